@@ -16,7 +16,8 @@ use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use dfs_protocol::http::Listen;
 use dfs_protocol::security::Security;
-use futures::future::LocalBoxFuture;
+use futures::future::BoxFuture;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::supervision::Bound;
 use crate::logging::Logging;
@@ -54,7 +55,7 @@ pub(crate) trait Role: clap::Args {
 /// A server whose ports are bound, and the future that serves them.
 pub(crate) struct Started {
     bound: Bound,
-    serving: LocalBoxFuture<'static, anyhow::Result<()>>,
+    serving: BoxFuture<'static, anyhow::Result<()>>,
 }
 
 /// A role's own flags, and those that every server has.
@@ -95,7 +96,8 @@ impl<R: Role> Server<R> {
         } else {
             started.inspect(|started| tracing::info!(url = %started.bound.url, "listening"))?
         };
-        started.serving.await
+        // On the main thread, each of its events would have to wake that thread.
+        AbortOnDropHandle::new(tokio::spawn(started.serving)).await?
     }
 }
 

@@ -63,12 +63,13 @@ impl fmt::Display for LocalSource {
 
 /// Stops at the end of the source, or once nobody wants more.
 fn read_pieces(source: File, pieces: &mpsc::Sender<anyhow::Result<Bytes>>) -> io::Result<()> {
-    let is_regular = source.metadata()?.is_file();
+    let metadata = source.metadata()?;
+    let (is_regular, expected) = (metadata.is_file(), metadata.len() as usize);
     let mut source = BufReader::with_capacity(if is_regular { 0 } else { PIECE_BYTES }, source);
     loop {
         // A pipe may pause for hours, so what it has given is passed on without waiting for more.
         let length = if is_regular { PIECE_BYTES } else { source.fill_buf()?.len() };
-        let mut piece = Vec::with_capacity(length);
+        let mut piece = Vec::with_capacity(if is_regular { length.min(expected) } else { length });
         source.by_ref().take(length as u64).read_to_end(&mut piece)?;
         if piece.is_empty() || pieces.blocking_send(Ok(piece.into())).is_err() {
             return Ok(());

@@ -9,6 +9,10 @@ use std::io;
 use dfs_client::{Client, CreateOptions, FileKind};
 use futures::future::try_join_all;
 
+/// As in `dfs` itself.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Clone, Copy)]
 enum Call {
     Create,

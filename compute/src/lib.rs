@@ -8,6 +8,7 @@ mod fault;
 mod formats;
 mod messages;
 mod plan;
+mod rows;
 mod scheduler;
 mod shuffle;
 mod splits;

@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "Arrow would check the UTF-8 of each value, which costs more than finding it")]
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -44,10 +45,25 @@ pub(crate) fn binary_column(bytes: &Bytes, spans: impl Iterator<Item = Option<Ra
     unsafe { BinaryViewArray::new_unchecked(views.into(), buffers.into_iter().collect(), nulls.finish()) }
 }
 
-/// The same for text.
-pub(crate) fn text_column(bytes: &Bytes, spans: impl Iterator<Item = Option<Range<usize>>>) -> Result<StringViewArray> {
+/// A batch's records, which are checked once however many columns are cut from them.
+pub(crate) struct Checked<'a> {
+    pub(crate) bytes: &'a Bytes,
+    is_text: OnceCell<bool>,
+}
+
+impl<'a> Checked<'a> {
+    pub(crate) fn new(bytes: &'a Bytes) -> Self {
+        Self { bytes, is_text: OnceCell::new() }
+    }
+}
+
+/// As [`binary_column`], for text.
+pub(crate) fn text_column(
+    Checked { bytes, is_text }: &Checked,
+    spans: impl Iterator<Item = Option<Range<usize>>>,
+) -> Result<StringViewArray> {
     let is_boundary = |at: usize| bytes.get(at).is_none_or(|byte| byte & 0xC0 != 0x80);
-    let mut is_text = Encoding::utf8_valid_up_to(bytes) == bytes.len();
+    let mut is_text = *is_text.get_or_init(|| Encoding::utf8_valid_up_to(bytes) == bytes.len());
     let check = |span: &Option<Range<usize>>| {
         is_text &= span.as_ref().is_none_or(|span| is_boundary(span.start) && is_boundary(span.end));
     };
@@ -65,8 +81,9 @@ mod tests {
     #[test]
     fn every_span_gives_its_text_or_an_error() {
         let text = "aé中 and then enough to need a buffer é";
+        let bytes = Bytes::from_static(text.as_bytes());
         for span in (0..=text.len()).flat_map(|end| (0..end).map(move |start| start..end)) {
-            let column = text_column(&Bytes::from_static(text.as_bytes()), [None, Some(span.clone())].into_iter()).ok();
+            let column = text_column(&Checked::new(&bytes), [None, Some(span.clone())].into_iter()).ok();
             column.iter().for_each(|column| column.to_data().validate_full().unwrap());
             let values = column.as_ref().map(|column| column.iter().collect::<Vec<_>>());
             assert_eq!(values, text.get(span).map(|value| vec![None, Some(value)]));

@@ -9,7 +9,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
-use uuid::Uuid;
 
 use crate::{Error, Result};
 
@@ -31,7 +30,7 @@ pub struct TraceId(String);
 
 impl TraceId {
     pub fn random() -> Self {
-        Self(format!("{:016x}", Uuid::new_v4().as_u64_pair().1))
+        Self(format!("{:016x}", fastrand::u64(..)))
     }
 
     pub fn as_str(&self) -> &str {

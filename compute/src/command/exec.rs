@@ -6,11 +6,10 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::internal_datafusion_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::error::{DataFusionError, Result};
+use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, LexOrdering, OrderingRequirements, Partitioning, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -18,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::process::Process;
 use super::{Program, Role, Site};
 use crate::plan::reads_split;
+use crate::rows::rows;
 use crate::splits::FileRange;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -104,8 +104,7 @@ impl ExecutionPlan for CommandExec {
             let rows = input.execute(partition, context);
             async move { Process::start(program, site, file.as_ref(), rows?, schema).await }
         });
-        let rows = runs.map_ok(|process| stream::try_unfold(process, Process::next)).try_flatten();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.map_err(DataFusionError::from))))
+        Ok(rows(self.schema(), runs.map_ok(|process| stream::try_unfold(process, Process::next)).try_flatten()))
     }
 }
 

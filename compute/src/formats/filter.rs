@@ -6,7 +6,6 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
@@ -20,6 +19,7 @@ use dfs_protocol::DfsPath;
 use super::input::{InputFormat, Layout};
 use super::partitions;
 use crate::fault::{Result, fatal};
+use crate::sql;
 
 #[derive(Default)]
 pub(crate) struct Filter {
@@ -55,9 +55,9 @@ impl Filter {
         Ok(hex::encode(condition.to_bytes()?))
     }
 
-    pub(crate) fn decode(format: &InputFormat, encoded: &str, context: &TaskContext) -> Result<Self> {
+    pub(crate) fn decode(format: &InputFormat, encoded: &str) -> Result<Self> {
         let bytes = hex::decode(encoded).map_err(|error| fatal!("the plan's filter is damaged: {error}"))?;
-        Self::new(format, &Expr::from_bytes_with_ctx(&bytes, context)?)
+        Self::new(format, &Expr::from_bytes_with_ctx(&bytes, sql::functions_by_name())?)
     }
 
     /// Whether a file at this path can hold a row that passes.

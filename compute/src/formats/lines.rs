@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use datafusion::arrow::array::ArrayRef;
 use dfs_client::Traffic;
 
@@ -17,7 +16,7 @@ use super::records::{RecordReader, Records};
 use super::text::{Charset, Text};
 use super::{BadRecord, values};
 use crate::fault::Result;
-use crate::views;
+use crate::views::{self, Checked};
 
 pub(super) struct LineDecoder {
     scan: Arc<Scan>,
@@ -72,7 +71,8 @@ impl LineDecoder {
             Layout::Json => Cells::Json(Objects::cut(&text, &format.columns, format.columns_given, &mut bad)),
             _ => Cells::Lines(&text),
         };
-        let columns = self.scan.wanted.iter().map(|&index| self.column(&cells, index, &mut bad));
+        let source = Checked::new(if let Cells::Csv(fields) = &cells { &fields.bytes } else { &text.bytes });
+        let columns = self.scan.wanted.iter().map(|&index| self.column(&cells, &source, index, &mut bad));
         let columns = columns.collect::<Result<_>>()?;
         let blank = match cells {
             Cells::Csv(fields) => fields.blank,
@@ -82,19 +82,19 @@ impl LineDecoder {
         Ok(Decoded { columns, places, bad, blank })
     }
 
-    fn column(&self, cells: &Cells, index: usize, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
+    fn column(&self, cells: &Cells, source: &Checked, index: usize, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
         let (column, position) = (&self.scan.format.columns[index], self.positions[index]);
         match cells {
-            Cells::Lines(text) => self.typed(&text.bytes, text.spans.iter().cloned().map(Some), column, bad),
+            Cells::Lines(text) => self.typed(source, text.spans.iter().cloned().map(Some), column, bad),
             Cells::KeyValue(text, separator) => {
                 let half = |line: &Range<usize>| Some(halves(&text.bytes, line, *separator)[position].clone());
-                self.typed(&text.bytes, text.spans.iter().map(half), column, bad)
+                self.typed(source, text.spans.iter().map(half), column, bad)
             }
             Cells::Csv(fields) => {
                 let raw = fields.column(position).map(|span| span.map(|span| &fields.bytes[span]));
                 match values::plain_integers(&column.data_type, raw) {
                     Some(integers) => Ok(integers),
-                    None => self.typed(&fields.bytes, fields.column(position), column, bad),
+                    None => self.typed(source, fields.column(position), column, bad),
                 }
             }
             Cells::Json(objects) => objects.column(position, column, bad),
@@ -103,14 +103,14 @@ impl LineDecoder {
 
     fn typed(
         &self,
-        bytes: &Bytes,
+        source: &Checked,
         spans: impl Iterator<Item = Option<Range<usize>>>,
         column: &Column,
         bad: &mut Vec<BadRecord>,
     ) -> Result<ArrayRef> {
         match self.charset {
-            Charset::Text(_) => values::convert(views::text_column(bytes, spans)?, column, bad),
-            Charset::Binary => values::conform(Arc::new(views::binary_column(bytes, spans)), column, bad),
+            Charset::Text(_) => values::convert(views::text_column(source, spans)?, column, bad),
+            Charset::Binary => values::conform(Arc::new(views::binary_column(source.bytes, spans)), column, bad),
         }
     }
 }

@@ -29,12 +29,16 @@ pub(crate) trait ByteSource: Send {
     /// All of `range`, or less where the file ends.
     async fn read_range(&mut self, range: Range<u64>) -> Result<Bytes> {
         let (mut offset, end) = (range.start, range.end.min(self.length()));
-        let mut whole = Vec::with_capacity(end.saturating_sub(offset) as usize);
+        let (length, mut whole) = (end.saturating_sub(offset) as usize, Vec::new());
         while offset < end
             && let bytes = self.read(offset, end).await?
             && !bytes.is_empty()
         {
+            if bytes.len() == length {
+                return Ok(bytes);
+            }
             offset += bytes.len() as u64;
+            whole.reserve_exact(length.saturating_sub(whole.len()));
             whole.extend_from_slice(&bytes);
         }
         Ok(whole.into())

@@ -7,6 +7,7 @@ use datafusion::common::{internal_datafusion_err, internal_err};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::ScalarUDF;
+use datafusion::physical_plan::filter::FilterExec;
 use datafusion_proto::bytes::{
     physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
 };
@@ -16,24 +17,22 @@ use serde::{Deserialize, Serialize};
 use super::exchange::Plan;
 use super::input::{Input, InputExec};
 use super::joins::{Wish, choose_methods, keep_probe_order};
+use super::narrow::narrow;
 use super::shortcuts::take_shortcuts;
 use super::streaming::PairFunction;
 use crate::command::{CommandExec, Shipped};
 use crate::messages::Fetch;
+use crate::sql;
 
 pub(crate) fn encode(plan: &Plan) -> Result<String> {
     Ok(hex::encode(physical_plan_to_bytes_with_extension_codec(plan.clone(), &Codec)?))
 }
 
 /// Gives a plan that is ready to run. `grant` is asked for the memory of each hash table of shuffled rows.
-pub(crate) fn decode(
-    text: &str,
-    context: &TaskContext,
-    fetches: &BTreeMap<usize, Fetch>,
-    grant: impl FnMut(Wish) -> bool,
-) -> Result<Plan> {
+pub(crate) fn decode(text: &str, fetches: &BTreeMap<usize, Fetch>, grant: impl FnMut(Wish) -> bool) -> Result<Plan> {
     let bytes = hex::decode(text).map_err(|error| internal_datafusion_err!("{error}"))?;
-    let plan = physical_plan_from_bytes_with_extension_codec(&bytes, context, &Codec)?;
+    let plan = physical_plan_from_bytes_with_extension_codec(&bytes, sql::functions_by_name(), &Codec)?;
+    let plan = narrow(plan, |filter: &FilterExec| filter.projection().is_none())?;
     take_shortcuts(keep_probe_order(choose_methods(plan, fetches, grant)?)?)
 }
 

@@ -109,9 +109,20 @@ impl Exchanges {
         let schema = flow.plan.schema();
         let (plan, keys) = with_columns(sort_each(flow.plan.clone(), written)?, keys)?;
         let routing = Routing { rule, parts, keys, width: schema.fields().len() };
-        let input = Input::Stage { stage: self.stages.len(), routing: routing.clone() };
-        self.stages.push(Stage { plan: self.with_subqueries(plan)?, routing: Some(routing), enough_rows: None });
+        let stage = Stage { plan: self.with_subqueries(plan)?, routing: Some(routing.clone()), enough_rows: None };
+        let input = Input::Stage { stage: self.add(stage)?, routing };
         Flow { plan: Arc::new(InputExec::new(input, schema, partitioning, merged)?), spread }.sorted(order)
+    }
+
+    /// Gives the stage's number. A query that names one subquery twice can read an earlier stage again.
+    fn add(&mut self, stage: Stage) -> Result<usize> {
+        for (number, earlier) in self.stages.iter().enumerate() {
+            if earlier.can_stand_for(&stage)? {
+                return Ok(number);
+            }
+        }
+        self.stages.push(stage);
+        Ok(self.stages.len() - 1)
     }
 
     /// Brings every row to one task.

@@ -12,6 +12,7 @@ mod exchange;
 mod input;
 mod joins;
 mod keys;
+mod narrow;
 mod physical;
 mod shortcuts;
 mod shuffle_step;

@@ -22,6 +22,7 @@ const MOST_FILES: usize = 1_000_000;
 const MOST_SPLITS: u64 = 1_000_000;
 /// How many files are read to learn the columns, when they are small.
 const MOST_FILES_SAMPLED: usize = 100;
+const TABLES_AT_ONCE: usize = 4;
 const CALLS_AT_ONCE: usize = 16;
 /// Archives, workbooks and other codecs, whose bytes would otherwise be taken for text.
 const UNREADABLE_SUFFIXES: [&str; 8] = [".zip", ".tar.gz", ".tgz", ".7z", ".xz", ".lzo", ".xlsx", ".xls"];
@@ -54,12 +55,11 @@ pub(crate) async fn find_tables(
     steps: &Steps,
     pinned: &BTreeMap<String, Vec<CachedFile>>,
 ) -> Result<BTreeMap<String, Table>> {
-    let mut tables = BTreeMap::new();
-    for named in steps.sources(spec) {
+    let finding = steps.sources(spec).into_iter().map(|named| async move {
         let table = find_table(client, spec, &named, pinned.get(named.name)).await;
-        tables.insert(named.name.to_owned(), table.map_err(|fault| fault.at(&named.place))?);
-    }
-    Ok(tables)
+        Ok((named.name.to_owned(), table.map_err(|fault| fault.at(&named.place))?))
+    });
+    stream::iter(finding.collect::<Vec<_>>()).buffered(TABLES_AT_ONCE).try_collect().await
 }
 
 async fn find_table(

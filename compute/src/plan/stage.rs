@@ -9,6 +9,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 
+use super::encode;
 use super::exchange::Plan;
 use super::input::{Input, InputExec};
 use crate::command::{CommandExec, Program};
@@ -68,6 +69,13 @@ impl Stage {
             }
         }
         Ok(true)
+    }
+
+    /// Whether it is sure to send each part the same rows as `other` would.
+    pub(super) fn can_stand_for(&self, other: &Self) -> Result<bool> {
+        let looks_alike = self.routing == other.routing && self.plan.schema() == other.plan.schema();
+        let sends_all = self.enough_rows.is_none() && !self.routing.as_ref().is_some_and(Routing::is_range);
+        Ok(looks_alike && sends_all && self.is_repeatable()? && encode(&self.plan)? == encode(&other.plan)?)
     }
 
     pub(crate) fn describe_operators(&self) -> String {

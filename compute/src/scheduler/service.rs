@@ -1,5 +1,7 @@
 //! The shell around the board: it feeds in events, wakes workers, and sees each job from submission to its outcome.
 
+mod recovery;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -9,7 +11,6 @@ use dfs_client::Client;
 use dfs_protocol::jobs::{JobId, JobReport, JobSpec, JobState};
 use dfs_protocol::security::Identity;
 use dfs_protocol::{DfsPath, Error, Result, SchedulerEpoch, Trace};
-use futures::TryStreamExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock, oneshot};
 
@@ -17,13 +18,12 @@ use super::Millis;
 use super::board::{Board, Timing};
 use super::history::History;
 use super::job::{Ending, Job};
-use super::job_files::{Found, JobFiles, Outcome, Record, if_present, patiently};
-use super::keys::{self, Keys, MAX_KEY_BYTES};
+use super::job_files::{JobFiles, Outcome, Record};
+use super::keys::{Keys, MAX_KEY_BYTES};
 use super::metrics::EndedJobs;
 use super::output::check_output;
 use super::side_files;
-use super::submission::{Planned, heading};
-use super::system_dirs::{self, jobs_dir};
+use super::submission::Planned;
 use crate::messages::WorkerId;
 
 const MOST_RUNNING_JOBS: usize = 1000;
@@ -134,9 +134,13 @@ impl Service {
     /// Accepts a job, durably, or refuses it and leaves no trace.
     async fn accept(self: Arc<Self>, user: Identity, key: Option<String>, spec: JobSpec) -> Result<JobReport> {
         let submitter = self.client.as_user(&user);
-        let planned = Planned::new(&submitter, &spec, &BTreeMap::new()).await?;
-        let found = side_files::find(&submitter, &spec).await?;
-        let (output, replaces) = check_output(&submitter, &spec).await.map_err(|fault| fault.at("output"))?;
+        let unsettled = BTreeMap::new();
+        let (planned, found, output) = tokio::join!(
+            Planned::new(&submitter, &spec, &unsettled),
+            side_files::find(&submitter, &spec),
+            check_output(&submitter, &spec)
+        );
+        let (planned, found, (output, replaces)) = (planned?, found?, output.map_err(|fault| fault.at("output"))?);
         let busy = |reason: String| Error::TryAgain { reason };
         let memory = self.look(Board::least_memory).ok_or_else(|| busy("no `dfs worker` is running".to_owned()))?;
         planned.check_cache_fits(memory)?;
@@ -150,22 +154,46 @@ impl Service {
         let record = Record { id: new_id(submitted), user, submitted, spec, output, replaces, cache, files, key };
         let files = self.files(&record.id)?;
         let job = planned.job(&record, &files.attempts_dir()?)?;
-        files.make_dir().await?;
-        let (stored, made) = tokio::join!(files.store_record(&record), files.make_work_dirs(&record));
-        if let Err(error) = stored.and(made) {
-            return files.discard().await.and(Err(error));
-        }
         let report = job.report();
-        self.clone().launch(record, job, files);
+        files.make_dir().await?;
+        match self.store_and_start(&record, job, &files).await {
+            Ok(ending) => self.clone().see_through(record, files, ending),
+            Err(error) => return files.discard().await.and(Err(error)),
+        }
         Ok(report)
     }
 
-    fn launch(self: Arc<Self>, record: Record, job: Job, files: JobFiles) {
+    /// Queries run while their job is being stored, since nothing shows before the commit. A command might leave a trace.
+    async fn store_and_start(&self, record: &Record, job: Job, files: &JobFiles) -> Result<oneshot::Receiver<Ending>> {
+        if record.spec.has_commands() {
+            let (stored, made) = tokio::join!(files.store_record(record), files.make_work_dirs(record));
+            return stored.and(made).map(|()| self.start(record, job));
+        }
+        let started = async { files.make_work_dirs(record).await.map(|()| self.start(record, job)) };
+        let (stored, ending) = tokio::join!(files.store_record(record), started);
+        if stored.is_err() {
+            self.update(|board, _| board.kill(&record.id));
+            self.forget(&record.id);
+        }
+        stored.and(ending)
+    }
+
+    fn start(&self, record: &Record, job: Job) -> oneshot::Receiver<Ending> {
         tracing::info!(job = %record.id, user = record.user.name, "job started");
         let (sender, ending) = oneshot::channel();
         self.endings.lock().insert(record.id.clone(), sender);
         self.copies_in_use.lock().insert(record.id.clone(), record.copies().cloned().collect());
         self.update(|board, _| board.add(job));
+        ending
+    }
+
+    fn forget(&self, id: &JobId) {
+        self.update(|board, _| board.remove(id));
+        self.copies_in_use.lock().remove(id);
+        self.job_ended.notify_waiters();
+    }
+
+    fn see_through(self: Arc<Self>, record: Record, files: JobFiles, ending: oneshot::Receiver<Ending>) {
         tokio::spawn(Trace::carry(async move {
             let Ok(ending) = ending.await else { return };
             let outcome = self.look(|board| {
@@ -205,63 +233,7 @@ impl Service {
         if let Err(error) = stored.and(self.history.insert(&outcome.report)) {
             tracing::error!(job = %record.id, %error, "cannot store a job's outcome");
         }
-        self.update(|board, _| board.remove(&record.id));
-        self.copies_in_use.lock().remove(&record.id);
-        self.job_ended.notify_waiters();
-    }
-
-    /// Rebuilds the history, and starts again the jobs that an earlier scheduler left unfinished.
-    pub(super) async fn recover(self: &Arc<Self>, epoch: SchedulerEpoch) -> Result<()> {
-        const JOBS_AT_ONCE: usize = 16;
-        self.epoch.get_or_init(|| epoch);
-        patiently(|| system_dirs::secure(&self.client)).await?;
-        let dir = jobs_dir()?;
-        let ids = || self.client.list(&dir).map_ok(|entry| JobId(entry.path.name().to_owned())).try_collect::<Vec<_>>();
-        let ids = if_present(patiently(ids).await)?.unwrap_or_default();
-        futures::StreamExt::for_each_concurrent(futures::stream::iter(ids), JOBS_AT_ONCE, |id| async move {
-            // One job's damaged files must not keep all others from running.
-            if let Err(error) = self.recover_job(&id).await {
-                tracing::error!(job = %id, %error, "cannot recover a job");
-            }
-        })
-        .await;
-        Ok(())
-    }
-
-    fn remember_key(&self, Record { id, user, key, .. }: &Record) {
-        if let Some(key) = key {
-            // A key that was forgotten and used again names one of its two jobs.
-            self.keys.slot(&user.name, key).set(id.clone()).ok();
-        }
-    }
-
-    async fn recover_job(self: &Arc<Self>, id: &JobId) -> Result<()> {
-        let files = self.files(id)?;
-        let record = match patiently(|| files.recover()).await? {
-            Found::Nothing => return Ok(()),
-            Found::Ended(outcome) => {
-                self.history.insert(&outcome.report)?;
-                if self.now() < outcome.report.submitted + keys::KEPT_FOR {
-                    patiently(|| files.record()).await?.inspect(|record| self.remember_key(record));
-                }
-                return Ok(());
-            }
-            Found::Unfinished(record) => *record,
-        };
-        self.remember_key(&record);
-        let job = async {
-            let planned = Planned::new(&self.client.as_user(&record.user), &record.spec, &record.cache).await?;
-            files.make_work_dirs(&record).await?;
-            planned.job(&record, &files.attempts_dir()?)
-        };
-        match job.await {
-            Ok(job) => self.clone().launch(record, job, files),
-            Err(fault) => {
-                let outcome = Outcome { report: heading(&record), attempts: Vec::new() };
-                self.conclude(&record, &files, Ending::Failed(fault.to_string()), outcome).await;
-            }
-        }
-        Ok(())
+        self.forget(&record.id);
     }
 }
 

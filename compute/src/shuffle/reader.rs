@@ -9,13 +9,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
 use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use dfs_protocol::http::{Http, unreachable};
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::io::AsyncBufRead;
@@ -25,6 +23,7 @@ use url::Url;
 use super::{Routing, Share, segment, store};
 use crate::fault::{Fault, Result};
 use crate::messages::{AttemptId, Fetch};
+use crate::rows::rows;
 
 /// How many producers are asked ahead of the one being read, to hide the round trips.
 const REQUESTS_AHEAD: usize = 4;
@@ -48,7 +47,7 @@ pub(crate) fn read(
     let producers = stream::iter(fetch.producers.clone());
     let Some(order) = order.cloned() else {
         let shares = producers.map(move |(producer, url)| fetcher.clone().streamed(producer, url));
-        return Ok(batches(schema, shares.buffered(REQUESTS_AHEAD).try_flatten()));
+        return Ok(rows(schema, shares.buffered(REQUESTS_AHEAD).try_flatten()));
     };
     // A merge needs every share at once, and may leave one unread for minutes. Connections would not wait that long,
     // and each would hold large buffers at both ends.
@@ -58,7 +57,7 @@ pub(crate) fn read(
     let batch_size = context.session_config().batch_size();
     let of_share = schema.clone();
     let merged = async move {
-        let shares = shares.buffered(REQUESTS_AHEAD).map_ok(|rows| batches(of_share.clone(), rows));
+        let shares = shares.buffered(REQUESTS_AHEAD).map_ok(|share| rows(of_share.clone(), share));
         let shares = shares.try_collect().await?;
         let merge = StreamingMergeBuilder::new()
             .with_streams(shares)
@@ -69,14 +68,7 @@ pub(crate) fn read(
             .with_reservation(reservation);
         Ok(merge.build()?.map_err(Fault::from))
     };
-    Ok(batches(schema, merged.try_flatten_stream()))
-}
-
-fn batches(
-    schema: SchemaRef,
-    rows: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
-) -> SendableRecordBatchStream {
-    Box::pin(RecordBatchStreamAdapter::new(schema, rows.map_err(DataFusionError::from)))
+    Ok(rows(schema, merged.try_flatten_stream()))
 }
 
 fn next_piece(file: &File) -> io::Result<Option<Bytes>> {

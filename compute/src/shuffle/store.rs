@@ -77,15 +77,13 @@ async fn serve(
     Query(share): Query<Share>,
 ) -> Result<impl IntoResponse, Error> {
     bearer.require_server()?;
-    let gone = |reason: String| Error::Internal { reason };
-    let output = store.0.lock().get(&attempt).cloned().ok_or_else(|| gone("its worker no longer has it".to_owned()))?;
-    let file = tokio::fs::File::open(&output.path).await.map_err(|error| gone(error.to_string()))?;
-    let file = Arc::new(file.into_std().await);
+    let gone = || Error::Internal { reason: "its worker no longer has it".to_owned() };
+    let output = store.0.lock().get(&attempt).cloned().ok_or_else(gone)?;
     let wanted = output.segments.iter().filter(|segment| segment.overlaps(&share));
     let wanted = reads_for(wanted);
     // The stated length lets the reader tell a cut connection from the end of the rows.
     let length: u64 = wanted.iter().map(|(_, length)| length).sum();
-    let segments = stream::iter(wanted).then(move |(offset, length)| read_at(file.clone(), offset, length));
+    let segments = stream::iter(wanted).then(move |(offset, length)| read_at(output.clone(), offset, length));
     Ok(([(header::CONTENT_LENGTH, length)], Body::from_stream(segments)))
 }
 
@@ -104,9 +102,10 @@ fn reads_for<'a>(segments: impl Iterator<Item = &'a Segment>) -> Vec<(u64, u64)>
     reads
 }
 
-async fn read_at(file: Arc<File>, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+async fn read_at(output: Arc<Output>, offset: u64, length: u64) -> io::Result<Vec<u8>> {
     // Allocated here, so that each of the many blocking threads does not grow a heap of its own.
     let mut bytes = vec![0; length as usize];
-    let read = move || file.read_exact_at(&mut bytes, offset).map(|()| bytes);
+    // Opened for each read, since most shares take only one, and a trip to another thread costs more than opening.
+    let read = move || File::open(&output.path)?.read_exact_at(&mut bytes, offset).map(|()| bytes);
     tokio::task::spawn_blocking(read).await?
 }

@@ -40,9 +40,16 @@ pub(crate) fn config() -> SessionConfig {
     config
 }
 
-/// What DataFusion's operators, and the decoder of plans, need around them.
+/// What DataFusion's operators need around them. They hold their own functions, so this lists none.
 pub(crate) fn task_context(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Arc<TaskContext> {
-    Arc::new(TaskContext::from(&*SESSION).with_session_config(config).with_runtime(runtime))
+    let (session, scalar, higher_order, aggregate, window) = Default::default();
+    Arc::new(TaskContext::new(None, session, config, scalar, higher_order, aggregate, window, runtime))
+}
+
+/// Where the decoder of a plan or a filter finds functions by their names.
+pub(crate) fn functions_by_name() -> &'static TaskContext {
+    static FUNCTIONS: LazyLock<TaskContext> = LazyLock::new(|| TaskContext::from(&*SESSION));
+    &FUNCTIONS
 }
 
 /// The tables that a query reads, each as the query spells it.

@@ -9,7 +9,6 @@ use datafusion::common::internal_datafusion_err;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::PlanProperties;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use dfs_client::{Client, Traffic};
 use dfs_protocol::DfsPath;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -20,6 +19,7 @@ use crate::fault::Result;
 use crate::formats::{ClusterFile, Filter, LocalFile, Rows, Scan, SplitReader};
 use crate::messages::{Assignment, BAD_RECORD_SAMPLES, Tally};
 use crate::plan::{Input, OpenInput};
+use crate::rows::rows;
 use crate::shuffle;
 use crate::splits::FileRange;
 
@@ -59,13 +59,12 @@ impl OpenInput for Inputs {
                 .collect(),
             None => self.assignment.split.iter().cloned().map(Piece::Split).collect(),
         };
-        let filter = filter.as_ref().map(|filter| Filter::decode(&table.format, filter, context)).transpose()?;
+        let filter = filter.as_ref().map(|filter| Filter::decode(&table.format, filter)).transpose()?;
         let scan = Scan::new(table.format.clone(), columns.clone(), filter.unwrap_or_default())?;
         pieces.retain(|piece| scan.needs(piece.path()));
         let (client, tally) = (self.client.clone(), self.tally.clone());
         let files = stream::iter(pieces).then(move |piece| piece.open(client.clone(), scan.clone(), tally.clone()));
-        let rows = files.map_ok(|file| stream::try_unfold(file, OpenFile::next)).try_flatten();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows.map_err(DataFusionError::from))))
+        Ok(rows(schema, files.map_ok(|file| stream::try_unfold(file, OpenFile::next)).try_flatten()))
     }
 }
 

@@ -45,13 +45,17 @@ impl Memory {
         self.runtime.memory_pool.reserved()
     }
 
+    /// A join finds integer keys quickest in an array, however sparse they are. Clearing a large one pays only where
+    /// whole splits are looked up in it. The pool counts it as memory that cannot spill.
+    pub(super) fn allow_sparse_arrays(&self, config: &mut SessionConfig) {
+        config.options_mut().execution.perfect_hash_join_small_build_threshold = self.per_slot / 16 / size_of::<u32>();
+    }
+
     pub(super) fn task_context(&self, mut config: SessionConfig) -> Arc<TaskContext> {
         let batch_rows = (self.per_slot / SLOT_BYTES_PER_BATCH_ROW).clamp(512, config.batch_size());
         // What a sort sets aside for its merge must leave a small worker room to sort in.
         let reserved = &mut config.options_mut().execution.sort_spill_reservation_bytes;
         *reserved = (*reserved).min(self.per_slot / 16).min(LEAST_SHARE);
-        // A join finds integer keys quickest in an array, which is worth some memory however sparse they are.
-        config.options_mut().execution.perfect_hash_join_small_build_threshold = self.per_slot / 16 / size_of::<u32>();
         sql::task_context(config.with_batch_size(batch_rows), self.runtime.clone())
     }
 }

@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use dfs_protocol::jobs::JobId;
 use parking_lot::Mutex;
@@ -40,7 +39,7 @@ impl Plans {
     }
 
     /// The task must hold on to it for as long as it runs.
-    pub(super) fn get(&self, assignment: &Assignment, context: &TaskContext) -> Result<Arc<Ready>> {
+    pub(super) fn get(&self, assignment: &Assignment) -> Result<Arc<Ready>> {
         let Assignment { id, round, .. } = assignment;
         // DataFusion's operators expect each partition to run once, so a second attempt gets a plan of its own.
         let (mut kept, key) = (self.kept.lock(), (id.attempt == 0).then(|| (id.job.clone(), id.stage, *round)));
@@ -49,7 +48,7 @@ impl Plans {
         }
         // Nothing says when a stage is over, so an idle plan gives way to the next.
         kept.retain(|_, ready| ready.set_aside.is_empty() || Arc::strong_count(ready) > 1);
-        let ready = Arc::new(self.decode(assignment, context)?);
+        let ready = Arc::new(self.decode(assignment)?);
         if let Some(key) = key {
             tracing::info!(job = %id.job, stage = id.stage, "running tasks of a stage");
             kept.insert(key, ready.clone());
@@ -57,9 +56,9 @@ impl Plans {
         Ok(ready)
     }
 
-    fn decode(&self, assignment: &Assignment, context: &TaskContext) -> Result<Ready> {
+    fn decode(&self, assignment: &Assignment) -> Result<Ready> {
         let mut set_aside = Vec::new();
-        let plan = plan::decode(&assignment.stage.plan, context, &assignment.fetches, |Wish { bytes, tables }| {
+        let plan = plan::decode(&assignment.stage.plan, &assignment.fetches, |Wish { bytes, tables }| {
             let kibibytes = u32::try_from(bytes.div_ceil(1024) * self.slots.min(tables as u64));
             let permit = kibibytes.ok().and_then(|wanted| self.room.clone().try_acquire_many_owned(wanted).ok());
             permit.map(|permit| set_aside.push(permit)).is_some()

@@ -26,7 +26,7 @@ pub(super) const PROBE_FILE: &str = "probe";
 pub(super) const META_HEADER: [u8; 8] = [0, 1, 0, 2, 0, 0, 2, 0];
 pub(crate) const CHUNK: u64 = CHUNK_BYTES as u64;
 
-const SHELVES: u64 = 1024;
+pub(super) const SHELVES: u64 = 1024;
 /// Blocks that are written together share a directory, and so share its syncs.
 const NEIGHBOURS: u64 = 256;
 const COPY_PREFIX: &str = "copy_";
@@ -35,7 +35,11 @@ const OPEN_SUFFIX: &str = ".open.meta";
 
 /// The subdirectory of `blocks` that holds a block.
 pub(super) fn shelf(block: BlockId) -> String {
-    format!("{:03x}", block.0 / NEIGHBOURS % SHELVES)
+    format!("{:03x}", shelf_number(block))
+}
+
+pub(super) fn shelf_number(block: BlockId) -> usize {
+    (block.0 / NEIGHBOURS % SHELVES) as usize
 }
 
 pub(super) fn data_name(block: BlockId) -> String {

@@ -17,6 +17,7 @@ mod index;
 mod layout;
 mod reader;
 mod recovery;
+mod shared_sync;
 mod space;
 mod startup;
 #[cfg(test)]

@@ -13,7 +13,8 @@ use parking_lot::Mutex;
 
 use super::files::ReplicaFiles;
 use super::index::{Entry, Serial};
-use super::layout::{self, BLOCKS_DIR, META_HEADER, copy_names, data_name, meta_name};
+use super::layout::{self, BLOCKS_DIR, META_HEADER, SHELVES, copy_names, data_name, meta_name};
+use super::shared_sync::SharedSync;
 use crate::Error;
 
 #[derive(Debug)]
@@ -24,13 +25,17 @@ pub(super) struct Volume {
     pub(super) troubled: AtomicBool,
     /// The subdirectories whose own names are known to be synced.
     durable_shelves: Mutex<HashSet<PathBuf>>,
+    /// One for each subdirectory.
+    shelf_syncs: Vec<SharedSync>,
     _lock: DirLock,
 }
 
 impl Volume {
     pub(super) fn claim(disk: Arc<dyn Disk>, dir: &Path) -> Result<Self, Error> {
         let lock = disk.ensure_dir(dir).and_then(|()| disk.lock(dir)).map_err(Error::at(dir))?;
-        Ok(Self { disk, dir: dir.to_owned(), troubled: false.into(), durable_shelves: Mutex::default(), _lock: lock })
+        let (troubled, durable_shelves) = Default::default();
+        let shelf_syncs = (0..SHELVES).map(|_| SharedSync::default()).collect();
+        Ok(Self { disk, dir: dir.to_owned(), troubled, durable_shelves, shelf_syncs, _lock: lock })
     }
 
     pub(super) fn create(&self, block: BlockId, stamp: GenStamp) -> io::Result<ReplicaFiles> {
@@ -89,7 +94,7 @@ impl Volume {
 
     /// Makes the names of a replica's files durable.
     pub(super) fn sync_names(&self, block: BlockId) -> io::Result<()> {
-        self.disk.sync_dir(&self.shelf(block))
+        self.shelf_syncs[layout::shelf_number(block)].run(|| self.disk.sync_dir(&self.shelf(block)))
     }
 
     pub(super) fn remove(&self, block: BlockId, entry: Entry) -> io::Result<()> {

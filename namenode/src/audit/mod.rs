@@ -6,14 +6,16 @@ mod action;
 mod file;
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
 use chrono::{SecondsFormat, Utc};
 use dfs_protocol::metrics::{Counter, Counters, Scrape};
 use dfs_protocol::security::Identity;
-use dfs_protocol::{Error, Result, Trace};
+use dfs_protocol::{Error, Result, Trace, TraceId};
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -133,20 +135,35 @@ impl Drop for Attempt<'_> {
             None => ("unknown", None),
         };
         self.audit.changes.get_or_create(&[("op", self.action.op), ("outcome", outcome)]).inc();
-        let mut line = json!({
-            "time": Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true),
-            "user": self.user,
-            "from": self.trace.as_ref().map(|trace| trace.from),
-            "request": self.trace.as_ref().map(|trace| &trace.id),
-            "op": self.action.op,
-        });
-        if let (Value::Object(line), Value::Object(details)) = (&mut line, self.action.details.take()) {
-            line.extend(details);
-            line.insert("outcome".to_owned(), outcome.into());
-            line.extend(error.map(|kind| ("error".to_owned(), kind)));
+        let line = Line {
+            time: Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true),
+            user: &self.user,
+            from: self.trace.as_ref().and_then(|trace| trace.from),
+            request: self.trace.as_ref().map(|trace| &trace.id),
+            op: self.action.op,
+            details: &self.action.details,
+            outcome,
+            error,
+        };
+        match serde_json::to_string(&line) {
+            Ok(line) => self.audit.push(&line),
+            Err(_) => drop(self.audit.lost.inc()),
         }
-        self.audit.push(&line.to_string());
     }
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    time: String,
+    user: &'a str,
+    from: Option<IpAddr>,
+    request: Option<&'a TraceId>,
+    op: &'a str,
+    #[serde(flatten)]
+    details: &'a Value,
+    outcome: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Value>,
 }
 
 /// The name under which the HTTP API gives this error.

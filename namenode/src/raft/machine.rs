@@ -9,7 +9,7 @@ use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
 use parking_lot::RwLock;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 
 use super::{Types, blocking};
 use crate::namespace::{Namespace, Outcome};
@@ -28,6 +28,8 @@ pub(super) struct Machine {
     state: Arc<RwLock<State>>,
     position: Position,
     snapshots: Snapshots,
+    /// Rings when edits leave something to reap.
+    pub(super) garbage: Arc<Notify>,
 }
 
 #[derive(Clone)]
@@ -45,7 +47,8 @@ impl Machine {
             Snapshot { meta, snapshot }
         });
         let position = current.as_ref().map(|snapshot| snapshot.meta.clone()).unwrap_or_default();
-        Ok(Self { state, position, snapshots: Snapshots { dir, current: Arc::new(Mutex::new(current)) } })
+        let snapshots = Snapshots { dir, current: Arc::new(Mutex::new(current)) };
+        Ok(Self { state, position, snapshots, garbage: Arc::default() })
     }
 
     pub(super) fn applied(&self) -> Option<LogIdOf<Types>> {
@@ -90,6 +93,9 @@ impl RaftStateMachine<Types> for Machine {
             if let Some(responder) = responder {
                 responder.send(answer);
             }
+        }
+        if self.state.read().namespace.needs_reaping() {
+            self.garbage.notify_one();
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ use openraft::type_config::alias::{LeaderIdOf, LogIdOf, SnapshotMetaOf};
 use openraft::vote::RaftLeaderIdExt;
 use openraft::{BasicNode, Membership, Raft, ReadPolicy, SnapshotPolicy, StoredMembership, Vote};
 use parking_lot::RwLock;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Notify, watch};
 
 use self::log::{Log, Record, new_id};
 use self::machine::Machine;
@@ -53,6 +53,7 @@ pub(crate) struct Journal {
     raft: Raft<Types, Machine>,
     dir: Arc<DataDir>,
     stalled: watch::Receiver<bool>,
+    garbage: Arc<Notify>,
     network: Network,
     standing: Standing,
     /// When a leader last sent entries or a heartbeat.
@@ -74,10 +75,12 @@ impl Journal {
         let (log, machine) = blocking(move || load(loaded, state)).await.map_err(internal)?;
         let (id, stalled) = (log.identity().await.map_err(internal)?, log.writer.stalled.clone());
         let (config, network) = (settings(edits_per_snapshot, has_peers)?, Network::new(id, &node.listen.security)?);
+        let garbage = machine.garbage.clone();
         let raft = Raft::new(id, config, network.clone(), log, machine).await.map_err(fatal)?;
         let is_new = !raft.is_initialized().await.map_err(fatal)?;
         let standing = Standing::monitor(raft.clone());
-        let journal = Self { raft, dir, stalled, network, standing, heard: Arc::default(), changing: Mutex::default() };
+        let (heard, changing) = Default::default();
+        let journal = Self { raft, dir, stalled, garbage, network, standing, heard, changing };
         if is_new && !has_peers {
             journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(refused)?;
         } else if journal.is_alone() {
@@ -88,7 +91,7 @@ impl Journal {
         }
         tokio::select! {
             () = journal.until_standing(|term| term.is_some()) => {}
-            stopped = journal.watch(|| false) => stopped?,
+            stopped = journal.until_stopped() => stopped?,
         }
         journal.catch_up().await?;
         Ok(journal)
@@ -131,12 +134,16 @@ impl Journal {
         Ok(self.while_leading(confirmed).await?.committed_leader_id().term)
     }
 
-    /// Waits until `needed`, which is asked again whenever edits were applied. Fails if Raft stops, with the reason.
-    pub(crate) async fn watch(&self, needed: impl Fn() -> bool + Send + Sync) -> Result<()> {
-        self.wait_until(|_| needed()).await
+    /// Returns at once if an edit has left something to reap since it last returned, and otherwise after the next.
+    pub(crate) async fn until_garbage(&self) {
+        self.garbage.notified().await;
     }
 
-    async fn wait_until(&self, reached: impl Fn(&openraft::RaftMetrics<Types>) -> bool + Send + Sync) -> Result<()> {
+    /// Asks again whenever edits were applied. Fails if Raft stops, with the reason.
+    pub(crate) async fn wait_until(
+        &self,
+        reached: impl Fn(&openraft::RaftMetrics<Types>) -> bool + Send + Sync,
+    ) -> Result<()> {
         match self.raft.wait(None).metrics(|now| now.running_state.is_err() || reached(now), "NameNode").await {
             Ok(metrics) => metrics.running_state.map_err(fatal),
             // Raft has ended, and answers any call with the cause.

@@ -56,11 +56,17 @@ impl Journal {
         *self.standing.term.borrow()
     }
 
-    /// Never returns once Raft has stopped, which [`watch`](Self::watch) reports.
+    /// Never returns once Raft has stopped, which [`until_stopped`](Self::until_stopped) reports.
     pub(crate) async fn until_standing(&self, reached: impl Fn(Option<u64>) -> bool) {
         if self.standing.term.clone().wait_for(|&term| reached(term)).await.is_err() {
             std::future::pending().await
         }
+    }
+
+    /// Gives the reason why Raft has stopped. Unlike a wait on its metrics, this is not woken by every edit.
+    pub(crate) async fn until_stopped(&self) -> Result<()> {
+        self.standing.term.clone().wait_for(|_| false).await.ok();
+        self.wait_until(|_| false).await
     }
 
     /// Without a majority, `work` would wait for ever. It may still take effect.

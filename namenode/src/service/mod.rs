@@ -91,7 +91,7 @@ impl Service {
     /// Does the work that no call asks for, and returns only if the journal fails.
     pub(crate) async fn run(&self) -> Result<()> {
         tokio::select! {
-            stopped = self.journal.watch(|| false) => stopped,
+            stopped = self.journal.until_stopped() => stopped,
             Err(stopped) = self.journal.meet(&self.config.peers) => Err(stopped),
             never = self.hold_office() => match never {},
         }

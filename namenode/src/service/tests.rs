@@ -159,7 +159,7 @@ async fn a_large_delete_is_finished_in_the_background() {
     service.delete(ann(), Delete { path: path("/big"), recursive: true }).await.unwrap();
     let only_the_root = || service.state.read().namespace.directory_count() == 1;
     assert!(!only_the_root());
-    let freed = tokio::time::timeout(Duration::from_secs(60), service.journal.watch(only_the_root));
+    let freed = tokio::time::timeout(Duration::from_secs(60), service.journal.wait_until(|_| only_the_root()));
     tokio::select! {
         stopped = service.run() => panic!("{stopped:?}"),
         freed = freed => freed.unwrap().unwrap(),

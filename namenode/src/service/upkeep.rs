@@ -17,8 +17,9 @@ impl Service {
     /// Frees what large deletes leave behind.
     pub(super) async fn reap(&self) -> Infallible {
         loop {
-            let needed = self.journal.watch(|| self.state.read().namespace.needs_reaping()).await;
-            if needed.is_err() || self.act(Change::Reap).await.is_err() {
+            if !self.state.read().namespace.needs_reaping() {
+                self.journal.until_garbage().await;
+            } else if self.act(Change::Reap).await.is_err() {
                 sleep(PAUSE_AFTER_FAILURE).await;
             }
         }

@@ -3,6 +3,8 @@
 //! Each commit is one frame, and is synced before the next is written, so only the last frame can be torn. After
 //! the sync, the mark at the head of the file is moved to the frame's end. So a flaw before the mark, or before a
 //! sound frame, is in something that was once synced, and perhaps acknowledged: that is damage, and stops the start.
+//!
+//! The file grows in steps, and ends in zeros. A sync that need not store a new length is a third quicker.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -11,16 +13,20 @@ use dfs_disk::DiskFile;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{DataDir, LOG, damaged, frame};
+use super::{DataDir, LOG, damaged, frame, is_full};
 
 /// The mark is a frame that holds one offset. It is far smaller than a sector, so it is never torn.
 pub(super) const MARK_BYTES: u64 = (frame::HEADER_BYTES + size_of::<u64>()) as u64;
+const GROWTH_BYTES: usize = 64 << 10;
 
 #[derive(Debug)]
 pub(crate) struct LogFile {
     dir: Arc<DataDir>,
     file: Arc<dyn DiskFile>,
+    /// Of the frames.
     end: u64,
+    /// Of the file.
+    length: u64,
     mark_is_synced: bool,
 }
 
@@ -61,13 +67,14 @@ impl LogFile {
         dir.with_file(LOG, |disk, path| {
             let bytes = disk.read(path)?;
             let end = decode(&bytes, replay)?;
-            if bytes.len() > end {
-                tracing::warn!(bytes = bytes.len() - end, "dropping the log's torn tail, which was never acknowledged");
+            if let Some(last) = bytes[end..].iter().rposition(|&byte| byte != 0) {
+                tracing::warn!(bytes = last + 1, "dropping the log's torn tail, which was never acknowledged");
             }
-            let mut log = Self { dir: dir.clone(), file: disk.open(path)?, end: 0, mark_is_synced: false };
-            log.file.set_length(end as u64)?;
+            let (file, length) = (disk.open(path)?, end as u64);
+            file.set_length(length)?;
+            let mut log = Self { dir: dir.clone(), file, end: 0, length, mark_is_synced: false };
             // A process that was killed may have written its last frame without syncing it.
-            log.sync_and_mark(end as u64).map(|()| log)
+            log.sync_and_mark(length).map(|()| log)
         })
     }
 
@@ -78,8 +85,12 @@ impl LogFile {
         }
         self.dir.clone().with_file(LOG, |_, _| {
             let frame = frame::encode(records)?;
+            let end = self.end + frame.len() as u64;
             self.file.write_all_at(&frame, self.end)?;
-            self.sync_and_mark(self.end + frame.len() as u64)
+            if end > self.length {
+                self.grow_from(end)?;
+            }
+            self.sync_and_mark(end)
         })
     }
 
@@ -98,8 +109,20 @@ impl LogFile {
         self.dir.clone().with_file(LOG, |disk, path| {
             self.file = disk.open(path)?;
             self.end = self.file.length()?;
+            self.length = self.end;
             Ok(())
         })
+    }
+
+    /// The zeros are written, since filling a hole would cost a sync as much as a new length does.
+    fn grow_from(&mut self, end: u64) -> io::Result<()> {
+        self.length = match self.file.write_all_at(&vec![0; GROWTH_BYTES], end) {
+            Ok(()) => end + GROWTH_BYTES as u64,
+            // They only save time, so no commit waits for room for them.
+            Err(error) if is_full(&error) => end,
+            Err(error) => return Err(error),
+        };
+        Ok(())
     }
 
     fn sync_and_mark(&mut self, end: u64) -> io::Result<()> {

@@ -22,8 +22,15 @@ fn two_commits() -> (SimulatedDisk, Vec<u8>) {
     let (mut log, _) = replay(&disk).unwrap();
     commit(&mut log, "one");
     commit(&mut log, "two");
-    let bytes = disk.read(Path::new("/nn/log")).unwrap();
+    let bytes = frames(&disk);
     (disk, bytes)
+}
+
+/// The log without the zeros that follow it. No record here ends in one.
+fn frames(disk: &SimulatedDisk) -> Vec<u8> {
+    let mut bytes = disk.read(Path::new("/nn/log")).unwrap();
+    while bytes.pop_if(|byte| *byte == 0).is_some() {}
+    bytes
 }
 
 fn overwrite(disk: &SimulatedDisk, name: &str, bytes: &[u8]) {
@@ -60,10 +67,25 @@ fn a_newer_format_or_a_missing_file_is_refused_even_with_init() {
 }
 
 #[test]
+fn the_log_grows_in_steps_and_takes_commits_where_no_step_fits() {
+    for (capacity, most_lengths) in [(1 << 20, 3), (16 << 10, 100)] {
+        let (disk, record) = (SimulatedDisk::new(capacity), "x".repeat(capacity as usize >> 10));
+        let (mut log, mut lengths) = (replay(&disk).unwrap().0, Vec::new());
+        for _ in 0..100 {
+            commit(&mut log, &record);
+            lengths.push(disk.read(Path::new("/nn/log")).unwrap().len());
+        }
+        lengths.dedup();
+        assert!(lengths.len() <= most_lengths, "{lengths:?}");
+        assert_eq!(replay(&disk.power_cut()).unwrap().1, vec![record; 100]);
+    }
+}
+
+#[test]
 fn a_torn_last_commit_is_dropped_and_the_log_goes_on() {
     let (disk, before) = two_commits();
     commit(&mut replay(&disk).unwrap().0, "torn");
-    let torn = disk.read(Path::new("/nn/log")).unwrap().split_off(before.len());
+    let torn = frames(&disk).split_off(before.len());
     for cut in 0..torn.len() {
         // The file's length may or may not have reached the disk.
         for zeros in [0, 40] {

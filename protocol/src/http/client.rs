@@ -73,7 +73,9 @@ impl Http {
         let mut url = server.clone();
         url.set_path(route);
         // Whatever an address says, which may have been stored before TLS was turned on or off.
-        url.set_scheme(self.security.scheme()).unwrap_or_default();
+        if url.scheme() != self.security.scheme() {
+            url.set_scheme(self.security.scheme()).unwrap_or_default();
+        }
         let request = self.pool.request(method, url);
         match Trace::current() {
             Some(trace) => request.header(trace::HEADER, trace.id.as_str()),
@@ -84,10 +86,10 @@ impl Http {
     /// Sends a request, and turns any answer but a success into its error.
     pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
         let response = request.send().await.map_err(unreachable)?;
-        let (status, server) = (response.status(), response.url().origin().ascii_serialization());
-        if status.is_success() {
+        if response.status().is_success() {
             return Ok(response);
         }
+        let (status, server) = (response.status(), response.url().origin().ascii_serialization());
         let body = response.bytes().await.map_err(unreachable)?;
         Err(match serde_json::from_slice::<Failure>(&body) {
             Ok(failure) => failure.error,
@@ -98,10 +100,12 @@ impl Http {
 
 /// Reads the body of a successful answer.
 pub async fn json_reply<T: DeserializeOwned>(response: reqwest::Response) -> Result<T> {
-    let server = response.url().origin().ascii_serialization();
+    let url = response.url().clone();
     let body = response.bytes().await.map_err(unreachable)?;
-    serde_json::from_slice(&body)
-        .map_err(|error| Error::Internal { reason: format!("{server} gave an answer that makes no sense: {error}") })
+    serde_json::from_slice(&body).map_err(|error| {
+        let server = url.origin().ascii_serialization();
+        Error::Internal { reason: format!("{server} gave an answer that makes no sense: {error}") }
+    })
 }
 
 /// Names the peer and the root cause, without the layers in between.

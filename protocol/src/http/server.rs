@@ -2,6 +2,7 @@
 //! stays on loopback unless told otherwise, and every server refuses requests that a web page made.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::BodyDataStream;
@@ -102,7 +103,7 @@ impl Listener {
 
     /// Serves `routes` until the future is dropped.
     pub async fn serve(self, mut routes: Router, revocations: impl Revocations) -> Result<()> {
-        let guard = Guard { url: self.url, loopback: self.address.ip().is_loopback() };
+        let guard = Arc::new(Guard { url: self.url, loopback: self.address.ip().is_loopback() });
         if let Some(secret) = self.security.secret {
             let gate = move |request, next| admit(secret.clone(), revocations.clone(), request, next);
             routes = routes.layer(middleware::from_fn(gate));
@@ -115,7 +116,6 @@ impl Listener {
     }
 }
 
-#[derive(Clone)]
 struct Guard {
     url: Url,
     loopback: bool,
@@ -129,12 +129,12 @@ impl Guard {
         let text = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let refuse = |reason: String| Err(Error::Forbidden { reason });
         let host = text(header::HOST.as_str()).unwrap_or_default();
-        let target = Url::parse(&format!("{}://{host}", self.url.scheme())).ok();
-        if self.loopback && !target.as_ref().is_some_and(|url| self.is_our_name(url)) {
+        let target = || Url::parse(&format!("{}://{host}", self.url.scheme())).ok();
+        if self.loopback && host != self.url.authority() && !target().is_some_and(|url| self.is_our_name(&url)) {
             return refuse(format!("this server does not answer to the name {host:?}"));
         }
         match text(header::ORIGIN.as_str()) {
-            Some(origin) if Url::parse(&origin).ok().map(|url| url.origin()) != target.map(|url| url.origin()) => {
+            Some(origin) if Url::parse(&origin).ok().map(|url| url.origin()) != target().map(|url| url.origin()) => {
                 refuse(format!("requests from the web page {origin:?} are refused"))
             }
             _ if text("sec-fetch-site").is_some_and(|site| site == "cross-site") && !opens_the_ui(request) => {
@@ -160,7 +160,7 @@ fn opens_the_ui(request: &Request) -> bool {
     request.method() == Method::GET && request.uri().path() == "/" && fills_the_tab
 }
 
-async fn refuse_web_pages(State(guard): State<Guard>, request: Request, next: Next) -> Result<Response> {
+async fn refuse_web_pages(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response> {
     guard.check(&request)?;
     Ok(next.run(request).await)
 }

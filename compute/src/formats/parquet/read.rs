@@ -122,7 +122,7 @@ impl ParquetDecoder {
         self.next_row = first_row.saturating_add(rows as u64);
         Ok(Decoded {
             columns,
-            places: (0..rows as u64).map(|row| first_row.saturating_add(row)).collect(),
+            places: (0..rows as u64).map(|row| first_row.wrapping_add(row)).collect(),
             bad,
             blank: Vec::new(),
         })

@@ -20,21 +20,25 @@ use datafusion::physical_plan::projection::ProjectionExec;
 
 use crate::plan::estimate::Estimate;
 use crate::plan::exchange::{Plan, column, column_index};
+use crate::plan::narrow::narrow;
 use crate::plan::reads_split;
 
 /// Numbers the columns of all the inputs of a group of joins, one input after another.
 type ColumnId = usize;
 
 pub(in crate::plan) fn reorder(plan: Plan) -> Result<Plan> {
+    reorder_groups(narrow(plan, |join: &HashJoinExec| join.join_type == JoinType::Inner && join.projection.is_none())?)
+}
+
+fn reorder_groups(plan: Plan) -> Result<Plan> {
     let mut group = Group::default();
     let output = group.add(&plan);
     // Joins with cached tables alone move no rows, and must keep them in their order.
     if group.parts.iter().filter(|part| reads_split(&part.plan)).count() < 2 {
-        return Ok(plan.map_children(|child| reorder(child).map(Transformed::yes))?.data);
+        return Ok(plan.map_children(|child| reorder_groups(child).map(Transformed::yes))?.data);
     }
-    for part in &mut group.parts {
-        part.plan = reorder(part.plan.clone())?;
-    }
+    let tidy = |part: &Part| part.keeping(|id| output.contains(id) || group.needs(id));
+    group.parts = group.parts.iter().map(tidy).collect::<Result<_>>()?;
     while !group.links.is_empty() {
         group.join_cheapest(&output)?;
     }
@@ -77,7 +81,8 @@ impl Group {
             self.filters.extend(join.filter().map(|it| (it.clone(), it.column_indices().iter().map(id).collect())));
             let null_equality = join.null_equality();
             self.links.push(Link { left: pick(&left, &left_keys), right: pick(&right, &right_keys), null_equality });
-            [left, right].concat()
+            let both = [left, right].concat();
+            join.projection.as_ref().map_or_else(|| both.clone(), |picked| pick(&both, picked))
         } else {
             let columns: Vec<_> = self.new_ids(plan.schema().fields().len()).collect();
             self.parts.push(Part { plan: plan.clone(), columns: columns.clone() });
@@ -147,6 +152,17 @@ fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Part, right: &Part) ->
 }
 
 impl Part {
+    /// With its own joins in order, and without the columns that only its filter read.
+    fn keeping(&self, is_wanted: impl Fn(&ColumnId) -> bool) -> Result<Self> {
+        let mut plan = reorder_groups(self.plan.clone())?;
+        let places: Vec<_> = (0..self.columns.len()).filter(|&place| is_wanted(&self.columns[place])).collect();
+        if places.len() < self.columns.len() {
+            let named = |&place: &usize| (column(&plan, place), plan.schema().field(place).name().clone());
+            plan = Arc::new(ProjectionExec::try_new(places.iter().map(named), plan.clone())?);
+        }
+        Ok(Self { plan, columns: pick(&self.columns, &places) })
+    }
+
     fn keys(&self, ids: &[ColumnId]) -> impl Iterator<Item = Arc<dyn PhysicalExpr>> {
         find(&self.columns, ids).into_iter().flatten().map(|place| column(&self.plan, place))
     }

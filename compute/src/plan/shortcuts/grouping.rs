@@ -17,7 +17,8 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use futures::{TryStreamExt, stream};
 
 use super::numbering::Numbering;
-use super::{Plan, Rows, Shortcut, rows};
+use super::{Plan, Rows, Shortcut};
+use crate::rows::rows;
 
 /// Keys that are more varied than this hardly repeat, and a larger table would only be slower.
 const MOST_GROUPS: usize = 1 << 20;
@@ -53,7 +54,9 @@ impl Shortcut for Grouping {
         });
         let pieces = tables.map_ok(move |groups| {
             let starts = (0..groups.num_rows()).step_by(most_rows);
-            stream::iter(starts.map(move |start| Ok(groups.slice(start, most_rows.min(groups.num_rows() - start)))))
+            stream::iter(
+                starts.map(move |start| Result::<_>::Ok(groups.slice(start, most_rows.min(groups.num_rows() - start)))),
+            )
         });
         Ok(rows(self.schema.clone(), pieces.try_flatten()))
     }

@@ -10,16 +10,12 @@ mod unnest;
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream as Rows, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use futures::Stream;
 
 use super::exchange::Plan;
 
@@ -36,10 +32,6 @@ pub(super) fn take_shortcuts(plan: Plan) -> Result<Plan> {
         })
     };
     Ok(plan.transform_up(replace)?.data)
-}
-
-fn rows(schema: SchemaRef, batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static) -> Rows {
-    Box::pin(RecordBatchStreamAdapter::new(schema, batches))
 }
 
 #[derive(Debug)]

@@ -21,7 +21,8 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use super::{Plan, Rows, Shortcut, rows};
+use super::{Plan, Rows, Shortcut};
+use crate::rows::rows;
 
 const PREFIX_BYTES: usize = 16;
 

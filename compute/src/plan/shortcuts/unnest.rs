@@ -11,7 +11,8 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use futures::{TryStreamExt, stream};
 
-use super::{Plan, Rows, Shortcut, rows};
+use super::{Plan, Rows, Shortcut};
+use crate::rows::rows;
 
 pub(super) fn shortcut(plan: &Plan) -> Option<Arc<dyn Shortcut>> {
     let unnest = plan.downcast_ref::<UnnestExec>()?;

@@ -127,7 +127,7 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
             // Small batches put segment boundaries inside even these few rows.
             let context =
                 sql::task_context(sql::config().with_batch_size(7).with_extension(Arc::new(inputs)), Arc::default());
-            let rows = decode(&encoded, &context, &fetches, |_| random.bool())?.execute(task, context)?;
+            let rows = decode(&encoded, &fetches, |_| random.bool())?.execute(task, context)?;
             match &stage.routing {
                 None => parts.push(lines(&rows.try_collect::<Vec<_>>().await?)),
                 Some(routing) => {

@@ -89,6 +89,33 @@ async fn a_small_side_goes_to_the_large_one_and_sifts_it_before_it_is_grouped() 
 }
 
 #[tokio::test]
+async fn a_subquery_that_is_named_twice_is_read_once_unless_it_could_differ() {
+    let twice = |of: &str| format!("WITH t AS ({of}) SELECT * FROM t WHERE n = (SELECT max(n) FROM t)");
+    let sums = "SELECT k, sum(id) AS n FROM input GROUP BY k";
+    for (of, readings) in [(sums, 1), ("SELECT k, sum(random()) AS n FROM input GROUP BY k", 2)] {
+        let stages = plan(&spec(&format!("reducers: 3\nsql: {}", twice(of))), &data(1, 4)).await.unwrap();
+        assert_eq!(stages.iter().filter(|stage| stage.tables().contains("input")).count(), readings, "{of}");
+    }
+    agree([
+        twice(sums),
+        format!("WITH t AS ({sums}) SELECT * FROM t l FULL JOIN t r ON l.k = r.k"),
+        format!("{sums} UNION ALL {sums}"),
+        "SELECT count(*) FROM input l FULL JOIN input r ON l.k = r.k".into(),
+        "SELECT (SELECT count(*) FROM input WHERE k > 1), (SELECT count(*) FROM input WHERE k > 2)".into(),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_join_shuffles_no_column_that_only_a_filter_or_an_earlier_join_read() {
+    let query = "SELECT l.id + 1 FROM input l JOIN b ON l.k = b.k JOIN input r ON r.id = l.id WHERE b.s = 'a'";
+    let stages = plan(&spec(&format!("sql: {query}")), &data(1, 4)).await.unwrap();
+    let widths: Vec<_> = stages.iter().map(|stage| stage.plan.schema().fields().len()).collect();
+    assert!(widths.len() > 1 && widths.iter().all(|&width| width == 1), "{widths:?}");
+    agree([query]).await;
+}
+
+#[tokio::test]
 async fn subqueries_match_one_process() {
     let mut queries = Vec::new();
     for other in ["b", "c", "none"] {

@@ -1,0 +1,22 @@
+//! Has the linker pack the binary's relocations, where the C library can read them so.
+//!
+//! There are some 300,000. Unpacked they take 7 MB, which every command reads before `main` and every server keeps mapped.
+
+use std::env;
+use std::process::Command;
+
+const FIRST_GLIBC_THAT_UNPACKS: (u32, u32) = (2, 36);
+
+fn main() {
+    println!("cargo::rerun-if-changed=cli/build.rs");
+    let is_native = env::var("HOST") == env::var("TARGET");
+    if is_native && glibc_version() >= Some(FIRST_GLIBC_THAT_UNPACKS) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+fn glibc_version() -> Option<(u32, u32)> {
+    let answer = String::from_utf8(Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout).ok()?;
+    let mut numbers = answer.trim().strip_prefix("glibc ")?.split('.').map_while(|number| number.parse().ok());
+    numbers.next().zip(numbers.next())
+}

@@ -1,0 +1,73 @@
+//! Taking over what an earlier scheduler left in the filesystem.
+
+use std::sync::Arc;
+
+use dfs_protocol::jobs::JobId;
+use dfs_protocol::{Result, SchedulerEpoch};
+use futures::TryStreamExt;
+
+use super::Service;
+use crate::scheduler::job::Ending;
+use crate::scheduler::job_files::{Found, Outcome, Record, if_present, patiently};
+use crate::scheduler::keys;
+use crate::scheduler::submission::{Planned, heading};
+use crate::scheduler::system_dirs::{self, jobs_dir};
+
+impl Service {
+    /// Rebuilds the history, and starts again the jobs that an earlier scheduler left unfinished.
+    pub(in crate::scheduler) async fn recover(self: &Arc<Self>, epoch: SchedulerEpoch) -> Result<()> {
+        const JOBS_AT_ONCE: usize = 16;
+        self.epoch.get_or_init(|| epoch);
+        patiently(|| system_dirs::secure(&self.client)).await?;
+        let dir = jobs_dir()?;
+        let ids = || self.client.list(&dir).map_ok(|entry| JobId(entry.path.name().to_owned())).try_collect::<Vec<_>>();
+        let ids = if_present(patiently(ids).await)?.unwrap_or_default();
+        futures::StreamExt::for_each_concurrent(futures::stream::iter(ids), JOBS_AT_ONCE, |id| async move {
+            // One job's damaged files must not keep all others from running.
+            if let Err(error) = self.recover_job(&id).await {
+                tracing::error!(job = %id, %error, "cannot recover a job");
+            }
+        })
+        .await;
+        Ok(())
+    }
+
+    fn remember_key(&self, Record { id, user, key, .. }: &Record) {
+        if let Some(key) = key {
+            // A key that was forgotten and used again names one of its two jobs.
+            self.keys.slot(&user.name, key).set(id.clone()).ok();
+        }
+    }
+
+    async fn recover_job(self: &Arc<Self>, id: &JobId) -> Result<()> {
+        let files = self.files(id)?;
+        let record = match patiently(|| files.recover()).await? {
+            Found::Nothing => return Ok(()),
+            Found::Ended(outcome) => {
+                self.history.insert(&outcome.report)?;
+                if self.now() < outcome.report.submitted + keys::KEPT_FOR {
+                    patiently(|| files.record()).await?.inspect(|record| self.remember_key(record));
+                }
+                return Ok(());
+            }
+            Found::Unfinished(record) => *record,
+        };
+        self.remember_key(&record);
+        let job = async {
+            let planned = Planned::new(&self.client.as_user(&record.user), &record.spec, &record.cache).await?;
+            files.make_work_dirs(&record).await?;
+            planned.job(&record, &files.attempts_dir()?)
+        };
+        match job.await {
+            Ok(job) => {
+                let ending = self.start(&record, job);
+                self.clone().see_through(record, files, ending);
+            }
+            Err(fault) => {
+                let outcome = Outcome { report: heading(&record), attempts: Vec::new() };
+                self.conclude(&record, &files, Ending::Failed(fault.to_string()), outcome).await;
+            }
+        }
+        Ok(())
+    }
+}
