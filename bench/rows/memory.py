@@ -1,8 +1,12 @@
 """Resident memory, as Linux accounts for it."""
 
+import os
 import sys
 import time
+from array import array
 from collections.abc import Iterator
+from mmap import PAGESIZE
+from pathlib import Path
 
 from report.results import Measurement, ahead
 from systems.dfs import DFS
@@ -12,6 +16,7 @@ from workbench import Bench
 
 MARK_MIB = 100
 SECONDS_BETWEEN_SAMPLES = 2
+PRESENT_FILE_PAGE = 1 << 63 | 1 << 61
 
 # A child's peak starts at its parent's, and this process is large. So a bare interpreter starts the child, and no
 # figure is lower than that interpreter's own few MiB.
@@ -25,13 +30,33 @@ sys.exit(os.waitstatus_to_exitcode(status))
 
 
 def idle(bench: Bench) -> Iterator[Measurement]:
-    """Of servers that have had no work yet, so this row comes first. A page that they share counts for each."""
-    samples: dict[str, list[float]] = {store.name: [] for store in bench.stores}
+    """Of servers that have had no work yet, so this row comes first."""
+    summed: dict[str, list[float]] = {store.name: [] for store in bench.stores}
+    together: dict[str, list[float]] = {store.name: [] for store in bench.stores}
     for _ in range(bench.repeats.runs):
         time.sleep(SECONDS_BETWEEN_SAMPLES)
         for store in bench.stores:
-            samples[store.name].append(sum(memory_mib(pid, "VmRSS") for pid in store.storage_pids()))
-    yield Measurement("idle memory of the storage servers", "MiB", samples, {HDFS: ahead(10)})
+            pids = store.storage_pids()
+            summed[store.name].append(sum(memory_mib(pid, "VmRSS") for pid in pids))
+            own = sum(memory_mib(pid, "RssAnon") for pid in pids)
+            together[store.name].append(
+                own + len({page for pid in pids for page in file_pages(pid)}) * PAGESIZE / 2**20
+            )
+    yield Measurement("idle memory of the storage servers", "MiB", summed, {HDFS: ahead(10)})
+    yield Measurement("the same, counting a shared page once", "MiB", together, {})
+
+
+def file_pages(pid: int) -> Iterator[tuple[str, int]]:
+    """The resident pages that a process maps from files, each as its file's inode and its place there."""
+    with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as pagemap:
+        for mapping in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            addresses, _, offset, device, inode = mapping.split()[:5]
+            if inode != "0":
+                first, end = (int(address, 16) // PAGESIZE for address in addresses.split("-"))
+                entries = array("Q", os.pread(pagemap.fileno(), 8 * (end - first), 8 * first))
+                for page, entry in enumerate(entries, int(offset, 16) // PAGESIZE):
+                    if entry & PRESENT_FILE_PAGE == PRESENT_FILE_PAGE:
+                        yield f"{device} {inode}", page
 
 
 def peaks(bench: Bench) -> Iterator[Measurement]:

@@ -147,3 +147,20 @@ fn old_reports_and_unused_cache_copies_are_cleared_away() {
     wait_until("the job is forgotten", || cluster.get("/api/v1/jobs") == Value::Array(Vec::new()));
     assert_eq!(cluster.rows("/out").len(), 1);
 }
+
+#[test]
+fn a_job_that_cannot_be_stored_is_refused_and_leaves_no_trace_although_it_had_started() {
+    let (cluster, counts) = with_words(&[]);
+    cluster.run_job(&WORD_COUNT.replace("/out", "/first"));
+    let stored = cluster.tree("/.dfs/jobs");
+    cluster.typed("admin quota --space 1 /.dfs/jobs").ok();
+
+    cluster.job("run", WORD_COUNT, &[]).fails_with(&["quota"]);
+    assert_eq!(cluster.get("/api/v1/jobs").as_array().unwrap().len(), 1);
+    wait_until("no scratch space is left", || cluster.scratch_files() == 0);
+    assert_eq!(cluster.tree("/.dfs/jobs"), stored);
+
+    cluster.typed("admin quota --space none /.dfs/jobs").ok();
+    cluster.run_job(WORD_COUNT);
+    assert_eq!(sorted(cluster.rows("/out")), counts);
+}

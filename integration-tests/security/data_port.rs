@@ -84,7 +84,7 @@ fn our_client_reads_under_tls_and_hadoops_in_the_clear() {
     assert!(!ours.overheard(&data));
 
     let header = OperationHeader::new(&blocks[0], "hadoop");
-    let read = ReadBlock { header, offset: 0, length: file.length, send_checksums: None };
+    let read = ReadBlock { header, offset: 0, length: file.length, ..ReadBlock::default() };
     let mut socket = ask_in_the_clear(&hadoops.node, &Request::Read(read));
     let head = PacketHead::read(&mut socket).unwrap();
     let mut packet = vec![0; head.checksums_len + head.data_len];

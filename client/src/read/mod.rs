@@ -1,5 +1,6 @@
 //! Reading a file: which block to read next, and from which replica.
 
+mod borrowed;
 mod growing;
 mod replica;
 mod token;
@@ -16,6 +17,7 @@ use dfs_protocol::files::FileStatus;
 use dfs_protocol::{DfsPath, Error, Result};
 use futures::{Stream, StreamExt, stream};
 
+use self::borrowed::Borrowing;
 use self::replica::{Damage, ReplicaStream};
 pub(crate) use self::token::Source;
 use crate::Client;
@@ -25,7 +27,7 @@ use crate::namespace::holds;
 /// How long the report of a damaged replica may hold up a read. The DataNode's scrubber would find it too.
 const REPORT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Bytes of block data that came over the wire, counting the rounding of each range to whole chunks.
+/// Bytes of block data that were read, counting the rounding of each range to whole chunks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Traffic {
     /// From the DataNode that the client is [near](Client::near).
@@ -49,6 +51,7 @@ pub struct FileReader {
     buffer: Bytes,
     /// Goes on where `buffer` ends.
     stream: Option<ReplicaStream>,
+    borrowing: Borrowing,
     traffic: Traffic,
 }
 
@@ -77,6 +80,7 @@ impl Client {
             blocks: Vec::new(),
             buffer: Bytes::new(),
             stream: None,
+            borrowing: Borrowing::default(),
             traffic: Traffic::default(),
         })
     }
@@ -178,6 +182,12 @@ impl FileReader {
     ) -> io::Result<Bytes> {
         let range = self.position - located.offset..located.block.length.min(self.limit - located.offset);
         let mut source = Source { client: &self.client, file: &self.status, located: located.clone() };
+        if self.client.near == Some(node.id)
+            && let Some(bytes) =
+                self.borrowing.read(&mut source, node, range.clone(), patience, &mut self.traffic.local).await?
+        {
+            return Ok(bytes);
+        }
         let stream = ReplicaStream::open(&mut source, node, range, patience).await;
         if source.located.token != located.token {
             // The rest of the page is as old.

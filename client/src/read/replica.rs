@@ -41,7 +41,7 @@ impl ReplicaStream {
         patience: Duration,
     ) -> io::Result<Self> {
         let (offset, length, block_length) = (wanted.start, wanted.end - wanted.start, source.located.block.length);
-        let request = |header| Request::Read(ReadBlock { header, offset, length, send_checksums: None });
+        let request = |header| Request::Read(ReadBlock { header, offset, length, ..ReadBlock::default() });
         let (connection, response) = source.ask(node, patience, request).await?;
         if response.read != Some(ReadStart { checksum: Checksum::CRC32C, offset: chunk_start(wanted.start) }) {
             return Err(malformed("it offered another range, or another kind of checksum"));
@@ -103,7 +103,7 @@ impl ReplicaStream {
     }
 }
 
-fn chunk_start(offset: u64) -> u64 {
+pub(super) fn chunk_start(offset: u64) -> u64 {
     offset - offset % CHUNK_BYTES as u64
 }
 
@@ -120,11 +120,16 @@ async fn read_packet(connection: &mut Connection) -> io::Result<(PacketHead, Byt
     Ok((head, body.into_inner().into()))
 }
 
-async fn sign_off(connection: &mut Connection) -> io::Result<()> {
+pub(super) async fn read_end(connection: &mut Connection) -> io::Result<()> {
     let head = PacketHead::read_async(connection).await?;
     if !head.last || head.data_len > 0 {
         return Err(malformed("it sent more than was asked for"));
     }
-    connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into() })).await?;
+    Ok(())
+}
+
+pub(super) async fn sign_off(connection: &mut Connection) -> io::Result<()> {
+    read_end(connection).await?;
+    connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly: None })).await?;
     connection.flush().await
 }

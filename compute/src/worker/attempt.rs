@@ -77,9 +77,6 @@ impl Executor {
         if let Some(setup) = &assignment.stage.commands {
             config.set_extension(Arc::new(self.prepare_site(setup, &inputs, log).await?));
         }
-        if !assignment.split.is_empty() {
-            self.memory.allow_sparse_arrays(&mut config);
-        }
         let context = self.memory.task_context(config.with_extension(Arc::new(TaskInputs(Box::new(inputs)))));
         // The context holds the pins on cached files, so it must outlive the rows.
         let ready = self.plans.get(assignment)?;

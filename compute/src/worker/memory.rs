@@ -22,6 +22,8 @@ const LEAST_SHARE: usize = 4 << 20;
 /// A merge holds a few batches of each run, so a small slot needs small batches.
 const SLOT_BYTES_PER_BATCH_ROW: usize = 32 << 10;
 const MOST_RUNS_MERGED: usize = 32;
+/// A join finds integer keys quickest in an array. One of a mebibyte is worth clearing however few they are.
+const SPARSE_ARRAY_KEYS: usize = 1 << 18;
 
 pub(super) struct Memory {
     runtime: Arc<RuntimeEnv>,
@@ -45,17 +47,12 @@ impl Memory {
         self.runtime.memory_pool.reserved()
     }
 
-    /// A join finds integer keys quickest in an array, however sparse they are. Clearing a large one pays only where
-    /// whole splits are looked up in it. The pool counts it as memory that cannot spill.
-    pub(super) fn allow_sparse_arrays(&self, config: &mut SessionConfig) {
-        config.options_mut().execution.perfect_hash_join_small_build_threshold = self.per_slot / 16 / size_of::<u32>();
-    }
-
     pub(super) fn task_context(&self, mut config: SessionConfig) -> Arc<TaskContext> {
         let batch_rows = (self.per_slot / SLOT_BYTES_PER_BATCH_ROW).clamp(512, config.batch_size());
         // What a sort sets aside for its merge must leave a small worker room to sort in.
         let reserved = &mut config.options_mut().execution.sort_spill_reservation_bytes;
         *reserved = (*reserved).min(self.per_slot / 16).min(LEAST_SHARE);
+        config.options_mut().execution.perfect_hash_join_small_build_threshold = SPARSE_ARRAY_KEYS;
         sql::task_context(config.with_batch_size(batch_rows), self.runtime.clone())
     }
 }

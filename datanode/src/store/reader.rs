@@ -2,11 +2,15 @@
 
 use std::io::{self, ErrorKind};
 use std::net::TcpStream;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path;
 use std::time::Duration;
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::ReplicaState;
 use dfs_protocol::transfer::checksums;
+use dfs_protocol::transfer::messages::LentFiles;
 use dfs_protocol::{BlockId, GenStamp};
 
 use super::Store;
@@ -38,6 +42,21 @@ impl Store {
         let last_checksum = held.watch(entry, files.partial_checksum(entry.length))?;
         let visible = self.index.lock().visible(block, entry);
         Ok(ReplicaReader { files, block, entry, visible, last_checksum })
+    }
+
+    /// Where another process finds a replica's files. Only those of a finalized one hold still.
+    pub(crate) fn lend(&self, replica: &ReplicaReader) -> Option<LentFiles> {
+        let (volume, block) = (self.volume(replica.entry.volume), replica.block);
+        let data = Some(volume.data(block)).filter(|_| replica.is_finalized())?;
+        let spelt = |path| Some(path::absolute(path).ok()?.into_os_string().into_vec());
+        let found = data.metadata().ok()?;
+        Some(LentFiles {
+            data: spelt(data)?,
+            checksums: spelt(volume.meta(block, replica.entry))?,
+            checksums_start: checksum_offset(0),
+            device: found.dev(),
+            inode: found.ino(),
+        })
     }
 
     /// Waits a while for a growing replica to reach a length. A reader may have heard of it from a quicker node.

@@ -117,7 +117,7 @@ impl Volume {
         self.shelf(block).join(data_name(block))
     }
 
-    fn meta(&self, block: BlockId, entry: Entry) -> PathBuf {
+    pub(super) fn meta(&self, block: BlockId, entry: Entry) -> PathBuf {
         self.shelf(block).join(meta_name(block, entry.stamp, entry.state))
     }
 

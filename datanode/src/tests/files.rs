@@ -8,15 +8,15 @@ use tokio::task::JoinSet;
 
 use super::{TestNode, eventually, sample};
 
-struct Cluster {
-    client: Client,
+pub(super) struct Cluster {
+    pub(super) client: Client,
     nodes: Vec<TestNode>,
     _namenode: JoinSet<Result<()>>,
     _dir: TempDir,
 }
 
 impl Cluster {
-    async fn start() -> Self {
+    pub(super) async fn start() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let mut config = dfs_namenode::Config::new(dir.path());
         (config.init, config.superuser) = (true, "ann".into());
@@ -57,11 +57,11 @@ impl Cluster {
     }
 }
 
-fn path(text: &str) -> DfsPath {
+pub(super) fn path(text: &str) -> DfsPath {
     text.parse().unwrap()
 }
 
-async fn rest_of(reader: &mut FileReader) -> Result<Vec<u8>> {
+pub(super) async fn rest_of(reader: &mut FileReader) -> Result<Vec<u8>> {
     let mut all = Vec::new();
     while let Some(bytes) = reader.read().await? {
         all.extend_from_slice(&bytes);

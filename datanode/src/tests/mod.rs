@@ -2,6 +2,8 @@
 
 mod files;
 mod hostile;
+#[cfg(target_os = "linux")]
+mod lending;
 mod limits;
 mod orders;
 mod peer;

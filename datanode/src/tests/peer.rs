@@ -42,7 +42,7 @@ impl Peer {
     }
 
     pub(super) async fn read_with(&mut self, header: OperationHeader, offset: u64, length: u64) -> (u64, Vec<u8>) {
-        let request = Request::Read(ReadBlock { header, offset, length, send_checksums: None });
+        let request = Request::Read(ReadBlock { header, offset, length, ..ReadBlock::default() });
         let start = self.ask(request).await.read.unwrap().offset;
         let mut data = Vec::new();
         for seqno in 0.. {
@@ -57,7 +57,10 @@ impl Peer {
             assert_eq!(checksums::intact_len(bytes, sums), bytes.len());
             data.extend(bytes);
         }
-        self.0.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into() })).await.unwrap();
+        self.0
+            .write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly: None }))
+            .await
+            .unwrap();
         (start, data)
     }
 }
@@ -68,7 +71,7 @@ pub(super) fn header() -> OperationHeader {
 }
 
 pub(super) fn read_request(offset: u64, length: u64) -> Request {
-    Request::Read(ReadBlock { header: header(), offset, length, send_checksums: None })
+    Request::Read(ReadBlock { header: header(), offset, length, ..ReadBlock::default() })
 }
 
 pub(super) fn write_request(downstream: &[TestNode]) -> WriteBlock {

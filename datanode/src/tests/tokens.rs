@@ -23,7 +23,7 @@ const LENGTH: u64 = 700;
 type Operation = fn(OperationHeader, Target) -> Request;
 
 const OPERATIONS: &[(BlockAccess, Operation)] = &[
-    (Read, |header, _| Request::Read(ReadBlock { header, offset: 0, length: LENGTH, send_checksums: None })),
+    (Read, |header, _| Request::Read(ReadBlock { header, offset: 0, length: LENGTH, ..ReadBlock::default() })),
     (Read, |header, _| Request::Checksum(ChecksumBlock { header: header.base, options: None })),
     (Copy, |header, to| Request::Transfer(TransferBlock { header, targets: vec![to], patience_millis: None })),
     (Write, |header, _| Request::Write(writing(header, Stage::Create))),

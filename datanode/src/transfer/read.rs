@@ -1,6 +1,8 @@
-//! `READ_BLOCK`: sending a range of a replica with its stored checksums, which the reader verifies.
+//! `READ_BLOCK`: sending a range of a replica with its stored checksums, which the reader verifies. A reader on this
+//! machine may ask for its paths instead.
 
 use std::io::{self, Write};
+use std::net::TcpStream;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -23,6 +25,7 @@ pub(super) struct ReplicaRange {
     replica: ReplicaReader,
     range: Range<u64>,
     with_checksums: bool,
+    lend: bool,
 }
 
 pub(super) fn prepare(node: &Node, request: &ReadBlock) -> Result<ReplicaRange, Refusal> {
@@ -32,7 +35,7 @@ pub(super) fn prepare(node: &Node, request: &ReadBlock) -> Result<ReplicaRange, 
     let replica = node.store.read(block.id, block.stamp, start)?;
     replica.check_reaches(end)?;
     let range = start - start % CHUNK..end.next_multiple_of(CHUNK).min(replica.length());
-    Ok(ReplicaRange { replica, range, with_checksums: request.send_checksums() })
+    Ok(ReplicaRange { replica, range, with_checksums: request.send_checksums(), lend: request.lend() })
 }
 
 impl ReplicaRange {
@@ -41,7 +44,9 @@ impl ReplicaRange {
         let mut socket = *incoming.get_ref();
         let checksum = if self.with_checksums { Checksum::CRC32C } else { Checksum::NONE };
         let read = Some(ReadStart { checksum, offset: self.range.start });
-        let mut preamble = delimited(&Response { read, ..Response::default() });
+        let lent = (self.lend && is_on_this_machine(&socket.tcp)?).then(|| node.store.lend(&self.replica)).flatten();
+        let is_lent = lent.is_some();
+        let mut preamble = delimited(&Response { read, lent, ..Response::default() });
         // What is encrypted passes through this process's memory, of which a read should take little.
         let (mut seqno, packet_bytes) = (0, socket.unencrypted().map_or(TLS_BUFFER_BYTES, |_| PACKET_BYTES));
         for offset in self.range.clone().step_by(packet_bytes) {
@@ -61,7 +66,15 @@ impl ReplicaRange {
         }
         PacketHead::end(seqno, self.range.end).encode(&mut preamble);
         socket.write_all(&preamble)?;
-        read_message::<ReadStatus>(incoming).map(drop)
+        if is_lent { self.count_direct_reads(node, incoming) } else { read_message::<ReadStatus>(incoming).map(drop) }
+    }
+
+    fn count_direct_reads(&self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
+        incoming.get_ref().tcp.set_read_timeout(Some(node.traffic.timeouts.stall))?;
+        while let Some(bytes) = read_message::<ReadStatus>(incoming)?.read_directly {
+            node.traffic.served.fetch_add(bytes.min(self.replica.length()), Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     fn append_preamble(&self, head: PacketHead, out: &mut Vec<u8>) -> io::Result<()> {
@@ -72,4 +85,9 @@ impl ReplicaRange {
         head.encode(out);
         self.replica.append_checksums(head.offset, head.data_len, out)
     }
+}
+
+fn is_on_this_machine(peer: &TcpStream) -> io::Result<bool> {
+    let theirs = peer.peer_addr()?.ip();
+    Ok(theirs.to_canonical().is_loopback() || theirs == peer.local_addr()?.ip())
 }

@@ -167,6 +167,10 @@ pub struct ReadBlock {
     pub length: u64,
     #[prost(bool, optional, tag = "4", default = "true")]
     pub send_checksums: Option<bool>,
+    /// Asks where the replica's files are. This field is ours, as are [`Response::lent`] and
+    /// [`ReadStatus::read_directly`].
+    #[prost(bool, optional, tag = "1000")]
+    pub lend: Option<bool>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -262,6 +266,8 @@ pub struct Response {
     pub read: Option<ReadStart>,
     #[prost(string, optional, tag = "5")]
     pub message: Option<String>,
+    #[prost(message, optional, tag = "1000")]
+    pub lent: Option<LentFiles>,
 }
 
 impl Response {
@@ -283,11 +289,31 @@ pub struct ReadStart {
     pub offset: u64,
 }
 
+/// The paths of a finalized replica, for a reader on the same machine.
+#[derive(Clone, PartialEq, Message)]
+pub struct LentFiles {
+    #[prost(bytes, required, tag = "1")]
+    pub data: Vec<u8>,
+    #[prost(bytes, required, tag = "2")]
+    pub checksums: Vec<u8>,
+    /// Where in its file the first chunk's checksum is.
+    #[prost(uint64, required, tag = "3")]
+    pub checksums_start: u64,
+    /// These two tell the data file from any other.
+    #[prost(uint64, required, tag = "4")]
+    pub device: u64,
+    #[prost(uint64, required, tag = "5")]
+    pub inode: u64,
+}
+
 /// What a reader sends after the last packet, if it wants to keep the connection.
 #[derive(Clone, PartialEq, Message)]
 pub struct ReadStatus {
     #[prost(enumeration = "Status", required, tag = "1")]
     pub status: i32,
+    /// How many more bytes it has read from [`LentFiles`]. Another status follows one that has this.
+    #[prost(uint64, optional, tag = "1000")]
+    pub read_directly: Option<u64>,
 }
 
 /// Acknowledges one packet.

@@ -14,7 +14,7 @@ const HEADER: &[u8] =
     b"\x0a\x1a\x0a\x15\x0a\x09\x0a\x01p\x10\x01\x18\x02\x20\0\x12\x08\x0a\0\x12\0\x1a\0\x22\0\x12\x01c";
 
 fn read_request() -> Request {
-    Request::Read(ReadBlock { header: header(), offset: 0, length: 300, send_checksums: None })
+    Request::Read(ReadBlock { header: header(), offset: 0, length: 300, ..ReadBlock::default() })
 }
 
 fn write_request() -> Request {
@@ -46,7 +46,7 @@ fn answers_match_hadoops_bytes() {
     let ack = Ack { seqno: Ack::NO_PACKET, replies: vec![0, 1], message: None };
     assert_eq!(delimited(&ack), b"\x06\x08\x03\x10\0\x10\x01");
     assert_eq!(ack.first_failure(), Some(1));
-    assert_eq!(delimited(&ReadStatus { status: Status::ChecksumOk.into() }), b"\x02\x08\x06");
+    assert_eq!(delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly: None }), b"\x02\x08\x06");
     assert!(!read_message::<Response>(&mut &b"\x02\x08\x0d"[..]).unwrap().is_success());
 }
 

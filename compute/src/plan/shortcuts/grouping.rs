@@ -92,3 +92,31 @@ impl Grouping {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::array::{AsArray, StringViewArray};
+    use datafusion::arrow::datatypes::{Field, Schema};
+    use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+    use datafusion::physical_expr::expressions::Column;
+
+    use super::*;
+    use crate::sql;
+
+    #[tokio::test]
+    async fn a_table_that_is_full_is_sent_on_and_another_begun() {
+        let schema = Arc::new(Schema::new(vec![Field::new("s", DataType::Utf8View, true)]));
+        let grouping = Grouping { key: Arc::new(Column::new("s", 0)), functions: [].into(), schema: schema.clone() };
+        let batch = |texts: [&str; 3]| {
+            RecordBatch::try_new(schema.clone(), vec![Arc::new(StringViewArray::from(texts.to_vec()))])
+        };
+        for (memory, expected) in [(1 << 20, "abc"), (0, "abbc")] {
+            let input = rows(schema.clone(), stream::iter([["a", "b", "a"], ["b", "c", "c"]].map(batch)));
+            let runtime = RuntimeEnvBuilder::new().with_memory_limit(memory, 1.0).build_arc().unwrap();
+            let sent = grouping.run(input, sql::task_context(sql::config(), runtime)).unwrap();
+            let sent: Vec<_> = sent.try_collect().await.unwrap();
+            let keys = sent.iter().flat_map(|batch| batch.column(0).as_string_view().iter().flatten());
+            assert_eq!(keys.collect::<String>(), expected);
+        }
+    }
+}

@@ -3,6 +3,7 @@
 //! Each gives the same rows as the operator that it stands for, and claims the same order and partitioning.
 
 mod grouping;
+mod key_filter;
 mod numbering;
 mod sort;
 mod unnest;
@@ -14,6 +15,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream as Rows, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
@@ -26,6 +28,9 @@ trait Shortcut: fmt::Debug + Send + Sync {
 
 pub(super) fn take_shortcuts(plan: Plan) -> Result<Plan> {
     let replace = |original: Plan| {
+        if let Some(join) = key_filter::filtered(&original)? {
+            return Ok(Transformed::yes(join));
+        }
         Ok(match [grouping::shortcut, sort::shortcut, unnest::shortcut].iter().find_map(|find| find(&original)) {
             Some(shortcut) => Transformed::yes(Arc::new(ShortcutExec { original, shortcut }) as Plan),
             None => Transformed::no(original),
@@ -38,6 +43,14 @@ pub(super) fn take_shortcuts(plan: Plan) -> Result<Plan> {
 struct ShortcutExec {
     original: Plan,
     shortcut: Arc<dyn Shortcut>,
+}
+
+impl ShortcutExec {
+    /// An added step, which keeps the columns of `input` and the order of its rows.
+    fn after(input: Plan, step: impl Shortcut + 'static) -> Plan {
+        // The original never runs. This one has all the properties of its input.
+        Arc::new(Self { original: Arc::new(CooperativeExec::new(input)), shortcut: Arc::new(step) })
+    }
 }
 
 impl ExecutionPlan for ShortcutExec {

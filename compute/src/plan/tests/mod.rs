@@ -66,6 +66,8 @@ async fn joins_of_every_type_match_one_process() {
 #[tokio::test]
 async fn joins_that_are_reordered_or_sifted_match_one_process() {
     agree([
+        "SELECT i.id, c.id FROM input i JOIN c ON i.id = c.k",
+        "SELECT i.id, c.id FROM (SELECT id, (-k)::int AS n FROM input) i JOIN (SELECT id, (-k)::int AS n FROM c WHERE k < 3) c USING (n)",
         "SELECT count(*) FROM input l JOIN input r ON l.k = r.k JOIN b ON r.k = b.k WHERE b.s = 'a'",
         "SELECT l.id, b.id, c.id FROM input l, input r, b, c WHERE l.id = r.id AND r.k = b.k AND b.k = c.k AND l.s <> c.s",
         "SELECT r.s, l.id FROM input l JOIN input r ON l.s = r.s JOIN b ON b.k = l.k AND b.s = r.s AND b.id > l.id + r.id",

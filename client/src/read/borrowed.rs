@@ -1,0 +1,159 @@
+//! Reading a replica's files without a socket in between, where its DataNode is on this machine and lets us open them.
+//!
+//! It is only a shortcut. It takes nothing but what the page cache holds, so no disk can stall it, and at any fault
+//! the range is read from the DataNode as usual, which finds out and reports what is wrong.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use bytes::Bytes;
+use dfs_protocol::BlockId;
+use dfs_protocol::blocks::{Block, CHUNK_BYTES, DataNodeInfo};
+use dfs_protocol::transfer::messages::{LentFiles, ReadBlock, ReadStatus, Status};
+use dfs_protocol::transfer::{Request, checksums, delimited};
+use tokio::io::AsyncWriteExt;
+
+use super::Source;
+use super::replica::{chunk_start, read_end, sign_off};
+use crate::datanodes::{Connection, within};
+
+/// For less, the asking would cost more than it saves.
+const LEAST_BYTES: u64 = 64 << 10;
+const PIECE_BYTES: u64 = 1 << 20;
+
+/// What came of asking for the files of the block that was read last.
+#[derive(Debug, Default)]
+pub(super) struct Borrowing {
+    block: Option<BlockId>,
+    replica: Option<Borrowed>,
+}
+
+#[derive(Debug)]
+struct Borrowed {
+    data: File,
+    checksums: File,
+    checksums_start: u64,
+    /// Over which the DataNode hears how much was read.
+    connection: Connection,
+}
+
+impl Borrowing {
+    /// The first verified bytes of `wanted`, if they can be had this way. An error is the DataNode's.
+    pub(super) async fn read(
+        &mut self,
+        source: &mut Source<'_>,
+        node: &DataNodeInfo,
+        wanted: Range<u64>,
+        patience: Duration,
+        received: &mut u64,
+    ) -> io::Result<Option<Bytes>> {
+        let block = source.located.block;
+        if self.block != Some(block.id) {
+            if wanted.end - wanted.start < LEAST_BYTES {
+                return Ok(None);
+            }
+            *self = Self { replica: Borrowed::ask(source, node, patience).await?, block: Some(block.id) };
+        }
+        // Taken, so that a call that is dropped half-way leaves no message half-sent.
+        let Some(mut replica) = self.replica.take() else { return Ok(None) };
+        let chunks = whole_chunks(&wanted, block);
+        let read = async {
+            let data = replica.read_verified(chunks.clone())?;
+            within(patience, replica.tell(data.len() as u64)).await.map(|()| data)
+        };
+        let data = read.await.inspect_err(|error| tracing::debug!(block = %block.id, %error, "cannot read directly"));
+        if data.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::WouldBlock) {
+            self.replica = Some(replica);
+        }
+        *received += data.as_ref().map_or(0, Bytes::len) as u64;
+        Ok(data.ok().map(|data| data.slice((wanted.start - chunks.start) as usize..)))
+    }
+}
+
+impl Borrowed {
+    async fn ask(source: &mut Source<'_>, node: &DataNodeInfo, patience: Duration) -> io::Result<Option<Self>> {
+        let request = |header| Request::Read(ReadBlock { header, lend: Some(true), ..ReadBlock::default() });
+        let (mut connection, response) = source.ask(node, patience, request).await?;
+        let opened = response.lent.and_then(|lent| {
+            let files = open(&lent).inspect_err(|error| tracing::debug!(%error, "cannot open a replica's files"));
+            files.ok().zip(Some(lent.checksums_start))
+        });
+        let Some(([data, checksums], checksums_start)) = opened else {
+            within(patience, sign_off(&mut connection)).await?;
+            source.client.datanodes().keep_idle(node.id, connection);
+            return Ok(None);
+        };
+        within(patience, read_end(&mut connection)).await?;
+        Ok(Some(Self { data, checksums, checksums_start, connection }))
+    }
+
+    fn read_verified(&self, chunks: Range<u64>) -> io::Result<Bytes> {
+        let data = read_cached(&self.data, chunks.start, (chunks.end - chunks.start) as usize)?;
+        let sums_at = self.checksums_start + checksums::len_for(chunks.start as usize) as u64;
+        let sums = read_cached(&self.checksums, sums_at, checksums::len_for(data.len()))?;
+        if checksums::intact_len(&data, &sums) < data.len() {
+            return Err(io::Error::new(ErrorKind::InvalidData, "it fails its checksum"));
+        }
+        Ok(data.into())
+    }
+
+    async fn tell(&mut self, bytes: u64) -> io::Result<()> {
+        let status = ReadStatus { status: Status::ChecksumOk.into(), read_directly: Some(bytes) };
+        self.connection.write_all(&delimited(&status)).await?;
+        self.connection.flush().await
+    }
+}
+
+fn whole_chunks(wanted: &Range<u64>, block: Block) -> Range<u64> {
+    let start = chunk_start(wanted.start);
+    start..wanted.end.next_multiple_of(CHUNK_BYTES as u64).min(block.length).min(start + PIECE_BYTES)
+}
+
+fn open(lent: &LentFiles) -> io::Result<[File; 2]> {
+    let data = File::open(OsStr::from_bytes(&lent.data))?;
+    let found = data.metadata()?;
+    // In another container, the same path may name another cluster's block.
+    if (found.dev(), found.ino()) != (lent.device, lent.inode) {
+        return Err(io::Error::other("the path names another file here"));
+    }
+    Ok([data, File::open(OsStr::from_bytes(&lent.checksums))?])
+}
+
+/// Fails with [`ErrorKind::WouldBlock`] unless all of it is in memory.
+#[cfg(target_os = "linux")]
+fn read_cached(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    let read =
+        rustix::io::preadv2(file, &mut [io::IoSliceMut::new(&mut bytes)], offset, rustix::io::ReadWriteFlags::NOWAIT)?;
+    if read == length { Ok(bytes) } else { Err(ErrorKind::WouldBlock.into()) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn read_cached(_: &File, _: u64, _: usize) -> io::Result<Vec<u8>> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_that_names_another_file_here_is_not_read() {
+        let path = std::env::current_exe().unwrap();
+        let (found, name) = (path.metadata().unwrap(), path.as_os_str().as_bytes().to_vec());
+        let lent = LentFiles {
+            data: name.clone(),
+            checksums: name,
+            checksums_start: 0,
+            device: found.dev(),
+            inode: found.ino(),
+        };
+        assert!(open(&lent).is_ok());
+        assert!(open(&LentFiles { inode: lent.inode + 1, ..lent }).is_err());
+    }
+}
