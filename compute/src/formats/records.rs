@@ -17,6 +17,8 @@ use crate::fault::{Fault, Result, fatal};
 
 /// What lies past a split's end is on another node, so it is asked for in small steps, which then double.
 const FIRST_TAIL_BYTES: u64 = 512;
+/// A batch of long records ends here, so that a sort in a small slot can hold several.
+const BATCH_BYTES: usize = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Records that lie side by side in `bytes`. A span leaves out its line end.
@@ -147,6 +149,7 @@ impl RecordReader {
     fn take_whole_records(&mut self) -> Option<Records> {
         let (mut spans, mut taken) = (Vec::new(), 0);
         while spans.len() < self.records_per_batch
+            && taken < BATCH_BYTES
             && self.offset + (taken as u64) < self.range.end
             && let Some((length, with_line_end)) = self.framing.measure(&self.buffer[taken..], self.at_end)
         {

@@ -40,7 +40,7 @@ async fn a_snapshot_replaces_the_log_and_cannot_then_go_missing() {
     let mut mkdir = |n| author.authored(Change::Mkdir { path: path(&format!("/{n}")), parents: false, mode: 0o755 });
     futures::future::try_join_all((0..50).map(|n| journal.propose(mkdir(n)))).await.unwrap();
 
-    let log_length = || disk.open(Path::new("/nn/log")).unwrap().length().unwrap();
+    let log_length = || disk.read(Path::new("/nn/log")).unwrap().iter().rposition(|&byte| byte != 0).unwrap();
     let before = log_length();
     journal.raft.trigger().snapshot().await.unwrap();
     journal.wait_until(|metrics| metrics.purged.is_some()).await.unwrap();

@@ -13,7 +13,7 @@ use dfs_disk::DiskFile;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{DataDir, LOG, damaged, frame, is_full};
+use super::{DataDir, LOG, damaged, frame};
 
 /// The mark is a frame that holds one offset. It is far smaller than a sector, so it is never torn.
 pub(super) const MARK_BYTES: u64 = (frame::HEADER_BYTES + size_of::<u64>()) as u64;
@@ -25,7 +25,7 @@ pub(crate) struct LogFile {
     file: Arc<dyn DiskFile>,
     /// Of the frames.
     end: u64,
-    /// Of the file.
+    /// Of the zeros, once there are any.
     length: u64,
     mark_is_synced: bool,
 }
@@ -116,12 +116,11 @@ impl LogFile {
 
     /// The zeros are written, since filling a hole would cost a sync as much as a new length does.
     fn grow_from(&mut self, end: u64) -> io::Result<()> {
-        self.length = match self.file.write_all_at(&vec![0; GROWTH_BYTES], end) {
-            Ok(()) => end + GROWTH_BYTES as u64,
-            // They only save time, so no commit waits for room for them.
-            Err(error) if is_full(&error) => end,
-            Err(error) => return Err(error),
-        };
+        // They only save time, so they take no room that edits may soon need.
+        if self.dir.space()?.available > 8 * GROWTH_BYTES as u64 {
+            self.file.write_all_at(&vec![0; GROWTH_BYTES], end)?;
+            self.length = end + GROWTH_BYTES as u64;
+        }
         Ok(())
     }
 

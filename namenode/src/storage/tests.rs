@@ -67,8 +67,8 @@ fn a_newer_format_or_a_missing_file_is_refused_even_with_init() {
 }
 
 #[test]
-fn the_log_grows_in_steps_and_takes_commits_where_no_step_fits() {
-    for (capacity, most_lengths) in [(1 << 20, 3), (16 << 10, 100)] {
+fn the_log_grows_in_steps_unless_its_disk_is_nearly_full() {
+    for (capacity, steps) in [(1 << 20, 2), (16 << 10, 100)] {
         let (disk, record) = (SimulatedDisk::new(capacity), "x".repeat(capacity as usize >> 10));
         let (mut log, mut lengths) = (replay(&disk).unwrap().0, Vec::new());
         for _ in 0..100 {
@@ -76,7 +76,7 @@ fn the_log_grows_in_steps_and_takes_commits_where_no_step_fits() {
             lengths.push(disk.read(Path::new("/nn/log")).unwrap().len());
         }
         lengths.dedup();
-        assert!(lengths.len() <= most_lengths, "{lengths:?}");
+        assert_eq!(lengths.len(), steps);
         assert_eq!(replay(&disk.power_cut()).unwrap().1, vec![record; 100]);
     }
 }

@@ -151,3 +151,11 @@ fn a_wide_source_is_read_in_short_batches_and_a_wider_one_is_refused() {
     assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [524, 476]);
     assert_refused("format: csv", header(10_001), &["/f, byte 0", "at most 10000 columns"]);
 }
+
+#[test]
+fn a_batch_of_long_lines_is_small_however_much_arrives_at_once() {
+    let file = format!("{}\n", "x".repeat(1023)).repeat(600);
+    let format = learn("format: text", "/f", file.as_bytes()).unwrap();
+    let batches = batches(&format, "/f", file.as_bytes(), WHOLE, WHOLE).unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [256, 256, 88]);
+}

@@ -103,7 +103,7 @@ async fn a_subquery_that_is_named_twice_is_read_once_unless_it_could_differ() {
         format!("WITH t AS ({sums}) SELECT * FROM t l FULL JOIN t r ON l.k = r.k"),
         format!("{sums} UNION ALL {sums}"),
         "SELECT count(*) FROM input l FULL JOIN input r ON l.k = r.k".into(),
-        "SELECT (SELECT count(*) FROM input WHERE k > 1), (SELECT count(*) FROM input WHERE k > 2)".into(),
+        "SELECT (SELECT count(*) FROM input WHERE k > 1) AS a, (SELECT count(*) FROM input WHERE k > 2) AS b".into(),
     ])
     .await;
 }
