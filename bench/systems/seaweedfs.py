@@ -29,6 +29,9 @@ class SeaweedFs(Store):
         )
         self.url = f"http://127.0.0.1:{port}"
         daemons.wait_until("SeaweedFS is ready", lambda: http(self.url))
+        # A filer's first upload can fail if it has several chunks: one closes the connection that the others use.
+        self.put(Path(__file__), "/first")
+        self.delete("/first")
 
     def _start(self, name: str, role: str, directory_flag: str, *flags: str) -> tuple[int, int]:
         directory, port, grpc_port = self.daemons.directory / name, self._ports.pop(), self._ports.pop()
