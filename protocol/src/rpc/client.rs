@@ -19,13 +19,13 @@ pub type Answer = Result<Vec<u8>, String>;
 pub struct Client {
     stream: DuplexStream,
     protocol: &'static str,
-    id: u8,
+    id: u128,
     last_call: i32,
 }
 
 impl Client {
     /// Serves `protocol` on a connection of its own, and opens that. Clients with the same `id` count as one.
-    pub async fn open<P>(protocol: P, token: Option<&HadoopToken>, user: &str, id: u8) -> Result<Self, String>
+    pub async fn open<P>(protocol: P, token: Option<&HadoopToken>, user: &str, id: u128) -> Result<Self, String>
     where
         P: Protocol + 'static,
     {
@@ -64,7 +64,7 @@ impl Client {
     }
 
     async fn send(&mut self, call: i32, messages: &[&[u8]]) {
-        let (engine, client) = (Some(headers::PROTOBUF_ENGINE), vec![self.id; 16]);
+        let (engine, client) = (Some(headers::PROTOBUF_ENGINE), self.id.to_be_bytes().to_vec());
         let header = RequestHeader { engine, call, client, retries: None }.encode_to_vec();
         self.write(&headers::frame(&[&[header.as_slice()], messages].concat())).await;
     }

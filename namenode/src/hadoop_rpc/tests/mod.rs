@@ -64,7 +64,7 @@ fn door(service: &Arc<Service>) -> ClientProtocol {
 }
 
 impl Client {
-    async fn connect(service: &Arc<Service>, user: &str, id: u8) -> Self {
+    async fn connect(service: &Arc<Service>, user: &str, id: u128) -> Self {
         Self(rpc::client::Client::open(door(service), None, user, id).await.unwrap())
     }
 

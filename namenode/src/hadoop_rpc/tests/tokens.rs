@@ -1,5 +1,6 @@
 //! The door of a cluster with a secret: every method, and every way in which a token can be wrong or lapse.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -82,6 +83,8 @@ struct Secured {
     service: Arc<Service>,
     secret: Secret,
     dir: TempDir,
+    /// Each connection needs an id of its own, or its calls would pass for retries and get an earlier one's answers.
+    last_client: Cell<u128>,
 }
 
 impl Secured {
@@ -89,7 +92,7 @@ impl Secured {
         let dir = TempDir::new().unwrap();
         fs::write(dir.path().join("secret"), Secret::generate().unwrap()).unwrap();
         let secret = Secret::open(&dir.path().join("secret")).unwrap();
-        Self { service: with_a_datanode_and(Some(secret.clone())).await, secret, dir }
+        Self { service: with_a_datanode_and(Some(secret.clone())).await, secret, dir, last_client: Cell::new(0) }
     }
 
     fn token(&self, claims: &Claims) -> HadoopToken {
@@ -97,7 +100,8 @@ impl Secured {
     }
 
     async fn open(&self, token: Option<&HadoopToken>, named: &str) -> Result<Client, String> {
-        rpc::client::Client::open(door(&self.service), token, named, fastrand::u8(..)).await.map(Client)
+        self.last_client.update(|id| id + 1);
+        rpc::client::Client::open(door(&self.service), token, named, self.last_client.get()).await.map(Client)
     }
 
     async fn login(&self, claims: &Claims) -> Client {
