@@ -1,7 +1,8 @@
 //! Reading a replica's files without a socket in between, where its DataNode is on this machine and lets us open them.
 //!
-//! It is only a shortcut. It takes nothing but what the page cache holds, so no disk can stall it, and at any fault
-//! the range is read from the DataNode as usual, which finds out and reports what is wrong.
+//! It is only a shortcut. It never waits for a disk: the DataNode has just opened the files, so their names are
+//! cached, and it reads nothing but what the page cache holds. At any fault the range is read from the DataNode as
+//! usual, which finds out and reports what is wrong.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -14,12 +15,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use dfs_protocol::BlockId;
 use dfs_protocol::blocks::{Block, CHUNK_BYTES, DataNodeInfo};
-use dfs_protocol::transfer::messages::{LentFiles, ReadBlock, ReadStatus, Status};
-use dfs_protocol::transfer::{Request, checksums, delimited};
-use tokio::io::AsyncWriteExt;
+use dfs_protocol::transfer::messages::{LentFiles, ReadBlock};
+use dfs_protocol::transfer::{Request, checksums};
 
 use super::Source;
-use super::replica::{chunk_start, read_end, sign_off};
+use super::replica::{chunk_start, confirm, read_end, sign_off};
 use crate::datanodes::{Connection, within};
 
 /// For less, the asking would cost more than it saves.
@@ -64,7 +64,7 @@ impl Borrowing {
         let chunks = whole_chunks(&wanted, block);
         let read = async {
             let data = replica.read_verified(chunks.clone())?;
-            within(patience, replica.tell(data.len() as u64)).await.map(|()| data)
+            within(patience, confirm(&mut replica.connection, Some(data.len() as u64))).await.map(|()| data)
         };
         let data = read.await.inspect_err(|error| tracing::debug!(block = %block.id, %error, "cannot read directly"));
         if data.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::WouldBlock) {
@@ -100,12 +100,6 @@ impl Borrowed {
             return Err(io::Error::new(ErrorKind::InvalidData, "it fails its checksum"));
         }
         Ok(data.into())
-    }
-
-    async fn tell(&mut self, bytes: u64) -> io::Result<()> {
-        let status = ReadStatus { status: Status::ChecksumOk.into(), read_directly: Some(bytes) };
-        self.connection.write_all(&delimited(&status)).await?;
-        self.connection.flush().await
     }
 }
 

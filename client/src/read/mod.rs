@@ -15,6 +15,7 @@ use dfs_protocol::calls::namespace::Locate;
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::files::FileStatus;
 use dfs_protocol::{DfsPath, Error, Result};
+use futures::future::Either;
 use futures::{Stream, StreamExt, stream};
 
 use self::borrowed::Borrowing;
@@ -182,18 +183,24 @@ impl FileReader {
     ) -> io::Result<Bytes> {
         let range = self.position - located.offset..located.block.length.min(self.limit - located.offset);
         let mut source = Source { client: &self.client, file: &self.status, located: located.clone() };
-        if self.client.near == Some(node.id)
-            && let Some(bytes) =
-                self.borrowing.read(&mut source, node, range.clone(), patience, &mut self.traffic.local).await?
-        {
-            return Ok(bytes);
-        }
-        let stream = ReplicaStream::open(&mut source, node, range, patience).await;
+        let opened = async {
+            let (is_near, received) = (self.client.near == Some(node.id), &mut self.traffic.local);
+            if is_near
+                && let Some(bytes) = self.borrowing.read(&mut source, node, range.clone(), patience, received).await?
+            {
+                return Ok(Either::Left(bytes));
+            }
+            ReplicaStream::open(&mut source, node, range, patience).await.map(Either::Right)
+        };
+        let opened = opened.await;
         if source.located.token != located.token {
             // The rest of the page is as old.
             self.blocks.clear();
         }
-        self.pull(stream?).await
+        match opened? {
+            Either::Left(bytes) => Ok(bytes),
+            Either::Right(stream) => self.pull(stream).await,
+        }
     }
 
     async fn report_damage(&self, report: ReportCorrupt) {

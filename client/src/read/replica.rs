@@ -130,6 +130,11 @@ pub(super) async fn read_end(connection: &mut Connection) -> io::Result<()> {
 
 pub(super) async fn sign_off(connection: &mut Connection) -> io::Result<()> {
     read_end(connection).await?;
-    connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly: None })).await?;
+    confirm(connection, None).await
+}
+
+/// Tells the DataNode that the checksums were right, and of any bytes that were read from its files.
+pub(super) async fn confirm(connection: &mut Connection, read_directly: Option<u64>) -> io::Result<()> {
+    connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly })).await?;
     connection.flush().await
 }

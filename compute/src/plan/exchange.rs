@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Field;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::Column;
@@ -174,6 +173,16 @@ pub(super) fn column(plan: &Plan, index: usize) -> Arc<dyn PhysicalExpr> {
     Arc::new(Column::new(plan.schema().field(index).name(), index))
 }
 
+/// The plan's rows with only these columns, in this order.
+pub(super) fn pick_columns(plan: &Plan, indexes: &[usize]) -> Result<Plan> {
+    let columns = indexes.iter().map(|&index| named_column(plan, index));
+    Ok(Arc::new(ProjectionExec::try_new(columns, plan.clone())?))
+}
+
+fn named_column(plan: &Plan, index: usize) -> (Arc<dyn PhysicalExpr>, String) {
+    (column(plan, index), plan.schema().field(index).name().clone())
+}
+
 pub(super) fn column_index(expr: &Arc<dyn PhysicalExpr>) -> Option<usize> {
     expr.downcast_ref::<Column>().map(Column::index)
 }
@@ -181,8 +190,7 @@ pub(super) fn column_index(expr: &Arc<dyn PhysicalExpr>) -> Option<usize> {
 /// Finds a column for each expression, appending those that have to be computed.
 fn with_columns(plan: Plan, exprs: Exprs) -> Result<(Plan, Vec<usize>)> {
     let schema = plan.schema();
-    let named = |(index, field): (usize, &Arc<_>)| (column(&plan, index), Field::name(field).clone());
-    let mut columns: Vec<_> = schema.fields().iter().enumerate().map(named).collect();
+    let mut columns: Vec<_> = (0..schema.fields().len()).map(|index| named_column(&plan, index)).collect();
     let mut indexes = Vec::new();
     for expr in exprs {
         indexes.push(column_index(&expr).unwrap_or(columns.len()));

@@ -1,4 +1,4 @@
-//! Hadoop's data transfer protocol, the one way in which block data moves.
+//! Hadoop's data transfer protocol, by which block data crosses the network.
 //!
 //! A connection opens with a [`Request`] and gets a [`Response`](messages::Response). Block data then follows in
 //! packets, each a [`PacketHead`], one checksum for each chunk, and the data. A writer gets an

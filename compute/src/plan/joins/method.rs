@@ -11,11 +11,10 @@ use datafusion::error::Result;
 use datafusion::physical_expr::{LexOrdering, Partitioning};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use crate::messages::Fetch;
-use crate::plan::exchange::{Exprs, Plan, ascending, column, sort_each};
+use crate::plan::exchange::{Exprs, Plan, ascending, column, pick_columns, sort_each};
 use crate::plan::input::{Input, InputExec};
 
 /// A hash join holds its rows as they came and again as one batch, besides the table itself.
@@ -100,9 +99,7 @@ fn merged(join: &HashJoinExec) -> Result<Plan> {
     let (on, filter) = (join.on().to_vec(), join.filter().cloned());
     let merge: Plan =
         Arc::new(SortMergeJoinExec::try_new(left, right, on, filter, join.join_type, directions, join.null_equality)?);
-    let Some(picked) = &join.projection else { return Ok(merge) };
-    let named = |&index: &usize| (column(&merge, index), merge.schema().field(index).name().clone());
-    Ok(Arc::new(ProjectionExec::try_new(picked.iter().map(named), merge.clone())?))
+    join.projection.as_ref().map_or(Ok(merge.clone()), |picked| pick_columns(&merge, picked))
 }
 
 /// A merge shares nothing, so every task reads a broadcast side for itself.

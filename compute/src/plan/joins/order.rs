@@ -19,7 +19,7 @@ use datafusion::physical_plan::joins::{HashJoinExec, HashJoinExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 
 use crate::plan::estimate::Estimate;
-use crate::plan::exchange::{Plan, column, column_index};
+use crate::plan::exchange::{Plan, column, column_index, pick_columns};
 use crate::plan::narrow::narrow;
 use crate::plan::reads_split;
 
@@ -157,8 +157,7 @@ impl Part {
         let mut plan = reorder_groups(self.plan.clone())?;
         let places: Vec<_> = (0..self.columns.len()).filter(|&place| is_wanted(&self.columns[place])).collect();
         if places.len() < self.columns.len() {
-            let named = |&place: &usize| (column(&plan, place), plan.schema().field(place).name().clone());
-            plan = Arc::new(ProjectionExec::try_new(places.iter().map(named), plan.clone())?);
+            plan = pick_columns(&plan, &places)?;
         }
         Ok(Self { plan, columns: pick(&self.columns, &places) })
     }
