@@ -1,22 +1,19 @@
-//! Connections to DataNodes: dialling them, keeping idle ones for the next read, and remembering which nodes failed.
+//! Connections to DataNodes: dialling them, keeping idle ones for the next request, and remembering which nodes failed.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::{Block, DataNodeInfo, LocatedBlock};
 use dfs_protocol::security::{Stream, Tls};
 use dfs_protocol::transfer::messages::Response;
-use dfs_protocol::transfer::{KEEP_ALIVE, Request, read_message_async};
+use dfs_protocol::transfer::{IdleConnections, Request, read_message_async};
 use dfs_protocol::{DataNodeId, DfsPath, Error};
 use parking_lot::Mutex;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A connection is given up a little before its DataNode would close it.
-const REUSE_WITHIN: Duration = KEEP_ALIVE.saturating_sub(Duration::from_secs(1));
-const MAX_IDLE_CONNECTIONS: usize = 32;
 /// How long a node that failed is tried last.
 const SUSPECT_FOR: Duration = Duration::from_secs(30);
 /// In bytes a second.
@@ -28,19 +25,18 @@ pub(crate) type Connection = BufReader<Stream>;
 pub(crate) struct DataNodes {
     /// With it, no connection is ever made in the clear.
     tls: Option<Tls>,
-    /// Oldest first.
-    idle: Mutex<VecDeque<(DataNodeId, Instant, Connection)>>,
+    idle: IdleConnections<DataNodeId, Connection>,
     failed: Mutex<HashMap<DataNodeId, Instant>>,
 }
 
 impl DataNodes {
     pub(crate) fn new(tls: Option<Tls>) -> Self {
-        Self { tls, idle: Mutex::default(), failed: Mutex::default() }
+        Self { tls, idle: IdleConnections::default(), failed: Mutex::default() }
     }
 
     /// Asks over an idle connection, or over a new one if there is none or the node has closed it meanwhile.
     pub(crate) async fn ask(&self, node: &DataNodeInfo, request: &Request) -> io::Result<(Connection, Response)> {
-        if let Some(idle) = self.take_idle(node.id)
+        if let Some(idle) = self.idle.take(&node.id)
             && let Ok(answered) = exchange(idle, request).await
         {
             return Ok(answered);
@@ -48,7 +44,7 @@ impl DataNodes {
         exchange(self.connect(node).await?, request).await
     }
 
-    pub(crate) async fn connect(&self, node: &DataNodeInfo) -> io::Result<Connection> {
+    async fn connect(&self, node: &DataNodeInfo) -> io::Result<Connection> {
         // A URL keeps an IPv6 address in brackets, and the resolver does not take them.
         let host = node.host.trim_matches(['[', ']']);
         let socket = within(CONNECT_TIMEOUT, TcpStream::connect((host, node.data_port))).await?;
@@ -59,19 +55,8 @@ impl DataNodes {
         stream.map(BufReader::new).map_err(|error| io::Error::other(format!("TLS failed: {error}")))
     }
 
-    fn take_idle(&self, node: DataNodeId) -> Option<Connection> {
-        let mut idle = self.idle.lock();
-        idle.retain(|(_, since, _)| since.elapsed() < REUSE_WITHIN);
-        let newest = idle.iter().rposition(|(id, ..)| *id == node)?;
-        idle.remove(newest).map(|(.., connection)| connection)
-    }
-
     pub(crate) fn keep_idle(&self, node: DataNodeId, connection: Connection) {
-        let mut idle = self.idle.lock();
-        if idle.len() == MAX_IDLE_CONNECTIONS {
-            idle.pop_front();
-        }
-        idle.push_back((node, Instant::now(), connection));
+        self.idle.keep(node, connection);
     }
 
     pub(crate) fn suspect(&self, node: DataNodeId) {
@@ -94,7 +79,7 @@ impl DataNodes {
     }
 }
 
-pub(crate) async fn exchange(mut connection: Connection, request: &Request) -> io::Result<(Connection, Response)> {
+async fn exchange(mut connection: Connection, request: &Request) -> io::Result<(Connection, Response)> {
     connection.write_all(&request.encode()).await?;
     connection.flush().await?;
     let response = read_message_async(&mut connection).await?;

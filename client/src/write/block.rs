@@ -67,6 +67,9 @@ impl BlockWriter {
     pub(super) async fn finish(mut self) -> Result<(Block, Vec<DataNodeId>)> {
         self.send(PacketHead::end(self.next_seqno, self.length), Bytes::new()).await?;
         self.flush().await?;
+        if let Some(connection) = self.pipeline.into_connection().await {
+            self.route.keep_idle(connection);
+        }
         Ok((self.route.block(), self.route.into_dropouts()))
     }
 

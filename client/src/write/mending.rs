@@ -10,7 +10,7 @@ use dfs_protocol::{DataNodeId, Error, Result};
 
 use super::lease::Lease;
 use super::pipeline::{Fault, Pipeline, ask};
-use crate::datanodes::time_to_read;
+use crate::datanodes::{Connection, time_to_read};
 
 /// How many failures in a row, with no packet stored in between, end a write.
 const MAX_FAULTS: usize = 10;
@@ -39,6 +39,11 @@ impl Route {
     pub(super) fn advance(&mut self, bytes: usize) {
         self.located.block.length += bytes as u64;
         self.faults.clear();
+    }
+
+    /// Keeps a connection to the first node for a later block.
+    pub(super) fn keep_idle(&self, connection: Connection) {
+        self.lease.client.datanodes().keep_idle(self.located.locations[0].id, connection);
     }
 
     pub(super) fn into_dropouts(self) -> Vec<DataNodeId> {

@@ -9,13 +9,14 @@ use dfs_protocol::DataNodeId;
 use dfs_protocol::blocks::DataNodeInfo;
 use dfs_protocol::transfer::messages::{Ack, Checksum, Target, WriteBlock};
 use dfs_protocol::transfer::{PacketHead, Request, checksums, malformed, read_message_async};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use futures::{FutureExt, future};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::Client;
-use crate::datanodes::{Connection, blame, exchange, within};
+use crate::datanodes::{Connection, blame, within};
 
 /// The most packets whose acks have not been taken. They are kept in case they must be sent again, so this bounds a
 /// writer's memory.
@@ -49,7 +50,7 @@ pub(super) struct Pipeline {
     queue: mpsc::Sender<Packet>,
     acks: mpsc::Receiver<()>,
     /// One task, in a set so that dropping the pipeline stops it.
-    task: JoinSet<Result<(), Fault>>,
+    task: JoinSet<Result<Connection, Fault>>,
 }
 
 impl Pipeline {
@@ -87,6 +88,11 @@ impl Pipeline {
             _ => Err(Fault::ours("the sender was stopped")),
         }
     }
+
+    /// Once the last packet is acknowledged, the connection can carry another request.
+    pub(super) async fn into_connection(mut self) -> Option<Connection> {
+        self.task.join_next().await?.ok()?.ok()
+    }
 }
 
 /// Sends the first of `nodes` a request that involves the rest, and waits for its consent.
@@ -97,7 +103,7 @@ pub(super) async fn ask(
     limit: Duration,
 ) -> Result<Connection, Fault> {
     let (first, rest) = nodes.split_first().ok_or_else(|| Fault::ours("the NameNode named no DataNode"))?;
-    match within(limit, async { exchange(client.datanodes().connect(first).await?, request).await }).await {
+    match within(limit, client.datanodes().ask(first, request)).await {
         Ok((connection, response)) if response.is_success() => Ok(connection),
         Ok((_, response)) => {
             let culprit = rest.iter().find(|node| Target::from(*node).link() == response.first_bad_link());
@@ -108,15 +114,20 @@ pub(super) async fn ask(
     }
 }
 
-async fn stream(connection: Connection, queued: mpsc::Receiver<Packet>, listener: Listener) -> Result<(), Fault> {
-    let (incoming, outgoing) = tokio::io::split(connection.into_inner());
+async fn stream(
+    mut connection: Connection,
+    queued: mpsc::Receiver<Packet>,
+    listener: Listener,
+) -> Result<Connection, Fault> {
+    let (incoming, outgoing) = tokio::io::split(&mut connection);
     let (sent, in_flight) = mpsc::channel(WINDOW);
-    let mut listening = std::pin::pin!(listener.run(BufReader::new(incoming), in_flight));
-    tokio::select! {
-        outcome = &mut listening => outcome,
-        // If the sender failed, the listener is about to learn why: a broken pipe alone names no culprit.
-        _ = send_packets(outgoing, queued, sent) => listening.await,
-    }
+    // If the sender fails, the listener is about to learn why: a broken pipe alone names no culprit.
+    let sending = send_packets(outgoing, queued, sent).then(|_| future::pending());
+    let outcome = tokio::select! {
+        outcome = listener.run(incoming, in_flight) => outcome,
+        never = sending => never,
+    };
+    outcome.map(|()| connection)
 }
 
 async fn send_packets(
@@ -133,6 +144,10 @@ async fn send_packets(
         sent.send(head).await.map_err(io::Error::other)?;
         socket.write_all_buf(&mut Buf::chain(&preamble[..], data)).await?;
         socket.flush().await?;
+        // A heartbeat after it would be taken for the next request.
+        if head.last {
+            break;
+        }
     }
     Ok(())
 }

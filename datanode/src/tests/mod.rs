@@ -7,6 +7,7 @@ mod lending;
 mod limits;
 mod orders;
 mod peer;
+mod reuse;
 mod rpc;
 mod scripted;
 mod stages;

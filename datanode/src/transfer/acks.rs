@@ -27,16 +27,17 @@ impl From<io::Error> for Outcome {
     }
 }
 
-/// Dropping it hangs up on both neighbours, which also frees the receiver if it is stuck forwarding.
+/// Dropping it before the block is whole hangs up on both neighbours, which also frees the receiver if it is stuck forwarding.
 pub(super) struct Responder<'a> {
     upstream: &'a Socket,
     next: Option<(&'a Link, Incoming<'a>)>,
     replica: Acknowledger<'a>,
+    is_whole: bool,
 }
 
 impl<'a> Responder<'a> {
     pub(super) fn new(upstream: &'a Socket, downstream: Option<&'a Link>, replica: Acknowledger<'a>) -> Self {
-        Self { upstream, next: downstream.map(|node| (node, BufReader::new(&node.socket))), replica }
+        Self { upstream, next: downstream.map(|node| (node, BufReader::new(&node.socket))), replica, is_whole: false }
     }
 
     /// Comes back unless the pipeline is broken.
@@ -51,6 +52,11 @@ impl<'a> Responder<'a> {
             return None;
         }
         Some(self)
+    }
+
+    /// Answers the last packet, and says whether the pipeline has held.
+    pub(super) fn finish(self, last: (i64, Outcome)) -> bool {
+        self.answer(last).map(|mut unbroken| unbroken.is_whole = true).is_some()
     }
 
     fn ack(&mut self, seqno: i64, outcome: Outcome) -> Ack {
@@ -70,6 +76,9 @@ impl<'a> Responder<'a> {
 
 impl Drop for Responder<'_> {
     fn drop(&mut self) {
+        if self.is_whole {
+            return;
+        }
         hang_up(&self.upstream.tcp, Shutdown::Write);
         if let Some((node, _)) = self.next {
             hang_up(&node.socket.tcp, Shutdown::Both);

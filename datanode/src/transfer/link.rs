@@ -19,25 +19,55 @@ pub(super) struct Link {
 impl Link {
     /// Sends a request to `target`, which is to pass it on to the targets that the request names.
     pub(super) fn open(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, Refusal> {
-        let (patience, name) = (Patience::from_wire(request.patience_millis), target.link());
-        let timeout = patience.for_chain(1 + request.targets.len());
         let open = || {
-            let tcp = connect(target, patience.allowance())?;
+            let tcp = connect(target, Patience::from_wire(request.patience_millis).allowance())?;
             tcp.set_nodelay(true)?;
-            tcp.set_read_timeout(Some(timeout))?;
-            tcp.set_write_timeout(Some(timeout))?;
+            set_timeouts(&tcp, timeout_for(&request))?;
             let socket = Socket::connect(tcp.into(), &target.address.host, node.security().tls.as_ref())?;
-            (&socket).write_all(&Request::Write(request).encode())?;
-            io::Result::Ok(socket)
+            Self::ask(socket, target, request)
         };
-        let socket = open().map_err(|error| Refusal::from(error).at(&name))?;
-        Ok(Self { socket, name, timeout })
+        open().map_err(|error| Refusal::from(error).at(&target.link()))
+    }
+
+    /// As [`open`](Self::open) and [`answer`](Self::answer), but over a connection that was kept, if there is one.
+    pub(super) fn join(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, Refusal> {
+        if let Some(socket) = node.traffic.idle_links.take(&target.link()) {
+            let link = set_timeouts(&socket.tcp, timeout_for(&request))
+                .and_then(|()| Self::ask(socket, target, request.clone()));
+            match link.and_then(|link| Ok((link.response()?, link))) {
+                Ok((response, link)) => return link.judge(&response).map(|()| link),
+                // To wait a second time would outlast the patience of those upstream, who would blame this node.
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return Err(Refusal::from(error).at(&target.link()));
+                }
+                Err(error) => tracing::debug!(%error, "a connection that was kept has been closed"),
+            }
+        }
+        let link = Self::open(node, target, request)?;
+        link.answer().map(|()| link)
+    }
+
+    /// Keeps the connection for another block, once all of this one is acknowledged.
+    pub(super) fn keep(self, node: &Node) {
+        node.traffic.idle_links.keep(self.name, self.socket);
+    }
+
+    fn ask(socket: Socket, target: &Target, request: WriteBlock) -> io::Result<Self> {
+        let link = Self { socket, name: target.link(), timeout: timeout_for(&request) };
+        (&link.socket).write_all(&Request::Write(request).encode()).map(|()| link)
     }
 
     /// Waits for the answer to the request.
     pub(super) fn answer(&self) -> Result<(), Refusal> {
+        self.judge(&self.response().map_err(|error| self.blame(error))?)
+    }
+
+    fn response(&self) -> io::Result<Response> {
         // Nothing follows the answer until a packet is sent, so the buffer swallows nothing.
-        let response: Response = read_message(&mut BufReader::new(&self.socket)).map_err(|error| self.blame(error))?;
+        read_message(&mut BufReader::new(&self.socket))
+    }
+
+    fn judge(&self, response: &Response) -> Result<(), Refusal> {
         if response.is_success() {
             return Ok(());
         }
@@ -66,6 +96,15 @@ impl Link {
     pub(super) fn blame(&self, error: io::Error) -> Refusal {
         Refusal::from(error).at(&self.name)
     }
+}
+
+fn timeout_for(request: &WriteBlock) -> Duration {
+    Patience::from_wire(request.patience_millis).for_chain(1 + request.targets.len())
+}
+
+fn set_timeouts(tcp: &TcpStream, timeout: Duration) -> io::Result<()> {
+    tcp.set_read_timeout(Some(timeout))?;
+    tcp.set_write_timeout(Some(timeout))
 }
 
 fn connect(target: &Target, timeout: Duration) -> io::Result<TcpStream> {

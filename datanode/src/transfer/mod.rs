@@ -103,7 +103,7 @@ fn attend(node: Arc<Node>, socket: Arc<TcpStream>, runtime: &Handle) -> io::Resu
     converse(&node, &Socket::accept(socket, node.security().tls.as_ref())?)
 }
 
-/// Answers requests until the connection is of no more use. Only a finished read leaves it open.
+/// Answers requests until the connection is of no more use. Only a finished read or write leaves it open.
 fn converse(node: &Node, mut socket: &Socket) -> io::Result<()> {
     let silence = node.traffic.timeouts.silence;
     let (mut incoming, mut patience) = (BufReader::new(socket), silence);
@@ -122,7 +122,10 @@ fn converse(node: &Node, mut socket: &Socket) -> io::Result<()> {
                 Err(refusal) => break Err(refusal),
             },
             Ok(Request::Write(request)) => match setup::prepare(node, request, &mut incoming) {
-                Ok(Some(pipeline)) => break pipeline.run(&mut incoming).map(|()| None).map_err(Refusal::from),
+                Ok(Some(pipeline)) => match pipeline.run(&mut incoming) {
+                    Ok(true) => {}
+                    broken => break broken.map(|_| None).map_err(Refusal::from),
+                },
                 done => break done.map(|_| Some(refusal::success())),
             },
             Ok(Request::Checksum(request)) => break digest::answer(node, &request).map(Some),

@@ -85,6 +85,5 @@ fn extend_pipeline(node: &Node, mut request: WriteBlock) -> Result<Option<Link>,
     if request.targets.is_empty() {
         return Ok(None);
     }
-    let link = Link::open(node, &request.targets.remove(0), request)?;
-    link.answer().map(|()| Some(link))
+    Link::join(node, &request.targets.remove(0), request).map(Some)
 }

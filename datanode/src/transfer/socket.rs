@@ -12,12 +12,14 @@ use rustls::{ClientConnection, Connection, ServerConnection};
 /// As much as rustls takes in one write.
 pub(super) const TLS_BUFFER_BYTES: usize = 64 << 10;
 
+#[derive(Debug)]
 pub(super) struct Socket {
     /// For its timeouts, and for hanging up.
     pub(super) tcp: Arc<TcpStream>,
     tls: Option<Box<Session>>,
 }
 
+#[derive(Debug)]
 struct Session {
     /// Never locked while the network is waited for, or a reader would hold up the writer.
     state: Mutex<Connection>,
@@ -26,6 +28,7 @@ struct Session {
     sealed: Mutex<Vec<u8>>,
 }
 
+#[derive(Debug)]
 struct Shared(Arc<TcpStream>);
 
 impl Read for Shared {

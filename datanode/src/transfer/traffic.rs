@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use dfs_protocol::cluster::Usage;
+use dfs_protocol::transfer::IdleConnections;
 use dfs_protocol::transfer::messages::Status;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::Refusal;
+use super::{Refusal, Socket};
 
 /// One in so many connections may write. Each write has a buffer, while reads need next to no memory.
 const CONNECTIONS_PER_WRITE: usize = 4;
@@ -33,6 +34,8 @@ pub(crate) struct Traffic {
     /// Bytes of block data since the process started.
     pub(super) served: AtomicU64,
     pub(super) received: AtomicU64,
+    /// To other DataNodes, by their addresses.
+    pub(super) idle_links: IdleConnections<String, Socket>,
     transfers: AtomicU64,
     max_writes: usize,
     writes: Semaphore,
@@ -45,7 +48,16 @@ impl Traffic {
     pub(crate) fn new(max_connections: usize, timeouts: Timeouts) -> Self {
         let max_writes = max_connections.div_ceil(CONNECTIONS_PER_WRITE).min(Semaphore::MAX_PERMITS);
         let ([served, received, transfers], writes) = (Default::default(), Semaphore::new(max_writes));
-        Self { max_connections, timeouts, served, received, transfers, max_writes, writes }
+        Self {
+            max_connections,
+            timeouts,
+            served,
+            received,
+            idle_links: IdleConnections::default(),
+            transfers,
+            max_writes,
+            writes,
+        }
     }
 
     pub(crate) fn add_to(&self, usage: Usage) -> Usage {

@@ -32,7 +32,8 @@ pub(super) struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<()> {
+    /// Says whether the whole block was acknowledged, which leaves both connections fit for another.
+    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<bool> {
         let mut upstream = *incoming.get_ref();
         upstream.write_all(&delimited(&refusal::success()))?;
         let Self { node, replica, downstream, report_patience, _permit } = self;
@@ -40,10 +41,12 @@ impl Pipeline<'_> {
         let mut receiver = Receiver { node, replica, downstream: downstream.as_ref(), report_patience };
         let ending = receiver.take_all(Packets::new(&node.traffic, incoming), responder)?;
         // Only once the last node has verified all the data, since a finalized replica is never cut back.
-        if let Some((last, responder)) = ending {
-            responder.answer((last.seqno, receiver.finalize(last.end_offset())));
+        let is_whole = ending
+            .is_some_and(|(last, responder)| responder.finish((last.seqno, receiver.finalize(last.end_offset()))));
+        if let Some(link) = downstream.filter(|_| is_whole) {
+            link.keep(node);
         }
-        Ok(())
+        Ok(is_whole)
     }
 }
 

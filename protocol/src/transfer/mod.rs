@@ -6,6 +6,7 @@
 
 pub mod checksums;
 mod framing;
+mod idle;
 pub mod messages;
 mod packet;
 mod patience;
@@ -17,10 +18,11 @@ use std::io;
 use std::time::Duration;
 
 pub use framing::{Request, delimited, read_message, read_message_async};
+pub use idle::IdleConnections;
 pub use packet::PacketHead;
 pub use patience::Patience;
 
-/// How long a DataNode keeps a connection open for another request after a finished read.
+/// How long a DataNode keeps a connection open for another request after a finished read or write.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(4);
 
 /// The error for bytes that break the protocol.

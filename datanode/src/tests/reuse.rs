@@ -1,0 +1,100 @@
+//! Connections that carry one block after another. They are kept only for seconds, so a slow machine needs more tries.
+
+use std::io::{self, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dfs_protocol::transfer::messages::{Ack, Response, WriteBlock};
+use dfs_protocol::transfer::{PacketHead, Request, delimited, read_message_async};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpListener;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use super::peer::{Peer, write_request};
+use super::scripted::ScriptedNameNode;
+use super::{TestNode, eventually};
+
+/// A pipeline of a real node and one that stores an empty block on each connection, and then does as it is told.
+struct Chain {
+    first: TestNode,
+    request: WriteBlock,
+    was_asked_again: Arc<AtomicBool>,
+    _running: (ScriptedNameNode, JoinSet<()>),
+}
+
+impl Chain {
+    async fn start(second_time: fn(&TcpStream) -> io::Result<()>) -> Self {
+        let (namenode, listener) = (ScriptedNameNode::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (first, was_asked_again) = (namenode.add_node().await, Arc::<AtomicBool>::default());
+        let mut request = write_request(std::slice::from_ref(&first));
+        request.targets[0].address.data_port = listener.local_addr().unwrap().port().into();
+        let (asked, mut task) = (was_asked_again.clone(), JoinSet::new());
+        task.spawn(async move {
+            loop {
+                let (socket, asked) = (listener.accept().await.unwrap().0.into_std().unwrap(), asked.clone());
+                spawn_blocking(move || {
+                    socket.set_nonblocking(false)?;
+                    socket.set_read_timeout(Some(dfs_protocol::transfer::KEEP_ALIVE * 2))?;
+                    Request::read(&mut &socket).and_then(|_| store(&socket))?;
+                    Request::read(&mut &socket)?;
+                    asked.store(true, Ordering::SeqCst);
+                    second_time(&socket)
+                });
+            }
+        });
+        Self { first, request, was_asked_again, _running: (namenode, task) }
+    }
+
+    async fn write(&mut self, Peer(socket): &mut Peer) -> io::Result<Response> {
+        self.request.header.base.block.id += 1;
+        socket.write_all(&Request::Write(self.request.clone()).encode()).await?;
+        let response: Response = read_message_async(socket).await?;
+        if response.is_success() {
+            let mut packet = Vec::new();
+            PacketHead::end(0, 0).encode(&mut packet);
+            socket.write_all(&packet).await?;
+            assert_eq!(read_message_async::<Ack>(socket).await?.replies, [0, 0]);
+        }
+        Ok(response)
+    }
+
+    /// The answer to a write that came and went on by connections that had carried a block before.
+    async fn answer_on_used_connections(mut self) -> Response {
+        let mut answer = None;
+        eventually("both connections are used again", async || {
+            let mut writer = Peer::connect(&self.first).await;
+            self.write(&mut writer).await.unwrap();
+            self.was_asked_again.store(false, Ordering::SeqCst);
+            answer = self.write(&mut writer).await.ok();
+            answer.is_some() && self.was_asked_again.load(Ordering::SeqCst)
+        })
+        .await;
+        answer.unwrap()
+    }
+}
+
+fn store(mut socket: &TcpStream) -> io::Result<()> {
+    socket.write_all(&delimited(&Response::default()))?;
+    let seqno = PacketHead::read(&mut socket)?.seqno;
+    socket.write_all(&delimited(&Ack { seqno, replies: vec![0], message: None }))
+}
+
+#[tokio::test]
+async fn a_second_block_follows_the_first_on_the_same_connections() {
+    assert!(Chain::start(store).await.answer_on_used_connections().await.is_success());
+}
+
+#[tokio::test]
+async fn a_node_that_closes_a_kept_connection_is_dialled_again() {
+    assert!(Chain::start(|_| Ok(())).await.answer_on_used_connections().await.is_success());
+}
+
+#[tokio::test]
+async fn a_node_that_falls_silent_on_a_kept_connection_is_blamed_at_once() {
+    let mut chain = Chain::start(|mut socket| io::copy(&mut socket, &mut io::sink()).map(drop)).await;
+    chain.request.patience_millis = Some(2000);
+    let culprit = chain.request.targets[0].link();
+    let answer = chain.answer_on_used_connections().await;
+    assert_eq!((answer.first_bad_link(), answer.message()), (&*culprit, "the connection fell silent"));
+}
