@@ -19,13 +19,14 @@ use std::convert::Infallible;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Weak};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::transfer::messages::{BaseHeader, Status};
 use dfs_protocol::transfer::{KEEP_ALIVE, Request, delimited};
 use tokio::net::TcpListener;
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::Handle;
 
 pub(crate) use self::copy::obey as copy;
 use self::refusal::Refusal;
@@ -33,7 +34,7 @@ use self::socket::Socket;
 pub(crate) use self::traffic::{Timeouts, Traffic};
 use crate::Node;
 
-/// Accepting fails when file descriptors run out, which takes a moment to pass.
+/// Accepting fails when file descriptors or threads run out, which takes a moment to pass.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long to go on listening to a peer that has yet to notice that it was refused.
 const LINGER: Duration = Duration::from_secs(5);
@@ -43,19 +44,16 @@ type Incoming<'a> = BufReader<&'a Socket>;
 /// The open connections. Dropping it closes them, which ends their threads.
 struct Connections {
     open: Vec<Weak<TcpStream>>,
-    /// Only for its pool of threads, since starting one for each small block would take longer than the block.
-    threads: Option<Runtime>,
 }
 
 impl Drop for Connections {
     fn drop(&mut self) {
         self.open.iter().filter_map(Weak::upgrade).for_each(|socket| hang_up(&socket, Shutdown::Both));
-        self.threads.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 
 pub(crate) async fn serve(listener: TcpListener, node: &Arc<Node>) -> Infallible {
-    let mut connections = Connections { open: Vec::new(), threads: None };
+    let mut connections = Connections { open: Vec::new() };
     loop {
         let accepted = listener.accept().await.and_then(|(socket, _)| socket.into_std());
         if let Err(error) = accepted.and_then(|socket| connections.admit(socket, node.clone())) {
@@ -81,14 +79,7 @@ impl Connections {
                 tracing::debug!(%error, "a connection ended");
             }
         };
-        let threads = match &mut self.threads {
-            Some(threads) => threads,
-            none => {
-                none.insert(Builder::new_current_thread().thread_name("transfer").max_blocking_threads(limit).build()?)
-            }
-        };
-        threads.spawn_blocking(work);
-        Ok(())
+        thread::Builder::new().name("transfer".to_owned()).spawn(work).map(drop)
     }
 }
 
