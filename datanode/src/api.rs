@@ -34,9 +34,9 @@ pub(crate) fn routes(node: Arc<Node>) -> Router {
         .call(|node, _, HaltReplica { pool, block, recovery }| {
             in_pool(node, pool, move |store| store.halt(block, recovery))
         })
-        .call(|node, _, SealReplica { pool, block }| {
+        .call(|node, _, SealReplica { pool, block, despite_damage }| {
             in_pool(node, pool, move |store| {
-                store.seal(block).map(|ticket| store.changes().wait_for_report(ticket, REPORT_PATIENCE))
+                store.seal(block, despite_damage).map(|ticket| store.changes().wait_for_report(ticket, REPORT_PATIENCE))
             })
         })
         .merge(webhdfs::routes())

@@ -38,7 +38,13 @@ pub(crate) async fn lead(node: &Node, order: &RecoveryOrder) -> Result<CommitRec
         };
     }
     let long_enough = replicas.iter().filter(|(_, extent)| extent.length >= length).map(|&(peer, _)| peer);
-    let sealed = ask_all(node, long_enough, &SealReplica { pool: pool.into(), block }, SEAL_PATIENCE).await;
+    let mut seal = SealReplica { pool: pool.into(), block, despite_damage: false };
+    let mut sealed = ask_all(node, long_enough, &seal, SEAL_PATIENCE).await;
+    // With no better replica to wait for, the file would stay open for good, and its sound bytes out of reach.
+    if sealed.is_empty() && order.truncate_to.is_some() && answers.len() == order.nodes.len() {
+        seal.despite_damage = true;
+        sealed = ask_all(node, replicas.iter().map(|&(peer, _)| peer), &seal, SEAL_PATIENCE).await;
+    }
     if sealed.is_empty() {
         return Err(format!("no node that answered has its {length} bytes"));
     }

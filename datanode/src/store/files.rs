@@ -93,6 +93,11 @@ impl ReplicaFiles {
         if let Some(checksum) = self.checksum_if_cut(length)? {
             self.meta.write_all_at(&checksum, checksum_offset(length))?;
         }
+        self.shorten(length)
+    }
+
+    /// Leaves the last checksum as it is.
+    pub(super) fn shorten(&self, length: u64) -> io::Result<()> {
         self.meta.set_length(meta_length(length))?;
         self.meta.sync()?;
         self.data.set_length(length)?;

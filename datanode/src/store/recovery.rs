@@ -34,7 +34,7 @@ impl Store {
     }
 
     /// Cuts a halted replica to the length of `block`, and finalizes it at the stamp, which is the recovery's.
-    pub(crate) fn seal(&self, block: Block) -> io::Result<Ticket> {
+    pub(crate) fn seal(&self, block: Block, despite_damage: bool) -> io::Result<Ticket> {
         let held = self.hold(block.id);
         let fence = self.index.lock().fence(block.id);
         let Some(mut entry) = held.entry().filter(|_| fence == Some(block.stamp)) else {
@@ -44,7 +44,12 @@ impl Store {
         if (entry.state, entry.length) != (ReplicaState::Finalized, block.length) {
             // A finalized replica is taken at its word after a crash, so it must not be one while it is cut.
             entry = held.relabel(entry, entry.stamp, ReplicaState::AwaitingRecovery)?;
-            held.watch(entry, files.cut(block.length))?;
+            match held.watch(entry, files.cut(block.length)) {
+                Err(error) if despite_damage && error.kind() == ErrorKind::InvalidData => {
+                    held.watch(entry, files.check_shape(block.length).and_then(|()| files.shorten(block.length)))?;
+                }
+                outcome => outcome?,
+            }
         }
         held.relabel(Entry { length: block.length, ..entry }, block.stamp, ReplicaState::Finalized)?;
         Ok(self.changes.note(block.id))

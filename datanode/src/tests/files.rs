@@ -145,6 +145,24 @@ async fn a_block_is_read_as_long_as_each_chunk_is_good_somewhere() {
 }
 
 #[tokio::test]
+async fn a_cut_through_damage_keeps_a_sound_replica_or_else_closes_the_file_and_hides_nothing() {
+    for (damaged, readable) in [(2, 1200), (3, 1024)] {
+        let (cluster, data) = (Cluster::start().await, sample(4000));
+        let file = cluster.put("/f", &data, 4096).await.unwrap();
+        let block = cluster.client.locate(&file).await.unwrap()[0].block.id;
+        cluster.nodes[..damaged].iter().for_each(|node| node.flip_byte(block, 1100));
+        cluster.client.truncate(&file.path, 1200).await.unwrap();
+        eventually("the file is closed", async || !cluster.client.status(&file.path).await.unwrap().open).await;
+        let mut reader = cluster.open_near("/f").await;
+        assert_eq!(rest_of(&mut reader).await.is_ok(), readable == 1200);
+        assert_eq!(reader.position(), readable as u64);
+        reader.seek(0);
+        reader.set_limit(readable as u64);
+        assert_eq!(rest_of(&mut reader).await.unwrap(), data[..readable]);
+    }
+}
+
+#[tokio::test]
 async fn reads_and_writes_go_on_with_one_datanode_of_three() {
     let (mut cluster, data) = (Cluster::start().await, sample(5000));
     cluster.put("/before", &data, 512).await.unwrap();

@@ -60,6 +60,9 @@ pub struct HaltReplica {
 pub struct SealReplica {
     pub pool: String,
     pub block: Block,
+    /// Cuts even through a damaged chunk, which then goes on failing its checksum.
+    #[serde(default)]
+    pub despite_damage: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

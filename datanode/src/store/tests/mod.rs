@@ -78,5 +78,5 @@ fn appending(stamps: RangeInclusive<GenStamp>, length: usize) -> Resumption {
 
 fn truncate(store: &Store, old: GenStamp, new: GenStamp, length: usize) -> io::Result<()> {
     store.halt(version(old, length), new)?;
-    store.seal(version(new, length)).map(drop)
+    store.seal(version(new, length), false).map(drop)
 }

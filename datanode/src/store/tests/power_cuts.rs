@@ -152,7 +152,7 @@ fn assert_kept(disk: &SimulatedDisk, promise: &Promise, least: usize, case: &str
         if length == 0 && least == 0 {
             return;
         }
-        store.seal(version(recovery, length)).expect(case);
+        store.seal(version(recovery, length), false).expect(case);
     }
     assert!(length >= least, "{case}: {length} bytes are left of {least}");
     let store = open(&disk.power_cut(), &DIRS).unwrap();

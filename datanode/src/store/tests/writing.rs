@@ -83,9 +83,9 @@ fn a_recovery_shuts_out_the_writer_and_every_older_recovery() {
     assert!(write(&mut writer, 700, &[1]).is_err());
 
     assert_eq!(store.halt(version(STAMP, 0), newest).unwrap().unwrap().length, 700);
-    assert!(store.halt(version(STAMP, 0), NEXT_STAMP).is_err() && store.seal(version(NEXT_STAMP, 100)).is_err());
+    assert!(store.halt(version(STAMP, 0), NEXT_STAMP).is_err() && store.seal(version(NEXT_STAMP, 100), false).is_err());
     assert!(copy_in(&store, NEXT_STAMP, b"late").is_err());
-    store.seal(version(newest, 600)).unwrap();
+    store.seal(version(newest, 600), false).unwrap();
     assert_eq!(contents(&store).unwrap(), sample(600));
 }
 
