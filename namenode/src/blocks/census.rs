@@ -84,7 +84,16 @@ impl Census {
 
     /// How many good replicas must be in service before a bad one goes. Until then it may be all that is left of some
     /// of the bytes, so it goes early only if it stands in the way of a copy.
-    pub(super) fn keepers_to_drop(&self, bad: Block) -> usize {
-        if self.can_overwrite(bad) { self.wanted } else { 1 }
+    pub(super) fn keepers_to_drop(&self, (holder, bad): (Slot, Block), nodes: &Nodes) -> usize {
+        if self.can_overwrite(bad) && !self.takes_the_only_room(holder, bad, nodes) { self.wanted } else { 1 }
+    }
+
+    /// A copy must fit beside the replica that it replaces. One that is merely damaged is never given up for this.
+    fn takes_the_only_room(&self, holder: Slot, bad: Block, nodes: &Nodes) -> bool {
+        let could_take_it = |slot: Slot, freed: u64| {
+            let has_room = nodes[slot].usage.remaining.saturating_add(freed) >= self.block.length;
+            has_room && nodes[slot].is_serving() && !self.serving.contains(&slot)
+        };
+        bad != self.block && could_take_it(holder, bad.length) && !nodes.iter().any(|(slot, _)| could_take_it(slot, 0))
     }
 }

@@ -16,7 +16,8 @@ const BATCH: usize = 5000;
 impl BlockManager {
     pub(super) fn plan_deletions(&mut self, census: &Census, now: Instant) {
         let mut spare = self.surplus(census, now);
-        let useless = census.bad.iter().filter(|(_, bad)| census.serving.len() >= census.keepers_to_drop(*bad));
+        let useless =
+            census.bad.iter().filter(|&&bad| census.serving.len() >= census.keepers_to_drop(bad, &self.nodes));
         spare.extend(useless.map(|(slot, _)| *slot));
         for slot in census.good().chain(census.bad.iter().map(|(slot, _)| *slot)) {
             let garbage = &mut self.nodes[slot].garbage;
@@ -78,7 +79,8 @@ impl BlockManager {
         };
         let keepers: Vec<Slot> = without(&census.serving, victim).filter(vouches).collect();
         if let Some(&(_, bad)) = census.bad.iter().find(|(slot, _)| *slot == victim) {
-            return (keepers.len() >= census.keepers_to_drop(bad)).then_some(Deletion { block, stamp: bad.stamp });
+            let is_safe = keepers.len() >= census.keepers_to_drop((victim, bad), &self.nodes);
+            return is_safe.then_some(Deletion { block, stamp: bad.stamp });
         }
         let is_safe =
             keepers.len() >= census.wanted && self.nodes.racks_of(keepers) >= census.racks_to_keep(&self.nodes);

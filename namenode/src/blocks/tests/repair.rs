@@ -106,3 +106,25 @@ fn a_block_on_one_rack_moves_a_replica_to_a_new_rack() {
     cluster.report(5, &[block], &[]);
     assert!(matches!(cluster.pass(5 * SECOND).delete[..], [(1..=3, _)]));
 }
+
+#[test]
+fn a_stale_replica_makes_way_if_it_takes_the_only_room_for_a_good_one() {
+    for has_room_elsewhere in [false, true] {
+        let mut cluster = Cluster::of(2);
+        let block = cluster.store("/f", &[1, 2]);
+        let stale = Block { stamp: GenStamp(1), length: block.length - 1, ..block };
+        for (node, free, held) in [(3, 1, &[stale][..]), (4, if has_room_elsewhere { GIB } else { 0 }, &[])] {
+            cluster.register(datanode(node), room(free));
+            cluster.report(node, held, &[]);
+        }
+        let told = cluster.pass(5 * SECOND);
+        if has_room_elsewhere {
+            assert_eq!((told.sent(), told.delete), (vec![(block, 4)], vec![]));
+            continue;
+        }
+        assert_eq!(told.delete, [(3, deletion(stale))]);
+        *cluster.usage(3) = room(block.length);
+        cluster.report(3, &[], &[stale]);
+        assert_eq!(cluster.pass(20 * SECOND).sent(), [(block, 3)]);
+    }
+}
