@@ -71,6 +71,17 @@ fn bad_requests_and_foreign_pages_are_refused() {
 }
 
 #[test]
+fn a_wrong_route_or_method_is_named_in_an_error_like_any_other() {
+    let cluster = Cluster::start();
+    for (method, route, status) in [("GET", "nothing", 404), ("DELETE", "cluster", 405), ("DELETE", "workers", 405)] {
+        let refusal = ask(&cluster, method, route, b"");
+        assert_eq!(refusal.status, status);
+        assert!(refusal.json()["message"].as_str().unwrap().contains(&format!("{method} /api/v1/{route}")));
+    }
+    assert_eq!(ask(&cluster, "DELETE", "cluster", b"").header("allow"), "GET,HEAD");
+}
+
+#[test]
 fn an_example_runs_as_it_is_served_and_its_output_can_be_previewed() {
     let cluster = Cluster::start();
     let example = ask(&cluster, "POST", "examples/map-side-join", b"").json();

@@ -107,7 +107,7 @@ mod tests {
         let echo = async |method: Method, uri: Uri, headers: HeaderMap, body: String| {
             (StatusCode::ACCEPTED, format!("{method} {uri} {:?} {body}", headers[header::CONTENT_TYPE]))
         };
-        let url = serve(Router::new().fallback(echo)).await;
+        let url = serve(Router::new().route("/{*any}", any(echo))).await;
         http.call(&namenode, &http.caller("dfs"), &RegisterScheduler { url }).await.unwrap();
         for route in ["/api/v1/jobs", "/api/v1/jobs/a%20b/log", "/api/v1/workers"] {
             let request = http.request(Method::POST, &namenode, route).query(&[("wait", "1")]).json(&[7]);

@@ -102,7 +102,10 @@ impl Listener {
     }
 
     /// Serves `routes` until the future is dropped.
-    pub async fn serve(self, mut routes: Router, revocations: impl Revocations) -> Result<()> {
+    pub async fn serve(self, routes: Router, revocations: impl Revocations) -> Result<()> {
+        let mut routes = routes
+            .fallback(async |request| no_route(StatusCode::NOT_FOUND, request))
+            .method_not_allowed_fallback(async |request| no_route(StatusCode::METHOD_NOT_ALLOWED, request));
         let guard = Arc::new(Guard { url: self.url, loopback: self.address.ip().is_loopback() });
         if let Some(secret) = self.security.secret {
             let gate = move |request, next| admit(secret.clone(), revocations.clone(), request, next);
@@ -114,6 +117,12 @@ impl Listener {
             .layer(middleware::from_fn_with_state(Requests::new(), observe));
         match connections::serve(self.socket, routes, self.security.tls, connections::Limits::for_this_process()).await {}
     }
+}
+
+fn no_route(status: StatusCode, request: Request) -> (StatusCode, Error) {
+    let (method, path) = (request.method(), request.uri().path());
+    let reason = format!("this server does not answer {method} {path}; is it the right dfs server?");
+    (status, Error::InvalidArgument { reason })
 }
 
 struct Guard {
