@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{AsArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
@@ -66,7 +66,7 @@ impl Grouping {
     /// Groups rows until the table is full, and says whether the input ended instead.
     async fn fill_table(&self, input: &mut Rows, memory: &MemoryReservation) -> Result<(RecordBatch, bool)> {
         let states = self.functions.iter().map(|function| function.create_groups_accumulator());
-        let (mut keys, mut states) = (Numbering::default(), states.collect::<Result<Vec<_>>>()?);
+        let (mut keys, mut states) = (<Numbering>::default(), states.collect::<Result<Vec<_>>>()?);
         let is_last = loop {
             let Some(batch) = input.try_next().await? else { break true };
             self.add(&batch, &mut keys, &mut states)?;
@@ -84,7 +84,7 @@ impl Grouping {
 
     fn add(&self, batch: &RecordBatch, keys: &mut Numbering, states: &mut [Box<dyn GroupsAccumulator>]) -> Result<()> {
         let evaluate = |expr: &Arc<dyn PhysicalExpr>| expr.evaluate(batch)?.into_array(batch.num_rows());
-        let groups = keys.numbers_of(&evaluate(&self.key)?)?;
+        let groups = keys.numbers_of(evaluate(&self.key)?.as_string_view());
         for (function, state) in self.functions.iter().zip(states) {
             let arguments = function.expressions().iter().map(evaluate).collect::<Result<Vec<_>>>()?;
             state.update_batch(&arguments, &groups, None, keys.len())?;
@@ -95,7 +95,7 @@ impl Grouping {
 
 #[cfg(test)]
 mod tests {
-    use datafusion::arrow::array::{AsArray, StringViewArray};
+    use datafusion::arrow::array::StringViewArray;
     use datafusion::arrow::datatypes::{Field, Schema};
     use datafusion::execution::runtime_env::RuntimeEnvBuilder;
     use datafusion::physical_expr::expressions::Column;

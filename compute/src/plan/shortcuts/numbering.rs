@@ -1,52 +1,93 @@
 //! Numbers distinct texts in the order in which they first come.
 //!
-//! A large table's time goes into cache misses. So a whole batch is first looked up in loops without branches, whose
-//! misses overlap, and only the rows that this leaves in doubt are looked up one by one.
+//! A large table's time goes into cache misses. So a slot holds a short text and its number together, and a whole
+//! batch's slots are fetched ahead. Only the rows that their own slot leaves in doubt are looked up one by one.
 
-use datafusion::arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, StringViewArray, StringViewBuilder};
-use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::error::Result;
+use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
+
+use datafusion::arrow::array::{Array, ArrayBuilder, ArrayRef, StringViewArray, StringViewBuilder};
+use datafusion::common::hash_utils::RandomState;
+use prefetch_index::prefetch_index;
 
 use crate::views::INLINE_BYTES;
 
-const FREE: u32 = u32::MAX;
-/// Stands for the view of a NULL, or of a text that is too long to be told by its view. No short text has it.
-const UNTELLING: u128 = u128::MAX;
-/// So sparse that few texts lie outside their own slot.
-const SLOTS_PER_TEXT: usize = 3;
+/// So sparse that most texts lie in their own slot.
+const SLOTS_PER_TEXT: usize = 2;
+const IN_DOUBT: usize = usize::MAX;
 
-#[derive(Default)]
-pub(super) struct Numbering {
-    /// Each holds a number. There are a power of two of them, and a text takes the first free one from its hash on.
-    slots: Vec<u32>,
-    /// These three are by number.
-    views: Vec<u128>,
-    hashes: Vec<u64>,
-    texts: StringViewBuilder,
-    null: Option<usize>,
-    hasher: RandomState,
+/// A short text's view, whose length needs only the lowest four of its 32 bits. Other values of those four stand for
+/// other things, and in a slot the remaining 28 hold the number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key(u128);
+
+impl Key {
+    const LONG: u128 = 13;
+    const NULL: Self = Self(14);
+    const FREE: Self = Self(15);
+    const NUMBER_SHIFT: u32 = 4;
+    const NUMBER_BITS: u128 = (u32::MAX << Self::NUMBER_SHIFT) as u128;
+
+    /// Two long texts may have the same.
+    fn of_long_text(hash: u64) -> Self {
+        Self(u128::from(hash) << 64 | Self::LONG)
+    }
+
+    fn is_long(self) -> bool {
+        self.0 as u32 == Self::LONG as u32
+    }
+
+    fn numbered(self, number: usize) -> Self {
+        Self(self.0 | (number as u128) << Self::NUMBER_SHIFT)
+    }
+
+    fn number(self) -> usize {
+        (self.0 as u32 >> Self::NUMBER_SHIFT) as usize
+    }
+
+    fn holds(self, key: Self) -> bool {
+        self.0 & !Self::NUMBER_BITS == key.0
+    }
 }
 
-impl Numbering {
+/// For up to 2^28 texts.
+#[derive(Default)]
+pub(super) struct Numbering<Hasher = RandomState> {
+    /// There are a power of two of them, and a key takes the first free one from its hash on.
+    slots: Vec<Key>,
+    /// These two are by number.
+    keys: Vec<Key>,
+    texts: StringViewBuilder,
+    hasher: Hasher,
+}
+
+impl<Hasher: BuildHasher> Numbering<Hasher> {
     pub(super) fn len(&self) -> usize {
-        self.views.len()
+        self.keys.len()
     }
 
     pub(super) fn size(&self) -> usize {
-        size_of_val(&self.slots[..]) + self.views.capacity() * size_of::<(u128, u64)>() + self.texts.allocated_size()
+        (self.slots.len() + self.keys.capacity()) * size_of::<Key>() + self.texts.allocated_size()
     }
 
-    pub(super) fn numbers_of(&mut self, column: &ArrayRef) -> Result<Vec<usize>> {
-        let (texts, mut hashes) = (column.as_string_view(), vec![0; column.len()]);
-        create_hashes([column], &self.hasher, &mut hashes)?;
+    pub(super) fn numbers_of(&mut self, texts: &StringViewArray) -> Vec<usize> {
         self.make_room(texts.len());
-        let mut numbers: Vec<usize> = hashes.iter().map(|&hash| self.slots[self.home(hash)] as usize).collect();
-        let guesses = numbers.iter().zip(texts.views());
-        let right: Vec<bool> = guesses.map(|(&number, view)| self.views.get(number) == Some(view)).collect();
-        for row in (0..texts.len()).filter(|&row| !right[row] || texts.is_null(row)) {
-            numbers[row] = if texts.is_null(row) { self.number_of_null() } else { self.find(texts, row, hashes[row]) };
+        let keys = self.keys_of(texts);
+        let fetch_home = |&key| {
+            let home = self.home(key);
+            prefetch_index(&self.slots, home);
+            home
+        };
+        let homes: Vec<usize> = keys.iter().map(fetch_home).collect();
+        let guess = |(&key, &home): (&Key, &usize)| {
+            let slot = self.slots[home];
+            select_unpredictable(slot.holds(key) & !key.is_long(), slot.number(), IN_DOUBT)
+        };
+        let mut numbers: Vec<usize> = keys.iter().zip(&homes).map(guess).collect();
+        for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == IN_DOUBT) {
+            *number = self.find(keys[row], homes[row], texts.is_valid(row).then(|| texts.value(row)));
         }
-        Ok(numbers)
+        numbers
     }
 
     /// Every text, at the place of its number.
@@ -54,35 +95,36 @@ impl Numbering {
         ArrayBuilder::finish(&mut self.texts)
     }
 
-    fn find(&mut self, texts: &StringViewArray, row: usize, hash: u64) -> usize {
-        let (text, mut slot) = (texts.value(row), self.home(hash));
-        let view = if text.len() <= INLINE_BYTES { texts.views()[row] } else { UNTELLING };
-        while self.slots[slot] != FREE {
-            let number = self.slots[slot] as usize;
-            let is_same_long_text = || self.hashes[number] == hash && self.texts.get_value(number) == text.as_bytes();
-            if self.views[number] == view && (view != UNTELLING || is_same_long_text()) {
-                return number;
-            }
-            slot = self.home(slot as u64 + 1);
+    fn keys_of(&self, texts: &StringViewArray) -> Vec<Key> {
+        let key = |(row, &view): (usize, &u128)| match view as u32 as usize {
+            _ if texts.is_null(row) => Key::NULL,
+            ..=INLINE_BYTES => Key(view),
+            _ => Key::of_long_text(self.hasher.hash_one(texts.value(row))),
+        };
+        texts.views().iter().enumerate().map(key).collect()
+    }
+
+    fn find(&mut self, key: Key, home: usize, text: Option<&str>) -> usize {
+        let is_same_text = |slot: Key| text.map(str::as_bytes) == Some(self.texts.get_value(slot.number()));
+        let place = self.search(home, |slot| slot.holds(key) && (!key.is_long() || is_same_text(slot)));
+        if self.slots[place] == Key::FREE {
+            self.slots[place] = key.numbered(self.len());
+            self.keys.push(key);
+            self.texts.append_option(text);
         }
-        self.slots[slot] = self.len() as u32;
-        self.add(Some(text), view, hash)
+        self.slots[place].number()
     }
 
-    fn number_of_null(&mut self) -> usize {
-        let number = self.null.unwrap_or_else(|| self.add(None, UNTELLING, 0));
-        *self.null.insert(number)
+    /// The first slot from `place` on that is wanted or free.
+    fn search(&self, mut place: usize, is_wanted: impl Fn(Key) -> bool) -> usize {
+        while self.slots[place] != Key::FREE && !is_wanted(self.slots[place]) {
+            place = (place + 1) & (self.slots.len() - 1);
+        }
+        place
     }
 
-    fn add(&mut self, text: Option<&str>, view: u128, hash: u64) -> usize {
-        self.texts.append_option(text);
-        self.hashes.push(hash);
-        self.views.push(view);
-        self.len() - 1
-    }
-
-    fn home(&self, hash: u64) -> usize {
-        hash as usize & (self.slots.len() - 1)
+    fn home(&self, key: Key) -> usize {
+        self.hasher.hash_one(key) as usize & (self.slots.len() - 1)
     }
 
     /// The earliest texts tend to be the commonest, and get their own slots again.
@@ -91,13 +133,10 @@ impl Numbering {
         if wanted <= self.slots.len() {
             return;
         }
-        self.slots = vec![FREE; wanted.next_power_of_two()];
-        for (number, &hash) in self.hashes.iter().enumerate() {
-            let mut slot = self.home(hash);
-            while self.slots[slot] != FREE {
-                slot = self.home(slot as u64 + 1);
-            }
-            self.slots[slot] = number as u32;
+        self.slots = vec![Key::FREE; wanted.next_power_of_two()];
+        for (number, &key) in self.keys.iter().enumerate() {
+            let place = self.search(self.home(key), |_| false);
+            self.slots[place] = key.numbered(number);
         }
     }
 }
@@ -105,22 +144,44 @@ impl Numbering {
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
-    use std::sync::Arc;
+    use std::hash::{BuildHasherDefault, Hasher};
+
+    use datafusion::arrow::array::AsArray;
 
     use super::*;
 
-    #[test]
-    fn each_text_gets_one_number_however_the_table_grows() {
-        let (mut random, mut numbering, mut seen) = (fastrand::Rng::with_seed(1), Numbering::default(), Vec::new());
-        for _ in 0..200 {
+    #[derive(Default)]
+    struct AlwaysColliding;
+
+    impl Hasher for AlwaysColliding {
+        fn write(&mut self, _: &[u8]) {}
+
+        fn finish(&self) -> u64 {
+            u64::MAX
+        }
+    }
+
+    fn check(mut numbering: Numbering<impl BuildHasher>, batches: usize) {
+        let (mut random, mut seen) = (fastrand::Rng::with_seed(1), Vec::new());
+        for _ in 0..batches {
             let mut text = |_| (random.u8(..20) > 0).then(|| random.u16(..900).to_string().repeat(random.usize(..8)));
             let texts: Vec<_> = (0..30).map(&mut text).collect();
-            let numbers = numbering.numbers_of(&(Arc::new(StringViewArray::from(texts.clone())) as _)).unwrap();
+            let numbers = numbering.numbers_of(&texts.clone().into());
             seen.extend(texts.into_iter().zip(numbers));
         }
         let texts = numbering.into_texts();
         let texts: Vec<_> = texts.as_string_view().iter().collect();
         assert!(seen.iter().all(|(text, number)| texts[*number] == text.as_deref()));
         assert_eq!(HashSet::<_>::from_iter(&texts).len(), texts.len());
+    }
+
+    #[test]
+    fn each_text_gets_one_number_however_the_table_grows() {
+        check(Numbering::<RandomState>::default(), 200);
+    }
+
+    #[test]
+    fn texts_with_one_hash_are_told_apart() {
+        check(Numbering::<BuildHasherDefault<AlwaysColliding>>::default(), 30);
     }
 }
