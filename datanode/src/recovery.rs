@@ -37,14 +37,12 @@ pub(crate) async fn lead(node: &Node, order: &RecoveryOrder) -> Result<CommitRec
             false => Err("too few of its nodes answered to be sure that it is empty".to_owned()),
         };
     }
-    let long_enough = replicas.iter().filter(|(_, extent)| extent.length >= length).map(|&(peer, _)| peer);
-    let mut seal = SealReplica { pool: pool.into(), block, despite_damage: false };
-    let mut sealed = ask_all(node, long_enough, &seal, SEAL_PATIENCE).await;
-    // With no better replica to wait for, the file would stay open for good, and its sound bytes out of reach.
-    if sealed.is_empty() && order.truncate_to.is_some() && answers.len() == order.nodes.len() {
-        seal.despite_damage = true;
-        sealed = ask_all(node, replicas.iter().map(|&(peer, _)| peer), &seal, SEAL_PATIENCE).await;
-    }
+    // A cut through a damaged chunk fails, and the next try finds that replica too short. If all are, there is no
+    // better one to wait for, and the file would stay open for good.
+    let is_hopeless = answers.len() == order.nodes.len() && extents.iter().all(|extent| extent.length < length);
+    let despite_damage = is_hopeless && order.truncate_to.is_some();
+    let chosen = replicas.iter().filter(|(_, extent)| despite_damage || extent.length >= length).map(|&(peer, _)| peer);
+    let sealed = ask_all(node, chosen, &SealReplica { pool: pool.into(), block, despite_damage }, SEAL_PATIENCE).await;
     if sealed.is_empty() {
         return Err(format!("no node that answered has its {length} bytes"));
     }

@@ -27,7 +27,8 @@ impl From<io::Error> for Outcome {
     }
 }
 
-/// Dropping it before the block is whole hangs up on both neighbours, which also frees the receiver if it is stuck forwarding.
+/// Dropping it before the block is whole hangs up on both neighbours, which also frees the receiver if it is
+/// stuck forwarding.
 pub(super) struct Responder<'a> {
     upstream: &'a Socket,
     next: Option<(&'a Link, Incoming<'a>)>,
