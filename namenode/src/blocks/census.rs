@@ -88,12 +88,17 @@ impl Census {
         if self.can_overwrite(bad) && !self.takes_the_only_room(holder, bad, nodes) { self.wanted } else { 1 }
     }
 
+    /// Whether a node in service lacks the block, and would have room for it with `freed` bytes more.
+    pub(super) fn would_fit_on(&self, slot: Slot, freed: u64, nodes: &Nodes) -> bool {
+        let has_room = nodes[slot].usage.remaining.saturating_add(freed) >= self.block.length;
+        has_room && nodes[slot].is_serving() && !self.serving.contains(&slot)
+    }
+
     /// A copy must fit beside the replica that it replaces. One that is merely damaged is never given up for this.
     fn takes_the_only_room(&self, holder: Slot, bad: Block, nodes: &Nodes) -> bool {
-        let could_take_it = |slot: Slot, freed: u64| {
-            let has_room = nodes[slot].usage.remaining.saturating_add(freed) >= self.block.length;
-            has_room && nodes[slot].is_serving() && !self.serving.contains(&slot)
-        };
-        bad != self.block && could_take_it(holder, bad.length) && !nodes.iter().any(|(slot, _)| could_take_it(slot, 0))
+        self.lacking() > 0
+            && bad != self.block
+            && self.would_fit_on(holder, bad.length, nodes)
+            && !nodes.iter().any(|(slot, _)| self.would_fit_on(slot, 0, nodes))
     }
 }

@@ -60,8 +60,7 @@ impl BlockManager {
         let chosen: Vec<Slot> = census.staying().chain(self.copies.targets(block.id)).collect();
         let only_for_a_rack = census.lacking() == 0;
         let suits = self.nodes.iter().filter(|&(slot, node)| {
-            node.is_serving()
-                && node.usage.remaining >= block.length
+            census.would_fit_on(slot, 0, &self.nodes)
                 && slot != source
                 && !chosen.contains(&slot)
                 && !(only_for_a_rack && node.info.rack == self.nodes[chosen[0]].info.rack)

@@ -128,3 +128,13 @@ fn a_stale_replica_makes_way_if_it_takes_the_only_room_for_a_good_one() {
         assert_eq!(cluster.pass(20 * SECOND).sent(), [(block, 3)]);
     }
 }
+
+#[test]
+fn a_stale_replica_need_not_make_way_while_silent_nodes_still_count() {
+    let mut cluster = Cluster::of(3);
+    let block = cluster.store("/f", &[1, 2, 3]);
+    cluster.silence(3);
+    cluster.register(datanode(4), room(1));
+    cluster.report(4, &[Block { stamp: GenStamp(1), length: block.length - 1, ..block }], &[]);
+    assert_eq!(cluster.pass(5 * SECOND).delete, []);
+}
