@@ -1,8 +1,11 @@
 //! A client that sends one message at a time.
 
+use std::io;
+
 use dfs_protocol::BlockId;
 use dfs_protocol::transfer::messages::*;
 use dfs_protocol::transfer::{PacketHead, Request, checksums, delimited, read_message_async};
+use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -19,8 +22,12 @@ impl Peer {
     }
 
     pub(super) async fn ask(&mut self, request: Request) -> Response {
-        self.0.write_all(&request.encode()).await.unwrap();
-        read_message_async(&mut self.0).await.unwrap()
+        self.exchange(&request.encode()).await.unwrap()
+    }
+
+    pub(super) async fn exchange<Answer: Message + Default>(&mut self, bytes: &[u8]) -> io::Result<Answer> {
+        self.0.write_all(bytes).await?;
+        read_message_async(&mut self.0).await
     }
 
     pub(super) async fn send(&mut self, head: PacketHead, data: &[u8]) -> Ack {
@@ -32,8 +39,7 @@ impl Peer {
         let mut packet = Vec::new();
         head.encode(&mut packet);
         checksums::append(meant, &mut packet);
-        self.0.write_all(&[&packet, sent].concat()).await.unwrap();
-        read_message_async(&mut self.0).await.unwrap()
+        self.exchange(&[&packet, sent].concat()).await.unwrap()
     }
 
     /// Where the data starts, and the data, verified.

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dfs_protocol::transfer::messages::{Ack, Response, WriteBlock};
-use dfs_protocol::transfer::{PacketHead, Request, delimited, read_message_async};
-use tokio::io::AsyncWriteExt;
+use dfs_protocol::transfer::{PacketHead, Request, delimited};
 use tokio::net::TcpListener;
 use tokio::task::{JoinSet, spawn_blocking};
 
@@ -46,15 +45,11 @@ impl Chain {
         Self { first, request, was_asked_again, _running: (namenode, task) }
     }
 
-    async fn write(&mut self, Peer(socket): &mut Peer) -> io::Result<Response> {
+    async fn write(&mut self, writer: &mut Peer) -> io::Result<Response> {
         self.request.header.base.block.id += 1;
-        socket.write_all(&Request::Write(self.request.clone()).encode()).await?;
-        let response: Response = read_message_async(socket).await?;
+        let response: Response = writer.exchange(&Request::Write(self.request.clone()).encode()).await?;
         if response.is_success() {
-            let mut packet = Vec::new();
-            PacketHead::end(0, 0).encode(&mut packet);
-            socket.write_all(&packet).await?;
-            assert_eq!(read_message_async::<Ack>(socket).await?.replies, [0, 0]);
+            assert_eq!(writer.send(PacketHead::end(0, 0), &[]).await.replies, [0, 0]);
         }
         Ok(response)
     }

@@ -23,7 +23,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::Block;
-use dfs_protocol::transfer::messages::{BaseHeader, Status};
+use dfs_protocol::transfer::messages::{BaseHeader, Response, Status};
 use dfs_protocol::transfer::{KEEP_ALIVE, Request, delimited};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
@@ -94,47 +94,65 @@ fn attend(node: Arc<Node>, socket: Arc<TcpStream>, runtime: &Handle) -> io::Resu
     converse(&node, &Socket::accept(socket, node.security().tls.as_ref())?)
 }
 
-/// Answers requests until the connection is of no more use. Only a finished read or write leaves it open.
+/// What becomes of a connection after a request. Only a finished read or write leaves it open.
+enum Sequel {
+    NextRequest,
+    /// With these last words, which may be none.
+    End(Vec<u8>),
+    /// In the middle of a packet, where an answer would pass for data.
+    Broken(io::Error),
+}
+
+impl Sequel {
+    fn answer(response: Response) -> Self {
+        Self::End(delimited(&response))
+    }
+
+    fn refuse(refusal: Refusal) -> Self {
+        tracing::debug!(reason = refusal.message, "refusing a request");
+        Self::answer(refusal.into_response())
+    }
+}
+
+/// Answers requests until the connection is of no more use.
 fn converse(node: &Node, mut socket: &Socket) -> io::Result<()> {
     let silence = node.traffic.timeouts.silence;
     let (mut incoming, mut patience) = (BufReader::new(socket), silence);
-    let outcome = loop {
+    let last_words = loop {
         let request = Request::read(&mut Deadline::after(patience, &mut incoming));
         socket.tcp.set_read_timeout(Some(silence))?;
-        if let Ok(request) = &request
-            && let Err(refusal) = tokens::authorize(node, request)
-        {
-            break Err(refusal);
-        }
-        let _transfer = node.traffic.begin();
-        match request {
-            Ok(Request::Read(request)) => match read::prepare(node, &request) {
-                Ok(range) => range.send(node, &mut incoming)?,
-                Err(refusal) => break Err(refusal),
-            },
-            Ok(Request::Write(request)) => match setup::prepare(node, request, &mut incoming) {
-                Ok(Some(pipeline)) => match pipeline.run(&mut incoming) {
-                    Ok(true) => {}
-                    broken => break broken.map(|_| None).map_err(Refusal::from),
-                },
-                done => break done.map(|_| Some(refusal::success())),
-            },
-            Ok(Request::Checksum(request)) => break digest::answer(node, &request).map(Some),
-            Ok(Request::Transfer(request)) => break copy::transfer(node, request).map(|()| Some(refusal::success())),
-            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidData) => {
-                break Err(error.into());
+        let sequel = match request {
+            Err(error) if !matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidData) => {
+                return Err(error);
             }
-            Err(error) => return Err(error),
+            request => request.map_err(Refusal::from).and_then(|request| obey(node, request, &mut incoming)),
+        };
+        match sequel.unwrap_or_else(Sequel::refuse) {
+            Sequel::NextRequest => patience = KEEP_ALIVE,
+            Sequel::End(last_words) => break last_words,
+            Sequel::Broken(error) => return Err(error),
         }
-        patience = KEEP_ALIVE;
     };
-    let outcome = outcome.inspect_err(|refusal| tracing::debug!(reason = refusal.message, "refusing a request"));
-    if let Some(answer) = outcome.unwrap_or_else(|refusal| Some(refusal.into_response())) {
-        socket.write_all(&delimited(&answer))?;
-    }
+    socket.write_all(&last_words)?;
     // The peer hangs up first. Closing on unread data resets the connection, which can cost it our last words.
     hang_up(&socket.tcp, Shutdown::Write);
     io::copy(&mut Deadline::after(LINGER, &mut incoming), &mut io::sink()).map(drop)
+}
+
+fn obey(node: &Node, request: Request, incoming: &mut Incoming) -> Result<Sequel, Refusal> {
+    tokens::authorize(node, &request)?;
+    let _transfer = node.traffic.begin();
+    Ok(match request {
+        Request::Read(request) => {
+            read::prepare(node, &request)?.send(node, incoming).map_or_else(Sequel::Broken, |()| Sequel::NextRequest)
+        }
+        Request::Write(request) => match setup::prepare(node, request, incoming)? {
+            Some(pipeline) => pipeline.run(incoming)?,
+            None => Sequel::answer(refusal::success()),
+        },
+        Request::Checksum(request) => Sequel::answer(digest::answer(node, &request)?),
+        Request::Transfer(request) => copy::transfer(node, request).map(|()| Sequel::answer(refusal::success()))?,
+    })
 }
 
 /// Reads until a fixed time, which a peer cannot put off by sending a byte now and then.

@@ -14,7 +14,7 @@ use tokio::sync::SemaphorePermit;
 use super::acks::{Outcome, Responder};
 use super::link::Link;
 use super::packets::{Packets, Piece};
-use super::{Incoming, Refusal, refusal};
+use super::{Incoming, Refusal, Sequel, refusal};
 use crate::Node;
 use crate::store::{CHUNK, ReplicaWriter};
 
@@ -32,8 +32,8 @@ pub(super) struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    /// Says whether the whole block was acknowledged, which leaves both connections fit for another.
-    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<bool> {
+    /// Only a block that was acknowledged whole leaves both connections fit for another.
+    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<Sequel> {
         let mut upstream = *incoming.get_ref();
         upstream.write_all(&delimited(&refusal::success()))?;
         let Self { node, replica, downstream, report_patience, _permit } = self;
@@ -43,10 +43,13 @@ impl Pipeline<'_> {
         // Only once the last node has verified all the data, since a finalized replica is never cut back.
         let is_whole = ending
             .is_some_and(|(last, responder)| responder.finish((last.seqno, receiver.finalize(last.end_offset()))));
-        if let Some(link) = downstream.filter(|_| is_whole) {
+        if !is_whole {
+            return Ok(Sequel::End(Vec::new()));
+        }
+        if let Some(link) = downstream {
             link.keep(node);
         }
-        Ok(is_whole)
+        Ok(Sequel::NextRequest)
     }
 }
 
