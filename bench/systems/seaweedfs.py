@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 import settings
 from systems.processes import CURL, Command, Daemons, found, free_ports, http, run
@@ -29,9 +30,16 @@ class SeaweedFs(Store):
         )
         self.url = f"http://127.0.0.1:{port}"
         daemons.wait_until("SeaweedFS is ready", lambda: http(self.url))
-        # A filer's first upload can fail if it has several chunks: one closes the connection that the others use.
-        self.put(Path(__file__), "/first")
+        daemons.wait_until("SeaweedFS takes several uploads at once", self._takes_uploads)
+
+    def _takes_uploads(self) -> bool:
+        """In a filer's first seconds, one upload may close the connection to the master that the others use."""
+        with TemporaryDirectory() as files:
+            for number in range(settings.COPIES_AT_ONCE):
+                Path(files, str(number)).write_text("first")
+            self.put(Path(files), "/first")
         self.delete("/first")
+        return True
 
     def _start(self, name: str, role: str, directory_flag: str, *flags: str) -> tuple[int, int]:
         directory, port, grpc_port = self.daemons.directory / name, self._ports.pop(), self._ports.pop()
