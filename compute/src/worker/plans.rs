@@ -58,12 +58,15 @@ impl Plans {
 
     fn decode(&self, assignment: &Assignment) -> Result<Ready> {
         let mut set_aside = Vec::new();
-        let plan = plan::decode(&assignment.stage.plan, &assignment.fetches, |Wish { bytes, tables }| {
-            let kibibytes = u32::try_from(bytes.div_ceil(1024) * self.slots.min(tables as u64));
-            let permit = kibibytes.ok().and_then(|wanted| self.room.clone().try_acquire_many_owned(wanted).ok());
-            permit.map(|permit| set_aside.push(permit)).is_some()
-        })?;
+        let grant = |wish| self.reserve(wish).map(|permit| set_aside.push(permit)).is_some();
+        let plan = plan::decode(&assignment.stage.plan, &assignment.fetches, grant)?;
         Ok(Ready { plan, set_aside })
+    }
+
+    /// Room for as many of the tables as can be in use at once.
+    fn reserve(&self, Wish { bytes, tables }: Wish) -> Option<OwnedSemaphorePermit> {
+        let kibibytes = u32::try_from(bytes.div_ceil(1024) * self.slots.min(tables as u64)).ok()?;
+        self.room.clone().try_acquire_many_owned(kibibytes).ok()
     }
 
     /// A plan remembers a failed build of its hash table, so it goes when any of its tasks fails.
@@ -73,5 +76,23 @@ impl Plans {
 
     pub(super) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
         self.kept.lock().retain(|(job, ..), _| !doomed(job));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hash_tables_get_a_third_of_the_budget_counted_for_each_slot_that_builds_one() {
+        let plans = Plans::new(30 << 20, 2);
+        let reserve = |mebibytes: u64, tables| plans.reserve(Wish { bytes: mebibytes << 20, tables });
+        assert!(reserve(10, 1).is_some() && reserve(11, 1).is_none() && reserve(1 << 40, 1).is_none());
+        assert!(reserve(5, 100).is_some() && reserve(6, 100).is_none());
+
+        let held = reserve(4, 2);
+        assert!(reserve(2, 1).is_some() && reserve(3, 1).is_none());
+        drop(held);
+        assert!(reserve(10, 1).is_some());
     }
 }
