@@ -1,7 +1,7 @@
 //! The shuffle: how rows get from the tasks of one stage to those of the next.
 //!
 //! An attempt writes one file of segments, each a checksummed Arrow IPC stream, and keeps an index of them. A later
-//! task fetches its share over HTTP. The file is scratch: if it is lost, the task that wrote it runs again.
+//! task reads its share, over HTTP if it is on another worker. The file is scratch: if it is lost, its task runs again.
 
 mod reader;
 mod routing;
@@ -9,7 +9,7 @@ mod segment;
 mod store;
 mod writer;
 
-pub(crate) use reader::read;
+pub(crate) use reader::Reader;
 pub(crate) use routing::{Routing, Rule, Share, SortKey, range_bounds};
 pub(crate) use store::{Output, ShuffleStore};
 pub(crate) use writer::write;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 use url::Url;
 
-use super::{Routing, Share, segment, store};
+use super::{Routing, Share, ShuffleStore, segment, store};
 use crate::fault::{Fault, Result};
 use crate::messages::{AttemptId, Fetch};
 use crate::rows::rows;
@@ -32,33 +32,47 @@ const SMALL_SHARE_BYTES: usize = 32 << 10;
 
 type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
-/// Merges the producers' rows if each sorted them by `order`, from copies in `scratch`. Otherwise gives them producer
-/// by producer.
-pub(crate) fn read(
-    http: &Http,
-    scratch: &Path,
-    fetch: &Fetch,
-    routing: &Routing,
+/// Where one worker's tasks find the output of earlier stages.
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub(crate) http: Http,
+    pub(crate) own: ShuffleStore,
+    pub(crate) scratch: PathBuf,
+}
+
+impl Reader {
+    /// Merges the producers' rows if each sorted them by `order`. Otherwise gives them producer by producer.
+    pub(crate) fn read(
+        &self,
+        fetch: &Fetch,
+        routing: &Routing,
+        schema: SchemaRef,
+        order: Option<&LexOrdering>,
+        context: &TaskContext,
+    ) -> SendableRecordBatchStream {
+        let (routing, share, is_merged) = (routing.clone(), fetch.share.clone(), order.is_some());
+        let fetcher = Arc::new(Fetcher { reader: self.clone(), routing, share, is_merged });
+        let shares =
+            stream::iter(fetch.producers.clone()).map(move |(producer, url)| fetcher.clone().open(producer, url));
+        let shares = shares.buffered(REQUESTS_AHEAD);
+        match order {
+            Some(order) => merge(shares, schema, order.clone(), context),
+            None => rows(schema, shares.try_flatten()),
+        }
+    }
+}
+
+fn merge(
+    shares: impl Stream<Item = Result<impl Stream<Item = Result<RecordBatch>> + Send + 'static>> + Send + 'static,
     schema: SchemaRef,
-    order: Option<&LexOrdering>,
+    order: LexOrdering,
     context: &TaskContext,
-) -> Result<SendableRecordBatchStream> {
-    let fetcher = Arc::new(Fetcher { http: http.clone(), routing: routing.clone(), share: fetch.share.clone() });
-    let producers = stream::iter(fetch.producers.clone());
-    let Some(order) = order.cloned() else {
-        let shares = producers.map(move |(producer, url)| fetcher.clone().streamed(producer, url));
-        return Ok(rows(schema, shares.buffered(REQUESTS_AHEAD).try_flatten()));
-    };
-    // A merge needs every share at once, and may leave one unread for minutes. Connections would not wait that long,
-    // and each would hold large buffers at both ends.
-    let dir = scratch.to_owned();
-    let shares = producers.map(move |(producer, url)| fetcher.clone().downloaded(producer, url, dir.clone()));
+) -> SendableRecordBatchStream {
     let reservation = MemoryConsumer::new("the shuffle's merge").register(context.memory_pool());
     let batch_size = context.session_config().batch_size();
     let of_share = schema.clone();
     let merged = async move {
-        let shares = shares.buffered(REQUESTS_AHEAD).map_ok(|share| rows(of_share.clone(), share));
-        let shares = shares.try_collect().await?;
+        let shares = shares.map_ok(|share| rows(of_share.clone(), share)).try_collect().await?;
         let merge = StreamingMergeBuilder::new()
             .with_streams(shares)
             .with_schema(of_share)
@@ -68,7 +82,7 @@ pub(crate) fn read(
             .with_reservation(reservation);
         Ok(merge.build()?.map_err(Fault::from))
     };
-    Ok(rows(schema, merged.try_flatten_stream()))
+    rows(schema, merged.try_flatten_stream())
 }
 
 fn next_piece(file: &File) -> io::Result<Option<Bytes>> {
@@ -82,51 +96,61 @@ fn lost(producer: &AttemptId, reason: impl ToString) -> Fault {
 }
 
 struct Fetcher {
-    http: Http,
+    reader: Reader,
     routing: Routing,
     share: Share,
+    is_merged: bool,
 }
 
 impl Fetcher {
+    async fn open(self: Arc<Self>, producer: AttemptId, url: Url) -> Result<impl Stream<Item = Result<RecordBatch>>> {
+        let body = if url == self.reader.own.url {
+            self.own(&producer)?
+        } else if self.is_merged {
+            // A merge needs every share at once, and may leave one unread for minutes. Connections would not wait that
+            // long, and each would hold large buffers at both ends.
+            self.downloaded(&producer, &url).await?
+        } else {
+            self.streamed(&producer, &url).await?
+        };
+        Ok(self.rows(producer, body))
+    }
+
+    fn own(&self, producer: &AttemptId) -> Result<Body> {
+        let segments = self.reader.own.read(producer, &self.share).map_err(|error| lost(producer, error))?;
+        Ok(Box::pin(StreamReader::new(stream::iter(segments))))
+    }
+
     async fn request(&self, producer: &AttemptId, url: &Url) -> Result<reqwest::Response> {
-        let request = self.http.request(reqwest::Method::GET, url, &store::route_of(producer)).query(&self.share);
-        self.http.send(request).await.map_err(|error| lost(producer, error))
+        let http = &self.reader.http;
+        let request = http.request(reqwest::Method::GET, url, &store::route_of(producer)).query(&self.share);
+        http.send(request).await.map_err(|error| lost(producer, error))
     }
 
-    async fn streamed(
-        self: Arc<Self>,
-        producer: AttemptId,
-        url: Url,
-    ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-        let pieces = self.request(&producer, &url).await?.bytes_stream();
-        let body = StreamReader::new(pieces.map_err(|error| io::Error::other(unreachable(error))));
-        Ok(self.rows(producer, Box::pin(body)))
+    async fn streamed(&self, producer: &AttemptId, url: &Url) -> Result<Body> {
+        let pieces = self.request(producer, url).await?.bytes_stream();
+        Ok(Box::pin(StreamReader::new(pieces.map_err(|error| io::Error::other(unreachable(error))))))
     }
 
-    async fn downloaded(
-        self: Arc<Self>,
-        producer: AttemptId,
-        url: Url,
-        dir: PathBuf,
-    ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-        let mut response = self.request(&producer, &url).await?;
-        let cut_off = |error| lost(&producer, unreachable(error));
+    async fn downloaded(&self, producer: &AttemptId, url: &Url) -> Result<Body> {
+        let mut response = self.request(producer, url).await?;
+        let cut_off = |error| lost(producer, unreachable(error));
         if response.content_length().is_some_and(|length| length <= SMALL_SHARE_BYTES as u64) {
-            let bytes = response.bytes().await.map_err(cut_off)?;
-            return Ok(self.rows(producer, Box::pin(io::Cursor::new(bytes))));
+            return Ok(Box::pin(io::Cursor::new(response.bytes().await.map_err(cut_off)?)));
         }
         // Task threads are there to be kept busy. Async files would start a thread, with a heap, for every share.
-        let mut file = tempfile::tempfile_in(dir)?;
+        let mut file = tempfile::tempfile_in(&self.reader.scratch)?;
         while let Some(piece) = response.chunk().await.map_err(cut_off)? {
             file.write_all(&piece)?;
         }
         file.rewind()?;
-        let pieces = stream::iter(std::iter::from_fn(move || next_piece(&file).transpose()));
-        Ok(self.rows(producer, Box::pin(StreamReader::new(pieces))))
+        Ok(Box::pin(StreamReader::new(stream::iter(std::iter::from_fn(move || next_piece(&file).transpose())))))
     }
 
     fn rows(self: Arc<Self>, producer: AttemptId, body: Body) -> impl Stream<Item = Result<RecordBatch>> {
         let segments = stream::try_unfold(body, async |mut body| {
+            // A file never keeps its reader waiting, and a task can only be cancelled where it waits.
+            tokio::task::consume_budget().await;
             Ok::<_, io::Error>(segment::read(&mut body).await?.map(|batch| (batch, body)))
         });
         segments.map(move |batch| self.trim(&batch.map_err(|error| lost(&producer, error))?))

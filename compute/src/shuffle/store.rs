@@ -13,12 +13,14 @@ use axum::extract::{Path, Query, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use bytes::Bytes;
 use dfs_protocol::Error;
 use dfs_protocol::http::Bearer;
 use dfs_protocol::jobs::JobId;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use tempfile::TempPath;
+use url::Url;
 
 use super::{Share, SortKey};
 use crate::messages::AttemptId;
@@ -47,18 +49,53 @@ impl Segment {
     }
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct ShuffleStore(Arc<Mutex<BTreeMap<AttemptId, Arc<Output>>>>);
+impl Output {
+    fn segments_of(&self, share: &Share) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.overlaps(share))
+    }
+
+    /// The file is opened for each read, since a merge may be reading thousands.
+    fn fill(&self, mut bytes: Vec<u8>, offset: u64) -> io::Result<Vec<u8>> {
+        File::open(&self.path)?.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct ShuffleStore {
+    /// Where other workers ask for it.
+    pub(super) url: Url,
+    outputs: Arc<Mutex<BTreeMap<AttemptId, Arc<Output>>>>,
+}
 
 impl ShuffleStore {
+    pub(crate) fn new(url: Url) -> Self {
+        Self { url, outputs: Arc::default() }
+    }
+
     pub(crate) fn insert(&self, attempt: AttemptId, output: Output) {
-        self.0.lock().insert(attempt, Arc::new(output));
+        self.outputs.lock().insert(attempt, Arc::new(output));
     }
 
     pub(crate) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
-        let outputs: Vec<_> = self.0.lock().extract_if(.., |attempt, _| doomed(&attempt.job)).collect();
+        let outputs: Vec<_> = self.outputs.lock().extract_if(.., |attempt, _| doomed(&attempt.job)).collect();
         // Deleting large files takes a while.
         tokio::task::spawn_blocking(move || drop(outputs));
+    }
+
+    fn get(&self, attempt: &AttemptId) -> Result<Arc<Output>, Error> {
+        let gone = || Error::Internal { reason: "its worker no longer has it".to_owned() };
+        self.outputs.lock().get(attempt).cloned().ok_or_else(gone)
+    }
+
+    /// For this worker's own tasks. Each step reads one segment, on the caller's thread.
+    pub(super) fn read(
+        &self,
+        attempt: &AttemptId,
+        share: &Share,
+    ) -> Result<impl Iterator<Item = io::Result<Bytes>> + use<>, Error> {
+        let output = self.get(attempt)?;
+        let reads: Vec<_> = output.segments_of(share).map(|segment| (segment.offset, segment.length)).collect();
+        Ok(reads.into_iter().map(move |(offset, length)| Ok(output.fill(vec![0; length as usize], offset)?.into())))
     }
 
     pub(crate) fn routes(&self) -> Router {
@@ -77,10 +114,8 @@ async fn serve(
     Query(share): Query<Share>,
 ) -> Result<impl IntoResponse, Error> {
     bearer.require_server()?;
-    let gone = || Error::Internal { reason: "its worker no longer has it".to_owned() };
-    let output = store.0.lock().get(&attempt).cloned().ok_or_else(gone)?;
-    let wanted = output.segments.iter().filter(|segment| segment.overlaps(&share));
-    let wanted = reads_for(wanted);
+    let output = store.get(&attempt)?;
+    let wanted = reads_for(output.segments_of(&share));
     // The stated length lets the reader tell a cut connection from the end of the rows.
     let length: u64 = wanted.iter().map(|(_, length)| length).sum();
     let segments = stream::iter(wanted).then(move |(offset, length)| read_at(output.clone(), offset, length));
@@ -104,8 +139,6 @@ fn reads_for<'a>(segments: impl Iterator<Item = &'a Segment>) -> Vec<(u64, u64)>
 
 async fn read_at(output: Arc<Output>, offset: u64, length: u64) -> io::Result<Vec<u8>> {
     // Allocated here, so that each of the many blocking threads does not grow a heap of its own.
-    let mut bytes = vec![0; length as usize];
-    // Opened for each read, since most shares take only one, and a trip to another thread costs more than opening.
-    let read = move || File::open(&output.path)?.read_exact_at(&mut bytes, offset).map(|()| bytes);
-    tokio::task::spawn_blocking(read).await?
+    let bytes = vec![0; length as usize];
+    tokio::task::spawn_blocking(move || output.fill(bytes, offset)).await?
 }

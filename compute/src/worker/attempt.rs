@@ -71,7 +71,11 @@ impl Executor {
             assignment: assignment.clone(),
             cached,
             tally: tally.clone(),
-            scratch: self.scratch.clone(),
+            shuffle: shuffle::Reader {
+                http: client.http().clone(),
+                own: self.shuffle.clone(),
+                scratch: self.scratch.clone(),
+            },
         };
         let mut config = sql::config();
         if let Some(setup) = &assignment.stage.commands {

@@ -30,7 +30,7 @@ pub(super) struct Inputs {
     /// By digest.
     pub(super) cached: BTreeMap<String, Pinned>,
     pub(super) tally: Arc<Mutex<Tally>>,
-    pub(super) scratch: PathBuf,
+    pub(super) shuffle: shuffle::Reader,
 }
 
 impl OpenInput for Inputs {
@@ -48,8 +48,7 @@ impl OpenInput for Inputs {
             }
             Input::Stage { stage, routing } => {
                 let fetch = self.assignment.fetches.get(stage).ok_or_else(missing)?;
-                let (http, order) = (self.client.http(), shape.output_ordering());
-                return Ok(shuffle::read(http, &self.scratch, fetch, routing, schema, order, context)?);
+                return Ok(self.shuffle.read(fetch, routing, schema, shape.output_ordering(), context));
             }
         };
         let mut pieces: Vec<Piece> = match &table.cached {

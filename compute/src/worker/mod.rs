@@ -123,7 +123,7 @@ impl Worker {
             cache: Cache::open(&workspace, config.cache_size)?,
             memory: Memory::new(config.memory as usize, config.slots, &scratch)?,
             plans: Plans::new(config.memory, config.slots),
-            shuffle: ShuffleStore::default(),
+            shuffle: ShuffleStore::new(listener.url().clone()),
             scratch,
             host,
             stopped: Default::default(),

@@ -69,8 +69,7 @@ pub(super) async fn plan(spec: &JobSpec, data: &Data) -> Result<Vec<Stage>> {
 }
 
 struct FromMemory {
-    http: Http,
-    scratch: std::path::PathBuf,
+    shuffle: shuffle::Reader,
     data: Data,
     split: usize,
     fetches: BTreeMap<usize, Fetch>,
@@ -90,8 +89,7 @@ impl OpenInput for FromMemory {
                 Box::pin(MemoryStream::try_new(vec![batch], schema, None)?)
             }
             Input::Stage { stage, routing } => {
-                let (fetch, order) = (&self.fetches[stage], shape.output_ordering());
-                shuffle::read(&self.http, &self.scratch, fetch, routing, schema, order, context)?
+                self.shuffle.read(&self.fetches[stage], routing, schema, shape.output_ordering(), context)
             }
         })
     }
@@ -101,8 +99,12 @@ impl OpenInput for FromMemory {
 /// for the method of each join.
 pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>> {
     let stages = plan(spec, data).await?;
-    let (store, dir, listener) = (ShuffleStore::default(), tempfile::tempdir()?, Listen::any_port().bind().await?);
-    let (url, http) = (listener.url().clone(), Http::new(&Default::default())?);
+    let (dir, listener) = (tempfile::tempdir()?, Listen::any_port().bind().await?);
+    // Every other producer is fetched from, and the rest pass for the reader's own, at an address that nobody serves.
+    let urls = [listener.url().clone(), "http://127.0.0.1:0".parse().unwrap()];
+    let store = ShuffleStore::new(urls[1].clone());
+    let reader =
+        shuffle::Reader { http: Http::new(&Default::default())?, own: store.clone(), scratch: dir.path().into() };
     let server = tokio::spawn(listener.serve(store.routes(), async |_| Ok(())));
     let id = |stage, task| AttemptId { job: JobId("job".into()), stage, task, attempt: 0 };
     let (mut bounds, mut parts, mut random) = (Vec::new(), Vec::new(), fastrand::Rng::with_seed(stages.len() as u64));
@@ -110,7 +112,8 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
         let (encoded, mut samples) = (encode(&stage.plan)?, Vec::new());
         for (task, TaskPlan { split, parts: reads }) in stage.tasks().into_iter().enumerate() {
             let fetch = |(input, part): (usize, usize)| {
-                let producers = (0..stages[input].tasks().len()).map(|task| (id(input, task), url.clone())).collect();
+                let producers =
+                    (0..stages[input].tasks().len()).map(|task| (id(input, task), urls[task % 2].clone())).collect();
                 (
                     input,
                     Fetch {
@@ -122,8 +125,8 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
             };
             let (split, fetches): (_, BTreeMap<_, _>) =
                 (split.unwrap_or_default().1, reads.into_iter().map(fetch).collect());
-            let (http, scratch, data) = (http.clone(), dir.path().to_owned(), data.clone());
-            let inputs = TaskInputs(Box::new(FromMemory { http, scratch, data, split, fetches: fetches.clone() }));
+            let (shuffle, data) = (reader.clone(), data.clone());
+            let inputs = TaskInputs(Box::new(FromMemory { shuffle, data, split, fetches: fetches.clone() }));
             // Small batches put segment boundaries inside even these few rows.
             let context =
                 sql::task_context(sql::config().with_batch_size(7).with_extension(Arc::new(inputs)), Arc::default());
