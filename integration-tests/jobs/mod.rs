@@ -11,6 +11,7 @@ mod locality;
 mod memory;
 mod refusals;
 mod sql;
+mod tables;
 mod tpch;
 mod users;
 

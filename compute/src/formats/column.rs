@@ -71,7 +71,7 @@ impl Column {
 
     /// Why a record with this value is bad.
     pub(super) fn misfit(&self, value: &str) -> String {
-        let (value, Self { name, data_type, .. }) = (shown(value), self);
+        let (value, name, data_type) = (shown(value), &self.name, crate::sql::type_name(&self.data_type));
         match self.origin {
             Origin::Spec => format!("{value} does not fit `{name}`, which `columns` declares as {data_type}"),
             _ => format!("{value} does not fit `{name}`, which began as {data_type}; give its type in `columns`"),

@@ -1,7 +1,9 @@
 //! The SQL that jobs speak: DataFusion's, with a few added functions, over the job's own tables and nothing else.
 
 mod functions;
+pub(crate) mod parse;
 mod query;
+mod types;
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,6 +16,7 @@ use datafusion::logical_expr::ExprSchemable;
 use datafusion::prelude::SessionConfig;
 use dfs_protocol::jobs::{JobSpec, suggestion};
 pub(crate) use query::{Query, match_name};
+pub(crate) use types::type_name;
 
 use crate::fault::{Result, fatal};
 

@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 
 use datafusion::common::{Column, SchemaError};
-use datafusion::config::Dialect;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
 use datafusion::execution::context::SQLOptions;
@@ -12,8 +11,8 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, Value, visit_expressions_mut};
 use dfs_protocol::jobs::{JobSpec, Param};
 
-use super::SESSION;
-use crate::fault::{Result, fatal};
+use super::{SESSION, parse};
+use crate::fault::Result;
 
 /// A parsed `SELECT` whose parameters are bound.
 #[derive(Debug, Clone)]
@@ -21,10 +20,7 @@ pub(crate) struct Query(ast::Statement);
 
 impl Query {
     pub(crate) fn parse(sql: &str, spec: &JobSpec) -> Result<Self> {
-        let mut statement = match SESSION.sql_to_statement(sql, &Dialect::Generic)? {
-            Statement::Statement(statement) if matches!(*statement, ast::Statement::Query(_)) => *statement,
-            _ => return Err(fatal!("a step must be a query, such as SELECT")),
-        };
+        let mut statement = parse::query(sql)?;
         match visit_expressions_mut(&mut statement, |expr| bind(expr, spec)) {
             ControlFlow::Break(undeclared) => Err(undeclared.into()),
             ControlFlow::Continue(()) => Ok(Self(statement)),

@@ -1,6 +1,5 @@
 //! Files in every format, as people save them.
 
-mod partitions;
 mod round_trips;
 mod saved_files;
 
@@ -11,18 +10,18 @@ use crate::cluster::Cluster;
 impl Cluster {
     /// Runs a query over the source with these keys, and gives its report and its sorted rows.
     #[track_caller]
-    fn select(&self, keys: &str, sql: &str) -> (Value, Vec<String>) {
+    pub(super) fn select(&self, keys: &str, sql: &str) -> (Value, Vec<String>) {
         let report = self.run_job(&selecting(keys, sql));
         (report, super::sorted(self.rows("/selected")))
     }
 
     #[track_caller]
-    fn assert_unreadable(&self, keys: &str, words: &[&str]) {
+    pub(super) fn assert_unreadable(&self, keys: &str, words: &[&str]) {
         self.job("run", &selecting(keys, "SELECT * FROM input"), &[]).fails_with(words);
     }
 
     /// The paths of the files below a directory, from there on.
-    fn files_below(&self, dir: &str) -> Vec<String> {
+    pub(super) fn files_below(&self, dir: &str) -> Vec<String> {
         let all = self.tree(dir);
         let files = all.iter().filter(|path| !all.iter().any(|other| other.starts_with(&format!("{path}/"))));
         files.map(|path| path[dir.len() + 1..].to_owned()).collect()

@@ -1,0 +1,3 @@
+//! Directories of files, read and written as one table.
+
+mod partitions;
