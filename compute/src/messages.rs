@@ -1,6 +1,6 @@
 //! What the scheduler and its workers say to each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -45,7 +45,8 @@ pub(crate) struct PollOrders {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Order {
-    Run(Assignment),
+    /// Only the first of a stage's tasks on each worker brings the stage along, since a plan can take megabytes.
+    Run(Assignment<Option<Arc<StageSpec>>>),
     Cancel(AttemptId),
     /// The job is over, so its plans and shuffle output can go.
     Forget(JobId),
@@ -69,6 +70,8 @@ pub(crate) struct Tally {
     pub(crate) samples: Vec<(SortKey, u64)>,
     /// The bytes of the largest part of its shuffle output.
     pub(crate) largest_part: u64,
+    /// Each earlier stage whose share it read to the end, with the number of rows in that share.
+    pub(crate) shares_read: BTreeSet<(usize, u64)>,
 }
 
 /// How many skipped records a report shows.
@@ -89,15 +92,21 @@ impl fmt::Display for AttemptId {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Assignment {
+pub(crate) struct Assignment<Stage = Arc<StageSpec>> {
     pub(crate) id: AttemptId,
-    pub(crate) stage: Arc<StageSpec>,
+    pub(crate) stage: Stage,
     /// Rises when the job sets results aside, after which nothing that a worker kept from them may be used.
     pub(crate) round: usize,
     /// What a map task reads.
     pub(crate) split: Vec<FileRange>,
     /// What the task reads of earlier stages, by stage.
     pub(crate) fetches: BTreeMap<usize, Fetch>,
+}
+
+impl<Stage> Assignment<Stage> {
+    pub(crate) fn with_stage<Other>(self, stage: Other) -> Assignment<Other> {
+        Assignment { id: self.id, stage, round: self.round, split: self.split, fetches: self.fetches }
+    }
 }
 
 /// All that the tasks of one stage have in common.

@@ -140,7 +140,7 @@ impl Board {
         for (id, job) in &mut self.jobs {
             if let Some(ending) = job.ending.clone().filter(|_| self.active.remove(id)) {
                 job.wind_up(now);
-                self.workers.values_mut().for_each(|member| member.send(Order::Forget(id.clone())));
+                self.workers.values_mut().for_each(|member| member.forget(id));
                 effects.woken.extend(self.workers.keys());
                 effects.ended.push((id.clone(), ending));
             }
@@ -166,8 +166,7 @@ impl Board {
                     let Some(assignment) = claim(&mut claimants, &offer) else { return false };
                     self.turn += 1;
                     member.last_turn = self.turn;
-                    member.running.insert(assignment.id.clone());
-                    member.send(Order::Run(assignment));
+                    member.assign(assignment);
                     effects.woken.insert(*id);
                     member.has_room()
                 });

@@ -1,11 +1,11 @@
 //! The workers that the scheduler knows, and the orders that each has yet to confirm.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use dfs_protocol::jobs::WorkerReport;
+use dfs_protocol::jobs::{JobId, WorkerReport};
 
 use super::Millis;
-use crate::messages::{AttemptId, Order, RegisterWorker};
+use crate::messages::{Assignment, AttemptId, Order, RegisterWorker};
 
 /// A worker polls at least once a second. After this much silence it gets no new tasks, long before it counts as dead.
 const QUIET_AFTER: Millis = 3000;
@@ -24,14 +24,27 @@ pub(super) struct Member {
     pub(super) dead: bool,
     /// The last few times that a task failed here and then succeeded elsewhere.
     faults: VecDeque<Millis>,
+    /// The stages of each job that it has been sent.
+    known_stages: BTreeMap<JobId, BTreeSet<usize>>,
     outbox: VecDeque<Order>,
     confirmed: u64,
 }
 
 impl Member {
     pub(super) fn new(info: RegisterWorker, now: Millis) -> Self {
-        let (running, faults, outbox) = Default::default();
-        Self { info, running, last_seen: now, last_turn: 0, suspect: false, dead: false, faults, outbox, confirmed: 0 }
+        let (running, faults, known_stages, outbox) = Default::default();
+        Self {
+            info,
+            running,
+            last_seen: now,
+            last_turn: 0,
+            suspect: false,
+            dead: false,
+            faults,
+            known_stages,
+            outbox,
+            confirmed: 0,
+        }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -57,6 +70,18 @@ impl Member {
 
     pub(super) fn keeps_failing(&self, now: Millis) -> bool {
         self.faults.get(MOST_FAULTS - 1).is_some_and(|oldest| now - oldest < FAULTS_COUNT_FOR)
+    }
+
+    pub(super) fn assign(&mut self, assignment: Assignment) {
+        let is_new = self.known_stages.entry(assignment.id.job.clone()).or_default().insert(assignment.id.stage);
+        let stage = is_new.then(|| assignment.stage.clone());
+        self.running.insert(assignment.id.clone());
+        self.send(Order::Run(assignment.with_stage(stage)));
+    }
+
+    pub(super) fn forget(&mut self, job: &JobId) {
+        self.known_stages.remove(job);
+        self.send(Order::Forget(job.clone()));
     }
 
     pub(super) fn send(&mut self, order: Order) {

@@ -40,6 +40,8 @@ pub(super) struct StageRun {
     /// The attempts that are running, oldest first.
     running: BTreeSet<(Millis, Try)>,
     won: Totals,
+    /// What its winners had shuffled when it last completed, which is what its readers were given.
+    pub(super) rows_written: u64,
     /// For a total order. Fixed when the stage first completes, so that all its readers agree.
     bounds: Option<Vec<SortKey>>,
 }
@@ -58,7 +60,7 @@ impl StageRun {
         tasks.iter().enumerate().for_each(|(index, task)| queue.push(index, task.homes(), BTreeSet::new()));
         let inputs = tasks.iter().flat_map(|task| &task.parts).map(|(stage, _)| *stage).collect();
         let (running, won) = Default::default();
-        Self { spec: Arc::new(spec), nature, tasks, inputs, queue, running, won, bounds: None }
+        Self { spec: Arc::new(spec), nature, tasks, inputs, queue, running, won, rows_written: 0, bounds: None }
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -93,6 +95,7 @@ impl StageRun {
         self.won.rows += attempt.tally.counters.shuffle_records;
         self.won.time += attempt.duration();
         if self.is_complete() {
+            self.rows_written = self.won.rows;
             self.fix_bounds();
         }
     }

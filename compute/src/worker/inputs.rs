@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::task::{Poll, ready};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::internal_datafusion_err;
@@ -48,7 +49,8 @@ impl OpenInput for Inputs {
             }
             Input::Stage { stage, routing } => {
                 let fetch = self.assignment.fetches.get(stage).ok_or_else(missing)?;
-                return Ok(self.shuffle.read(fetch, routing, schema, shape.output_ordering(), context));
+                let share = self.shuffle.read(fetch, routing, schema, shape.output_ordering(), context);
+                return Ok(counted(share, *stage, self.tally.clone()));
             }
         };
         let mut pieces: Vec<Piece> = match &table.cached {
@@ -65,6 +67,20 @@ impl OpenInput for Inputs {
         let files = stream::iter(pieces).then(move |piece| piece.open(client.clone(), scan.clone(), tally.clone()));
         Ok(rows(schema, files.map_ok(|file| stream::try_unfold(file, OpenFile::next)).try_flatten()))
     }
+}
+
+/// Notes how many rows a share of `stage` had, once it is read to its end. The scheduler adds them up.
+fn counted(mut share: SendableRecordBatchStream, stage: usize, tally: Arc<Mutex<Tally>>) -> SendableRecordBatchStream {
+    let (schema, mut count) = (share.schema(), 0);
+    let batches = stream::poll_fn(move |context| {
+        let next = ready!(share.poll_next_unpin(context));
+        match &next {
+            Some(batch) => count += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64,
+            None => drop(tally.lock().shares_read.insert((stage, count))),
+        }
+        Poll::Ready(next)
+    });
+    rows(schema, batches)
 }
 
 enum Piece {

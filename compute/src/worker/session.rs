@@ -32,14 +32,20 @@ impl Session {
 
     /// Returns once the scheduler no longer knows this registration, with nothing of it left behind.
     pub(super) async fn follow_orders(self: Arc<Self>) {
-        let mut seen = 0;
+        let (mut seen, mut stages) = (0, BTreeMap::new());
         while let Some(orders) = self.link.call(&PollOrders { worker: self.id, seen }).await {
             seen += orders.len() as u64;
             for order in orders {
                 match order {
-                    Order::Run(assignment) => self.clone().start(assignment),
+                    Order::Run(mut assignment) => {
+                        let stage = stages.entry((assignment.id.job.clone(), assignment.id.stage));
+                        let stage = stage
+                            .or_insert_with(|| assignment.stage.take().expect("a stage comes with its first task"));
+                        self.clone().start(assignment.with_stage(stage.clone()));
+                    }
                     Order::Cancel(id) => self.cancel(|attempt| *attempt == id),
                     Order::Forget(job) => {
+                        stages.retain(|(other, _), _| *other != job);
                         self.cancel(|attempt| attempt.job == job);
                         self.executor.forget(|other| *other == job);
                     }

@@ -130,7 +130,7 @@ impl World {
         }
     }
 
-    fn run(&mut self, n: usize, Assignment { id, fetches, .. }: Assignment) {
+    fn run<Stage>(&mut self, n: usize, Assignment { id, fetches, .. }: Assignment<Stage>) {
         if let Some(arrived) = self.unserved.remove(&id.job) {
             self.longest_wait = self.longest_wait.max(self.now - arrived);
         }

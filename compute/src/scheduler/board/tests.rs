@@ -1,11 +1,13 @@
 //! Stories of the board, with the tests playing the workers and the clock.
 
+use std::sync::Arc;
+
 use dfs_protocol::jobs::Counters;
 
 use super::fixture::{DEAD_AFTER, PLAIN, STRAGGLER_AFTER, TIMING, WAIT, job, worker};
 use super::*;
 use crate::fault::Fault;
-use crate::messages::{Assignment, Tally};
+use crate::messages::{Assignment, StageSpec, Tally};
 use crate::scheduler::stage::Nature;
 use crate::splits::tests::node;
 
@@ -15,7 +17,7 @@ struct Story {
     now: Millis,
     /// How many orders each worker that still polls has seen.
     seen: BTreeMap<u16, u64>,
-    running: BTreeMap<u16, Assignment>,
+    running: BTreeMap<u16, Assignment<Option<Arc<StageSpec>>>>,
     /// The workers that were told to cancel an attempt.
     cancelled: Vec<u16>,
     ended: Vec<Ending>,
@@ -64,7 +66,11 @@ impl Story {
     }
 
     fn stop(&mut self, worker: u16, fault: Option<Fault>) {
-        let (attempt, mut tally) = (self.running.remove(&worker).unwrap().id, Tally::default());
+        self.report(worker, fault, Tally::default());
+    }
+
+    fn report(&mut self, worker: u16, fault: Option<Fault>, mut tally: Tally) {
+        let attempt = self.running.remove(&worker).unwrap().id;
         (tally.counters.output_records, tally.counters.shuffle_records) = (1, 1);
         self.board.attempt_stopped(ReportAttempt { worker: WorkerId(worker.into()), attempt, fault, tally }, self.now);
         self.pass(0);
@@ -298,4 +304,40 @@ fn under_a_limit_a_stage_ends_once_it_has_enough_rows() {
     story.finish_all();
     assert!(matches!(&story.ended[..], [Ending::Finished(_)]));
     assert_eq!(story.counters().map_tasks, 2);
+}
+
+#[test]
+fn a_shuffle_that_loses_or_doubles_rows_fails_its_job() {
+    // Three maps write a row each. Each of two reducers gives a count for every time that it read all of its share.
+    let ending = |counts: [&[u64]; 2]| {
+        let mut story = Story::new(&[1]);
+        story.submit("job", &[1, 1, 1], 2, PLAIN);
+        (0..3).for_each(|_| story.stop(1, None));
+        for rows in counts {
+            let shares_read = rows.iter().map(|&rows| (0, rows)).collect();
+            story.report(1, None, Tally { shares_read, ..Tally::default() });
+        }
+        story.ended.remove(0)
+    };
+    for counts in [[&[1][..], &[2]], [&[3], &[0]], [&[1], &[]], [&[], &[]]] {
+        assert!(matches!(ending(counts), Ending::Finished(_)), "{counts:?}");
+    }
+    for (counts, words) in [
+        ([&[1][..], &[1]], "stage 0 wrote 3 rows to its shuffle, but stage 1 read 2"),
+        ([&[2], &[2]], "read 4"),
+        ([&[4], &[]], "read 4"),
+        ([&[1], &[1, 2]], "part 1 of the shuffle of stage 0 as 1 rows and as 2"),
+    ] {
+        assert!(matches!(ending(counts), Ending::Failed(reason) if reason.contains(words)), "{counts:?}");
+    }
+}
+
+#[test]
+fn a_worker_is_sent_each_stage_once() {
+    let mut story = Story::new(&[1]);
+    story.submit("job", &[1, 1], 2, PLAIN);
+    for is_first in [true, false, true, false] {
+        assert_eq!(story.running[&1].stage.is_some(), is_first);
+        story.stop(1, None);
+    }
 }

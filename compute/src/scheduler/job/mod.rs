@@ -2,6 +2,7 @@
 
 mod redo;
 mod report;
+mod row_counts;
 
 use dfs_protocol::jobs::{AttemptState, JobReport};
 
@@ -123,7 +124,9 @@ impl Job {
             false => entry.standing().map(|(rival, _)| (task, rival)).filter(|(_, rival)| *rival != number).collect(),
         };
         needless.into_iter().for_each(|rival| self.set_aside(stage, rival, Setback::Needless, now));
-        if complete && stage + 1 == self.stages.len() {
+        if complete && let Some(reason) = self.miscount(stage) {
+            self.ending = Some(Ending::Failed(reason));
+        } else if complete && stage + 1 == self.stages.len() {
             self.ending = Some(Ending::Finished(self.winners(stage).map(|(id, _)| id).collect()));
         }
     }

@@ -1,0 +1,49 @@
+//! The check that every shuffle delivers what went into it: no row lost, and none doubled.
+//!
+//! It compares what the writers counted with what the readers did, so it also covers the bounds between ranges, which
+//! no single task can judge. A reader that stops early, as under a LIMIT, has no count to give.
+
+use std::collections::BTreeMap;
+
+use super::Job;
+use crate::messages::Sink;
+
+impl Job {
+    /// Why the rows of a stage that has just completed cannot be trusted, if they cannot.
+    pub(super) fn miscount(&self, stage: usize) -> Option<String> {
+        let fault = self.compare_counts(stage).err()?;
+        Some(format!("{fault}; this is a bug in dfs, so the job fails rather than give wrong rows"))
+    }
+
+    fn compare_counts(&self, stage: usize) -> Result<(), String> {
+        for (input, rows_by_part) in self.rows_read(stage)? {
+            let Sink::Shuffle(routing) = &self.stages[input].spec.sink else { continue };
+            let (written, read) = (self.stages[input].rows_written, rows_by_part.values().sum::<u64>());
+            if read > written || (read < written && rows_by_part.len() == routing.parts) {
+                return Err(format!(
+                    "stage {input} wrote {written} rows to its shuffle, but stage {stage} read {read}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// By earlier stage and part. A part that is read several times, as a broadcast is, must always count the same.
+    fn rows_read(&self, stage: usize) -> Result<BTreeMap<usize, BTreeMap<usize, u64>>, String> {
+        let mut counts: BTreeMap<usize, BTreeMap<usize, u64>> = BTreeMap::new();
+        for task in &self.stages[stage].tasks {
+            let Some((_, winner)) = task.winner() else { continue };
+            for &(input, part) in &task.parts {
+                for &(_, rows) in winner.tally.shares_read.range((input, 0)..=(input, u64::MAX)) {
+                    let first = *counts.entry(input).or_default().entry(part).or_insert(rows);
+                    if first != rows {
+                        return Err(format!(
+                            "stage {stage} read part {part} of the shuffle of stage {input} as {first} rows and as {rows}"
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(counts)
+    }
+}
