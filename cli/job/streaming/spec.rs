@@ -45,9 +45,9 @@ fn input(flags: &Flags, settings: &Settings) -> anyhow::Result<Source> {
     ];
     let mut source = Source::default();
     source.path = flags.input.iter().flat_map(|list| cut_at_commas(list)).map(in_cluster).collect();
-    source.format = class("-inputformat", flags.input_format.as_deref(), &FORMATS)?;
+    source.format = Some(class("-inputformat", flags.input_format.as_deref(), &FORMATS)?);
     source.encoding = Some("binary".to_owned());
-    if source.format == Format::KeyValue {
+    if source.format == Some(Format::KeyValue) {
         source.delimiter = settings.text("mapreduce.input.keyvaluelinerecordreader.key.value.separator");
     }
     source.split_size =

@@ -15,7 +15,7 @@ pub(super) const SEQUENCE_AS_TEXT: &str = "SequenceFileAsTextInputFormat";
 pub(super) fn add_map(spec: &mut JobSpec, flags: &Flags, settings: &Settings) -> anyhow::Result<()> {
     let mapper = program(flags.mapper.as_deref(), "map", spec, settings).context("-mapper")?;
     let input = spec.input.get_or_insert_default();
-    let is_text = input.format == Format::Text;
+    let is_text = input.format == Some(Format::Text);
     let with_key = mapper.is_none() || !settings.parsed("stream.map.input.ignoreKey")?.unwrap_or(is_text);
     let as_text = flags.input_format.as_ref().is_some_and(|class| class.trim().ends_with(SEQUENCE_AS_TEXT));
     let columns = match (is_text, with_key) {

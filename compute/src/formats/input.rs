@@ -192,14 +192,14 @@ impl InputFormat {
 fn layout(source: &Source, columns_given: bool) -> Result<Layout> {
     let delimiter = source.delimiter.as_deref();
     let csv_keys = [
-        ("delimiter", delimiter.is_some() && source.format != Format::KeyValue),
+        ("delimiter", delimiter.is_some() && source.format != Some(Format::KeyValue)),
         ("header", source.header.is_some()),
         ("quote", source.quote.is_some()),
-        ("null_value", source.null_value.is_some()),
+        ("null_value", !source.null_value.is_empty()),
         ("skip", source.skip > 0),
         ("multiline", source.multiline),
     ];
-    match (source.format, csv_keys.iter().find(|(_, given)| *given)) {
+    match (source.format.unwrap_or_default(), csv_keys.iter().find(|(_, given)| *given)) {
         (Format::Csv, _) => {
             let quote = one_byte("quote", source.quote.as_deref(), b'"')?;
             let dialect = Dialect { delimiter: one_byte("delimiter", delimiter, b',')?, quote };
@@ -211,14 +211,14 @@ fn layout(source: &Source, columns_given: bool) -> Result<Layout> {
                 delimiter_given: delimiter.is_some(),
                 header: source.header.unwrap_or(!columns_given),
                 columns_given,
-                null_value: source.null_value.clone().unwrap_or_default(),
+                null_value: source.null_value.first().cloned().unwrap_or_default(),
                 skip: source.skip,
                 multiline: source.multiline,
             }))
         }
         (_, Some((key, _))) => Err(fatal!("`{key}` needs `format: csv`")),
         (Format::KeyValue, None) => Ok(Layout::KeyValue(one_byte("delimiter", delimiter, b'\t')?)),
-        (Format::Text, None) => Ok(Layout::Lines),
+        (Format::Text | Format::Auto, None) => Ok(Layout::Lines),
         (Format::Jsonl, None) => Ok(Layout::Json),
         (Format::Parquet, None) => Ok(Layout::Parquet),
         (Format::Sequence | Format::MapFile, None) => Ok(Layout::Sequence),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::compute::concat;
-use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use dfs_protocol::DfsPath;
 use dfs_protocol::jobs::{BadRecords, Extra};
 
@@ -15,11 +16,64 @@ use super::lines::LineDecoder;
 use super::reader::{Rows, Scan, SplitReader};
 use super::records::RecordReader;
 use super::text::Text;
-use super::{ByteSource, Filter, json, parquet, sequence, values};
-use crate::fault::{Result, fatal};
+use super::{ByteSource, Filter, json, parquet, sequence, stored_columns, values};
+use crate::fault::{Fault, Result, fatal};
 
 /// How much of a source is read to infer types.
 const SAMPLE_BYTES: u64 = 1 << 20;
+
+/// A source's files, in the order of their paths.
+#[async_trait]
+pub(crate) trait Files: Sync {
+    fn count(&self) -> usize;
+
+    /// The name that tells a file's compression and its partitions.
+    fn path(&self, index: usize) -> &DfsPath;
+
+    fn length(&self, index: usize) -> u64;
+
+    async fn open(&self, index: usize) -> Result<Box<dyn ByteSource>>;
+
+    /// What the job that wrote a file recorded of it.
+    fn written(&self, _index: usize) -> Option<&Written> {
+        None
+    }
+}
+
+/// How a job wrote a part of text, CSV or JSON. Nothing about such a file is detected or inferred.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Written {
+    /// The columns that the file holds.
+    pub(crate) schema: SchemaRef,
+    pub(crate) header: bool,
+    pub(crate) delimiter: u8,
+    /// False for text, which has no quotes, and whose last column takes the rest of the line.
+    pub(crate) quoted: bool,
+    pub(crate) encoding: Option<String>,
+}
+
+/// Completes a format from its files.
+pub(crate) async fn learn(format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
+    let filled: Vec<usize> = (0..files.count()).filter(|&index| files.length(index) > 0).collect();
+    if filled.is_empty() && files.count() > 0 {
+        return Ok(Learner::new(format).finish_empty());
+    } else if matches!(format.layout, Layout::Parquet | Layout::Sequence) {
+        return stored_columns::learn(format, files).await;
+    }
+    let mut learner = Learner::new(format);
+    for index in filled.into_iter().take(100) {
+        if !learner.wants_more() {
+            break;
+        }
+        let has_sample = learner.has_sample();
+        match learner.read(files.open(index).await?, files.path(index)).await {
+            // The query may never read this file, and the task that does will say what is wrong with it.
+            Err(Fault::Fatal(_)) if has_sample => {}
+            outcome => outcome?,
+        }
+    }
+    learner.finish()
+}
 
 pub(crate) struct Learner {
     format: InputFormat,

@@ -23,6 +23,7 @@ mod records;
 mod sequence;
 mod source;
 mod spelling;
+mod stored_columns;
 mod text;
 mod values;
 
@@ -30,7 +31,7 @@ pub use as_text::as_text;
 pub(crate) use compression::Codec;
 pub(crate) use filter::Filter;
 pub(crate) use input::InputFormat;
-pub(crate) use learn::Learner;
+pub(crate) use learn::{Files, Learner, Written, learn};
 pub(crate) use output::{Encoder, OutputFormat, part_suffix};
 pub(crate) use preview::Preview;
 pub(crate) use reader::{Rows, Scan, SplitReader};

@@ -137,6 +137,7 @@ fn style(output: &Output, schema: &Schema) -> Result<Style> {
     ];
     let count = schema.fields().len();
     match (output.format, text_keys.iter().find(|(_, given)| *given), repeated_name(schema)) {
+        (Format::Auto, ..) => Err(fatal!("`format: auto` is for sources; name the format to write")),
         (Format::KeyValue | Format::Sequence | Format::MapFile, ..) if count != 2 => {
             Err(fatal!("this `format` takes two columns, a key and a value, and the job gives {count}"))
         }

@@ -81,7 +81,7 @@ impl CommandStep<'_> {
         }
         // They are declared as those of a file are.
         let mut file = Source::default();
-        file.format = if self.command.columns.is_empty() { Format::KeyValue } else { Format::Csv };
+        file.format = Some(if self.command.columns.is_empty() { Format::KeyValue } else { Format::Csv });
         file.columns.clone_from(&self.command.columns);
         let column = |field: &Arc<Field>| match field.data_type() {
             text if text.is_string() && self.writes_bytes => Field::new(field.name(), DataType::BinaryView, true),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use dfs_client::{Client, FileStatus};
 use dfs_protocol::DfsPath;
 use dfs_protocol::files::LocatedFile;
@@ -12,16 +13,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Steps;
 use super::steps::NamedSource;
-use crate::fault::{Fault, Result, fatal};
-use crate::formats::{ClusterFile, InputFormat, Learner, partitions};
+use crate::fault::{Result, fatal};
+use crate::formats::{ByteSource, ClusterFile, Files, InputFormat, learn, partitions};
 use crate::messages::CachedFile;
 use crate::splits::{self, Split, SplitRule};
 
 /// Bounds the scheduler's memory for one source.
 const MOST_FILES: usize = 1_000_000;
 const MOST_SPLITS: u64 = 1_000_000;
-/// How many files are read to learn the columns, when they are small.
-const MOST_FILES_SAMPLED: usize = 100;
 const TABLES_AT_ONCE: usize = 4;
 const CALLS_AT_ONCE: usize = 16;
 /// Archives, workbooks and other codecs, whose bytes would otherwise be taken for text.
@@ -81,12 +80,16 @@ async fn find_table(
         }
     };
     let patterns = source.path.iter().map(|path| spec.expand(path, |value| value)).collect::<Result<Vec<_>, _>>()?;
+    let source = &match source.format {
+        None if named.to_command => source.clone(),
+        _ => source.resolved(names.first().map_or("", DfsPath::name)),
+    };
     let declared = match named.to_command {
         // A command knows no names, so a column from a directory would only shift what it expects.
         true => InputFormat::declared(&undecoded(source, spec), Vec::new())?,
         false => InputFormat::declared(source, partitions::keys(names.iter(), &patterns)?)?,
     };
-    let format = Arc::new(learn(client, declared, &names, &files).await?);
+    let format = Arc::new(learn(declared, &Listed { client, names: &names, files: &files }).await?);
     let splits = match source.split_size {
         Some(_) if cached => return Err(fatal!("`split_size` means nothing for a table that is read whole")),
         _ if cached => Vec::new(),
@@ -101,8 +104,9 @@ async fn find_table(
 /// The source as a command reads it: as bytes, unless it names an encoding or a shuffle needs its columns' types.
 fn undecoded(source: &Source, spec: &JobSpec) -> Source {
     let mut source = source.clone();
-    let is_untyped = matches!(source.format, Format::Text | Format::KeyValue | Format::Sequence | Format::MapFile);
-    if is_untyped || (source.format == Format::Csv && !spec.map.is_empty()) {
+    let format = source.format.unwrap_or_default();
+    let is_untyped = matches!(format, Format::Text | Format::KeyValue | Format::Sequence | Format::MapFile);
+    if is_untyped || (format == Format::Csv && !spec.map.is_empty()) {
         source.encoding.get_or_insert_with(|| "binary".to_owned());
     }
     source
@@ -129,7 +133,7 @@ async fn list_files(client: &Client, spec: &JobSpec, source: &Source, cached: bo
         }
         descend(client, matches, &mut files).await?;
     }
-    if matches!(source.format, Format::Sequence | Format::MapFile) {
+    if matches!(source.format, Some(Format::Sequence | Format::MapFile)) {
         // A MapFile's records are all in its `data`, and the `index` beside it only points at them.
         let map_files = files.iter().filter(|file| file.path.name() == "data").filter_map(|file| file.path.parent());
         let indexes = map_files.map(|dir| dir.child("index")).collect::<Result<BTreeSet<_>, _>>()?;
@@ -162,26 +166,30 @@ fn is_hidden(entry: &FileStatus) -> bool {
     Source::skips(entry.path.name())
 }
 
-/// Completes a format from the first files.
-async fn learn(client: &Client, format: InputFormat, names: &[DfsPath], files: &[FileStatus]) -> Result<InputFormat> {
-    let mut learner = Learner::new(format);
-    if !files.is_empty() && files.iter().all(|file| file.length == 0) {
-        return Ok(learner.finish_empty());
+struct Listed<'a> {
+    client: &'a Client,
+    names: &'a [DfsPath],
+    files: &'a [FileStatus],
+}
+
+#[async_trait]
+impl Files for Listed<'_> {
+    fn count(&self) -> usize {
+        self.files.len()
     }
-    for index in (0..files.len()).filter(|&index| files[index].length > 0).take(MOST_FILES_SAMPLED).collect::<Vec<_>>()
-    {
-        if !learner.wants_more() {
-            break;
-        }
-        let (file, has_sample) = (&files[index], learner.has_sample());
-        let source = ClusterFile::open(client, &file.path, file.id, file.length).await?;
-        match learner.read(Box::new(source), &names[index]).await {
-            // The query may never read this file, and the task that does will say what is wrong with it.
-            Err(Fault::Fatal(_)) if has_sample => {}
-            outcome => outcome?,
-        }
+
+    fn path(&self, index: usize) -> &DfsPath {
+        &self.names[index]
     }
-    learner.finish()
+
+    fn length(&self, index: usize) -> u64 {
+        self.files[index].length
+    }
+
+    async fn open(&self, index: usize) -> Result<Box<dyn ByteSource>> {
+        let file = &self.files[index];
+        Ok(Box::new(ClusterFile::open(self.client, &file.path, file.id, file.length).await?))
+    }
 }
 
 async fn cut(client: &Client, files: &[FileStatus], rule: SplitRule) -> Result<Vec<Split>> {

@@ -53,6 +53,12 @@ struct PreviewParameters {
     /// By default it goes by the file's extension.
     format: Option<Format>,
     delimiter: Option<String>,
+    quote: Option<String>,
+    escape: Option<String>,
+    /// Several are separated by commas.
+    null_value: Option<String>,
+    decimal: Option<String>,
+    date_format: Option<String>,
     header: Option<bool>,
     encoding: Option<String>,
     #[serde(default)]
@@ -64,12 +70,15 @@ struct PreviewParameters {
 impl PreviewParameters {
     fn source(&self) -> Source {
         let mut source = Source::by_extension(self.path.as_str());
-        if let Some(format) = self.format.filter(|&format| format != source.format) {
-            (source.format, source.delimiter) = (format, None);
+        if let Some(format) = self.format.filter(|&format| format != Format::Auto && Some(format) != source.format) {
+            (source.format, source.delimiter) = (Some(format), None);
         }
         source.delimiter = self.delimiter.clone().or(source.delimiter);
         (source.header, source.encoding, source.skip) = (self.header, self.encoding.clone(), self.skip);
-        (source.multiline, source.bad_records) = (source.format == Format::Csv, BadRecords::Skip);
+        (source.quote, source.escape) = (self.quote.clone(), self.escape.clone());
+        (source.decimal, source.date_format) = (self.decimal.clone(), self.date_format.clone());
+        source.null_value = self.null_value.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
+        source.bad_records = BadRecords::Skip;
         source
     }
 }

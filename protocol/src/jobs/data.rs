@@ -15,7 +15,8 @@ pub struct Source {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "Texts")]
     pub path: Vec<String>,
-    pub format: Format,
+    /// By default `text`, or `auto` for a job that cannot read the files as text.
+    pub format: Option<Format>,
     /// Each is `name` or `name type`.
     #[serde(deserialize_with = "comma_list")]
     #[schemars(with = "Texts")]
@@ -23,12 +24,21 @@ pub struct Source {
     /// Whether each file starts with the names. True unless `columns` is given.
     pub header: Option<bool>,
     pub delimiter: Option<String>,
+    /// One character, or `none` if quotes are ordinary text.
     pub quote: Option<String>,
-    /// The unquoted text that stands for NULL.
-    pub null_value: Option<String>,
+    /// The character that makes a quote inside quotes ordinary. By default, quotes are doubled.
+    pub escape: Option<String>,
+    /// The unquoted texts that stand for NULL.
+    #[serde(deserialize_with = "short_forms::texts")]
+    #[schemars(with = "Option<Texts>")]
+    pub null_value: Vec<String>,
+    /// The decimal mark: `.` or `,`. The other one may group thousands.
+    pub decimal: Option<String>,
+    /// How dates are spelt, such as `%d/%m/%Y` or `dd/MM/yyyy`.
+    pub date_format: Option<String>,
     /// How many lines to drop from the start of each file.
     pub skip: u32,
-    /// Whether a quoted value may hold line breaks.
+    /// Has one task read each file, so that none has to tell a quoted line break from the end of a row.
     pub multiline: bool,
     /// `utf-8`, another label such as `gbk`, or `binary`.
     pub encoding: Option<String>,
@@ -54,6 +64,8 @@ pub enum Format {
     Sequence,
     /// A directory of two SequenceFiles: the records in key order, and an index of them.
     MapFile,
+    /// For a source: what the job that wrote it recorded, or else what its first file's extension stands for.
+    Auto,
 }
 
 /// A column that says where a record came from.
@@ -180,13 +192,18 @@ impl Source {
     /// Whether a file or directory of this name is passed over as input, as `_SUCCESS` is.
     #[doc(hidden)]
     pub fn skips(name: &str) -> bool {
-        name.starts_with(['_', '.'])
+        (name.starts_with('_') && !name.contains('=')) || name.starts_with('.') || name.ends_with("._COPYING_")
     }
 
     /// The files at a path or glob, in the format that its extension stands for. Any other extension means text.
     pub fn by_extension(path: &str) -> Self {
-        let extension = Compression::by_suffix(path.trim_end_matches('/')).0.rsplit_once('.').unwrap_or_default().1;
-        let (format, delimiter) = match extension.to_ascii_lowercase().as_str() {
+        Self { path: vec![path.to_owned()], format: Some(Format::Auto), ..Self::default() }.resolved(path)
+    }
+
+    /// This source with a definite format, given the name of its first file.
+    pub fn resolved(&self, name: &str) -> Self {
+        let extension = Compression::by_suffix(name.trim_end_matches('/')).0.rsplit_once('.').unwrap_or_default().1;
+        let (named, delimiter) = match extension.to_ascii_lowercase().as_str() {
             "csv" => (Format::Csv, None),
             "tsv" => (Format::Csv, Some("\t".to_owned())),
             "jsonl" | "ndjson" | "json" => (Format::Jsonl, None),
@@ -194,7 +211,14 @@ impl Source {
             "seq" => (Format::Sequence, None),
             _ => (Format::Text, None),
         };
-        Self { path: vec![path.to_owned()], format, delimiter, ..Self::default() }
+        let (format, delimiter) = match self.format {
+            Some(Format::Auto) => (named, delimiter),
+            Some(given) => (given, None),
+            // These can pass for text only as bytes.
+            None if matches!(named, Format::Parquet | Format::Sequence) && self.encoding.is_none() => (named, None),
+            None => (Format::Text, None),
+        };
+        Self { format: Some(format), delimiter: self.delimiter.clone().or(delimiter), ..self.clone() }
     }
 
     /// Whether a path in a spec names a file beside the spec, rather than one in the cluster.
@@ -216,7 +240,7 @@ mod tests {
             ("/a.csv/b", Format::Text),
             ("é.gz", Format::Text),
         ] {
-            assert_eq!(Source::by_extension(path).format, format, "{path}");
+            assert_eq!(Source::by_extension(path).format, Some(format), "{path}");
         }
         assert_eq!(Source::by_extension("a.tsv.bz2").delimiter.as_deref(), Some("\t"));
     }

@@ -135,6 +135,21 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input:
     input.deserialize_any(OneOrMany(PhantomData))
 }
 
+/// As [`one_or_many`], or null for none.
+pub(super) fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "text, or a list of texts; put a number or `null` in quotes")]
+    enum Texts {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Option::deserialize(input)? {
+        None => Vec::new(),
+        Some(Texts::One(text)) => vec![text],
+        Some(Texts::Many(texts)) => texts,
+    })
+}
+
 /// A list, or text with commas. A comma in quotes or brackets, as in `decimal(9,2)`, does not cut.
 pub(super) fn comma_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     // YAML itself cuts `[price decimal(9,2)]` at that comma, so a list is joined before it is cut.
