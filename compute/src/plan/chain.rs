@@ -16,7 +16,7 @@ use super::command_step::CommandStep;
 use super::input::SourceTable;
 use super::shuffle_step::{self, ShuffleNode};
 use super::steps::{Action, INPUT, Link, Steps, asks_for_shuffle};
-use super::{Table, keys, streaming, uneven_numbers};
+use super::{Table, keys, streaming, untyped};
 use crate::command::Role;
 use crate::fault::Result;
 use crate::sql::{self, Query};
@@ -94,7 +94,7 @@ impl Scope<'_> {
         }
         let session = context.state();
         let plan = query.plan(&session).await?;
-        uneven_numbers::refuse_to_order(&plan)?;
+        untyped::refuse_to_order(&plan)?;
         // Type errors only show here, and should name the step that has them.
         session.analyzer().execute_and_check(plan.clone(), session.config_options(), |_, _| {})?;
         Ok(plan)

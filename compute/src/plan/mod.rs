@@ -3,6 +3,7 @@
 //! `sources` finds the files, `chain` joins the steps into one logical plan, DataFusion optimises it and picks its
 //! operators, and `distribute` cuts those into stages wherever rows must move between tasks.
 
+mod auto_format;
 mod chain;
 mod codec;
 mod command_step;
@@ -20,7 +21,7 @@ mod sources;
 mod stage;
 mod steps;
 mod streaming;
-mod uneven_numbers;
+mod untyped;
 
 use std::collections::BTreeMap;
 
@@ -29,7 +30,8 @@ use datafusion::logical_expr::LogicalPlan;
 use dfs_protocol::jobs::JobSpec;
 pub(crate) use input::{Input, OpenInput, TaskInputs};
 pub(crate) use joins::Wish;
-pub(crate) use sources::{Table, find_tables};
+pub(crate) use auto_format::find_tables;
+pub(crate) use sources::Table;
 pub(crate) use stage::{Stage, TaskPlan, reads_split};
 pub(crate) use steps::Steps;
 
@@ -39,7 +41,7 @@ use crate::fault::{Result, fatal};
 const MOST_REDUCERS: u32 = 10_000;
 
 /// Every stage comes after those that it reads. The last one writes the output.
-pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &BTreeMap<String, Table>) -> Result<Vec<Stage>> {
+pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<String, Table>) -> Result<Vec<Stage>> {
     if spec.reducers.is_some_and(|reducers| reducers > MOST_REDUCERS) {
         return Err(fatal!("reducers: a job has at most {MOST_REDUCERS}"));
     }

@@ -36,8 +36,8 @@ impl Planned {
         cache: &BTreeMap<String, Vec<CachedFile>>,
     ) -> Result<Self> {
         let steps = Steps::parse(spec)?;
-        let tables = plan::find_tables(client, spec, &steps, cache).await?;
-        let stages = plan::stages(spec, &steps, &tables).await?;
+        let mut tables = plan::find_tables(client, spec, &steps, cache).await?;
+        let stages = plan::stages(spec, &steps, &mut tables).await?;
         let schema = stages.last().expect("every plan has a last stage").plan.schema();
         let format =
             OutputFormat::new(&spec.output.clone().unwrap_or_default(), &schema).map_err(|e| e.at("output"))?;

@@ -65,7 +65,7 @@ pub(super) async fn plan(spec: &JobSpec, data: &Data) -> Result<Vec<Stage>> {
         let files = vec![file("/x", 512, &[(30 * rows as u64, &[1])]).status];
         (name.clone(), Table { format: format(), files, cached: name == "c", splits })
     };
-    stages(spec, &Steps::parse(spec)?, &data.iter().map(table).collect()).await
+    stages(spec, &Steps::parse(spec)?, &mut data.iter().map(table).collect()).await
 }
 
 struct FromMemory {
