@@ -12,3 +12,13 @@ SET default_null_order = 'nulls_last_on_asc_first_on_desc';
 
 -- A cast to an integer cuts the fraction off, as in Spark. The standard allows either that or rounding.
 CREATE MACRO whole_part(number) AS trunc(number);
+
+-- Looking for NULL in a list gives NULL even if the list is empty, as in Spark.
+CREATE MACRO list_includes(items, item) AS CASE WHEN item IS NOT NULL THEN list_contains(items, item) END;
+
+-- Joining lists passes over NULL, and gives it only if both are NULL, as in PostgreSQL.
+CREATE MACRO list_joined(x, y) AS CASE WHEN x IS NOT NULL OR y IS NOT NULL THEN list_concat(x, y) END;
+
+-- SIMILAR TO has LIKE's wildcards, as in the standard and PostgreSQL. DuckDB takes a plain regular expression.
+CREATE MACRO is_similar(string, pattern) AS
+    regexp_full_match(string, replace(replace(pattern, '%', '.*'), '_', '.'), 's');
