@@ -2,7 +2,8 @@
 //!
 //! To DataFusion a command is one more operator, `exec`. Beneath it, `process` keeps the three pipes moving: `feed`
 //! prints what goes in, `cut` parses what comes out, and `stderr` collects counters and the log. `leash` sees to it that
-//! no process or file outlives its attempt, and `account` that none has the worker's rights.
+//! no process or file outlives its attempt, and `account` that none has the worker's rights. `pipefail` makes
+//! every part of a pipeline count.
 
 mod account;
 mod cut;
@@ -10,6 +11,7 @@ mod exec;
 mod feed;
 mod leash;
 mod log;
+mod pipefail;
 mod process;
 mod site;
 mod stderr;
@@ -23,6 +25,7 @@ pub(crate) use exec::{CommandExec, Shipped};
 pub(crate) use feed::{Feed, as_bytes};
 pub(crate) use leash::ScratchDir;
 pub(crate) use log::Log;
+pub(crate) use pipefail::Script;
 use serde::{Deserialize, Serialize};
 pub(crate) use site::Site;
 
@@ -50,11 +53,16 @@ pub(crate) enum Role {
 impl std::fmt::Display for Program {
     /// Names it in a message, by its place and the start of its text.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        const SHOWN_CHARS: usize = 120;
-        let text = self.run.split_whitespace().collect::<Vec<_>>().join(" ");
-        let more = if text.chars().count() > SHOWN_CHARS { "..." } else { "" };
-        write!(f, "{}: `{text:.SHOWN_CHARS$}{more}`", self.place)
+        write!(f, "{}: {}", self.place, quoted(&self.run))
     }
+}
+
+/// The start of a script, on one line.
+fn quoted(script: &str) -> String {
+    const SHOWN_CHARS: usize = 120;
+    let text = script.split_whitespace().collect::<Vec<_>>().join(" ");
+    let more = if text.chars().count() > SHOWN_CHARS { "..." } else { "" };
+    format!("`{text:.SHOWN_CHARS$}{more}`")
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +21,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::cut::Unread;
 use super::leash::ProcessGroup;
+use super::site::first_line;
 use super::stderr::Stderr;
-use super::{Program, Role, Site};
+use super::{Program, Role, Script, Site, quoted};
 use crate::fault::{Fault, Result};
 use crate::splits::FileRange;
 
@@ -37,6 +39,8 @@ const CANNOT_START: [i32; 2] = [126, 127];
 pub(super) struct Process {
     program: Arc<Program>,
     site: Arc<Site>,
+    /// The rewritten script, if it has pipelines, and the file in which it notes their failures.
+    checked: Option<(Script, PathBuf)>,
     schema: SchemaRef,
     input: SendableRecordBatchStream,
     /// As in Hadoop, a reducer that gets no rows gives none.
@@ -67,7 +71,13 @@ impl Process {
         // A sort may take long to give its first row, and the command would hold its memory all that time.
         let first = next_lines(&program, &mut input).await?;
         let unstarted = |error| Fault::Transient(format!("{program} cannot be started: {error}"));
-        let mut command = site.command(&program, file).map_err(unstarted)?;
+        let checked = if program.ignore_exit_code { None } else { Script::rewritten(&program.run)? };
+        let checked = checked.map(|script| (script, site.failures_file()));
+        let text = checked.as_ref().map_or(&program.run, |(script, _)| &script.text);
+        let mut command = site.command(text, program.role, file).map_err(unstarted)?;
+        if let Some((_, failures)) = &checked {
+            command.arg("/bin/sh").arg(failures);
+        }
         let (stdin, stdout, stderr) = connect(&mut command, &site).map_err(unstarted)?;
         let (group, child) = ProcessGroup::start(command, &site.dir).map_err(unstarted)?;
         Ok(Self {
@@ -84,6 +94,7 @@ impl Process {
             child,
             program,
             site,
+            checked,
             schema,
             input,
         })
@@ -148,21 +159,40 @@ impl Process {
     }
 
     async fn conclude(&mut self, status: ExitStatus) -> Result<()> {
+        // Before what the command left running is killed, which is no failure.
+        let failed_part = self.failed_part()?;
         self.group = None;
         // Only a process that has left the group can keep this pipe open now.
         timeout(LINGER, self.drain_errors()).await.unwrap_or(Ok(()))?;
-        let what = match status.code() {
+        let what = match (failed_part, status.code()) {
+            (Some((part, code)), _) => format!("has a pipeline in which {part} {}", self.exit(code)),
             _ if status.success() || self.program.ignore_exit_code => return Ok(()),
-            Some(code)
-                if CANNOT_START.contains(&code)
-                    && let Some(script) = self.site.script_with_crlf() =>
-            {
-                format!("exited with code {code}; the `#!` line of {script} ends in CRLF, so save it with LF endings")
-            }
-            Some(code) => format!("exited with code {code}"),
-            None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
+            (None, Some(code)) => self.exit(code),
+            (None, None) => format!("was killed by signal {}", status.signal().unwrap_or_default()),
         };
         Err(self.failure(&what))
+    }
+
+    fn failed_part(&self) -> Result<Option<(String, i32)>> {
+        let Some((script, failures)) = &self.checked else { return Ok(None) };
+        let line = match first_line(failures) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            line => line?,
+        };
+        // The file is made only for a failure. It is empty if the disk had no room for more.
+        match script.failure(&self.program.run, &String::from_utf8_lossy(&line)) {
+            Some((part, code)) => Ok(Some((quoted(part), code))),
+            None => Err(Fault::Transient(format!("{} has a pipeline that failed", self.program))),
+        }
+    }
+
+    fn exit(&self, code: i32) -> String {
+        match CANNOT_START.contains(&code).then(|| self.site.script_with_crlf()).flatten() {
+            Some(script) => {
+                format!("exited with code {code}; the `#!` line of {script} ends in CRLF, so save it with LF endings")
+            }
+            None => format!("exited with code {code}"),
+        }
     }
 
     async fn drain_errors(&mut self) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Where an attempt's commands run, and what their environment tells them, under Hadoop's names.
 
-use std::io;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use tokio::process::Command;
 
 use super::leash::{ScratchDir, shell};
-use super::{Account, Log, Program, Role};
+use super::{Account, Log, Role};
 use crate::messages::{AttemptId, Tally};
 use crate::plan::TaskInputs;
 use crate::splits::FileRange;
@@ -32,11 +33,17 @@ impl Site {
     /// Makes the working directory, and gives its path.
     pub(crate) fn lay_out(dir: &ScratchDir) -> io::Result<PathBuf> {
         std::fs::create_dir(temp_dir(dir))?;
+        std::fs::create_dir(failures_dir(dir))?;
         std::fs::create_dir(work_dir(dir)).map(|()| work_dir(dir))
     }
 
-    pub(super) fn command(&self, program: &Program, file: Option<&FileRange>) -> io::Result<Command> {
-        let mut command = shell(&program.run);
+    /// A new name for the file in which one run of a script notes the parts of its pipelines that failed.
+    pub(super) fn failures_file(&self) -> PathBuf {
+        failures_dir(&self.dir).join(format!("{:016x}", fastrand::u64(..)))
+    }
+
+    pub(super) fn command(&self, script: &str, role: Role, file: Option<&FileRange>) -> io::Result<Command> {
+        let mut command = shell(script);
         // These are the worker's own settings, which a `dfs` that the command runs would take for its own.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DFS_")) {
             command.env_remove(name);
@@ -46,7 +53,7 @@ impl Site {
             account.assume(&mut command, &temp_dir(&self.dir))?;
         }
         command.current_dir(work_dir(&self.dir)).env("TMPDIR", temp_dir(&self.dir)).envs(self.variables.clone());
-        for (name, old_name, value) in self.task_variables(program.role).into_iter().chain(file_variables(file)) {
+        for (name, old_name, value) in self.task_variables(role).into_iter().chain(file_variables(file)) {
             command.env(name, &value).env(old_name, value);
         }
         Ok(command)
@@ -74,22 +81,22 @@ impl Site {
 
     /// A script in the working directory that cannot start, since the system takes a CR for part of its `#!` line.
     pub(super) fn script_with_crlf(&self) -> Option<String> {
-        const FIRST_LINE_BYTES: u64 = 256;
-        let has_crlf = |entry: &std::fs::DirEntry| -> io::Result<bool> {
-            let mut line = Vec::new();
-            // What the command left running may have put a link or a FIFO here since.
-            let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            let start = io::Read::take(
-                std::fs::File::from(rustix::fs::open(entry.path(), flags, Mode::empty())?),
-                FIRST_LINE_BYTES,
-            );
-            io::BufRead::read_until(&mut io::BufReader::new(start), b'\n', &mut line)?;
-            Ok(line.starts_with(b"#!") && line.ends_with(b"\r\n"))
-        };
+        let has_crlf = |line: Vec<u8>| line.starts_with(b"#!") && line.ends_with(b"\r\n");
         let entries = std::fs::read_dir(work_dir(&self.dir)).ok()?.flatten();
         let mut files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-        Some(files.find(|file| has_crlf(file).unwrap_or(false))?.file_name().to_string_lossy().into_owned())
+        Some(
+            files.find(|file| first_line(&file.path()).is_ok_and(has_crlf))?.file_name().to_string_lossy().into_owned(),
+        )
     }
+}
+
+/// Of a file that a command can reach, and so may have replaced by a link or a FIFO.
+pub(super) fn first_line(path: &Path) -> io::Result<Vec<u8>> {
+    const MAX_LINE_BYTES: u64 = 256;
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let (start, mut line) =
+        (File::from(rustix::fs::open(path, flags, Mode::empty())?).take(MAX_LINE_BYTES), Vec::new());
+    io::BufRead::read_until(&mut io::BufReader::new(start), b'\n', &mut line).map(|_| line)
 }
 
 /// A name, its older spelling, and the value.
@@ -107,6 +114,10 @@ fn file_variables(file: Option<&FileRange>) -> impl Iterator<Item = Variable> {
 
 fn work_dir(dir: &ScratchDir) -> PathBuf {
     dir.path().join("work")
+}
+
+fn failures_dir(dir: &ScratchDir) -> PathBuf {
+    dir.path().join("failures")
 }
 
 fn temp_dir(dir: &ScratchDir) -> PathBuf {

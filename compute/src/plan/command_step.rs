@@ -19,7 +19,7 @@ use dfs_protocol::jobs::{Command, Format, JobSpec, Separators, Source};
 
 use super::exchange::Plan;
 use super::shuffle_step::physical_order;
-use crate::command::{CommandExec, Cut, Feed, Program, Role};
+use crate::command::{CommandExec, Cut, Feed, Program, Role, Script};
 use crate::fault::{Result, fatal};
 use crate::formats::InputFormat;
 
@@ -28,6 +28,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const MOST_ATTEMPTS: u32 = 100;
 /// Below what Linux allows one argument or variable.
 const MOST_ARGUMENT_BYTES: usize = 100_000;
+/// Just below it, for a script whose pipelines have been given their checks.
+const MAX_SCRIPT_BYTES: usize = 130_000;
 
 pub(super) struct CommandStep<'a> {
     pub(super) command: &'a Command,
@@ -58,8 +60,10 @@ impl CommandStep<'_> {
         let mut params = spec.params.iter();
         if run.trim().is_empty() {
             Err(fatal!("`run` is missing"))
-        } else if !fits(run) {
-            Err(fatal!("`run` takes at most {MOST_ARGUMENT_BYTES} bytes, and no NUL; put a long script in `files`"))
+        } else if !fits(run) || Script::rewritten(run)?.is_some_and(|script| script.text.len() > MAX_SCRIPT_BYTES) {
+            Err(fatal!(
+                "`run` takes at most {MOST_ARGUMENT_BYTES} bytes, fewer with hundreds of pipelines, and no NUL; put a long script in `files`"
+            ))
         } else if attempts.is_some_and(|attempts| attempts.get() > MOST_ATTEMPTS) {
             Err(fatal!("`attempts` is at most {MOST_ATTEMPTS}"))
         } else if !columns.is_empty() && (self.role == Role::Combine || spec.streaming.is_some()) {

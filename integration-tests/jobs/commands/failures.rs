@@ -167,3 +167,16 @@ fn a_waiting_run_rides_through_a_restart_of_the_scheduler_and_logs_outlast_anoth
     cluster.restart("scheduler");
     assert!(cluster.logs(&[]).contains("succeeded <==\nstarted\n"));
 }
+
+#[test]
+fn a_pipeline_fails_by_any_part_but_for_no_match_and_a_reader_that_leaves() {
+    let cluster = with_input("x\n");
+    cluster.write_local("broken.sh", "echo no luck >&2; exit 3\n");
+    let map = |command| format!("files: ./broken.sh\nmap: {}", step(command, "attempts: 1"));
+    for command in ["sh broken.sh | sort", "cat | sh broken.sh | sort; echo done"] {
+        let words = ["a pipeline in which `sh broken.sh` exited with code 3", "ends: no luck"];
+        cluster.job("run", &spec(&map(command)), &[]).fails_with(&words);
+    }
+    cluster.job("run", &spec(&map("cat | (sort")), &[]).fails_with(&["map: `run` is not valid for `sh` at its end"]);
+    assert_eq!(cluster.rows_of(&map("grep y | sort; yes | head -n 1; echo x | grep y")), ["y"]);
+}

@@ -1,0 +1,212 @@
+//! Makes a pipeline fail when any of its parts does, in any POSIX shell.
+//!
+//! `set -o pipefail` will not do: Debian's `sh` lacks it, it fails `yes | head` and a `grep` that finds nothing, and it
+//! lets `a | b; c` succeed. So the script is rewritten. Each part runs in a wrapper that reports its exit status, and
+//! holds its pipes open until it has. A part that is reported after its reader has therefore lost that reader, and is
+//! excused, whether it died of SIGPIPE or, as Python does, of an error of its own. `prelude.sh` does the judging.
+
+mod scanner;
+mod syntax;
+
+use std::ops::Range;
+
+use self::scanner::Scanner;
+use self::syntax::{AndOr, Command, Nesting, Pipeline};
+use crate::fault::{Result, fatal};
+
+const PRELUDE: &str = include_str!("prelude.sh");
+/// Programs that run the one that they are given, and exit as it does.
+const LAUNCHERS: [&str; 4] = ["command", "env", "nice", "nohup"];
+
+/// A script that takes the path of a file, and writes there the number and the status of each part that fails it.
+pub(crate) struct Script {
+    pub(crate) text: String,
+    /// Where each part stands in the original.
+    parts: Vec<Range<usize>>,
+}
+
+impl Script {
+    /// `None` if the script needs no change.
+    pub(crate) fn rewritten(run: &str) -> Result<Option<Self>> {
+        let mut scanner = Scanner::new(run.as_bytes());
+        let list = match scanner.script() {
+            Ok(list) => list,
+            // It has no pipeline, so the shell may make of it what it can.
+            Err(_) if !run.contains('|') => return Ok(None),
+            Err(at) => return Err(not_posix(run, at)),
+        };
+        let mut rewriter =
+            Rewriter { run, insertions: Vec::new(), parts: Vec::new(), descriptors: spare_descriptors(run) };
+        rewriter.list(&list, Context { status: Status::Checked, handled: false });
+        rewriter.command(&scanner.in_here_documents, Context::DROPPED);
+        rewriter.finish()
+    }
+
+    /// The text and the status of the first part that failed, given what the script wrote to its file.
+    pub(super) fn failure<'a>(&self, run: &'a str, written: &str) -> Option<(&'a str, i32)> {
+        let (number, status) = written.lines().next()?.split_once(' ')?;
+        Some((&run[self.parts.get(number.parse::<usize>().ok()?)?.clone()], status.parse().ok()?))
+    }
+}
+
+fn not_posix(run: &str, at: usize) -> crate::fault::Fault {
+    let line = 1 + run.as_bytes()[..at].iter().filter(|&&byte| byte == b'\n').count();
+    let place = match run.get(at..).and_then(|rest| rest.lines().next()) {
+        Some(rest) => format!("at {} on its line {line}", crate::formats::shown(rest)),
+        None => "at its end, where a quote or a bracket is still open or a command is missing".to_owned(),
+    };
+    fatal!("`run` is not valid for `sh` {place}; a script for bash goes in `files`")
+}
+
+/// Those from 3 to 9, which every shell can name, that the script does not seem to use.
+fn spare_descriptors(run: &str) -> Vec<u8> {
+    let is_used = |n: &u8| [format!("{n}>"), format!("{n}<"), format!("&{n}")].iter().any(|text| run.contains(text));
+    (3..=9).rev().filter(|n| !is_used(n)).collect()
+}
+
+/// What becomes of a command's exit status.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Dropped,
+    /// Any but 0 fails the attempt.
+    Checked,
+    /// The script looks at it, so it must stay as it is.
+    Tested,
+}
+
+#[derive(Clone, Copy)]
+struct Context {
+    status: Status,
+    /// The script says what to do on a failure, with `||`, `!` or a condition.
+    handled: bool,
+}
+
+impl Context {
+    const DROPPED: Self = Self { status: Status::Dropped, handled: false };
+    const TESTED: Self = Self { status: Status::Tested, handled: false };
+    const HANDLED: Self = Self { status: Status::Tested, handled: true };
+}
+
+struct Rewriter<'a> {
+    run: &'a str,
+    /// Those at the same offset are in the order in which they are to stand.
+    insertions: Vec<(usize, String)>,
+    parts: Vec<Range<usize>>,
+    descriptors: Vec<u8>,
+}
+
+impl Rewriter<'_> {
+    fn list(&mut self, list: &[AndOr], of_last: Context) {
+        for (index, and_or) in list.iter().enumerate() {
+            let context = match list.get(index + 1) {
+                // `kill $!` must reach the program, and not a wrapper around it.
+                _ if and_or.background && self.run.contains("kill") => continue,
+                _ if and_or.background => Context::DROPPED,
+                Some(next) if self.run[next.span.clone()].contains("$?") => Context::TESTED,
+                Some(_) => Context::DROPPED,
+                None => of_last,
+            };
+            let last_or = and_or.pipelines.iter().rposition(|pipeline| pipeline.follows_or).unwrap_or_default();
+            for (index, pipeline) in and_or.pipelines.iter().enumerate() {
+                match () {
+                    () if pipeline.negated || index < last_or => self.pipeline(pipeline, Context::HANDLED),
+                    () if index + 1 == and_or.pipelines.len() => self.pipeline(pipeline, context),
+                    () => self.pipeline(pipeline, Context { status: Status::Tested, ..context }),
+                }
+            }
+        }
+    }
+
+    fn pipeline(&mut self, Pipeline { parts, .. }: &Pipeline, context: Context) {
+        let [first, .., last] = &parts[..] else { return self.command(&parts[0], context) };
+        let (report, output) = (self.descriptor(0), self.descriptor(1));
+        let numbers = self.parts.len()..self.parts.len() + parts.len();
+        self.parts.extend(parts.iter().map(|part| part.span.clone()));
+        let is_tested = context.status == Status::Tested || self.grep(last) == Some(Grep::Quiet);
+        self.insert(first.span.start, "{ { ");
+        for (number, part) in numbers.clone().zip(parts) {
+            let status = if is_tested && number + 1 == numbers.end { Status::Tested } else { Status::Checked };
+            self.insert(part.span.start, format!("( dfs_watch {number} $? && :; ( "));
+            self.command(part, Context { status, ..context });
+            self.insert(part.span.end, format!(" ) {report}>&- {output}>&- )"));
+        }
+        let fatal_below = if context.handled { 0 } else { numbers.end - usize::from(is_tested) };
+        let judge = format!("dfs_judge {} {} {fatal_below}", parts.len(), numbers.end - 1);
+        self.insert(last.span.end, format!("; }} {report}>&1 >&{output} | {judge}; }} {output}>&1"));
+    }
+
+    fn command(&mut self, command: &Command, context: Context) {
+        let excused = context.status == Status::Checked && self.grep(command) == Some(Grep::Printing);
+        if excused {
+            self.insert(command.span.start, "{ ");
+        }
+        let only_assigns = !command.words.is_empty() && self.words(command).all(|word| is_assignment(word));
+        for (nesting, list) in &command.inner {
+            match nesting {
+                Nesting::Condition => self.list(list, Context::HANDLED),
+                Nesting::Function => self.list(list, Context::TESTED),
+                Nesting::Substitution if !only_assigns => self.list(list, Context::DROPPED),
+                Nesting::Substitution | Nesting::Body => self.list(list, context),
+            }
+        }
+        if excused {
+            self.insert(command.span.end, " || dfs_excuse_no_match $?; }");
+        }
+    }
+
+    fn grep(&self, command: &Command) -> Option<Grep> {
+        let mut words = self.words(command).skip_while(|word| is_assignment(word) || LAUNCHERS.contains(word));
+        let program = words.next()?.trim_matches(['\'', '"']).rsplit('/').next()?;
+        let is_quiet = |word: &str| match word.strip_prefix('-') {
+            Some("-quiet" | "-silent") => true,
+            Some(letters) => letters.contains('q') && letters.bytes().all(|letter| letter.is_ascii_alphabetic()),
+            None => false,
+        };
+        (program.ends_with("grep") || program == "rg")
+            .then(|| if words.any(is_quiet) { Grep::Quiet } else { Grep::Printing })
+    }
+
+    fn words(&self, command: &Command) -> impl Iterator<Item = &str> {
+        command.words.iter().map(|word| &self.run[word.clone()])
+    }
+
+    fn descriptor(&self, index: usize) -> u8 {
+        self.descriptors.get(index).copied().unwrap_or_default()
+    }
+
+    fn insert(&mut self, at: usize, text: impl Into<String>) {
+        self.insertions.push((at, text.into()));
+    }
+
+    fn finish(mut self) -> Result<Option<Script>> {
+        if self.insertions.is_empty() {
+            return Ok(None);
+        } else if self.descriptors.len() < 2 && !self.parts.is_empty() {
+            return Err(fatal!("`run` must leave two of the file descriptors 3 to 9 free for checking its pipelines"));
+        }
+        // On one line with the script's first, so that the shell's messages count lines as the user does.
+        let code = PRELUDE.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut text = code.collect::<Vec<_>>().join(" ").replace("REPORT", &self.descriptor(0).to_string()) + " ";
+        self.insertions.sort_by_key(|(at, _)| *at);
+        let mut copied = 0;
+        for (at, inserted) in &self.insertions {
+            text.extend([&self.run[copied..*at], inserted]);
+            copied = *at;
+        }
+        Ok(Some(Script { text: text + &self.run[copied..], parts: self.parts }))
+    }
+}
+
+#[derive(PartialEq)]
+enum Grep {
+    Printing,
+    /// Its status is all that it is run for.
+    Quiet,
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
+}
+
+#[cfg(test)]
+mod tests;
