@@ -1,0 +1,67 @@
+//! Where each value of a spec stands and which key it belongs to, for the messages about it.
+
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+pub(super) struct Node {
+    pub(super) line: u64,
+    /// From 1.
+    pub(super) column: u64,
+    /// The keys that lead to it, such as `input.header`. A key belongs to itself.
+    pub(super) key: String,
+    pub(super) kind: Kind,
+}
+
+pub(super) enum Kind {
+    Key,
+    Unquoted(String),
+    Quoted(String),
+    List,
+    Map,
+}
+
+/// A list or a map that has begun.
+enum Open {
+    List,
+    BeforeKey,
+    AfterKey(String),
+}
+
+/// The nodes in the order of the text, as far as that is valid YAML.
+pub(super) fn nodes(text: &str) -> impl Iterator<Item = Node> {
+    let mut open: Vec<Open> = Vec::new();
+    Parser::new_from_str(text).map_while(Result::ok).filter_map(move |(event, span)| {
+        let kind = match (event, open.last_mut()) {
+            (Event::Scalar { value, .. }, Some(map @ Open::BeforeKey)) => {
+                *map = Open::AfterKey(shortened(&value));
+                Some(Kind::Key)
+            }
+            (Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }, _) => {
+                Some(Kind::Unquoted(value.into_owned()))
+            }
+            (Event::Scalar { value, .. }, _) => Some(Kind::Quoted(value.into_owned())),
+            (Event::SequenceStart { .. }, _) => Some(Kind::List),
+            (Event::MappingStart { .. }, _) => Some(Kind::Map),
+            (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => open.pop().and(None),
+            (Event::Alias { .. }, _) => None,
+            _ => return None,
+        };
+        let keys = open.iter().filter_map(|open| if let Open::AfterKey(key) = open { Some(&**key) } else { None });
+        let key = keys.collect::<Vec<_>>().join(".");
+        match (&kind, open.last_mut()) {
+            (Some(Kind::List), _) => open.push(Open::List),
+            (Some(Kind::Map), _) => open.push(Open::BeforeKey),
+            (Some(Kind::Key), _) => {}
+            (_, Some(map @ Open::AfterKey(_))) => *map = Open::BeforeKey,
+            _ => {}
+        }
+        Some(Node { line: span.start.line() as u64, column: span.start.col() as u64 + 1, key, kind: kind? })
+    })
+}
+
+/// The start of a text, on one line.
+pub(super) fn shortened(text: &str) -> String {
+    const SHOWN_CHARS: usize = 60;
+    let start: String =
+        text.trim_end_matches('\n').chars().take(SHOWN_CHARS).map(|c| if c == '\n' { ' ' } else { c }).collect();
+    if text.chars().nth(SHOWN_CHARS).is_some() { start + "..." } else { start }
+}
