@@ -51,6 +51,9 @@ enum Command {
     Tokens(tokens::Command),
     #[command(flatten)]
     Role(roles::Command),
+    /// Plan jobs for the scheduler that started this process
+    #[command(hide = true)]
+    Planner,
     #[command(flatten)]
     Manual(manuals::Command),
 }
@@ -66,6 +69,10 @@ impl Command {
             Self::Shell(command) => traced(command.run()).await,
             Self::Tokens(command) => traced(command.run()).await,
             Self::Role(role) => role.run().await,
+            Self::Planner => {
+                tokio::task::spawn_blocking(dfs_compute::run_planner).await??;
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Manual(manual) => manual.run(Cli::command()),
         }
     }

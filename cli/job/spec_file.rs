@@ -55,8 +55,9 @@ impl SpecFile {
         let name = path.display().to_string();
         let source: Box<dyn Read> =
             if name == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path).context(name.clone())?) };
-        let text = io::read_to_string(source.take(MAX_SPEC_BYTES as u64 + 1)).context(name.clone())?;
-        let mut jobs = parse_specs(&text).context(name.clone())?;
+        let mut bytes = Vec::new();
+        source.take(MAX_SPEC_BYTES as u64 + 1).read_to_end(&mut bytes).context(name.clone())?;
+        let mut jobs = dfs_compute::spec_text(&bytes).and_then(|text| parse_specs(&text)).context(name.clone())?;
         if let Some(stem) = path.file_stem().filter(|_| name != "-") {
             for job in &mut jobs {
                 job.name.get_or_insert_with(|| stem.to_string_lossy().into_owned());

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use dfs_compute::{Scheduler, SchedulerConfig};
+use dfs_compute::{PlanningLimits, Scheduler, SchedulerConfig};
 use futures::TryFutureExt;
 
 use super::{Bound, Network, Role, Started};
 use crate::connection::Addresses;
-use crate::units::parse_timeout;
+use crate::units::{parse_size, parse_timeout};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -38,6 +38,12 @@ pub(crate) struct Flags {
     /// How long an ended job's report and logs are kept
     #[arg(long, env = "DFS_KEEP_HISTORY", value_name = "DURATION", default_value = "30d", value_parser = parse_timeout)]
     keep_history: Duration,
+    /// How much processor time the planning of one job may take
+    #[arg(long, env = "DFS_PLANNING_TIME", value_name = "DURATION", default_value = "30s", value_parser = parse_timeout)]
+    planning_time: Duration,
+    /// How much memory the planning of one job may take; up to four are planned at once
+    #[arg(long, env = "DFS_PLANNING_MEMORY", value_name = "SIZE", default_value = "2g", value_parser = parse_size)]
+    planning_memory: u64,
     /// The user who owns the scheduler's own files, and the jobs that name no user [default: dfs]
     #[arg(long, env = "DFS_USER")]
     user: Option<String>,
@@ -60,6 +66,7 @@ impl Role for Flags {
         config.ignore_locality = self.ignore_locality;
         config.straggler_after = self.straggler_after.into();
         config.keep_history = self.keep_history;
+        config.planning = PlanningLimits { time: self.planning_time, memory: self.planning_memory };
         config.user = self.user.unwrap_or(config.user);
         config.standby = self.standby.then_some(self.take_over_after);
         let scheduler = Scheduler::start(config).await?;

@@ -8,16 +8,26 @@ mod fault;
 mod formats;
 mod messages;
 mod plan;
+mod planner;
 mod rows;
 mod scheduler;
 mod shuffle;
+mod spec_text;
 mod splits;
 mod sql;
+mod stack;
 mod views;
 mod worker;
 mod workspace;
 
 pub use formats::as_text;
+pub use planner::{PlanningLimits, run_planner};
 pub use scheduler::{Scheduler, SchedulerConfig};
-pub use sql::tables_named_in;
+pub use spec_text::spec_text;
 pub use worker::{Worker, WorkerConfig};
+
+/// The tables that a query reads, each as the query spells it.
+pub fn tables_named_in(sql: &str) -> dfs_protocol::Result<Vec<String>> {
+    stack::with_query_stack(|| sql::tables_named_in(sql))
+        .map_err(|error| dfs_protocol::Error::Internal { reason: format!("cannot start a thread: {error}") })?
+}

@@ -6,9 +6,14 @@ use dfs_protocol::jobs::{Command, JobSpec, Source, Step, suggestion};
 
 use super::streaming;
 use crate::fault::{Result, fatal};
+use crate::sql::parse::expanded_size;
 use crate::sql::{Query, match_name};
 
 pub(super) const INPUT: &str = "input";
+/// Each step is planned with all those before it, so the time grows with the square of their number.
+const MAX_STEPS: usize = 200;
+/// A thousand unions, each of a join, come to 3,000.
+const MAX_EXPANDED_SIZE: u64 = 10_000;
 
 pub(crate) struct Steps {
     pub(super) map: Vec<Link>,
@@ -58,6 +63,7 @@ impl Steps {
             None => links("reduce", &spec.reduce, spec)?,
         };
         let all: Vec<&Link> = map.iter().chain(&reduce).collect();
+        check_size(&all)?;
         let only_sorts = |link: &&&Link| matches!(&link.action, Action::Query(query) if query.only_sorts());
         if let Some(link) = all.iter().rev().skip(1).find(only_sorts) {
             return Err(fatal!(
@@ -114,7 +120,9 @@ pub(super) fn asks_for_shuffle(spec: &JobSpec) -> bool {
 }
 
 fn check_outline(spec: &JobSpec) -> Result<()> {
-    if spec.sql.is_some() && !(spec.map.is_empty() && spec.reduce.is_empty() && spec.combine.is_none()) {
+    if spec.map.len() + spec.reduce.len() > MAX_STEPS {
+        return Err(fatal!("a job has at most {MAX_STEPS} steps; split it into several"));
+    } else if spec.sql.is_some() && !(spec.map.is_empty() && spec.reduce.is_empty() && spec.combine.is_none()) {
         return Err(fatal!("`sql` stands instead of `map`, `combine` and `reduce`, not beside them"));
     } else if matches!(spec.combine, Some(Step::Sql(_))) {
         return Err(fatal!("combine: write it as {{run: COMMAND}}; SQL aggregates are combined without being asked"));
@@ -127,6 +135,25 @@ fn check_outline(spec: &JobSpec) -> Result<()> {
         Some(name) => Err(fatal!("two sources are called `{name}`")),
         None => Ok(()),
     }
+}
+
+/// Two dozen CTEs or steps that each read the last twice stand for millions of SELECTs.
+fn check_size(links: &[&Link]) -> Result<()> {
+    let mut size = 1;
+    for link in links {
+        size = match &link.action {
+            Action::Query(query) => expanded_size(query.syntax(), INPUT, size),
+            Action::Command(_) => size + 1,
+        };
+        if size > MAX_EXPANDED_SIZE {
+            return Err(fatal!(
+                "{}: a job has at most {MAX_EXPANDED_SIZE} SELECTs and tables, where a CTE or a step counts each time \
+                 that it is read; write the shared rows with one job, and read them in the next",
+                link.place
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn links(key: &str, steps: &[Step], spec: &JobSpec) -> Result<Vec<Link>> {

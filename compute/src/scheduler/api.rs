@@ -16,7 +16,6 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::job::Job;
 use super::requests::{Listing, PostedSpec, Submission, Submitter, Viewer, Waiting};
 use super::service::Service;
-use super::submission::Planned;
 use super::{metrics, side_files};
 use crate::messages::{Order, PollOrders, RegisterWorker, ReportAttempt, WorkerId};
 
@@ -49,9 +48,10 @@ async fn submit(
     State(service): Shared,
     bearer: Bearer,
     Params(by): Params<Submission>,
-    PostedSpec(spec): PostedSpec,
+    PostedSpec(text): PostedSpec,
 ) -> Result<Created<JobReport>> {
     let user = bearer.user(by.user.as_deref(), service.client.user())?;
+    let spec = service.planners.parse(&user, text).await?;
     to_the_end(service.submit(user, by.key, spec)).await.map(Created)
 }
 
@@ -59,21 +59,19 @@ async fn explain(
     State(service): Shared,
     bearer: Bearer,
     Params(by): Params<Submitter>,
-    PostedSpec(spec): PostedSpec,
+    PostedSpec(text): PostedSpec,
 ) -> Result<Json<Explanation>> {
     let client = service.visitor(&bearer, by.user.as_deref())?.client;
-    to_the_end(async move {
-        side_files::find(&client, &spec).await?;
-        Ok(Json(Planned::new(&client, &spec, &BTreeMap::new()).await?.explain(&spec)))
-    })
-    .await
+    let spec = service.planners.parse(client.identity(), text).await?;
+    side_files::find(&client, &spec).await?;
+    service.planners.explain(client.identity(), spec).await.map(Json)
 }
 
-/// Runs on even if the caller hangs up, and answers with an error should DataFusion panic on a query.
+/// Runs on even if the caller hangs up.
 async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     tokio::spawn(Trace::carry(work))
         .await
-        .map_err(|error| Error::Internal { reason: format!("planning failed: {error}") })?
+        .map_err(|error| Error::Internal { reason: format!("the submission failed: {error}") })?
 }
 
 async fn list(State(service): Shared, bearer: Bearer, Params(query): Params<Listing>) -> Result<Json<Vec<JobReport>>> {

@@ -9,6 +9,7 @@ use super::job::{Ending, Job, Notice};
 use super::queue::Offer;
 use super::roster::Member;
 use super::sharing::Claimants;
+use super::stage::StageRun;
 use crate::messages::{Order, PollOrders, RegisterWorker, ReportAttempt, WorkerId};
 
 #[derive(Debug, Clone, Copy)]
@@ -74,6 +75,16 @@ impl Board {
     pub(super) fn add(&mut self, job: Job) {
         self.active.insert(job.heading.id.clone());
         self.jobs.insert(job.heading.id.clone(), job);
+    }
+
+    /// Gives a recovered job its stages, or the reason why it can no longer be planned.
+    pub(super) fn resume(&mut self, id: &JobId, stages: Result<Vec<StageRun>, String>) {
+        if let Some(job) = self.jobs.get_mut(id).filter(|job| job.ending.is_none()) {
+            match stages {
+                Ok(stages) => *job = Job::new(job.heading.clone(), stages),
+                Err(reason) => job.ending = Some(Ending::Failed(reason)),
+            }
+        }
     }
 
     pub(super) fn kill(&mut self, id: &JobId) {

@@ -1,7 +1,7 @@
 //! The scheduler: it plans jobs, places their tasks beside the data, retries what fails, and commits the output.
 //!
 //! `board`, with `sharing`, `roster`, `job`, `stage`, `queue` and `task` beneath it, makes the decisions and does no I/O.
-//! `service` and `api` do the talking.
+//! `service` and `api` do the talking, and leave specs and queries to the processes of `crate::planner`.
 //! Whatever must outlive the process is in the filesystem, as `job_files` lays out.
 
 mod access;
@@ -45,6 +45,7 @@ use self::history::History;
 use self::job_files::patiently;
 use self::service::Service;
 use self::standby::Phase;
+use crate::planner::{Planners, PlanningLimits};
 use crate::workspace::Workspace;
 
 /// A time since the epoch, or a span of time.
@@ -68,6 +69,7 @@ pub struct SchedulerConfig {
     pub straggler_after: Duration,
     /// How long an ended job's report and logs are kept.
     pub keep_history: Duration,
+    pub planning: PlanningLimits,
     /// Owns the scheduler's files, and the jobs that name no user.
     pub user: String,
     /// Leaves the jobs to the scheduler that has them, until that one has been silent for this long.
@@ -87,6 +89,7 @@ impl SchedulerConfig {
             ignore_locality: false,
             straggler_after: Duration::from_secs(10),
             keep_history: Duration::from_secs(30 * 24 * 60 * 60),
+            planning: PlanningLimits { time: Duration::from_secs(30), memory: 2 << 30 },
             user: "dfs".to_owned(),
             standby: None,
         }
@@ -98,12 +101,15 @@ pub struct Scheduler {
     listener: Listener,
     timing: Timing,
     keep_history: Duration,
+    planning: PlanningLimits,
     standby: Option<Duration>,
     workspace: Workspace,
 }
 
 impl Scheduler {
     /// Binds the port and locks the directory. It does not wait for the NameNode.
+    ///
+    /// It plans by starting this program again with the argument `planner`, which must lead to [`crate::run_planner`].
     pub async fn start(config: SchedulerConfig) -> Result<Self> {
         let millis = |span: Duration| span.as_millis().min(u32::MAX.into()) as Millis;
         let namenodes = [config.namenode].into_iter().chain(config.other_namenodes);
@@ -116,6 +122,7 @@ impl Scheduler {
                 straggler_after: millis(config.straggler_after),
             },
             keep_history: config.keep_history,
+            planning: config.planning,
             standby: config.standby,
             workspace: Workspace::open(&config.dir)?,
         })
@@ -132,7 +139,9 @@ impl Scheduler {
     /// Serves until the future is dropped, or another scheduler takes over.
     pub async fn run(self) -> Result<()> {
         let history = History(self.workspace.index("history")?);
-        let (service, url) = (Arc::new(Service::new(self.client.clone(), history, self.timing)), self.url().clone());
+        let planners = Planners::new(self.client.clone(), self.planning);
+        let (service, url) =
+            (Arc::new(Service::new(self.client.clone(), planners, history, self.timing)), self.url().clone());
         let phase = watch::Sender::new(self.standby.map_or(Phase::Recovering, |_| Phase::StandingBy));
         let routes = standby::gate(api::routes(service.clone()), phase.subscribe());
         let work = async {
@@ -140,6 +149,7 @@ impl Scheduler {
                 standby::until_needed(&self.client, &url, patience).await;
                 phase.send_replace(Phase::Recovering);
             }
+            service.planners.warm_up().await;
             let registration = RegisterScheduler { url };
             service.recover(patiently(|| self.client.call(&registration)).await?).await?;
             phase.send_replace(Phase::Serving);

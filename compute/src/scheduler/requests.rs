@@ -1,11 +1,14 @@
 //! The parameters and bodies that the routes for jobs take.
 
 use axum::extract::{FromRequest, Request};
+use bytes::Bytes;
 use dfs_protocol::api::{Input, Operation};
-use dfs_protocol::jobs::{JobSpec, parse_specs};
+use dfs_protocol::jobs::JobSpec;
 use dfs_protocol::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::spec_text;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,17 +56,15 @@ pub(super) struct Viewer {
     pub(super) user: Option<String>,
 }
 
-/// One spec. YAML takes in JSON, so the body's stated type does not matter.
-pub(super) struct PostedSpec(pub(super) JobSpec);
+/// The text of one spec. YAML takes in JSON, so the body's stated type does not matter.
+pub(super) struct PostedSpec(pub(super) String);
 
 impl<S: Sync> FromRequest<S> for PostedSpec {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let invalid = |reason| Error::InvalidJob { reason };
-        let text = String::from_request(request, &()).await.map_err(|rejection| invalid(rejection.body_text()))?;
-        let [spec] = parse_specs(&text)?.try_into().map_err(|_| invalid("post one job at a time".to_owned()))?;
-        Ok(Self(spec))
+        let body = Bytes::from_request(request, &()).await;
+        spec_text(&body.map_err(|rejection| Error::InvalidJob { reason: rejection.body_text() })?).map(Self)
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod recovery;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -23,13 +23,15 @@ use super::keys::{Keys, MAX_KEY_BYTES};
 use super::metrics::EndedJobs;
 use super::output::check_output;
 use super::side_files;
-use super::submission::Planned;
+use super::submission::heading;
 use crate::messages::WorkerId;
+use crate::planner::Planners;
 
 const MOST_RUNNING_JOBS: usize = 1000;
 
 pub(super) struct Service {
     pub(super) client: Client,
+    pub(super) planners: Planners,
     pub(super) history: History,
     pub(super) timing: Timing,
     /// Rings when a job moves to the history.
@@ -50,12 +52,13 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub(super) fn new(client: Client, history: History, timing: Timing) -> Self {
+    pub(super) fn new(client: Client, planners: Planners, history: History, timing: Timing) -> Self {
         let started = (Instant::now(), Utc::now().timestamp_millis().unsigned_abs());
         let (board, (job_ended, copies_in_use, copies_gate, doorbells, endings)) =
             (Mutex::new(Board::new(timing)), Default::default());
         Self {
             client,
+            planners,
             history,
             timing,
             job_ended,
@@ -134,9 +137,8 @@ impl Service {
     /// Accepts a job, durably, or refuses it and leaves no trace.
     async fn accept(self: Arc<Self>, user: Identity, key: Option<String>, spec: JobSpec) -> Result<JobReport> {
         let submitter = self.client.as_user(&user);
-        let unsettled = BTreeMap::new();
         let (planned, found, output) = tokio::join!(
-            Planned::new(&submitter, &spec, &unsettled),
+            self.planners.plan(&user, spec.clone()),
             side_files::find(&submitter, &spec),
             check_output(&submitter, &spec)
         );
@@ -153,7 +155,7 @@ impl Service {
         let submitted = self.now();
         let record = Record { id: new_id(submitted), user, submitted, spec, output, replaces, cache, files, key };
         let files = self.files(&record.id)?;
-        let job = planned.job(&record, &files.attempts_dir()?)?;
+        let job = Job::new(heading(&record), planned.into_stages(&record, &files.attempts_dir()?));
         let report = job.report();
         files.make_dir().await?;
         match self.store_and_start(&record, job, &files).await {

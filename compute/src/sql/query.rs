@@ -27,6 +27,10 @@ impl Query {
         }
     }
 
+    pub(crate) fn syntax(&self) -> &ast::Statement {
+        &self.0
+    }
+
     /// The tables that it names, apart from those that it defines itself.
     pub(crate) fn tables(&self) -> Result<Vec<String>> {
         let names = SESSION.resolve_table_references(&self.statement())?.into_iter().map(|table| table.to_string());

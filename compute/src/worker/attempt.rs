@@ -83,7 +83,7 @@ impl Executor {
         }
         let context = self.memory.task_context(config.with_extension(Arc::new(TaskInputs(Box::new(inputs)))));
         // The context holds the pins on cached files, so it must outlive the rows.
-        let ready = self.plans.get(assignment)?;
+        let ready = self.plans.get(assignment).await?;
         let rows = ready.plan.execute(assignment.id.task, context.clone())?;
         match &assignment.stage.sink {
             Sink::Shuffle(routing) => {
@@ -102,7 +102,7 @@ impl Executor {
     }
 
     pub(super) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
-        self.plans.forget(&doomed);
+        self.plans.forget(&doomed, &self.threads);
         self.archives.forget(&doomed);
         self.shuffle.forget(doomed);
     }

@@ -34,6 +34,7 @@ use self::plans::Plans;
 use self::session::Session;
 use crate::messages::RegisterWorker;
 use crate::shuffle::ShuffleStore;
+use crate::stack::QUERY_STACK_BYTES;
 use crate::workspace::Workspace;
 
 const MOST_SLOTS: usize = 4096;
@@ -161,6 +162,7 @@ impl TaskThreads {
             // A merge reads all its runs at once, and each read would otherwise get a thread, with a heap.
             .max_blocking_threads(2 * slots + 1)
             .thread_name("task")
+            .thread_stack_size(QUERY_STACK_BYTES)
             .enable_all()
             .build();
         runtime

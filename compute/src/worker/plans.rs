@@ -8,7 +8,8 @@ use std::sync::Arc;
 use datafusion::physical_plan::ExecutionPlan;
 use dfs_protocol::jobs::JobId;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::runtime::Handle;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::fault::Result;
 use crate::messages::{Assignment, AttemptId};
@@ -19,9 +20,11 @@ const SHARE_OF_BUDGET: u64 = 3;
 
 /// A job, a stage and a round.
 type Key = (JobId, usize, usize);
+/// Empty while the plan is being decoded, which for a large one takes too long to do under a lock.
+type Slot = Arc<OnceCell<Arc<Ready>>>;
 
 pub(super) struct Plans {
-    kept: Mutex<BTreeMap<Key, Arc<Ready>>>,
+    kept: Mutex<BTreeMap<Key, Slot>>,
     /// A permit for each KiB.
     room: Arc<Semaphore>,
     slots: u64,
@@ -39,21 +42,23 @@ impl Plans {
     }
 
     /// The task must hold on to it for as long as it runs.
-    pub(super) fn get(&self, assignment: &Assignment) -> Result<Arc<Ready>> {
-        let Assignment { id, round, .. } = assignment;
+    pub(super) async fn get(&self, assignment: &Assignment) -> Result<Arc<Ready>> {
+        self.slot(assignment).get_or_try_init(async || self.decode(assignment).map(Arc::new)).await.cloned()
+    }
+
+    fn slot(&self, Assignment { id, round, .. }: &Assignment) -> Slot {
         // DataFusion's operators expect each partition to run once, so a second attempt gets a plan of its own.
         let (mut kept, key) = (self.kept.lock(), (id.attempt == 0).then(|| (id.job.clone(), id.stage, *round)));
-        if let Some(ready) = key.as_ref().and_then(|key| kept.get(key)) {
-            return Ok(ready.clone());
+        if let Some(slot) = key.as_ref().and_then(|key| kept.get(key)) {
+            return slot.clone();
         }
         // Nothing says when a stage is over, so an idle plan gives way to the next.
-        kept.retain(|_, ready| ready.set_aside.is_empty() || Arc::strong_count(ready) > 1);
-        let ready = Arc::new(self.decode(assignment)?);
-        if let Some(key) = key {
-            tracing::info!(job = %id.job, stage = id.stage, "running tasks of a stage");
-            kept.insert(key, ready.clone());
-        }
-        Ok(ready)
+        kept.retain(|_, slot| {
+            slot.get().is_none_or(|ready| ready.set_aside.is_empty() || Arc::strong_count(ready) > 1)
+        });
+        let Some(key) = key else { return Slot::default() };
+        tracing::info!(job = %id.job, stage = id.stage, "running tasks of a stage");
+        kept.entry(key).or_default().clone()
     }
 
     fn decode(&self, assignment: &Assignment) -> Result<Ready> {
@@ -70,12 +75,18 @@ impl Plans {
     }
 
     /// A plan remembers a failed build of its hash table, so it goes when any of its tasks fails.
-    pub(super) fn discard(&self, failed: &AttemptId) {
-        self.kept.lock().retain(|(job, stage, _), _| (job, *stage) != (&failed.job, failed.stage));
+    pub(super) fn discard(&self, failed: &AttemptId, threads: &Handle) {
+        self.remove(|(job, stage, _)| (job, *stage) == (&failed.job, failed.stage), threads);
     }
 
-    pub(super) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
-        self.kept.lock().retain(|(job, ..), _| !doomed(job));
+    pub(super) fn forget(&self, doomed: impl Fn(&JobId) -> bool, threads: &Handle) {
+        self.remove(|(job, ..)| doomed(job), threads);
+    }
+
+    /// Dropping a plan recurses through it, and only the tasks' `threads` have the stack for that.
+    fn remove(&self, doomed: impl Fn(&Key) -> bool, threads: &Handle) {
+        let removed: Vec<_> = self.kept.lock().extract_if(.., |key, _| doomed(key)).collect();
+        threads.spawn(async move { drop(removed) });
     }
 }
 

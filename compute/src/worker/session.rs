@@ -77,7 +77,7 @@ impl Session {
             };
             if let Some(fault) = &fault {
                 tracing::info!(job = %id.job, %fault, "{id} failed");
-                self.executor.plans.discard(&id);
+                self.executor.plans.discard(&id, &self.executor.threads);
             }
             let tally = std::mem::take(&mut *tally.lock());
             self.executor.stopped.count(ending, &tally.counters);

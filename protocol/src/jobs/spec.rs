@@ -139,6 +139,11 @@ impl JobSpec {
         Ok(expanded)
     }
 
+    /// What reports call the job.
+    pub fn shown_name(&self) -> &str {
+        self.name.as_deref().unwrap_or("job")
+    }
+
     pub fn has_commands(&self) -> bool {
         self.map.iter().chain(&self.combine).chain(&self.reduce).any(|step| matches!(step, Step::Command(_)))
     }

@@ -11,7 +11,7 @@ pub use self::block_token::{BlockAccess, BlockToken, Grant};
 pub use self::hadoop::HadoopToken;
 pub use self::identity::Identity;
 pub use self::secret::{Purpose, Secret, Signature};
-pub use self::tls::{Stream, Tls};
+pub use self::tls::{Stream, Tls, Trust};
 pub use self::token::{Claims, Token, TokenId};
 
 /// What one process shows to its peers, and asks of them. By default, nothing.
@@ -27,7 +27,7 @@ pub struct Security {
 
 impl Security {
     /// The token for a request that is about to be sent.
-    pub(crate) fn proof(&self) -> Option<Token> {
+    pub fn proof(&self) -> Option<Token> {
         self.secret.as_ref().map(|secret| Token::sign(&Claims::of_a_server(), secret)).or_else(|| self.token.clone())
     }
 

@@ -11,6 +11,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use tokio_util::either::Either;
@@ -20,8 +21,17 @@ use crate::{Error, Result};
 /// A connection, with or without TLS.
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
+/// Whose certificates a process believes, in a form that it can pass to its children.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Trust {
+    System,
+    /// Their certificates, in DER.
+    Authorities(Vec<Vec<u8>>),
+}
+
 #[derive(Clone)]
 pub struct Tls {
+    trust: Arc<Trust>,
     verifier: Arc<dyn ServerCertVerifier>,
     client: Arc<ClientConfig>,
     server: Option<Arc<ServerConfig>>,
@@ -34,14 +44,29 @@ impl Tls {
 
     /// Trusts the authorities in a PEM file or, without one, those that the operating system trusts.
     pub fn trusting(authorities: Option<&Path>) -> Result<Self> {
-        let verifier: Arc<dyn ServerCertVerifier> = match authorities {
-            Some(path) => verifier_of(path)?,
-            None => Arc::new(rustls_platform_verifier::Verifier::new(provider()).map_err(|error| {
-                Error::InvalidArgument { reason: format!("cannot read this system's authorities: {error}") }
-            })?),
+        let Some(path) = authorities else { return Self::with_trust(Trust::System) };
+        let certificates = certificates_in(path)?.iter().map(|certificate| certificate.to_vec()).collect();
+        Self::with_trust(Trust::Authorities(certificates)).map_err(unusable(path, "an authority"))
+    }
+
+    pub fn with_trust(trust: Trust) -> Result<Self> {
+        let invalid = |reason| Error::InvalidArgument { reason };
+        let verifier: Arc<dyn ServerCertVerifier> = match &trust {
+            Trust::Authorities(certificates) => {
+                verifier_of(certificates).map_err(|error| invalid(error.to_string()))?
+            }
+            Trust::System => Arc::new(
+                rustls_platform_verifier::Verifier::new(provider())
+                    .map_err(|error| invalid(format!("cannot read this system's authorities: {error}")))?,
+            ),
         };
         let client = client_settings().dangerous().with_custom_certificate_verifier(verifier.clone());
-        Ok(Self { verifier, client: Arc::new(client.with_no_client_auth()), server: None, chain: Arc::default() })
+        let client = Arc::new(client.with_no_client_auth());
+        Ok(Self { trust: trust.into(), verifier, client, server: None, chain: Arc::default() })
+    }
+
+    pub fn trust(&self) -> &Trust {
+        &self.trust
     }
 
     /// For a server: the PEM files of its certificate, followed by any intermediate ones, and of its key.
@@ -117,14 +142,12 @@ fn client_settings() -> rustls::ConfigBuilder<ClientConfig, rustls::WantsVerifie
     settings.expect("ring has ciphers for the default versions")
 }
 
-fn verifier_of(path: &Path) -> Result<Arc<WebPkiServerVerifier>> {
+fn verifier_of(authorities: &[Vec<u8>]) -> Result<Arc<WebPkiServerVerifier>, Box<dyn std::error::Error>> {
     let mut roots = RootCertStore::empty();
-    for certificate in certificates_in(path)? {
-        roots.add(certificate).map_err(unusable(path, "an authority"))?;
+    for certificate in authorities {
+        roots.add(certificate.as_slice().into())?;
     }
-    WebPkiServerVerifier::builder_with_provider(roots.into(), provider())
-        .build()
-        .map_err(unusable(path, "an authority"))
+    Ok(WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?)
 }
 
 fn certificates_in(path: &Path) -> Result<Vec<CertificateDer<'static>>> {

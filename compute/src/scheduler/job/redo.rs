@@ -1,5 +1,7 @@
 //! What must run again after a failure, and when a job gives up.
 
+use std::collections::BTreeSet;
+
 use dfs_protocol::jobs::AttemptState;
 
 use super::{Ending, Job, Notice};
@@ -58,7 +60,16 @@ impl Job {
         }
     }
 
-    pub(super) fn set_aside(&mut self, stage: usize, (task, number): Try, setback: Setback, now: Millis) {
+    pub(super) fn set_aside(&mut self, stage: usize, which: Try, setback: Setback, now: Millis) {
+        let had_won = self.stages[stage].tasks[which.0].attempts[which.1].state == AttemptState::Succeeded;
+        self.withdraw(stage, which, setback, now);
+        if had_won && self.ending.is_none() && !self.stages[stage].nature.repeatable {
+            self.redo_readers(stage, now);
+        }
+    }
+
+    /// Sets one attempt aside, and none that has read its output.
+    fn withdraw(&mut self, stage: usize, (task, number): Try, setback: Setback, now: Millis) {
         let Attempt { state, worker, .. } = self.stages[stage].tasks[task].attempts[number];
         match state {
             _ if self.ending.is_some() => return,
@@ -67,11 +78,7 @@ impl Job {
             AttemptState::Failed | AttemptState::Cancelled => return,
         }
         self.stages[stage].set_aside((task, number), setback, now);
-        if let Some(reason) = self.reason_to_give_up(stage, (task, number)) {
-            self.ending = Some(Ending::Failed(reason));
-        } else if state == AttemptState::Succeeded && !self.stages[stage].nature.repeatable {
-            self.redo_readers(stage, now);
-        }
+        self.ending = self.reason_to_give_up(stage, (task, number)).map(Ending::Failed);
     }
 
     fn reason_to_give_up(&self, stage: usize, (task, number): Try) -> Option<String> {
@@ -86,11 +93,15 @@ impl Job {
     /// The rows of `stage` may now fall differently, so nothing that was made from the old ones can stand.
     fn redo_readers(&mut self, stage: usize, now: Millis) {
         self.round += 1;
-        for reader in self.readers(stage).collect::<Vec<_>>() {
-            for which in self.stages[reader].standing(|_| true) {
-                self.set_aside(reader, which, Setback::Needless, now);
+        // In one pass, since readers come after what they read, and many paths may lead to one.
+        let mut stale = BTreeSet::from([stage]);
+        for later in stage + 1..self.stages.len() {
+            if !self.stages[later].inputs.is_disjoint(&stale) {
+                stale.insert(later);
+                for which in self.stages[later].standing(|_| true) {
+                    self.withdraw(later, which, Setback::Needless, now);
+                }
             }
-            self.redo_readers(reader, now);
         }
     }
 

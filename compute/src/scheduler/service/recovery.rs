@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use dfs_protocol::jobs::JobId;
-use dfs_protocol::{Result, SchedulerEpoch};
+use dfs_protocol::{DfsPath, Result, SchedulerEpoch};
 use futures::TryStreamExt;
 
 use super::Service;
-use crate::scheduler::job::Ending;
-use crate::scheduler::job_files::{Found, Outcome, Record, if_present, patiently};
+use crate::scheduler::job::Job;
+use crate::scheduler::job_files::{Found, Record, if_present, patiently};
 use crate::scheduler::keys;
-use crate::scheduler::submission::{Planned, heading};
+use crate::scheduler::stage::StageRun;
+use crate::scheduler::submission::heading;
 use crate::scheduler::system_dirs::{self, jobs_dir};
 
 impl Service {
@@ -53,21 +54,21 @@ impl Service {
             Found::Unfinished(record) => *record,
         };
         self.remember_key(&record);
-        let job = async {
-            let planned = Planned::new(&self.client.as_user(&record.user), &record.spec, &record.cache).await?;
-            files.make_work_dirs(&record).await?;
-            planned.job(&record, &files.attempts_dir()?)
-        };
-        match job.await {
-            Ok(job) => {
-                let ending = self.start(&record, job);
-                self.clone().see_through(record, files, ending);
-            }
-            Err(fault) => {
-                let outcome = Outcome { report: heading(&record), attempts: Vec::new() };
-                self.conclude(&record, &files, Ending::Failed(fault.to_string()), outcome).await;
-            }
-        }
+        // It has no stages until it is planned, but it can be followed and killed, and nobody else waits for it.
+        let ready = files.make_work_dirs(&record).await.and_then(|()| files.attempts_dir());
+        let ending = self.start(&record, Job::new(heading(&record), Vec::new()));
+        self.clone().see_through(record.clone(), files, ending);
+        let service = self.clone();
+        tokio::spawn(async move {
+            let stages = service.plan_again(&record, ready).await;
+            service.update(|board, _| board.resume(&record.id, stages.map_err(|error| error.to_string())));
+        });
         Ok(())
+    }
+
+    async fn plan_again(&self, record: &Record, attempts_dir: Result<DfsPath>) -> Result<Vec<StageRun>> {
+        let attempts_dir = attempts_dir?;
+        let planned = self.planners.plan_again(&record.user, record.spec.clone(), record.cache.clone()).await?;
+        Ok(planned.into_stages(record, &attempts_dir))
     }
 }

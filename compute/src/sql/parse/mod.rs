@@ -1,15 +1,39 @@
-//! From a query's text to its syntax tree.
+//! From a query's text to its syntax tree, which is then known to be no deeper than the stack allows.
 
-use datafusion::config::Dialect;
-use datafusion::sql::parser::Statement;
+mod balance;
+mod size;
+
+use datafusion::error::DataFusionError;
+use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::parser::ParserError;
+pub(crate) use size::expanded_size;
 
-use super::SESSION;
-use crate::fault::{Result, fatal};
+use crate::fault::{Fault, Result, fatal};
+
+/// Of brackets, calls and subqueries. The parser counts a subquery as two levels.
+const MAX_NESTING: usize = 1000;
 
 pub(super) fn query(sql: &str) -> Result<ast::Statement> {
-    match SESSION.sql_to_statement(sql, &Dialect::Generic)? {
-        Statement::Statement(statement) if matches!(*statement, ast::Statement::Query(_)) => Ok(*statement),
+    let mut parser = DFParserBuilder::new(sql).with_recursion_limit(MAX_NESTING).build()?;
+    let mut statements = parser.parse_statements().map_err(unparsed)?;
+    match statements.pop_front() {
+        Some(_) if !statements.is_empty() => Err(fatal!("a step is one query, and this has more after a `;`")),
+        Some(Statement::Statement(mut statement)) if matches!(*statement, ast::Statement::Query(_)) => {
+            balance::chains(&mut statement).map(|()| *statement)
+        }
         _ => Err(fatal!("a step must be a query, such as SELECT")),
     }
 }
+
+fn unparsed(error: DataFusionError) -> Fault {
+    match error.find_root() {
+        DataFusionError::SQL(cause, _) if **cause == ParserError::RecursionLimitExceeded => {
+            fatal!("brackets, calls and subqueries nest at most {MAX_NESTING} deep")
+        }
+        _ => error.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,77 @@
+//! `dfs planner`: answers the scheduler's requests, one at a time.
+
+use std::io::{self, Write};
+
+use dfs_client::Client;
+use dfs_protocol::Trace;
+use dfs_protocol::jobs::{JobSpec, MAX_SPEC_BYTES, parse_specs};
+use dfs_protocol::security::{Security, Tls, Trust};
+use rustix::process::{Resource, Rlimit};
+use serde::Serialize;
+
+use super::planned::Draft;
+use super::{Request, Work};
+use crate::fault::{Fault, Result, fatal};
+use crate::stack::QUERY_STACK_BYTES;
+
+/// A spec's aliases repeat parts of it, and the scheduler keeps and stores the result.
+const MAX_EXPANDED_SPEC_BYTES: usize = 8 * MAX_SPEC_BYTES;
+
+/// Returns once standard input closes, even in the middle of a request. The kernel closes it however the scheduler ends.
+pub fn run_planner() -> io::Result<()> {
+    // A query that overflows the stack should cost neither a core dump nor, when memory runs out, another process.
+    rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    std::fs::write("/proc/self/oom_score_adj", "1000").ok();
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(1).thread_stack_size(QUERY_STACK_BYTES).enable_all().build()?;
+    runtime.spawn(async { crate::sql::functions_by_name() });
+    let served = serve(&runtime);
+    runtime.shutdown_background();
+    served
+}
+
+fn serve(runtime: &tokio::runtime::Runtime) -> io::Result<()> {
+    let mut lines = io::stdin().lines();
+    let Some(first) = lines.next() else { return Ok(()) };
+    let tls = serde_json::from_str::<Option<Trust>>(&first?)?.map(Tls::with_trust).transpose();
+    for line in lines {
+        let request: Request = serde_json::from_str(&line?)?;
+        let (trace, tls) = (Trace::from(request.trace.clone()), tls.clone());
+        let answer = runtime.spawn(trace.scope(async move { answer(request, tls?).await }));
+        runtime.spawn(async move {
+            let answer =
+                answer.await.unwrap_or_else(|panic| Err(Fault::Transient(format!("planning failed: {panic}"))));
+            let mut output = io::stdout().lock();
+            output.write_all(&answer.or_else(|fault| line_of(Err::<(), _>(fault)))?)?;
+            Ok::<_, Fault>(output.flush()?)
+        });
+    }
+    Ok(())
+}
+
+async fn answer(Request { work, user, namenodes, token, .. }: Request, tls: Option<Tls>) -> Result<Vec<u8>> {
+    let mut security = Security::default();
+    (security.token, security.tls) = (token.map(|token| token.parse()).transpose()?, tls);
+    let client = || Client::with_security(namenodes, &user.name, &security).map(|client| client.as_user(&user));
+    match work {
+        Work::Parse(text) => match line_of(Ok(only_spec(&text)?))? {
+            line if line.len() > MAX_EXPANDED_SPEC_BYTES => {
+                Err(fatal!("a spec holds at most {} MiB once it is written out in full", MAX_EXPANDED_SPEC_BYTES >> 20))
+            }
+            line => Ok(line),
+        },
+        Work::Explain(spec) => line_of(Ok(Draft::new(&client()?, &spec, &Default::default()).await?.explain(&spec))),
+        Work::Plan(spec, cache) => line_of(Draft::new(&client()?, &spec, &cache).await?.finish()),
+    }
+}
+
+fn only_spec(text: &str) -> Result<JobSpec> {
+    let [spec] = parse_specs(text)?.try_into().map_err(|_| fatal!("post one job at a time"))?;
+    Ok(spec)
+}
+
+fn line_of<T: Serialize>(answer: Result<T>) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(&answer).map_err(|error| fatal!("the plan cannot be encoded: {error}"))?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,147 @@
+//! A job's plan: first with DataFusion's operators, and then as the plain data that the scheduler needs to run it.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use dfs_client::{Client, FileStatus};
+use dfs_protocol::blocks::DataNodeInfo;
+use dfs_protocol::jobs::{Explanation, JobSpec, SplitPiece, SplitPlan, StagePlan};
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Result, fatal};
+use crate::formats::{InputFormat, OutputFormat};
+use crate::messages::CachedFile;
+use crate::plan::{self, Stage, Steps, Table, TaskPlan};
+use crate::shuffle::Routing;
+use crate::splits::{FileRange, Split};
+
+/// The scheduler looks through a job's stages at every event.
+const MAX_STAGES: usize = 5_000;
+/// It also keeps every task until the job ends.
+const MAX_TASKS: usize = 2_000_000;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Planned {
+    pub(crate) stages: Vec<PlannedStage>,
+    pub(crate) cached: BTreeMap<String, CachedTable>,
+    pub(crate) format: OutputFormat,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CachedTable {
+    pub(crate) files: Vec<FileStatus>,
+    /// About how much its rows would take as text.
+    pub(crate) bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlannedStage {
+    /// Encoded for the workers.
+    pub(crate) plan: String,
+    pub(crate) tables: BTreeMap<String, Arc<InputFormat>>,
+    /// The last stage has none: it writes the output.
+    pub(crate) routing: Option<Routing>,
+    pub(crate) has_commands: bool,
+    /// The lowest that any of its commands sets.
+    pub(crate) attempts: Option<NonZeroU32>,
+    pub(crate) repeatable: bool,
+    pub(crate) enough_rows: Option<u64>,
+    pub(crate) tasks: Vec<PlannedTask>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlannedTask {
+    /// What it reads of a source, and where that lies.
+    pub(crate) split: Option<(Vec<FileRange>, Vec<DataNodeInfo>)>,
+    /// Earlier stages, each with the number of a part.
+    pub(crate) parts: Vec<(usize, usize)>,
+}
+
+/// A plan that still has its operators, and so never leaves the planner's process.
+pub(super) struct Draft {
+    tables: BTreeMap<String, Table>,
+    stages: Vec<(Stage, Vec<TaskPlan>)>,
+    format: OutputFormat,
+}
+
+impl Draft {
+    pub(super) async fn new(
+        client: &Client,
+        spec: &JobSpec,
+        cache: &BTreeMap<String, Vec<CachedFile>>,
+    ) -> Result<Self> {
+        let steps = Steps::parse(spec)?;
+        let mut tables = plan::find_tables(client, spec, &steps, cache).await?;
+        let stages = plan::stages(spec, &steps, &mut tables).await?;
+        let schema = stages.last().expect("every plan has a last stage").plan.schema();
+        let format =
+            OutputFormat::new(&spec.output.clone().unwrap_or_default(), &schema).map_err(|e| e.at("output"))?;
+        let count = |stage: &Stage| stage.plan.properties().output_partitioning().partition_count();
+        let tasks: usize = stages.iter().map(count).sum();
+        if stages.len() > MAX_STAGES {
+            return Err(fatal!("a job has at most {MAX_STAGES} stages, and this has {}; split it", stages.len()));
+        } else if tasks > MAX_TASKS {
+            return Err(fatal!(
+                "a job has at most {MAX_TASKS} tasks, and this has {tasks}; raise `split_size`, or lower `reducers`"
+            ));
+        }
+        let tasks: Vec<_> = stages.iter().map(Stage::tasks).collect();
+        Ok(Self { tables, stages: stages.into_iter().zip(tasks).collect(), format })
+    }
+
+    pub(super) fn finish(self) -> Result<Planned> {
+        let stages = self.stages.iter().map(|(stage, tasks)| self.encode(stage, tasks)).collect::<Result<_>>()?;
+        let cached = self.tables.into_iter().filter(|(_, table)| table.cached);
+        let cached = cached.map(|(name, table)| (name, CachedTable { bytes: table.bytes(), files: table.files }));
+        Ok(Planned { stages, cached: cached.collect(), format: self.format })
+    }
+
+    fn encode(&self, stage: &Stage, tasks: &[TaskPlan]) -> Result<PlannedStage> {
+        let task = |task: &TaskPlan| PlannedTask {
+            split: self.split_of(task).map(|split| (split.ranges.clone(), split.nodes.clone())),
+            parts: task.parts.clone(),
+        };
+        let table = |name: &str| (name.to_owned(), self.tables[name].format.clone());
+        Ok(PlannedStage {
+            plan: plan::encode(&stage.plan)?,
+            tables: stage.tables().into_iter().map(table).collect(),
+            routing: stage.routing.clone(),
+            has_commands: stage.commands().next().is_some(),
+            attempts: stage.commands().filter_map(|command| command.attempts).min(),
+            repeatable: stage.is_repeatable()?,
+            enough_rows: stage.enough_rows,
+            tasks: tasks.iter().map(task).collect(),
+        })
+    }
+
+    pub(super) fn explain(&self, spec: &JobSpec) -> Explanation {
+        let explain = |(stage, tasks): &(Stage, Vec<TaskPlan>)| {
+            let output = || format!("the output, in {} part{}", tasks.len(), if tasks.len() == 1 { "" } else { "s" });
+            let is_map = tasks.iter().any(|task| task.split.is_some() || task.parts.is_empty());
+            let splits = tasks.iter().enumerate().filter_map(|(n, task)| Some(split_plan(n, self.split_of(task)?)));
+            StagePlan {
+                kind: if is_map { "map" } else { "reduce" }.to_owned(),
+                inputs: tasks.iter().flat_map(|task| &task.parts).map(|(stage, _)| *stage).collect(),
+                tasks: tasks.len(),
+                operators: stage.describe_operators(),
+                writes: stage.describe_routing().unwrap_or_else(output),
+                splits: splits.collect(),
+            }
+        };
+        Explanation { name: spec.shown_name().to_owned(), stages: self.stages.iter().map(explain).collect() }
+    }
+
+    fn split_of(&self, task: &TaskPlan) -> Option<&Split> {
+        task.split.as_ref().map(|(table, number)| &self.tables[table].splits[*number])
+    }
+}
+
+fn split_plan(task: usize, split: &Split) -> SplitPlan {
+    let piece = |at: &FileRange| SplitPiece { path: at.path.clone(), offset: at.start, length: at.end - at.start };
+    SplitPlan {
+        task,
+        pieces: split.ranges.iter().map(piece).collect(),
+        nodes: split.nodes.iter().map(|node| format!("{}:{}", node.host, node.data_port)).collect(),
+    }
+}

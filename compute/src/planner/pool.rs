@@ -1,0 +1,147 @@
+//! The scheduler's planners: how many work at once, who waits for one, and the idle ones that are kept warm.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use dfs_client::Client;
+use dfs_protocol::jobs::{Explanation, JobSpec};
+use dfs_protocol::security::{Identity, Tls};
+use dfs_protocol::{Error, Result, Trace, TraceId};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+use super::process::Process;
+use super::{Planned, PlanningLimits, Request, Work};
+use crate::fault::{self, Fault};
+use crate::messages::CachedFile;
+
+const MAX_PLANNERS: usize = 4;
+/// However many slow queries one user sends, a planner is left for the others.
+const MAX_PLANNERS_PER_USER: usize = MAX_PLANNERS - 1;
+const MAX_WAITING: usize = 1000;
+/// Short of when a client takes the scheduler's silence for its death.
+const MAX_WAIT: Duration = Duration::from_secs(25);
+
+pub(crate) struct Planners {
+    client: Client,
+    limits: PlanningLimits,
+    idle: Mutex<Vec<Process>>,
+    waiting: Semaphore,
+    turns: Semaphore,
+    turns_by_user: Mutex<HashMap<String, Weak<Semaphore>>>,
+}
+
+type Turn<'a> = (OwnedSemaphorePermit, SemaphorePermit<'a>);
+
+impl Planners {
+    pub(crate) fn new(client: Client, limits: PlanningLimits) -> Self {
+        let (waiting, turns) = (Semaphore::new(MAX_WAITING), Semaphore::new(MAX_PLANNERS));
+        Self { client, limits, idle: Mutex::default(), waiting, turns, turns_by_user: Mutex::default() }
+    }
+
+    /// Starts a planner ahead of the next request, unless one is idle.
+    pub(crate) async fn warm_up(&self) {
+        if self.idle.lock().is_empty() {
+            match self.start().await {
+                Ok(process) => self.keep(process),
+                Err(error) => tracing::warn!(%error, "no planner is ready"),
+            }
+        }
+    }
+
+    pub(crate) async fn parse(&self, user: &Identity, text: String) -> Result<JobSpec> {
+        self.ask(self.timely_turn(user).await?, user, Work::Parse(text)).await
+    }
+
+    pub(crate) async fn explain(&self, user: &Identity, spec: JobSpec) -> Result<Explanation> {
+        self.ask(self.timely_turn(user).await?, user, Work::Explain(spec)).await
+    }
+
+    pub(crate) async fn plan(&self, user: &Identity, spec: JobSpec) -> Result<Planned> {
+        self.ask(self.timely_turn(user).await?, user, Work::Plan(spec, BTreeMap::new())).await
+    }
+
+    /// For a job that was accepted before a restart, and so waits for as long as it takes.
+    pub(crate) async fn plan_again(
+        &self,
+        user: &Identity,
+        spec: JobSpec,
+        cache: BTreeMap<String, Vec<CachedFile>>,
+    ) -> Result<Planned> {
+        self.ask(self.turn(user).await, user, Work::Plan(spec, cache)).await
+    }
+
+    async fn timely_turn(&self, user: &Identity) -> Result<Turn<'_>> {
+        let busy = || Error::TryAgain { reason: "the scheduler's planners are busy with other jobs".to_owned() };
+        let _place = self.waiting.try_acquire().map_err(|_| busy())?;
+        tokio::time::timeout(MAX_WAIT, self.turn(user)).await.map_err(|_| busy())
+    }
+
+    async fn turn(&self, user: &Identity) -> Turn<'_> {
+        let own = {
+            let mut by_user = self.turns_by_user.lock();
+            by_user.retain(|_, turns| turns.strong_count() > 0);
+            let known = by_user.get(&user.name).and_then(Weak::upgrade);
+            let own = known.unwrap_or_else(|| Arc::new(Semaphore::new(MAX_PLANNERS_PER_USER)));
+            by_user.insert(user.name.clone(), Arc::downgrade(&own));
+            own
+        };
+        let turn = own.acquire_owned().await.ok().zip(self.turns.acquire().await.ok());
+        turn.expect("the semaphores are never closed")
+    }
+
+    async fn ask<T: DeserializeOwned + Send + 'static>(
+        &self,
+        _turn: Turn<'_>,
+        user: &Identity,
+        work: Work,
+    ) -> Result<T> {
+        let mut process = self.take().await?;
+        let answer = process.ask(&self.request(user, work), self.limits).await;
+        match &answer {
+            Ok(_) => self.keep(process),
+            Err(fault) => {
+                tracing::warn!(user = user.name, %fault, "a planner was stopped");
+                drop(process);
+            }
+        }
+        self.warm_up().await;
+        let answer = answer?;
+        // A million tasks take seconds to decode.
+        let decoded = tokio::task::spawn_blocking(move || serde_json::from_slice::<fault::Result<T>>(&answer));
+        let garbled = |error| Error::Internal { reason: format!("a planner's answer makes no sense: {error}") };
+        Ok(decoded.await.map_err(Fault::from)?.map_err(garbled)??)
+    }
+
+    fn request(&self, user: &Identity, work: Work) -> Request {
+        let mut namenodes = self.client.namenode_urls();
+        namenodes.sort_by_key(|url| url != self.client.namenode());
+        let token = self.client.http().security().proof().map(|token| token.reveal().to_owned());
+        let trace = Trace::current().map_or_else(TraceId::random, |trace| trace.id);
+        Request { work, user: user.clone(), namenodes, token, trace }
+    }
+
+    async fn take(&self) -> Result<Process> {
+        let idle =
+            std::iter::from_fn(|| self.idle.lock().pop()).find_map(|mut idle| idle.is_reusable().then_some(idle));
+        match idle {
+            Some(process) => Ok(process),
+            None => self.start().await,
+        }
+    }
+
+    fn keep(&self, mut process: Process) {
+        if process.is_reusable() {
+            self.idle.lock().push(process);
+        }
+    }
+
+    async fn start(&self) -> Result<Process> {
+        let trust = self.client.http().security().tls.as_ref().map(Tls::trust);
+        Process::start(trust)
+            .await
+            .map_err(|error| Error::Internal { reason: format!("cannot start a planner: {error}") })
+    }
+}

@@ -1,0 +1,154 @@
+//! Turns long chains of `AND`, `OR` and `UNION ALL` into balanced trees, and refuses what is still too deep.
+//!
+//! The parser makes `a OR b OR c` a tree as deep as the chain is long. Much of planning takes time with the square of
+//! the depth, and these three operators give the same rows however they are grouped.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    BinaryOperator, Expr, Query, SetExpr, SetOperator, SetQuantifier, Statement, Value, Values, VisitMut, VisitorMut,
+};
+
+use crate::fault::{Fault, Result, fatal};
+
+/// Of operators that cannot be regrouped, as in `a + b + c`, or `UNION` and `EXCEPT` by turns.
+const MAX_DEPTH: usize = 10_000;
+/// A chain up to this long stays as it was written.
+const MAX_UNBALANCED_TERMS: usize = 32;
+
+pub(super) fn chains(statement: &mut Statement) -> Result<()> {
+    statement.visit(&mut Balancer { depth: 0 }).break_value().map_or(Ok(()), Err)
+}
+
+struct Balancer {
+    depth: usize,
+}
+
+impl VisitorMut for Balancer {
+    type Break = Fault;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+        balance_unions(&mut query.body, self.depth)
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+        self.depth += 1;
+        balance(expr);
+        check(self.depth)
+    }
+
+    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Fault> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+}
+
+fn balance_unions(body: &mut SetExpr, depth: usize) -> ControlFlow<Fault> {
+    check(depth)?;
+    balance(body);
+    if let SetExpr::SetOperation { left, right, .. } = body {
+        balance_unions(left, depth + 1)?;
+        balance_unions(right, depth + 1)?;
+    }
+    ControlFlow::Continue(())
+}
+
+fn check(depth: usize) -> ControlFlow<Fault> {
+    match depth {
+        ..=MAX_DEPTH => ControlFlow::Continue(()),
+        _ => ControlFlow::Break(fatal!(
+            "a chain of operators other than AND, OR and UNION ALL is at most {MAX_DEPTH} long"
+        )),
+    }
+}
+
+/// A node that may join two others by an associative operator.
+trait Link: Sized {
+    type Operator: PartialEq;
+
+    fn operator(&self) -> Option<Self::Operator>;
+    /// Of a node that has an operator.
+    fn sides(&mut self) -> (&mut Self, &mut Self);
+    fn join(left: Self, operator: &Self::Operator, right: Self) -> Self;
+    /// Leaves something meaningless in its place.
+    fn take(&mut self) -> Self;
+}
+
+fn balance<L: Link>(root: &mut L) {
+    let Some(operator) = root.operator() else { return };
+    let (mut last_first, mut rest) = (Vec::new(), &mut *root);
+    while rest.operator().as_ref() == Some(&operator) {
+        let (left, right) = rest.sides();
+        last_first.push(right);
+        rest = left;
+    }
+    last_first.push(rest);
+    if last_first.len() > MAX_UNBALANCED_TERMS {
+        let terms = last_first.into_iter().rev().map(L::take).collect();
+        take_apart(std::mem::replace(root, tree(terms, &operator)));
+    }
+}
+
+fn tree<L: Link>(mut terms: Vec<L>, operator: &L::Operator) -> L {
+    match terms.len() {
+        1 => terms.remove(0),
+        length => {
+            let later = terms.split_off(length / 2);
+            L::join(tree(terms, operator), operator, tree(later, operator))
+        }
+    }
+}
+
+/// Dropping a chain whole would recurse through all of it.
+fn take_apart<L: Link>(mut chain: L) {
+    while chain.operator().is_some() {
+        chain = chain.sides().0.take();
+    }
+}
+
+impl Link for Expr {
+    type Operator = BinaryOperator;
+
+    fn operator(&self) -> Option<BinaryOperator> {
+        match self {
+            Self::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => Some(op.clone()),
+            _ => None,
+        }
+    }
+
+    fn sides(&mut self) -> (&mut Self, &mut Self) {
+        let Self::BinaryOp { left, right, .. } = self else { unreachable!("it has an operator") };
+        (left, right)
+    }
+
+    fn join(left: Self, operator: &BinaryOperator, right: Self) -> Self {
+        Self::BinaryOp { left: left.into(), op: operator.clone(), right: right.into() }
+    }
+
+    fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::value(Value::Null))
+    }
+}
+
+impl Link for SetExpr {
+    type Operator = ();
+
+    fn operator(&self) -> Option<()> {
+        matches!(self, Self::SetOperation { op: SetOperator::Union, set_quantifier: SetQuantifier::All, .. })
+            .then_some(())
+    }
+
+    fn sides(&mut self) -> (&mut Self, &mut Self) {
+        let Self::SetOperation { left, right, .. } = self else { unreachable!("it has an operator") };
+        (left, right)
+    }
+
+    fn join(left: Self, (): &(), right: Self) -> Self {
+        let (left, right) = (left.into(), right.into());
+        Self::SetOperation { left, op: SetOperator::Union, set_quantifier: SetQuantifier::All, right }
+    }
+
+    fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Values(Values { explicit_row: false, value_keyword: false, rows: Vec::new() }))
+    }
+}
