@@ -1,7 +1,7 @@
 //! Paths as people type them: globs to expand, destinations to interpret, and results to show in the same spelling.
 
 use anyhow::{anyhow, bail, ensure};
-use dfs_client::{DfsPath, Error, FileReader, FileStatus};
+use dfs_client::{DfsPath, Error, FileReader, FileStatus, escape_glob};
 
 use super::Shell;
 
@@ -70,10 +70,10 @@ impl Shell {
     pub(super) async fn expand(&self, globs: &[String]) -> anyhow::Result<Vec<Operand>> {
         let mut operands = Vec::new();
         for glob in globs {
-            let found = self.matches(glob).await.and_then(|found| match found.is_empty() {
-                true => Err(self.nothing_at(glob)),
-                false => Ok(found),
-            });
+            let found = match self.matches(glob).await {
+                Ok(found) if found.is_empty() => Err(self.no_match(glob).await),
+                found => found,
+            };
             operands.extend(self.attempt(found)?.into_iter().flatten());
         }
         Ok(operands)
@@ -83,7 +83,10 @@ impl Shell {
     pub(super) async fn only_match(&self, glob: &str) -> anyhow::Result<Operand> {
         let mut found = self.matches(glob).await?;
         ensure!(found.len() <= 1, "{glob}: matches more than one path");
-        found.pop().ok_or_else(|| self.nothing_at(glob))
+        match found.pop() {
+            Some(only) => Ok(only),
+            None => Err(self.no_match(glob).await),
+        }
     }
 
     /// Reads all that a file holds now, which for an open one is what its writer has flushed.
@@ -140,6 +143,15 @@ impl Shell {
             Some(_) => Err(Error::NotADirectory { path: path.clone() }.into()),
             None if *path == self.home()? => Ok(()),
             None => bail!("{path}: no such directory; make it with `dfs mkdir -p`"),
+        }
+    }
+
+    /// A name such as `r[1].csv`, taken as a glob, does not match itself.
+    async fn no_match(&self, glob: &str) -> anyhow::Error {
+        let escaped = escape_glob(glob);
+        match escaped != glob && self.client.glob(&escaped).await.is_ok_and(|found| !found.is_empty()) {
+            true => anyhow!("{glob}: as a glob, this matches nothing; for the path of that name, write '{escaped}'"),
+            false => self.nothing_at(glob),
         }
     }
 

@@ -42,6 +42,25 @@ fn mv_never_overwrites_or_loses_anything() {
 }
 
 #[test]
+fn a_glob_that_is_also_a_name_is_refused() {
+    let cluster = cluster();
+    for name in ["d[1]/r[1].csv", "d[1]/r1.csv", "d1/r1.csv", "d1/only[1].csv"] {
+        cluster.write_local(&format!("g/{name}"), name);
+    }
+    cluster.dfs(&["put", "g", "/"]).ok();
+    cluster.dfs(&["put", "g/d[1]/r[1].csv", "g/d[1]/r1.csv", "."]).ok();
+    for command in ["rm", "rm -f", "cat", "chmod 600", "truncate 0", "setrep 1"] {
+        cluster.typed(&format!("{command} r[1].csv")).fails_with(&["ambiguous", r"'r\[1\].csv'", "r1.csv"]);
+    }
+    cluster.dfs(&["mv", "r[1].csv", "x"]).fails_with(&["ambiguous"]);
+    cluster.dfs(&["rm", "/g/d[1]/*.csv"]).fails_with(&["ambiguous", r"'/g/d\[1\]/*.csv'"]);
+    cluster.dfs(&["rm", "/g/d1/only[1].csv"]).fails_with(&["matches nothing", r"'/g/d1/only\[1\].csv'"]);
+    assert_eq!(cluster.cat("{r[1].csv}"), b"d[1]/r1.csv");
+    cluster.dfs(&["rm", "--skip-trash", r"r\[1\].csv"]).ok();
+    assert_eq!(cluster.tree("."), ["r1.csv"]);
+}
+
+#[test]
 fn rm_takes_a_directory_only_with_r() {
     let cluster = cluster();
     cluster.dfs(&["put", "a.txt", "b.txt", "tree", "."]).ok();

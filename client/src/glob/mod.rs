@@ -2,37 +2,84 @@
 
 mod pattern;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dfs_protocol::files::FileStatus;
+use dfs_protocol::jobs::Source;
 use dfs_protocol::{DfsPath, Error, Result};
 use futures::TryStreamExt;
 
 use self::pattern::{NamePattern, PathPattern};
 use crate::Client;
 
+/// Bounds the memory that one `**` takes.
+const MAX_DIRECTORIES: usize = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Syntax {
+    Hadoop,
+    /// See [`Client::glob_data`].
+    Data,
+}
+
 impl Client {
     /// Everything that matches a glob, each once, sorted by path. Nothing matching is not an error.
     ///
     /// The syntax is Hadoop's: `*`, `?`, `[a-z]`, `[^a-z]`, `{one,other}`, and `\` before a character that is meant
     /// as it stands. Like a path, a glob may be absolute, relative to the user's home, or an `hdfs://` URL.
+    ///
+    /// A glob such as `r[1].csv` is refused if it is also the name of something, and matches anything else.
     pub async fn glob(&self, glob: &str) -> Result<Vec<FileStatus>> {
-        let mut found = BTreeMap::new();
-        for pattern in pattern::parse(glob)? {
-            found.extend(self.matches(&pattern).await?.into_iter().map(|status| (status.path.clone(), status)));
+        self.unambiguous_matches(glob, Syntax::Hadoop).await
+    }
+
+    /// [`Self::glob`], as a job's source means it: `**` stands for any number of directories, and no wildcard matches a
+    /// hidden name such as `_SUCCESS`.
+    pub async fn glob_data(&self, glob: &str) -> Result<Vec<FileStatus>> {
+        self.unambiguous_matches(glob, Syntax::Data).await
+    }
+
+    async fn unambiguous_matches(&self, glob: &str, syntax: Syntax) -> Result<Vec<FileStatus>> {
+        let found = self.all_matches(glob, syntax).await?;
+        for escaped in literal_readings(glob).into_iter().take_while(|_| !found.is_empty()) {
+            let named = match self.all_matches(&escaped, syntax).await {
+                Err(Error::InvalidPath { .. }) => continue,
+                named => named?,
+            };
+            let other = found.iter().find(|(path, _)| !named.contains_key(path));
+            if let (Some((literal, _)), Some((other, _))) = (named.first_key_value(), other) {
+                let reason = format!(
+                    "{glob} is ambiguous: it names {literal}, and as a glob it matches {other}; \
+                     write '{escaped}' for the name, or '{{{glob}}}' for the glob"
+                );
+                return Err(Error::InvalidArgument { reason });
+            }
         }
         Ok(found.into_values().collect())
     }
 
-    async fn matches(&self, pattern: &PathPattern) -> Result<Vec<FileStatus>> {
+    async fn all_matches(&self, glob: &str, syntax: Syntax) -> Result<BTreeMap<DfsPath, FileStatus>> {
+        let mut found = BTreeMap::new();
+        for pattern in pattern::parse(glob)? {
+            found.extend(self.matches(&pattern, syntax).await?.into_iter().map(|status| (status.path.clone(), status)));
+        }
+        Ok(found)
+    }
+
+    async fn matches(&self, pattern: &PathPattern, syntax: Syntax) -> Result<Vec<FileStatus>> {
         let mut paths = vec![if pattern.absolute { DfsPath::root() } else { self.resolve(".")? }];
         for (level, name) in pattern.names.iter().enumerate() {
             if let Some(literal) = name.literal() {
                 paths = paths.iter().map(|path| path.resolve(&literal)).collect::<Result<_>>()?;
                 continue;
             }
-            let children = self.matching_children(&paths, name).await?;
-            if level + 1 == pattern.names.len() {
+            let is_last = level + 1 == pattern.names.len();
+            if syntax == Syntax::Data && name.is_two_stars() && !is_last {
+                paths = self.with_directories_below(paths, name).await?;
+                continue;
+            }
+            let children = self.matching_children(&paths, name, syntax).await?;
+            if is_last {
                 return Ok(children);
             }
             paths = children.into_iter().filter(FileStatus::is_dir).map(|child| child.path).collect();
@@ -44,19 +91,55 @@ impl Client {
         Ok(found)
     }
 
-    async fn matching_children(&self, parents: &[DfsPath], name: &NamePattern) -> Result<Vec<FileStatus>> {
+    async fn with_directories_below(&self, roots: Vec<DfsPath>, any: &NamePattern) -> Result<Vec<DfsPath>> {
+        let (mut all, mut pending) = (BTreeSet::new(), roots);
+        while let Some(path) = pending.pop() {
+            if all.len() + pending.len() > MAX_DIRECTORIES {
+                return Err(Error::InvalidArgument {
+                    reason: format!("`**` covers at most {MAX_DIRECTORIES} directories"),
+                });
+            } else if all.insert(path.clone()) {
+                let children = self.matching_children(&[path], any, Syntax::Data).await?;
+                pending.extend(children.into_iter().filter(FileStatus::is_dir).map(|child| child.path));
+            }
+        }
+        Ok(all.into_iter().collect())
+    }
+
+    async fn matching_children(
+        &self,
+        parents: &[DfsPath],
+        name: &NamePattern,
+        syntax: Syntax,
+    ) -> Result<Vec<FileStatus>> {
         let mut children = Vec::new();
         for parent in parents {
             let mut entries = self.list(parent);
             while let Some(entry) = if_present(entries.try_next().await)?.flatten() {
+                let is_hidden = syntax == Syntax::Data && Source::skips(entry.path.name());
                 // A file lists as itself, but it is not its own child.
-                if entry.path != *parent && name.matches(entry.path.name()) {
+                if entry.path != *parent && !is_hidden && name.matches(entry.path.name()) {
                     children.push(entry);
                 }
             }
         }
         Ok(children)
     }
+}
+
+/// What someone may have meant who took a glob's special characters for parts of names: all of them, or all but those in
+/// the names with a `*`. Someone who escapes one knows better.
+fn literal_readings(glob: &str) -> Vec<String> {
+    let is_special = |name: &str| name.contains(['*', '?', '[', '{']);
+    let reading = |stars_too: bool| {
+        let is_meant = |name: &str| is_special(name) && (stars_too || !name.contains('*'));
+        let names = glob.split('/').map(|name| if is_meant(name) { escape_glob(name) } else { name.to_owned() });
+        names.collect::<Vec<_>>().join("/")
+    };
+    let mut readings = vec![reading(true), reading(false)];
+    readings.dedup();
+    readings.retain(|reading| reading != glob && !glob.contains('\\'));
+    readings
 }
 
 fn if_present<T>(outcome: Result<T>) -> Result<Option<T>> {

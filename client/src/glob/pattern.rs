@@ -127,6 +127,11 @@ impl NamePattern {
         self.0.iter().map(|token| if let Token::Char(c) = token { Some(*c) } else { None }).collect()
     }
 
+    /// Whether this is `**`.
+    pub(super) fn is_two_stars(&self) -> bool {
+        self.0 == [Token::Star, Token::Star]
+    }
+
     pub(super) fn matches(&self, name: &str) -> bool {
         let (mut tokens, mut rest) = (self.0.iter(), name.chars());
         // On a mismatch only the latest star need take one more character, which keeps the worst case quadratic.
