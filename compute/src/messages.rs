@@ -166,6 +166,9 @@ pub(crate) struct CachedFile {
     /// The copy that was made at submission, which never changes.
     pub(crate) copy: DfsPath,
     pub(crate) length: u64,
+    /// What the job that wrote the original recorded of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) record: Option<dfs_client::Recorded>,
 }
 
 impl CachedFile {

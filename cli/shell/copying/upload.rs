@@ -137,12 +137,17 @@ impl Uploading {
 
     async fn upload(&self, shell: &Shell, upload: Upload, cancel: &CancellationToken) -> anyhow::Result<()> {
         let preserved = upload.attributes.as_ref().filter(|_| self.preserve);
+        // A copy of a job's part reads as the part does. The copy may replace its source, so this comes first.
+        let recorded = match &upload.source {
+            Source::Cluster(file) => shell.client.part_record(file).await?.filter(|recorded| recorded.unchanged),
+            Source::Local(_) => None,
+        };
         let mut writer = match shell.client.create(&upload.target, self.options(shell, preserved)).await {
             Err(error @ Error::AlreadyExists { .. }) => anyhow::bail!("{error}; pass -f to replace it"),
             created => created?,
         };
-        match cancel.run_until_cancelled(fill(shell, &upload, &mut writer)).await {
-            Some(Ok(())) => drop(writer.close().await?),
+        let mut copy = match cancel.run_until_cancelled(fill(shell, &upload, &mut writer)).await {
+            Some(Ok(())) => writer.close().await?,
             Some(Err(error)) => {
                 // The first failure explains more than a second one would.
                 if let Err(error) = writer.abort().await {
@@ -151,6 +156,10 @@ impl Uploading {
                 return Err(error);
             }
             None => return Ok(writer.abort().await?),
+        };
+        if let Some(recorded) = recorded {
+            copy.modified = preserved.map_or(copy.modified, |attributes| attributes.modified);
+            shell.client.set_part_record(&copy, &recorded.record).await?;
         }
         if let Some(attributes) = preserved {
             attributes.give_to(&shell.client, &upload.target).await?;

@@ -3,20 +3,23 @@
 use bytes::Bytes;
 use datafusion::arrow::array::{Array, RecordBatch};
 use datafusion::arrow::datatypes::Schema;
+use dfs_client::PartRecord;
 use dfs_protocol::jobs::{Format, Output, Overwrite, Source, suggestion};
 use serde::{Deserialize, Serialize};
 
 use super::column::{Column, Origin, position, repeated_name};
 use super::compression::{Codec, Compressed};
 use super::delimited::{Delimited, RowEncoder};
+use super::directory::record;
 use super::json::JsonEncoder;
 use super::parquet::ParquetEncoder;
+use super::partitions;
 use super::sequence::{MapFileEncoder, SequenceEncoder};
 use super::spelling::as_spelt;
-use super::{partitions, values};
 use crate::fault::{Result, fatal};
+use crate::sql::type_name;
 
-const MOST_PARTITION_COLUMNS: usize = 16;
+const MAX_PARTITION_COLUMNS: usize = 16;
 
 /// Turns rows into the bytes of one file.
 pub(crate) trait Encoder: Send {
@@ -48,6 +51,7 @@ pub(crate) struct OutputFormat {
     stored: Vec<usize>,
     /// The columns that name directories instead.
     partition_by: Vec<(String, usize)>,
+    record: Option<PartRecord>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,12 +68,15 @@ impl OutputFormat {
         let partition_by = partition_columns(output, schema)?;
         let is_stored = |index: &usize| partition_by.iter().all(|(_, key)| key != index);
         let stored: Vec<usize> = (0..schema.fields().len()).filter(is_stored).collect();
-        let schema = schema.project(&stored)?;
+        let column = |index: usize| Column::of_field(schema.field(index), Origin::Spec);
+        let columns: Vec<Column> = stored.iter().copied().map(column).collect();
+        let keys: Vec<Column> = partition_by.iter().map(|(_, index)| column(*index)).collect();
         let default = (output.format == Format::Parquet).then_some(Codec::Snappy);
         let format = Self {
-            style: style(output, &schema)?,
+            style: style(output, &schema.project(&stored)?)?,
             codec: output.compression.map_or(default, Codec::of),
-            columns: schema.fields().iter().map(|field| Column::of_field(field, Origin::Spec)).collect(),
+            record: record::of_output(output, &columns, &keys)?,
+            columns,
             stored,
             partition_by,
         };
@@ -90,6 +97,11 @@ impl OutputFormat {
         }
     }
 
+    /// What is kept with each part, for its readers.
+    pub(crate) fn record(&self) -> Option<&PartRecord> {
+        self.record.as_ref()
+    }
+
     pub(crate) fn is_map_file(&self) -> bool {
         matches!(self.style, Style::MapFile)
     }
@@ -105,7 +117,8 @@ impl OutputFormat {
 
     /// Tells `visit` each row's directory, such as `day=2026-01-31/hour=7`.
     pub(crate) fn directories(&self, batch: &RecordBatch, mut visit: impl FnMut(usize, &str)) -> Result<()> {
-        let keys = self.partition_by.iter().map(|(key, index)| Ok((key, values::printed(&as_spelt(batch, *index)?)?)));
+        let keys =
+            self.partition_by.iter().map(|(key, index)| Ok((key, partitions::spelt(&as_spelt(batch, *index)?)?)));
         let (keys, mut path) = (keys.collect::<Result<Vec<_>>>()?, String::new());
         for row in 0..batch.num_rows() {
             path.clear();
@@ -161,7 +174,10 @@ fn partition_columns(output: &Output, schema: &Schema) -> Result<Vec<(String, us
         if Source::skips(key) {
             return Err(fatal!("partition_by: readers would skip directories that start with `{key}`; rename it"));
         } else if field.data_type().is_nested() {
-            return Err(fatal!("partition_by: `{key}` is {}, which cannot name a directory", field.data_type()));
+            return Err(fatal!(
+                "partition_by: `{key}` is {}, which cannot name a directory",
+                type_name(field.data_type())
+            ));
         } else if keys.iter().any(|(_, earlier)| *earlier == index) {
             return Err(fatal!("partition_by: `{key}` is there twice"));
         }
@@ -169,9 +185,7 @@ fn partition_columns(output: &Output, schema: &Schema) -> Result<Vec<(String, us
     }
     match keys.len() {
         0 if output.overwrite == Overwrite::Partitions => Err(fatal!("`overwrite: partitions` needs `partition_by`")),
-        count if count > MOST_PARTITION_COLUMNS => {
-            Err(fatal!("partition_by: at most {MOST_PARTITION_COLUMNS} columns"))
-        }
+        count if count > MAX_PARTITION_COLUMNS => Err(fatal!("partition_by: at most {MAX_PARTITION_COLUMNS} columns")),
         count if count > 0 && count == schema.fields().len() => {
             Err(fatal!("partition_by: no column is left for the files"))
         }

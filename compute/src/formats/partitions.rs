@@ -1,13 +1,18 @@
 //! `key=value` directories, named and escaped as Hive and Spark do it.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use datafusion::arrow::array::StringViewArray;
+use chrono::{NaiveDate, Utc};
+use datafusion::arrow::array::{ArrayRef, StringViewArray};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
+use datafusion::arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType, Decimal256Type};
 use datafusion::common::ScalarValue;
 use dfs_protocol::jobs::Extra;
 use dfs_protocol::{DfsPath, MAX_NAME_BYTES};
 use percent_encoding::percent_decode_str;
+use std::sync::Arc;
 
 use super::column::{Column, Origin};
 use super::input::InputFormat;
@@ -20,12 +25,14 @@ pub(crate) const DRAFT_NAME: &str = "part";
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\[]^{";
 /// Each is a column of every row.
-const MOST_KEYS: usize = 100;
+const MAX_KEYS: usize = 100;
 
 /// A key of some directories, with all its values.
 pub(crate) struct Key {
     name: String,
     values: BTreeSet<String>,
+    /// The type that it had in the jobs that wrote the directories.
+    recorded: Option<DataType>,
 }
 
 impl Key {
@@ -33,24 +40,42 @@ impl Key {
     pub(super) fn column(self, declared: &mut Vec<Column>) -> Result<Column> {
         let entry = declared.iter().position(|column| column.name == self.name);
         let mut column = entry.map_or_else(|| Column::untyped(self.name), |index| declared.remove(index));
-        if column.origin == Origin::Text {
-            column.data_type = values::infer(&StringViewArray::from_iter_values(&self.values))?;
+        if column.origin != Origin::Text {
+            return Ok(column);
         }
+        let text = StringViewArray::from_iter_values(&self.values);
+        if let Some(recorded) = self.recorded {
+            let (recorded, mut bad) = (Column::new(&column.name, recorded, Origin::Spec), Vec::new());
+            values::convert(text.clone(), &recorded, &mut bad)?;
+            // Someone else's directory may hold a value of another type.
+            if bad.is_empty() && self.values.iter().all(|value| is_exactly(value, &recorded.data_type)) {
+                return Ok(recorded);
+            }
+        }
+        column.data_type = values::infer(&text)?;
         Ok(column)
     }
 }
 
 /// The keys above `files`, from the top down. A directory that all `patterns` spell out only says where the source
 /// is, and gives none.
-pub(crate) fn keys<'a>(files: impl Iterator<Item = &'a DfsPath>, patterns: &[String]) -> Result<Vec<Key>> {
+pub(crate) fn keys<'a>(
+    files: impl Iterator<Item = &'a DfsPath>,
+    patterns: &[String],
+    recorded: &BTreeMap<String, DataType>,
+) -> Result<Vec<Key>> {
     let is_spelt_out = |dir: &str| patterns.iter().all(|pattern| pattern.split('/').any(|name| name == dir));
     let (mut keys, mut indexes) = (Vec::new(), HashMap::new());
     for (name, value) in files.flat_map(directories).filter(|dir| !is_spelt_out(dir)).filter_map(parse) {
-        let index = *indexes.entry(name.clone()).or_insert(keys.len());
-        if index == MOST_KEYS {
-            return Err(fatal!("a source's `key=value` directories have at most {MOST_KEYS} keys"));
+        let index = *indexes.entry(name.to_lowercase()).or_insert(keys.len());
+        if index == MAX_KEYS {
+            return Err(fatal!("a source's `key=value` directories have at most {MAX_KEYS} keys"));
         } else if index == keys.len() {
-            keys.push(Key { name: name.into_owned(), values: BTreeSet::new() });
+            keys.push(Key {
+                recorded: recorded.get(&*name).cloned(),
+                name: name.into_owned(),
+                values: BTreeSet::new(),
+            });
         }
         keys[index].values.extend(value.map(Cow::into_owned));
     }
@@ -59,21 +84,68 @@ pub(crate) fn keys<'a>(files: impl Iterator<Item = &'a DfsPath>, patterns: &[Str
 
 /// What a file's path gives to the columns after the format's own. `_offset` gets nothing, since it varies.
 pub(super) fn constants(format: &InputFormat, path: &DfsPath) -> Result<Vec<Option<ScalarValue>>> {
-    let partition = |column: &Column| {
-        let value = directories(path).filter_map(parse).filter(|(name, _)| *name == column.name).last();
-        let (text, mut bad) = (StringViewArray::from_iter([value.and_then(|(_, value)| value)]), Vec::new());
-        let value = values::convert(text, column, &mut bad)?;
-        match bad.pop() {
-            Some((_, reason)) => Err(fatal!("{path}: {reason}")),
-            None => Ok(Some(ScalarValue::try_from_array(&value, 0)?)),
-        }
-    };
+    let partition = |column: &Column| value(column, path).map(Some);
     let extra = |extra: &Extra| match extra {
         Extra::File => Some(ScalarValue::Utf8View(Some(path.name().to_owned()))),
         Extra::Path => Some(ScalarValue::Utf8View(Some(path.to_string()))),
         Extra::Offset => None,
     };
     format.partitions.iter().map(partition).chain(format.extras.iter().map(extra).map(Ok)).collect()
+}
+
+/// What the directories above a file say of a column, which is NULL if none has its name.
+pub(super) fn value(column: &Column, path: &DfsPath) -> Result<ScalarValue> {
+    let is_its = |(key, _): &(Cow<str>, _)| key.to_lowercase() == column.name.to_lowercase();
+    let Some((_, Some(text))) = directories(path).filter_map(parse).filter(is_its).last() else {
+        return Ok(ScalarValue::try_new_null(&column.data_type)?);
+    };
+    let mut bad = Vec::new();
+    let value = values::convert(StringViewArray::from_iter_values([text]), column, &mut bad)?;
+    match bad.pop() {
+        Some((_, reason)) => Err(fatal!("{path}: {reason}")),
+        None => Ok(ScalarValue::try_from_array(&value, 0)?),
+    }
+}
+
+/// The values of a key, as they go into the names of directories. Spark takes a time for one only if it is spelt with a
+/// space and no zone.
+pub(super) fn spelt(values: &ArrayRef) -> Result<StringViewArray> {
+    let DataType::Timestamp(unit, _) = values.data_type() else { return values::printed(values) };
+    let as_spark = |time: &str| if time.contains('.') { time.trim_end_matches('0') } else { time }.replace('T', " ");
+    let in_utc = values::printed(&cast(values, &DataType::Timestamp(*unit, None))?)?;
+    Ok(in_utc.iter().map(|time| time.map(as_spark)).collect())
+}
+
+/// One spelling for all the names of a directory that give its key the same value: `month=1` and `Month=01`, if the key
+/// is a number.
+pub(crate) fn canonical(directory: &str, key_type: &DataType) -> String {
+    let Some((key, value)) = parse(directory) else { return directory.to_owned() };
+    let value = value.map(|text| canonical_value(&text, key_type).unwrap_or_else(|| text.into_owned()));
+    format!("{}={}", key.to_lowercase(), value.as_deref().unwrap_or(NO_VALUE))
+}
+
+/// It is read more finely than the type would hold it, since a value that only rounds to another is not the same.
+fn canonical_value(text: &str, data_type: &DataType) -> Option<String> {
+    const DECIMALS: i8 = 38;
+    match data_type {
+        DataType::Boolean => Some(text.to_lowercase()),
+        DataType::Float32 | DataType::Float64 => Some(format!("{:?}", text.parse::<f64>().ok()?)),
+        number if number.is_numeric() => {
+            Some(format!("#{}", parse_decimal::<Decimal256Type>(text, DECIMAL256_MAX_PRECISION, DECIMALS).ok()?))
+        }
+        DataType::Date32 | DataType::Timestamp(..) => {
+            let date = || NaiveDate::parse_from_str(text, "%Y-%m-%d").ok()?.and_hms_opt(0, 0, 0);
+            Some(string_to_datetime(&Utc, text).ok().map(|time| time.naive_utc()).or_else(date)?.to_string())
+        }
+        _ => None,
+    }
+}
+
+/// Whether a type holds a value without rounding it.
+fn is_exactly(text: &str, data_type: &DataType) -> bool {
+    let given: ArrayRef = Arc::new(StringViewArray::from_iter_values([text]));
+    let held = cast(&given, data_type).ok().and_then(|held| spelt(&held).ok());
+    held.is_some_and(|held| canonical_value(held.value(0), data_type) == canonical_value(text, data_type))
 }
 
 /// Appends the name of the directory for one value of a key.

@@ -25,12 +25,12 @@ mod untyped;
 
 use std::collections::BTreeMap;
 
+pub(crate) use auto_format::find_tables;
 pub(crate) use codec::{decode, encode};
 use datafusion::logical_expr::LogicalPlan;
 use dfs_protocol::jobs::JobSpec;
 pub(crate) use input::{Input, OpenInput, TaskInputs};
 pub(crate) use joins::Wish;
-pub(crate) use auto_format::find_tables;
 pub(crate) use sources::Table;
 pub(crate) use stage::{Stage, TaskPlan, reads_split};
 pub(crate) use steps::Steps;

@@ -8,23 +8,21 @@ use dfs_client::{Client, FileStatus};
 use dfs_protocol::DfsPath;
 use dfs_protocol::files::LocatedFile;
 use dfs_protocol::jobs::{Format, JobSpec, Source};
-use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Steps;
 use super::steps::NamedSource;
 use crate::fault::{Result, fatal};
-use crate::formats::{ByteSource, ClusterFile, Files, InputFormat, learn, partitions};
+use crate::formats::directory::listing::Listing;
+use crate::formats::directory::record::Records;
+use crate::formats::{ByteSource, ClusterFile, Files, InputFormat, Written, learn, partitions};
 use crate::messages::CachedFile;
 use crate::splits::{self, Split, SplitRule};
 
-/// Bounds the scheduler's memory for one source.
-const MOST_FILES: usize = 1_000_000;
-const MOST_SPLITS: u64 = 1_000_000;
+/// Bounds the planner's memory for one source.
+const MAX_SPLITS: u64 = 1_000_000;
 const TABLES_AT_ONCE: usize = 4;
 const CALLS_AT_ONCE: usize = 16;
-/// Archives, workbooks and other codecs, whose bytes would otherwise be taken for text.
-const UNREADABLE_SUFFIXES: [&str; 8] = [".zip", ".tar.gz", ".tgz", ".7z", ".xz", ".lzo", ".xlsx", ".xls"];
 
 /// A source that the job reads.
 #[derive(Debug, Clone)]
@@ -67,30 +65,24 @@ async fn find_table(
     named: &NamedSource<'_>,
     pinned: Option<&Vec<CachedFile>>,
 ) -> Result<Table> {
-    let (source, cached) = (named.source, named.cached);
+    let (given, cached) = (named.source, named.cached);
     let client = &if pinned.is_some() { CachedFile::reader(client) } else { client.clone() };
-    // A copy is read under its original's name, which tells its compression and its partitions.
-    let (names, files): (Vec<DfsPath>, Vec<FileStatus>) = match pinned {
-        Some(pinned) => {
-            let copies = try_join_all(pinned.iter().map(|file| client.status(&file.copy)).collect::<Vec<_>>()).await?;
-            (pinned.iter().map(|file| file.path.clone()).collect(), copies)
-        }
-        None => {
-            list_files(client, spec, source, cached).await?.into_iter().map(|file| (file.path.clone(), file)).unzip()
-        }
+    let found = match pinned {
+        Some(pinned) => Found::pinned(client, named, pinned).await?,
+        None => Found::listed(client, spec, named).await?,
     };
-    let patterns = source.path.iter().map(|path| spec.expand(path, |value| value)).collect::<Result<Vec<_>, _>>()?;
-    let source = &match source.format {
-        None if named.to_command => source.clone(),
-        _ => source.resolved(names.first().map_or("", DfsPath::name)),
-    };
+    let (source, names) = (&found.source, &found.names);
+    found.records.refuse_to_lose_a_row(source, names)?;
+    let patterns = given.path.iter().map(|path| spec.expand(path, |value| value)).collect::<Result<Vec<_>, _>>()?;
     let declared = match named.to_command {
         // A command knows no names, so a column from a directory would only shift what it expects.
         true => InputFormat::declared(&undecoded(source, spec), Vec::new())?,
-        false => InputFormat::declared(source, partitions::keys(names.iter(), &patterns)?)?,
+        false => {
+            InputFormat::declared(source, partitions::keys(names.iter(), &patterns, &found.records.key_types()?)?)?
+        }
     };
-    let format = Arc::new(learn(declared, &Listed { client, names: &names, files: &files }).await?);
-    let splits = match source.split_size {
+    let (format, files) = (Arc::new(learn(declared, &found).await?), found.files);
+    let splits = match given.split_size {
         Some(_) if cached => return Err(fatal!("`split_size` means nothing for a table that is read whole")),
         _ if cached => Vec::new(),
         size => {
@@ -112,68 +104,88 @@ fn undecoded(source: &Source, spec: &JobSpec) -> Source {
     source
 }
 
-async fn list_files(client: &Client, spec: &JobSpec, source: &Source, cached: bool) -> Result<Vec<FileStatus>> {
-    if source.path.is_empty() {
+/// A source's files, and the source with a definite format.
+struct Found<'a> {
+    client: &'a Client,
+    source: Source,
+    /// A cached copy is read under its original's name, which tells its compression and its partitions.
+    names: Vec<DfsPath>,
+    files: Vec<FileStatus>,
+    records: Records,
+}
+
+impl<'a> Found<'a> {
+    async fn pinned(client: &'a Client, named: &NamedSource<'_>, pinned: &[CachedFile]) -> Result<Self> {
+        let (mut files, mut records) = (Vec::new(), Records::default());
+        let names: Vec<DfsPath> = pinned.iter().map(|file| file.path.clone()).collect();
+        let has_records = records_matter(named.source, &names);
+        for file in pinned {
+            files.push(client.status(&file.copy).await?);
+            records.push(file.record.clone().filter(|_| has_records))?;
+        }
+        Ok(Self { client, source: resolved(named, &names, &records), names, files, records })
+    }
+
+    async fn listed(client: &'a Client, spec: &JobSpec, named: &NamedSource<'_>) -> Result<Self> {
+        let listing = list(client, spec, named).await?;
+        let mut files = listing.files().to_vec();
+        let paths = |files: &[FileStatus]| files.iter().map(|file| file.path.clone()).collect::<Vec<_>>();
+        let mut records = Records::default();
+        if records_matter(named.source, &paths(&files)) {
+            let record = |file: FileStatus| async move { client.part_record(&file).await };
+            let mut found = stream::iter(files.clone()).map(record).buffered(CALLS_AT_ONCE);
+            while let Some(record) = found.try_next().await? {
+                records.push(record)?;
+            }
+        }
+        let source = resolved(named, &paths(&files), &records);
+        listing.refuse_transactional(source.format == Some(Format::Parquet)).await?;
+        if matches!(source.format, Some(Format::Sequence | Format::MapFile)) {
+            // A MapFile's records are all in its `data`, and the `index` beside it only points at them.
+            let map_files =
+                files.iter().filter(|file| file.path.name() == "data").filter_map(|file| file.path.parent());
+            let indexes = map_files.map(|dir| dir.child("index")).collect::<Result<BTreeSet<_>, _>>()?;
+            files.retain(|file| !indexes.contains(&file.path));
+        }
+        Ok(Self { client, source, names: paths(&files), files, records })
+    }
+}
+
+async fn list<'a>(client: &'a Client, spec: &JobSpec, named: &NamedSource<'_>) -> Result<Listing<'a>> {
+    if named.source.path.is_empty() {
         return Err(fatal!("`path` is missing"));
     }
-    let mut files = Vec::new();
-    for path in &source.path {
+    // What is wrong with the output's path is said elsewhere.
+    let output = spec.output.as_ref().and_then(|output| spec.expand(&output.path, |value| value).ok());
+    let mut listing = Listing::new(client, output.and_then(|path| client.resolve(&path).ok()));
+    for path in &named.source.path {
         if Source::is_local(path) {
-            let advice = if cached { ", or submit the spec with `dfs job run`, which uploads it" } else { "" };
+            let advice = if named.cached { ", or submit the spec with `dfs job run`, which uploads it" } else { "" };
             return Err(fatal!("{path} is a local path; copy it into the cluster with `dfs put`{advice}"));
-        }
-        let pattern = spec.expand(path, |value| dfs_client::escape_glob(&value))?;
-        let mut matches = client.glob(&pattern).await?;
-        // A hidden name counts only if the spec spells it out.
-        matches.retain(|found| {
-            !is_hidden(found) || pattern.trim_end_matches('/').rsplit('/').next() == Some(found.path.name())
-        });
-        if matches.is_empty() {
+        } else if !listing.add(&spec.expand(path, |value| dfs_client::escape_glob(&value))?).await? {
             return Err(fatal!("{}: no such file or directory", spec.expand(path, |value| value)?));
         }
-        descend(client, matches, &mut files).await?;
     }
-    if matches!(source.format, Some(Format::Sequence | Format::MapFile)) {
-        // A MapFile's records are all in its `data`, and the `index` beside it only points at them.
-        let map_files = files.iter().filter(|file| file.path.name() == "data").filter_map(|file| file.path.parent());
-        let indexes = map_files.map(|dir| dir.child("index")).collect::<Result<BTreeSet<_>, _>>()?;
-        files.retain(|file| !indexes.contains(&file.path));
-    }
-    match files.iter().find(|file| UNREADABLE_SUFFIXES.iter().any(|suffix| file.path.name().ends_with(suffix))) {
-        Some(file) => Err(fatal!("{}: such a file cannot be read; unpack it, or save it as CSV", file.path)),
-        None => Ok(files),
-    }
+    Ok(listing)
 }
 
-/// Adds the files among `roots` and below them, in the order of their paths.
-async fn descend(client: &Client, mut roots: Vec<FileStatus>, files: &mut Vec<FileStatus>) -> Result<()> {
-    roots.reverse();
-    while let Some(entry) = roots.pop() {
-        if entry.is_dir() {
-            let children = client.list(&entry.path).try_filter(|child| std::future::ready(!is_hidden(child)));
-            roots.extend(children.take(MOST_FILES + 1).try_collect::<Vec<_>>().await?.into_iter().rev());
-        } else {
-            files.push(entry);
-        }
-        if files.len() + roots.len() > MOST_FILES {
-            return Err(fatal!("a source has at most {MOST_FILES} files"));
-        }
+fn records_matter(source: &Source, names: &[DfsPath]) -> bool {
+    let is_partitioned = names.iter().any(|path| path.as_str().contains('='));
+    Records::matter_to(source, names.first().map_or("", DfsPath::name), is_partitioned)
+}
+
+fn resolved(named: &NamedSource<'_>, names: &[DfsPath], records: &Records) -> Source {
+    let mut source = named.source.clone();
+    match source.format {
+        None if named.to_command => return source,
+        Some(Format::Auto) => source.format = records.format().or(source.format),
+        _ => {}
     }
-    Ok(())
-}
-
-fn is_hidden(entry: &FileStatus) -> bool {
-    Source::skips(entry.path.name())
-}
-
-struct Listed<'a> {
-    client: &'a Client,
-    names: &'a [DfsPath],
-    files: &'a [FileStatus],
+    source.resolved(names.first().map_or("", DfsPath::name))
 }
 
 #[async_trait]
-impl Files for Listed<'_> {
+impl Files for Found<'_> {
     fn count(&self) -> usize {
         self.files.len()
     }
@@ -190,6 +202,10 @@ impl Files for Listed<'_> {
         let file = &self.files[index];
         Ok(Box::new(ClusterFile::open(self.client, &file.path, file.id, file.length).await?))
     }
+
+    fn written(&self, index: usize) -> Option<&Written> {
+        self.records.written(index, self.source.format?)
+    }
 }
 
 async fn cut(client: &Client, files: &[FileStatus], rule: SplitRule) -> Result<Vec<Split>> {
@@ -200,8 +216,8 @@ async fn cut(client: &Client, files: &[FileStatus], rule: SplitRule) -> Result<V
         |status: FileStatus| async move { client.locate(&status).await.map(|blocks| LocatedFile { status, blocks }) };
     let files: Vec<LocatedFile> =
         stream::iter(files.to_vec()).map(locate).buffered(CALLS_AT_ONCE).try_collect().await?;
-    if files.iter().map(|file| rule.count(file)).sum::<u64>() > MOST_SPLITS {
-        return Err(fatal!("a source has at most {MOST_SPLITS} splits; raise `split_size`"));
+    if files.iter().map(|file| rule.count(file)).sum::<u64>() > MAX_SPLITS {
+        return Err(fatal!("a source has at most {MAX_SPLITS} splits; raise `split_size`"));
     }
     Ok(splits::derive(&files, rule))
 }

@@ -27,7 +27,8 @@ pub(super) async fn settle(submitter: &Client, scheduler: &Client, file: &FileSt
         SystemDir::Cache.make(scheduler).await?;
         make_copy(submitter, scheduler, file, &copy).await?;
     }
-    Ok(CachedFile { path: file.path.clone(), digest, copy, length: file.length })
+    let record = submitter.part_record(file).await?;
+    Ok(CachedFile { path: file.path.clone(), digest, copy, length: file.length, record })
 }
 
 async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, copy: &DfsPath) -> Result<()> {

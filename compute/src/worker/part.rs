@@ -8,7 +8,7 @@ use std::path::Path;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
-use dfs_client::{Client, CreateOptions, FileWriter};
+use dfs_client::{Client, CreateOptions, FileStatus, FileWriter};
 use dfs_protocol::DfsPath;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
@@ -67,7 +67,10 @@ impl PartWriter<'_> {
             }
         }
         writer.write(encoder.finish()?).await?;
-        self.close(writer).await?;
+        let part = self.close(writer).await?;
+        if let Some(record) = self.format.record() {
+            self.client.set_part_record(&part, record).await?;
+        }
         if let Some(index) = encoder.index()? {
             let mut writer = self.create(&path.child("index")?).await?;
             writer.write(index).await?;
@@ -125,9 +128,9 @@ impl PartWriter<'_> {
         Ok(self.client.create(path, CreateOptions::default().parents(false)).await?)
     }
 
-    async fn close(self, writer: FileWriter) -> Result<()> {
+    async fn close(self, writer: FileWriter) -> Result<FileStatus> {
         let written = writer.close().await?;
         self.tally.lock().counters.output_bytes += written.length;
-        Ok(())
+        Ok(written)
     }
 }

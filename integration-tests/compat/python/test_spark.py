@@ -1,43 +1,11 @@
 """Spark, with nothing changed but its default filesystem."""
 
 import json
-import sys
-
-import pytest
-from pyspark.sql import SparkSession
 
 from servers import up
 
 BLOCK = 64 << 10
 LINES = [f"línea {number:06}" for number in range(20_000)]
-
-
-@pytest.fixture(scope="module")
-def spark(cluster, tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("spark")
-    settings = {
-        "spark.hadoop.fs.defaultFS": cluster.hdfs,
-        # The rest keeps Spark small, quick to start, on loopback and out of the clone.
-        "spark.master": "local[2]",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.memory": "512m",
-        "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.io.tmpdir={scratch}",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": (scratch / "warehouse").as_uri(),
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.chdir(scratch)
-        session = SparkSession.builder.config(map=settings).getOrCreate()
-    jvm = session.sparkContext._gateway.proc
-    yield session
-    session.stop()
-    # Spark's JVM ends when its standard input does.
-    jvm.stdin.close()
-    jvm.wait()
 
 
 def put_lines(cluster, path, *flags):

@@ -56,6 +56,37 @@ fn a_directory_that_the_query_rules_out_is_never_read() {
 }
 
 #[test]
+fn a_partition_is_replaced_by_its_value_however_it_is_spelt() {
+    let cluster = Cluster::start();
+    let (spark, iso) = ("day=2026-01-31 10%3A00%3A00", "day=2026-01-31T10%3A00%3A00");
+    let nearly = "day=2026-01-31 10%3A00%3A00.5";
+    for directory in [spark, iso, nearly] {
+        cluster.write_local(&format!("t/{directory}/place=01/old"), "n\n0\n");
+    }
+    cluster.dfs(&["put", "t", "/"]).ok();
+    let hours = "SELECT count(*) FROM input GROUP BY day HAVING day = TIMESTAMP '2026-01-31 10:00:00'";
+    assert_eq!(cluster.select("path: /t, format: csv", hours).1, ["2"]);
+
+    let values = "(TIMESTAMP '2026-01-31 10:00:00', 1, 5), (TIMESTAMP '2026-01-31 10:00:00.5', 2, 6), \
+                  (TIMESTAMP '2026-02-01 00:00:00.25', 1, 7)";
+    cluster.run_job(&writing(values, "partition_by: [day, place], overwrite: partitions"));
+    let mut files = cluster.files_below("/t");
+    files.sort();
+    assert_eq!(
+        files,
+        [
+            "_SUCCESS".to_owned(),
+            format!("{nearly}/place=01/old"),
+            format!("{nearly}/place=2/part-m-00000"),
+            format!("{spark}/place=01/part-m-00000"),
+            format!("{iso}/place=01"),
+            "day=2026-02-01 00%3A00%3A00.25/place=1/part-m-00000".to_owned(),
+        ]
+    );
+    assert_eq!(cluster.select("path: /t, format: csv", "SELECT n FROM input WHERE place = 1").1, ["0", "5", "7"]);
+}
+
+#[test]
 fn overwriting_partitions_leaves_the_others_alone() {
     let cluster = Cluster::start();
     let replacing = "partition_by: [day, place], overwrite: partitions";

@@ -1,17 +1,19 @@
 //! Prints each row as a JSON object on a line of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, FieldRef};
-use datafusion::arrow::json::writer::{EncoderOptions, NullableEncoder, make_encoder};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Float64Type};
+use datafusion::arrow::error::ArrowError;
+use datafusion::arrow::json::writer::{self, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use serde::de::IgnoredAny;
 
 use crate::fault::{Result, fatal};
 use crate::formats::column::Column;
 use crate::formats::{Encoder, Spelling, values};
+use crate::sql::type_name;
 
 pub(in crate::formats) struct JsonEncoder {
     members: Vec<Member>,
@@ -32,7 +34,11 @@ impl JsonEncoder {
         for column in columns {
             let (key, field) = (serde_json::Value::from(column.name.as_str()), Arc::new(column.field()));
             if make_encoder(&field, &printable(&new_empty_array(&column.data_type))?, &Default::default()).is_err() {
-                return Err(fatal!("JSON cannot hold `{}`, which is {}", column.name, column.data_type));
+                return Err(fatal!(
+                    "JSON cannot hold `{}`, which is {}; cast it",
+                    column.name,
+                    type_name(&column.data_type)
+                ));
             }
             let lead = format!("{}{key}:", if members.is_empty() { '{' } else { ',' });
             members.push(Member { lead, field, holds_json: column.holds_json, spelling: column.spelling });
@@ -43,7 +49,7 @@ impl JsonEncoder {
 
 impl Encoder for JsonEncoder {
     fn encode(&mut self, batch: &RecordBatch) -> Result<()> {
-        let options = EncoderOptions::default().with_explicit_nulls(true);
+        let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Floats));
         let columns = batch.columns().iter().map(printable).collect::<Result<Vec<_>>>()?;
         let mut cells = Vec::new();
         for (member, column) in self.members.iter().zip(&columns) {
@@ -51,7 +57,7 @@ impl Encoder for JsonEncoder {
         }
         for row in 0..batch.num_rows() {
             for (member, column, encoder) in &mut cells {
-                member.print(column, encoder, row, &mut self.buffer)?;
+                member.print(column, encoder, row, &mut self.buffer);
             }
             self.buffer.extend(b"}\n");
         }
@@ -68,7 +74,7 @@ impl Encoder for JsonEncoder {
 }
 
 impl Member {
-    fn print(&self, column: &ArrayRef, encoder: &mut NullableEncoder, row: usize, line: &mut Vec<u8>) -> Result<()> {
+    fn print(&self, column: &ArrayRef, encoder: &mut NullableEncoder, row: usize, line: &mut Vec<u8>) {
         line.extend(self.lead.as_bytes());
         let text = column.as_string_view_opt().filter(|_| self.holds_json).map(|text| text.value(row));
         if encoder.is_null(row) || column.data_type().is_null() {
@@ -77,15 +83,47 @@ impl Member {
             line.extend(nested.as_bytes());
         } else {
             encoder.encode(row, line);
-            // JSON has no NaN or infinity. The library prints null for them, and a string keeps them apart.
-            if column.data_type().is_floating() && line.ends_with(b"null") {
-                line.truncate(line.len() - b"null".len());
-                line.extend(format!("\"{}\"", values::printed(&column.slice(row, 1))?.value(0)).as_bytes());
-            } else if self.spelling == Spelling::BareWholes && line.ends_with(b".0") {
+            if self.spelling == Spelling::BareWholes && line.ends_with(b".0") {
                 line.truncate(line.len() - b".0".len());
             }
         }
-        Ok(())
+    }
+}
+
+/// JSON has no NaN or infinity, and the library prints null for them. Spark and DuckDB read them from strings.
+#[derive(Debug)]
+struct Floats;
+
+impl EncoderFactory for Floats {
+    fn make_default_encoder<'a>(
+        &self,
+        field: &'a FieldRef,
+        array: &'a dyn Array,
+        _: &'a EncoderOptions,
+    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
+        if !array.data_type().is_floating() {
+            return Ok(None);
+        }
+        let values = cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone();
+        let encoder = FloatEncoder { values, finite: make_encoder(field, array, &PLAIN)? };
+        Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
+    }
+}
+
+struct FloatEncoder<'a> {
+    values: Float64Array,
+    finite: NullableEncoder<'a>,
+}
+
+impl writer::Encoder for FloatEncoder<'_> {
+    fn encode(&mut self, row: usize, line: &mut Vec<u8>) {
+        match self.values.value(row) {
+            f64::INFINITY => line.extend(br#""Infinity""#),
+            f64::NEG_INFINITY => line.extend(br#""-Infinity""#),
+            value if value.is_nan() => line.extend(br#""NaN""#),
+            _ => self.finite.encode(row, line),
+        }
     }
 }
 

@@ -4,56 +4,79 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use datafusion::arrow::array::{ArrayRef, new_empty_array};
+use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema};
 use dfs_protocol::DfsPath;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::ConvertedType;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData,
+};
+use parquet::schema::types::SchemaDescriptor;
 
+use super::leaf::{Leaf, is_decoded_here, with_raw_bytes};
 use crate::fault::{Result, fatal};
-use crate::formats::column::{Column, Origin};
+use crate::formats::directory::nested::map_leaves;
 use crate::formats::{ByteSource, MAX_RECORD_BYTES};
 
 /// The footer's length and the magic bytes.
 const TAIL_BYTES: u64 = 8;
 
-/// A file's columns, and how many rows it has.
-pub(in crate::formats) async fn outline(source: &mut dyn ByteSource, path: &DfsPath) -> Result<(Vec<Column>, i64)> {
-    let footer = read_footer(source, path).await?;
-    let stored = footer.schema().fields().iter().zip(footer.parquet_schema().root_schema().get_fields());
-    let columns = stored.map(|(field, stored)| {
-        let mut column = Column::of_field(field, Origin::File);
-        column.holds_json |= stored.get_basic_info().converted_type() == ConvertedType::JSON;
-        column
-    });
-    Ok((columns.collect(), footer.metadata().file_metadata().num_rows()))
+/// Every column chunk that it names lies inside the file.
+pub(super) struct Footer {
+    pub(super) path: DfsPath,
+    /// What the library decodes by.
+    pub(super) metadata: ArrowReaderMetadata,
+    /// For each column, the plain values inside it.
+    pub(super) leaves: Vec<Vec<Leaf>>,
 }
 
-/// Every column chunk that the result names lies inside the file.
-pub(super) async fn read_footer(source: &mut dyn ByteSource, path: &DfsPath) -> Result<ArrowReaderMetadata> {
-    let end = source.length().saturating_sub(TAIL_BYTES);
-    let length = match source.read_range(end..end + TAIL_BYTES).await?[..] {
-        [a, b, c, d, b'P', b'A', b'R', b'1'] => u64::from(u32::from_le_bytes([a, b, c, d])),
-        [.., b'P', b'A', b'R', b'E'] => return Err(fatal!("{path}: encrypted Parquet cannot be read")),
-        _ => return Err(fatal!("{path}: the file is cut short, or is not Parquet; check `format`")),
-    };
-    if length > end.min(MAX_RECORD_BYTES as u64) {
-        return Err(fatal!("{path}: the Parquet footer is damaged, or over {} MiB", MAX_RECORD_BYTES >> 20));
+impl Footer {
+    pub(super) async fn read(source: &mut dyn ByteSource, path: &DfsPath) -> Result<Self> {
+        let end = source.length().saturating_sub(TAIL_BYTES);
+        let length = match source.read_range(end..end + TAIL_BYTES).await?[..] {
+            [a, b, c, d, b'P', b'A', b'R', b'1'] => u64::from(u32::from_le_bytes([a, b, c, d])),
+            [.., b'P', b'A', b'R', b'E'] => return Err(fatal!("{path}: encrypted Parquet cannot be read")),
+            _ => return Err(fatal!("{path}: the file is cut short, or is not Parquet; check `format`")),
+        };
+        if length > end.min(MAX_RECORD_BYTES as u64) {
+            return Err(fatal!("{path}: the Parquet footer is damaged, or over {} MiB", MAX_RECORD_BYTES >> 20));
+        }
+        let bytes = source.read_range(end - length..end).await?;
+        let stored = decoding(path, || ParquetMetaDataReader::decode_metadata(&bytes))?;
+        let mut groups = stored.row_groups().iter();
+        if !groups.all(|group| group.num_rows() >= 0 && group.columns().iter().all(|chunk| lies_before(chunk, end))) {
+            return Err(fatal!("{path}: the Parquet footer is damaged: it names data outside the file"));
+        }
+        let leaves = decoding(path, || leaves(stored.file_metadata()))?;
+        Ok(Self { path: path.clone(), leaves, metadata: decoding(path, || for_decoding(stored, &bytes))? })
     }
-    let bytes = source.read_range(end - length..end).await?;
-    let footer = decoding(path, || {
-        let metadata = Arc::new(ParquetMetaDataReader::decode_metadata(&bytes)?);
-        let stored = ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new())?;
-        let fields =
-            stored.schema().fields().iter().map(|field| Field::clone(field).with_data_type(usual(field.data_type())));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new().with_schema(schema))
-    })?;
-    let mut groups = footer.metadata().row_groups().iter();
-    if !groups.all(|group| group.num_rows() >= 0 && group.columns().iter().all(|chunk| lies_before(chunk, end))) {
-        return Err(fatal!("{path}: the Parquet footer is damaged: it names data outside the file"));
+
+    /// The columns, as the library decodes them.
+    pub(super) fn fields(&self) -> &Fields {
+        self.metadata.schema().fields()
     }
-    Ok(footer)
+
+    pub(super) fn groups(&self) -> &[RowGroupMetaData] {
+        self.metadata.metadata().row_groups()
+    }
+
+    pub(super) fn rows(&self) -> i64 {
+        self.metadata.metadata().file_metadata().num_rows()
+    }
+
+    /// The values that the library decoded for a column, as their writer meant them.
+    pub(super) fn restore(&self, column: usize, decoded: &ArrayRef) -> Result<ArrayRef> {
+        if *decoded.data_type() == DataType::Utf8View {
+            return Ok(decoded.clone());
+        }
+        let mut leaves = self.leaves[column].iter();
+        let restored = map_leaves(decoded, &mut |values| {
+            leaves.next().ok_or_else(|| fatal!("the Parquet footer is damaged"))?.restore(values)
+        });
+        restored.map_err(|fault| fault.at(&format!("{}: `{}`", self.path, self.fields()[column].name())))
+    }
 }
 
 /// Runs a step of the library on a file's bytes. Some damage makes it panic, which is the file's fault all the same.
@@ -69,13 +92,60 @@ fn lies_before(chunk: &ColumnChunkMetaData, end: u64) -> bool {
     start >= 0 && length >= 0 && start as u64 + length as u64 <= end
 }
 
-/// Writers note how they held a column in memory. Here text is text, bytes are bytes, and instants are in UTC.
-fn usual(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => usual(values),
+fn leaves(file: &FileMetaData) -> Result<Vec<Vec<Leaf>>> {
+    let stated = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata());
+    let stated = stated.map_err(|error| fatal!("{error}"))?;
+    if stated.fields().len() != file.schema().get_fields().len() {
+        return Err(fatal!("a column is a struct with no fields"));
+    }
+    let mut indexes = 0..file.schema_descr().num_columns();
+    let leaves_of = |field: &Arc<Field>| {
+        let mut leaves = Vec::new();
+        map_leaves(&new_empty_array(field.data_type()), &mut |values| {
+            leaves.extend(indexes.next().map(|index| Leaf::new(file, index, values.data_type())));
+            Ok(values.clone())
+        })?;
+        Ok(leaves)
+    };
+    stated.fields().iter().map(leaves_of).collect()
+}
+
+fn for_decoding(mut stored: ParquetMetaData, footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
+    let schema = stored.file_metadata().schema_descr_ptr();
+    if schema.columns().iter().any(|leaf| is_decoded_here(leaf)) {
+        let schema = Arc::new(SchemaDescriptor::new(with_raw_bytes(&schema.root_schema_ptr())?));
+        let options = ParquetMetaDataOptions::new().with_schema(schema);
+        stored = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options))?;
+    }
+    let metadata = Arc::new(with_rows_counted(stored));
+    let stated = ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new())?;
+    let fields = stated.schema().fields().iter();
+    let fields = fields.map(|field| Field::clone(field).with_data_type(quickest(field.data_type())));
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new().with_schema(schema))
+}
+
+/// Some writers leave the file's own count at 0, and the library would then read no row of any group.
+fn with_rows_counted(stored: ParquetMetaData) -> ParquetMetaData {
+    let rows = stored.row_groups().iter().fold(0, |rows, group| group.num_rows().saturating_add(rows));
+    let file = stored.file_metadata();
+    let file = FileMetaData::new(
+        file.version(),
+        rows,
+        file.created_by().map(str::to_owned),
+        file.key_value_metadata().cloned(),
+        file.schema_descr_ptr(),
+        file.column_orders().cloned(),
+    );
+    ParquetMetaData::new(file, stored.into_builder().take_row_groups())
+}
+
+/// Writers note how they held a column in memory. Decoding straight to the type that queries use saves a copy.
+fn quickest(stated: &DataType) -> DataType {
+    match stated {
+        DataType::Dictionary(_, values) => quickest(values),
         DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
         DataType::LargeBinary | DataType::BinaryView => DataType::Binary,
-        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("UTC".into())),
         other => other.clone(),
     }
 }

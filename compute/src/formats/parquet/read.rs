@@ -4,38 +4,32 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{RecordBatch, new_null_array};
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::array::RecordBatch;
 use dfs_client::Traffic;
 use dfs_protocol::DfsPath;
-use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::footer::{decoding, read_footer};
+use super::footer::{Footer, decoding};
+use super::row_group::RowGroup;
 use super::statistics::RowGroups;
-use crate::fault::{Result, fatal};
-use crate::formats::column::position;
+use crate::fault::Result;
+use crate::formats::directory::columns::positions;
+use crate::formats::directory::conform::conform;
+use crate::formats::directory::nested::names;
 use crate::formats::reader::{Decoded, Decoder, Scan};
-use crate::formats::{ByteSource, InputFormat, shown, values};
-
-/// The wanted columns of a row group are held in memory, as they are stored, while it is read.
-const MAX_ROW_GROUP_BYTES: u64 = 1 << 30;
+use crate::formats::{ByteSource, partitions};
 
 pub(in crate::formats) struct ParquetDecoder {
     scan: Arc<Scan>,
     source: Box<dyn ByteSource>,
-    path: DfsPath,
-    footer: ArrowReaderMetadata,
+    footer: Footer,
     /// Where the file keeps each of the source's columns, if it has it.
     positions: Vec<Option<usize>>,
     /// The file's columns that are decoded, in rising order.
     decoded: Vec<usize>,
     /// The row groups still to read, each with the number of its first row.
     groups: std::vec::IntoIter<(usize, u64)>,
-    group: Option<ParquetPushDecoder>,
+    group: Option<RowGroup>,
     next_row: u64,
 }
 
@@ -43,15 +37,14 @@ pub(in crate::formats) struct ParquetDecoder {
 impl Decoder for ParquetDecoder {
     async fn next(&mut self) -> Result<Option<Decoded>> {
         loop {
-            let step = self.group.as_mut().map(|group| decoding(&self.path, || group.try_decode())).transpose()?;
-            match step {
-                Some(DecodeResult::Data(batch)) => return self.fit(&batch).map(Some),
-                Some(DecodeResult::NeedsData(ranges)) => self.fetch(ranges).await?,
-                Some(DecodeResult::Finished) | None => match self.groups.next() {
-                    Some((index, first_row)) => (self.group, self.next_row) = (Some(self.start(index)?), first_row),
-                    None => return Ok(None),
-                },
+            if let Some(group) = &mut self.group
+                && let Some(batch) = group.next(&self.footer, &mut *self.source).await?
+            {
+                return self.fit(&batch).map(Some);
             }
+            let Some((index, first_row)) = self.groups.next() else { return Ok(None) };
+            let group = RowGroup::open(&self.footer, index, &self.decoded, self.scan.format.records_per_batch())?;
+            (self.group, self.next_row) = (Some(group), first_row);
         }
     }
 
@@ -67,57 +60,34 @@ impl ParquetDecoder {
         path: &DfsPath,
         range: Range<u64>,
     ) -> Result<Self> {
-        let footer = read_footer(&mut *source, path).await?;
-        let positions = positions(&scan.format, footer.schema()).map_err(|fault| fault.at(path.as_str()))?;
+        let (footer, columns) = (Footer::read(&mut *source, path).await?, &scan.format.columns);
+        let positions = positions(columns.iter().map(|column| column.name.as_str()), names(footer.fields()));
         let mut decoded: Vec<usize> = scan.wanted.iter().filter_map(|&index| positions[index]).collect();
         decoded.sort_unstable();
-        decoded.dedup();
 
-        let statistics = RowGroups { footer: &footer, columns: &scan.format.columns, positions: &positions };
+        let statistics = RowGroups { footer: &footer, columns, positions: &positions };
         let admitted = decoding(path, || Ok::<_, String>(scan.filter.admits_groups(&statistics)))?;
         let (mut groups, mut first_row) = (Vec::new(), 1u64);
-        for (index, group) in footer.metadata().row_groups().iter().enumerate() {
+        for (index, group) in footer.groups().iter().enumerate() {
             groups.extend((admitted[index] && range.contains(&middle(group))).then_some((index, first_row)));
             first_row = first_row.saturating_add(group.num_rows() as u64);
         }
-        let (path, groups) = (path.clone(), groups.into_iter());
-        Ok(Self { scan, source, path, footer, positions, decoded, groups, group: None, next_row: 0 })
-    }
-
-    fn start(&self, group: usize) -> Result<ParquetPushDecoder> {
-        let columns = ProjectionMask::roots(self.footer.parquet_schema(), self.decoded.iter().copied());
-        let builder = ParquetPushDecoderBuilder::new_with_metadata(self.footer.clone()).with_row_groups(vec![group]);
-        decoding(&self.path, || {
-            builder.with_projection(columns).with_batch_size(self.scan.format.records_per_batch()).build()
-        })
-    }
-
-    /// Column chunks that touch are fetched in one read.
-    async fn fetch(&mut self, mut ranges: Vec<Range<u64>>) -> Result<()> {
-        if ranges.iter().map(|range| range.end - range.start).sum::<u64>() > MAX_ROW_GROUP_BYTES {
-            return Err(fatal!("{}: the columns read from one row group are over 1 GiB", self.path));
-        }
-        ranges.sort_by_key(|range| range.start);
-        let group = self.group.as_mut().expect("only a row group asks for bytes");
-        for run in ranges.chunk_by(|before, after| before.end == after.start) {
-            let whole = run[0].start..run[run.len() - 1].end;
-            let bytes = self.source.read_range(whole.clone()).await?;
-            decoding(&self.path, || group.push_range(whole, bytes))?;
-        }
-        Ok(())
+        Ok(Self { scan, source, footer, positions, decoded, groups: groups.into_iter(), group: None, next_row: 0 })
     }
 
     fn fit(&mut self, batch: &RecordBatch) -> Result<Decoded> {
         let (rows, mut bad) = (batch.num_rows(), Vec::new());
         let column = |&index: &usize| {
             let column = &self.scan.format.columns[index];
-            match self.positions[index].and_then(|position| self.decoded.binary_search(&position).ok()) {
-                Some(place) => values::conform(batch.column(place).clone(), column, &mut bad),
-                None => Ok(new_null_array(&column.data_type, rows)),
-            }
+            let Some(position) = self.positions[index] else {
+                // Other files may keep a partition's column inside them. Without such a directory, it is NULL.
+                return Ok(partitions::value(column, &self.footer.path)?.to_array_of_size(rows)?);
+            };
+            let decoded = batch.column(self.decoded.partition_point(|&other| other < position));
+            let values = self.footer.restore(position, decoded)?;
+            conform(values, column, &mut bad).map_err(|fault| fault.at(self.footer.path.as_str()))
         };
-        let columns = self.scan.wanted.iter().map(column).collect::<Result<_>>();
-        let columns = columns.map_err(|fault| fault.at(self.path.as_str()))?;
+        let columns = self.scan.wanted.iter().map(column).collect::<Result<_>>()?;
         let first_row = self.next_row;
         self.next_row = first_row.saturating_add(rows as u64);
         Ok(Decoded {
@@ -127,20 +97,6 @@ impl ParquetDecoder {
             blank: Vec::new(),
         })
     }
-}
-
-/// Files may differ in their columns only where the user has said which to read.
-fn positions(format: &InputFormat, stored: &Schema) -> Result<Vec<Option<usize>>> {
-    let names = || stored.fields().iter().map(|field| field.name().as_str());
-    let positions: Vec<_> = format.columns.iter().map(|column| position(names(), &column.name)).collect();
-    let found = positions.iter().flatten().count();
-    let all_match = found == positions.len() && found == names().len();
-    if all_match || (format.columns_given && found > 0) {
-        return Ok(positions);
-    }
-    let expected: Vec<&str> = format.columns.iter().map(|column| column.name.as_str()).collect();
-    let (found, expected) = (shown(&names().collect::<Vec<_>>().join(",")), shown(&expected.join(",")));
-    Err(fatal!("the columns are {found}, not {expected}; list those to read in `columns`"))
 }
 
 fn middle(group: &RowGroupMetaData) -> u64 {

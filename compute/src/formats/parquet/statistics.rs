@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, UInt64Array};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column as ColumnName, ScalarValue};
 use datafusion::physical_optimizer::pruning::PruningStatistics;
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::file::metadata::RowGroupMetaData;
 
-use crate::formats::column::Column;
+use super::footer::Footer;
+use crate::formats::column::{Column, Origin};
 
 pub(super) struct RowGroups<'a> {
-    pub(super) footer: &'a ArrowReaderMetadata,
+    pub(super) footer: &'a Footer,
     /// The source's columns, and where the file keeps each.
     pub(super) columns: &'a [Column],
     pub(super) positions: &'a [Option<usize>],
@@ -21,24 +23,27 @@ pub(super) struct RowGroups<'a> {
 
 impl RowGroups<'_> {
     fn groups(&self) -> &[RowGroupMetaData] {
-        self.footer.metadata().row_groups()
+        self.footer.groups()
     }
 
-    /// There is none for a column that the file stores as another type, which may sort in another way.
-    fn statistics(&self, name: &ColumnName) -> Option<StatisticsConverter<'_>> {
+    /// With the column's type in the source. There is none where `columns` declares another type than the file's,
+    /// which may sort in another way. Widening keeps the order.
+    fn statistics(&self, name: &ColumnName) -> Option<(StatisticsConverter<'_>, &DataType)> {
         let index = self.columns.iter().position(|column| column.name == name.name)?;
-        let field = self.footer.schema().field(self.positions[index]?);
-        if *field.data_type() != self.columns[index].data_type || field.data_type().is_nested() {
+        let (column, position, metadata) = (&self.columns[index], self.positions[index]?, &self.footer.metadata);
+        let field = &self.footer.fields()[position];
+        let is_converted = column.origin == Origin::Spec && *field.data_type() != column.data_type;
+        if is_converted || field.data_type().is_nested() || !self.footer.leaves[position].first()?.is_plain() {
             return None;
         }
-        let statistics = StatisticsConverter::try_new(field.name(), self.footer.schema(), self.footer.parquet_schema());
-        let orders = self.footer.metadata().file_metadata().column_orders().map(Vec::as_slice);
-        Some(statistics.ok()?.with_missing_null_counts_as_zero(false).with_column_orders(orders))
+        let statistics = StatisticsConverter::try_new(field.name(), metadata.schema(), metadata.parquet_schema());
+        let orders = metadata.metadata().file_metadata().column_orders().map(Vec::as_slice);
+        Some((statistics.ok()?.with_missing_null_counts_as_zero(false).with_column_orders(orders), &column.data_type))
     }
 
     /// The statistics of a column whose least and greatest values really bound all others.
-    fn bounds(&self, name: &ColumnName) -> Option<StatisticsConverter<'_>> {
-        let statistics = self.statistics(name)?;
+    fn bounds(&self, name: &ColumnName) -> Option<(StatisticsConverter<'_>, &DataType)> {
+        let (statistics, data_type) = self.statistics(name)?;
         let leaf = statistics.parquet_column_index()?;
         // Old writers compared text as signed bytes.
         let mut stated = self.groups().iter().filter_map(|group| group.column(leaf).statistics());
@@ -46,17 +51,19 @@ impl RowGroups<'_> {
         // Bounds leave out NaN, which SQL sorts beyond every number.
         let may_hold_nan = statistics.arrow_field().data_type().is_floating()
             && statistics.row_group_nan_counts(self.groups()).ok()?.iter().any(|count| count != Some(0));
-        (!old && !may_hold_nan).then_some(statistics)
+        (!old && !may_hold_nan).then_some((statistics, data_type))
     }
 }
 
 impl PruningStatistics for RowGroups<'_> {
     fn min_values(&self, name: &ColumnName) -> Option<ArrayRef> {
-        self.bounds(name)?.row_group_mins(self.groups()).ok()
+        let (statistics, data_type) = self.bounds(name)?;
+        cast(&statistics.row_group_mins(self.groups()).ok()?, data_type).ok()
     }
 
     fn max_values(&self, name: &ColumnName) -> Option<ArrayRef> {
-        self.bounds(name)?.row_group_maxes(self.groups()).ok()
+        let (statistics, data_type) = self.bounds(name)?;
+        cast(&statistics.row_group_maxes(self.groups()).ok()?, data_type).ok()
     }
 
     fn num_containers(&self) -> usize {
@@ -64,7 +71,7 @@ impl PruningStatistics for RowGroups<'_> {
     }
 
     fn null_counts(&self, name: &ColumnName) -> Option<ArrayRef> {
-        Some(Arc::new(self.statistics(name)?.row_group_null_counts(self.groups()).ok()?))
+        Some(Arc::new(self.statistics(name)?.0.row_group_null_counts(self.groups()).ok()?))
     }
 
     fn row_counts(&self) -> Option<ArrayRef> {

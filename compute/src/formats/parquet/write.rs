@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
@@ -13,7 +13,10 @@ use parquet::file::properties::WriterProperties;
 
 use crate::fault::{Fault, Result, fatal};
 use crate::formats::column::Column;
+use crate::formats::directory::nested::map_leaves;
+use crate::formats::directory::types::usual;
 use crate::formats::{Codec, Encoder};
+use crate::sql::type_name;
 
 /// A row group ends when it takes this much memory, or at the library's million rows.
 const ROW_GROUP_BYTES: usize = 16 << 20;
@@ -36,7 +39,8 @@ impl ParquetEncoder {
             }
         };
         let schema = Arc::new(Schema::new(columns.iter().map(stored_field).collect::<Result<Vec<_>>>()?));
-        let properties = WriterProperties::builder().set_compression(compression).build();
+        // Coercion gives the parts of lists and maps the names that Parquet's specification asks for.
+        let properties = WriterProperties::builder().set_compression(compression).set_coerce_types(true).build();
         Ok(Self {
             writer: ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties)).map_err(refused)?,
             schema,
@@ -46,10 +50,11 @@ impl ParquetEncoder {
 
 impl Encoder for ParquetEncoder {
     fn encode(&mut self, batch: &RecordBatch) -> Result<()> {
-        let strictly = CastOptions { safe: false, ..CastOptions::default() };
-        let columns = batch.columns().iter().zip(self.schema.fields());
-        let columns = columns.map(|(values, field)| cast_with_options(values, field.data_type(), &strictly));
-        let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<Vec<ArrayRef>, _>>()?)?;
+        let stored = |(values, field): (&ArrayRef, &Arc<Field>)| {
+            portable(values).map_err(|fault| fault.at(&format!("output: `{}`", field.name())))
+        };
+        let columns = batch.columns().iter().zip(self.schema.fields()).map(stored);
+        let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?;
         self.writer.write(&batch).map_err(refused)?;
         if self.writer.memory_size() >= ROW_GROUP_BYTES {
             self.writer.flush().map_err(refused)?;
@@ -72,28 +77,36 @@ impl Encoder for ParquetEncoder {
 }
 
 fn stored_field(column: &Column) -> Result<Field> {
-    let field = column.field().with_data_type(portable(&column.data_type));
+    let values =
+        portable(&new_null_array(&column.data_type, 1)).map_err(|fault| fault.at(&format!("`{}`", column.name)))?;
+    let field = column.field().with_data_type(values.data_type().clone());
     // The library refuses some types only when it meets a value.
-    let row =
-        RecordBatch::try_new(Arc::new(Schema::new(vec![field.clone()])), vec![new_null_array(field.data_type(), 1)])?;
+    let row = RecordBatch::try_new(Arc::new(Schema::new(vec![field.clone()])), vec![values])?;
     match ArrowWriter::try_new(Vec::new(), row.schema(), None).and_then(|mut writer| writer.write(&row)) {
         Ok(()) => Ok(field),
-        Err(_) => Err(fatal!("Parquet cannot hold `{}`, which is {}; cast it", column.name, column.data_type)),
+        Err(_) => {
+            Err(fatal!("Parquet cannot hold `{}`, which is {}; cast it", column.name, type_name(&column.data_type)))
+        }
     }
 }
 
-fn portable(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => portable(values),
-        DataType::Utf8View | DataType::LargeUtf8 => DataType::Utf8,
-        DataType::BinaryView | DataType::LargeBinary => DataType::Binary,
-        DataType::List(item) => DataType::List(Arc::new(Field::clone(item).with_data_type(portable(item.data_type())))),
-        // Parquet has no unit of seconds, and other readers would see plain numbers.
-        DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
-        DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
-        DataType::Date64 => DataType::Date32,
-        other => other.clone(),
-    }
+/// The same values, at any depth, in types that Spark, DuckDB and pyarrow all read.
+fn portable(values: &ArrayRef) -> Result<ArrayRef> {
+    const MAX_DIGITS: u8 = DECIMAL128_MAX_PRECISION;
+    map_leaves(values, &mut |leaf| {
+        let to = match usual(leaf.data_type()) {
+            DataType::Decimal128(_, ..0) | DataType::Decimal256(_, ..0) => DataType::Decimal128(MAX_DIGITS, 0),
+            DataType::Decimal256(_, scale) if scale as u8 <= MAX_DIGITS => DataType::Decimal128(MAX_DIGITS, scale),
+            // Of Parquet's own INTERVAL, Spark reads nothing, and pyarrow only the bytes.
+            DataType::Interval(_) | DataType::Union(..) => {
+                return Err(fatal!("Parquet has no {} that others read; cast it", type_name(leaf.data_type())));
+            }
+            other => other,
+        };
+        let strictly = CastOptions { safe: false, ..CastOptions::default() };
+        let too_large = |_| fatal!("a value is too large for Parquet's {}; cast it to text", type_name(&to));
+        cast_with_options(leaf, &to, &strictly).map_err(too_large)
+    })
 }
 
 fn refused(error: ParquetError) -> Fault {

@@ -14,9 +14,10 @@ use dfs_protocol::DfsPath;
 use super::SequenceReader;
 use super::writable::{Class, Value};
 use crate::fault::Result;
+use crate::formats::ByteSource;
+use crate::formats::directory::conform::conform;
 use crate::formats::reader::{Decoded, Decoder, Scan};
 use crate::formats::text::Charset;
-use crate::formats::{ByteSource, values};
 
 /// The types of the key and the value.
 pub(in crate::formats) async fn stored_types(
@@ -71,7 +72,7 @@ impl Decoder for SequenceDecoder {
             bad.extend(
                 (0..parsed.len()).filter(|&row| parsed[row].is_none()).map(|row| (row, self.reader.malformed(half))),
             );
-            let column = values::conform(array(class, &parsed), &self.scan.format.columns[half], &mut bad);
+            let column = conform(array(class, &parsed), &self.scan.format.columns[half], &mut bad);
             columns.push(column.map_err(|fault| fault.at(self.path.as_str()))?);
         }
         let places = records.iter().map(|record| record.offset).collect();

@@ -1,5 +1,7 @@
 //! A job's output directory: checked at submission, gathered from the winning attempts, and published in one edit.
 
+mod replacing;
+
 use std::future::ready;
 
 use dfs_client::{Client, FileStatus};
@@ -130,6 +132,7 @@ pub(super) async fn publish(
     let target = record.output.clone();
     match record.spec.output.as_ref().filter(|output| output.overwrite == Overwrite::Partitions) {
         Some(output) => {
+            replacing::respell(files, &staging, &target, output.partition_by.len()).await?;
             files.call(&PublishPartitions { staging, target, depth: output.partition_by.len() as u8, epoch }).await
         }
         None => files.call(&Publish { staging, target, replaces: record.replaces, epoch }).await,

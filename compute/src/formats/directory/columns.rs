@@ -1,0 +1,111 @@
+//! The columns of a table, from those that its files state. They are matched by name, and never by position.
+
+use std::collections::HashMap;
+
+use dfs_protocol::DfsPath;
+
+use super::types::widen;
+use crate::fault::{Result, fatal};
+use crate::formats::MAX_COLUMNS;
+use crate::formats::column::Column;
+use crate::sql::type_name;
+
+/// Where each of `wanted` stands among `stored`: exactly, or else in another letter case. No two get the same place.
+pub(in crate::formats) fn positions<'a, 'b>(
+    wanted: impl Iterator<Item = &'a str>,
+    stored: impl Iterator<Item = &'b str>,
+) -> Vec<Option<usize>> {
+    let (wanted, stored): (Vec<_>, Vec<_>) = (wanted.collect(), stored.collect());
+    if wanted == stored {
+        return (0..stored.len()).map(Some).collect();
+    }
+    let mut found = vec![None; wanted.len()];
+    let mut taken = vec![false; stored.len()];
+    for spelt in [str::to_owned, str::to_lowercase] {
+        let free = (0..stored.len()).rev().filter(|&place| !taken[place]);
+        let mut free: HashMap<String, usize> = free.map(|place| (spelt(stored[place]), place)).collect();
+        for (name, found) in wanted.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
+            *found = free.remove(&spelt(name)).inspect(|&place| taken[place] = true);
+        }
+    }
+    found
+}
+
+/// A column as one file has it.
+pub(in crate::formats) struct Stated {
+    pub(in crate::formats) column: Column,
+    /// A column with no value has whatever type its writer fell back on, which gives way to any other.
+    pub(in crate::formats) all_null: bool,
+}
+
+/// The columns of the files so far, in the order in which they first came.
+#[derive(Default)]
+pub(in crate::formats) struct Merged(Vec<Entry>);
+
+struct Entry {
+    column: Column,
+    /// Each type that the column has had, and the first file that has values of it.
+    seen: Vec<(Column, DfsPath)>,
+}
+
+impl Merged {
+    pub(in crate::formats) fn add(&mut self, columns: Vec<Stated>, path: &DfsPath) -> Result<()> {
+        let known = self.0.iter().map(|entry| entry.column.name.as_str());
+        let places = positions(columns.iter().map(|stated| stated.column.name.as_str()), known);
+        for (Stated { column, all_null }, place) in columns.into_iter().zip(places) {
+            let place = place.unwrap_or_else(|| {
+                self.0.push(Entry { column: column.clone(), seen: Vec::new() });
+                self.0.len() - 1
+            });
+            if !all_null {
+                self.0[place].add(column, path)?;
+            }
+        }
+        if self.0.len() > MAX_COLUMNS {
+            return Err(fatal!("{path}: a source has at most {MAX_COLUMNS} columns"));
+        }
+        Ok(())
+    }
+
+    pub(in crate::formats) fn finish(self) -> Vec<Column> {
+        self.0.into_iter().map(|entry| entry.column).collect()
+    }
+}
+
+impl Entry {
+    fn add(&mut self, column: Column, path: &DfsPath) -> Result<()> {
+        let Some((first, first_path)) = self.seen.first() else {
+            self.column = Column { name: self.column.name.clone(), ..column.clone() };
+            self.seen.push((column, path.clone()));
+            return Ok(());
+        };
+        if self.seen.iter().any(|(seen, _)| seen.data_type == column.data_type) {
+            return Ok(());
+        }
+        let Some(both) = widen(&self.column.data_type, &column.data_type) else {
+            let clash = self.seen.iter().find(|(seen, _)| widen(&seen.data_type, &column.data_type).is_none());
+            let (other, other_path) = clash.map_or((first, first_path), |(other, path)| (other, path));
+            let (name, theirs, ours) = (&self.column.name, type_name(&other.data_type), type_name(&column.data_type));
+            return Err(fatal!(
+                "`{name}` is {theirs} in {other_path}, but {ours} in {path}; \
+                 in `columns`, give it a type that both can be read as, or leave it out"
+            ));
+        };
+        self.column = Column::new(&self.column.name, both, column.origin);
+        self.seen.push((column, path.clone()));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_name_comes_before_one_in_another_case() {
+        let found = |wanted: &str, stored: &str| positions(wanted.split(' '), stored.split(' '));
+        assert_eq!(found("b A c", "a b"), [Some(1), Some(0), None]);
+        assert_eq!(found("A a", "a"), [None, Some(0)]);
+        assert_eq!(found("a A", "A a"), [Some(1), Some(0)]);
+    }
+}

@@ -1,0 +1,65 @@
+//! Gives values that have a type already the type of their column, which may be another.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray};
+use datafusion::arrow::compute::kernels::cmp::distinct;
+use datafusion::arrow::compute::{can_cast_types, cast};
+use datafusion::arrow::datatypes::DataType;
+
+use super::nested;
+use super::types::is_in_nanoseconds;
+use crate::fault::{Result, fatal};
+use crate::formats::column::{Column, Origin};
+use crate::formats::{BadRecord, printed, values};
+use crate::sql::type_name;
+
+/// A value that does not fit becomes a bad record. Only a type that the user declared may round one.
+pub(in crate::formats) fn conform(stored: ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
+    nested::fit(&stored, &column.data_type, &mut |values, to| {
+        if !column.data_type.is_nested() {
+            return convert(values, column, bad);
+        }
+        // A value inside a list has no row of its own to be left out with.
+        let mut misfits = Vec::new();
+        let values = convert(values, &Column::new(&column.name, to.clone(), column.origin), &mut misfits)?;
+        misfits.into_iter().next().map_or(Ok(values), |(_, reason)| Err(fatal!("{reason}")))
+    })
+}
+
+fn convert(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
+    let (name, from, to) = (&column.name, stored.data_type(), &column.data_type);
+    let is_declared = column.origin == Origin::Spec;
+    match from {
+        DataType::Utf8View => values::convert(stored.as_string_view().clone(), column, bad),
+        DataType::BinaryView if *to != DataType::Binary => {
+            let text = cast(stored, &DataType::Utf8View)?;
+            let undecodable = (0..text.len()).filter(|&row| stored.is_valid(row) && text.is_null(row));
+            let reason =
+                || format!("`{name}` is not UTF-8; to keep its bytes, set `encoding: binary` and give it no type");
+            bad.extend(undecodable.map(|row| (row, reason())));
+            conform(text, column, bad)
+        }
+        _ if from.is_nested() && *to == DataType::Utf8View && is_declared => Ok(Arc::new(printed(stored)?)),
+        _ if from.is_nested() || !can_cast_types(from, to) => {
+            let (from, to) = (type_name(from), type_name(to));
+            Err(fatal!("`{name}` is {from} here, and cannot be read as {to}; check `columns`"))
+        }
+        _ => cast_and_check(stored, column, bad),
+    }
+}
+
+fn cast_and_check(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
+    let (from, to) = (stored.data_type(), &column.data_type);
+    let values = cast(stored, to)?;
+    let must_survive = column.origin != Origin::Spec || (from.is_numeric() && to.is_integer());
+    let changed = must_survive.then(|| distinct(&cast(&values, from)?, stored)).transpose()?;
+    let is_changed = |row| changed.as_ref().is_some_and(|changed| changed.value(row));
+    for row in (0..stored.len()).filter(|&row| stored.is_valid(row) && (values.is_null(row) || is_changed(row))) {
+        let value = printed(&stored.slice(row, 1))?;
+        let reason = column.misfit(value.value(0));
+        let is_finer = is_in_nanoseconds(from) && values.is_valid(row);
+        bad.push((row, if is_finer { format!("{reason}: {} holds nanoseconds", type_name(from)) } else { reason }));
+    }
+    Ok(values)
+}

@@ -1,0 +1,115 @@
+//! The files that a source's paths stand for. Each is there once, and none is hidden, half-copied or uncommitted.
+
+use std::collections::HashSet;
+
+use dfs_client::{Client, FileStatus, escape_glob};
+use dfs_protocol::DfsPath;
+use dfs_protocol::jobs::Source;
+use futures::TryStreamExt;
+
+use super::transactions::{self, STREAMING_LOG};
+use crate::fault::{Result, fatal};
+
+/// Bounds the planner's memory for one source.
+const MAX_FILES: usize = 1_000_000;
+/// Archives, workbooks and other codecs, whose bytes would otherwise be taken for text.
+const UNREADABLE_SUFFIXES: [&str; 8] = [".zip", ".tar.gz", ".tgz", ".7z", ".xz", ".lzo", ".xlsx", ".xls"];
+
+pub(crate) struct Listing<'a> {
+    client: &'a Client,
+    /// Where the job will write.
+    output: Option<DfsPath>,
+    files: Vec<FileStatus>,
+    seen: HashSet<DfsPath>,
+    /// The files that a path names outright, which are read wherever they lie.
+    named: HashSet<DfsPath>,
+}
+
+impl<'a> Listing<'a> {
+    pub(crate) fn new(client: &'a Client, output: Option<DfsPath>) -> Self {
+        Self { client, output, files: Vec::new(), seen: HashSet::new(), named: HashSet::new() }
+    }
+
+    /// Adds the files at and below what a glob matches, in the order of their paths. Says whether it matched anything.
+    pub(crate) async fn add(&mut self, glob: &str) -> Result<bool> {
+        let roots = self.client.glob_data(glob).await?;
+        for root in &roots {
+            let first = self.files.len();
+            if !root.is_dir() && spells_out(glob, &root.path) {
+                self.named.insert(root.path.clone());
+            }
+            self.descend(root.clone()).await?;
+            self.refuse_own_output(glob, &root.path, &self.files[first..])?;
+        }
+        Ok(!roots.is_empty())
+    }
+
+    /// Refuses the files of a table in which a log says which rows count. Only Hive keeps such tables in text.
+    pub(crate) async fn refuse_transactional(&self, is_parquet: bool) -> Result<()> {
+        let files = self.files.iter().map(|file| &file.path).filter(|path| !self.named.contains(path));
+        let directories = files.flat_map(|file| std::iter::successors(file.parent(), DfsPath::parent)).collect();
+        transactions::refuse_tables(self.client, directories, is_parquet).await
+    }
+
+    pub(crate) fn files(&self) -> &[FileStatus] {
+        &self.files
+    }
+
+    async fn descend(&mut self, root: FileStatus) -> Result<()> {
+        let (top, mut pending, mut committed) = (root.path.clone(), vec![root], None);
+        while let Some(entry) = pending.pop() {
+            let name = entry.path.name();
+            if !self.seen.insert(entry.path.clone()) {
+                continue;
+            } else if entry.is_dir() {
+                let (mut children, first) = (self.client.list(&entry.path), pending.len());
+                while let Some(child) = children.try_next().await? {
+                    if child.path.name() == STREAMING_LOG && entry.path == top {
+                        committed = Some(transactions::committed_names(self.client, &child.path).await?);
+                    } else if !Source::skips(child.path.name()) {
+                        pending.push(child);
+                        self.check_count(pending.len())?;
+                    }
+                }
+                pending[first..].reverse();
+            } else if UNREADABLE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
+                return Err(fatal!("{}: such a file cannot be read; unpack it, or save it as CSV", entry.path));
+            } else if committed.as_ref().is_none_or(|committed| committed.contains(name)) {
+                self.files.push(entry);
+                self.check_count(pending.len())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_count(&self, pending: usize) -> Result<()> {
+        if self.files.len() + pending > MAX_FILES {
+            return Err(fatal!("a source has at most {MAX_FILES} files"));
+        }
+        Ok(())
+    }
+
+    /// A job may rewrite a directory that it names as its input. One that only comes upon its last run's output would
+    /// count those rows again, and passing over them would lose rows if the output is a part of the table.
+    fn refuse_own_output(&self, glob: &str, root: &DfsPath, found: &[FileStatus]) -> Result<()> {
+        let Some(output) = &self.output else { return Ok(()) };
+        let is_meant = root.starts_with(output) && spells_out(glob, output);
+        if !is_meant && found.iter().any(|file| file.path.starts_with(output)) {
+            return Err(fatal!(
+                "{glob} takes in {output}, which is this job's output, so its rows would be counted again; \
+                 move `output` elsewhere, or start its name with `_`"
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Whether a glob has the last name of `path` in it as it stands, and does not just match it.
+fn spells_out(glob: &str, path: &DfsPath) -> bool {
+    let is_bound = |c: Option<char>| c.is_none_or(|c| "/{,}".contains(c));
+    [path.name().to_owned(), escape_glob(path.name())].iter().any(|name| {
+        let stands_alone =
+            |at: usize| is_bound(glob[..at].chars().last()) && is_bound(glob[at + name.len()..].chars().next());
+        glob.match_indices(name.as_str()).any(|(at, _)| stands_alone(at))
+    })
+}

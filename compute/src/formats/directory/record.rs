@@ -1,0 +1,162 @@
+//! The record that a job keeps with each part, so that the part reads back exactly: made for a writer, and turned into
+//! what a reader needs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use dfs_client::{PartRecord, Recorded};
+use dfs_protocol::DfsPath;
+use dfs_protocol::jobs::{Format, Output, Source};
+
+use super::types::widen;
+use crate::fault::{Result, fatal};
+use crate::formats::column::{Column, Origin};
+use crate::formats::{Written, one_byte};
+use crate::sql::{column_type, type_name};
+
+/// `None` for parts that say all of it themselves.
+pub(in crate::formats) fn of_output(
+    output: &Output,
+    columns: &[Column],
+    keys: &[Column],
+) -> Result<Option<PartRecord>> {
+    let states_columns = !is_delimited(output.format) && output.format != Format::Jsonl;
+    let column = |column: &Column| (column.name.clone(), printed_type(column, output.format == Format::Jsonl));
+    let key = |key: &Column| match &key.data_type {
+        bytes if bytes.is_binary() => (key.name.clone(), "text".to_owned()),
+        _ => (key.name.clone(), printed_type(key, false)),
+    };
+    let record = PartRecord {
+        format: output.format,
+        header: output.header,
+        delimiter: output.delimiter.clone(),
+        encoding: output.encoding.clone().filter(|label| label != "binary"),
+        columns: columns.iter().filter(|_| !states_columns).map(column).collect(),
+        partition_by: keys.iter().map(key).collect(),
+    };
+    if serde_json::to_vec(&record).is_ok_and(|json| json.len() > PartRecord::MAX_BYTES) {
+        return Err(fatal!("the names and types of the columns take over {} bytes", PartRecord::MAX_BYTES));
+    }
+    Ok(Some(record).filter(|_| output.format != Format::Parquet || !keys.is_empty()))
+}
+
+/// The type that reads back what is printed for a column.
+fn printed_type(column: &Column, in_json: bool) -> String {
+    match &column.data_type {
+        nested if column.holds_json || (nested.is_nested() && in_json) => "json".to_owned(),
+        // `BinaryView` is a command's text, which nobody has decoded.
+        DataType::Null | DataType::BinaryView => "text".to_owned(),
+        nested if nested.is_nested() => "text".to_owned(),
+        other => type_name(other),
+    }
+}
+
+fn is_delimited(format: Format) -> bool {
+    matches!(format, Format::Text | Format::KeyValue | Format::Csv)
+}
+
+/// The records of a source's files. The many files that one job wrote share one.
+#[derive(Default)]
+pub(crate) struct Records {
+    distinct: Vec<(PartRecord, Written)>,
+    /// For each file, which of those it has, and whether it is unchanged.
+    of_files: Vec<Option<(usize, bool)>>,
+}
+
+impl Records {
+    /// Whether a record could change how this source is read. `name` is that of its first file.
+    pub(crate) fn matter_to(source: &Source, name: &str, is_partitioned: bool) -> bool {
+        match source.resolved(name).format {
+            Some(Format::Parquet) => is_partitioned,
+            Some(Format::Csv | Format::Jsonl) => true,
+            Some(Format::Sequence | Format::MapFile) if is_partitioned => true,
+            _ => source.format == Some(Format::Auto),
+        }
+    }
+
+    /// Adds the next file's.
+    pub(crate) fn push(&mut self, found: Option<Recorded>) -> Result<()> {
+        let Some(Recorded { record, unchanged }) = found else {
+            self.of_files.push(None);
+            return Ok(());
+        };
+        let index = self.distinct.iter().rposition(|(known, _)| *known == record).unwrap_or(self.distinct.len());
+        if index == self.distinct.len() {
+            let written = written(&record)?;
+            self.distinct.push((record, written));
+        }
+        self.of_files.push(Some((index, unchanged)));
+        Ok(())
+    }
+
+    /// The format that `auto` stands for, if the records tell. Text has columns only if all of it is as a job wrote it.
+    pub(crate) fn format(&self) -> Option<Format> {
+        let (first, _) = self.distinct.first()?;
+        match first.format {
+            Format::Text | Format::KeyValue => {
+                let is_covered = |index| self.written(index, Format::Csv).is_some();
+                // One column of text is a line, and an empty one is not NULL.
+                let is_lines = matches!(&first.columns[..], [(name, kind)] if name == "line" && kind == "text");
+                (!is_lines && (0..self.of_files.len()).all(is_covered)).then_some(Format::Csv)
+            }
+            other => Some(other),
+        }
+    }
+
+    /// How an unchanged file was written, if `format` can read it that way.
+    pub(crate) fn written(&self, file: usize, format: Format) -> Option<&Written> {
+        let (index, _) = self.of_files.get(file)?.filter(|(_, unchanged)| *unchanged)?;
+        let (record, written) = &self.distinct[index];
+        match format {
+            Format::Csv if is_delimited(record.format) => Some(written),
+            Format::Jsonl if record.format == Format::Jsonl => Some(written),
+            _ => None,
+        }
+    }
+
+    /// A part that has changed is read as any other file, and so its first row would be taken for a header.
+    pub(crate) fn refuse_to_lose_a_row(&self, source: &Source, paths: &[DfsPath]) -> Result<()> {
+        if source.format != Some(Format::Csv) || source.header.is_some() || !source.columns.is_empty() {
+            return Ok(());
+        }
+        let is_headless = |index: usize| matches!(&self.distinct[index].0, it if is_delimited(it.format) && !it.header);
+        let is_at_risk =
+            |found: &Option<(usize, bool)>| found.is_some_and(|(at, unchanged)| !unchanged && is_headless(at));
+        match self.of_files.iter().position(is_at_risk) {
+            Some(file) => Err(fatal!(
+                "{} has changed since a job wrote it with no header; name its `columns`, or set `header`",
+                paths[file]
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The types that jobs gave to the keys of the `key=value` directories, where they agree.
+    pub(crate) fn key_types(&self) -> Result<BTreeMap<String, DataType>> {
+        let mut types: BTreeMap<String, Option<DataType>> = BTreeMap::new();
+        for (name, sql_type) in self.distinct.iter().flat_map(|(record, _)| &record.partition_by) {
+            let (recorded, known) = (field(name, sql_type)?, types.entry(name.clone()).or_insert(Some(DataType::Null)));
+            *known = known.as_ref().and_then(|known| widen(known, recorded.data_type()));
+        }
+        Ok(types.into_iter().filter_map(|(name, agreed)| Some((name, agreed?))).collect())
+    }
+}
+
+fn written(record: &PartRecord) -> Result<Written> {
+    let fields = record.columns.iter().map(|(name, sql_type)| field(name, sql_type));
+    let quoted = record.format == Format::Csv;
+    Ok(Written {
+        schema: Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)),
+        header: record.header,
+        delimiter: one_byte("delimiter", record.delimiter.as_deref(), if quoted { b',' } else { b'\t' })?,
+        quoted,
+        encoding: record.encoding.clone(),
+    })
+}
+
+pub(crate) fn field(name: &str, sql_type: &str) -> Result<Field> {
+    let holds_json = sql_type == "json";
+    let data_type = column_type(if holds_json { "text" } else { sql_type })?;
+    Ok(Column { holds_json, ..Column::new(name, data_type, Origin::Spec) }.field())
+}

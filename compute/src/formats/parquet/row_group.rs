@@ -1,0 +1,59 @@
+//! Fetches and decodes some columns of one row group.
+
+use std::ops::Range;
+
+use datafusion::arrow::array::RecordBatch;
+use parquet::DecodeResult;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
+
+use super::footer::{Footer, decoding};
+use crate::fault::{Result, fatal};
+use crate::formats::ByteSource;
+
+/// The wanted columns of a row group are held in memory, as they are stored, while it is read.
+const MAX_ROW_GROUP_BYTES: u64 = 1 << 30;
+
+pub(super) struct RowGroup {
+    decoder: ParquetPushDecoder,
+    rows_left: i64,
+}
+
+impl RowGroup {
+    /// Its batches have `columns` in the file's order.
+    pub(super) fn open(footer: &Footer, group: usize, columns: &[usize], batch_rows: usize) -> Result<Self> {
+        let columns = ProjectionMask::roots(footer.metadata.parquet_schema(), columns.iter().copied());
+        let builder = ParquetPushDecoderBuilder::new_with_metadata(footer.metadata.clone());
+        let build =
+            || builder.with_row_groups(vec![group]).with_projection(columns).with_batch_size(batch_rows).build();
+        Ok(Self { decoder: decoding(&footer.path, build)?, rows_left: footer.groups()[group].num_rows() })
+    }
+
+    pub(super) async fn next(&mut self, footer: &Footer, source: &mut dyn ByteSource) -> Result<Option<RecordBatch>> {
+        loop {
+            match decoding(&footer.path, || self.decoder.try_decode())? {
+                DecodeResult::NeedsData(ranges) => self.fetch(footer, source, ranges).await?,
+                DecodeResult::Data(batch) if batch.num_rows() as i64 <= self.rows_left => {
+                    self.rows_left -= batch.num_rows() as i64;
+                    return Ok(Some(batch));
+                }
+                DecodeResult::Finished if self.rows_left == 0 => return Ok(None),
+                _ => return Err(fatal!("{}: a row group does not hold the rows that the footer counts", footer.path)),
+            }
+        }
+    }
+
+    /// Column chunks that touch are fetched in one read.
+    async fn fetch(&mut self, footer: &Footer, source: &mut dyn ByteSource, mut ranges: Vec<Range<u64>>) -> Result<()> {
+        if ranges.iter().map(|range| range.end - range.start).sum::<u64>() > MAX_ROW_GROUP_BYTES {
+            return Err(fatal!("{}: the columns read from one row group are over 1 GiB", footer.path));
+        }
+        ranges.sort_by_key(|range| range.start);
+        for run in ranges.chunk_by(|before, after| before.end == after.start) {
+            let whole = run[0].start..run[run.len() - 1].end;
+            let bytes = source.read_range(whole.clone()).await?;
+            decoding(&footer.path, || self.decoder.push_range(whole, bytes))?;
+        }
+        Ok(())
+    }
+}

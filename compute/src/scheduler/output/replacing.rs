@@ -1,0 +1,79 @@
+//! `overwrite: partitions` replaces a partition by its value, however its directory is spelt. The NameNode goes by
+//! names, so each staged directory takes the name of the one that it is to replace.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use datafusion::arrow::datatypes::DataType;
+use dfs_client::Recorded;
+use dfs_protocol::calls::attributes::GetXattrs;
+use dfs_protocol::{DfsPath, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::RENAMES_AT_ONCE;
+use crate::formats::directory::record;
+use crate::formats::partitions::canonical;
+use crate::scheduler::job_files::{JobFiles, if_present};
+
+/// The names of the directories on the way down from a table to a partition.
+type Names = Vec<String>;
+
+pub(super) async fn respell(files: &JobFiles, staging: &DfsPath, target: &DfsPath, depth: usize) -> Result<()> {
+    let Some(types) = key_types(files, staging).await? else { return Ok(()) };
+    let values =
+        |names: &[String]| -> Names { names.iter().zip(&types).map(|(name, it)| canonical(name, it)).collect() };
+    let mut staged = vec![Names::new()];
+    for _ in 0..depth {
+        staged = directories_inside(files, staging, staged).await?;
+    }
+
+    // Only the directories on the way to a staged partition are looked into.
+    let wanted: BTreeSet<Names> = staged.iter().flat_map(|leaf| (1..=depth).map(|n| values(&leaf[..n]))).collect();
+    let (mut level, mut spellings) = (vec![Names::new()], BTreeMap::<Names, Vec<Names>>::new());
+    for _ in 0..depth {
+        level = directories_inside(files, target, level).await?;
+        level.retain(|names| wanted.contains(&values(names)));
+        level.iter().for_each(|names| spellings.entry(values(names)).or_default().push(names.clone()));
+    }
+
+    for leaf in staged {
+        // The deepest directory that is there already, in each of its spellings.
+        let Some(found) = (1..=depth).rev().find_map(|n| spellings.get(&values(&leaf[..n]))) else { continue };
+        let chosen = found.iter().find(|names| leaf.starts_with(names)).unwrap_or(&found[0]);
+        if !leaf.starts_with(chosen) {
+            let home = below(staging, &[chosen, &leaf[chosen.len()..]].concat())?;
+            files.mkdir(&home.parent().unwrap_or_else(DfsPath::root)).await?;
+            files.rename(below(staging, &leaf)?, home).await?;
+        }
+        // An empty directory replaces each other spelling of the partition, in the same edit.
+        for twin in found.iter().filter(|names| names.len() == depth && *names != chosen) {
+            files.mkdir(&below(staging, twin)?).await?;
+        }
+    }
+    Ok(())
+}
+
+/// From the record of any staged part. `None` if the job wrote no rows.
+async fn key_types(files: &JobFiles, staging: &DfsPath) -> Result<Option<Vec<DataType>>> {
+    let mut entry = files.list(staging).await?.into_iter().find(|entry| entry.is_dir());
+    while let Some(directory) = entry.take_if(|entry| entry.is_dir()) {
+        entry = files.list(&directory.path).await?.into_iter().next();
+    }
+    let Some(part) = entry else { return Ok(None) };
+    let xattrs = files.call(&GetXattrs { path: part.path.clone(), names: Vec::new() }).await?;
+    let Some(Recorded { record, .. }) = Recorded::among(xattrs, &part)? else { return Ok(None) };
+    let key_type = |(name, sql_type): &(String, String)| Ok(record::field(name, sql_type)?.data_type().clone());
+    record.partition_by.iter().map(key_type).collect::<Result<_>>().map(Some)
+}
+
+async fn directories_inside(files: &JobFiles, root: &DfsPath, level: Vec<Names>) -> Result<Vec<Names>> {
+    let inside = |names: Names| async move {
+        let entries = if_present(files.list(&below(root, &names)?).await)?.unwrap_or_default();
+        let directories = entries.iter().filter(|entry| entry.is_dir());
+        Ok(directories.map(|entry| [&names[..], &[entry.path.name().to_owned()]].concat()).collect::<Vec<_>>())
+    };
+    stream::iter(level).map(inside).buffered(RENAMES_AT_ONCE).try_concat().await
+}
+
+fn below(root: &DfsPath, names: &[String]) -> Result<DfsPath> {
+    names.iter().try_fold(root.clone(), |path, name| path.child(name))
+}
