@@ -16,7 +16,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from cluster import Cluster, up
+from cluster import Cluster, JobFailed, up
 from judge import Finding, Judge
 from queries import draw_query, read_back
 from tables import WRITERS, Layout, Table, draw_table
@@ -49,10 +49,28 @@ class Run:
         for table in self.tables:
             block_size = random.choice(BLOCK_SIZES)
             self._store(table, f"{round_}-{table.name}", block_size)
-            if findings := self.judge.judge(read_back(table)):
+            if findings := self.judge.judge(read_back(table, f"{table.layout.format} by {table.layout.writer}")):
                 yield from findings
                 # Otherwise every query of the round would find the same fault again.
                 self._store(replace(table, layout=PLAIN, batches=[table.rows]), f"{round_}-{table.name}b", block_size)
+        yield from self._rewrite(random.choice(self.tables), random)
+
+    def _rewrite(self, table: Table, random: Random) -> Iterator[Finding]:
+        """Has a job copy a table, and reads the copy by its path and format alone."""
+        original = self.judge.sources[table.name]
+        output = {"path": "/tables/copy", "format": random.choice(["parquet", "jsonl", "csv"])}
+        if output["format"] == "csv" and table.layout.format == "parquet":
+            output["format"] = "jsonl"
+        options = {"compression": random.choice(["none", "zstd"]), "partition_by": random.choice([[], ["k"], ["g"]])}
+        query = read_back(table, f"{output['format']} by dfs")
+        try:
+            self._cluster.run({"input": original, "output": output | options})
+        except JobFailed as error:
+            yield Finding("error", replace(query, columns=[]), f"copying it with {options}: {error}")
+            return
+        self.judge.sources[table.name] = output
+        yield from self.judge.judge(query)
+        self.judge.sources[table.name] = original
 
     def _store(self, table: Table, name: str, block_size: int) -> None:
         self._writers.write(table, self._scratch / "tables" / name)
@@ -62,10 +80,10 @@ class Run:
 
 def _source(table: Table, path: str) -> dict[str, Any]:
     layout = table.layout
-    source: dict[str, Any] = {"path": path, "format": layout.format.replace("tsv", "csv")}
+    source: dict[str, Any] = {"path": path, "format": layout.dfs_format}
     if layout.declared:
         source["columns"] = [f"{column.name} {column.sql_type}" for column in table.columns]
-        if layout.format != "jsonl":
+        if layout.delimiter:
             source["header"] = True
     return source
 

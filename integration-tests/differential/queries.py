@@ -30,7 +30,7 @@ class Query:
     tables: list[str]
     cached: list[str] = field(default_factory=list)
     map_step: str | None = None
-    """If there is one, it reads the first table, and the query is the `reduce` step after it."""
+    """If there is one, it reads the first table, and the query is the step after it."""
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -46,13 +46,15 @@ class Query:
         }
         if self.map_step is None:
             return spec | {"sql": self.sql.dfs}
+        if self.rule.section == "scalars" and "shuffle" not in spec:
+            return spec | {"input": spec["tables"].pop(self.tables[0]), "map": [self.map_step, self.sql.dfs]}
         return spec | {"input": spec["tables"].pop(self.tables[0]), "map": self.map_step, "reduce": self.sql.dfs}
 
 
-def read_back(table: Table) -> Query:
+def read_back(table: Table, files: str) -> Query:
     """Every value of a table, which shows whether its files are read as they were meant."""
-    rule = Rule("read", f"{table.layout.format} by {table.layout.writer}", None)
-    columns = [Sql(c.name, c.name, replace(rule, dfs=f"{c.name} in {rule.dfs}")) for c in table.columns[1:]]
+    rule = Rule("read", files, None)
+    columns = [Sql(c.name, c.name, replace(rule, dfs=f"{c.name} in {files}")) for c in table.columns[1:]]
     return Query(rule, Sql.same(f"SELECT id, {SLOT} FROM {table.name}"), columns, [table.name])
 
 

@@ -14,15 +14,24 @@ Row = dict[str, Any]
 
 TEXT_CODECS = [None, None, "gzip"]
 PARQUET_CODECS = [None, "snappy", "gzip", "zstd"]
-# Each writer, with the formats that it has.
+# Each writer, with the formats that it has. A spreadsheet saves CSV with semicolons and decimal commas.
 WRITERS = {
-    "pandas": ["parquet", "csv", "tsv", "jsonl"],
+    "pandas": ["parquet", "csv", "tsv", "jsonl", "spreadsheet"],
     "pyarrow": ["parquet", "parquet", "csv", "tsv"],
     "duckdb": ["parquet", "csv", "tsv", "jsonl"],
     "spark": ["parquet", "csv", "tsv", "jsonl"],
 }
 NESTED = {"ints", "texts", "struct", "map"}
 NOT_IN_JSON = {"decimal", "any_decimal", "date", "any_date", "timestamp", "any_timestamp", "instant"}
+# Other types that hold the same values, which pandas and pyarrow note in a Parquet file for its readers.
+OTHER_ARROW_TYPES = {
+    "id": [pa.uint32(), pa.uint64()],
+    "k": [pa.int8()],
+    "s": [pa.dictionary(pa.int32(), pa.string()), pa.large_string()],
+    "ts": [pa.timestamp("ns")],
+    "tz": [pa.timestamp("us", "Asia/Tokyo"), pa.timestamp("ns", "-03:30")],
+    "ns": [pa.large_list(pa.int32())],
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,14 @@ class Layout:
     partition_by: str | None
     declared: bool
     """Whether the job lists the types in `columns`, or leaves them to be inferred."""
+
+    @property
+    def delimiter(self) -> str | None:
+        return {"csv": ",", "tsv": "\t", "spreadsheet": ";"}.get(self.format)
+
+    @property
+    def dfs_format(self) -> str:
+        return "csv" if self.delimiter else self.format
 
     def holds(self, column: Column) -> bool:
         """Whether the files can say what this column's values and type are."""
@@ -52,11 +69,11 @@ class Layout:
         """What is left of a value once the writer, with its default settings, has written it."""
         if self.writer == "pandas" and isinstance(value, float) and math.isnan(value):
             return None
-        if self.writer == "pandas" and self.format in ("csv", "tsv") and value == "":
+        if self.writer == "pandas" and self.delimiter and value == "":
             return None
         if self.writer == "spark" and self.format != "parquet" and isinstance(value, datetime):
             return value.replace(microsecond=value.microsecond // 1000 * 1000)
-        if self.writer == "spark" and self.format in ("csv", "tsv") and isinstance(value, str):
+        if self.writer == "spark" and self.delimiter and isinstance(value, str):
             return value.strip(" ")
         return value
 
@@ -94,6 +111,10 @@ def draw_table(name: str, writer: str, random: Random) -> Table:
         schemas[odd], drift = _drift(schema, parts[odd], layout, random)
         drift = f"batch {odd} {drift}"
     batches = [pa.Table.from_pylist(part, schema) for part, schema in zip(parts, schemas, strict=True)]
+    if layout.format == "parquet" and writer in ("pandas", "pyarrow"):
+        types = {name: random.choice(types) for name, types in OTHER_ARROW_TYPES.items() if random.random() < 0.3}
+        batches = [_cast(batch, types) for batch in batches]
+        drift += "".join(f", {name} as {type_}" for name, type_ in types.items())
     return Table(name, columns, layout, drift, batches, pa.Table.from_pylist(rows, schema))
 
 
@@ -108,6 +129,10 @@ def _draw_layout(writer: str, random: Random) -> Layout:
         partition_by=random.choice(["k", "g"]) if can_partition and random.random() < 0.25 else None,
         declared=not parquet and random.random() < 0.4,
     )
+
+
+def _cast(batch: pa.Table, types: dict[str, pa.DataType]) -> pa.Table:
+    return batch.cast(pa.schema([(field.name, types.get(field.name, field.type)) for field in batch.schema]))
 
 
 def _drift(schema: pa.Schema, rows: list[Row], layout: Layout, random: Random) -> tuple[pa.Schema, str]:

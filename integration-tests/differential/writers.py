@@ -19,6 +19,7 @@ from tables import Layout, Table
 # Small, so that a file has several and a filter can pass over some.
 ROW_GROUP_ROWS = 50
 PANDAS_TYPES = {
+    pa.int8(): pd.Int8Dtype(),
     pa.int16(): pd.Int16Dtype(),
     pa.int32(): pd.Int32Dtype(),
     pa.int64(): pd.Int64Dtype(),
@@ -36,10 +37,11 @@ class Writers(ExitStack):
     def write(self, table: Table, directory: Path) -> None:
         layout = table.layout
         write = {"pandas": _pandas, "pyarrow": _pyarrow, "duckdb": _duckdb, "spark": self._spark}[layout.writer]
+        extension = layout.format.replace("spreadsheet", "csv")
         suffix = ".gz" if layout.codec and layout.format != "parquet" else ""
         directory.mkdir(parents=True)
         for number, batch in enumerate(table.batches):
-            write(batch, layout, directory / f"batch-{number}.{layout.format}{suffix}")
+            write(batch, layout, directory / f"batch-{number}.{extension}{suffix}")
 
     def _spark(self, batch: pa.Table, layout: Layout, file: Path) -> None:
         staged = self._scratch / "for-spark.parquet"
@@ -48,8 +50,8 @@ class Writers(ExitStack):
         writer = writer.option("compression", layout.codec or "none")
         if layout.partition_by:
             writer = writer.partitionBy(layout.partition_by)
-        if layout.format in ("csv", "tsv"):
-            writer.csv(str(file.parent), header=True, sep=_delimiter(layout))
+        if layout.delimiter:
+            writer.csv(str(file.parent), header=True, sep=layout.delimiter)
         else:
             writer.save(str(file.parent), format=layout.format.replace("jsonl", "json"))
 
@@ -81,8 +83,13 @@ def _pandas(batch: pa.Table, layout: Layout, file: Path) -> None:
     frame = batch.to_pandas(types_mapper=PANDAS_TYPES.get, integer_object_nulls=True)
     if layout.format == "jsonl":
         frame.to_json(file, orient="records", lines=True, date_format="iso", date_unit="us")
-    elif layout.format != "parquet":
-        frame.to_csv(file, index=False, sep=_delimiter(layout))
+    elif layout.format == "spreadsheet":
+        # pandas gives the comma only to floats.
+        for name in (field.name for field in batch.schema if pa.types.is_decimal(field.type)):
+            frame[name] = frame[name].map(lambda number: str(number).replace(".", ","), na_action="ignore")
+        frame.to_csv(file, index=False, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
+    elif layout.delimiter:
+        frame.to_csv(file, index=False, sep=layout.delimiter)
     elif layout.partition_by:
         names = f"{file.stem}-{{i}}.parquet"
         frame.to_parquet(
@@ -95,7 +102,7 @@ def _pandas(batch: pa.Table, layout: Layout, file: Path) -> None:
 def _pyarrow(batch: pa.Table, layout: Layout, file: Path) -> None:
     if layout.format != "parquet":
         with pa.output_stream(file) as stream:
-            pyarrow.csv.write_csv(batch, stream, pyarrow.csv.WriteOptions(delimiter=_delimiter(layout)))
+            pyarrow.csv.write_csv(batch, stream, pyarrow.csv.WriteOptions(delimiter=layout.delimiter))
     elif layout.partition_by:
         names = f"{file.stem}-{{i}}.parquet"
         pq.write_to_dataset(
@@ -107,7 +114,7 @@ def _pyarrow(batch: pa.Table, layout: Layout, file: Path) -> None:
 
 def _duckdb(batch: pa.Table, layout: Layout, file: Path) -> None:
     options = {"parquet": "FORMAT parquet", "jsonl": "FORMAT json"}.get(layout.format)
-    options = options or f"FORMAT csv, DELIMITER '{_delimiter(layout)}'"
+    options = options or f"FORMAT csv, DELIMITER '{layout.delimiter}'"
     options += f", COMPRESSION {layout.codec or 'uncompressed'}"
     if layout.partition_by:
         options += f", PARTITION_BY ({layout.partition_by}), FILENAME_PATTERN '{file.name.split('.')[0]}-{{i}}'"
@@ -116,7 +123,3 @@ def _duckdb(batch: pa.Table, layout: Layout, file: Path) -> None:
         connection.execute("SET TimeZone = 'America/St_Johns'")
         connection.register("batch", batch)
         connection.execute(f"COPY batch TO '{file.parent if layout.partition_by else file}' ({options})")
-
-
-def _delimiter(layout: Layout) -> str:
-    return "\t" if layout.format == "tsv" else ","
