@@ -16,12 +16,35 @@ const COMPRESSED = /\.(gz|bz2|zst|deflate|snappy|lz4)$/i;
 /** @type {Record<string, string>} */
 const BY_EXTENSION = { csv: "csv", tsv: "csv", jsonl: "jsonl", ndjson: "jsonl", parquet: "parquet", seq: "sequence" };
 const FORMATS = { text: "Text", csv: "CSV", jsonl: "JSON Lines", parquet: "Parquet", sequence: "SequenceFile" };
-const DELIMITERS = { ",": "Comma", "\t": "Tab", ";": "Semicolon", "|": "Bar" };
-const ENCODINGS = Object.fromEntries(
-  ["utf-8", "utf-16le", "utf-16be", "windows-1252", "windows-1251", "gbk", "big5", "shift_jis", "euc-kr"].map(
-    (name) => [name, name],
-  ),
-);
+/**
+ * The keys of CSV that can be chosen, each with its title and its choices. One that is not chosen is detected.
+ * @type {Record<string, [string, Record<string, string>]>}
+ */
+const CSV_KEYS = {
+  delimiter: ["Delimiter", { ",": "Comma", "\t": "Tab", ";": "Semicolon", "|": "Bar" }],
+  header: ["Header", { yes: "With header", no: "No header" }],
+  quote: ["Quotes", { '"': "Double quotes", "'": "Single quotes", none: "No quotes" }],
+  escape: ["Escape", { '"': 'Doubled: ""', "\\": 'Backslash: \\"' }],
+  decimal: ["Decimal mark", { ".": "1,234.5", ",": "1.234,5" }],
+  date_format: ["Dates", asThemselves(["d/M/yyyy", "M/d/yyyy", "d.M.yyyy", "d-M-yyyy", "d/M/yy", "M/d/yy", "d.M.yy"])],
+  null_value: ["NULL", asThemselves(["NA", "N/A", "n/a", "NULL", "null", "\\N", "-"])],
+};
+const ENCODINGS = asThemselves([
+  "utf-8",
+  "utf-16le",
+  "utf-16be",
+  "windows-1252",
+  "windows-1251",
+  "gbk",
+  "big5",
+  "shift_jis",
+  "euc-kr",
+]);
+
+/** @param {string[]} choices */
+function asThemselves(choices) {
+  return Object.fromEntries(choices.map((choice) => [choice, choice]));
+}
 
 /**
  * How to read a file, in a job's terms: as the address says, or else by its extension.
@@ -35,10 +58,16 @@ export function formatOf(path) {
   const format =
     chosen("format", FORMATS) ?? (Object.hasOwn(BY_EXTENSION, extension) ? BY_EXTENSION[extension] : "text");
   const isCsv = format === "csv";
+  const csvKey = (/** @type {string} */ name) => (isCsv ? chosen(name, CSV_KEYS[name][1]) : undefined);
   return {
     format,
-    delimiter: isCsv ? (chosen("delimiter", DELIMITERS) ?? (extension === "tsv" ? "\t" : undefined)) : undefined,
-    header: isCsv && query.get("header") === "no" ? false : undefined,
+    delimiter: csvKey("delimiter") ?? (isCsv && extension === "tsv" ? "\t" : undefined),
+    header: csvKey("header") === undefined ? undefined : csvKey("header") === "yes",
+    quote: csvKey("quote"),
+    escape: csvKey("escape"),
+    decimal: csvKey("decimal"),
+    date_format: csvKey("date_format"),
+    null_value: csvKey("null_value"),
     encoding: isCsv || format === "text" || format === "jsonl" ? chosen("encoding", ENCODINGS) : undefined,
   };
 }
@@ -86,7 +115,7 @@ const unreadable = (why) =>
   ]);
 
 /** @param {ReturnType<typeof formatOf>} source */
-function formatControls({ format, delimiter = ",", header, encoding = "utf-8" }) {
+function formatControls({ format, delimiter, encoding = "utf-8" }) {
   /** @type {(name: string, title: string, current: string, options: Record<string, string>) => HTMLElement} */
   const choice = (name, title, current, options) => {
     const change = (/** @type {{ target: HTMLSelectElement }} */ { target }) =>
@@ -96,11 +125,13 @@ function formatControls({ format, delimiter = ",", header, encoding = "utf-8" })
     );
     return h("select", { key: name, "aria-label": title, title, on: { change } }, listed);
   };
+  const csvChoices = Object.entries(CSV_KEYS).map(([name, [title, options]]) => {
+    const current = (name === "delimiter" ? delimiter : address().query.get(name)) ?? "";
+    return choice(name, title, current, { "": `${title}: auto`, ...options });
+  });
   return [
     choice("format", "Format", format, FORMATS),
-    format === "csv" && choice("delimiter", "Delimiter", delimiter, DELIMITERS),
-    format === "csv" &&
-      choice("header", "Header", header === false ? "no" : "yes", { yes: "With header", no: "No header" }),
+    format === "csv" && csvChoices,
     format !== "parquet" && format !== "sequence" && choice("encoding", "Encoding", encoding, ENCODINGS),
   ];
 }

@@ -93,7 +93,7 @@ export function starterSpec(path, source) {
 }
 
 /** What the scheduler writes out, although leaving it out means the same. */
-const DEFAULTS = ["format:text", "skip:0", "multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
+const DEFAULTS = ["skip:0", "multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
 
 /** @param {object} spec As `GET /api/v1/jobs/ID/spec` gives it. */
 export const toYaml = (spec) => `${block(tidy(spec, "") ?? {}, "").slice(1)}\n`;
@@ -113,7 +113,8 @@ function tidy(value, key) {
     return DEFAULTS.includes(`${key}:${value}`) ? undefined : (value ?? undefined);
   // The names under these keys are the user's, so they have no defaults.
   const isOpen = ["params", "tables", "cache", "env"].includes(key);
-  const isDefault = (/** @type {string} */ name) => key === "output" && name === "header" && !value.header;
+  const isDefault = (/** @type {string} */ name) =>
+    key === "output" && ["header:false", "format:text"].includes(`${name}:${value[name]}`);
   const entries = Object.entries(value)
     .map(([name, inner]) => [name, tidy(inner, isOpen ? "" : name)])
     .filter(([name, inner]) => inner !== undefined && !isDefault(name));

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
+use super::infer::{Notation, Untyped};
 use super::{Spelling, shown};
 use crate::fault::{Result, fatal};
 
@@ -20,13 +21,18 @@ pub(super) struct Column {
     /// It holds JSON objects or arrays as text, which JSON output nests again.
     pub(super) holds_json: bool,
     pub(super) spelling: Spelling,
+    pub(super) notation: Notation,
+    /// What is known of it, if it is text only for want of a type.
+    pub(super) untyped: Option<Untyped>,
+    /// Whether the job orders it as text, so that its reader must look out for numbers and dates.
+    pub(super) ordered: bool,
 }
 
 /// Where a column's type comes from. One that is not the user's must not change any value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Origin {
     Spec,
-    /// Inferred from text, or still to be learnt. Each value must print as it was written.
+    /// Inferred from text, or still to be learnt.
     Text,
     /// Inferred from JSON, in which `2` and `2.0` are one number.
     Json,
@@ -36,7 +42,8 @@ pub(super) enum Origin {
 
 impl Column {
     pub(super) fn new(name: impl Into<String>, data_type: DataType, origin: Origin) -> Self {
-        Self { name: name.into(), data_type, origin, holds_json: false, spelling: Spelling::Plain }
+        let (holds_json, spelling, notation, untyped, ordered) = Default::default();
+        Self { name: name.into(), data_type, origin, holds_json, spelling, notation, untyped, ordered }
     }
 
     pub(super) fn untyped(name: impl Into<String>) -> Self {
@@ -72,9 +79,23 @@ impl Column {
     /// Why a record with this value is bad.
     pub(super) fn misfit(&self, value: &str) -> String {
         let (value, name, data_type) = (shown(value), &self.name, crate::sql::type_name(&self.data_type));
+        let keys = match self.data_type {
+            DataType::Date32 | DataType::Timestamp(..) => "`date_format` and `null_value`",
+            DataType::Float32 | DataType::Float64 | DataType::Decimal128(..) => "`decimal` and `null_value`",
+            _ => "`null_value`",
+        };
         match self.origin {
-            Origin::Spec => format!("{value} does not fit `{name}`, which `columns` declares as {data_type}"),
-            _ => format!("{value} does not fit `{name}`, which began as {data_type}; give its type in `columns`"),
+            Origin::Spec => {
+                format!("{value} does not fit `{name}`, which `columns` declares as {data_type}; check {keys}")
+            }
+            Origin::File => {
+                format!("{value} does not fit `{name}`, which began as {data_type}; give its type in `columns`")
+            }
+            Origin::Text | Origin::Json => {
+                format!(
+                    "{value} does not fit `{name}`, which began as {data_type}; give its type in `columns`, or check {keys}"
+                )
+            }
         }
     }
 }

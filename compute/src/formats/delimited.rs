@@ -121,6 +121,10 @@ impl RowEncoder {
                     Cells::Other(formatter) => {
                         scratch.clear();
                         formatter.value(row).write(&mut scratch)?;
+                        // Spark cannot read `inf`.
+                        if matches!(&*scratch, "inf" | "-inf") {
+                            scratch.replace_range(scratch.len() - "inf".len().., "Infinity");
+                        }
                         self.print_value(scratch.as_bytes(), last)?;
                     }
                 }

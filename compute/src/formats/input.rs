@@ -1,19 +1,22 @@
 //! How a source's files are cut into rows: settled once from the spec and the first bytes, then sent to every task.
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::{BadRecords, Extra, Format, Source};
+use dfs_protocol::jobs::{BadRecords, Extra, Source};
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 
 use super::column::{Column, Origin, repeated_name};
 use super::compression::{Codec, Decompressed};
-use super::csv::{CsvOptions, Dialect};
+use super::csv::{CsvFile, CsvOptions};
+use super::infer::{Locale, Untyped};
 use super::records::{Framing, RecordReader};
 use super::text::Charset;
-use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, one_byte, partitions};
+use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, keys, partitions};
 use crate::fault::{Result, fatal};
 
 /// How many times larger rows are as text than compressed.
@@ -31,7 +34,13 @@ pub(crate) struct InputFormat {
     pub(super) partitions: Vec<Column>,
     pub(super) extras: Vec<Extra>,
     pub(super) bad_records: BadRecords,
-    encoding: Option<String>,
+    pub(super) encoding: Option<String>,
+    pub(super) null_values: Vec<String>,
+    pub(super) locale: Locale,
+    /// Whether the job takes whatever columns there are, so that a JSON key which the sample lacked would be lost.
+    pub(crate) wants_every_key: bool,
+    /// Each holds for the files from its path on, or says why they cannot be read. Most sources need one.
+    file_layouts: BTreeMap<String, Result<FileLayout, String>>,
     /// In the first file, if it says how many rows it has.
     #[serde(skip)]
     pub(super) stored_bytes_per_row: Option<f64>,
@@ -48,6 +57,13 @@ pub(super) enum Layout {
     Sequence,
 }
 
+/// What the planner found out about one file of CSV or JSON.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct FileLayout {
+    pub(super) encoding: String,
+    pub(super) csv: Option<CsvFile>,
+}
+
 impl InputFormat {
     /// The format as far as the spec gives it. The files themselves fill in the rest.
     ///
@@ -57,13 +73,17 @@ impl InputFormat {
         let mut columns: Vec<Column> = parsed.collect::<Result<_>>().map_err(|fault| fault.at("columns"))?;
         let partitions = keys.into_iter().map(|key| key.column(&mut columns)).collect::<Result<_>>()?;
         let mut format = Self {
-            layout: layout(source, !columns.is_empty())?,
+            layout: keys::layout(source)?,
             columns_given: !columns.is_empty(),
             columns,
             partitions,
             extras: source.with.clone(),
             bad_records: source.bad_records,
             encoding: source.encoding.clone(),
+            null_values: source.null_value.clone(),
+            locale: keys::locale(source)?,
+            wants_every_key: true,
+            file_layouts: BTreeMap::new(),
             stored_bytes_per_row: None,
         };
         format.check_keys()?;
@@ -122,7 +142,8 @@ impl InputFormat {
 
     /// Whether a reader can find a record boundary from the middle of a file that is not compressed.
     pub(crate) fn splittable(&self) -> bool {
-        matches!(self.framing(), Framing::Lines) && self.charset().is_ok_and(|set| set.needs_transcoding().is_none())
+        let is_multiline = matches!(&self.layout, Layout::Csv(options) if options.multiline);
+        !is_multiline && self.charset().is_ok_and(|set| set.needs_transcoding().is_none())
     }
 
     /// About how many bytes a file's rows would take as text.
@@ -176,51 +197,64 @@ impl InputFormat {
         Ok(if self.charset()? == Charset::Binary { DataType::BinaryView } else { DataType::Utf8View })
     }
 
-    pub(super) fn record_reader(&self, source: Box<dyn ByteSource>, path: &DfsPath) -> Result<RecordReader> {
+    /// That of a file which says what its own is. The spec's wins.
+    pub(super) fn charset_or(&self, own: Option<&str>) -> Result<Charset> {
+        Charset::named(self.encoding.as_deref().or(own))
+    }
+
+    pub(super) fn record_reader(
+        &self,
+        source: Box<dyn ByteSource>,
+        path: &DfsPath,
+        framing: Framing,
+        charset: Charset,
+    ) -> Result<RecordReader> {
         let source = Decompressed::around(source, path, Codec::of_file(path))?;
-        Ok(RecordReader::new(source, path.clone(), self.framing(), self.charset()?))
+        Ok(RecordReader::new(source, path.clone(), framing, charset))
     }
 
-    fn framing(&self) -> Framing {
-        match &self.layout {
-            Layout::Csv(options) if options.multiline => Framing::Quoted(options.dialect),
-            _ => Framing::Lines,
-        }
-    }
-}
-
-fn layout(source: &Source, columns_given: bool) -> Result<Layout> {
-    let delimiter = source.delimiter.as_deref();
-    let csv_keys = [
-        ("delimiter", delimiter.is_some() && source.format != Some(Format::KeyValue)),
-        ("header", source.header.is_some()),
-        ("quote", source.quote.is_some()),
-        ("null_value", !source.null_value.is_empty()),
-        ("skip", source.skip > 0),
-        ("multiline", source.multiline),
-    ];
-    match (source.format.unwrap_or_default(), csv_keys.iter().find(|(_, given)| *given)) {
-        (Format::Csv, _) => {
-            let quote = one_byte("quote", source.quote.as_deref(), b'"')?;
-            let dialect = Dialect { delimiter: one_byte("delimiter", delimiter, b',')?, quote };
-            if dialect.delimiter == quote {
-                return Err(fatal!("`delimiter` and `quote` must differ"));
+    pub(super) fn set_file_layouts(&mut self, layouts: BTreeMap<&str, Result<FileLayout, String>>) {
+        for (path, layout) in layouts {
+            if self.file_layouts.last_key_value().is_none_or(|(_, last)| *last != layout) {
+                self.file_layouts.insert(path.to_owned(), layout);
             }
-            Ok(Layout::Csv(CsvOptions {
-                dialect,
-                delimiter_given: delimiter.is_some(),
-                header: source.header.unwrap_or(!columns_given),
-                columns_given,
-                null_value: source.null_value.first().cloned().unwrap_or_default(),
-                skip: source.skip,
-                multiline: source.multiline,
-            }))
         }
-        (_, Some((key, _))) => Err(fatal!("`{key}` needs `format: csv`")),
-        (Format::KeyValue, None) => Ok(Layout::KeyValue(one_byte("delimiter", delimiter, b'\t')?)),
-        (Format::Text | Format::Auto, None) => Ok(Layout::Lines),
-        (Format::Jsonl, None) => Ok(Layout::Json),
-        (Format::Parquet, None) => Ok(Layout::Parquet),
-        (Format::Sequence | Format::MapFile, None) => Ok(Layout::Sequence),
+    }
+
+    pub(super) fn file_layout(&self, path: &DfsPath) -> Result<(Charset, Option<CsvFile>)> {
+        let found = self.file_layouts.range::<str, _>((Bound::Unbounded, Bound::Included(path.as_str()))).next_back();
+        match (found, &self.layout) {
+            (Some((_, Ok(file))), _) => Ok((self.charset_or(Some(&file.encoding))?, file.csv.clone())),
+            (Some((_, Err(reason))), _) => Err(fatal!("{reason}")),
+            (None, Layout::Csv(options)) => {
+                Ok((self.charset()?, Some(CsvFile::plain(options.dialect(b','), self.columns.len()))))
+            }
+            (None, _) => Ok((self.charset()?, None)),
+        }
+    }
+
+    /// Whether it is a `key` or a `value` that is text because nobody has said what else it is.
+    pub(super) fn is_plain_pair(&self, column: &Column) -> bool {
+        matches!(self.layout, Layout::KeyValue(_)) && !self.columns_given && column.data_type == DataType::Utf8View
+    }
+
+    /// The columns that are text only for want of a type, each with its index in the schema and its name.
+    pub(crate) fn untyped(&self) -> impl Iterator<Item = (usize, &str, &Untyped)> {
+        let columns = self.columns.iter().chain(&self.partitions).enumerate();
+        columns.filter_map(|(index, column)| Some((index, column.name.as_str(), column.untyped.as_ref()?)))
+    }
+
+    /// Has the readers of an untyped column fail on a value that cannot be ordered as text.
+    pub(crate) fn mark_as_ordered(&mut self, index: usize) {
+        self.column_mut(index).ordered = true;
+    }
+
+    pub(crate) fn give_type(&mut self, index: usize, data_type: DataType) {
+        let column = self.column_mut(index);
+        (column.data_type, column.untyped) = (data_type, None);
+    }
+
+    fn column_mut(&mut self, index: usize) -> &mut Column {
+        self.columns.iter_mut().chain(&mut self.partitions).nth(index).expect("the index is one of the schema's")
     }
 }

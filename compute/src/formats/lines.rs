@@ -4,17 +4,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::array::{ArrayRef, AsArray, new_null_array};
 use dfs_client::Traffic;
+use dfs_protocol::DfsPath;
 
 use super::column::Column;
-use super::csv::{Fields, Preamble, read_preamble};
+use super::csv::{CsvFile, Fields};
 use super::input::Layout;
 use super::json::Objects;
+use super::learn::MAX_HEAD_BYTES;
 use super::reader::{Decoded, Decoder, Scan};
-use super::records::{RecordReader, Records};
+use super::records::{Framing, RecordReader, Records};
 use super::text::{Charset, Text};
-use super::{BadRecord, values};
+use super::{BadRecord, ByteSource, shown, values};
 use crate::fault::Result;
 use crate::views::{self, Checked};
 
@@ -22,19 +24,15 @@ pub(super) struct LineDecoder {
     scan: Arc<Scan>,
     charset: Charset,
     records: RecordReader,
-    preamble: Preamble,
-    /// The field that holds each column.
-    positions: Vec<usize>,
+    csv: Option<CsvFile>,
+    /// The field that holds each column, if the file has it.
+    positions: Vec<Option<usize>>,
 }
 
 #[async_trait]
 impl Decoder for LineDecoder {
     async fn next(&mut self) -> Result<Option<Decoded>> {
-        let Some(mut records) = self.records.next().await? else { return Ok(None) };
-        let before_rows =
-            records.spans.partition_point(|span| records.offset + (span.start as u64) < self.preamble.end);
-        records.spans.drain(..before_rows);
-        self.decode(&records).map(Some)
+        self.records.next().await?.map(|records| self.decode(&records)).transpose()
     }
 
     fn traffic(&self) -> Traffic {
@@ -43,37 +41,66 @@ impl Decoder for LineDecoder {
 }
 
 impl LineDecoder {
-    pub(super) async fn open(scan: Arc<Scan>, mut records: RecordReader, range: Range<u64>) -> Result<Self> {
-        let (format, charset) = (&scan.format, scan.format.charset()?);
-        let (mut preamble, mut positions) = (Preamble::default(), (0..format.columns.len()).collect());
-        if let Layout::Csv(options) = &format.layout {
-            preamble = read_preamble(&mut records, options, charset).await?;
-            let header_offset = preamble.end.saturating_sub(1);
-            positions =
-                preamble.positions(&format.columns, options).map_err(|why| records.fault(header_offset, &why))?;
+    pub(super) fn open(
+        scan: Arc<Scan>,
+        source: Box<dyn ByteSource>,
+        path: &DfsPath,
+        range: Range<u64>,
+    ) -> Result<Self> {
+        let (format, length) = (&scan.format, source.length());
+        let (charset, csv) = format.file_layout(path)?;
+        let framing = match (&format.layout, &csv) {
+            (Layout::Csv(options), Some(file)) if options.line_breaks && file.dialect.quote.is_some() => {
+                Framing::Quoted { dialect: file.dialect, width: file.columns.len() }
+            }
+            _ => Framing::Lines,
+        };
+        // To find the edges of a small file's ranges would take longer than to read it all.
+        let is_small = matches!(framing, Framing::Quoted { .. }) && length <= MAX_HEAD_BYTES;
+        let range = match range.start {
+            _ if !is_small && charset.needs_transcoding().is_none() => range,
+            0 => 0..u64::MAX,
+            _ => 0..0,
+        };
+        let mut records = format.record_reader(source, path, framing, charset)?;
+        let mut positions: Vec<_> = (0..format.columns.len()).map(Some).collect();
+        if let Some(file) = &csv {
+            records.first_row = file.first_row;
+            positions.fill(None);
+            for (field, column) in file.columns.iter().enumerate() {
+                column.iter().for_each(|&column| positions[column] = Some(field));
+            }
         }
         records.records_per_batch = format.records_per_batch();
         records.start(range.clone(), range.end);
-        Ok(Self { scan, charset, records, preamble, positions })
+        Ok(Self { scan, charset, records, csv, positions })
     }
 
     fn decode(&self, records: &Records) -> Result<Decoded> {
         let (format, mut bad) = (&self.scan.format, Vec::new());
         let places = records.places();
+        let fault = |(row, reason): BadRecord| self.records.fault(places[row], &reason);
         let text = Text::decode(records, self.charset, &mut bad);
-        let cells = match &format.layout {
-            Layout::KeyValue(separator) => Cells::KeyValue(&text, *separator),
-            Layout::Csv(options) => {
-                let width = self.preamble.names.as_ref().map_or(self.positions.len(), Vec::len);
-                let fields = Fields::cut(&text, options, Some(width), &mut bad);
-                Cells::Csv(fields.map_err(|(row, reason)| self.records.fault(places[row], &reason))?)
+        let cells = match (&format.layout, &self.csv) {
+            (_, Some(file)) => Cells::Csv(Fields::cut(&text, file, &format.null_values, &mut bad).map_err(fault)?),
+            (Layout::KeyValue(separator), _) => Cells::KeyValue(&text, *separator),
+            (Layout::Json, _) => {
+                let wants_every_key = format.wants_every_key && !format.columns_given && self.scan.takes_values();
+                Cells::Json(Objects::cut(&text, &format.columns, wants_every_key, &mut bad).map_err(fault)?)
             }
-            Layout::Json => Cells::Json(Objects::cut(&text, &format.columns, format.columns_given, &mut bad)),
             _ => Cells::Lines(&text),
         };
         let source = Checked::new(if let Cells::Csv(fields) = &cells { &fields.bytes } else { &text.bytes });
-        let columns = self.scan.wanted.iter().map(|&index| self.column(&cells, &source, index, &mut bad));
-        let columns = columns.collect::<Result<_>>()?;
+        let mut columns = Vec::with_capacity(self.scan.wanted.len());
+        for &index in &self.scan.wanted {
+            let column = &format.columns[index];
+            let values = match self.positions[index] {
+                Some(position) => self.column(&cells, &source, position, column, &mut bad)?,
+                None => new_null_array(&column.data_type, places.len()),
+            };
+            check_order(column, &values).map_err(fault)?;
+            columns.push(values);
+        }
         let blank = match cells {
             Cells::Csv(fields) => fields.blank,
             Cells::Json(objects) => objects.blank,
@@ -82,8 +109,14 @@ impl LineDecoder {
         Ok(Decoded { columns, places, bad, blank })
     }
 
-    fn column(&self, cells: &Cells, source: &Checked, index: usize, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
-        let (column, position) = (&self.scan.format.columns[index], self.positions[index]);
+    fn column(
+        &self,
+        cells: &Cells,
+        source: &Checked,
+        position: usize,
+        column: &Column,
+        bad: &mut Vec<BadRecord>,
+    ) -> Result<ArrayRef> {
         match cells {
             Cells::Lines(text) => self.typed(source, text.spans.iter().cloned().map(Some), column, bad),
             Cells::KeyValue(text, separator) => {
@@ -97,7 +130,14 @@ impl LineDecoder {
                     None => self.typed(source, fields.column(position), column, bad),
                 }
             }
-            Cells::Json(objects) => objects.column(position, column, bad),
+            Cells::Json(objects) => {
+                let null_values = &self.scan.format.null_values;
+                values::convert(
+                    values::without(objects.column(position, column, null_values, bad), null_values),
+                    column,
+                    bad,
+                )
+            }
         }
     }
 
@@ -108,11 +148,26 @@ impl LineDecoder {
         column: &Column,
         bad: &mut Vec<BadRecord>,
     ) -> Result<ArrayRef> {
-        match self.charset {
-            Charset::Text(_) => values::convert(views::text_column(source, spans)?, column, bad),
-            Charset::Binary => values::conform(Arc::new(views::binary_column(source.bytes, spans)), column, bad),
+        if self.charset == Charset::Binary {
+            return values::conform(Arc::new(views::binary_column(source.bytes, spans)), column, bad);
         }
+        // In CSV only an unquoted value can stand for NULL, which has been seen to.
+        let null_values = if self.csv.is_some() { &[][..] } else { &self.scan.format.null_values };
+        values::convert(values::without(views::text_column(source, spans)?, null_values), column, bad)
     }
+}
+
+/// A query was allowed to order the column as text, because its sample had no number or date that this would misplace.
+fn check_order(column: &Column, values: &ArrayRef) -> Result<(), BadRecord> {
+    let (Some(untyped), Some(text), true) = (&column.untyped, values.as_string_view_opt(), column.ordered) else {
+        return Ok(());
+    };
+    untyped.first_surprise(text).map_or(Ok(()), |row| {
+        let (value, name) = (shown(text.value(row)), &column.name);
+        let reason =
+            format!("`{name}` began as text, and {value} would be compared as text; give its type in `columns`");
+        Err((row, reason))
+    })
 }
 
 /// Records cut into cells, which are still text.
@@ -124,7 +179,7 @@ enum Cells<'a> {
 }
 
 /// A line's key and value. Without a separator, all of it is the key.
-fn halves(bytes: &[u8], line: &Range<usize>, separator: u8) -> [Range<usize>; 2] {
+pub(super) fn halves(bytes: &[u8], line: &Range<usize>, separator: u8) -> [Range<usize>; 2] {
     match memchr::memchr(separator, &bytes[line.clone()]) {
         Some(length) => [line.start..line.start + length, line.start + length + 1..line.end],
         None => [line.clone(), line.end..line.end],

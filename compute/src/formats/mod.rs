@@ -1,6 +1,6 @@
 //! File formats: bytes to rows on the way in, and rows to bytes on the way out.
 //!
-//! `input` holds what the spec says about a source, `learn` adds what its first files say, and `reader` reads a range
+//! `input` holds what the spec says about a source, `learn` adds what its files say, and `reader` reads a range
 //! of a file with the decoder of its format. `output` picks the encoder of a job's part files.
 
 mod as_text;
@@ -10,8 +10,11 @@ mod csv;
 mod delimited;
 pub(crate) mod directory;
 mod filter;
+mod head;
+mod infer;
 mod input;
 mod json;
+mod keys;
 mod learn;
 mod lines;
 mod output;
@@ -20,6 +23,7 @@ pub(crate) mod partitions;
 mod preview;
 mod reader;
 mod records;
+mod sample;
 mod sequence;
 mod source;
 mod spelling;
@@ -30,8 +34,9 @@ mod values;
 pub use as_text::as_text;
 pub(crate) use compression::Codec;
 pub(crate) use filter::Filter;
+pub(crate) use infer::Untyped;
 pub(crate) use input::InputFormat;
-pub(crate) use learn::{Files, Learner, Written, learn};
+pub(crate) use learn::{Files, Written, learn};
 pub(crate) use output::{Encoder, OutputFormat, part_suffix};
 pub(crate) use preview::Preview;
 pub(crate) use reader::{Rows, Scan, SplitReader};

@@ -12,7 +12,7 @@ use dfs_protocol::jobs::Source;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ByteSource, Filter, InputFormat, Learner, Scan};
+use super::{ByteSource, Files, Filter, InputFormat, Scan, learn};
 use crate::fault::{Result, fatal};
 
 /// Parquet is fetched a whole row group at a time, and this leaves room for one of the usual size.
@@ -47,24 +47,23 @@ struct Heading {
 impl Preview {
     /// `open` gives the file anew each time, since it is read once for its columns and once for its rows.
     pub(crate) async fn of(
-        open: impl Fn() -> Result<Box<dyn ByteSource>>,
+        open: impl Fn() -> Result<Box<dyn ByteSource>> + Sync,
         path: &DfsPath,
         source: &Source,
         limit: usize,
     ) -> Result<Self> {
-        let open = || open().map(|file| Box::new(Rationed { file, path: path.clone(), left: MAX_FETCHED_BYTES }));
-        let (mut learner, file) = (Learner::new(InputFormat::declared(source, Vec::new())?), open()?);
-        if file.length() == 0 {
+        let file = OneFile { length: open()?.length(), open, path };
+        let declared = InputFormat::declared(source, Vec::new())?;
+        if file.length == 0 {
             return Ok(Self::default());
-        } else if learner.wants_more() {
-            learner.read(file, path).await?;
         }
-        let format = Arc::new(learner.finish()?);
+        let format = Arc::new(learn(declared, &file).await?);
         let columns: Vec<_> = format.schema().fields().iter().take(MAX_SHOWN_COLUMNS).map(|f| heading(f)).collect();
         let (hidden_columns, width) = (format.columns.len() - columns.len(), columns.len());
         let mut preview = Self { columns, hidden_columns, more: true, ..Self::default() };
         let scan = Scan::new(format, (0..width).collect(), Filter::default())?;
-        let (mut reader, limit) = (scan.open(open()?, path, 0..u64::MAX).await?, limit.min(MAX_SHOWN_CELLS / width));
+        let (mut reader, limit) =
+            (scan.open(file.open(0).await?, path, 0..u64::MAX).await?, limit.min(MAX_SHOWN_CELLS / width));
         let mut empty_batches = 0;
         while empty_batches < MAX_EMPTY_BATCHES {
             let Some(rows) = reader.next().await? else { return Ok(Self { more: false, ..preview }) };
@@ -112,6 +111,31 @@ fn as_text(batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
         }
     }
     Ok(rows)
+}
+
+struct OneFile<'a, F> {
+    open: F,
+    path: &'a DfsPath,
+    length: u64,
+}
+
+#[async_trait]
+impl<F: Fn() -> Result<Box<dyn ByteSource>> + Sync> Files for OneFile<'_, F> {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn path(&self, _: usize) -> &DfsPath {
+        self.path
+    }
+
+    fn length(&self, _: usize) -> u64 {
+        self.length
+    }
+
+    async fn open(&self, _: usize) -> Result<Box<dyn ByteSource>> {
+        Ok(Box::new(Rationed { file: (self.open)()?, path: self.path.clone(), left: MAX_FETCHED_BYTES }))
+    }
 }
 
 /// A file of which only so many bytes may be fetched.

@@ -67,6 +67,11 @@ impl Scan {
         self.filter.admits(&self.format, path)
     }
 
+    /// Whether the query does more than count the rows.
+    pub(super) fn takes_values(&self) -> bool {
+        !self.projection.is_empty()
+    }
+
     /// Reads the records that start in `range`.
     pub(crate) async fn open(
         self: Arc<Self>,
@@ -82,10 +87,7 @@ impl Scan {
             _ if source.length() == 0 => None,
             Layout::Parquet => Some(Box::new(ParquetDecoder::open(self.clone(), source, path, range).await?)),
             Layout::Sequence => Some(Box::new(SequenceDecoder::open(self.clone(), source, path, range).await?)),
-            _ => {
-                let records = self.format.record_reader(source, path)?;
-                Some(Box::new(LineDecoder::open(self.clone(), records, range).await?))
-            }
+            _ => Some(Box::new(LineDecoder::open(self.clone(), source, path, range)?)),
         };
         SplitReader::new(self, path, decoder)
     }

@@ -27,6 +27,13 @@ impl Charset {
         }
     }
 
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Text(encoding) => encoding.name(),
+            Self::Binary => "binary",
+        }
+    }
+
     /// The encoding, if it is UTF-16 or another in which line ends can only be found after decoding.
     pub(super) fn needs_transcoding(self) -> Option<&'static Encoding> {
         match self {

@@ -1,61 +1,104 @@
-//! Gives values their column's type, and guesses a type that changes no value.
+//! Gives text its column's type.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, StringViewArray};
-use datafusion::arrow::compute::kernels::cmp::distinct;
-use datafusion::arrow::compute::{CastOptions, can_cast_types, cast, cast_with_options};
-use datafusion::arrow::datatypes::{ArrowPrimitiveType, DECIMAL128_MAX_PRECISION, DataType, Int32Type, Int64Type};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, PrimitiveArray, StringViewArray, new_null_array,
+};
+use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimeUnit,
+    TimestampMicrosecondType, TimestampNanosecondType,
+};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 
+use super::BadRecord;
 use super::column::{Column, Origin};
-use super::{BadRecord, Spelling};
+use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Moment, Notation, Numeral, boolean, non_finite};
 use crate::fault::{Result, fatal};
+use datafusion::arrow::compute::can_cast_types;
+use datafusion::arrow::compute::kernels::cmp::distinct;
 
-/// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record.
+/// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record. In any type but
+/// text, the spaces around a value mean nothing, and nothing but spaces is NULL.
 pub(super) fn convert(text: StringViewArray, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
-    if column.data_type == DataType::Utf8View {
-        return Ok(Arc::new(text));
+    let values = match column.data_type {
+        DataType::Utf8View => return Ok(Arc::new(text)),
+        DataType::Null => return Ok(new_null_array(&DataType::Null, text.len())),
+        _ if column.origin == Origin::Spec => cast_to_declared(&text, column)?,
+        _ => parse_exactly(&text, column)?,
+    };
+    if values.null_count() > text.null_count() {
+        let is_lost = |&row: &usize| text.is_valid(row) && values.is_null(row) && !text.value(row).trim().is_empty();
+        bad.extend((0..text.len()).filter(is_lost).map(|row| (row, column.misfit(text.value(row)))));
     }
-    let values = cast(&text, &column.data_type)?;
-    let rows = misfits(&text, &column.spelling.restore(&values)?, column.origin)?;
-    bad.extend(rows.into_iter().map(|row| (row, column.misfit(text.value(row)))));
     Ok(values)
 }
 
-/// The same for values that have a type already, which may be another than the column's.
-pub(super) fn conform(stored: ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
-    let (from, to) = (stored.data_type(), &column.data_type);
-    if from == to {
-        return Ok(stored);
-    } else if *from == DataType::Utf8View {
-        return convert(stored.as_string_view().clone(), column, bad);
-    } else if *from == DataType::BinaryView && *to != DataType::Binary {
-        let text = cast(&stored, &DataType::Utf8View)?;
-        let undecodable = (0..text.len()).filter(|&row| stored.is_valid(row) && text.is_null(row));
-        let reason =
-            || format!("`{}` is not UTF-8; to keep its bytes, set `encoding: binary` and give it no type", column.name);
-        bad.extend(undecodable.map(|row| (row, reason())));
-        return conform(text, column, bad);
-    } else if from.is_nested() && *to == DataType::Utf8View && column.origin == Origin::Spec {
-        return printed(&stored).map(|text| Arc::new(text) as _);
+/// A type that the user chose takes whatever a `CAST` would, and may round it.
+fn cast_to_declared(text: &StringViewArray, Column { data_type, notation, .. }: &Column) -> Result<ArrayRef> {
+    if *notation == Notation::Hexadecimal {
+        return Ok(Arc::new(text.iter().map(|value| hex::decode(value?).ok()).collect::<BinaryArray>()));
+    } else if *notation == Notation::Plain
+        && let values = cast(text, data_type)?
+        && values.null_count() == text.null_count()
+    {
+        return Ok(values);
     }
-    // A cast would drop the fields of a struct that the column's type lacks.
-    if !can_cast_types(from, to) || (from.is_nested() && !from.equals_datatype(to)) {
-        return Err(fatal!("`{}` is {from} here, and cannot be read as {to}; check `columns`", column.name));
+    let plain: StringViewArray = text.iter().map(|value| plainly(value?.trim(), notation)).collect();
+    Ok(cast(&plain, data_type)?)
+}
+
+fn plainly<'a>(value: &'a str, notation: &Notation) -> Option<Cow<'a, str>> {
+    match notation {
+        Notation::Number { mark, .. } if non_finite(value).is_none() => Some(Numeral::parse(value, *mark)?.plain()),
+        Notation::Date(pattern) => Some(Moment::parse(value, pattern)?.plain().into()),
+        _ => Some(value.into()),
     }
-    let values = cast(&stored, to)?;
-    let must_survive = column.origin != Origin::Spec || (from.is_numeric() && to.is_integer());
-    let back = if must_survive && !from.is_nested() && !from.is_null() { Some(cast(&values, from)?) } else { None };
-    let (changed, lost) = (back.map(|back| distinct(&back, &stored)).transpose()?, values.logical_nulls());
-    let present = stored.logical_nulls();
-    let formatter = ArrayFormatter::try_new(&stored, &FormatOptions::new())?;
-    for row in (0..stored.len()).filter(|&row| present.as_ref().is_none_or(|present| present.is_valid(row))) {
-        if lost.as_ref().is_some_and(|lost| lost.is_null(row)) || changed.as_ref().is_some_and(|rows| rows.value(row)) {
-            bad.push((row, column.misfit(&formatter.value(row).to_string())));
+}
+
+/// A type that was inferred takes only the values that it does not change.
+fn parse_exactly(text: &StringViewArray, column: &Column) -> Result<ArrayRef> {
+    let (mark, grouped, pattern) = match &column.notation {
+        Notation::Number { mark, grouped } => (*mark, *grouped, ISO),
+        Notation::Date(pattern) => (DecimalMark::Point, false, pattern.as_str()),
+        Notation::Plain | Notation::Hexadecimal => (DecimalMark::Point, false, ISO),
+    };
+    let numeral = |value| Numeral::parse(value, mark).filter(|it| !it.is_code() && (grouped || !it.is_grouped()));
+    let ticks = |value, unit, instant| Moment::parse(value, pattern)?.ticks(unit, instant);
+    let (values, to) = (text.iter().map(|value| value.map(str::trim)), &column.data_type);
+    Ok(match to {
+        DataType::Boolean => Arc::new(values.map(|value| boolean(value?)).collect::<BooleanArray>()),
+        DataType::Int64 => array::<Int64Type>(to, values.map(|value| numeral(value?)?.integer())),
+        DataType::Float64 => {
+            let double = |value| numeral(value).map_or_else(|| non_finite(value), |number| number.double());
+            array::<Float64Type>(to, values.map(|value| double(value?)))
         }
+        DataType::Decimal128(38, scale @ 0..) => {
+            array::<Decimal128Type>(to, values.map(|value| numeral(value?)?.decimal(*scale as usize)))
+        }
+        DataType::Date32 => array::<Date32Type>(to, values.map(|value| Moment::parse(value?, pattern)?.days())),
+        DataType::Timestamp(unit @ TimeUnit::Microsecond, zone) => {
+            array::<TimestampMicrosecondType>(to, values.map(|value| ticks(value?, *unit, zone.is_some())))
+        }
+        DataType::Timestamp(unit @ TimeUnit::Nanosecond, zone) => {
+            array::<TimestampNanosecondType>(to, values.map(|value| ticks(value?, *unit, zone.is_some())))
+        }
+        _ => cast_to_declared(text, column)?,
+    })
+}
+
+fn array<T: ArrowPrimitiveType>(data_type: &DataType, values: impl Iterator<Item = Option<T::Native>>) -> ArrayRef {
+    Arc::new(values.collect::<PrimitiveArray<T>>().with_data_type(data_type.clone()))
+}
+
+/// Makes NULL of the values that `null_value` names.
+pub(super) fn without(text: StringViewArray, null_values: &[String]) -> StringViewArray {
+    if null_values.is_empty() {
+        return text;
     }
-    Ok(values)
+    text.iter().map(|value| value.filter(|value| null_values.iter().all(|null| null != value))).collect()
 }
 
 /// Values of any type, as text output shows them.
@@ -69,50 +112,17 @@ pub(crate) fn printed(values: &ArrayRef) -> Result<StringViewArray> {
     (0..values.len()).map(print).collect()
 }
 
-/// The rows that did not parse or, where the type is our guess, that it would change.
-pub(super) fn misfits(text: &StringViewArray, values: &ArrayRef, origin: Origin) -> Result<Vec<usize>> {
-    let rows = (0..text.len()).filter(|&row| text.is_valid(row));
-    let same: fn(&str, &str) -> bool = match origin {
-        Origin::Spec if values.null_count() == text.null_count() => return Ok(Vec::new()),
-        Origin::Spec => return Ok(rows.filter(|&row| values.is_null(row)).collect()),
-        Origin::Text | Origin::File => |given, printed| given == printed,
-        Origin::Json => |given, printed| given == printed || significant_digits(given).eq(significant_digits(printed)),
-    };
-    let printed = cast(values, &DataType::Utf8)?;
-    let printed = printed.as_string::<i32>();
-    Ok(rows.filter(|&row| printed.is_null(row) || !same(text.value(row), printed.value(row))).collect())
+/// Gives a column its type, from all the values that it has. `place` says where they stand.
+pub(super) fn learn_type(column: &mut Column, values: &StringViewArray, place: &str) -> Result<()> {
+    let mut inference = Inference::new(&Locale::default(), false);
+    values.iter().flatten().for_each(|value| inference.add(value, place));
+    inference.complete(column, Context { is_complete: true, ..Context::default() })
 }
 
-/// What `250`, `250.0` and `2.5e2` have in common, and a number that was rounded has not.
-fn significant_digits(number: &str) -> impl Iterator<Item = char> {
-    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-    mantissa.trim_matches(['-', '0', '.']).chars().filter(|&digit| digit != '.')
-}
-
-/// Gives a column of a text file its type, from a sample of its values.
-pub(super) fn learn_type(column: &mut Column, sample: &StringViewArray) -> Result<()> {
-    column.data_type = infer(sample)?;
-    if column.data_type == DataType::Utf8View {
-        column.spelling = Spelling::infer(sample)?;
-    }
-    if column.spelling == Spelling::BareWholes {
-        column.data_type = DataType::Float64;
-    }
-    Ok(())
-}
-
-/// The first type that prints every value back as it is: so `007` stays text, and `1.50` is a decimal.
-pub(super) fn infer(text: &StringViewArray) -> Result<DataType> {
-    const MOST_DECIMALS: usize = 18;
-    let Some(first) = text.iter().flatten().next() else { return Ok(DataType::Utf8View) };
-    let decimals = first.split_once('.').map_or(0, |(_, fraction)| fraction.len().min(MOST_DECIMALS));
-    let decimal = DataType::Decimal128(DECIMAL128_MAX_PRECISION, decimals as i8);
-    for data_type in [DataType::Int64, DataType::Float64, decimal, DataType::Date32, DataType::Boolean] {
-        if misfits(text, &cast(text, &data_type)?, Origin::Text)?.is_empty() {
-            return Ok(data_type);
-        }
-    }
-    Ok(DataType::Utf8View)
+pub(super) fn infer(values: &StringViewArray) -> Result<DataType> {
+    let mut column = Column::untyped("");
+    learn_type(&mut column, values, "")?;
+    Ok(if column.notation == Notation::Plain { column.data_type } else { DataType::Utf8View })
 }
 
 /// The quick way for the commonest typed column: plain integers. Anything else gives `None`, for [`convert`] to judge.
@@ -146,4 +156,38 @@ fn plain_integer(field: &[u8]) -> Option<i64> {
     }
     let append = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
     Some(sign * digits.iter().try_fold(0, append)?)
+}
+/// The same for values that have a type already, which may be another than the column's.
+pub(super) fn conform(stored: ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
+    let (from, to) = (stored.data_type(), &column.data_type);
+    if from == to {
+        return Ok(stored);
+    } else if *from == DataType::Utf8View {
+        return convert(stored.as_string_view().clone(), column, bad);
+    } else if *from == DataType::BinaryView && *to != DataType::Binary {
+        let text = cast(&stored, &DataType::Utf8View)?;
+        let undecodable = (0..text.len()).filter(|&row| stored.is_valid(row) && text.is_null(row));
+        let reason =
+            || format!("`{}` is not UTF-8; to keep its bytes, set `encoding: binary` and give it no type", column.name);
+        bad.extend(undecodable.map(|row| (row, reason())));
+        return conform(text, column, bad);
+    } else if from.is_nested() && *to == DataType::Utf8View && column.origin == Origin::Spec {
+        return printed(&stored).map(|text| Arc::new(text) as _);
+    }
+    // A cast would drop the fields of a struct that the column's type lacks.
+    if !can_cast_types(from, to) || (from.is_nested() && !from.equals_datatype(to)) {
+        return Err(fatal!("`{}` is {from} here, and cannot be read as {to}; check `columns`", column.name));
+    }
+    let values = cast(&stored, to)?;
+    let must_survive = column.origin != Origin::Spec || (from.is_numeric() && to.is_integer());
+    let back = if must_survive && !from.is_nested() && !from.is_null() { Some(cast(&values, from)?) } else { None };
+    let (changed, lost) = (back.map(|back| distinct(&back, &stored)).transpose()?, values.logical_nulls());
+    let present = stored.logical_nulls();
+    let formatter = ArrayFormatter::try_new(&stored, &FormatOptions::new())?;
+    for row in (0..stored.len()).filter(|&row| present.as_ref().is_none_or(|present| present.is_valid(row))) {
+        if lost.as_ref().is_some_and(|lost| lost.is_null(row)) || changed.as_ref().is_some_and(|rows| rows.value(row)) {
+            bad.push((row, column.misfit(&formatter.value(row).to_string())));
+        }
+    }
+    Ok(values)
 }

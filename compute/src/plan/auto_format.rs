@@ -1,3 +1,59 @@
-//! Sources that name no format.
+//! A source that names no format is text, if the job can read it as text. Otherwise its format is `auto`.
 
-pub(crate) use super::sources::find_tables;
+use std::collections::BTreeMap;
+
+use dfs_client::Client;
+use dfs_protocol::jobs::{Format, JobSpec, Source, Step};
+
+use super::{Steps, Table, sources};
+use crate::fault::{Fault, Result};
+use crate::formats::OutputFormat;
+use crate::messages::CachedFile;
+
+/// Looks up the sources that the steps name. `pinned` gives the files of those whose version is already settled.
+pub(crate) async fn find_tables(
+    client: &Client,
+    spec: &JobSpec,
+    steps: &Steps,
+    pinned: &BTreeMap<String, Vec<CachedFile>>,
+) -> Result<BTreeMap<String, Table>> {
+    let as_text = sources::find_tables(client, spec, steps, pinned).await;
+    if steps.sources(spec).iter().all(|named| named.source.format.is_some()) {
+        return as_text;
+    }
+    match &as_text {
+        Ok(tables) if can_read(spec, steps, tables).await => return as_text,
+        Ok(_) | Err(Fault::Fatal(_)) => {}
+        Err(_) => return as_text,
+    }
+    let mut auto = spec.clone();
+    let all = auto.input.iter_mut().chain(auto.tables.values_mut()).chain(auto.cache.values_mut());
+    all.for_each(|source: &mut Source| source.format = source.format.or(Some(Format::Auto)));
+    let by_name = sources::find_tables(client, &auto, steps, pinned).await;
+    // A query that was written for lines has some other fault, which "unknown column `line`" would hide.
+    match &by_name {
+        _ if !mentions(spec, "line") => by_name,
+        Ok(tables) if can_read(spec, steps, tables).await => by_name,
+        _ => as_text.or(by_name),
+    }
+}
+
+async fn can_read(spec: &JobSpec, steps: &Steps, tables: &BTreeMap<String, Table>) -> bool {
+    let Ok(chain) = steps.link_up(spec, tables).await else { return false };
+    OutputFormat::new(&spec.output.clone().unwrap_or_default(), chain.whole.schema().as_arrow()).is_ok()
+}
+
+pub(super) fn queries(spec: &JobSpec) -> impl Iterator<Item = &String> {
+    let steps = spec.map.iter().chain(&spec.reduce);
+    steps.filter_map(|step| if let Step::Sql(sql) = step { Some(sql) } else { None }).chain(&spec.sql)
+}
+
+/// Whether some query has this name in it, in any letter case.
+pub(super) fn mentions(spec: &JobSpec, name: &str) -> bool {
+    let (name, is_in_name) = (name.to_lowercase(), |it: char| it.is_alphanumeric() || it == '_');
+    queries(spec).map(|sql| sql.to_lowercase()).any(|sql| {
+        let stands_alone =
+            |at: usize| !sql[..at].ends_with(is_in_name) && !sql[at + name.len()..].starts_with(is_in_name);
+        sql.match_indices(&name).any(|(at, _)| stands_alone(at))
+    })
+}

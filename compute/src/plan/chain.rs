@@ -25,13 +25,26 @@ pub(super) struct Chain {
     /// The plan up to and including each map step.
     pub(super) maps: Vec<(String, LogicalPlan)>,
     pub(super) whole: LogicalPlan,
+    /// What the plan scans, by name.
+    pub(super) sources: BTreeMap<String, Arc<dyn TableProvider>>,
 }
 
 impl Steps {
-    pub(super) async fn chain(&self, spec: &JobSpec, tables: &BTreeMap<String, Table>) -> Result<Chain> {
+    /// It notes in `tables` what their readers must know of the steps.
+    pub(super) async fn chain(&self, spec: &JobSpec, tables: &mut BTreeMap<String, Table>) -> Result<Chain> {
+        untyped::note_wildcards(spec, self, tables);
+        let chain = match self.link_up(spec, tables).await {
+            Ok(chain) => chain,
+            Err(fault) => untyped::plan_with_types(self, spec, tables, fault).await?,
+        };
+        untyped::guard_comparisons(&chain, tables)?;
+        Ok(chain)
+    }
+
+    pub(super) async fn link_up(&self, spec: &JobSpec, tables: &BTreeMap<String, Table>) -> Result<Chain> {
         let provider = |(name, table): (&String, &Table)| (name.clone(), Arc::new(SourceTable::new(name, table)) as _);
         let mut scope = Scope { spec, tables: tables.iter().map(provider).collect(), last: None, pairs: false };
-        let mut maps = Vec::new();
+        let (sources, mut maps) = (scope.tables.clone(), Vec::new());
         for (number, link) in self.map.iter().enumerate() {
             scope.follow(link, Role::Map, self.may_write_bytes(number, spec)).await?;
             maps.push((link.place.clone(), scope.input()?));
@@ -48,7 +61,7 @@ impl Steps {
             }
             scope.follow(link, Role::Reduce, self.may_write_bytes(number, spec)).await?;
         }
-        Ok(Chain { maps, whole: scope.output().map_err(|fault| fault.at("output"))? })
+        Ok(Chain { maps, sources, whole: scope.output().map_err(|fault| fault.at("output"))? })
     }
 
     /// Whether all that sees the rows of the link with this number is content with bytes.
@@ -94,7 +107,6 @@ impl Scope<'_> {
         }
         let session = context.state();
         let plan = query.plan(&session).await?;
-        untyped::refuse_to_order(&plan)?;
         // Type errors only show here, and should name the step that has them.
         session.analyzer().execute_and_check(plan.clone(), session.config_options(), |_, _| {})?;
         Ok(plan)

@@ -1,7 +1,9 @@
 //! Files in every format, as people save them.
 
+mod auto_format;
 mod round_trips;
 mod saved_files;
+mod untyped;
 
 use serde_json::Value;
 

@@ -17,7 +17,7 @@ fn records_that_end_near_a_blocks_edge_or_span_many_blocks_are_read_once() {
 }
 
 #[test]
-fn a_quoted_line_break_at_a_blocks_edge_is_kept_or_refused_but_never_a_row() {
+fn a_quoted_line_break_at_a_blocks_edge_is_kept() {
     let cluster = Cluster::start();
     // The first block ends at each byte of the quoted value in turn.
     for padding in 500..508 {
@@ -26,12 +26,16 @@ fn a_quoted_line_break_at_a_blocks_edge_is_kept_or_refused_but_never_a_row() {
     cluster.dfs(&[&["put"][..], &SMALL_BLOCKS, &["slid", "/"]].concat()).ok();
     let csv = "format: csv, columns: [id int, note text]";
     let hex = "SELECT encode(note, 'hex') FROM input WHERE id = 7";
-    assert_eq!(cluster.select(&format!("path: /slid, {csv}, multiline: true"), hex).1, ["780d0a79"; 8]);
+    assert_eq!(cluster.select(&format!("path: /slid, {csv}"), hex).1, ["780d0a79"; 8]);
 
     cluster.put("/fake", format!("6,{}\n7,\"top\n8,fake\"\n", "a".repeat(503)), &SMALL_BLOCKS);
     assert_eq!(cluster.select(&format!("path: /fake, {csv}, multiline: true"), "SELECT id FROM input").1, ["6", "7"]);
-    cluster.assert_unreadable(&format!("path: /fake, {csv}"), &["/fake, byte 506", "`multiline: true`"]);
-    assert_eq!(cluster.rows("/selected"), ["6", "7"]);
+
+    let (plain, late) = (format!("1,{}\n", "x".repeat(1021)).repeat(1100), "2,\"top\n3,fake\n\"\n".repeat(20_000));
+    cluster.put("/late", plain + &late, &[]);
+    let counts = "SELECT id, count(*), max(length(note)) FROM input GROUP BY id";
+    let (report, rows) = cluster.select(&format!("path: /late, {csv}, split_size: 100001"), counts);
+    assert!(rows == ["1,1100,1021", "2,20000,11"] && counter(&report, "map_tasks") > 10, "{rows:?} {report}");
 }
 
 #[test]
@@ -70,28 +74,6 @@ fn a_spreadsheets_numbers_count_as_numbers_and_come_out_as_they_went_in() {
     }
     cluster.run_job(&format!("{cheapest}output: {{path: /by-price, partition_by: [p]}}"));
     assert!(cluster.tree("/by-price").contains(&"/by-price/p=7".to_owned()));
-}
-
-#[test]
-fn numbers_that_no_type_would_leave_unchanged_are_never_ordered_as_text_unasked() {
-    let (cluster, prices) = (Cluster::start(), "path: /prices, format: csv");
-    cluster.put("/prices", "id,price\n1,12.50\n2,7\n", &[]);
-    assert_eq!(cluster.select(prices, "SELECT * FROM input ORDER BY id").1, ["1,12.50", "2,7"]);
-    for query in [
-        "SELECT max(price) FROM input",
-        "SELECT sum(price) FROM input",
-        "SELECT price * 2 FROM input",
-        "SELECT id FROM input ORDER BY price",
-        "SELECT p FROM (SELECT price AS p FROM input) ORDER BY 1",
-        "SELECT a.id FROM input a JOIN input b ON a.price < b.price",
-        "SELECT rank() OVER (ORDER BY price) FROM input",
-        "SELECT 1 WHERE EXISTS (SELECT 1 FROM input WHERE price BETWEEN '1' AND '2')",
-    ] {
-        cluster.job("run", &super::selecting(prices, query), &[]).fails_with(&["text", "`columns`"]);
-    }
-    assert_eq!(cluster.select(prices, "SELECT max(CAST(price AS double)) FROM input").1, ["12.5"]);
-    let declared = format!("{prices}, header: true, columns: [price text]");
-    assert_eq!(cluster.select(&declared, "SELECT max(price) FROM input").1, ["7"]);
 }
 
 #[test]

@@ -68,6 +68,8 @@ mod tests {
             (short, true),
             (long, true),
             (json!({"output": {"overwrite": "partitions", "partition_by": "a", "format": "mapfile"}}), true),
+            (json!({"input": {"null_value": "NA", "decimal": ",", "quote": "none", "format": "auto"}}), true),
+            (json!({"input": {"null_value": ["NA", ""], "escape": "\\", "date_format": "%d.%m.%y"}}), true),
             (json!({"reducer": 1}), false),
             (json!({"map": {"rnu": "cat"}}), false),
             (json!({"input": {"format": "cvs"}}), false),

@@ -135,19 +135,39 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input:
     input.deserialize_any(OneOrMany(PhantomData))
 }
 
-/// As [`one_or_many`], or null for none.
+/// As [`one_or_many`], but a number stands for its text, and null for none.
 pub(super) fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "text, or a list of texts; put a number or `null` in quotes")]
-    enum Texts {
-        One(String),
-        Many(Vec<String>),
+    input.deserialize_any(TextsVisitor)
+}
+
+struct TextsVisitor;
+
+impl<'de> Visitor<'de> for TextsVisitor {
+    type Value = Vec<String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text in quotes, or a list")
     }
-    Ok(match Option::deserialize(input)? {
-        None => Vec::new(),
-        Some(Texts::One(text)) => vec![text],
-        Some(Texts::Many(texts)) => texts,
-    })
+
+    fn visit_unit<E: de::Error>(self) -> Result<Vec<String>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_str<E: de::Error>(self, one: &str) -> Result<Vec<String>, E> {
+        Ok(vec![one.to_owned()])
+    }
+
+    fn visit_i64<E: de::Error>(self, one: i64) -> Result<Vec<String>, E> {
+        self.visit_str(&one.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, one: u64) -> Result<Vec<String>, E> {
+        self.visit_str(&one.to_string())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, many: A) -> Result<Vec<String>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(many))
+    }
 }
 
 /// A list, or text with commas. A comma in quotes or brackets, as in `decimal(9,2)`, does not cut.

@@ -1,48 +1,13 @@
-//! Cuts CSV records into fields.
-//!
-//! The usual CSV crates accept any input, so an unclosed quote silently swallows what follows. A reader that starts
-//! in mid-file must instead be sure that no quoted field crosses a line.
+//! Cuts a batch of CSV records into a grid of fields.
 
 use std::ops::Range;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::CsvOptions;
+use super::CsvFile;
+use super::dialect::{Dialect, Malformed};
 use crate::formats::BadRecord;
 use crate::formats::text::Text;
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(in crate::formats) struct Dialect {
-    pub(in crate::formats) delimiter: u8,
-    pub(in crate::formats) quote: u8,
-}
-
-impl Dialect {
-    /// Finds the first line end that is outside quotes. A quote only opens at the start of a field.
-    pub(in crate::formats) fn unquoted_line_end(self, bytes: &[u8]) -> Option<usize> {
-        let mut at = 0;
-        loop {
-            at += memchr::memchr3(b'\n', b'\r', self.quote, &bytes[at..])?;
-            if bytes[at] != self.quote {
-                return Some(at);
-            }
-            let opens = at == 0 || bytes[at - 1] == self.delimiter;
-            at = if opens { self.closing_quote(bytes, at)? } else { at } + 1;
-        }
-    }
-
-    fn closing_quote(self, bytes: &[u8], opening: usize) -> Option<usize> {
-        let mut at = opening + 1;
-        loop {
-            at += memchr::memchr(self.quote, &bytes[at..])?;
-            if bytes.get(at + 1) != Some(&self.quote) {
-                return Some(at);
-            }
-            at += 2;
-        }
-    }
-}
 
 /// A span of [`Fields::bytes`]. It is small, since there is one for every field.
 #[derive(Debug, Clone, Copy)]
@@ -53,52 +18,59 @@ struct Field {
 
 const NULL: Field = Field { start: u32::MAX, end: u32::MAX };
 
+const TEXT_AFTER_QUOTE: &str = "text follows a closing quote; check `delimiter`, or set `escape` if the file writes a \
+                                quote as \\\", or `quote: none` if its quotes are ordinary text";
+const NEVER_CLOSED: &str = "a quote is never closed; if the file's quotes are ordinary text, set `quote: none`";
+
 /// A grid with one row for each record. A record that is blank or bad is a row of NULLs.
 pub(in crate::formats) struct Fields {
     pub(in crate::formats) bytes: Bytes,
-    pub(in crate::formats) width: usize,
-    /// The records that are blank lines.
+    /// The records that are no rows.
     pub(in crate::formats) blank: Vec<usize>,
+    width: usize,
     grid: Vec<Field>,
 }
 
-enum Malformed {
-    UnclosedQuote,
-    TextAfterQuote,
-}
-
 impl Fields {
-    /// Without a `width`, the first record sets it. An unclosed quote is an error even where bad records are
-    /// skipped, since the rest of its field would be read as records.
+    /// A quote that is left open, or is closed badly on a later line, is an error even where bad records are skipped,
+    /// since it may have swallowed good ones.
     pub(in crate::formats) fn cut(
         text: &Text,
-        options: &CsvOptions,
-        mut width: Option<usize>,
+        file: &CsvFile,
+        null_values: &[String],
         bad: &mut Vec<BadRecord>,
     ) -> Result<Self, BadRecord> {
-        let grid = Vec::with_capacity(text.spans.len() * width.unwrap_or(1));
-        let mut cutter = Cutter { bytes: &text.bytes, options, grid, unescaped: Vec::new() };
+        let (dialect, width) = (file.dialect, file.columns.len().max(1));
+        let grid = Vec::with_capacity(text.spans.len() * width);
+        let mut cutter = Cutter { bytes: &text.bytes, dialect, null_values, grid, unescaped: Vec::new() };
         let mut blank = Vec::new();
         for (index, span) in text.spans.iter().enumerate() {
-            let row = cutter.grid.len();
-            let outcome = cutter.cut_record(span.clone());
+            let (row, line) = (cutter.grid.len(), &text.bytes[span.clone()]);
+            let outcome = dialect.cut(&text.bytes, span.clone(), |field, quoted| cutter.push(field, quoted));
             let found = cutter.grid.len() - row;
-            let expected = *width.get_or_insert(found);
             match outcome {
-                Ok(()) if found == expected => continue,
-                Ok(()) if text.bytes[span.clone()].trim_ascii().is_empty() => blank.push(index),
-                Ok(()) => bad.push((index, wrong_width(found, expected))),
+                Ok(()) if found == width && (width == 1 || file.keeps_empty_rows || !dialect.is_empty_row(line)) => {
+                    continue;
+                }
+                Ok(()) if found > width && file.open_ended => {
+                    cutter.extend_last_field(row + width, span.clone(), width);
+                    continue;
+                }
+                Ok(()) if dialect.is_empty_row(line) => blank.push(index),
+                Ok(()) => bad.push((index, wrong_width(found, width))),
+                Err(Malformed::UnclosedQuote) => return Err((index, NEVER_CLOSED.to_owned())),
+                Err(_) if memchr::memchr2(b'\n', b'\r', line).is_some() => {
+                    return Err((index, TEXT_AFTER_QUOTE.to_owned()));
+                }
                 Err(Malformed::TextAfterQuote) => bad.push((index, TEXT_AFTER_QUOTE.to_owned())),
-                Err(Malformed::UnclosedQuote) if options.multiline => return Err((index, NEVER_CLOSED.to_owned())),
-                Err(Malformed::UnclosedQuote) => return Err((index, NOT_CLOSED_ON_ITS_LINE.to_owned())),
             }
             cutter.grid.truncate(row);
-            cutter.grid.resize(row + expected, NULL);
+            cutter.grid.resize(row + width, NULL);
         }
         let Cutter { grid, unescaped, .. } = cutter;
         let bytes =
             if unescaped.is_empty() { text.bytes.clone() } else { [&text.bytes, &unescaped[..]].concat().into() };
-        Ok(Self { bytes, width: width.unwrap_or(1).max(1), blank, grid })
+        Ok(Self { bytes, width, blank, grid })
     }
 
     pub(in crate::formats) fn column(&self, position: usize) -> impl ExactSizeIterator<Item = Option<Range<usize>>> {
@@ -109,11 +81,6 @@ impl Fields {
     }
 }
 
-const TEXT_AFTER_QUOTE: &str = "text follows a closing quote; check `quote` and `delimiter`";
-const NEVER_CLOSED: &str = "a quote is never closed";
-const NOT_CLOSED_ON_ITS_LINE: &str =
-    "a quote is not closed on its line; if values hold line breaks, set `multiline: true`";
-
 fn wrong_width(found: usize, expected: usize) -> String {
     let plural = if found == 1 { "" } else { "s" };
     format!("the record has {found} field{plural}, not {expected}; check `delimiter`, and `skip` any title lines")
@@ -121,46 +88,42 @@ fn wrong_width(found: usize, expected: usize) -> String {
 
 struct Cutter<'a> {
     bytes: &'a [u8],
-    options: &'a CsvOptions,
+    dialect: Dialect,
+    /// Without any, an empty field is NULL.
+    null_values: &'a [String],
     grid: Vec<Field>,
-    /// The values that held doubled quotes. Their spans count on from the end of `bytes`.
+    /// The values that held escapes. Their spans count on from the end of `bytes`.
     unescaped: Vec<u8>,
 }
 
 impl Cutter<'_> {
-    fn cut_record(&mut self, record: Range<usize>) -> Result<(), Malformed> {
-        let Dialect { delimiter, quote } = self.options.dialect;
-        let (line, null) = (&self.bytes[..record.end], self.options.null_value.as_bytes());
-        let mut start = record.start;
-        loop {
-            let end = if line.get(start) == Some(&quote) {
-                let closing = self.options.dialect.closing_quote(line, start).ok_or(Malformed::UnclosedQuote)?;
-                self.push_quoted(start + 1..closing);
-                closing + 1
-            } else {
-                // Most fields are a few bytes long, where a plain loop beats memchr.
-                let length = line[start..].iter().position(|&byte| byte == delimiter);
-                let end = length.map_or(line.len(), |length| start + length);
-                let is_null = &line[start..end] == null;
-                self.grid.push(if is_null { NULL } else { Field { start: start as u32, end: end as u32 } });
-                end
-            };
-            match line.get(end) {
-                None => return Ok(()),
-                Some(&byte) if byte == delimiter => start = end + 1,
-                Some(_) => return Err(Malformed::TextAfterQuote),
-            }
-        }
-    }
-
-    fn push_quoted(&mut self, mut span: Range<usize>) {
-        let (value, quote) = (&self.bytes[span.clone()], self.options.dialect.quote);
-        if value.contains(&quote) {
+    #[inline]
+    fn push(&mut self, mut span: Range<usize>, quoted: bool) {
+        if quoted && self.dialect.has_escapes(&self.bytes[span.clone()]) {
             let start = self.bytes.len() + self.unescaped.len();
-            // Pieces end in the first and second quote of a pair by turns, and the second ones are dropped.
-            self.unescaped.extend(value.split_inclusive(|&byte| byte == quote).step_by(2).flatten());
+            self.dialect.unescape(&self.bytes[span], &mut self.unescaped);
             span = start..self.bytes.len() + self.unescaped.len();
+        } else if !quoted && self.is_null(&span) {
+            return self.grid.push(NULL);
         }
         self.grid.push(Field { start: span.start as u32, end: span.end as u32 });
+    }
+
+    #[inline]
+    fn is_null(&self, span: &Range<usize>) -> bool {
+        if self.null_values.is_empty() {
+            return span.is_empty();
+        }
+        let value = &self.bytes[span.clone()];
+        let is_padded = |null: &[u8]| !null.is_empty() && null == value.trim_ascii();
+        self.null_values.iter().map(String::as_bytes).any(|null| null == value || is_padded(null))
+    }
+
+    /// Ends the grid at `length` fields, the last of which takes the rest of a line that has no quotes.
+    fn extend_last_field(&mut self, length: usize, line: Range<usize>, width: usize) {
+        let fields = self.bytes[line.clone()].splitn(width, |&byte| byte == self.dialect.delimiter);
+        let rest = fields.last().map_or(0, <[u8]>::len);
+        self.grid.truncate(length - 1);
+        self.push(line.end - rest..line.end, false);
     }
 }

@@ -1,98 +1,154 @@
-//! What comes before a CSV file's rows: skipped lines and the header. Every split of a file reads it again.
+//! Tells a file's header from the titles above it, and from a first row of data.
 
-use super::{CsvOptions, Fields};
-use crate::fault::Result;
-use crate::formats::column::{Column, position};
-use crate::formats::records::{RecordReader, Records};
-use crate::formats::text::{Charset, Text};
+use super::detect::Shape;
+use super::{CsvOptions, Sheet};
+use crate::formats::column::position;
+use crate::formats::infer::Kind;
+use crate::formats::input::InputFormat;
 use crate::formats::{MAX_COLUMNS, shown};
 
+/// How many rows a would-be header is compared with.
+const ROWS_COMPARED: usize = 100;
+/// How far down a title that fills several cells may reach.
+const MAX_TITLE_ROWS: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Header {
+    /// The record with this index.
+    At(usize),
+    Absent,
+    /// One is expected, but the file has only blank lines.
+    Blank,
+}
+
+/// How a record differs from those below it.
 #[derive(Debug, Default)]
-pub(in crate::formats) struct Preamble {
-    /// Records that start before this offset are not rows.
-    pub(in crate::formats) end: u64,
-    /// The header's names, if there is a header.
-    pub(in crate::formats) names: Option<Vec<String>>,
+pub(super) struct Contrast {
+    /// Some cell is of another kind than the numbers, dates or booleans below it.
+    pub(super) like_names: bool,
+    /// Some cell is a number, a date or a boolean, as those below it are.
+    pub(super) like_data: bool,
+    /// Those cells are also what a table's columns are often called: years, or pandas' `,0,1`.
+    pub(super) usual_names: bool,
+    /// Some cell's value comes again below it.
+    pub(super) repeats: bool,
 }
 
-pub(in crate::formats) async fn read_preamble(
-    reader: &mut RecordReader,
-    options: &CsvOptions,
-    charset: Charset,
-) -> Result<Preamble> {
-    if options.skip == 0 && !options.header {
-        return Ok(Preamble::default());
+impl Header {
+    pub(super) fn find(sheet: &Sheet, options: &CsvOptions, format: &InputFormat) -> Self {
+        let expected = options.header.or((!format.columns_given).then_some(true));
+        let Some(first) = sheet.filled(0).next().filter(|_| expected != Some(false)) else {
+            return if expected == Some(true) { Self::Blank } else { Self::Absent };
+        };
+        let record = if options.skip == 0 { sheet.below_titles(first, format).unwrap_or(first) } else { first };
+        let repeats_columns = || {
+            let cells = sheet.cells(record);
+            format.columns.iter().all(|column| position(cells.iter().map(String::as_str), &column.name).is_some())
+                && (cells.len() > 1 || sheet.contrast(record, format).like_names)
+        };
+        if expected.is_some() || repeats_columns() { Self::At(record) } else { Self::Absent }
     }
-    let mut to_skip = options.skip;
-    reader.start(0..u64::MAX, 0);
-    while let Some(records) = reader.next().await? {
-        for span in &records.spans {
-            let offset = records.offset + span.start as u64;
-            if to_skip > 0 {
-                to_skip -= 1;
-            } else if !options.header {
-                return Ok(Preamble { end: offset, names: None });
-            } else if !records.bytes[span.clone()].trim_ascii().is_empty() {
-                let line = Records { bytes: records.bytes.clone(), spans: vec![span.clone()], ..records };
-                let names = names(&line, options, charset).map_err(|reason| reader.fault(offset, &reason))?;
-                return Ok(Preamble { end: offset + 1, names: Some(names) });
+
+    /// How many records are neither the header nor rows, if the sheet makes a table of several columns at all.
+    pub(super) fn misfits(self, sheet: &Sheet, format: &InputFormat) -> Option<usize> {
+        let (start, fits) = match self {
+            Self::At(record) => (record, sheet.shapes[record] == Shape::Fields(sheet.width)),
+            Self::Absent | Self::Blank => (0, !format.columns_given || format.columns.len() == sheet.width),
+        };
+        let is_misfit = |&record: &usize| record < start || sheet.shapes[record] != Shape::Fields(sheet.width);
+        (fits && sheet.width > 1).then(|| sheet.filled(0).filter(is_misfit).count())
+    }
+}
+
+impl Sheet {
+    /// The records that are not blank, from `start` on.
+    pub(super) fn filled(&self, start: usize) -> impl Iterator<Item = usize> {
+        (start..self.shapes.len()).filter(|&record| self.shapes[record] != Shape::Blank)
+    }
+
+    /// The header, if the records from `first` up to it are surely titles.
+    fn below_titles(&self, first: usize, format: &InputFormat) -> Option<usize> {
+        let is_wide = |record: usize| self.shapes[record] == Shape::Fields(self.width);
+        let below = self.filled(first).find(|&record| is_wide(record) && !is_title(&self.cells(record)))?;
+        let header = self.below_wide_titles(below, format).unwrap_or(below);
+        if header == first {
+            return None;
+        }
+        let contrast = self.contrast(header, format);
+        let is_set_apart = self.shapes[first..header].contains(&Shape::Blank)
+            || (is_wide(first) && self.width > 2)
+            || self.cells(first).first().is_some_and(|cell| cell.starts_with("sep="));
+        (contrast.like_names || (is_set_apart && !contrast.like_data)).then_some(header)
+    }
+
+    /// A spreadsheet pads a title such as `Exported:,today` to the table's width, so only a blank row gives it away.
+    fn below_wide_titles(&self, first: usize, format: &InputFormat) -> Option<usize> {
+        let blank = first + self.shapes[first..].iter().take(MAX_TITLE_ROWS).position(|&it| it == Shape::Blank)?;
+        let header = self.filled(blank).next()?;
+        let are_padded = (first..blank).all(|record| self.cells(record).last().is_some_and(String::is_empty));
+        let is_full = self.shapes[header] == Shape::Fields(self.width) && !self.cells(header).contains(&String::new());
+        (are_padded && is_full && self.contrast(header, format).like_names).then_some(header)
+    }
+
+    pub(super) fn contrast(&self, record: usize, format: &InputFormat) -> Contrast {
+        let cells = self.cells(record);
+        let rows = self.filled(record + 1).take(ROWS_COMPARED).map(|row| self.cells(row));
+        let rows: Vec<Vec<String>> = rows.filter(|row| row.len() == cells.len()).collect();
+        let kind_of = |cell: &String| if format.null_values.contains(cell) { Kind::Missing } else { Kind::of(cell) };
+        let is_year = |cell: &String| cell.parse().is_ok_and(|year: u16| (1900..=2100).contains(&year));
+        let mut contrast = Contrast { usual_names: true, ..Contrast::default() };
+        for (index, cell) in cells.iter().enumerate() {
+            let below = || rows.iter().map(|row| &row[index]).filter(|cell| kind_of(cell) != Kind::Missing);
+            let (own, first) = (kind_of(cell), below().next().map(kind_of));
+            contrast.repeats |= below().any(|other| other == cell);
+            if own == Kind::Missing || first == Some(Kind::Word) || !below().all(|cell| Some(kind_of(cell)) == first) {
+                continue;
+            } else if first.is_some_and(|kind| kind != own) {
+                contrast.like_names = true;
+            } else if own != Kind::Word {
+                contrast.like_data = true;
+                let counts_on = cells[0].is_empty() && cell.parse() == Ok(index - 1);
+                contrast.usual_names &= counts_on || (is_year(cell) && !(first.is_some() && below().all(is_year)));
             }
         }
+        contrast
     }
-    Ok(Preamble { end: u64::MAX, names: None })
-}
 
-fn names(line: &Records, options: &CsvOptions, charset: Charset) -> Result<Vec<String>, String> {
-    let mut bad = Vec::new();
-    let text = Text::decode(line, charset, &mut bad);
-    // No name in a header is NULL, whatever `null_value` says.
-    let plain = CsvOptions { null_value: String::new(), ..options.clone() };
-    let fields = Fields::cut(&text, &plain, None, &mut bad).map_err(|(_, reason)| reason)?;
-    if let Some((_, reason)) = bad.into_iter().next() {
-        return Err(reason);
-    } else if fields.width > MAX_COLUMNS {
-        return Err(format!("a source has at most {MAX_COLUMNS} columns"));
-    }
-    let cells = (0..fields.width).flat_map(|position| fields.column(position));
-    let cells: Vec<_> = cells.map(|span| String::from_utf8_lossy(&fields.bytes[span.unwrap_or_default()])).collect();
-    let names: Vec<&str> = cells.iter().map(|name| name.trim()).collect();
-    if !options.columns_given {
-        check_plausible(&names, options)?;
-    }
-    let or_numbered = |(index, name): (usize, &str)| match name {
-        "" => format!("column{}", index + 1),
-        name => name.to_owned(),
-    };
-    Ok(names.into_iter().enumerate().map(or_numbered).collect())
-}
-
-/// Catches the lines that would pass for a header and give a table that nobody meant.
-fn check_plausible(names: &[&str], options: &CsvOptions) -> Result<(), String> {
-    match names {
-        [only] if !options.delimiter_given && only.contains([';', '\t', '|']) => {
-            Err(format!("the header {} has no comma; set `delimiter`, and `skip` any title lines", shown(only)))
-        }
-        [first, rest @ ..] if !rest.is_empty() && rest.iter().all(|name| name.is_empty()) => {
-            Err(format!("{} looks like a title, not a header; `skip` the lines above the header", shown(first)))
-        }
-        _ => Ok(()),
-    }
-}
-
-impl Preamble {
-    /// The field in which this file keeps each column. A header may give them in any order.
-    pub(in crate::formats) fn positions(&self, columns: &[Column], options: &CsvOptions) -> Result<Vec<usize>, String> {
-        let in_order = Ok((0..columns.len()).collect());
-        let Some(names) = &self.names else { return in_order };
-        let find = |column: &Column| position(names.iter().map(String::as_str), &column.name);
-        match columns.iter().map(find).collect::<Option<Vec<usize>>>() {
-            Some(positions) if options.columns_given || names.len() == columns.len() => Ok(positions),
-            None if options.columns_given && names.len() == columns.len() => in_order,
-            _ => {
-                let expected: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-                let (found, expected) = (shown(&names.join(",")), shown(&expected.join(",")));
-                Err(format!("the header is {found}, not {expected}; check `columns`, `delimiter` and `skip`"))
+    /// The names in a header. One that has none is numbered.
+    pub(super) fn names(
+        &self,
+        record: usize,
+        options: &CsvOptions,
+        format: &InputFormat,
+    ) -> Result<Vec<String>, String> {
+        let names = self.cells(record);
+        match &names[..] {
+            [] => return Err("the header has a quote that is not closed well; check `quote` and `skip`".to_owned()),
+            _ if names.len() > MAX_COLUMNS => return Err(format!("a source has at most {MAX_COLUMNS} columns")),
+            _ if format.columns_given => {}
+            [only] if options.delimiter.is_none() && only.contains([';', '\t', '|']) => {
+                return Err(format!(
+                    "the header {} has no comma; set `delimiter`, and `skip` any title lines",
+                    shown(only)
+                ));
             }
+            [title, ..] if is_title(&names) => {
+                return Err(format!(
+                    "{} looks like a title, not a header; `skip` the lines above the header",
+                    shown(title)
+                ));
+            }
+            _ => {}
         }
+        let or_numbered = |(index, name): (usize, String)| if name.is_empty() { numbered(index) } else { name };
+        Ok(names.into_iter().enumerate().map(or_numbered).collect())
     }
+}
+
+fn is_title(cells: &[String]) -> bool {
+    cells.len() > 1 && cells[1..].iter().all(String::is_empty)
+}
+
+pub(super) fn numbered(index: usize) -> String {
+    format!("column{}", index + 1)
 }

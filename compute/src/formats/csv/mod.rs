@@ -1,21 +1,102 @@
-//! CSV input. Nothing is guessed: what cannot be read one way only is an error that names the key that settles it.
+//! CSV input. The planner looks at the start of each file and settles how it is cut. What can be read in two ways is
+//! an error that names the key that settles it.
 
+mod boundary;
+mod detect;
+mod dialect;
 mod fields;
 mod header;
+mod names;
 
-pub(super) use fields::{Dialect, Fields};
-pub(super) use header::{Preamble, read_preamble};
+pub(super) use boundary::{Guess, LOOKAHEAD_BYTES, MAX_LOOKAHEAD_BYTES, first_record};
+pub(super) use detect::Sheet;
+use dfs_protocol::jobs::Source;
+pub(super) use dialect::Dialect;
+pub(super) use fields::Fields;
+pub(super) use names::Names;
 use serde::{Deserialize, Serialize};
 
+use super::one_byte;
+use crate::fault::{Result, fatal};
+
+/// The keys that a spec sets. Each wins over what a file suggests.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct CsvOptions {
-    pub(super) dialect: Dialect,
-    /// Whether the spec named the delimiter, so that a one-column header cannot be a mistake.
-    pub(super) delimiter_given: bool,
-    pub(super) header: bool,
-    /// Whether the spec named the columns, so that a header need not match them.
-    pub(super) columns_given: bool,
-    pub(super) null_value: String,
+    pub(super) delimiter: Option<u8>,
+    quote: Option<Quote>,
+    escape: Option<u8>,
+    pub(super) header: Option<bool>,
     pub(super) skip: u32,
     pub(super) multiline: bool,
+    /// Whether a quoted value may hold a line break: so it may, unless the planner has seen all of every file.
+    pub(super) line_breaks: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Quote {
+    None,
+    Byte(u8),
+}
+
+impl CsvOptions {
+    pub(super) fn new(source: &Source) -> Result<Self> {
+        let byte = |key, given: &Option<String>| given.as_deref().map(|text| one_byte(key, Some(text), 0)).transpose();
+        let quote = match source.quote.as_deref() {
+            Some("none") => Some(Quote::None),
+            _ => byte("quote", &source.quote)?.map(Quote::Byte),
+        };
+        let options = Self {
+            delimiter: byte("delimiter", &source.delimiter)?,
+            quote,
+            escape: byte("escape", &source.escape)?,
+            header: source.header,
+            skip: source.skip,
+            multiline: source.multiline,
+            line_breaks: true,
+        };
+        let Dialect { delimiter, quote, escape, .. } = options.dialect(b',');
+        if [quote, escape].contains(&Some(delimiter)) {
+            return Err(fatal!("`delimiter` must differ from `quote` and `escape`"));
+        } else if quote.is_none() && options.escape.is_some() {
+            return Err(fatal!("`escape` works inside quotes, so it means nothing beside `quote: none`"));
+        }
+        Ok(options)
+    }
+
+    /// RFC 4180 with this delimiter, as far as the keys leave it open.
+    pub(super) fn dialect(&self, delimiter: u8) -> Dialect {
+        let quote = match self.quote.unwrap_or(Quote::Byte(b'"')) {
+            Quote::None => None,
+            Quote::Byte(quote) => Some(quote),
+        };
+        let escape = self.escape.filter(|&escape| Some(escape) != quote);
+        Dialect { delimiter: self.delimiter.unwrap_or(delimiter), quote, escape, padded: false }
+    }
+}
+
+/// How one file is cut.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct CsvFile {
+    pub(super) dialect: Dialect,
+    /// The offset at which the rows start, after any titles and the header.
+    pub(super) first_row: u64,
+    /// The column that each field holds, if the source takes it.
+    pub(super) columns: Vec<Option<usize>>,
+    /// A job means a line of only delimiters as a row of NULLs. A spreadsheet means nothing by it.
+    pub(super) keeps_empty_rows: bool,
+    /// The last field takes the rest of the line, as in a job's text output.
+    pub(super) open_ended: bool,
+}
+
+impl CsvFile {
+    /// A file with nothing but rows, whose fields are the columns in order.
+    pub(super) fn plain(dialect: Dialect, width: usize) -> Self {
+        Self {
+            dialect,
+            first_row: 0,
+            columns: (0..width).map(Some).collect(),
+            keeps_empty_rows: true,
+            open_ended: false,
+        }
+    }
 }

@@ -1,9 +1,9 @@
 //! JSON Lines: one object on each line, and one column for each key. A nested object or array is read as JSON text.
 
+mod keys;
 mod read;
-mod sample;
 mod write;
 
+pub(super) use keys::{Keys, Value};
 pub(super) use read::Objects;
-pub(super) use sample::Sample;
 pub(super) use write::JsonEncoder;

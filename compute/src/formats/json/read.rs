@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
-use datafusion::arrow::array::{ArrayRef, StringViewBuilder};
+use datafusion::arrow::array::{StringViewArray, StringViewBuilder};
 use datafusion::arrow::datatypes::DataType;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -12,8 +12,9 @@ use serde_json::value::RawValue;
 
 use crate::fault::Result;
 use crate::formats::column::{Column, Origin};
+use crate::formats::infer::non_finite;
 use crate::formats::text::Text;
-use crate::formats::{BadRecord, MAX_COLUMNS, shown, values};
+use crate::formats::{BadRecord, MAX_COLUMNS, shown};
 
 /// The values of some lines, column by column. A column lists only the rows that have its key.
 pub(in crate::formats) struct Objects<'a> {
@@ -24,8 +25,13 @@ pub(in crate::formats) struct Objects<'a> {
 }
 
 impl<'a> Objects<'a> {
-    /// A key that is not among `columns` makes its record bad, unless the user `chose` them.
-    pub(in crate::formats) fn cut(text: &'a Text, columns: &[Column], chose: bool, bad: &mut Vec<BadRecord>) -> Self {
+    /// A key that is not among `columns` is an error if the job `wants_every_key`.
+    pub(in crate::formats) fn cut(
+        text: &'a Text,
+        columns: &[Column],
+        wants_every_key: bool,
+        bad: &mut Vec<BadRecord>,
+    ) -> Result<Self, BadRecord> {
         let indexes: HashMap<&str, usize> = columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
         let mut objects = Self { blank: Vec::new(), rows: text.spans.len(), columns: vec![Vec::new(); columns.len()] };
         let mut members = Vec::new();
@@ -43,30 +49,43 @@ impl<'a> Objects<'a> {
                         bad.push((row, format!("the key {} is there twice", shown(&key))));
                     }
                     Some(values) => values.push((row, value)),
-                    None if chose => {}
-                    None => bad.push((row, format!("the first records have no key {}; give `columns`", shown(&key)))),
+                    None if wants_every_key && value != "null" => {
+                        let key = shown(&key);
+                        return Err((
+                            row,
+                            format!("the sampled records have no key {key}; list the keys to read in `columns`"),
+                        ));
+                    }
+                    None => {}
                 }
             }
         }
-        objects
+        Ok(objects)
     }
 
+    /// A column's values as text.
     pub(in crate::formats) fn column(
         &self,
         index: usize,
         column: &Column,
+        null_values: &[String],
         bad: &mut Vec<BadRecord>,
-    ) -> Result<ArrayRef> {
+    ) -> StringViewArray {
         // In a column that began as numbers, a string keeps its quotes, and so does not fit.
-        let unquote = column.origin == Origin::Spec || column.data_type == DataType::Utf8View;
+        let takes_strings =
+            column.origin == Origin::Spec || column.data_type == DataType::Utf8View || column.data_type.is_temporal();
+        let is_no_value = |string: &str| {
+            string.is_empty() || non_finite(string).is_some() || null_values.iter().any(|null| null == string)
+        };
         let (mut text, mut values) =
             (StringViewBuilder::with_capacity(self.rows), self.columns[index].iter().peekable());
         for row in 0..self.rows {
             match values.next_if(|(at, _)| *at == row).map(|(_, value)| *value) {
                 None | Some("null") => text.append_null(),
-                Some(value) if unquote && value.starts_with('"') => match serde_json::from_str(value) {
-                    Ok(Unescaped(string)) => text.append_value(string),
-                    Err(_) => {
+                Some(value) if value.starts_with('"') => match unescaped(value) {
+                    Some(string) if takes_strings || is_no_value(&string) => text.append_value(string),
+                    Some(_) => text.append_value(value),
+                    None => {
                         bad.push((row, format!("{} has an escape that is no character", shown(value))));
                         text.append_null();
                     }
@@ -74,8 +93,13 @@ impl<'a> Objects<'a> {
                 Some(value) => text.append_value(value),
             }
         }
-        values::convert(text.finish(), column, bad)
+        text.finish()
     }
+}
+
+/// The text of a value, if it is a string.
+pub(super) fn unescaped(value: &str) -> Option<Cow<'_, str>> {
+    value.starts_with('"').then(|| serde_json::from_str(value).ok()).flatten().map(|Unescaped(string)| string)
 }
 
 pub(super) enum Line {

@@ -34,6 +34,27 @@ fn whole_numbers_and_fractions_share_a_column_unless_one_would_be_rounded() {
 }
 
 #[test]
+fn strings_are_typed_only_as_times_and_as_the_doubles_that_json_lacks() {
+    let file = concat!(
+        r#"{"t":"2025-03-01T08:00:00.000+05:00","d":"2025-03-01","f":"NaN","n":"9","p":"n/a"}"#,
+        "\n",
+        r#"{"t":"2025-03-01T07:00:00Z","d":"","f":1e-05,"n":"10","p":3}"#,
+    );
+    assert_eq!(
+        read("format: jsonl, null_value: n/a", file).unwrap(),
+        ["2025-03-01T03:00:00Z|2025-03-01|NaN|9|NULL", "2025-03-01T07:00:00Z|NULL|0.00001|10|3"]
+    );
+    let format = learn(JSONL, "/f", file.as_bytes()).unwrap();
+    assert_eq!(format.untyped().map(|(_, name, _)| name).collect::<Vec<_>>(), ["n", "p"]);
+}
+
+#[test]
+fn a_key_that_only_the_last_records_have_is_a_column() {
+    let file = format!("{}{{\"b\":2}}\n", format!("{{\"a\":\"{}\"}}\n", "x".repeat(2000)).repeat(1200));
+    assert_eq!(lines(&[whole(JSONL, file).slice(1200, 1)]), ["NULL|2"]);
+}
+
+#[test]
 fn what_is_not_one_object_on_each_line_is_a_bad_record() {
     for line in ["[{\"a\":1}]", "{", "{\"a\":1} {\"a\":2}", "{\"a\":1},", "{\"a\":NaN}", "{'a':1}"] {
         let file = format!("{{\"a\":0}}\n{line}\n{{\"a\":3}}");

@@ -1,6 +1,9 @@
 //! Files in memory, read through the real readers, in every way that they can be cut.
 
 mod compression;
+mod csv;
+mod directories;
+mod inference;
 mod json;
 mod parquet;
 mod preview;
@@ -14,6 +17,7 @@ use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use dfs_protocol::DfsPath;
 use dfs_protocol::jobs::{Source, parse_specs};
 use futures::executor::block_on;
 use proptest::prelude::*;
@@ -53,13 +57,55 @@ fn source(keys: &str) -> Source {
     parse_specs(&format!("input: {{{keys}}}")).unwrap().remove(0).input.unwrap()
 }
 
-/// The format as a worker gets it.
-fn learn(keys: &str, name: &str, file: &[u8]) -> Result<Arc<InputFormat>> {
-    let mut learner = Learner::new(InputFormat::declared(&source(keys), Vec::new())?);
-    if learner.wants_more() && !file.is_empty() {
-        block_on(learner.read(memory(file, 7), &name.parse()?))?;
+/// Files by their paths.
+struct Directory<'a> {
+    files: Vec<(DfsPath, &'a [u8])>,
+    written: Option<Written>,
+}
+
+impl<'a> Directory<'a> {
+    fn of(files: &[(&str, &'a [u8])]) -> Self {
+        Self { files: files.iter().map(|(name, bytes)| (name.parse().unwrap(), *bytes)).collect(), written: None }
     }
-    Ok(serde_json::from_str(&serde_json::to_string(&learner.finish()?).unwrap()).unwrap())
+
+    /// The format as a worker gets it.
+    fn learn(&self, keys: &str) -> Result<Arc<InputFormat>> {
+        let format = block_on(super::learn(InputFormat::declared(&source(keys), Vec::new())?, self))?;
+        Ok(serde_json::from_str(&serde_json::to_string(&format).unwrap()).unwrap())
+    }
+
+    fn read(&self, keys: &str) -> Result<Vec<String>> {
+        let format = self.learn(keys)?;
+        let read = self.files.iter().map(|(path, bytes)| batches(&format, path.as_str(), bytes, WHOLE, WHOLE));
+        Ok(lines(&read.collect::<Result<Vec<_>>>()?.concat()))
+    }
+}
+
+#[async_trait]
+impl Files for Directory<'_> {
+    fn count(&self) -> usize {
+        self.files.len()
+    }
+
+    fn path(&self, index: usize) -> &DfsPath {
+        &self.files[index].0
+    }
+
+    fn length(&self, index: usize) -> u64 {
+        self.files[index].1.len() as u64
+    }
+
+    async fn open(&self, index: usize) -> Result<Box<dyn ByteSource>> {
+        Ok(memory(self.files[index].1, 7 + self.length(index) / 100))
+    }
+
+    fn written(&self, index: usize) -> Option<&Written> {
+        self.written.as_ref().filter(|_| self.path(index).name().starts_with("part-r-"))
+    }
+}
+
+fn learn(keys: &str, name: &str, file: &[u8]) -> Result<Arc<InputFormat>> {
+    Directory::of(&[(name, file)][..usize::from(!file.is_empty())]).learn(keys)
 }
 
 fn types(format: &InputFormat) -> Vec<String> {

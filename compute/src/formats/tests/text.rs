@@ -1,4 +1,4 @@
-//! Text, keyvalue and CSV.
+//! Text and keyvalue, and what CSV shares with them.
 
 use datafusion::arrow::array::StringViewArray;
 
@@ -33,7 +33,7 @@ proptest! {
         rows in prop::collection::vec(prop::collection::vec(prop::option::of("[a,\"\r\n é]{0,6}"), 2), 1..6),
         step in 1..30u64,
     ) {
-        let format = learn("format: csv, multiline: true, columns: 'a text, b text'", "/f", b"").unwrap();
+        let format = learn("format: csv, columns: 'a text, b text'", "/f", b"").unwrap();
         let column = |index: usize| Arc::new(rows.iter().map(|row| row[index].clone()).collect::<StringViewArray>()) as _;
         let batch = RecordBatch::try_new(format.schema(), vec![column(0), column(1)]).unwrap();
         let file = write("format: csv", &batch).unwrap();
@@ -49,57 +49,6 @@ fn a_key_ends_at_the_first_tab() {
 }
 
 #[test]
-fn a_csv_saved_in_other_ways_gives_the_clean_files_rows() {
-    let clean = ["1|北京", "2|a,\"b\"", "3|NULL", "4|"];
-    let plain = "id,city\n1,北京\n2,\"a,\"\"b\"\"\"\n3,\n4,\"\"\n";
-    let utf16: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (keys, file) in [
-        ("", plain.as_bytes()),
-        ("", format!("\u{feff}{}", plain.trim_end().replace('\n', "\r\n")).as_bytes()),
-        ("", format!("\n{}  \n", plain.replace('\n', "\r\r")).as_bytes()),
-        ("skip: 2", format!("Cities, by id\n\n{plain}").as_bytes()),
-        ("encoding: gbk", &encoding_rs::GBK.encode(plain).0),
-        ("encoding: utf-16le", &utf16),
-        ("delimiter: ';', null_value: NA", "id;city\n1;北京\n2;a,\"b\"\n3;NA\n4;\n".as_bytes()),
-        ("header: true, columns: [id int, city]", "CITY,x,id\n北京,,1\n\"a,\"\"b\"\"\",,2\n,,3\n\"\",,4".as_bytes()),
-    ] {
-        assert_eq!(read(&format!("format: csv, {keys}"), file).unwrap(), clean, "{keys}");
-    }
-}
-
-#[test]
-fn what_is_ambiguous_names_the_key_that_settles_it() {
-    assert_refused("format: csv", "id;city\n1;Oslo\n", &["/f, byte 0", "`delimiter`"]);
-    assert_refused("format: csv", "Cities\nid,city\n1,Oslo\n", &["/f, byte 7", "`skip`"]);
-    assert_refused("format: csv", "Cities,,\nid,city,size\n", &["/f, byte 0", "`skip`"]);
-    assert_refused("format: csv", b"id,city\n1,\xB1\xB1\xBE\xA9\n", &["/f, byte 8", "`encoding`"]);
-    assert_refused("", b"\xFF\xFEa\0", &["/f, byte 0", "`encoding: utf-16le`"]);
-    assert_refused("format: csv, columns: [id int]", "1\nx\n", &["/f, byte 2", "\"x\"", "`columns`"]);
-    assert_refused("format: csv, columns: [id int]", "1\n2147483648\n", &["/f, byte 2", "`columns`"]);
-    assert_refused("format: csv", "id,id\n", &["`id`", "`columns`"]);
-    assert_refused("header: true", "", &["`header` needs `format: csv`"]);
-}
-
-#[test]
-fn a_line_break_in_quotes_needs_multiline_and_never_makes_a_row() {
-    let (keys, file) = ("format: csv, columns: [id int, note text]", "6,a\n7,\"top\r\n8,fake\"\n");
-    assert_eq!(read(&format!("{keys}, multiline: true"), file).unwrap(), ["6|a", "7|top\r\n8,fake"]);
-    assert_refused(keys, file, &["/f, byte 4", "`multiline: true`"]);
-    assert_refused(&format!("{keys}, bad_records: skip"), file, &["/f, byte 4", "`multiline: true`"]);
-}
-
-#[test]
-fn inference_changes_no_value() {
-    let file = "a,b,c,d,e,f\n\"042\",1.50,7,2.5,2026-01-31,+1\n7,10.25,-3,0.125,2026-02-01,1e3\n";
-    assert_eq!(read("format: csv", file).unwrap(), ["042|1.50|7|2.5|2026-01-31|+1", "7|10.25|-3|0.125|2026-02-01|1e3"]);
-    let format = learn("format: csv", "/f", file.as_bytes()).unwrap();
-    assert_eq!(types(&format), ["Utf8View", "Decimal128(38, 2)", "Int64", "Float64", "Date32", "Utf8View"]);
-
-    let later = batches(&format, "/f", b"a,b,c,d,e,f\n1,1.00,007,1.5,,\n", 512, 512).unwrap_err().to_string();
-    assert!(later.contains("\"007\" does not fit `c`") && later.contains("`columns`"), "{later}");
-}
-
-#[test]
 fn skipping_drops_only_the_bad_records() {
     let file = b"1,a\nx,b\n3\n4,\xFF\n5,\"e\"e\n6,f\n";
     assert_eq!(read("format: csv, columns: [id int, name text], bad_records: skip", file).unwrap(), ["1|a", "6|f"]);
@@ -108,7 +57,7 @@ fn skipping_drops_only_the_bad_records() {
 #[test]
 fn output_never_shifts_a_column_or_runs_a_formula() {
     let row = |csv: &str| {
-        let format = learn("format: csv, multiline: true, columns: 'a text, n int, b text'", "/f", b"").unwrap();
+        let format = learn("format: csv, columns: 'a text, n int, b text'", "/f", b"").unwrap();
         batches(&format, "/f", csv.as_bytes(), 99, 99).unwrap().remove(0)
     };
     assert_eq!(write("", &row("x,,\"y\tz\"")).unwrap(), "x\t\ty\tz\n");
@@ -130,16 +79,6 @@ fn binary_passes_every_byte_through() {
     assert_eq!(write("format: csv, header: true", &whole("encoding: binary, format: csv", csv)).unwrap(), &csv[..]);
     let typed = "encoding: binary, format: csv, columns: [id int, name text], bad_records: skip";
     assert_eq!(read(typed, b"01,a\n\xFF,b\n3,\xFF\n").unwrap(), ["1|a"]);
-}
-
-#[test]
-fn types_are_inferred_from_all_the_small_files() {
-    let source = source("format: csv");
-    let mut learner = Learner::new(InputFormat::declared(&source, Vec::new()).unwrap());
-    for file in ["a,b\n1,2\n", "b,a\n3,007\n"] {
-        block_on(learner.read(memory(file.as_bytes(), 7), &"/f".parse().unwrap())).unwrap();
-    }
-    assert_eq!(types(&learner.finish().unwrap()), ["Utf8View", "Int64"]);
 }
 
 #[test]

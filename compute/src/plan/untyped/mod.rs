@@ -1,58 +1,93 @@
-//! Refuses to order numbers that were read as text, where `7` would come after `12.50` and nobody would be told.
+//! Keeps a job from going wrong, or from failing obscurely, over a column that is text only for want of a type.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, ExprSchema};
-use datafusion::logical_expr::expr::{Sort, WindowFunction};
-use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
+mod lineage;
 
-use crate::fault::{Result, fatal};
-use crate::formats::Spelling;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
-pub(super) fn refuse_to_order(plan: &LogicalPlan) -> Result<()> {
-    plan.apply_with_subqueries(|node| {
-        if let LogicalPlan::Sort(sort) = node {
-            check(keys(&sort.expr), node)?;
+use datafusion::arrow::datatypes::DataType;
+use dfs_protocol::jobs::JobSpec;
+use regex::Regex;
+
+use super::auto_format::{mentions, queries};
+use super::chain::Chain;
+use super::{Steps, Table};
+use crate::fault::{Fault, Result, fatal};
+use crate::formats::{InputFormat, Untyped};
+
+/// Each costs a failed job one more round of planning.
+const MAX_SUSPECTS: usize = 8;
+
+type Tables = BTreeMap<String, Table>;
+
+fn format_mut<'a>(tables: &'a mut Tables, name: &str) -> &'a mut InputFormat {
+    Arc::make_mut(&mut tables.get_mut(name).expect("the name is that of a table").format)
+}
+
+/// Refuses to compare numbers or dates as text. Where the sample could not tell, the column's readers will.
+pub(super) fn guard_comparisons(chain: &Chain, tables: &mut Tables) -> Result<()> {
+    if tables.values().all(|table| table.format.untyped().next().is_none()) {
+        return Ok(());
+    }
+    for (table, index) in lineage::compared(chain, tables)? {
+        if let Some((_, name, Untyped::Mixed { reason, .. })) = tables[table].format.untyped().find(|it| it.0 == index)
+        {
+            return Err(fatal!(
+                "`{name}` {reason}. To compare it, you can also give its type in `columns`, or CAST it; AS text keeps \
+                 the order of text"
+            ));
         }
-        node.apply_expressions(|expr| {
-            expr.apply(|expr| Ok(check(ordered_by(expr), node).map(|()| TreeNodeRecursion::Continue)?))
-        })
-    })?;
+        format_mut(tables, table).mark_as_ordered(index);
+    }
     Ok(())
 }
 
-fn check(ordered: Vec<&Expr>, node: &LogicalPlan) -> Result<()> {
-    let is_uneven = |column: &&Column| {
-        let mut fields = node.inputs().into_iter().filter_map(|input| input.schema().field_from_column(column).ok());
-        fields.any(|field| Spelling::of(field) == Spelling::Uneven)
-    };
-    match ordered.into_iter().filter_map(Expr::try_as_col).find(is_uneven) {
-        Some(Column { name, .. }) => Err(fatal!(
-            "`{name}` spells its numbers unevenly, like 7 and 2.50, so it is read as text and would be ordered as \
-             text; give its type in `columns`, or write CAST({name} AS double)"
-        )),
-        None => Ok(()),
+/// Lets the readers of JSON pass over the keys that the sample lacked, if the first query lists what it takes.
+pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables) {
+    static WILDCARD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(select|distinct|all|[,.])\s*\*|\*\s*(from|except|exclude)\b|(^|\()\s*from\b")
+            .expect("it is valid")
+    });
+    let starts_with_query = steps.links().next().is_some_and(|first| !first.is_command());
+    if starts_with_query && !queries(spec).any(|sql| WILDCARD.is_match(sql)) {
+        tables.values_mut().for_each(|table| Arc::make_mut(&mut table.format).wants_every_key = false);
     }
 }
 
-/// The operands whose order decides the value of `expr`.
-fn ordered_by(expr: &Expr) -> Vec<&Expr> {
-    let is_extreme = |function: &str| matches!(function, "min" | "max" | "least" | "greatest");
-    match expr {
-        Expr::BinaryExpr(both) if matches!(both.op, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq) => {
-            vec![&both.left, &both.right]
+/// For steps that did not plan. If they would with a type for some untyped column, then that column is the cause: one
+/// with no values simply takes any type, and for another the user is told what kept it from having one.
+pub(super) async fn plan_with_types(steps: &Steps, spec: &JobSpec, tables: &mut Tables, fault: Fault) -> Result<Chain> {
+    let (mut empty, mut suspects) = (Vec::new(), Vec::new());
+    for (table, Table { format, .. }) in &*tables {
+        for (index, name, untyped) in format.untyped().filter(|(_, name, _)| mentions(spec, name)) {
+            match untyped {
+                Untyped::Empty => empty.push((table.clone(), index)),
+                Untyped::Mixed { dates, reason } if suspects.len() < MAX_SUSPECTS => {
+                    let data_type = if *dates { DataType::Date32 } else { DataType::Float64 };
+                    suspects.push((table.clone(), index, data_type, format!("`{name}` {reason}")));
+                }
+                Untyped::Mixed { .. } | Untyped::Unproven { .. } => {}
+            }
         }
-        Expr::Between(range) => vec![&range.expr, &range.low, &range.high],
-        Expr::ScalarFunction(call) if is_extreme(call.name()) => call.args.iter().collect(),
-        Expr::AggregateFunction(call) if is_extreme(call.func.name()) => call.params.args.iter().collect(),
-        Expr::AggregateFunction(call) => keys(&call.params.order_by),
-        Expr::WindowFunction(call) => {
-            let WindowFunction { fun, params } = &**call;
-            params.args.iter().filter(|_| is_extreme(fun.name())).chain(keys(&params.order_by)).collect()
-        }
-        _ => Vec::new(),
     }
-}
-
-fn keys(order: &[Sort]) -> Vec<&Expr> {
-    order.iter().map(|key| &key.expr).collect()
+    empty.iter().for_each(|(table, index)| format_mut(tables, table).give_type(*index, DataType::Null));
+    if !empty.is_empty()
+        && let Ok(chain) = steps.link_up(spec, tables).await
+    {
+        return Ok(chain);
+    }
+    for culprits in suspects.chunks(1).chain((suspects.len() > 1).then_some(&suspects[..])).collect::<Vec<_>>() {
+        let mut typed = tables.clone();
+        for (table, index, data_type, _) in culprits {
+            format_mut(&mut typed, table).give_type(*index, data_type.clone());
+        }
+        if steps.link_up(spec, &typed).await.is_ok() {
+            let reasons: Vec<&str> = culprits.iter().map(|(.., reason)| reason.as_str()).collect();
+            return Err(fatal!(
+                "{}. To compute with it, you can also give its type in `columns`, or CAST it",
+                reasons.join(". ")
+            ));
+        }
+    }
+    Err(fault)
 }

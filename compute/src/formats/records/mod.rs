@@ -3,6 +3,8 @@
 //! A record belongs to the range in which it starts. So a reader skips the end of a record that started earlier,
 //! and reads past its own end to finish its last one. Ranges that tile a file then give each record exactly once.
 
+mod quoted;
+
 use std::ops::Range;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -22,6 +24,7 @@ const BATCH_BYTES: usize = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Records that lie side by side in `bytes`. A span leaves out its line end.
+#[derive(Default)]
 pub(super) struct Records {
     pub(super) bytes: Bytes,
     /// Where `bytes` starts in the file.
@@ -44,8 +47,8 @@ impl Records {
 pub(super) enum Framing {
     /// LF, CRLF or CR.
     Lines,
-    /// The same, but not inside a quoted field.
-    Quoted(Dialect),
+    /// The same, but not inside a quoted field. Records have `width` fields.
+    Quoted { dialect: Dialect, width: usize },
 }
 
 impl Framing {
@@ -53,7 +56,7 @@ impl Framing {
     fn measure(self, bytes: &[u8], at_end: bool) -> Option<(usize, usize)> {
         let line_end = match self {
             Self::Lines => memchr::memchr2(b'\n', b'\r', bytes),
-            Self::Quoted(dialect) => dialect.unquoted_line_end(bytes),
+            Self::Quoted { dialect, .. } => dialect.unquoted_line_end(bytes),
         };
         let Some(length) = line_end else {
             return (at_end && !bytes.is_empty()).then_some((bytes.len(), bytes.len()));
@@ -74,6 +77,10 @@ pub(super) struct RecordReader {
     /// For UTF-16 and its like, in which line ends can only be found after decoding. Such a file is one range.
     transcoder: Option<Decoder>,
     pub(super) records_per_batch: usize,
+    /// What lies before this offset is no record.
+    pub(super) first_row: u64,
+    /// Whether a byte-order mark may say that the file is in UTF-16.
+    pub(super) follows_mark: bool,
     range: Range<u64>,
     buffer: BytesMut,
     /// Where `buffer` starts.
@@ -82,6 +89,8 @@ pub(super) struct RecordReader {
     asked: Range<u64>,
     at_end: bool,
     aligned: bool,
+    /// Whether any line starts in the range.
+    has_line: bool,
     mark: u64,
 }
 
@@ -94,6 +103,9 @@ impl RecordReader {
             charset,
             transcoder: None,
             records_per_batch: RECORDS_PER_BATCH,
+            first_row: 0,
+            follows_mark: false,
+            has_line: false,
             range: 0..0,
             buffer: BytesMut::new(),
             offset: 0,
@@ -105,14 +117,21 @@ impl RecordReader {
     }
 
     /// Turns to the records that start in `range`. Bytes up to `ahead` are fetched in one go.
-    pub(super) fn start(&mut self, range: Range<u64>, ahead: u64) {
+    pub(super) fn start(&mut self, mut range: Range<u64>, ahead: u64) {
+        if range.start <= self.first_row {
+            range = 0..if range.end <= self.first_row { 0 } else { range.end };
+        }
         // The byte before the range tells whether a record starts right at its edge.
         self.offset = range.start.saturating_sub(1);
         self.asked = self.offset..ahead;
         self.range = range;
         self.buffer.clear();
-        (self.at_end, self.aligned) = (false, false);
+        (self.at_end, self.aligned, self.has_line) = (false, self.range.is_empty(), false);
         self.transcoder = self.charset.needs_transcoding().map(Encoding::new_decoder);
+    }
+
+    pub(super) fn charset(&self) -> Charset {
+        self.charset
     }
 
     pub(super) fn traffic(&self) -> Traffic {
@@ -125,25 +144,45 @@ impl RecordReader {
 
     pub(super) async fn next(&mut self) -> Result<Option<Records>> {
         if !self.aligned {
-            if self.range.start == 0 {
-                self.skip_byte_order_mark().await?
-            } else {
-                self.skip_partial_record().await?
-            }
-            self.aligned = true;
+            self.align().await?;
         }
         while self.offset < self.range.end && !(self.at_end && self.buffer.is_empty()) {
             if let Some(records) = self.take_whole_records() {
                 return Ok(Some(records));
             }
             if self.buffer.len() > MAX_RECORD_BYTES {
-                return Err(
-                    self.fault(self.offset, &format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20))
-                );
+                let hint = if matches!(self.framing, Framing::Lines) { "" } else { ", or a quote is never closed" };
+                let reason = format!("the record is longer than {} MiB{hint}", MAX_RECORD_BYTES >> 20);
+                return Err(self.fault(self.offset, &reason));
             }
             self.fill().await?;
         }
+        self.check_next_range().await?;
         Ok(None)
+    }
+
+    /// Moves on to the first record of the range.
+    async fn align(&mut self) -> Result<()> {
+        if self.range.start == 0 {
+            self.skip_byte_order_mark().await?;
+            self.skip_to_first_row().await?;
+            self.has_line = true;
+        } else {
+            self.skip_partial_record().await?;
+            self.has_line = self.offset < self.range.end;
+            self.skip_quoted_lines().await?;
+        }
+        self.aligned = true;
+        Ok(())
+    }
+
+    async fn skip_to_first_row(&mut self) -> Result<()> {
+        while self.offset + (self.buffer.len() as u64) < self.first_row && !self.at_end {
+            self.discard(self.buffer.len());
+            self.fill().await?;
+        }
+        self.discard((self.first_row.saturating_sub(self.offset) as usize).min(self.buffer.len()));
+        Ok(())
     }
 
     fn take_whole_records(&mut self) -> Option<Records> {
@@ -166,6 +205,11 @@ impl RecordReader {
             self.fill().await?;
         }
         match Encoding::for_bom(&self.buffer) {
+            Some((marked, _)) if marked != UTF_8 && self.follows_mark && self.transcoder.is_none() => {
+                self.charset = Charset::Text(marked);
+                self.start(self.range.clone(), self.asked.end);
+                Ok(())
+            }
             Some((marked, _)) if marked != UTF_8 && self.charset == Charset::Binary => Ok(()),
             Some((marked, _))
                 if self.transcoder.is_none() && ![Charset::Binary, Charset::Text(marked)].contains(&self.charset) =>

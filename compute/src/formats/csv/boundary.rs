@@ -1,0 +1,57 @@
+//! Finds a record's start from the middle of a file, where a line may begin inside a quoted value.
+//!
+//! What follows is read both ways, and the way with fewer faults is taken. That is only a guess, so the reader of the
+//! split before, which knows where its last record ends, makes the same guess and fails the job if it is wrong.
+
+use super::Dialect;
+use super::dialect::after_line_end;
+
+pub(in crate::formats) const LOOKAHEAD_BYTES: usize = 64 << 10;
+pub(in crate::formats) const MAX_LOOKAHEAD_BYTES: usize = 4 << 20;
+
+pub(in crate::formats) enum Guess {
+    At(usize),
+    /// These lines are no records, and no quote among them ends a value.
+    LookFurther,
+}
+
+/// `bytes` start with a line, in a file whose records have `width` fields.
+pub(in crate::formats) fn first_record(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Guess {
+    let faults = |start: usize| faults(dialect, width, &bytes[start..], at_end);
+    let outside = faults(0);
+    if outside.is_empty() {
+        return Guess::At(0);
+    }
+    let Some(closing) = dialect.closing_quote(bytes, 0) else {
+        return if outside[0] == 0 && !at_end { Guess::LookFurther } else { Guess::At(0) };
+    };
+    let rest = &bytes[closing + 1..];
+    let ends_field = rest.iter().find(|&&byte| byte != b' ' || byte == dialect.delimiter);
+    if ends_field.is_some_and(|byte| ![dialect.delimiter, b'\n', b'\r'].contains(byte)) {
+        return Guess::At(0);
+    }
+    match dialect.unquoted_line_end(rest).or(at_end.then_some(rest.len())) {
+        Some(length) => {
+            let next = after_line_end(bytes, closing + 1 + length);
+            Guess::At(if faults(next).len() < outside.len() { next } else { 0 })
+        }
+        None => Guess::LookFurther,
+    }
+}
+
+/// Where the records start that no writer of CSV would have made.
+fn faults(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Vec<usize> {
+    let records = dialect.records(bytes, at_end);
+    let rest = records.last().map_or(0, |last| after_line_end(bytes, last.end));
+    let is_faulty = |record: &std::ops::Range<usize>| {
+        let (mut fields, mut stray_quote) = (0, false);
+        let outcome = dialect.cut(bytes, record.clone(), |field, quoted| {
+            fields += 1;
+            stray_quote |= !quoted && dialect.has_quote(&bytes[field]);
+        });
+        outcome.is_err() || stray_quote || (fields != width && !record.is_empty())
+    };
+    // A record that takes most of the bytes without ending has probably been opened by a closing quote.
+    let unfinished = (rest < bytes.len() / 2 && dialect.has_quote(&bytes[rest..])).then_some(rest);
+    records.into_iter().filter(is_faulty).map(|record| record.start).chain(unfinished).collect()
+}

@@ -1,0 +1,181 @@
+//! Makes one table of a source's CSV files, by matching their fields with its columns by name.
+
+use std::collections::BTreeMap;
+
+use dfs_protocol::DfsPath;
+
+use super::header::{Header, numbered};
+use super::{CsvFile, CsvOptions, Sheet};
+use crate::fault::{Fault, Result, fatal};
+use crate::formats::column::{Column, position};
+use crate::formats::input::InputFormat;
+use crate::formats::{Written, shown};
+
+const HEADER_ADVICE: &str = "if it is a header, set `header: true`; if not, `header: false` or `columns`";
+
+#[derive(Default)]
+pub(in crate::formats) struct Names {
+    /// The first header, and its file.
+    first: Option<(Vec<String>, DfsPath)>,
+    /// Whether `columns` renames that header's fields in order, rather than picks from them.
+    renames: bool,
+    /// The columns that some file has.
+    found: Vec<bool>,
+    /// The first lines of parts that may have no header. Each has the only file that starts so, unless another does.
+    unsure: BTreeMap<Vec<String>, Option<DfsPath>>,
+}
+
+impl Names {
+    /// Says how a file is cut, and which record is its first row. Its new columns are added to `format`.
+    pub(in crate::formats) fn place(
+        &mut self,
+        (sheet, path): (&Sheet, &DfsPath),
+        options: &CsvOptions,
+        written: Option<&Written>,
+        format: &mut InputFormat,
+    ) -> Result<(CsvFile, usize)> {
+        let header = match written {
+            Some(written) if options.header.unwrap_or(written.header) => Header::At(0),
+            Some(_) => Header::Absent,
+            None => Header::find(sheet, options, format),
+        };
+        let recorded = written.filter(|written| options.header.is_none_or(|given| given == written.header));
+        let recorded = recorded.map(|it| it.schema.fields().iter().map(|field| field.name().clone()).collect());
+        let (columns, first_row) = match (header, recorded) {
+            (Header::At(record), Some(names)) => (self.by_name(names, path, format)?, record + 1),
+            (Header::At(record), None) => {
+                let names = self.header(sheet, record, path, options, format)?;
+                (self.by_name(names, path, format)?, record + 1)
+            }
+            (Header::Absent, Some(names)) if !format.columns_given || format.columns.len() != Vec::len(&names) => {
+                (self.by_name(names, path, format)?, 0)
+            }
+            (Header::Absent | Header::Blank, _) => (self.in_order(sheet, header, format), 0),
+        };
+        let file = CsvFile {
+            dialect: sheet.dialect,
+            first_row: if header == Header::Blank { u64::MAX } else { sheet.offset_of(first_row) },
+            columns,
+            keeps_empty_rows: written.is_some() || is_part(path),
+            open_ended: written.is_some_and(|written| !written.quoted),
+        };
+        Ok((file, first_row))
+    }
+
+    fn header(
+        &mut self,
+        sheet: &Sheet,
+        record: usize,
+        path: &DfsPath,
+        options: &CsvOptions,
+        format: &InputFormat,
+    ) -> Result<Vec<String>> {
+        let fault = |record, reason: &str| fatal!("{path}, byte {}: {reason}", sheet.offset_of(record));
+        if let Some((record, reason)) = sheet.undecodable.first().filter(|(first, _)| *first <= record) {
+            return Err(fault(*record, reason));
+        }
+        let names = sheet.names(record, options, format).map_err(|reason| fault(record, &reason))?;
+        if options.header.is_none() && !format.columns_given {
+            let contrast = sheet.contrast(record, format);
+            let is_data = match is_part(path) {
+                true => contrast.like_data || (contrast.repeats && !contrast.like_names),
+                false => contrast.like_data && !contrast.like_names && !contrast.usual_names,
+            };
+            if is_data {
+                return Err(fault(record, &format!("{} looks like a row; {HEADER_ADVICE}", listed(&names))));
+            }
+            let only = (is_part(path) && !contrast.like_names).then(|| path.clone());
+            self.unsure.entry(names.clone()).and_modify(|only| *only = None).or_insert(only);
+        }
+        Ok(names)
+    }
+
+    fn in_order(&mut self, sheet: &Sheet, header: Header, format: &mut InputFormat) -> Vec<Option<usize>> {
+        if header == Header::Absent {
+            if format.columns.is_empty() {
+                let width = sheet.filled(0).next().map_or(0, |first| sheet.cells(first).len().max(1));
+                format.columns.extend((0..width).map(numbered).map(Column::untyped));
+            }
+            self.found = vec![true; format.columns.len()];
+        }
+        (0..format.columns.len()).map(Some).collect()
+    }
+
+    fn by_name(&mut self, names: Vec<String>, path: &DfsPath, format: &mut InputFormat) -> Result<Vec<Option<usize>>> {
+        let own: Vec<String> = format.columns.iter().map(|column| column.name.clone()).collect();
+        if self.first.is_none() {
+            let has_all = own.iter().all(|name| position(names.iter().map(String::as_str), name).is_some());
+            self.renames = format.columns_given && !has_all && own.len() == names.len();
+        }
+        let (first, first_path) = self.first.get_or_insert_with(|| (names.clone(), path.clone()));
+        let mut columns = matched(&names, if self.renames { first } else { &own });
+        let shared = columns.iter().flatten().count();
+        let is_disjoint = shared == 0 && matched(&names, first).iter().all(Option::is_none);
+        // Under a renaming, a file that is as wide may as well have its columns in order under other names.
+        let is_stranger = if self.renames && names.len() == first.len() { shared < first.len() } else { is_disjoint };
+        if is_stranger && names != *first {
+            return Err(conflict((&names, path), (first, first_path)));
+        }
+        for (field, name) in names.iter().enumerate() {
+            if columns[field].is_none() && !format.columns_given {
+                columns[field] = Some(format.columns.len());
+                format.columns.push(Column::untyped(name));
+            } else if columns[field].is_none() && !self.renames && own.contains(name) {
+                return Err(fatal!("{path}: two columns are called `{name}`; rename them all in `columns`"));
+            }
+        }
+        self.found.resize(format.columns.len(), false);
+        columns.iter().flatten().for_each(|&column| self.found[column] = true);
+        Ok(columns)
+    }
+
+    /// Refuses what only all the files together can show to be wrong.
+    pub(in crate::formats) fn finish(&self, format: &InputFormat) -> Result<()> {
+        if let Some((names, path)) = self.unsure.iter().find_map(|(names, only)| Some((names, only.as_ref()?))) {
+            return Err(fatal!(
+                "{path}: a job's part need not have a header, and {} may be a row; {HEADER_ADVICE}",
+                listed(names)
+            ));
+        }
+        match (format.columns.iter().zip(&self.found).find(|(_, found)| !**found), &self.first) {
+            (Some((Column { name, .. }, _)), Some((first, path))) => Err(fatal!(
+                "no file has `{name}`, and the header of {path} is {}; check `columns`, `delimiter` and `skip`",
+                listed(first)
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Hadoop and Spark name their outputs so, and write no header unless they are asked to.
+fn is_part(path: &DfsPath) -> bool {
+    path.name().starts_with("part-")
+}
+
+/// Where each of `names` stands among `known`: exactly, or else in another letter case, and no two in one place.
+fn matched(names: &[String], known: &[String]) -> Vec<Option<usize>> {
+    if names == known {
+        return (0..names.len()).map(Some).collect();
+    }
+    let (mut places, mut taken) = (vec![None; names.len()], vec![false; known.len()]);
+    for same in [<str as PartialEq>::eq, str::eq_ignore_ascii_case] {
+        for (place, name) in places.iter_mut().zip(names).filter(|(place, _)| place.is_none()) {
+            *place = (0..known.len()).find(|&index| !taken[index] && same(name, &known[index]));
+            place.iter().for_each(|&index| taken[index] = true);
+        }
+    }
+    places
+}
+
+fn conflict((names, path): (&[String], &DfsPath), (first, first_path): (&[String], &DfsPath)) -> Fault {
+    fatal!(
+        "{path} starts with {}, and {first_path} with {}, so they cannot be matched by name; to match them in order, \
+         set `header: false`, and `skip: 1` if these are headers",
+        listed(names),
+        listed(first)
+    )
+}
+
+fn listed(names: &[String]) -> String {
+    shown(&names.join(","))
+}

@@ -1,0 +1,208 @@
+//! Dates and times as files spell them: ISO 8601, a local order of day and month, or what `date_format` says.
+
+use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+
+use crate::fault::{Result, fatal};
+
+pub(in crate::formats) const ISO: &str = "%Y-%m-%d";
+/// A column is read in one of these if all its values fit that one alone. `%B` takes short names too.
+pub(super) const DETECTED: [&str; 14] = [
+    ISO,
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%m.%d.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%Y/%m/%d",
+    "%Y年%m月%d日",
+    "%d-%B-%Y",
+    "%d %B %Y",
+    "%d. %B %Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+];
+/// These leave the century open, or may be version numbers, so they are read only under `date_format`.
+const DOUBTFUL: [&str; 8] =
+    ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d-%B-%y", "%d %B %y", "%Y.%m.%d"];
+
+/// A date, perhaps with a time of day, and perhaps with that time's offset from UTC.
+pub(in crate::formats) struct Moment {
+    date: NaiveDate,
+    time: Option<NaiveTime>,
+    offset: Option<FixedOffset>,
+}
+
+impl Moment {
+    /// Unless `pattern` has a time of its own, any usual spelling of one may follow the date.
+    pub(in crate::formats) fn parse(text: &str, pattern: &str) -> Option<Self> {
+        if let Some((date, rest)) = (pattern == ISO).then(|| padded_iso_date(text)).flatten() {
+            return Self::on(date, rest);
+        }
+        let mut parsed = Parsed::new();
+        let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(pattern)).ok()?;
+        // `%Y` would take the `25` of `3/1/25` for a year of the first century.
+        if parsed.year().is_some_and(|year| !(1000..=9999).contains(&year)) {
+            return None;
+        }
+        let date = parsed.to_naive_date().ok()?;
+        match parsed.hour_mod_12() {
+            None => Self::on(date, rest),
+            Some(_) => {
+                let (time, offset) = (parsed.to_naive_time().ok()?, parsed.to_fixed_offset().ok());
+                rest.is_empty().then_some(Self { date, time: Some(time), offset })
+            }
+        }
+    }
+
+    fn on(date: NaiveDate, rest: &str) -> Option<Self> {
+        if rest.is_empty() {
+            return Some(Self { date, time: None, offset: None });
+        }
+        let (time, zone) = time_of_day(rest.strip_prefix(['T', ' ', ','])?.trim_start())?;
+        let offset = match zone.trim_start() {
+            "" => None,
+            "Z" | "UTC" | "GMT" => FixedOffset::east_opt(0),
+            offset => {
+                let mut parsed = Parsed::new();
+                chrono::format::parse(&mut parsed, offset, StrftimeItems::new("%#z")).ok()?;
+                Some(parsed.to_fixed_offset().ok()?)
+            }
+        };
+        Some(Self { date, time: Some(time), offset })
+    }
+
+    fn local(&self) -> NaiveDateTime {
+        self.date.and_time(self.time.unwrap_or_default())
+    }
+
+    /// Since 1970, if it has no time of day.
+    pub(in crate::formats) fn days(&self) -> Option<i32> {
+        self.time.is_none().then(|| (self.date - NaiveDate::default()).num_days() as i32)
+    }
+
+    /// Since 1970, if that rounds nothing, and it has an offset just if it is to be an `instant`.
+    pub(in crate::formats) fn ticks(&self, unit: TimeUnit, instant: bool) -> Option<i64> {
+        let utc = self.local().checked_sub_offset(self.offset.or(FixedOffset::east_opt(0))?)?.and_utc();
+        match unit {
+            _ if self.offset.is_some() != instant => None,
+            TimeUnit::Nanosecond => utc.timestamp_nanos_opt(),
+            _ => utc.nanosecond().is_multiple_of(1000).then(|| utc.timestamp_micros()),
+        }
+    }
+
+    /// As SQL would spell it.
+    pub(in crate::formats) fn plain(&self) -> String {
+        match (self.time, self.offset) {
+            (None, _) => self.date.to_string(),
+            (_, None) => self.local().to_string(),
+            (_, Some(offset)) => format!("{}{offset}", self.local()),
+        }
+    }
+}
+
+/// The quick way for the commonest spelling, and the only one in which a year may be below 1000.
+fn padded_iso_date(text: &str) -> Option<(NaiveDate, &str)> {
+    let (date, rest) = text.split_at_checked(10)?;
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = date.as_bytes() else { return None };
+    let append = |number: u32, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + u32::from(digit - b'0'));
+    let number = |digits: &[u8]| digits.iter().try_fold(0, append);
+    let date = NaiveDate::from_ymd_opt(number(&[y1, y2, y3, y4])? as i32, number(&[m1, m2])?, number(&[d1, d2])?)?;
+    (date.year() > 0).then_some((date, rest))
+}
+
+fn time_of_day(text: &str) -> Option<(NaiveTime, &str)> {
+    let patterns = match text.contains(['A', 'P', 'a', 'p']) {
+        true => ["%I:%M:%S%.f %p", "%I:%M %p"],
+        false => ["%H:%M:%S%.f", "%H:%M"],
+    };
+    let parsed = patterns.iter().find_map(|pattern| NaiveTime::parse_and_remainder(text, pattern).ok());
+    // No type holds a leap second.
+    parsed.filter(|(time, _)| time.nanosecond() < 1_000_000_000)
+}
+
+/// Whether a person would take it for a date or a time of day.
+pub(super) fn looks_like_date(text: &str) -> bool {
+    let is_time = time_of_day(text).is_some_and(|(_, zone)| zone.is_empty() || zone.starts_with(['Z', '+', '-']));
+    is_time || DETECTED.iter().chain(&DOUBTFUL).any(|pattern| Moment::parse(text, pattern).is_some())
+}
+
+/// The `strftime` pattern behind a `date_format`, which may be one already, or be in Spark's letters.
+pub(in crate::formats) fn pattern_of(date_format: &str) -> Result<String> {
+    let translated = || {
+        let runs = date_format.as_bytes().chunk_by(|a, b| a == b || !(a.is_ascii() || b.is_ascii()));
+        runs.map(|run| strftime_field(str::from_utf8(run).ok()?)).collect::<Option<String>>()
+    };
+    let pattern = if date_format.contains('%') { Some(date_format.to_owned()) } else { translated() };
+    let reads_its_own = |pattern: &String| {
+        let is_known = StrftimeItems::new(pattern).all(|item| item != Item::Error);
+        let mut example = String::new();
+        let noon = NaiveDateTime::default().and_utc().fixed_offset();
+        is_known && noon.format(pattern).write_to(&mut example).is_ok() && Moment::parse(&example, pattern).is_some()
+    };
+    pattern.filter(reads_its_own).ok_or_else(|| {
+        fatal!("`date_format` {date_format:?} must give a day, a month and a year, as `%d/%m/%Y` or `dd/MM/yyyy` does")
+    })
+}
+
+fn strftime_field(letters: &str) -> Option<&str> {
+    Some(match letters {
+        "yyyy" | "YYYY" => "%Y",
+        "yy" | "YY" => "%y",
+        "MMMM" | "MMM" => "%B",
+        "MM" | "M" => "%m",
+        "dd" | "d" | "DD" | "D" => "%d",
+        "HH" | "H" => "%H",
+        "hh" | "h" => "%I",
+        "mm" => "%M",
+        "ss" => "%S",
+        "SSS" => "%3f",
+        "SSSSSS" => "%6f",
+        "a" => "%p",
+        "XXX" | "Z" => "%z",
+        "'" => "",
+        other if other == "T" || !other.starts_with(|first: char| first.is_ascii_alphabetic()) => other,
+        _ => return None,
+    })
+}
+
+/// What a column's values have in common when they are read with one pattern.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Dates {
+    pub(super) pattern: String,
+    times: bool,
+    instants: bool,
+    local: bool,
+    exceeds_microseconds: bool,
+    exceeds_nanoseconds: bool,
+}
+
+impl Dates {
+    pub(super) fn spelt(pattern: &str) -> Self {
+        Self { pattern: pattern.to_owned(), ..Self::default() }
+    }
+
+    /// Whether the value fits the pattern.
+    pub(super) fn add(&mut self, text: &str) -> bool {
+        let Some(moment) = Moment::parse(text, &self.pattern) else { return false };
+        let instant = moment.offset.is_some();
+        self.times |= moment.time.is_some();
+        (self.instants, self.local) = (self.instants || instant, self.local || !instant);
+        self.exceeds_microseconds |= moment.ticks(TimeUnit::Microsecond, instant).is_none();
+        self.exceeds_nanoseconds |= moment.ticks(TimeUnit::Nanosecond, instant).is_none();
+        true
+    }
+
+    /// A time with no offset cannot be placed among instants, so the two share no type.
+    pub(super) fn data_type(&self) -> Option<DataType> {
+        let zone = self.instants.then(|| "UTC".into());
+        match self.exceeds_microseconds {
+            _ if self.instants == self.local => None,
+            _ if !self.times => Some(DataType::Date32),
+            false => Some(DataType::Timestamp(TimeUnit::Microsecond, zone)),
+            true => (!self.exceeds_nanoseconds).then_some(DataType::Timestamp(TimeUnit::Nanosecond, zone)),
+        }
+    }
+}

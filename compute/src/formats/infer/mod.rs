@@ -1,0 +1,250 @@
+//! Infers a column's type from a sample of its text. A type is chosen only if it changes no value, and only if the
+//! values can be read in one way.
+
+mod dates;
+mod kind;
+mod numbers;
+mod untyped;
+
+use std::fmt::Display;
+
+use datafusion::arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
+
+use self::dates::{DETECTED, Dates};
+pub(super) use self::dates::{ISO, Moment, pattern_of};
+pub(super) use self::kind::{Kind, boolean};
+use self::numbers::Numbers;
+pub(super) use self::numbers::{DecimalMark, Numeral, non_finite};
+pub(crate) use self::untyped::Untyped;
+use self::untyped::{Census, Example};
+use super::Spelling;
+use super::column::{Column, Origin};
+use crate::fault::{Result, fatal};
+
+/// How a file spells a column's values.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Notation {
+    /// As SQL does.
+    #[default]
+    Plain,
+    Number {
+        mark: DecimalMark,
+        grouped: bool,
+    },
+    /// With this `strftime` pattern.
+    Date(String),
+    Hexadecimal,
+}
+
+/// What a source's keys say of its values.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Locale {
+    pub(super) decimal: Option<DecimalMark>,
+    pub(super) date_format: Option<String>,
+}
+
+/// What the rest of a source says about a column that could be read in two ways.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Context {
+    /// Otherwise `1,5` may be a list.
+    pub(super) comma_may_be_decimal: bool,
+    /// Otherwise `1.234` is a little over one.
+    pub(super) point_may_group: bool,
+    /// Whether the sample was the whole source.
+    pub(super) is_complete: bool,
+}
+
+/// The readings that all of a column's values so far allow.
+#[derive(Debug, Clone)]
+pub(super) struct Inference {
+    locale: Locale,
+    /// The values are JSON's, in which `2.50` is surely a number.
+    json: bool,
+    point: Option<Numbers>,
+    comma: Option<Numbers>,
+    dates: Vec<Dates>,
+    booleans: bool,
+    census: Census,
+    /// The value since which no type has fitted.
+    misfit: Option<Example>,
+    /// The first value that has a point or a comma.
+    marked: Option<Example>,
+}
+
+enum Reading {
+    One(DataType, Notation),
+    /// With the advice that settles it.
+    Two(String),
+    None,
+}
+
+impl Inference {
+    pub(super) fn new(locale: &Locale, json: bool) -> Self {
+        let numbers = |mark| locale.decimal.is_none_or(|given| given == mark).then(Numbers::default);
+        let dates = match &locale.date_format {
+            Some(given) => vec![Dates::spelt(given), Dates::spelt(ISO)],
+            None => DETECTED.map(Dates::spelt).into(),
+        };
+        let (point, comma) = (numbers(DecimalMark::Point), numbers(DecimalMark::Comma));
+        let (census, misfit, marked) = Default::default();
+        Self { locale: locale.clone(), json, point, comma, dates, booleans: true, census, misfit, marked }
+    }
+
+    pub(super) fn add(&mut self, value: &str, place: impl Display) {
+        let value = value.trim();
+        if value.is_empty() {
+            return;
+        }
+        self.point = self.point.take().and_then(|numbers| numbers.add(value, DecimalMark::Point));
+        self.comma = self.comma.take().and_then(|numbers| numbers.add(value, DecimalMark::Comma));
+        self.dates.retain_mut(|dates| dates.add(value));
+        self.booleans &= boolean(value).is_some();
+        let kind = match self.point.is_some() && non_finite(value).is_none() {
+            true => Kind::Number,
+            false if !self.dates.is_empty() => Kind::Date,
+            false => Kind::of(value),
+        };
+        self.census.add(value, kind, &place);
+        if self.marked.is_none() && value.contains(['.', ',']) {
+            self.marked = Some(Example::new(value, &place));
+        }
+        let mut numbers = self.point.iter().chain(&self.comma).map(|numbers| numbers.data_type(self.json));
+        if numbers.any(|found| found.is_some()) || self.dates.iter().any(|dates| dates.data_type().is_some()) {
+            self.misfit = None;
+        } else {
+            self.misfit.get_or_insert_with(|| Example::new(value, place));
+        }
+    }
+
+    /// For a value that its format calls text, such as a string in JSON. It may still be a date, or a double that
+    /// has no digits.
+    pub(super) fn add_string(&mut self, value: &str, place: impl Display) {
+        if !value.is_empty() && non_finite(value).is_none() {
+            (self.point, self.comma, self.booleans) = (None, None, false);
+        }
+        self.add(value, place);
+    }
+
+    /// The decimal mark that the values prove.
+    pub(super) fn decimal_mark(&self) -> Option<DecimalMark> {
+        match (&self.point, &self.comma) {
+            (Some(numbers), None) if numbers.has_fractions() => Some(DecimalMark::Point),
+            (None, Some(numbers)) if numbers.has_fractions() => Some(DecimalMark::Comma),
+            _ => None,
+        }
+    }
+
+    /// Gives a type to a column that has none, and says how the values of a declared one are spelt.
+    pub(super) fn complete(&self, column: &mut Column, context: Context) -> Result<()> {
+        if column.origin == Origin::Spec {
+            column.notation = self.declared_notation(column, context)?;
+            return Ok(());
+        }
+        match self.reading(context) {
+            Reading::One(data_type, notation) => {
+                let is_bare = self.point.iter().chain(&self.comma).any(Numbers::has_bare_wholes);
+                if data_type == DataType::Float64 && is_bare && !self.json {
+                    column.spelling = Spelling::BareWholes;
+                }
+                (column.data_type, column.notation) = (data_type, notation);
+            }
+            Reading::Two(advice) => column.untyped = Some(self.mixed(advice)),
+            Reading::None => column.untyped = self.as_text(context),
+        }
+        Ok(())
+    }
+
+    /// What is to be known of the column if it stays text.
+    pub(super) fn as_text(&self, context: Context) -> Option<Untyped> {
+        let (census, shape) = (&self.census, self.census.ordered_shape());
+        if census.holds_figures() && shape.is_none() {
+            let key = if census.dates { "`date_format`" } else { "`decimal`" };
+            Some(self.mixed(match (&census.first_other, &self.misfit) {
+                (Some(word), _) => format!("it also holds {word}; if that stands for no value, put it in `null_value`"),
+                (None, Some(value)) => format!("a type would change {value}, or not fit it; check {key}"),
+                (None, None) => "its format has only text".to_owned(),
+            }))
+        } else if context.is_complete {
+            census.is_empty().then_some(Untyped::Empty)
+        } else {
+            census.has_few_words().then_some(Untyped::Unproven { shape })
+        }
+    }
+
+    fn mixed(&self, cause: String) -> Untyped {
+        let Census { dates, first_figure, .. } = &self.census;
+        let example = first_figure.as_ref().map(|figure| format!(" such as {figure}")).unwrap_or_default();
+        let reason =
+            format!("holds {}{example}, but is read as text: {cause}", if *dates { "dates" } else { "numbers" });
+        Untyped::Mixed { dates: *dates, reason }
+    }
+
+    fn declared_notation(&self, column: &Column, context: Context) -> Result<Notation> {
+        let reading = match (&column.data_type, &self.locale) {
+            (number, Locale { decimal: Some(mark), .. }) if number.is_numeric() => {
+                return Ok(Notation::Number { mark: *mark, grouped: true });
+            }
+            (number, _) if number.is_numeric() => self.number_reading(context, |_| Some(number.clone())),
+            (DataType::Date32 | DataType::Timestamp(..), Locale { date_format, .. }) => match date_format {
+                Some(given) if self.dates.is_empty() => return Ok(Notation::Date(given.clone())),
+                _ => self.date_reading(|_| Some(column.data_type.clone())),
+            },
+            _ => Reading::None,
+        };
+        match reading {
+            Reading::One(_, notation) => Ok(notation),
+            Reading::Two(advice) => Err(fatal!("`{}`: {advice}", column.name)),
+            Reading::None => Ok(Notation::Plain),
+        }
+    }
+
+    fn reading(&self, context: Context) -> Reading {
+        if self.census.is_empty() {
+            Reading::None
+        } else if self.booleans {
+            Reading::One(DataType::Boolean, Notation::Plain)
+        } else if self.dates.is_empty() {
+            self.number_reading(context, |numbers| numbers.data_type(self.json))
+        } else {
+            self.date_reading(Dates::data_type)
+        }
+    }
+
+    fn number_reading(&self, context: Context, type_of: impl Fn(&Numbers) -> Option<DataType>) -> Reading {
+        let is_given = self.locale.decimal.is_some();
+        let (mark, numbers, is_in_doubt) = match (&self.point, &self.comma) {
+            (Some(point), comma) => {
+                (DecimalMark::Point, point, context.point_may_group && comma.as_ref().is_some_and(|it| it.grouped))
+            }
+            (None, Some(comma)) => (DecimalMark::Comma, comma, !context.comma_may_be_decimal && !comma.grouped),
+            (None, None) => return Reading::None,
+        };
+        // Without a fraction, `1,234` may be one, `100,200,300` a list, and `192.168.100.200` an address.
+        let is_in_doubt = is_in_doubt || (numbers.grouped && !numbers.has_fractions());
+        let grouped = numbers.grouped || is_given;
+        match (type_of(numbers), self.marked.as_ref().or(self.census.first_figure.as_ref())) {
+            (Some(_), Some(value)) if is_in_doubt && !is_given => {
+                Reading::Two(format!("{value} can be read in two ways; set `decimal` to `,` or `.`"))
+            }
+            (Some(found), _) if mark == DecimalMark::Point && !grouped => Reading::One(found, Notation::Plain),
+            (Some(found), _) => Reading::One(found, Notation::Number { mark, grouped }),
+            (None, _) => Reading::None,
+        }
+    }
+
+    fn date_reading(&self, type_of: impl Fn(&Dates) -> Option<DataType>) -> Reading {
+        match (&self.dates[..], &self.census.first_figure) {
+            ([one, other, ..], Some(value)) if self.locale.date_format.is_none() => Reading::Two(format!(
+                "in {value}, day and month could be either; set `date_format` to `{}` or `{}`",
+                one.pattern, other.pattern
+            )),
+            ([first, ..], _) => match type_of(first) {
+                Some(found) if first.pattern == ISO => Reading::One(found, Notation::Plain),
+                Some(found) => Reading::One(found, Notation::Date(first.pattern.clone())),
+                None => Reading::None,
+            },
+            ([], _) => Reading::None,
+        }
+    }
+}

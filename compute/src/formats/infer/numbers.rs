@@ -1,0 +1,212 @@
+//! Numbers as files spell them: with either decimal mark, with thousands grouped, or with an exponent.
+
+use std::borrow::Cow;
+
+use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use serde::{Deserialize, Serialize};
+
+/// A double gives back any number of this many digits.
+const DOUBLE_DIGITS: usize = 15;
+const MAX_DIGITS: usize = DECIMAL128_MAX_PRECISION as usize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::formats) enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl DecimalMark {
+    fn byte(self) -> u8 {
+        if self == Self::Point { b'.' } else { b',' }
+    }
+
+    fn groups_thousands(self, mark: char) -> bool {
+        matches!((self, mark), (Self::Point, ',') | (Self::Comma, '.') | (_, ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’'))
+    }
+}
+
+/// The parts of a number's text.
+pub(in crate::formats) struct Numeral<'a> {
+    text: &'a str,
+    sign: &'a str,
+    /// Without the marks that group thousands.
+    whole: Cow<'a, str>,
+    fraction: &'a str,
+    /// With its letter.
+    exponent: &'a str,
+    mark: DecimalMark,
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
+}
+
+impl<'a> Numeral<'a> {
+    pub(in crate::formats) fn parse(text: &'a str, mark: DecimalMark) -> Option<Self> {
+        let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['-', '+'])));
+        let (first, mut rest) = split_digits(unsigned);
+        let mut whole = Cow::Borrowed(first);
+        if let Some(between) = rest.chars().next().filter(|&between| mark.groups_thousands(between)) {
+            if !(1..=3).contains(&first.len()) || first.starts_with('0') {
+                return None;
+            }
+            while let Some((group, after)) = rest.strip_prefix(between).map(split_digits) {
+                whole.to_mut().push_str(Some(group).filter(|group| group.len() == 3)?);
+                rest = after;
+            }
+        }
+        let (fraction, exponent) = match rest.as_bytes().first() {
+            Some(&byte) if byte == mark.byte() => {
+                Some(split_digits(&rest[1..])).filter(|(digits, _)| !digits.is_empty())?
+            }
+            _ => ("", rest),
+        };
+        let is_power = |power: &str| power.parse::<i16>().is_ok();
+        let ends_well = exponent.is_empty() || exponent.strip_prefix(['e', 'E']).is_some_and(is_power);
+        (ends_well && whole.len() + fraction.len() > 0).then_some(Self { text, sign, whole, fraction, exponent, mark })
+    }
+
+    /// As a postcode or a telephone number is, it would be changed by the loss of its first character.
+    pub(in crate::formats) fn is_code(&self) -> bool {
+        self.sign == "+" || (self.whole.len() > 1 && self.whole.starts_with('0'))
+    }
+
+    pub(in crate::formats) fn is_grouped(&self) -> bool {
+        matches!(self.whole, Cow::Owned(_))
+    }
+
+    /// As SQL would spell it.
+    pub(in crate::formats) fn plain(&self) -> Cow<'a, str> {
+        let Self { sign, whole, fraction, exponent, .. } = self;
+        match fraction.is_empty() {
+            _ if self.mark == DecimalMark::Point && !self.is_grouped() => self.text.into(),
+            true => format!("{sign}{whole}{exponent}").into(),
+            false => format!("{sign}{whole}.{fraction}{exponent}").into(),
+        }
+    }
+
+    /// In units of the last of `scale` decimal places, if that rounds nothing.
+    pub(in crate::formats) fn decimal(&self, scale: usize) -> Option<i128> {
+        let fraction = self.fraction.trim_end_matches('0');
+        if !self.exponent.is_empty()
+            || fraction.len() > scale
+            || self.whole.trim_start_matches('0').len() + scale > MAX_DIGITS
+        {
+            return None;
+        }
+        let digits = self.whole.bytes().chain(fraction.bytes());
+        let units = digits.fold(0, |units, digit| units * 10 + i128::from(digit - b'0'));
+        Some(units * 10i128.pow((scale - fraction.len()) as u32) * if self.sign == "-" { -1 } else { 1 })
+    }
+
+    pub(in crate::formats) fn integer(&self) -> Option<i64> {
+        self.decimal(0)?.try_into().ok()
+    }
+
+    /// The nearest double, if it gives these digits back.
+    pub(in crate::formats) fn double(&self) -> Option<f64> {
+        let value: f64 = self.plain().parse().ok()?;
+        if self.whole.len() + self.fraction.len() <= DOUBLE_DIGITS && (self.exponent.is_empty() || value.is_normal()) {
+            return Some(value);
+        }
+        let digits = significant_digits(&self.plain());
+        let gives_back = |printed: String| significant_digits(&printed) == digits;
+        let places = digits.len().saturating_sub(1).min(MAX_DIGITS);
+        (gives_back(format!("{value:e}")) || gives_back(format!("{value:.places$e}"))).then_some(value)
+    }
+}
+
+/// What `250`, `250.0` and `2.5e2` have in common, and a number that was rounded has not.
+fn significant_digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.trim_matches(['-', '0', '.']).replace('.', "")
+}
+
+/// The doubles that have no digits, as Python, Java and C print them.
+pub(in crate::formats) fn non_finite(text: &str) -> Option<f64> {
+    match text {
+        "NaN" | "nan" => Some(f64::NAN),
+        "inf" | "Inf" | "Infinity" => Some(f64::INFINITY),
+        "-inf" | "-Inf" | "-Infinity" => Some(f64::NEG_INFINITY),
+        _ => None,
+    }
+}
+
+/// Whether a person would take it for a number, as they do `007`, `$1,200` and `(3.5%)`.
+pub(super) fn looks_like_number(text: &str) -> bool {
+    let bare = text.trim_matches(|it: char| it.is_whitespace() || "$€£¥₹%()+-−".contains(it));
+    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| Numeral::parse(bare, mark).is_some())
+}
+
+/// What a column's values have in common when they are read with one decimal mark.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Numbers {
+    /// The fewest and the most decimal places.
+    scales: Option<(usize, usize)>,
+    whole_digits: usize,
+    pub(super) grouped: bool,
+    has_codes: bool,
+    exceeds_bigint: bool,
+    exceeds_double: bool,
+    /// As in `2.50`, which a double would print as `2.5`.
+    trailing_zero: bool,
+    /// As in `1e3`, which may as well be hexadecimal.
+    bare_exponent: bool,
+    /// Only a double is spelt so: `1e-05`, `1.0E7` or `NaN`.
+    floating: bool,
+    /// Whether there is a `7`, and whether a `7.0`.
+    wholes: (bool, bool),
+}
+
+impl Numbers {
+    /// Gives `None` once a value is no number.
+    pub(super) fn add(mut self, text: &str, mark: DecimalMark) -> Option<Self> {
+        if non_finite(text).is_some() {
+            return Some(Self { floating: true, ..self });
+        }
+        let numeral = Numeral::parse(text, mark)?;
+        let Numeral { whole, fraction, exponent, .. } = &numeral;
+        let (fewest, most) = self.scales.unwrap_or((usize::MAX, 0));
+        self.scales = Some((fewest.min(fraction.len()), most.max(fraction.len())));
+        self.whole_digits = self.whole_digits.max(whole.trim_start_matches('0').len());
+        self.grouped |= numeral.is_grouped();
+        self.has_codes |= numeral.is_code();
+        self.exceeds_bigint = self.exceeds_bigint || numeral.integer().is_none();
+        self.exceeds_double = self.exceeds_double || numeral.double().is_none();
+        if exponent.is_empty() {
+            self.trailing_zero |= fraction.len() > 1 && fraction.ends_with('0');
+            self.wholes = (self.wholes.0 || fraction.is_empty(), self.wholes.1 || *fraction == "0");
+        } else if fraction.is_empty() && !exponent.contains(['+', '-']) {
+            self.bare_exponent = true;
+        } else {
+            self.floating = true;
+        }
+        Some(self)
+    }
+
+    pub(super) fn has_fractions(&self) -> bool {
+        self.scales.is_some_and(|(_, most)| most > 0)
+    }
+
+    pub(super) fn has_bare_wholes(&self) -> bool {
+        self.wholes == (true, false)
+    }
+
+    /// The type that changes none of them. `2.50` beside `7` has none, as `1.10` beside `1.1` may be two versions,
+    /// unless the file's format says that `zeros_mean_nothing`.
+    pub(super) fn data_type(&self, zeros_mean_nothing: bool) -> Option<DataType> {
+        let (fewest, most) = self.scales?;
+        let double = (!self.exceeds_double).then_some(DataType::Float64);
+        let fits = fewest == most && self.whole_digits + most <= MAX_DIGITS;
+        let decimal = fits.then_some(DataType::Decimal128(DECIMAL128_MAX_PRECISION, most as i8));
+        match most {
+            _ if self.has_codes => None,
+            _ if self.floating => double,
+            _ if self.bare_exponent => double.filter(|_| most > 0 || zeros_mean_nothing),
+            0 if self.exceeds_bigint => decimal,
+            0 => Some(DataType::Int64),
+            _ if self.trailing_zero => decimal.or(double.filter(|_| zeros_mean_nothing)),
+            _ => double.or(decimal),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Columns that are text only for want of a type. Compared as text, 9 would come after 10 and nobody would be told.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use datafusion::arrow::array::StringViewArray;
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+use crate::formats::shown;
+
+/// A column with this many different words is text, whatever comes later.
+const MIN_WORDS_OF_TEXT: usize = 8;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Untyped {
+    /// It holds numbers or dates. The reason follows the column's name in a message.
+    Mixed { dates: bool, reason: String },
+    /// No file has a value for it, so any type would do.
+    Empty,
+    /// The sample did not show what it holds, or showed only codes of one shape, whose text is in the right order.
+    Unproven { shape: Option<String> },
+}
+
+impl Untyped {
+    /// The first row that an unproven column cannot be ordered with.
+    pub(in crate::formats) fn first_surprise(&self, values: &StringViewArray) -> Option<usize> {
+        let Self::Unproven { shape } = self else { return None };
+        let is_surprise = |value: &str| match shape {
+            Some(shape) => !value.is_empty() && !shape_of(value).eq(shape.chars()),
+            None => Kind::of(value).has_own_order(),
+        };
+        values.iter().position(|value| value.is_some_and(is_surprise))
+    }
+}
+
+fn shape_of(value: &str) -> impl Iterator<Item = char> {
+    value.chars().map(|it| if it.is_ascii_digit() { '9' } else { it })
+}
+
+/// A value, and where it stands.
+#[derive(Debug, Clone)]
+pub(super) struct Example(String);
+
+impl Example {
+    pub(super) fn new(value: &str, place: impl fmt::Display) -> Self {
+        Self(format!("{} ({place})", shown(value)))
+    }
+}
+
+impl fmt::Display for Example {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// How many of a column's values are of one sort.
+#[derive(Debug, Clone, Default)]
+struct Count {
+    all: usize,
+    /// Up to [`MIN_WORDS_OF_TEXT`] of them.
+    distinct: BTreeSet<String>,
+}
+
+impl Count {
+    fn add(&mut self, value: &str) {
+        self.all += 1;
+        if self.distinct.len() < MIN_WORDS_OF_TEXT && !self.distinct.contains(value) {
+            self.distinct.insert(value.to_owned());
+        }
+    }
+}
+
+/// Tells a column of numbers with some words in it from a column of words with some numbers in it.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Census {
+    /// Numbers and dates.
+    figures: Count,
+    words: Count,
+    pub(super) dates: bool,
+    pub(super) first_figure: Option<Example>,
+    pub(super) first_other: Option<Example>,
+    /// That of the first figure, and whether any other differs.
+    shape: Option<(String, bool)>,
+}
+
+impl Census {
+    pub(super) fn add(&mut self, value: &str, kind: Kind, place: impl fmt::Display) {
+        if !kind.has_own_order() {
+            self.first_other.get_or_insert_with(|| Example::new(value, place));
+            if kind != Kind::Missing {
+                self.words.add(value);
+            }
+            return;
+        }
+        self.figures.add(value);
+        self.dates |= kind == Kind::Date;
+        self.first_figure.get_or_insert_with(|| Example::new(value, place));
+        let (shape, varies) = self.shape.get_or_insert_with(|| (shape_of(value).collect(), false));
+        *varies = *varies || !shape_of(value).eq(shape.chars());
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.first_figure.is_none() && self.first_other.is_none()
+    }
+
+    pub(super) fn has_few_words(&self) -> bool {
+        self.words.distinct.len() < MIN_WORDS_OF_TEXT
+    }
+
+    pub(super) fn holds_figures(&self) -> bool {
+        let more_kinds = self.has_few_words() && self.figures.distinct.len() >= self.words.distinct.len();
+        self.figures.all > 0 && (self.figures.all >= self.words.all || more_kinds)
+    }
+
+    /// The shape of all values, if they are digits or times of one width, such as `00501` or `08:30`.
+    pub(super) fn ordered_shape(&self) -> Option<String> {
+        let (shape, varies) = self.shape.as_ref()?;
+        let is_in_order = !varies && self.first_other.is_none() && shape.chars().all(|it| "9:+".contains(it));
+        (is_in_order && !shape[1..].contains('+')).then(|| shape.clone())
+    }
+}

@@ -1,0 +1,222 @@
+//! What the sampled lines of a source's files say about its columns.
+
+use datafusion::arrow::compute::can_cast_types;
+use datafusion::arrow::datatypes::{DataType, Field};
+use dfs_protocol::DfsPath;
+use dfs_protocol::jobs::BadRecords;
+
+use super::Written;
+use super::column::{Column, Origin};
+use super::csv::{CsvFile, CsvOptions, Dialect, Fields, Names, Sheet};
+use super::head::Head;
+use super::infer::{Context, DecimalMark, Inference, Notation};
+use super::input::{FileLayout, InputFormat, Layout};
+use super::json::{Keys, Value};
+use super::lines::halves;
+use super::text::Text;
+use crate::fault::{Result, fatal};
+
+pub(super) struct Sample {
+    format: InputFormat,
+    /// For each column.
+    evidence: Vec<Evidence>,
+    /// How many columns there were when they were last checked.
+    settled: usize,
+    names: Names,
+    keys: Keys,
+    delimiters: Vec<u8>,
+    /// Whether every line so far was seen.
+    is_complete: bool,
+    has_line_breaks: bool,
+}
+
+struct Evidence {
+    inference: Inference,
+    /// As the jobs that wrote the files recorded it. `Some(None)` if they differ, or some file has no record.
+    recorded: Option<Option<Field>>,
+}
+
+impl Sample {
+    /// Whether values can tell anything about a source of lines, or of keys and values.
+    pub(super) fn is_of_use(format: &InputFormat) -> bool {
+        format.columns.iter().any(|column| is_open(column) || format.is_plain_pair(column))
+    }
+
+    pub(super) fn new(format: InputFormat, has_all_files: bool) -> Self {
+        let (evidence, names, keys, delimiters) = Default::default();
+        let (settled, is_complete) = (format.columns.len(), has_all_files);
+        Self { format, evidence, settled, names, keys, delimiters, is_complete, has_line_breaks: false }
+    }
+
+    /// `pieces` begin with the start of the file.
+    pub(super) fn add(&mut self, path: &DfsPath, pieces: &[Head], written: Option<&Written>) -> Result<FileLayout> {
+        let (head, was_complete) = (&pieces[0], std::mem::take(&mut self.is_complete));
+        let mut csv = None;
+        match self.format.layout.clone() {
+            Layout::Csv(options) => csv = Some(self.add_csv(path, head, &options, written)?),
+            Layout::Json => self.add_json(path, pieces, written)?,
+            Layout::KeyValue(separator) => self.add_lines(path, head, Some(separator)),
+            _ => self.add_lines(path, head, None),
+        }
+        self.is_complete = was_complete && head.is_whole;
+        Ok(FileLayout { encoding: head.charset.label().to_owned(), csv })
+    }
+
+    pub(super) fn settle_columns(&mut self) -> Result<()> {
+        let has_grown = std::mem::replace(&mut self.settled, self.format.columns.len()) < self.settled;
+        if has_grown { self.format.settle_columns() } else { Ok(()) }
+    }
+
+    fn evidence(&mut self, column: usize) -> &mut Evidence {
+        let json = matches!(self.format.layout, Layout::Json);
+        let unseen = || Evidence { inference: Inference::new(&self.format.locale, json), recorded: None };
+        self.evidence.resize_with(self.evidence.len().max(column + 1), unseen);
+        &mut self.evidence[column]
+    }
+
+    /// Notes that a file has the column, and what its record says of it.
+    fn note_record(&mut self, column: usize, field: Option<&Field>) {
+        let recorded = self.evidence(column).recorded.get_or_insert_with(|| field.cloned());
+        recorded.take_if(|known| field.is_none_or(|field| field.data_type() != known.data_type()));
+    }
+
+    fn add_value(&mut self, column: usize, value: &[u8], path: &DfsPath, offset: u64) {
+        if let Ok(value) = str::from_utf8(value) {
+            self.evidence(column).inference.add(value, format_args!("{path}, byte {offset}"));
+        }
+    }
+
+    fn add_lines(&mut self, path: &DfsPath, head: &Head, separator: Option<u8>) {
+        let text = Text::decode(&head.lines, head.charset, &mut Vec::new());
+        for (line, offset) in text.spans.iter().zip(head.lines.places()) {
+            let spans = separator.map_or([line.clone(), 0..0], |separator| halves(&text.bytes, line, separator));
+            for (column, span) in (0..self.format.columns.len()).zip(spans) {
+                if self.format.null_values.iter().all(|null| null.as_bytes() != &text.bytes[span.clone()]) {
+                    self.add_value(column, &text.bytes[span], path, offset);
+                }
+            }
+        }
+    }
+
+    fn add_csv(
+        &mut self,
+        path: &DfsPath,
+        head: &Head,
+        options: &CsvOptions,
+        written: Option<&Written>,
+    ) -> Result<CsvFile> {
+        let sheet = match written {
+            Some(written) => {
+                let dialect = options.dialect(written.delimiter);
+                Sheet::cut(head, Dialect { quote: dialect.quote.filter(|_| written.quoted), ..dialect })
+            }
+            None => Sheet::detect(head, options, &self.format).map_err(|reason| fatal!("{path}: {reason}"))?,
+        };
+        let (file, first_row) = self.names.place((&sheet, path), options, written, &mut self.format)?;
+        self.has_line_breaks |= sheet.has_line_breaks();
+        if !self.delimiters.contains(&file.dialect.delimiter) {
+            self.delimiters.push(file.dialect.delimiter);
+        }
+        let (mut rows, places) = (sheet.rows(first_row), sheet.records.places());
+        let fields = loop {
+            // What is wrong with a record is for its reader to say.
+            match Fields::cut(&rows, &file, &self.format.null_values, &mut Vec::new()) {
+                Ok(fields) => break fields,
+                Err((row, _)) => rows.spans.truncate(row),
+            }
+        };
+        for (field, column) in file.columns.iter().enumerate().filter_map(|(field, column)| Some((field, (*column)?))) {
+            self.note_record(column, written.and_then(|written| Some(&**written.schema.fields().get(field)?)));
+            let values = fields.column(field).zip(places.iter().skip(first_row));
+            let is_wanted = is_open(&self.format.columns[column]);
+            for (span, &offset) in values.filter(|_| is_wanted).filter_map(|(span, offset)| Some((span?, offset))) {
+                self.add_value(column, &fields.bytes[span], path, offset);
+            }
+        }
+        Ok(file)
+    }
+
+    fn add_json(&mut self, path: &DfsPath, pieces: &[Head], written: Option<&Written>) -> Result<()> {
+        for field in written.iter().flat_map(|written| written.schema.fields()) {
+            if let Some(column) = self.keys.column(field.name(), &mut self.format) {
+                self.note_record(column, Some(field));
+            }
+        }
+        for head in pieces {
+            let (mut bad, places) = (Vec::new(), head.lines.places());
+            let text = Text::decode(&head.lines, head.charset, &mut bad);
+            for (row, column, value) in self.keys.values(&text, &mut self.format, &mut bad) {
+                if written.is_none() {
+                    self.note_record(column, None);
+                }
+                let place = format_args!("{path}, byte {}", places[row]);
+                match value {
+                    Value::Bare(value) => self.evidence(column).inference.add(value, place),
+                    Value::String(value) => self.evidence(column).inference.add_string(&value, place),
+                }
+            }
+            if let Some((row, reason)) = bad.iter().min_by_key(|(row, _)| row)
+                && self.format.bad_records == BadRecords::Fail
+            {
+                return Err(fatal!("{path}, byte {}: {reason}", places[*row]));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<InputFormat> {
+        self.names.finish(&self.format)?;
+        self.keys.finish(&self.format)?;
+        let (context, json) = (self.context(), matches!(self.format.layout, Layout::Json));
+        for index in 0..self.format.columns.len() {
+            let mut column = self.format.columns[index].clone();
+            let (is_untyped, is_plain_pair) = (column.origin == Origin::Text, self.format.is_plain_pair(&column));
+            match self.evidence(index) {
+                _ if column.data_type == DataType::BinaryView => {}
+                Evidence { recorded: Some(Some(field)), .. } if is_untyped => column = as_recorded(column.name, field),
+                Evidence { inference, .. } if is_plain_pair => column.untyped = inference.as_text(context),
+                Evidence { inference, .. } => {
+                    inference.complete(&mut column, context)?;
+                    column.origin = if is_untyped && json { Origin::Json } else { column.origin };
+                }
+            }
+            self.format.columns[index] = column;
+        }
+        if let Layout::Csv(options) = &mut self.format.layout {
+            options.line_breaks = self.has_line_breaks || !self.is_complete || self.delimiters.is_empty();
+        }
+        Ok(self.format)
+    }
+
+    fn context(&self) -> Context {
+        let proves = |mark| self.evidence.iter().any(|column| column.inference.decimal_mark() == Some(mark));
+        // Spreadsheets turn to semicolons where the comma is the decimal mark.
+        let suggests_comma = self.delimiters.contains(&b';') && !proves(DecimalMark::Point);
+        Context {
+            comma_may_be_decimal: self.delimiters.iter().any(|&delimiter| delimiter != b','),
+            point_may_group: proves(DecimalMark::Comma) || suggests_comma,
+            is_complete: self.is_complete,
+        }
+    }
+}
+
+/// Whether values can tell its type or, if that is declared, its notation.
+fn is_open(Column { origin, data_type, .. }: &Column) -> bool {
+    match origin {
+        Origin::Text => *data_type == DataType::Utf8View,
+        _ => data_type.is_temporal() || (data_type.is_numeric() && !data_type.is_integer()),
+    }
+}
+
+/// A column that a job wrote, in its type if its text gives that back.
+fn as_recorded(name: String, field: &Field) -> Column {
+    let column = Column { name, ..Column::of_field(field, Origin::Spec) };
+    match field.data_type() {
+        DataType::Binary => Column { notation: Notation::Hexadecimal, ..column },
+        DataType::Null => column,
+        other if other.is_string() || other.is_nested() || !can_cast_types(&DataType::Utf8View, other) => {
+            Column { data_type: DataType::Utf8View, ..column }
+        }
+        _ => column,
+    }
+}
