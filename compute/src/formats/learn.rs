@@ -19,7 +19,7 @@ use crate::fault::{Fault, Result, fatal};
 /// How much of the first file is read.
 pub(super) const MAX_HEAD_BYTES: u64 = 1 << 20;
 /// The other files share this much, but each gets enough for its header and some rows.
-const SAMPLE_BYTES: u64 = 16 << 20;
+const SAMPLE_BYTES: u64 = 4 << 20;
 const MIN_HEAD_BYTES: u64 = 4 << 10;
 /// For the formats in which all files have the same columns.
 const MAX_FILES_OF_LINES: usize = 100;
@@ -43,7 +43,7 @@ pub(crate) trait Files: Sync {
     }
 }
 
-/// How a job wrote a part of text, CSV or JSON. Nothing about such a file is detected or inferred.
+/// How a job wrote a part of text, CSV or JSON. Nothing about such a file is detected, and its types stand.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Written {
     /// The columns that the file holds.
@@ -81,7 +81,8 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
     let share = (SAMPLE_BYTES / all.len().clamp(1, max_files) as u64).clamp(MIN_HEAD_BYTES, MAX_HEAD_BYTES);
     let schema = |&index: &usize| files.written(index).map(|written| &written.schema);
     let is_one_output = all.iter().all(|index| schema(index).is_some() && schema(index) == schema(&all[0]));
-    let sampler = Sampler { format: format.clone(), files, is_one_output };
+    let has_text = all.first().and_then(schema).is_some_and(|it| it.fields().iter().any(|field| field.data_type().is_string()));
+    let sampler = Sampler { format: format.clone(), files, is_known: is_one_output && !has_text };
     let bytes = |number| if number == 0 { MAX_HEAD_BYTES } else { share };
     let reads = all.iter().take(max_files).enumerate().map(|(number, &index)| sampler.read(index, bytes(number)));
     let mut reads = stream::iter(reads.collect::<Vec<_>>()).buffered(FILES_AT_ONCE);
@@ -108,21 +109,21 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
 struct Sampler<'a> {
     format: InputFormat,
     files: &'a dyn Files,
-    /// Whether jobs wrote all the files with the same columns, so that no value has to be seen.
-    is_one_output: bool,
+    /// Whether jobs wrote all the files with the same columns, and none is text that may hold numbers.
+    is_known: bool,
 }
 
 impl Sampler<'_> {
     /// A file's first lines and, of JSON, its last ones too, since a log gains keys as it grows.
     async fn read(&self, index: usize, bytes: u64) -> Result<Vec<Head>> {
-        let Self { format, files, is_one_output } = self;
+        let Self { format, files, is_known } = self;
         let (path, length, written) = (files.path(index), files.length(index), files.written(index));
         let charset = format.charset_or(written.and_then(|written| written.encoding.as_deref()))?;
         let (skip, header) = match &format.layout {
             Layout::Csv(options) => (options.skip, options.header.or(written.map(|written| written.header))),
             _ => (0, None),
         };
-        if length == 0 || (*is_one_output && skip == 0 && header != Some(true)) {
+        if length == 0 || (*is_known && skip == 0 && header != Some(true)) {
             return Ok(vec![Head::unread(charset, length)]);
         }
         let mut reader = format.record_reader(files.open(index).await?, path, Framing::Lines, charset)?;

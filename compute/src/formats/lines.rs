@@ -4,24 +4,26 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{ArrayRef, AsArray, new_null_array};
+use datafusion::arrow::array::{ArrayRef, AsArray};
 use dfs_client::Traffic;
 use dfs_protocol::DfsPath;
 
 use super::column::Column;
 use super::csv::{CsvFile, Fields};
+use super::directory::conform::conform;
 use super::input::Layout;
 use super::json::Objects;
 use super::learn::MAX_HEAD_BYTES;
 use super::reader::{Decoded, Decoder, Scan};
 use super::records::{Framing, RecordReader, Records};
 use super::text::{Charset, Text};
-use super::{BadRecord, ByteSource, shown, values};
+use super::{BadRecord, ByteSource, partitions, shown, values};
 use crate::fault::Result;
 use crate::views::{self, Checked};
 
 pub(super) struct LineDecoder {
     scan: Arc<Scan>,
+    path: DfsPath,
     charset: Charset,
     records: RecordReader,
     csv: Option<CsvFile>,
@@ -73,7 +75,7 @@ impl LineDecoder {
         }
         records.records_per_batch = format.records_per_batch();
         records.start(range.clone(), range.end);
-        Ok(Self { scan, charset, records, csv, positions })
+        Ok(Self { scan, path: path.clone(), charset, records, csv, positions })
     }
 
     fn decode(&self, records: &Records) -> Result<Decoded> {
@@ -96,7 +98,8 @@ impl LineDecoder {
             let column = &format.columns[index];
             let values = match self.positions[index] {
                 Some(position) => self.column(&cells, &source, position, column, &mut bad)?,
-                None => new_null_array(&column.data_type, places.len()),
+                // The directories above a file may say what the file leaves out.
+                None => partitions::value(column, &self.path)?.to_array_of_size(places.len())?,
             };
             check_order(column, &values).map_err(fault)?;
             columns.push(values);
@@ -149,7 +152,7 @@ impl LineDecoder {
         bad: &mut Vec<BadRecord>,
     ) -> Result<ArrayRef> {
         if self.charset == Charset::Binary {
-            return values::conform(Arc::new(views::binary_column(source.bytes, spans)), column, bad);
+            return conform(Arc::new(views::binary_column(source.bytes, spans)), column, bad);
         }
         // In CSV only an unquoted value can stand for NULL, which has been seen to.
         let null_values = if self.csv.is_some() { &[][..] } else { &self.scan.format.null_values };

@@ -52,7 +52,7 @@ impl Key {
                 return Ok(recorded);
             }
         }
-        column.data_type = values::infer(&text)?;
+        values::learn_type(&mut column, &text, "in a directory's name")?;
         Ok(column)
     }
 }

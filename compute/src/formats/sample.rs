@@ -173,7 +173,11 @@ impl Sample {
             let (is_untyped, is_plain_pair) = (column.origin == Origin::Text, self.format.is_plain_pair(&column));
             match self.evidence(index) {
                 _ if column.data_type == DataType::BinaryView => {}
-                Evidence { recorded: Some(Some(field)), .. } if is_untyped => column = as_recorded(column.name, field),
+                Evidence { recorded: Some(Some(field)), inference } if is_untyped => {
+                    column = as_recorded(column.name, field);
+                    // A job passes on as text what a command printed, or what it could give no type.
+                    column.untyped = inference.as_text(context).filter(|_| field.data_type().is_string());
+                }
                 Evidence { inference, .. } if is_plain_pair => column.untyped = inference.as_text(context),
                 Evidence { inference, .. } => {
                     inference.complete(&mut column, context)?;

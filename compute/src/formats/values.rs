@@ -16,9 +16,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use super::BadRecord;
 use super::column::{Column, Origin};
 use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Moment, Notation, Numeral, boolean, non_finite};
-use crate::fault::{Result, fatal};
-use datafusion::arrow::compute::can_cast_types;
-use datafusion::arrow::compute::kernels::cmp::distinct;
+use crate::fault::Result;
 
 /// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record. In any type but
 /// text, the spaces around a value mean nothing, and nothing but spaces is NULL.
@@ -119,12 +117,6 @@ pub(super) fn learn_type(column: &mut Column, values: &StringViewArray, place: &
     inference.complete(column, Context { is_complete: true, ..Context::default() })
 }
 
-pub(super) fn infer(values: &StringViewArray) -> Result<DataType> {
-    let mut column = Column::untyped("");
-    learn_type(&mut column, values, "")?;
-    Ok(if column.notation == Notation::Plain { column.data_type } else { DataType::Utf8View })
-}
-
 /// The quick way for the commonest typed column: plain integers. Anything else gives `None`, for [`convert`] to judge.
 pub(super) fn plain_integers<'a>(
     data_type: &DataType,
@@ -156,38 +148,4 @@ fn plain_integer(field: &[u8]) -> Option<i64> {
     }
     let append = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
     Some(sign * digits.iter().try_fold(0, append)?)
-}
-/// The same for values that have a type already, which may be another than the column's.
-pub(super) fn conform(stored: ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
-    let (from, to) = (stored.data_type(), &column.data_type);
-    if from == to {
-        return Ok(stored);
-    } else if *from == DataType::Utf8View {
-        return convert(stored.as_string_view().clone(), column, bad);
-    } else if *from == DataType::BinaryView && *to != DataType::Binary {
-        let text = cast(&stored, &DataType::Utf8View)?;
-        let undecodable = (0..text.len()).filter(|&row| stored.is_valid(row) && text.is_null(row));
-        let reason =
-            || format!("`{}` is not UTF-8; to keep its bytes, set `encoding: binary` and give it no type", column.name);
-        bad.extend(undecodable.map(|row| (row, reason())));
-        return conform(text, column, bad);
-    } else if from.is_nested() && *to == DataType::Utf8View && column.origin == Origin::Spec {
-        return printed(&stored).map(|text| Arc::new(text) as _);
-    }
-    // A cast would drop the fields of a struct that the column's type lacks.
-    if !can_cast_types(from, to) || (from.is_nested() && !from.equals_datatype(to)) {
-        return Err(fatal!("`{}` is {from} here, and cannot be read as {to}; check `columns`", column.name));
-    }
-    let values = cast(&stored, to)?;
-    let must_survive = column.origin != Origin::Spec || (from.is_numeric() && to.is_integer());
-    let back = if must_survive && !from.is_nested() && !from.is_null() { Some(cast(&values, from)?) } else { None };
-    let (changed, lost) = (back.map(|back| distinct(&back, &stored)).transpose()?, values.logical_nulls());
-    let present = stored.logical_nulls();
-    let formatter = ArrayFormatter::try_new(&stored, &FormatOptions::new())?;
-    for row in (0..stored.len()).filter(|&row| present.as_ref().is_none_or(|present| present.is_valid(row))) {
-        if lost.as_ref().is_some_and(|lost| lost.is_null(row)) || changed.as_ref().is_some_and(|rows| rows.value(row)) {
-            bad.push((row, column.misfit(&formatter.value(row).to_string())));
-        }
-    }
-    Ok(values)
 }

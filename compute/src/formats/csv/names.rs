@@ -7,7 +7,8 @@ use dfs_protocol::DfsPath;
 use super::header::{Header, numbered};
 use super::{CsvFile, CsvOptions, Sheet};
 use crate::fault::{Fault, Result, fatal};
-use crate::formats::column::{Column, position};
+use crate::formats::column::Column;
+use crate::formats::directory::columns::positions;
 use crate::formats::input::InputFormat;
 use crate::formats::{Written, shown};
 
@@ -104,7 +105,7 @@ impl Names {
     fn by_name(&mut self, names: Vec<String>, path: &DfsPath, format: &mut InputFormat) -> Result<Vec<Option<usize>>> {
         let own: Vec<String> = format.columns.iter().map(|column| column.name.clone()).collect();
         if self.first.is_none() {
-            let has_all = own.iter().all(|name| position(names.iter().map(String::as_str), name).is_some());
+            let has_all = matched(&own, &names).iter().all(Option::is_some);
             self.renames = format.columns_given && !has_all && own.len() == names.len();
         }
         let (first, first_path) = self.first.get_or_insert_with(|| (names.clone(), path.clone()));
@@ -152,19 +153,9 @@ fn is_part(path: &DfsPath) -> bool {
     path.name().starts_with("part-")
 }
 
-/// Where each of `names` stands among `known`: exactly, or else in another letter case, and no two in one place.
+/// Where each of `names` stands among `known`.
 fn matched(names: &[String], known: &[String]) -> Vec<Option<usize>> {
-    if names == known {
-        return (0..names.len()).map(Some).collect();
-    }
-    let (mut places, mut taken) = (vec![None; names.len()], vec![false; known.len()]);
-    for same in [<str as PartialEq>::eq, str::eq_ignore_ascii_case] {
-        for (place, name) in places.iter_mut().zip(names).filter(|(place, _)| place.is_none()) {
-            *place = (0..known.len()).find(|&index| !taken[index] && same(name, &known[index]));
-            place.iter().for_each(|&index| taken[index] = true);
-        }
-    }
-    places
+    positions(names.iter().map(String::as_str), known.iter().map(String::as_str))
 }
 
 fn conflict((names, path): (&[String], &DfsPath), (first, first_path): (&[String], &DfsPath)) -> Fault {

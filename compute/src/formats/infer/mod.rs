@@ -163,7 +163,7 @@ impl Inference {
             Some(self.mixed(match (&census.first_other, &self.misfit) {
                 (Some(word), _) => format!("it also holds {word}; if that stands for no value, put it in `null_value`"),
                 (None, Some(value)) => format!("a type would change {value}, or not fit it; check {key}"),
-                (None, None) => "its format has only text".to_owned(),
+                (None, None) => "that is how it was stored".to_owned(),
             }))
         } else if context.is_complete {
             census.is_empty().then_some(Untyped::Empty)

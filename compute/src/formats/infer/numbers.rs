@@ -103,10 +103,14 @@ impl<'a> Numeral<'a> {
         self.decimal(0)?.try_into().ok()
     }
 
+    fn is_short(&self) -> bool {
+        self.exponent.is_empty() && self.whole.len() + self.fraction.len() <= DOUBLE_DIGITS
+    }
+
     /// The nearest double, if it gives these digits back.
     pub(in crate::formats) fn double(&self) -> Option<f64> {
         let value: f64 = self.plain().parse().ok()?;
-        if self.whole.len() + self.fraction.len() <= DOUBLE_DIGITS && (self.exponent.is_empty() || value.is_normal()) {
+        if self.is_short() || (value.is_normal() && self.whole.len() + self.fraction.len() <= DOUBLE_DIGITS) {
             return Some(value);
         }
         let digits = significant_digits(&self.plain());
@@ -172,7 +176,7 @@ impl Numbers {
         self.grouped |= numeral.is_grouped();
         self.has_codes |= numeral.is_code();
         self.exceeds_bigint = self.exceeds_bigint || numeral.integer().is_none();
-        self.exceeds_double = self.exceeds_double || numeral.double().is_none();
+        self.exceeds_double = self.exceeds_double || !(numeral.is_short() || numeral.double().is_some());
         if exponent.is_empty() {
             self.trailing_zero |= fraction.len() > 1 && fraction.ends_with('0');
             self.wholes = (self.wholes.0 || fraction.is_empty(), self.wholes.1 || *fraction == "0");

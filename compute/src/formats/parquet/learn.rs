@@ -159,12 +159,3 @@ fn choose(declared: Vec<Column>, stored: Vec<Column>) -> Result<Vec<Column>> {
     };
     declared.into_iter().zip(found).map(complete).collect()
 }
-
-/// One file's columns, and how many rows it has.
-pub(in crate::formats) async fn outline(
-    source: &mut dyn crate::formats::ByteSource,
-    path: &dfs_protocol::DfsPath,
-) -> Result<(Vec<Column>, i64)> {
-    let footer = Footer::read(source, path).await?;
-    Ok(((0..footer.fields().len()).map(|column| stated(&footer, column)).collect::<Result<_>>()?, footer.rows()))
-}

@@ -9,6 +9,6 @@ mod row_group;
 mod statistics;
 mod write;
 
-pub(super) use learn::{learn, outline};
+pub(super) use learn::learn;
 pub(super) use read::ParquetDecoder;
 pub(super) use write::ParquetEncoder;
