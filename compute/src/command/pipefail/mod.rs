@@ -16,7 +16,7 @@ use crate::fault::{Result, fatal};
 
 const PRELUDE: &str = include_str!("prelude.sh");
 /// Programs that run the one that they are given, and exit as it does.
-const LAUNCHERS: [&str; 4] = ["command", "env", "nice", "nohup"];
+const LAUNCHERS: [&str; 6] = ["command", "env", "nice", "nohup", "stdbuf", "timeout"];
 
 /// A script that takes the path of a file, and writes there the number and the status of each part that fails it.
 pub(crate) struct Script {
@@ -70,6 +70,8 @@ enum Status {
     Dropped,
     /// Any but 0 fails the attempt.
     Checked,
+    /// It goes on to `&&` or to a function's caller, so `grep`'s must stay as it is. Any other failure fails the attempt.
+    PassedOn,
     /// The script looks at it, so it must stay as it is.
     Tested,
 }
@@ -83,6 +85,7 @@ struct Context {
 
 impl Context {
     const DROPPED: Self = Self { status: Status::Dropped, handled: false };
+    const PASSED_ON: Self = Self { status: Status::PassedOn, handled: false };
     const TESTED: Self = Self { status: Status::Tested, handled: false };
     const HANDLED: Self = Self { status: Status::Tested, handled: true };
 }
@@ -100,9 +103,9 @@ impl Rewriter<'_> {
         for (index, and_or) in list.iter().enumerate() {
             let context = match list.get(index + 1) {
                 // `kill $!` must reach the program, and not a wrapper around it.
-                _ if and_or.background && self.run.contains("kill") => continue,
+                _ if and_or.background && self.uses_kill() => continue,
                 _ if and_or.background => Context::DROPPED,
-                Some(next) if self.run[next.span.clone()].contains("$?") => Context::TESTED,
+                Some(next) if self.run[next.pipelines[0].parts[0].span.clone()].contains("$?") => Context::TESTED,
                 Some(_) => Context::DROPPED,
                 None => of_last,
             };
@@ -111,7 +114,8 @@ impl Rewriter<'_> {
                 match () {
                     () if pipeline.negated || index < last_or => self.pipeline(pipeline, Context::HANDLED),
                     () if index + 1 == and_or.pipelines.len() => self.pipeline(pipeline, context),
-                    () => self.pipeline(pipeline, Context { status: Status::Tested, ..context }),
+                    () if context.status == Status::Tested => self.pipeline(pipeline, context),
+                    () => self.pipeline(pipeline, Context { status: Status::PassedOn, ..context }),
                 }
             }
         }
@@ -122,7 +126,10 @@ impl Rewriter<'_> {
         let (report, output) = (self.descriptor(0), self.descriptor(1));
         let numbers = self.parts.len()..self.parts.len() + parts.len();
         self.parts.extend(parts.iter().map(|part| part.span.clone()));
-        let is_tested = context.status == Status::Tested || self.grep(last) == Some(Grep::Quiet);
+        let is_tested = matches!(
+            (context.status, self.grep(last)),
+            (Status::Tested, _) | (Status::PassedOn, Some(_)) | (_, Some(Grep::Quiet))
+        );
         self.insert(first.span.start, "{ { ");
         for (number, part) in numbers.clone().zip(parts) {
             let status = if is_tested && number + 1 == numbers.end { Status::Tested } else { Status::Checked };
@@ -144,7 +151,7 @@ impl Rewriter<'_> {
         for (nesting, list) in &command.inner {
             match nesting {
                 Nesting::Condition => self.list(list, Context::HANDLED),
-                Nesting::Function => self.list(list, Context::TESTED),
+                Nesting::Function => self.list(list, Context::PASSED_ON),
                 Nesting::Substitution if !only_assigns => self.list(list, Context::DROPPED),
                 Nesting::Substitution | Nesting::Body => self.list(list, context),
             }
@@ -155,7 +162,9 @@ impl Rewriter<'_> {
     }
 
     fn grep(&self, command: &Command) -> Option<Grep> {
-        let mut words = self.words(command).skip_while(|word| is_assignment(word) || LAUNCHERS.contains(word));
+        let is_setting =
+            |word: &str| is_assignment(word) || word.starts_with(|it: char| it == '-' || it.is_ascii_digit());
+        let mut words = self.words(command).skip_while(|word| is_setting(word) || LAUNCHERS.contains(word));
         let program = words.next()?.trim_matches(['\'', '"']).rsplit('/').next()?;
         let is_quiet = |word: &str| match word.strip_prefix('-') {
             Some("-quiet" | "-silent") => true,
@@ -164,6 +173,10 @@ impl Rewriter<'_> {
         };
         (program.ends_with("grep") || program == "rg")
             .then(|| if words.any(is_quiet) { Grep::Quiet } else { Grep::Printing })
+    }
+
+    fn uses_kill(&self) -> bool {
+        self.run.contains("$!") && self.run.split(|it: char| !it.is_alphanumeric()).any(|word| word == "kill")
     }
 
     fn words(&self, command: &Command) -> impl Iterator<Item = &str> {

@@ -8,7 +8,6 @@ const CLOSING_WORDS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "e
 
 /// Pipelines that are joined by `&&` and `||`.
 pub(super) struct AndOr {
-    pub(super) span: Range<usize>,
     pub(super) pipelines: Vec<Pipeline>,
     pub(super) background: bool,
 }
@@ -56,16 +55,16 @@ impl Scanner<'_> {
     }
 
     fn and_or(&mut self) -> Parsed<AndOr> {
-        let (start, mut pipelines) = (self.at, vec![self.pipeline(false)?]);
+        let mut pipelines = vec![self.pipeline(false)?];
         while let Some(operator) = ["&&", "||"].into_iter().find(|operator| self.eat(operator)) {
             self.skip_lines()?;
             pipelines.push(self.pipeline(operator == "||")?);
         }
-        let (span, background) = (start..self.at, self.eat("&"));
+        let background = self.eat("&");
         if !background && !self.sees(";;") && !self.sees(";&") {
             self.eat(";");
         }
-        Ok(AndOr { span, pipelines, background })
+        Ok(AndOr { pipelines, background })
     }
 
     fn pipeline(&mut self, follows_or: bool) -> Parsed<Pipeline> {
@@ -172,10 +171,9 @@ impl Scanner<'_> {
     fn function_body(&mut self, command: &mut Command) -> Parsed<()> {
         self.skip_lines()?;
         let body = self.command()?;
-        let span = body.span.clone();
         let pipelines = vec![Pipeline { follows_or: false, negated: false, parts: vec![body] }];
         command.words.clear();
-        command.inner.push((Nesting::Function, vec![AndOr { span, pipelines, background: false }]));
+        command.inner.push((Nesting::Function, vec![AndOr { pipelines, background: false }]));
         Ok(())
     }
 }
