@@ -5,6 +5,7 @@
 
 mod command;
 mod fault;
+mod floats;
 mod formats;
 mod messages;
 mod plan;

@@ -108,7 +108,9 @@ fn a_job_that_fails_or_is_killed_leaves_the_old_output_as_it_was() {
     cluster.run_job(WORD_COUNT);
     let before = (cluster.tree("/out"), cluster.rows("/out"));
 
-    cluster.job("run", &overwriting("SELECT CAST(line AS int) FROM input"), &[]).fails_with(&["failed", "Cannot cast"]);
+    cluster
+        .job("run", &overwriting("SELECT CAST(line AS int) FROM input"), &[])
+        .fails_with(&["failed", "in `line` cannot be cast"]);
     let id = cluster.submit_stalled(&overwriting("SELECT * FROM input"), &ALL_WORKERS);
     assert_eq!(cluster.dfs(&["job", "kill", "--json", &id]).json()["state"], "killed");
     cluster.resume_workers();

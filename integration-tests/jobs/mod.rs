@@ -9,6 +9,7 @@ mod formats;
 mod interface;
 mod locality;
 mod memory;
+mod planning;
 mod refusals;
 mod sql;
 mod tables;

@@ -13,7 +13,7 @@ impl Cluster {
     }
 
     /// The sorted rows of a job with these sources and this query.
-    fn answer(&self, sources: &str, query: &str) -> Vec<String> {
+    pub(super) fn answer(&self, sources: &str, query: &str) -> Vec<String> {
         self.run_job(&format!("{sources}\nsql: {query}\nreducers: 3\noutput: {{path: /out, overwrite: true}}"));
         sorted(self.rows("/out"))
     }
@@ -114,4 +114,21 @@ fn no_task_reads_another_tasks_split() {
     assert_eq!(counter(&cluster.get("/api/v1/jobs")[0], "input_records"), 800);
     let above_average = cluster.answer(sources, "SELECT x FROM input WHERE x > (SELECT avg(x) FROM input)");
     assert_eq!(above_average, Vec::from_iter((401..=800).map(|n| n.to_string())));
+}
+
+#[test]
+fn chance_is_drawn_once_however_the_work_is_split() {
+    let cluster = Cluster::start();
+    cluster.put("/numbers", numbers(0..2000), &["--block-size", "2048"]);
+    let (source, all) = ("input: /numbers", sorted((0..2000).map(|n| n.to_string()).collect()));
+    let halves = "SELECT line FROM t WHERE r < 0.8 UNION ALL SELECT line FROM t WHERE r >= 0.8";
+    assert_eq!(cluster.answer(source, "SELECT line FROM input ORDER BY random()"), all);
+    assert_eq!(cluster.answer(source, &format!("WITH t AS (SELECT line, random() AS r FROM input) {halves}")), all);
+    let ids = cluster.answer(source, "SELECT (SELECT uuid()) FROM input");
+    assert_eq!(ids, vec![ids[0].clone(); 2000]);
+
+    let drawing = r#"{run: 'sed "s/$/\t$$/"', columns: [line, pid]}"#;
+    let matching = "SELECT a.line FROM input a JOIN input b USING (line, pid)";
+    cluster.run_job(&format!("{source}\nmap: {drawing}\nreduce: {matching}\noutput: /matched"));
+    assert_eq!(sorted(cluster.rows("/matched")), all);
 }

@@ -93,7 +93,7 @@ export function starterSpec(path, source) {
 }
 
 /** What the scheduler writes out, although leaving it out means the same. */
-const DEFAULTS = ["skip:0", "multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
+const DEFAULTS = ["multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
 
 /** @param {object} spec As `GET /api/v1/jobs/ID/spec` gives it. */
 export const toYaml = (spec) => `${block(tidy(spec, "") ?? {}, "").slice(1)}\n`;

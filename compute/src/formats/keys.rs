@@ -16,7 +16,7 @@ pub(super) fn layout(source: &Source) -> Result<Layout> {
         ("header", source.header.is_some(), &[Csv]),
         ("quote", source.quote.is_some(), &[Csv]),
         ("escape", source.escape.is_some(), &[Csv]),
-        ("skip", source.skip > 0, &[Csv]),
+        ("skip", source.skip.is_some_and(|lines| lines > 0), &[Csv]),
         ("multiline", source.multiline, &[Csv]),
         ("null_value", !source.null_value.is_empty(), &[Csv, Jsonl]),
         ("decimal", source.decimal.is_some(), &[Csv]),

@@ -81,7 +81,8 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
     let share = (SAMPLE_BYTES / all.len().clamp(1, max_files) as u64).clamp(MIN_HEAD_BYTES, MAX_HEAD_BYTES);
     let schema = |&index: &usize| files.written(index).map(|written| &written.schema);
     let is_one_output = all.iter().all(|index| schema(index).is_some() && schema(index) == schema(&all[0]));
-    let has_text = all.first().and_then(schema).is_some_and(|it| it.fields().iter().any(|field| field.data_type().is_string()));
+    let has_text =
+        all.first().and_then(schema).is_some_and(|it| it.fields().iter().any(|field| field.data_type().is_string()));
     let sampler = Sampler { format: format.clone(), files, is_known: is_one_output && !has_text };
     let bytes = |number| if number == 0 { MAX_HEAD_BYTES } else { share };
     let reads = all.iter().take(max_files).enumerate().map(|(number, &index)| sampler.read(index, bytes(number)));
@@ -120,7 +121,9 @@ impl Sampler<'_> {
         let (path, length, written) = (files.path(index), files.length(index), files.written(index));
         let charset = format.charset_or(written.and_then(|written| written.encoding.as_deref()))?;
         let (skip, header) = match &format.layout {
-            Layout::Csv(options) => (options.skip, options.header.or(written.map(|written| written.header))),
+            Layout::Csv(options) => {
+                (options.skip.unwrap_or(0), options.header.or(written.map(|written| written.header)))
+            }
             _ => (0, None),
         };
         if length == 0 || (*is_known && skip == 0 && header != Some(true)) {

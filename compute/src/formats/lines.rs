@@ -12,7 +12,7 @@ use super::column::Column;
 use super::csv::{CsvFile, Fields};
 use super::directory::conform::conform;
 use super::input::Layout;
-use super::json::Objects;
+use super::json::{Objects, parse_nested, quote_non_finite};
 use super::learn::MAX_HEAD_BYTES;
 use super::reader::{Decoded, Decoder, Scan};
 use super::records::{Framing, RecordReader, Records};
@@ -83,6 +83,7 @@ impl LineDecoder {
         let places = records.places();
         let fault = |(row, reason): BadRecord| self.records.fault(places[row], &reason);
         let text = Text::decode(records, self.charset, &mut bad);
+        let text = if matches!(format.layout, Layout::Json) { quote_non_finite(text) } else { text };
         let cells = match (&format.layout, &self.csv) {
             (_, Some(file)) => Cells::Csv(Fields::cut(&text, file, &format.null_values, &mut bad).map_err(fault)?),
             (Layout::KeyValue(separator), _) => Cells::KeyValue(&text, *separator),
@@ -134,12 +135,16 @@ impl LineDecoder {
                 }
             }
             Cells::Json(objects) => {
-                let null_values = &self.scan.format.null_values;
-                values::convert(
-                    values::without(objects.column(position, column, null_values, bad), null_values),
-                    column,
-                    bad,
-                )
+                let (null_values, in_path) = (&self.scan.format.null_values, partitions::text(column, &self.path));
+                let text = values::without(
+                    objects.column(position, column, in_path.as_deref(), null_values, bad),
+                    null_values,
+                );
+                if column.data_type.is_nested() {
+                    parse_nested(&text, column)
+                } else {
+                    values::convert(text, column, bad)
+                }
             }
         }
     }

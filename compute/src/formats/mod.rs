@@ -36,6 +36,7 @@ pub(crate) use compression::Codec;
 pub(crate) use filter::Filter;
 pub(crate) use infer::Untyped;
 pub(crate) use input::InputFormat;
+pub(crate) use json::json_text;
 pub(crate) use learn::{Files, Written, learn};
 pub(crate) use output::{Encoder, OutputFormat, part_suffix};
 pub(crate) use preview::Preview;

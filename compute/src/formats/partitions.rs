@@ -95,8 +95,7 @@ pub(super) fn constants(format: &InputFormat, path: &DfsPath) -> Result<Vec<Opti
 
 /// What the directories above a file say of a column, which is NULL if none has its name.
 pub(super) fn value(column: &Column, path: &DfsPath) -> Result<ScalarValue> {
-    let is_its = |(key, _): &(Cow<str>, _)| key.to_lowercase() == column.name.to_lowercase();
-    let Some((_, Some(text))) = directories(path).filter_map(parse).filter(is_its).last() else {
+    let Some(text) = text(column, path) else {
         return Ok(ScalarValue::try_new_null(&column.data_type)?);
     };
     let mut bad = Vec::new();
@@ -105,6 +104,11 @@ pub(super) fn value(column: &Column, path: &DfsPath) -> Result<ScalarValue> {
         Some((_, reason)) => Err(fatal!("{path}: {reason}")),
         None => Ok(ScalarValue::try_from_array(&value, 0)?),
     }
+}
+
+pub(super) fn text<'a>(column: &Column, path: &'a DfsPath) -> Option<Cow<'a, str>> {
+    let is_its = |(key, _): &(Cow<str>, _)| key.to_lowercase() == column.name.to_lowercase();
+    directories(path).filter_map(parse).filter(is_its).last()?.1
 }
 
 /// The values of a key, as they go into the names of directories. Spark takes a time for one only if it is spelt with a

@@ -11,7 +11,7 @@ use super::csv::{CsvFile, CsvOptions, Dialect, Fields, Names, Sheet};
 use super::head::Head;
 use super::infer::{Context, DecimalMark, Inference, Notation};
 use super::input::{FileLayout, InputFormat, Layout};
-use super::json::{Keys, Value};
+use super::json::{Keys, Value, quote_non_finite};
 use super::lines::halves;
 use super::text::Text;
 use crate::fault::{Result, fatal};
@@ -144,7 +144,7 @@ impl Sample {
         }
         for head in pieces {
             let (mut bad, places) = (Vec::new(), head.lines.places());
-            let text = Text::decode(&head.lines, head.charset, &mut bad);
+            let text = quote_non_finite(Text::decode(&head.lines, head.charset, &mut bad));
             for (row, column, value) in self.keys.values(&text, &mut self.format, &mut bad) {
                 if written.is_none() {
                     self.note_record(column, None);
@@ -161,7 +161,7 @@ impl Sample {
                 return Err(fatal!("{path}, byte {}: {reason}", places[*row]));
             }
         }
-        Ok(())
+        self.keys.end_file(path, &self.format)
     }
 
     pub(super) fn finish(mut self) -> Result<InputFormat> {
@@ -217,8 +217,8 @@ fn as_recorded(name: String, field: &Field) -> Column {
     let column = Column { name, ..Column::of_field(field, Origin::Spec) };
     match field.data_type() {
         DataType::Binary => Column { notation: Notation::Hexadecimal, ..column },
-        DataType::Null => column,
-        other if other.is_string() || other.is_nested() || !can_cast_types(&DataType::Utf8View, other) => {
+        other if other.is_null() || other.is_nested() => column,
+        other if other.is_string() || !can_cast_types(&DataType::Utf8View, other) => {
             Column { data_type: DataType::Utf8View, ..column }
         }
         _ => column,

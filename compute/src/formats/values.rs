@@ -17,6 +17,7 @@ use super::BadRecord;
 use super::column::{Column, Origin};
 use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Moment, Notation, Numeral, boolean, non_finite};
 use crate::fault::Result;
+use crate::floats::with_one_nan;
 
 /// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record. In any type but
 /// text, the spaces around a value mean nothing, and nothing but spaces is NULL.
@@ -24,7 +25,7 @@ pub(super) fn convert(text: StringViewArray, column: &Column, bad: &mut Vec<BadR
     let values = match column.data_type {
         DataType::Utf8View => return Ok(Arc::new(text)),
         DataType::Null => return Ok(new_null_array(&DataType::Null, text.len())),
-        _ if column.origin == Origin::Spec => cast_to_declared(&text, column)?,
+        _ if column.origin == Origin::Spec => with_one_nan(cast_to_declared(&text, column)?),
         _ => parse_exactly(&text, column)?,
     };
     if values.null_count() > text.null_count() {

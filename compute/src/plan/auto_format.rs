@@ -26,16 +26,29 @@ pub(crate) async fn find_tables(
         Ok(_) | Err(Fault::Fatal(_)) => {}
         Err(_) => return as_text,
     }
+    let by_name = sources::find_tables(client, &with_auto(spec), steps, pinned).await;
+    match (&as_text, &by_name) {
+        _ if !mentions(spec, "line") => return by_name,
+        (_, Ok(tables)) if can_read(spec, steps, tables).await => return by_name,
+        (Ok(text), Ok(auto)) => {
+            for (name, lines) in text {
+                let mixed = auto.clone().into_iter().chain([(name.clone(), lines.clone())]).collect();
+                if can_read(spec, steps, &mixed).await {
+                    return Ok(mixed);
+                }
+            }
+        }
+        _ => {}
+    }
+    // A query that was written for lines has some other fault, which "unknown column `line`" would hide.
+    as_text.or(by_name)
+}
+
+fn with_auto(spec: &JobSpec) -> JobSpec {
     let mut auto = spec.clone();
     let all = auto.input.iter_mut().chain(auto.tables.values_mut()).chain(auto.cache.values_mut());
     all.for_each(|source: &mut Source| source.format = source.format.or(Some(Format::Auto)));
-    let by_name = sources::find_tables(client, &auto, steps, pinned).await;
-    // A query that was written for lines has some other fault, which "unknown column `line`" would hide.
-    match &by_name {
-        _ if !mentions(spec, "line") => by_name,
-        Ok(tables) if can_read(spec, steps, tables).await => by_name,
-        _ => as_text.or(by_name),
-    }
+    auto
 }
 
 async fn can_read(spec: &JobSpec, steps: &Steps, tables: &BTreeMap<String, Table>) -> bool {

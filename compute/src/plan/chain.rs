@@ -33,11 +33,11 @@ impl Steps {
     /// It notes in `tables` what their readers must know of the steps.
     pub(super) async fn chain(&self, spec: &JobSpec, tables: &mut BTreeMap<String, Table>) -> Result<Chain> {
         untyped::note_wildcards(spec, self, tables);
-        let chain = match self.link_up(spec, tables).await {
+        let mut chain = match self.link_up(spec, tables).await {
             Ok(chain) => chain,
             Err(fault) => untyped::plan_with_types(self, spec, tables, fault).await?,
         };
-        untyped::guard_comparisons(&chain, tables)?;
+        untyped::guard_comparisons(&mut chain, tables)?;
         Ok(chain)
     }
 
@@ -96,8 +96,7 @@ impl Scope<'_> {
             }
         };
         self.pairs = matches!(&link.action, Action::Command(command) if command.columns.is_empty());
-        self.advance(plan);
-        Ok(())
+        self.advance(plan)
     }
 
     async fn query(&self, query: &Query, link: &Link) -> Result<LogicalPlan> {
@@ -119,8 +118,7 @@ impl Scope<'_> {
             let step = CommandStep { command, place, role, reads_pairs: self.pairs, writes_bytes: false };
             node = self.shuffle_of(step.plan(self.spec, self.input()?, node.order())?)?;
         }
-        self.advance(node.into_plan());
-        Ok(())
+        self.advance(node.into_plan())
     }
 
     fn shuffle_of(&self, input: LogicalPlan) -> Result<ShuffleNode> {
@@ -146,9 +144,10 @@ impl Scope<'_> {
         }
     }
 
-    fn advance(&mut self, plan: LogicalPlan) {
-        self.tables.insert(INPUT.to_owned(), Arc::new(ViewTable::new(plan.clone(), None)));
+    fn advance(&mut self, plan: LogicalPlan) -> Result<()> {
+        self.tables.insert(INPUT.to_owned(), Arc::new(ViewTable::new(sql::shared(plan.clone())?, None)));
         self.last = Some(plan);
+        Ok(())
     }
 
     fn input(&self) -> Result<LogicalPlan> {

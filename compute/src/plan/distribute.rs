@@ -2,10 +2,11 @@
 //!
 //! Only operators that are known to give the right rows when each partition runs in its own process get through.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::common::not_impl_err;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{assert_or_internal_err, not_impl_err};
 use datafusion::error::Result;
 use datafusion::physical_expr::{Distribution, LexOrdering, PhysicalExpr};
 use datafusion::physical_plan::ExecutionPlanProperties;
@@ -18,8 +19,9 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::estimate::{Estimate, bytes_read};
-use super::exchange::{Exchanges, Exprs, Flow, Plan, Route, Spread, ascending, column};
+use super::exchange::{Exchanges, Exprs, Flow, Plan, Route, Spread, ascending, column, columns};
 use super::input::{Input, InputExec};
+use super::materialize::MaterializeMark;
 use super::shuffle_step::{ShuffleKeys, ShuffleMark};
 use super::{Stage, joins};
 
@@ -58,6 +60,8 @@ pub(super) struct Distributor<'a> {
     goal: &'a Goal,
     pub(super) reducers: usize,
     pub(super) exchanges: Exchanges,
+    /// The rows of each CTE or step that must be evaluated only once, by its name.
+    materialized: HashMap<String, Flow>,
 }
 
 impl<'a> Distributor<'a> {
@@ -65,7 +69,8 @@ impl<'a> Distributor<'a> {
         let bytes = bytes_read(plan);
         let least = bytes.div_ceil(BYTES_PER_REDUCER / FEW_REDUCERS).clamp(1, FEW_REDUCERS);
         let by_size = bytes.div_ceil(BYTES_PER_REDUCER).clamp(least, MOST_DEFAULT_REDUCERS);
-        Self { goal, reducers: goal.parts.unwrap_or(by_size as usize), exchanges: Exchanges::default() }
+        let reducers = goal.parts.unwrap_or(by_size as usize);
+        Self { goal, reducers, exchanges: Exchanges::default(), materialized: HashMap::new() }
     }
 
     /// Gives the stages that write to a shuffle, and the plan of the one that writes the output.
@@ -77,14 +82,13 @@ impl<'a> Distributor<'a> {
             let route = match &keys[..] {
                 _ if self.goal.ordered => Route::First,
                 // A hash, unlike dealing in turn, sends a row to the same part if its task runs again.
-                [] => {
-                    Route::Hash((0..flow.plan.schema().fields().len()).map(|index| column(&flow.plan, index)).collect())
-                }
+                [] => Route::Hash(columns(&flow.plan)),
                 _ => Route::Hash(keys.clone()),
             };
             flow = self.exchanges.exchange(&flow, route, self.reducers, None)?;
         }
-        if !self.goal.ordered && (flow.spread != Spread::Scattered || !self.exchanges.stages.is_empty()) {
+        if !self.goal.ordered && (flow.spread != Spread::Scattered || self.exchanges.stages.iter().any(Stage::shuffles))
+        {
             flow = flow.sorted(LexOrdering::new(keys.into_iter().map(ascending)))?;
         }
         Ok((self.exchanges.stages, flow.plan))
@@ -100,6 +104,8 @@ impl<'a> Distributor<'a> {
             });
         } else if let Some(scope) = plan.downcast_ref::<ScalarSubqueryExec>() {
             return self.with_subqueries(scope);
+        } else if let Some(mark) = plan.downcast_ref::<MaterializeMark>() {
+            return self.materialized(mark);
         } else if let Some((mark, keys)) = combinable(plan)? {
             // The first half of the aggregate runs before the shuffle, as Hadoop's combiner would.
             let input = self.visit(&mark.input)?;
@@ -110,9 +116,7 @@ impl<'a> Distributor<'a> {
         }
         let inputs = plan.children().into_iter().map(|child| self.visit(child)).collect::<Result<Vec<_>>>()?;
         match &inputs[..] {
-            [] if CONSTANT_OPERATORS.contains(&plan.name()) => {
-                Ok(Flow { plan: plan.clone(), spread: Spread::Everywhere })
-            }
+            [] if is_constant(plan) => Ok(Flow { plan: plan.clone(), spread: Spread::Everywhere }),
             [input] if PLAIN_OPERATORS.contains(&plan.name()) => self.plain(plan, input),
             [input] if let Some(mark) = plan.downcast_ref::<ShuffleMark>() => self.shuffle(input, &mark.keys),
             [input] if let Some(sort) = plan.downcast_ref::<SortExec>() => self.sort(sort, input),
@@ -184,6 +188,17 @@ impl<'a> Distributor<'a> {
         Ok(whole.with(Arc::new(GlobalLimitExec::new(whole.plan.clone(), limit.skip(), limit.fetch()))))
     }
 
+    fn materialized(&mut self, mark: &MaterializeMark) -> Result<Flow> {
+        if !self.materialized.contains_key(&mark.name) {
+            let flow = self.visit(&mark.input)?;
+            let flow = self.exchanges.materialize(&flow, self.reducers)?;
+            self.materialized.insert(mark.name.clone(), flow);
+        }
+        let flow = &self.materialized[&mark.name];
+        assert_or_internal_err!(flow.plan.schema().fields() == mark.input.schema().fields(), "its copies differ");
+        Ok(flow.clone())
+    }
+
     /// Runs each scalar subquery as an earlier stage, whose one row goes to whichever stages use it.
     fn with_subqueries(&mut self, scope: &ScalarSubqueryExec) -> Result<Flow> {
         let outer = self.exchanges.subqueries.take();
@@ -199,6 +214,10 @@ impl<'a> Distributor<'a> {
         self.exchanges.subqueries = outer;
         Ok(flow.with(plan))
     }
+}
+
+pub(super) fn is_constant(plan: &Plan) -> bool {
+    CONSTANT_OPERATORS.contains(&plan.name())
 }
 
 /// Whether rows with equal keys are already in the same partition.

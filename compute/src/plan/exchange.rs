@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use datafusion::common::not_impl_err;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
+use super::determinism;
 use super::input::{Input, InputExec};
 use super::stage::{Stage, any_expression};
 use crate::shuffle::{Routing, Rule};
@@ -103,12 +106,21 @@ impl Exchanges {
             }
             _ => (Rule::First, Vec::new(), Partitioning::RoundRobinBatch(parts)),
         };
+        // A key is computed again on each side of the shuffle. The analyzer makes a column of each volatile call.
+        if let Some(key) = keys.iter().chain(order.iter().flatten().map(|key| &key.expr)).find(|key| is_volatile(key)) {
+            return not_impl_err!("rows cannot be shuffled by {key}; compute it in a subquery first");
+        }
         let merged = order.clone().filter(|_| flow.partitions() <= MOST_MERGED);
         let written = if matches!(rule, Rule::Range(_)) { order.clone() } else { merged.clone() };
         let schema = flow.plan.schema();
         let (plan, keys) = with_columns(sort_each(flow.plan.clone(), written)?, keys)?;
         let routing = Routing { rule, parts, keys, width: schema.fields().len() };
-        let stage = Stage { plan: self.with_subqueries(plan)?, routing: Some(routing.clone()), enough_rows: None };
+        let stage = Stage {
+            plan: self.with_subqueries(plan)?,
+            routing: Some(routing.clone()),
+            enough_rows: None,
+            materializes: false,
+        };
         let input = Input::Stage { stage: self.add(stage)?, routing };
         Flow { plan: Arc::new(InputExec::new(input, schema, partitioning, merged)?), spread }.sorted(order)
     }
@@ -132,9 +144,22 @@ impl Exchanges {
     /// Makes rows that every task of a later stage can read in full, without computing them again.
     pub(super) fn broadcast(&mut self, flow: &Flow) -> Result<Plan> {
         match flow.spread {
-            Spread::Everywhere => Ok(flow.plan.clone()),
+            Spread::Everywhere => Ok(self.materialize(flow, 1)?.plan),
             _ => Ok(self.exchange(flow, Route::First, 1, None)?.plan),
         }
+    }
+
+    /// Makes rows that are the same for all their readers, in up to `parts` partitions.
+    pub(super) fn materialize(&mut self, flow: &Flow, parts: usize) -> Result<Flow> {
+        let earlier = self.stages.len();
+        let kept = match flow.spread {
+            Spread::Everywhere if determinism::of_stage(&flow.plan)? => flow.clone(),
+            // Grouped parts may be ranges of a total order, which one part keeps.
+            Spread::Everywhere | Spread::Grouped => self.exchange(flow, Route::First, 1, None)?,
+            Spread::Scattered | Spread::Hashed => self.exchange(flow, Route::Hash(columns(&flow.plan)), parts, None)?,
+        };
+        self.stages[earlier..].iter_mut().for_each(|stage| stage.materializes = true);
+        Ok(flow.with(kept.plan))
     }
 
     /// Gives a plan the values of the scalar subqueries, if it uses any.
@@ -171,6 +196,10 @@ pub(super) fn ascending(expr: Arc<dyn PhysicalExpr>) -> PhysicalSortExpr {
 
 pub(super) fn column(plan: &Plan, index: usize) -> Arc<dyn PhysicalExpr> {
     Arc::new(Column::new(plan.schema().field(index).name(), index))
+}
+
+pub(super) fn columns(plan: &Plan) -> Exprs {
+    (0..plan.schema().fields().len()).map(|index| column(plan, index)).collect()
 }
 
 /// The plan's rows with only these columns, in this order.

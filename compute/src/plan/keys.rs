@@ -8,6 +8,7 @@ use super::shuffle_step::ShuffleNode;
 pub(super) fn ends_in_order_by(plan: &LogicalPlan) -> bool {
     match plan {
         LogicalPlan::Sort(_) => true,
+        LogicalPlan::Distinct(Distinct::On(distinct)) => distinct.sort_expr.is_some(),
         LogicalPlan::Projection(_) | LogicalPlan::Limit(_) | LogicalPlan::SubqueryAlias(_) | LogicalPlan::Filter(_) => {
             ends_in_order_by(plan.inputs()[0])
         }

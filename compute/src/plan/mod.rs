@@ -7,12 +7,14 @@ mod auto_format;
 mod chain;
 mod codec;
 mod command_step;
+mod determinism;
 mod distribute;
 mod estimate;
 mod exchange;
 mod input;
 mod joins;
 mod keys;
+mod materialize;
 mod narrow;
 mod physical;
 mod shortcuts;
@@ -47,7 +49,7 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
     }
     let chain = steps.chain(spec, tables).await?;
     for (place, plan) in &chain.maps {
-        if physical::stages(plan, Goal::default()).await.map_err(|fault| fault.at(place))?.len() > 1 {
+        if physical::stages(plan, Goal::default()).await.map_err(|fault| fault.at(place))?.iter().any(Stage::shuffles) {
             return Err(fatal!(
                 "{place}: this step needs rows from other splits, and so a shuffle; move it to `reduce`, \
                  or a table that it joins to `cache`"
@@ -55,9 +57,10 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
         }
     }
     let stages = physical::stages(&chain.whole, goal(spec, &chain.whole)).await?;
-    if spec.reducers == Some(0) && stages.len() > 1 {
+    if spec.reducers == Some(0) && stages.iter().any(Stage::shuffles) {
         return Err(fatal!("reducers: 0 allows no shuffle, but the job needs one"));
     }
+    stages.iter().try_for_each(|stage| codec::round_trip::check(&stage.plan))?;
     Ok(stages)
 }
 

@@ -18,6 +18,7 @@ use super::Stage;
 use super::command_step::CommandPlanner;
 use super::distribute::{Distributor, Goal};
 use super::exchange::Plan;
+use super::materialize::{self, MaterializePlanner};
 use super::shuffle_step::ShufflePlanner;
 
 pub(super) async fn stages(plan: &LogicalPlan, goal: Goal) -> crate::fault::Result<Vec<Stage>> {
@@ -27,7 +28,7 @@ pub(super) async fn stages(plan: &LogicalPlan, goal: Goal) -> crate::fault::Resu
     let mut session = session.build();
     // This fixes `now()` for the whole job.
     session.mark_start_execution();
-    session.create_physical_plan(plan).await?;
+    session.create_physical_plan(&materialize::mark(plan.clone())?).await?;
     Ok(std::mem::take(&mut *rule.stages.lock()))
 }
 
@@ -37,9 +38,13 @@ struct Planner;
 #[async_trait]
 impl QueryPlanner for Planner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Plan> {
-        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(ShufflePlanner), Arc::new(CommandPlanner)])
-            .create_physical_plan(plan, session)
-            .await
+        DefaultPhysicalPlanner::with_extension_planners(vec![
+            Arc::new(ShufflePlanner),
+            Arc::new(CommandPlanner),
+            Arc::new(MaterializePlanner),
+        ])
+        .create_physical_plan(plan, session)
+        .await
     }
 }
 
@@ -53,7 +58,7 @@ struct Distribute {
 impl PhysicalOptimizerRule for Distribute {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let (mut stages, last) = Distributor::new(&self.goal, &plan).run(&plan)?;
-        stages.push(Stage { plan: last.clone(), routing: None, enough_rows: None });
+        stages.push(Stage { plan: last.clone(), routing: None, enough_rows: None, materializes: false });
         *self.stages.lock() = stages;
         Ok(last)
     }

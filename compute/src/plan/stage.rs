@@ -9,9 +9,9 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 
-use super::encode;
 use super::exchange::Plan;
 use super::input::{Input, InputExec};
+use super::{determinism, encode};
 use crate::command::{CommandExec, Program};
 use crate::shuffle::{Routing, Rule};
 
@@ -23,6 +23,8 @@ pub(crate) struct Stage {
     pub(crate) routing: Option<Routing>,
     /// Under a LIMIT, its reader is content with any this many of its rows.
     pub(crate) enough_rows: Option<u64>,
+    /// It only keeps rows for several readers, which would otherwise each compute their own.
+    pub(super) materializes: bool,
 }
 
 /// What one task reads.
@@ -60,15 +62,12 @@ impl Stage {
 
     /// Whether a task that runs again sends each part the same rows. If not, all that read it must run again too.
     pub(crate) fn is_repeatable(&self) -> Result<bool> {
-        for (_, node) in self.operators() {
-            let depends_on_row_order =
-                node.fetch().is_some() || node.name().contains("Limit") || node.name().contains("Window");
-            if depends_on_row_order || node.is::<CommandExec>() || any_expression(node, |expr| expr.is_volatile_node())?
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        determinism::of_stage(&self.plan)
+    }
+
+    /// Whether it brings together rows from several splits.
+    pub(super) fn shuffles(&self) -> bool {
+        self.routing.is_some() && !self.materializes
     }
 
     /// Whether it is sure to send each part the same rows as `other` would.

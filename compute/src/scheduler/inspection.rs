@@ -61,8 +61,7 @@ struct PreviewParameters {
     date_format: Option<String>,
     header: Option<bool>,
     encoding: Option<String>,
-    #[serde(default)]
-    skip: u32,
+    skip: Option<u32>,
     /// How many rows: 100 by default, and at most 1,000.
     limit: Option<usize>,
 }

@@ -1,27 +1,37 @@
 //! The SQL that jobs speak: DataFusion's, with a few added functions, over the job's own tables and nothing else.
 
+mod field_names;
 mod functions;
+mod letter_case;
+mod messages;
+mod optimizer;
 pub(crate) mod parse;
 mod query;
+mod relations;
+mod rules;
+mod shared;
+mod syntax;
 mod types;
 
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{DFSchema, SchemaError};
-use datafusion::error::DataFusionError;
+use datafusion::catalog::TableFunction;
+use datafusion::common::DFSchema;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
-use datafusion::logical_expr::ExprSchemable;
+use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::prelude::SessionConfig;
 use dfs_protocol::jobs::{JobSpec, suggestion};
-pub(crate) use query::{Query, match_name};
+pub(crate) use functions::{IgnoreNulls, WindowAggregate};
+pub(crate) use letter_case::match_name;
+pub(crate) use messages::describe;
+pub(crate) use query::Query;
+pub(crate) use rules::refusing_json_numbers;
+pub(crate) use shared::{shared, shared_name};
 pub(crate) use types::type_name;
 
 use crate::fault::{Result, fatal};
-
-/// How DataFusion begins to complain of a type. Users know `Utf8View` as text.
-const WRONG_USES_OF_TEXT: [&str; 2] = ["No function matches", "Cannot coerce"];
 
 /// Holds the settings and functions that planning and tasks share. It has no tables.
 static SESSION: LazyLock<SessionState> = LazyLock::new(|| session().build());
@@ -29,7 +39,21 @@ static SESSION: LazyLock<SessionState> = LazyLock::new(|| session().build());
 pub(crate) fn session() -> SessionStateBuilder {
     let mut builder = SessionStateBuilder::new().with_config(config()).with_default_features();
     builder.scalar_functions().get_or_insert_default().extend(functions::all());
+    builder.aggregate_functions().get_or_insert_default().extend(functions::aggregates());
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(functions::Planner));
+    for (name, series) in builder.table_functions().get_or_insert_default() {
+        *series = Arc::new(TableFunction::new(name.clone(), Arc::new(relations::Series(series.clone()))));
+    }
     builder
+        .with_relation_planners(vec![Arc::new(relations::Sampler)])
+        .with_type_planner(Arc::new(types::Types))
+        .with_analyzer_rules(rules::all())
+        .with_optimizer_rules(optimizer::rules())
+}
+
+/// A call of a function that every session has.
+fn call(function: &str, arguments: Vec<Expr>) -> Expr {
+    SESSION.scalar_functions()[function].call(arguments)
 }
 
 pub(crate) fn config() -> SessionConfig {
@@ -37,6 +61,9 @@ pub(crate) fn config() -> SessionConfig {
     let mut config = SessionConfig::new().with_target_partitions(2);
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;
+    options.sql_parser.parse_float_as_decimal = true;
+    // A subquery's ORDER BY decides what a LIMIT or an `array_agg` above it sees.
+    options.sql_parser.enable_subquery_sort_elimination = false;
     // These share state between partitions, which here run in different processes.
     options.execution.enable_recursive_ctes = false;
     options.execution.enable_nlj_coordinated_fallback = false;
@@ -56,50 +83,20 @@ pub(crate) fn functions_by_name() -> &'static TaskContext {
 }
 
 /// The tables that a query reads, each as the query spells it.
-pub fn tables_named_in(sql: &str) -> dfs_protocol::Result<Vec<String>> {
+pub(crate) fn tables_named_in(sql: &str) -> dfs_protocol::Result<Vec<String>> {
     Ok(Query::parse(sql, &JobSpec::default())?.tables()?)
 }
 
-/// The Arrow type behind a SQL type such as `bigint` or `decimal(9,2)`.
+/// The Arrow type behind a SQL type such as `bigint` or `decimal(9,2)`, for `columns`.
 pub(crate) fn column_type(sql_type: &str) -> Result<DataType> {
-    let no_columns = DFSchema::empty();
-    let cast = SESSION.create_logical_expr(&format!("CAST(NULL AS {sql_type})"), &no_columns);
-    match cast.and_then(|cast| cast.get_type(&no_columns)) {
-        Ok(data_type) if !data_type.is_nested() => Ok(data_type),
-        _ => {
-            let common = ["text", "int", "bigint", "double", "decimal", "boolean", "date", "timestamp"];
-            Err(fatal!("unknown type `{sql_type}`{}", suggestion(sql_type, common)))
-        }
-    }
+    named_type(sql_type).ok().filter(|data_type| !data_type.is_nested()).ok_or_else(|| {
+        let common = ["text", "int", "bigint", "double", "decimal", "boolean", "date", "timestamp"];
+        fatal!("unknown type `{sql_type}`{}", suggestion(sql_type, common))
+    })
 }
 
-/// One line, without DataFusion's prefixes and advice to file a bug.
-pub(crate) fn describe(error: &DataFusionError) -> String {
-    let message = match error {
-        DataFusionError::SchemaError(error, _) => match &**error {
-            SchemaError::FieldNotFound { field, valid_fields } => {
-                let names: std::collections::BTreeSet<&str> = valid_fields.iter().map(|column| column.name()).collect();
-                if names.contains(field.name()) {
-                    let qualified = valid_fields.iter().map(|column| column.flat_name());
-                    format!("unknown column `{}`{}", field.flat_name(), suggestion(&field.flat_name(), qualified))
-                } else {
-                    format!("unknown column `{}`{}", field.flat_name(), suggestion(field.name(), names))
-                }
-            }
-            other => other.to_string(),
-        },
-        DataFusionError::SQL(error, _) => error.to_string(),
-        DataFusionError::NotImplemented(what) => format!("not supported: {what}"),
-        other => other.message().into_owned(),
-    };
-    // Before this sentence, each signature of a function is turned down at length.
-    let message = &message[message.find("No function matches").unwrap_or(0)..];
-    let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
-    if WRONG_USES_OF_TEXT.iter().any(|sign| line.starts_with(sign)) && line.contains("Utf8View") {
-        return format!(
-            "{}; if a column was read as text, give its type in `columns`",
-            line.replace("Utf8View", "text")
-        );
-    }
-    line
+/// The inverse of [`type_name`].
+pub(crate) fn named_type(sql_type: &str) -> Result<DataType> {
+    let no_columns = DFSchema::empty();
+    Ok(SESSION.create_logical_expr(&format!("CAST(NULL AS {sql_type})"), &no_columns)?.get_type(&no_columns)?)
 }

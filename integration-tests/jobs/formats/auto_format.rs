@@ -15,6 +15,12 @@ fn a_spec_goes_by_the_extension_unless_it_works_on_lines() {
     cluster.run_job("input: /x.csv\nmap: {run: cat}\noutput: /copy");
     assert_eq!(cluster.cat("/copy/part-*"), cluster.cat("/x.csv"));
 
+    cluster.run_job("sql: SELECT 'a' AS word, 1 AS n\noutput: /words");
+    let join = "SELECT line, day FROM input JOIN t ON line LIKE k || '%'";
+    cluster
+        .run_job(&format!("input: /words\ntables: {{t: /x.csv}}\nsql: {join}\noutput: {{path: /both, format: csv}}"));
+    assert_eq!(cluster.rows("/both"), ["a\t1,3/1/2026"]);
+
     cluster.run_job("input: /x.csv\nsql: SELECT k FROM input\noutput: {path: /p, format: parquet}");
     assert_eq!(cluster.select("path: /p/*.parquet", "SELECT count(*) FROM input").1, ["3"]);
 

@@ -17,6 +17,7 @@ fn a_value_that_keeps_a_column_from_its_type_is_named_wherever_the_column_is_com
         "SELECT max(nullif(price, '#DIV/0!')) FROM input",
         "WITH t AS (SELECT price AS p FROM input GROUP BY 1) SELECT p FROM t ORDER BY 1",
         "SELECT min(p) FROM (SELECT '5' AS p UNION ALL SELECT price FROM input)",
+        "SELECT max(p) FROM (SELECT unnest(array_agg(lower(price))) AS p FROM input)",
         "SELECT a.qty FROM input a JOIN input b ON a.price < b.price",
         "SELECT rank() OVER (ORDER BY price) FROM input",
         "SELECT max(p) FROM (SELECT lag(price) OVER (ORDER BY qty) AS p FROM input)",
@@ -50,6 +51,7 @@ fn values_that_come_after_the_sample_are_checked_as_they_are_read() {
         let place = format!("/late, byte {}", early.len());
         cluster.job("run", &selecting(keys, "SELECT max(n) FROM input"), &[]).fails_with(&[&place, "`n`", "\"10\""]);
     }
+    cluster.job("run", &selecting(late, "SELECT sum(n) FROM input"), &[]).fails_with(&["`n`", "`columns`"]);
     assert_eq!(cluster.select(late, "SELECT count(n), max(word) FROM input").1, ["2,b"]);
     assert_eq!(cluster.select(&format!("{late}, columns: [n int]"), "SELECT max(n) FROM input").1, ["10"]);
 
@@ -67,4 +69,14 @@ fn a_column_with_no_values_takes_any_type() {
     let figures = "SELECT sum(n), avg(n + 1), max(n), max(upper(s)), count(*) FROM input";
     assert_eq!(cluster.select("path: /header, format: csv", figures).1, [",,,,0"]);
     assert_eq!(cluster.select("path: /blank, format: csv", figures).1, [",,,A,1"]);
+}
+
+#[test]
+fn a_number_inside_json_is_not_ordered_as_text() {
+    let (cluster, nested) = (Cluster::start(), "path: /nested, format: jsonl");
+    cluster.put("/nested", "{\"o\":{\"n\":9,\"s\":\"b\"}}\n{\"o\":{\"n\":10,\"s\":\"a\"}}\n", &[]);
+    let parts = "FROM (SELECT json_extract(o, '$.n') AS n, json_extract(o, '$.s') AS s FROM input)";
+    cluster.job("run", &selecting(nested, &format!("SELECT max(n) {parts}")), &[]).fails_with(&["`$.n`", "CAST"]);
+    let allowed = format!("SELECT max(n::int), max(n::text), max(s) {parts} WHERE n > 5");
+    assert_eq!(cluster.select(nested, &allowed).1, ["10,9,b"]);
 }

@@ -103,3 +103,14 @@ fn overwriting_partitions_leaves_the_others_alone() {
     cluster.run_job(&writing("(1, 'a', 30)", "partition_by: day, overwrite: true"));
     assert_eq!(cluster.files_below("/t"), ["_SUCCESS", "day=1/part-m-00000"]);
 }
+
+#[test]
+fn json_files_are_one_table_too() {
+    let cluster = Cluster::start();
+    cluster.write_local("t/m=1/a.jsonl", r#"{"id":1,"m":1}"#);
+    cluster.write_local("t/m=2/a.jsonl", r#"{"id":2}"#);
+    cluster.dfs(&["put", "t", "/"]).ok();
+    assert_eq!(cluster.csv_of("SELECT id FROM '/t' WHERE m = 2"), ["id", "2"]);
+    cluster.put("/t/m=2/b.jsonl", r#"{"ID":3}"#, &[]);
+    cluster.assert_unreadable("path: /t, format: jsonl", &["/t/m=2/b.jsonl has `ID`", "/t/m=1/a.jsonl has `id`"]);
+}

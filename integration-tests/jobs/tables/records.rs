@@ -46,6 +46,17 @@ fn every_row_and_type_comes_back() {
 }
 
 #[test]
+fn nested_values_come_back_from_json_with_their_types() {
+    let cluster = Cluster::start();
+    let rows = r#"SELECT [1.50, NULL] AS l, MAP {'k': ['NaN'::double]} AS m,
+        {'a "b"': {t: TIMESTAMP '9999-12-31 00:00:00'}, select: [{n: {x: 1}}]} AS s"#;
+    cluster.run_job(&writing(rows, "path: /nested, format: jsonl"));
+    let parts = r#"SELECT l[1] * 2, isnan(m['k'][1]), s['a "b"']['t'], json_extract(s, '$.select[0].n') FROM input"#;
+    let expected = r#"3.00,true,9999-12-31T00:00:00,"{""x"":1}""#;
+    assert_eq!(cluster.select("path: /nested, format: jsonl", parts).1, [expected]);
+}
+
+#[test]
 fn an_output_of_no_rows_still_has_its_columns() {
     let cluster = Cluster::start();
     for format in ["jsonl", "csv"] {

@@ -36,8 +36,8 @@ pub struct Source {
     pub decimal: Option<String>,
     /// How dates are spelt, such as `%d/%m/%Y` or `dd/MM/yyyy`.
     pub date_format: Option<String>,
-    /// How many lines to drop from the start of each file.
-    pub skip: u32,
+    /// How many lines to drop from the start of each file. By default, those that are surely titles.
+    pub skip: Option<u32>,
     /// Has one task read each file, so that none has to tell a quoted line break from the end of a row.
     pub multiline: bool,
     /// `utf-8`, another label such as `gbk`, or `binary`.

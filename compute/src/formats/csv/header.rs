@@ -34,13 +34,19 @@ pub(super) struct Contrast {
     pub(super) repeats: bool,
 }
 
+impl Contrast {
+    pub(super) fn is_only_names(&self) -> bool {
+        self.like_names && !self.like_data && !self.repeats
+    }
+}
+
 impl Header {
     pub(super) fn find(sheet: &Sheet, options: &CsvOptions, format: &InputFormat) -> Self {
         let expected = options.header.or((!format.columns_given).then_some(true));
         let Some(first) = sheet.filled(0).next().filter(|_| expected != Some(false)) else {
             return if expected == Some(true) { Self::Blank } else { Self::Absent };
         };
-        let record = if options.skip == 0 { sheet.below_titles(first, format).unwrap_or(first) } else { first };
+        let record = options.skip.is_none().then(|| sheet.below_titles(first, format)).flatten().unwrap_or(first);
         let repeats_columns = || {
             let cells = sheet.cells(record);
             format.columns.iter().all(|column| position(cells.iter().map(String::as_str), &column.name).is_some())
@@ -76,18 +82,34 @@ impl Sheet {
         }
         let contrast = self.contrast(header, format);
         let is_set_apart = self.shapes[first..header].contains(&Shape::Blank)
-            || (is_wide(first) && self.width > 2)
             || self.cells(first).first().is_some_and(|cell| cell.starts_with("sep="));
         (contrast.like_names || (is_set_apart && !contrast.like_data)).then_some(header)
     }
 
     /// A spreadsheet pads a title such as `Exported:,today` to the table's width, so only a blank row gives it away.
     fn below_wide_titles(&self, first: usize, format: &InputFormat) -> Option<usize> {
+        let header = self.after_blank_row(first)?;
+        let are_padded = self.filled(first).take_while(|&record| record < header).all(|record| self.is_padded(record));
+        (are_padded && self.contrast(header, format).like_names).then_some(header)
+    }
+
+    /// The row that follows a blank one not far below `first`, if all its cells are filled as a header's are.
+    fn after_blank_row(&self, first: usize) -> Option<usize> {
         let blank = first + self.shapes[first..].iter().take(MAX_TITLE_ROWS).position(|&it| it == Shape::Blank)?;
-        let header = self.filled(blank).next()?;
-        let are_padded = (first..blank).all(|record| self.cells(record).last().is_some_and(String::is_empty));
-        let is_full = self.shapes[header] == Shape::Fields(self.width) && !self.cells(header).contains(&String::new());
-        (are_padded && is_full && self.contrast(header, format).like_names).then_some(header)
+        let is_full =
+            |&row: &usize| self.shapes[row] == Shape::Fields(self.width) && !self.cells(row).contains(&String::new());
+        self.filled(blank).next().filter(is_full)
+    }
+
+    fn is_padded(&self, record: usize) -> bool {
+        self.cells(record).last().is_some_and(String::is_empty)
+    }
+
+    /// Whether what stands in a header's place may as well be a title, as `Sales, March` above a blank line may.
+    fn may_be_title(&self, record: usize, format: &InputFormat) -> bool {
+        let follows_title = self.filled(0).next() != Some(record) && self.is_padded(record);
+        let is_header = |row| follows_title || self.contrast(row, format).is_only_names();
+        is_title(&self.cells(record)) || (self.width > 1 && self.after_blank_row(record).is_some_and(is_header))
     }
 
     pub(super) fn contrast(&self, record: usize, format: &InputFormat) -> Contrast {
@@ -132,9 +154,9 @@ impl Sheet {
                     shown(only)
                 ));
             }
-            [title, ..] if is_title(&names) => {
+            [title, ..] if options.skip.is_none() && self.may_be_title(record, format) => {
                 return Err(format!(
-                    "{} looks like a title, not a header; `skip` the lines above the header",
+                    "{} looks like a title, not a header; `skip` the lines above the header, or set `skip: 0`",
                     shown(title)
                 ));
             }

@@ -26,7 +26,7 @@ pub(super) struct CsvOptions {
     quote: Option<Quote>,
     escape: Option<u8>,
     pub(super) header: Option<bool>,
-    pub(super) skip: u32,
+    pub(super) skip: Option<u32>,
     pub(super) multiline: bool,
     /// Whether a quoted value may hold a line break: so it may, unless the planner has seen all of every file.
     pub(super) line_breaks: bool,

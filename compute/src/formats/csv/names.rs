@@ -7,7 +7,7 @@ use dfs_protocol::DfsPath;
 use super::header::{Header, numbered};
 use super::{CsvFile, CsvOptions, Sheet};
 use crate::fault::{Fault, Result, fatal};
-use crate::formats::column::Column;
+use crate::formats::column::{Column, Origin};
 use crate::formats::directory::columns::positions;
 use crate::formats::input::InputFormat;
 use crate::formats::{Written, shown};
@@ -51,7 +51,12 @@ impl Names {
             (Header::Absent, Some(names)) if !format.columns_given || format.columns.len() != Vec::len(&names) => {
                 (self.by_name(names, path, format)?, 0)
             }
-            (Header::Absent | Header::Blank, _) => (self.in_order(sheet, header, format), 0),
+            (Header::Absent | Header::Blank, recorded) => {
+                if recorded.is_none() && options.header.is_none() {
+                    refuse_hidden_header(sheet, path, format)?;
+                }
+                (self.in_order(sheet, header, format), 0)
+            }
         };
         let file = CsvFile {
             dialect: sheet.dialect,
@@ -146,6 +151,18 @@ impl Names {
             _ => Ok(()),
         }
     }
+}
+
+/// With `columns`, the first line is a row unless it has all their names. One with other names is not read as a row.
+fn refuse_hidden_header(sheet: &Sheet, path: &DfsPath, format: &InputFormat) -> Result<()> {
+    let Some(first) = sheet.filled(0).next().filter(|_| sheet.width > 1) else { return Ok(()) };
+    let (cells, own) = (sheet.cells(first), format.columns.iter().map(|column| column.name.as_str()));
+    let known = positions(cells.iter().map(String::as_str), own).into_iter().flatten().count();
+    let is_inferred = format.columns.iter().all(|column| column.origin == Origin::Text);
+    if known > 1 || (is_inferred && sheet.contrast(first, format).is_only_names()) {
+        return Err(fatal!("{path}: {} looks like a header; set `header` to true or false", listed(&cells)));
+    }
+    Ok(())
 }
 
 /// Hadoop and Spark name their outputs so, and write no header unless they are asked to.

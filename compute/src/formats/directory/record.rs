@@ -9,11 +9,12 @@ use dfs_client::{PartRecord, Recorded};
 use dfs_protocol::DfsPath;
 use dfs_protocol::jobs::{Format, Output, Source};
 
+use super::nested::key_and_value;
 use super::types::widen;
 use crate::fault::{Result, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::{Written, one_byte};
-use crate::sql::{column_type, type_name};
+use crate::sql::{named_type, type_name};
 
 /// `None` for parts that say all of it themselves.
 pub(in crate::formats) fn of_output(
@@ -44,11 +45,23 @@ pub(in crate::formats) fn of_output(
 /// The type that reads back what is printed for a column.
 fn printed_type(column: &Column, in_json: bool) -> String {
     match &column.data_type {
+        nested if nested.is_nested() && in_json && survives_json(nested) => type_name(nested),
         nested if column.holds_json || (nested.is_nested() && in_json) => "json".to_owned(),
         // `BinaryView` is a command's text, which nobody has decoded.
         DataType::Null | DataType::BinaryView => "text".to_owned(),
         nested if nested.is_nested() => "text".to_owned(),
         other => type_name(other),
+    }
+}
+
+/// Whether the values come back from their JSON, and their type from its name.
+fn survives_json(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) => survives_json(item.data_type()),
+        DataType::Struct(fields) => !fields.is_empty() && fields.iter().all(|field| survives_json(field.data_type())),
+        map if let Some((key, value)) = key_and_value(map) => key.is_string() && survives_json(value),
+        DataType::Boolean | DataType::Binary | DataType::Date32 | DataType::Timestamp(..) => true,
+        other => other.is_numeric() || other.is_string(),
     }
 }
 
@@ -157,6 +170,6 @@ fn written(record: &PartRecord) -> Result<Written> {
 
 pub(crate) fn field(name: &str, sql_type: &str) -> Result<Field> {
     let holds_json = sql_type == "json";
-    let data_type = column_type(if holds_json { "text" } else { sql_type })?;
+    let data_type = named_type(if holds_json { "text" } else { sql_type })?;
     Ok(Column { holds_json, ..Column::new(name, data_type, Origin::Spec) }.field())
 }

@@ -1,11 +1,40 @@
 //! What a person would take a value for, whether or not a type can hold it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::dates::looks_like_date;
 use super::numbers::looks_like_number;
 
 /// What people and programs write where they have no value.
 const PLACEHOLDERS: [&str; 14] =
     ["n/a", "na", "n.a.", "nan", "nat", "<na>", "null", "(null)", "none", "nil", "\\n", "unknown", "missing", "tbd"];
+
+/// Numbers that no type reads: with a unit or a currency, in India's groups, or with a point at the end.
+static OTHER_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
+    whole(&[
+        r"[-+]?\d[\d.,\s]*\s(?:\p{Ll}{1,3}\.?|[A-Z]{3}|[KMGT]i?B|Kč)",
+        r"(?:USD|EUR|GBP|CHF|JPY|CNY|INR|[SND][EOK]K|[CA][AU]D|R\$|[Kk]r\.?)\s?-?\d[\d.,\s]*",
+        r"-?\d{1,2}(?:,\d\d)+,\d{3}(?:\.\d+)?",
+        r"-?\d+\.",
+    ])
+});
+
+/// Dates that no type reads: with a weekday or a zone's name, without a day, or a duration of many hours.
+static OTHER_DATES: LazyLock<Regex> = LazyLock::new(|| {
+    let month = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?i:uary|ruary|ch|il|e|y|ust|t?(?:ember)?|ober)?";
+    whole(&[
+        &format!(r"(?:\p{{L}}+,?\s+)?(?:\d\d?\w{{0,2}}[\s./-]+)?{month}[\s.,/-]+\d[\w\s:,./+-]*"),
+        r"\d{1,4}[./-]\d\d?[./-]\d{1,4}[ T:]+\d\d?:\d\d.*\s[A-Z]\S+",
+        r"\d\d?/\d{4}|\d{4}[/-]\d|\d{4}\. \d\d?\. \d\d?\.?|\d\d?\. \d\d?\. \d{4}",
+        r"\d+:\d\d(?::\d\d)?",
+    ])
+});
+
+fn whole(patterns: &[&str]) -> Regex {
+    Regex::new(&format!("^(?:{})$", patterns.join("|"))).expect("they are constants")
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::formats) enum Kind {
@@ -23,9 +52,9 @@ impl Kind {
         const MAX_BYTES: usize = 80;
         let value = value.trim();
         let has_digits = value.len() <= MAX_BYTES && value.bytes().any(|byte| byte.is_ascii_digit());
-        if has_digits && looks_like_number(value) {
+        if has_digits && (looks_like_number(value) || OTHER_NUMBERS.is_match(value)) {
             Self::Number
-        } else if has_digits && looks_like_date(value) {
+        } else if has_digits && (looks_like_date(value) || OTHER_DATES.is_match(value)) {
             Self::Date
         } else if boolean(value).is_some() {
             Self::Boolean

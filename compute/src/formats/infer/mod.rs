@@ -68,7 +68,7 @@ pub(super) struct Inference {
     census: Census,
     /// The value since which no type has fitted.
     misfit: Option<Example>,
-    /// The first value that has a point or a comma.
+    /// The first value that has a decimal mark or groups its thousands.
     marked: Option<Example>,
 }
 
@@ -106,7 +106,7 @@ impl Inference {
             false => Kind::of(value),
         };
         self.census.add(value, kind, &place);
-        if self.marked.is_none() && value.contains(['.', ',']) {
+        if self.marked.is_none() && value.contains(|it: char| !it.is_ascii_digit() && it != '-') {
             self.marked = Some(Example::new(value, &place));
         }
         let mut numbers = self.point.iter().chain(&self.comma).map(|numbers| numbers.data_type(self.json));
@@ -159,10 +159,10 @@ impl Inference {
     pub(super) fn as_text(&self, context: Context) -> Option<Untyped> {
         let (census, shape) = (&self.census, self.census.ordered_shape());
         if census.holds_figures() && shape.is_none() {
-            let key = if census.dates { "`date_format`" } else { "`decimal`" };
+            let advice = if census.dates { "; check `date_format`" } else { "" };
             Some(self.mixed(match (&census.first_other, &self.misfit) {
                 (Some(word), _) => format!("it also holds {word}; if that stands for no value, put it in `null_value`"),
-                (None, Some(value)) => format!("a type would change {value}, or not fit it; check {key}"),
+                (None, Some(value)) => format!("a type would change {value}, or not fit it{advice}"),
                 (None, None) => "that is how it was stored".to_owned(),
             }))
         } else if context.is_complete {
@@ -223,8 +223,9 @@ impl Inference {
         // Without a fraction, `1,234` may be one, `100,200,300` a list, and `192.168.100.200` an address.
         let is_in_doubt = is_in_doubt || (numbers.grouped && !numbers.has_fractions());
         let grouped = numbers.grouped || is_given;
-        match (type_of(numbers), self.marked.as_ref().or(self.census.first_figure.as_ref())) {
-            (Some(_), Some(value)) if is_in_doubt && !is_given => {
+        let has_type = self.point.iter().chain(&self.comma).any(|numbers| type_of(numbers).is_some());
+        match (type_of(numbers), &self.marked) {
+            (_, Some(value)) if has_type && is_in_doubt && !is_given => {
                 Reading::Two(format!("{value} can be read in two ways; set `decimal` to `,` or `.`"))
             }
             (Some(found), _) if mark == DecimalMark::Point && !grouped => Reading::One(found, Notation::Plain),

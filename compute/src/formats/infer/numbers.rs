@@ -129,7 +129,7 @@ fn significant_digits(number: &str) -> String {
 /// The doubles that have no digits, as Python, Java and C print them.
 pub(in crate::formats) fn non_finite(text: &str) -> Option<f64> {
     match text {
-        "NaN" | "nan" => Some(f64::NAN),
+        "NaN" | "nan" | "-nan" => Some(f64::NAN),
         "inf" | "Inf" | "Infinity" => Some(f64::INFINITY),
         "-inf" | "-Inf" | "-Infinity" => Some(f64::NEG_INFINITY),
         _ => None,

@@ -1,7 +1,9 @@
 //! Finds the columns of sampled JSON lines: one for each key, in the order in which they first come.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use dfs_protocol::DfsPath;
 
 use super::read::{parse_line, unescaped};
 use crate::fault::{Result, fatal};
@@ -16,6 +18,10 @@ pub(in crate::formats) struct Keys {
     columns: HashMap<String, Option<usize>>,
     /// The keys that differ from a name in `columns` only in letter case.
     near_misses: BTreeMap<usize, String>,
+    /// The columns that the file at hand has.
+    in_file: BTreeSet<usize>,
+    /// For each name in lower case, its columns in the first file that had any, and that file.
+    spellings: HashMap<String, (BTreeSet<usize>, DfsPath)>,
 }
 
 pub(in crate::formats) enum Value<'a> {
@@ -58,6 +64,7 @@ impl Keys {
             bad.extend(parse_line(&text.bytes[span.clone()], &mut members).err().map(|reason| (row, reason)));
             for (key, written) in members.drain(..) {
                 let Some(index) = self.column(&key, format).filter(|_| written != "null") else { continue };
+                self.in_file.insert(index);
                 let (column, is_nested) = (&mut format.columns[index], written.starts_with(['{', '[']));
                 column.holds_json |= is_nested && column.origin == Origin::Text;
                 let value = match unescaped(written) {
@@ -71,6 +78,24 @@ impl Keys {
             }
         }
         values
+    }
+
+    /// Refuses `id` in one file and `ID` in another. As two columns, each would silently lack the other's values.
+    pub(in crate::formats) fn end_file(&mut self, path: &DfsPath, format: &InputFormat) -> Result<()> {
+        let in_file = std::mem::take(&mut self.in_file);
+        for &index in in_file.iter().filter(|_| !format.columns_given) {
+            let name = &format.columns[index].name;
+            let (columns, first) =
+                self.spellings.entry(name.to_lowercase()).or_insert_with(|| (BTreeSet::new(), path.clone()));
+            match columns.first() {
+                Some(&other) if columns.is_disjoint(&in_file) => {
+                    let other = &format.columns[other].name;
+                    return Err(fatal!("{path} has `{name}`, and {first} has `{other}`; list both in `columns`"));
+                }
+                _ => columns.insert(index),
+            };
+        }
+        Ok(())
     }
 
     /// Refuses a name in `columns` that the records spell only in another letter case.

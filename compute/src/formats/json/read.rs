@@ -63,11 +63,12 @@ impl<'a> Objects<'a> {
         Ok(objects)
     }
 
-    /// A column's values as text.
+    /// A column's values as text. A row that lacks the key gets `otherwise`.
     pub(in crate::formats) fn column(
         &self,
         index: usize,
         column: &Column,
+        otherwise: Option<&str>,
         null_values: &[String],
         bad: &mut Vec<BadRecord>,
     ) -> StringViewArray {
@@ -81,7 +82,8 @@ impl<'a> Objects<'a> {
             (StringViewBuilder::with_capacity(self.rows), self.columns[index].iter().peekable());
         for row in 0..self.rows {
             match values.next_if(|(at, _)| *at == row).map(|(_, value)| *value) {
-                None | Some("null") => text.append_null(),
+                None => text.append_option(otherwise),
+                Some("null") => text.append_null(),
                 Some(value) if value.starts_with('"') => match unescaped(value) {
                     Some(string) if takes_strings || is_no_value(&string) => text.append_value(string),
                     Some(_) => text.append_value(value),
@@ -118,7 +120,10 @@ pub(super) fn parse_line<'a>(line: &'a [u8], members: &mut Vec<Member<'a>>) -> R
     let mut parser = serde_json::Deserializer::from_slice(line);
     parser.deserialize_map(Members(members)).and_then(|()| parser.end()).map(|()| Line::Object).map_err(|error| {
         members.clear();
-        let cause = error.to_string().replace("at line 1 column", "at column");
+        let cause = match line.trim_ascii_start().starts_with(b"[") {
+            true => "this is an array, of which `jq -c '.[]'` makes lines".to_owned(),
+            false => error.to_string().replace("at line 1 column", "at column"),
+        };
         format!("`format: jsonl` takes one whole JSON object on each line: {cause}")
     })
 }

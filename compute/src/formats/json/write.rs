@@ -49,7 +49,7 @@ impl JsonEncoder {
 
 impl Encoder for JsonEncoder {
     fn encode(&mut self, batch: &RecordBatch) -> Result<()> {
-        let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Floats));
+        let options = options();
         let columns = batch.columns().iter().map(printable).collect::<Result<Vec<_>>>()?;
         let mut cells = Vec::new();
         for (member, column) in self.members.iter().zip(&columns) {
@@ -88,6 +88,10 @@ impl Member {
             }
         }
     }
+}
+
+pub(super) fn options() -> EncoderOptions {
+    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Floats))
 }
 
 /// JSON has no NaN or infinity, and the library prints null for them. Spark and DuckDB read them from strings.

@@ -11,7 +11,8 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData,
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ParquetStatisticsPolicy, RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescriptor;
 
@@ -44,7 +45,7 @@ impl Footer {
             return Err(fatal!("{path}: the Parquet footer is damaged, or over {} MiB", MAX_RECORD_BYTES >> 20));
         }
         let bytes = source.read_range(end - length..end).await?;
-        let stored = decoding(path, || ParquetMetaDataReader::decode_metadata(&bytes))?;
+        let stored = decoding(path, || ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options())))?;
         let mut groups = stored.row_groups().iter();
         if !groups.all(|group| group.num_rows() >= 0 && group.columns().iter().all(|chunk| lies_before(chunk, end))) {
             return Err(fatal!("{path}: the Parquet footer is damaged: it names data outside the file"));
@@ -82,9 +83,18 @@ impl Footer {
 /// Runs a step of the library on a file's bytes. Some damage makes it panic, which is the file's fault all the same.
 pub(super) fn decoding<T, E: Display>(path: &DfsPath, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(step)) {
-        Ok(result) => result.map_err(|error| fatal!("{path}: {error}")),
+        Ok(result) => result.map_err(|error| {
+            // The library puts the name of each of its layers before the cause.
+            let cause = error.to_string();
+            fatal!("{path}: cannot be read as Parquet: {}", cause.rsplit("error: ").next().unwrap_or_default())
+        }),
         Err(_) => Err(fatal!("{path}: the Parquet data is damaged")),
     }
+}
+
+/// Nothing here uses the statistics of sizes, and old writers put something else under their field's number.
+fn options() -> ParquetMetaDataOptions {
+    ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
 }
 
 fn lies_before(chunk: &ColumnChunkMetaData, end: u64) -> bool {
@@ -114,8 +124,7 @@ fn for_decoding(mut stored: ParquetMetaData, footer: &[u8]) -> Result<ArrowReade
     let schema = stored.file_metadata().schema_descr_ptr();
     if schema.columns().iter().any(|leaf| is_decoded_here(leaf)) {
         let schema = Arc::new(SchemaDescriptor::new(with_raw_bytes(&schema.root_schema_ptr())?));
-        let options = ParquetMetaDataOptions::new().with_schema(schema);
-        stored = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options))?;
+        stored = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options().with_schema(schema)))?;
     }
     let metadata = Arc::new(with_rows_counted(stored));
     let stated = ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new())?;

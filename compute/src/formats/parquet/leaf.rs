@@ -16,6 +16,7 @@ use parquet::schema::types::{ColumnDescriptor, Type, TypePtr};
 
 use super::calendar::{Calendar, JULIAN_DAY_OF_1970, MICROS_PER_DAY, spark_version};
 use crate::fault::{Fault, Result, fatal};
+use crate::floats::with_one_nan;
 use crate::formats::directory::types::{is_in_nanoseconds, usual, with_unit};
 
 pub(super) const NANOS_PER_MICRO: i64 = 1000;
@@ -77,7 +78,10 @@ impl Leaf {
         };
         let is_sparks_int96 = storage == Storage::Int96 && spark_version(file).is_some();
         let may_hold_nanoseconds = is_in_nanoseconds(stated) && !is_sparks_int96;
-        Self { index, stated: stated.clone(), storage, calendar, may_hold_nanoseconds }
+        // Spark uses INT96 only for instants. Impala and others put the time on some clock in it.
+        let stated =
+            if is_sparks_int96 { DataType::Timestamp(Microsecond, Some("UTC".into())) } else { stated.clone() };
+        Self { index, stated, storage, calendar, may_hold_nanoseconds }
     }
 
     /// Whether the footer's least and greatest values mean what they say.
@@ -93,7 +97,8 @@ impl Leaf {
             _ if is_in_nanoseconds(decoded.data_type()) => without_needless_nanoseconds(decoded)?,
             _ => {
                 let strictly = CastOptions { safe: false, ..CastOptions::default() };
-                cast_with_options(decoded, &usual(decoded.data_type()), &strictly).map_err(|_| out_of_range())?
+                let values = cast_with_options(decoded, &usual(decoded.data_type()), &strictly);
+                with_one_nan(values.map_err(|_| out_of_range())?)
             }
         };
         if self.calendar == Calendar::Gregorian { Ok(values) } else { rebase(values, self.calendar) }

@@ -85,6 +85,13 @@ fn what_is_ambiguous_names_the_key_that_settles_it() {
     assert_refused(CSV, "a;b|c\n1;2|3\n", &["/f", "`delimiter`"]);
     assert_refused(CSV, "name\nSmith, John\nDoe, Jane\n", &["/f, byte 5", "`skip`"]);
     assert_refused(CSV, "Cities,\nname,land\nOslo,Norway\n", &["/f, byte 0", "`skip`"]);
+    for file in ["Sales, March\n\nname,n\nAnn,3\n", "name,,\nAnn,a,b\n", "Sales,,\nBy:,Bo,\n,,\nname,a,b\nAnn,c,d\n"] {
+        assert_refused(CSV, file, &["looks like a title", "`skip: 0`"]);
+    }
+    assert_eq!(read("format: csv, skip: 0", "name,\nAnn,x\nBob,3\n").unwrap(), ["Ann|x", "Bob|3"]);
+    for (columns, file) in [("l, h", "lo,hi\n1,2\n"), ("id, name, city", "id,city,fullname\nx,Rome,Bob\n")] {
+        assert_refused(&format!("format: csv, columns: [{columns}]"), file, &["looks like a header", "`header`"]);
+    }
     assert_refused(CSV, "ann,1990\nbob,1985\n", &["/f, byte 0", "\"ann,1990\"", "`header: false`"]);
     assert_refused(CSV, b"id,city\n1,\xB1\xB1\xBE\xA9\n", &["/f, byte 8", "`encoding`"]);
     assert_refused("", b"\xFF\xFEa\0", &["/f, byte 0", "`encoding: utf-16le`"]);

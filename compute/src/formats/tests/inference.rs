@@ -85,16 +85,33 @@ fn what_no_type_would_leave_unchanged_stays_text_and_says_why() {
         ("$9 / $10", &["\"$9\""]),
         ("12 / 1,234", &["\"1,234\"", "`decimal`"]),
         ("1.234 / 12", &["\"1.234\"", "`decimal`"]),
+        ("9 / 2.500", &["\"2.500\"", "`decimal`"]),
+        ("9 / 2 500", &["\"2 500\"", "`decimal`"]),
         ("3/1/2026 / 4/2/2026", &["\"3/1/2026\"", "`date_format`"]),
         ("31/12/25", &["`date_format`"]),
         ("2025-03-01 08:00 / 2025-03-01 08:00Z", &["holds dates"]),
         ("08:00+05:00 / 07:00-03:00", &["holds dates"]),
+        ("Wednesday, December 31, 2025 / Thu, 1 Jan 2026", &["holds dates"]),
+        ("Mar 2025 / Jan 2026", &["holds dates"]),
+        ("12/2025 / 01/2026", &["holds dates"]),
+        ("12/31/2025 8:00:00 AM EST", &["holds dates"]),
+        ("9:30:00 / 100:15:00", &["holds dates"]),
+        ("9,50 kr / 100,00 kr", &["holds numbers"]),
+        ("9,00,000 / 12,00,000", &["holds numbers"]),
         ("9:05 / 10:00", &["holds dates"]),
     ] {
         assert_eq!(typed("", values), format!("text: {values}"));
         assert_says(doubt(values).map_or(Ok(values), |reason| Err(fatal!("{reason}"))), words);
     }
-    for values in ["Alien / 1984 / Brazil", "00501 / 10001", "08:30 / 17:00", "10.0.0.1 / 10.0.0.10", "n/a"] {
+    for values in [
+        "Alien / 1984 / Brazil",
+        "00501 / 10001",
+        "08:30 / 17:00",
+        "10.0.0.1 / 10.0.0.10",
+        "2025-09 / 2025-10",
+        "12 Elm / Mars 3",
+        "n/a",
+    ] {
         assert_eq!((typed("", values), doubt(values)), (format!("text: {values}"), None));
     }
     let lists = learn("format: csv", "/f", b"k,v\nx,\"1,5\"\n").unwrap();

@@ -49,6 +49,12 @@ fn strings_are_typed_only_as_times_and_as_the_doubles_that_json_lacks() {
 }
 
 #[test]
+fn the_bare_nan_and_infinity_of_python_are_doubles() {
+    let file = concat!(r#"{"x": NaN, "s": "a \" NaN"}"#, "\n", r#"{"x": -Infinity}"#, "\n", r#"{"x": 1.5}"#);
+    assert_eq!(read(JSONL, file).unwrap(), ["NaN|a \" NaN", "-inf|NULL", "1.5|NULL"]);
+}
+
+#[test]
 fn a_key_that_only_the_last_records_have_is_a_column() {
     let file = format!("{}{{\"b\":2}}\n", format!("{{\"a\":\"{}\"}}\n", "x".repeat(2000)).repeat(1200));
     assert_eq!(lines(&[whole(JSONL, file).slice(1200, 1)]), ["NULL|2"]);
@@ -56,7 +62,7 @@ fn a_key_that_only_the_last_records_have_is_a_column() {
 
 #[test]
 fn what_is_not_one_object_on_each_line_is_a_bad_record() {
-    for line in ["[{\"a\":1}]", "{", "{\"a\":1} {\"a\":2}", "{\"a\":1},", "{\"a\":NaN}", "{'a':1}"] {
+    for line in ["[{\"a\":1}]", "{", "{\"a\":1} {\"a\":2}", "{\"a\":1},", "{'a':1}"] {
         let file = format!("{{\"a\":0}}\n{line}\n{{\"a\":3}}");
         assert_refused(JSONL, &file, &["/f, byte 8", "one whole JSON object"]);
         assert_eq!(read("format: jsonl, bad_records: skip", &file).unwrap(), ["0", "3"], "{line}");

@@ -97,10 +97,12 @@ fn by_kind(planner: &mut Distributor, plan: &Plan, left: &Flow, right: &Flow) ->
     let can_copy_left = !needs_both_whole && emits_only_when_probing(join_type);
     let can_copy_right = !needs_both_whole && emits_only_when_probing(join_type.swap());
     let (left_everywhere, right_everywhere) = (left.spread == Spread::Everywhere, right.spread == Spread::Everywhere);
-    if left_everywhere && (can_copy_left || right_everywhere) {
+    if left_everywhere && right_everywhere {
         Ok(right.with(rebuilt(plan, &left.plan, &right.plan)?))
+    } else if left_everywhere && can_copy_left {
+        Ok(right.with(rebuilt(plan, &exchanges.broadcast(left)?, &right.plan)?))
     } else if right_everywhere && can_copy_right {
-        Ok(left.with(swapped(&rebuilt(plan, &left.plan, &right.plan)?)?))
+        Ok(left.with(swapped(&rebuilt(plan, &left.plan, &exchanges.broadcast(right)?)?)?))
     } else if let Some(join) = hash.filter(|_| !needs_both_whole) {
         shuffled(planner, join, left, right)
     } else if can_copy_right {

@@ -19,7 +19,14 @@ use crate::plan::shuffle_step::ShuffleNode;
 /// The functions whose result depends on the order of their arguments' values.
 const ORDERING: [&str; 7] = ["min", "max", "least", "greatest", "array_min", "array_max", "array_sort"];
 /// The functions that give back one of their arguments, perhaps tidied or in a list.
-const PASSING_ON: [&str; 19] = [
+const PASSING_ON: [&str; 26] = [
+    "lower",
+    "upper",
+    "translate",
+    "struct",
+    "named_struct",
+    "get_field",
+    "array_concat",
     "coalesce",
     "nullif",
     "nvl",
@@ -41,13 +48,34 @@ const PASSING_ON: [&str; 19] = [
     "lead",
 ];
 
-/// The untyped columns whose values something may hold: each a table's name, and an index into its schema.
-type Origins<'a> = BTreeSet<(&'a str, usize)>;
+/// Where a value that is text for want of a type comes from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin<'a> {
+    /// A table's name, and an index into its schema.
+    Column(&'a str, usize),
+    /// A call of `json_extract`, by its index among those that were met.
+    Json(usize),
+}
 
-pub(super) fn compared<'a>(chain: &'a Chain, tables: &Tables) -> Result<Origins<'a>> {
-    let mut tracer = Tracer { chain, tables, scopes: Vec::new(), compared: Origins::new() };
+type Origins<'a> = BTreeSet<Origin<'a>>;
+
+#[derive(Default)]
+pub(super) struct Compared {
+    pub(super) columns: Vec<(String, usize)>,
+    pub(super) json_calls: Vec<Expr>,
+}
+
+pub(super) fn compared(chain: &Chain, tables: &Tables) -> Result<Compared> {
+    let mut tracer = Tracer { chain, tables, scopes: Vec::new(), json_calls: Vec::new(), compared: Origins::new() };
     tracer.plan(&chain.whole)?;
-    Ok(tracer.compared)
+    let mut compared = Compared::default();
+    for origin in tracer.compared {
+        match origin {
+            Origin::Column(table, index) => compared.columns.push((table.to_owned(), index)),
+            Origin::Json(index) => compared.json_calls.push(tracer.json_calls[index].clone()),
+        }
+    }
+    Ok(compared)
 }
 
 struct Tracer<'a, 'b> {
@@ -55,6 +83,7 @@ struct Tracer<'a, 'b> {
     tables: &'b Tables,
     /// The inputs of the node at hand, after those of the queries around it.
     scopes: Vec<(DFSchemaRef, Vec<Origins<'a>>)>,
+    json_calls: Vec<Expr>,
     compared: Origins<'a>,
 }
 
@@ -90,6 +119,13 @@ impl<'a> Tracer<'a, '_> {
                 return Ok(ending_in(columns, self.all(&aggregate.aggr_expr)?));
             }
             LogicalPlan::Window(window) => columns = ending_in(columns, self.all(&window.window_expr)?),
+            LogicalPlan::Unnest(unnest) => {
+                return Ok(unnest
+                    .dependency_indices
+                    .iter()
+                    .map(|&index| self.scopes[outer].1[index].clone())
+                    .collect());
+            }
             LogicalPlan::Sort(sort) => self.order(&sort.expr)?,
             LogicalPlan::Extension(step) => match step.node.as_any().downcast_ref::<ShuffleNode>() {
                 Some(shuffle) => self.order(&shuffle.sort)?,
@@ -115,7 +151,7 @@ impl<'a> Tracer<'a, '_> {
         let provider = source_as_provider(&scan.source)?;
         if let Some((name, _)) = self.chain.sources.iter().find(|(_, source)| Arc::ptr_eq(source, &provider)) {
             for (index, ..) in self.tables[name].format.untyped() {
-                columns[index].insert((name.as_str(), index));
+                columns[index].insert(Origin::Column(name, index));
             }
         }
         Ok(columns)
@@ -142,14 +178,21 @@ impl<'a> Tracer<'a, '_> {
             operands.iter().filter(|(operand, _)| is_among(operand)).map(|(_, origin)| *origin).collect()
         };
         if !operands.is_empty() {
-            self.compared.extend(origins_of(ordered_by(expr)));
-            self.compared.extend(origins_of(self.equated_with_typed(expr)));
+            let (ordered, equated) = (ordered_by(expr), equated(expr));
+            // Beside a number or a date, text is cast. That is right for JSON's values, each of which has its own type.
+            let is_cast = call(expr).is_none() && ordered.iter().chain(&equated).any(|operand| self.is_typed(operand));
+            let compared = origins_of(ordered).into_iter().chain(origins_of(equated).into_iter().filter(|_| is_cast));
+            self.compared.extend(compared.filter(|origin| !(is_cast && matches!(origin, Origin::Json(_)))));
         }
         Ok(match expr {
             Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
                 let mut scopes = self.scopes.iter().rev();
                 let found = scopes.find_map(|(schema, input)| input.get(schema.maybe_index_of_column(column)?));
                 found.cloned().unwrap_or_default()
+            }
+            Expr::ScalarFunction(call) if call.name() == "json_extract" => {
+                self.json_calls.push(expr.clone());
+                Origins::from([Origin::Json(self.json_calls.len() - 1)])
             }
             Expr::ScalarSubquery(query) => self.plan(&query.subquery)?.pop().unwrap_or_default(),
             Expr::Exists(test) => self.plan(&test.subquery.subquery).map(|_| Origins::new())?,
@@ -163,20 +206,18 @@ impl<'a> Tracer<'a, '_> {
         })
     }
 
-    /// The operands of a test for equality, if one is a number or a date. Text may be equated with text.
-    fn equated_with_typed<'e>(&self, expr: &'e Expr) -> Vec<&'e Expr> {
-        let operands: Vec<&Expr> = match expr {
-            Expr::BinaryExpr(both) if matches!(both.op, Operator::Eq | Operator::NotEq) => {
-                vec![&both.left, &both.right]
-            }
-            Expr::InList(test) => test.list.iter().chain([&*test.expr]).collect(),
-            _ => Vec::new(),
-        };
-        let is_typed = |operand: &&Expr| {
-            let data_type = self.scopes.iter().rev().find_map(|(schema, _)| operand.get_type(schema).ok());
-            data_type.is_some_and(|data_type| data_type.is_numeric() || data_type.is_temporal())
-        };
-        if operands.iter().any(is_typed) { operands } else { Vec::new() }
+    fn is_typed(&self, operand: &Expr) -> bool {
+        let data_type = self.scopes.iter().rev().find_map(|(schema, _)| operand.get_type(schema).ok());
+        data_type.is_some_and(|data_type| data_type.is_numeric() || data_type.is_temporal())
+    }
+}
+
+/// The operands of a test for equality.
+fn equated(expr: &Expr) -> Vec<&Expr> {
+    match expr {
+        Expr::BinaryExpr(both) if matches!(both.op, Operator::Eq | Operator::NotEq) => vec![&both.left, &both.right],
+        Expr::InList(test) => test.list.iter().chain([&*test.expr]).collect(),
+        _ => Vec::new(),
     }
 }
 

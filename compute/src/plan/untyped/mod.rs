@@ -14,6 +14,7 @@ use super::chain::Chain;
 use super::{Steps, Table};
 use crate::fault::{Fault, Result, fatal};
 use crate::formats::{InputFormat, Untyped};
+use crate::sql;
 
 /// Each costs a failed job one more round of planning.
 const MAX_SUSPECTS: usize = 8;
@@ -25,19 +26,20 @@ fn format_mut<'a>(tables: &'a mut Tables, name: &str) -> &'a mut InputFormat {
 }
 
 /// Refuses to compare numbers or dates as text. Where the sample could not tell, the column's readers will.
-pub(super) fn guard_comparisons(chain: &Chain, tables: &mut Tables) -> Result<()> {
-    if tables.values().all(|table| table.format.untyped().next().is_none()) {
-        return Ok(());
+pub(super) fn guard_comparisons(chain: &mut Chain, tables: &mut Tables) -> Result<()> {
+    let compared = lineage::compared(chain, tables)?;
+    if !compared.json_calls.is_empty() {
+        chain.whole = sql::refusing_json_numbers(chain.whole.clone(), &compared.json_calls)?;
     }
-    for (table, index) in lineage::compared(chain, tables)? {
-        if let Some((_, name, Untyped::Mixed { reason, .. })) = tables[table].format.untyped().find(|it| it.0 == index)
+    for (table, index) in compared.columns {
+        if let Some((_, name, Untyped::Mixed { reason, .. })) = tables[&table].format.untyped().find(|it| it.0 == index)
         {
             return Err(fatal!(
                 "`{name}` {reason}. To compare it, you can also give its type in `columns`, or CAST it; AS text keeps \
                  the order of text"
             ));
         }
-        format_mut(tables, table).mark_as_ordered(index);
+        format_mut(tables, &table).mark_as_ordered(index);
     }
     Ok(())
 }
@@ -65,6 +67,11 @@ pub(super) async fn plan_with_types(steps: &Steps, spec: &JobSpec, tables: &mut 
                 Untyped::Mixed { dates, reason } if suspects.len() < MAX_SUSPECTS => {
                     let data_type = if *dates { DataType::Date32 } else { DataType::Float64 };
                     suspects.push((table.clone(), index, data_type, format!("`{name}` {reason}")));
+                }
+                Untyped::Unproven { .. } if suspects.len() < MAX_SUSPECTS => {
+                    let reason =
+                        format!("`{name}` is read as text, since the sampled rows did not show it to hold numbers");
+                    suspects.push((table.clone(), index, DataType::Float64, reason));
                 }
                 Untyped::Mixed { .. } | Untyped::Unproven { .. } => {}
             }

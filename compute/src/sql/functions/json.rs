@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, StringViewArray};
-use datafusion::common::exec_datafusion_err;
+use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::Result;
 use serde_json::value::RawValue;
 
@@ -18,11 +18,28 @@ enum Step<'a> {
 
 /// NULL where the text is not JSON, or has nothing or `null` at the path.
 pub(super) fn extract(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    extract_each(arguments, |_, _| Ok(()))
+}
+
+/// For values that the query orders as text, in which 9 would come after 10.
+pub(super) fn extract_ordered(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    extract_each(arguments, |value, path| match value.starts_with(|it: char| it == '-' || it.is_ascii_digit()) {
+        true => exec_err!(
+            "json_extract gives the number {value} at `{path}` as text; to compare it, CAST it to a number, or AS text"
+        ),
+        false => Ok(()),
+    })
+}
+
+/// `check` sees each value as it was written, and its path.
+fn extract_each(arguments: &[ArrayRef], check: fn(&str, &str) -> Result<()>) -> Result<ArrayRef> {
     let mut paths = Compiled::new(|path| {
         steps(path).ok_or_else(|| exec_datafusion_err!("json_extract: `{path}` is not a path like `$.a[0][\"b c\"]`"))
     });
     let values = arguments[0].as_string_view().iter().zip(arguments[1].as_string_view()).map(|row| match row {
-        (Some(json), Some(path)) => Ok(value_at(json, paths.get(path)?)),
+        (Some(json), Some(path)) if let Some(value) = value_at(json, paths.get(path)?) => {
+            check(value, path).map(|()| as_text(value))
+        }
         _ => Ok(None),
     });
     Ok(Arc::new(values.collect::<Result<StringViewArray>>()?))
@@ -51,8 +68,7 @@ fn first_step(path: &str) -> Option<(Step<'_>, &str)> {
     Some((Step::Element(index.parse().ok()?), rest))
 }
 
-/// A string loses its quotes. Anything else stays as it was written, so that no number is rounded.
-fn value_at<'a>(json: &'a str, path: &[Step]) -> Option<Cow<'a, str>> {
+fn value_at<'a>(json: &'a str, path: &[Step]) -> Option<&'a str> {
     let mut json = json;
     for step in path {
         json = match *step {
@@ -60,7 +76,12 @@ fn value_at<'a>(json: &'a str, path: &[Step]) -> Option<Cow<'a, str>> {
             Step::Element(index) => serde_json::from_str::<Vec<&RawValue>>(json).ok()?.get(index).copied()?.get(),
         };
     }
-    match serde_json::from_str::<&RawValue>(json).ok()?.get() {
+    Some(serde_json::from_str::<&RawValue>(json).ok()?.get())
+}
+
+/// A string loses its quotes. Anything else stays as it was written, so that no number is rounded.
+fn as_text(value: &str) -> Option<Cow<'_, str>> {
+    match value {
         "null" => None,
         text if text.starts_with('"') => serde_json::from_str(text).ok().map(Cow::Owned),
         other => Some(Cow::Borrowed(other)),

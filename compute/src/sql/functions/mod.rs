@@ -1,6 +1,11 @@
-//! The functions that we add to DataFusion's.
+//! The functions that we add to DataFusion's, or put in their place.
 
+mod aggregates;
+mod arithmetic;
+mod cast;
 mod json;
+mod numbers;
+mod planner;
 mod text;
 mod time;
 mod words;
@@ -9,30 +14,61 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility,
 };
 
-pub(super) fn all() -> [Arc<ScalarUDF>; 6] {
+pub(super) use self::aggregates::aggregates;
+pub(crate) use self::aggregates::{IgnoreNulls, WindowAggregate};
+pub(super) use self::arithmetic::Arithmetic;
+pub(super) use self::cast::cast_text;
+pub(super) use self::planner::Planner;
+
+pub(super) fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
+    let replacements = time::parse::all().chain([time::zones::timezone()]);
+    added().into_iter().chain(replacements).chain(arithmetic::all()).chain(internal()).map(Arc::new)
+}
+
+fn added() -> [ScalarUDF; 5] {
     use DataType::{Int64, Utf8View as Text};
     [
         define("words", &[&[Text]], DataType::new_list(Text, true), words::words),
         // Wider than Java's int, so that `abs` of the lowest hash does not overflow.
         define("hash_code", &[&[Text]], Int64, text::hash_code),
         define("regexp_extract", &[&[Text, Text], &[Text, Text, Int64]], Text, text::regexp_extract),
-        define("try_to_timestamp", &[&[Text], &[Text, Text]], time::TIMESTAMP, time::try_to_timestamp),
         define("json_extract", &[&[Text, Text]], Text, json::extract).with_aliases(["get_json_object"]),
-        Function {
-            name: "writable_text",
-            signature: Signature::any(1, Volatility::Immutable),
-            returns: DataType::BinaryView,
-            body: |arguments| Ok(Arc::new(crate::formats::writable_text(&arguments[0])?)),
-        }
-        .into(),
+        define_for_any(
+            "writable_text",
+            1,
+            |_| DataType::BinaryView,
+            |it| Ok(Arc::new(crate::formats::writable_text(&it[0])?)),
+        ),
     ]
-    .map(Arc::new)
+}
+
+/// The planner and the analyzer's rules call these.
+fn internal() -> [ScalarUDF; 15] {
+    use DataType::{Duration, Int64, Interval, Utf8, Utf8View};
+    let interval = Interval(IntervalUnit::MonthDayNano);
+    [
+        cast::function(),
+        define_for_any("calendar_trunc", 2, DataType::clone, time::calendar::calendar_trunc),
+        define_for_any("days_and_time", 1, |_| Interval(IntervalUnit::MonthDayNano), time::calendar::days_and_time),
+        define_for_any("finite_or", 2, DataType::clone, numbers::finite_or),
+        define_for_any("json_text", 1, |_| Utf8View, |it| Ok(Arc::new(crate::formats::json_text(&it[0])?))),
+        define_for_any("one_nan", 1, DataType::clone, |it| Ok(crate::floats::with_one_nan(it[0].clone()))),
+        define_for_any("labelled", 2, DataType::clone, |it| Ok(it[0].clone())),
+        define("json_extract_ordered", &[&[Utf8View, Utf8View]], Utf8View, json::extract_ordered),
+        define("negate", &[&[Int64]], Int64, arithmetic::negate),
+        define("strftime_format", &[&[Utf8View]], Utf8, time::patterns::strftime_format),
+        define("interval_length", &[&[interval]], Duration(TimeUnit::Microsecond), time::interval_length),
+        define_for_any("epoch_nanoseconds", 1, |_| time::NANOSECONDS, time::epoch_nanoseconds),
+        define_for_any("epoch_seconds", 1, |_| Int64, time::epoch_seconds),
+        define_for_any("normalize_float", 1, DataType::clone, numbers::normalize_float),
+        define_for_any("more_places", 1, numbers::with_more_places, numbers::more_places),
+    ]
 }
 
 /// Takes a column for each argument, of the types of one of the function's forms.
@@ -40,7 +76,30 @@ type Body = fn(&[ArrayRef]) -> Result<ArrayRef>;
 
 fn define(name: &'static str, forms: &[&[DataType]], returns: DataType, body: Body) -> ScalarUDF {
     let forms = forms.iter().map(|form| TypeSignature::Exact(form.to_vec())).collect();
-    Function { name, signature: Signature::one_of(forms, Volatility::Immutable), returns, body }.into()
+    Function {
+        name,
+        signature: Signature::one_of(forms, Volatility::Immutable),
+        returns: Returns::Always(returns),
+        body,
+    }
+    .into()
+}
+
+/// Takes so many arguments of any type. That of the first gives the result's.
+fn define_for_any(name: &'static str, arguments: usize, returns: fn(&DataType) -> DataType, body: Body) -> ScalarUDF {
+    Function {
+        name,
+        signature: Signature::any(arguments, Volatility::Immutable),
+        returns: Returns::ByArgument(returns),
+        body,
+    }
+    .into()
+}
+
+#[derive(Debug)]
+enum Returns {
+    Always(DataType),
+    ByArgument(fn(&DataType) -> DataType),
 }
 
 /// Known by its name alone.
@@ -48,7 +107,7 @@ fn define(name: &'static str, forms: &[&[DataType]], returns: DataType, body: Bo
 struct Function {
     name: &'static str,
     signature: Signature,
-    returns: DataType,
+    returns: Returns,
     body: Body,
 }
 
@@ -61,8 +120,11 @@ impl ScalarUDFImpl for Function {
         &self.signature
     }
 
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(self.returns.clone())
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        Ok(match &self.returns {
+            Returns::Always(data_type) => data_type.clone(),
+            Returns::ByArgument(of) => of(&arguments[0]),
+        })
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

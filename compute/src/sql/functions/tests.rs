@@ -1,7 +1,9 @@
+use std::collections::BTreeSet;
+
 use datafusion::prelude::SessionContext;
 
 use crate::formats::tests::lines;
-use crate::sql::{describe, session};
+use crate::sql::{SESSION, describe, session};
 
 /// The value of an expression, or the message with which it fails.
 async fn value(expression: &str) -> String {
@@ -29,11 +31,11 @@ async fn each_function_gives_its_value() {
         ("writable_text(NULL)::text", "(null)"),
         ("try_to_timestamp('2026-02-30')", "NULL"),
         ("md5('abc')", "900150983cd24fb0d6963f7d28e17f72"),
-        ("try_to_timestamp('31/Jan/2026:10:00:07 -0130', '%d/%b/%Y:%H:%M:%S %z')", "2026-01-31T11:30:07"),
+        ("try_to_timestamp('31/Jan/2026:10:00:07 -0130', '%d/%b/%Y:%H:%M:%S %z')", "2026-01-31T11:30:07Z"),
         ("try_to_timestamp('31.01.2026', '%d.%m.%Y')", "2026-01-31T00:00:00"),
         ("try_to_timestamp('2026-01-31 15', '%Y-%m-%d %H')", "2026-01-31T15:00:00"),
-        ("try_to_timestamp('86401', '%s')", "1970-01-02T00:00:01"),
-        ("try_to_timestamp('31.01.9999', '%d.%m.%Y')", "NULL"),
+        ("try_to_timestamp('86401', '%s')", "1970-01-02T00:00:01Z"),
+        ("try_to_timestamp('31.01.9999', 'dd.MM.yyyy')", "9999-01-31T00:00:00"),
         ("try_to_timestamp('-', '%d.%m.%Y')", "NULL"),
         (&format!(r#"json_extract({json}, '$.a["b c"][0]')"#), "1.50"),
         (&format!("json_extract({json}, '$.a.b c[1]')"), "xé"),
@@ -53,7 +55,7 @@ async fn a_bad_pattern_format_or_path_is_an_error_and_not_a_null() {
         ("regexp_extract('a', '(')", "unclosed group"),
         ("regexp_extract('a', 'a')", "`a` has no group 1"),
         ("regexp_extract('a', '(a)', -1)", "no group -1"),
-        ("try_to_timestamp('2026-01-31', 'yyyy-MM-dd')", "`yyyy-MM-dd` is not a format"),
+        ("try_to_timestamp('2026-01-31', 'YYYY-MM-dd')", "`YYYY` in `YYYY-MM-dd` is no field"),
         ("try_to_timestamp('2026', '%Q')", "`%Q` is not a format"),
         ("json_extract('{}', 'a')", "`a` is not a path"),
         ("json_extract('{}', '$.a[*]')", "`$.a[*]` is not a path"),
@@ -61,4 +63,21 @@ async fn a_bad_pattern_format_or_path_is_an_error_and_not_a_null() {
         let message = value(expression).await;
         assert!(message.contains(expected), "{expression}: {message}");
     }
+}
+
+/// A function that a later DataFusion brings is not accepted unjudged.
+#[test]
+fn the_differential_suite_names_every_function() {
+    let grammar = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../integration-tests/differential/grammar"));
+    let rules: String = grammar.unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let words: BTreeSet<_> =
+        rules.split(|it: char| !it.is_alphanumeric() && it != '_').map(str::to_lowercase).collect();
+    let scalar = SESSION.scalar_functions().values().map(|it| (it.name(), it.aliases()));
+    let aggregate = SESSION.aggregate_functions().values().map(|it| (it.name(), it.aliases()));
+    let window = SESSION.window_functions().values().map(|it| (it.name(), it.aliases()));
+    let unnamed: BTreeSet<_> = (scalar.chain(aggregate).chain(window))
+        .filter(|(name, aliases)| !words.contains(*name) && !aliases.iter().any(|alias| words.contains(alias)))
+        .map(|(name, _)| name)
+        .collect();
+    assert_eq!(unnamed, BTreeSet::new());
 }

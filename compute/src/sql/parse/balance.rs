@@ -14,7 +14,7 @@ use crate::fault::{Fault, Result, fatal};
 /// Of operators that cannot be regrouped, as in `a + b + c`, or `UNION` and `EXCEPT` by turns.
 const MAX_DEPTH: usize = 10_000;
 /// A chain up to this long stays as it was written.
-const MAX_UNBALANCED_TERMS: usize = 32;
+pub(in crate::sql) const MAX_UNBALANCED_TERMS: usize = 32;
 
 pub(super) fn chains(statement: &mut Statement) -> Result<()> {
     statement.visit(&mut Balancer { depth: 0 }).break_value().map_or(Ok(()), Err)

@@ -3,10 +3,13 @@
 mod balance;
 mod size;
 
+pub(super) use balance::MAX_UNBALANCED_TERMS;
 use datafusion::error::DataFusionError;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
 pub(crate) use size::expanded_size;
 
 use crate::fault::{Fault, Result, fatal};
@@ -16,6 +19,7 @@ const MAX_NESTING: usize = 1000;
 
 pub(super) fn query(sql: &str) -> Result<ast::Statement> {
     let mut parser = DFParserBuilder::new(sql).with_recursion_limit(MAX_NESTING).build()?;
+    refuse_suffixes(&parser.parser)?;
     let mut statements = parser.parse_statements().map_err(unparsed)?;
     match statements.pop_front() {
         Some(_) if !statements.is_empty() => Err(fatal!("a step is one query, and this has more after a `;`")),
@@ -24,6 +28,20 @@ pub(super) fn query(sql: &str) -> Result<ast::Statement> {
         }
         _ => Err(fatal!("a step must be a query, such as SELECT")),
     }
+}
+
+/// The parser would read `1_000` as 1, under the name `_000`.
+fn refuse_suffixes(parser: &Parser) -> Result<()> {
+    let token = |index| &parser.token_at(index).token;
+    for index in (0..).take_while(|&index| *token(index) != Token::EOF) {
+        if let (Token::Number(digits, _), Token::Word(word)) = (token(index), token(index + 1))
+            && word.quote_style.is_none()
+            && word.keyword == Keyword::NoKeyword
+        {
+            return Err(fatal!("`{digits}{word}` is not a number; if it is a name, put it in double quotes"));
+        }
+    }
+    Ok(())
 }
 
 fn unparsed(error: DataFusionError) -> Fault {

@@ -39,7 +39,7 @@ fn fields_are_matched_by_name_at_any_depth() {
     assert_eq!(
         table(PARQUET, &files).unwrap(),
         [
-            "l struct<a bigint, b text>[]|m map<text, struct<x bigint, y bigint>>",
+            r#"l struct<"a" bigint, "b" text>[]|m map(text, struct<"x" bigint, "y" bigint>)"#,
             "[{a: 1, b: NULL}]|{k: {x: 1, y: NULL}}",
             "[{a: 3000000000, b: z}]|{k: {x: NULL, y: 2}}"
         ]

@@ -42,14 +42,13 @@ fn read_int96(marks: &[(&str, &str)], values: &[Int96]) -> Result<Vec<String>> {
 #[test]
 fn int96_holds_the_years_1_to_9999_or_nanoseconds() {
     let extremes = [int96(YEAR_1, 0), int96(END_OF_9999, 1000)];
-    for marks in [&[SPARK_3][..], &[]] {
-        let rows = read_int96(marks, &extremes).unwrap();
-        assert_eq!(rows, ["t timestamp", "0001-01-01T00:00:00", "9999-12-31T00:00:00.000001"]);
-    }
+    let (clocks, instants) = (read_int96(&[], &extremes).unwrap(), read_int96(&[SPARK_3], &extremes).unwrap());
+    assert_eq!(clocks, ["t timestamp", "0001-01-01T00:00:00", "9999-12-31T00:00:00.000001"]);
+    assert_eq!(instants, ["t timestamptz", "0001-01-01T00:00:00Z", "9999-12-31T00:00:00.000001Z"]);
     assert_eq!(read_int96(&[], &[int96(YEAR_2000, 7)]).unwrap(), ["t timestamp(9)", "2000-01-01T00:00:00.000000007"]);
     assert_says(read_int96(&[], &[int96(YEAR_2000, 7), extremes[1]]), &["/t/0", "`t`", "nanoseconds"]);
     let nested = column::<Int96Type>("required group s { required int96 t; }", &[SPARK_3], &extremes[1..]);
-    assert_eq!(read(PARQUET, nested).unwrap(), ["{t: 9999-12-31T00:00:00.000001}"]);
+    assert_eq!(read(PARQUET, nested).unwrap(), ["{t: 9999-12-31T00:00:00.000001Z}"]);
 }
 
 #[test]
@@ -68,8 +67,8 @@ fn sparks_legacy_calendar_is_read_as_spark_reads_it() {
     assert_eq!(read(PARQUET, dates(&[SPARK_3])).unwrap()[0], "0000-12-30");
 
     let in_zone = |zone, day| read_int96(&[SPARK_3, ("legacyINT96", ""), ("timeZone", zone)], &[int96(day, 0)]);
-    assert_eq!(in_zone("UTC", LEGACY_YEAR_1).unwrap()[1], "0001-01-01T00:00:00");
-    assert_eq!(in_zone("Europe/Oslo", YEAR_2000).unwrap()[1], "2000-01-01T00:00:00");
+    assert_eq!(in_zone("UTC", LEGACY_YEAR_1).unwrap()[1], "0001-01-01T00:00:00Z");
+    assert_eq!(in_zone("Europe/Oslo", YEAR_2000).unwrap()[1], "2000-01-01T00:00:00Z");
     assert_says(in_zone("Europe/Oslo", LEGACY_YEAR_1), &["/t/0", "`t`", "legacy calendar"]);
 }
 

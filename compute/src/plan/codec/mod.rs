@@ -1,19 +1,24 @@
 //! Ships a stage's plan from the scheduler to the workers.
 
+mod nesting;
+pub(super) mod round_trip;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::common::{internal_datafusion_err, internal_err};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::logical_expr::registry::FunctionRegistry;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion_proto::bytes::{
-    physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
+    physical_plan_from_bytes_with_proto_converter, physical_plan_to_bytes_with_proto_converter,
 };
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use serde::{Deserialize, Serialize};
 
+use self::nesting::NestingConverter;
 use super::exchange::Plan;
 use super::input::{Input, InputExec};
 use super::joins::{Wish, choose_methods, keep_probe_order};
@@ -22,18 +27,25 @@ use super::shortcuts::take_shortcuts;
 use super::streaming::PairFunction;
 use crate::command::{CommandExec, Shipped};
 use crate::messages::Fetch;
-use crate::sql;
+use crate::sql::{self, IgnoreNulls, WindowAggregate};
 
 pub(crate) fn encode(plan: &Plan) -> Result<String> {
-    Ok(hex::encode(physical_plan_to_bytes_with_extension_codec(plan.clone(), &Codec)?))
+    Ok(hex::encode(to_bytes(plan)?))
 }
 
 /// Gives a plan that is ready to run. `grant` is asked for the memory of each hash table of shuffled rows.
 pub(crate) fn decode(text: &str, fetches: &BTreeMap<usize, Fetch>, grant: impl FnMut(Wish) -> bool) -> Result<Plan> {
     let bytes = hex::decode(text).map_err(|error| internal_datafusion_err!("{error}"))?;
-    let plan = physical_plan_from_bytes_with_extension_codec(&bytes, sql::functions_by_name(), &Codec)?;
-    let plan = narrow(plan, |filter: &FilterExec| filter.projection().is_none())?;
+    let plan = narrow(from_bytes(&bytes)?, |filter: &FilterExec| filter.projection().is_none())?;
     take_shortcuts(keep_probe_order(choose_methods(plan, fetches, grant)?)?)
+}
+
+fn to_bytes(plan: &Plan) -> Result<bytes::Bytes> {
+    physical_plan_to_bytes_with_proto_converter(plan.clone(), &Codec, &NestingConverter::default())
+}
+
+fn from_bytes(bytes: &[u8]) -> Result<Plan> {
+    physical_plan_from_bytes_with_proto_converter(bytes, sql::functions_by_name(), &Codec, &NestingConverter::default())
 }
 
 /// Our own operators, in JSON. Each has one input.
@@ -81,6 +93,23 @@ impl PhysicalExtensionCodec for Codec {
     /// Any other function is found by its name.
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
         function.inner().downcast_ref::<PairFunction>().map_or(Ok(()), |function| write(bytes, function))
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        let filtered = serde_json::from_slice(bytes).map_err(|error| internal_datafusion_err!("{name}: {error}"))?;
+        Ok(WindowAggregate::over(sql::functions_by_name().udaf(name)?, filtered))
+    }
+
+    fn try_encode_udaf(&self, function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        function.inner().downcast_ref::<WindowAggregate>().map_or(Ok(()), |it| write(bytes, &it.filtered))
+    }
+
+    fn try_decode_udwf(&self, name: &str, _: &[u8]) -> Result<Arc<WindowUDF>> {
+        Ok(IgnoreNulls::over(sql::functions_by_name().udwf(name)?))
+    }
+
+    fn try_encode_udwf(&self, function: &WindowUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        if function.inner().is::<IgnoreNulls>() { write(bytes, &"IGNORE NULLS") } else { Ok(()) }
     }
 }
 

@@ -1,0 +1,41 @@
+//! Small steps that keep a number's value through one of DataFusion's operators.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::compute::{binary, cast, cast_with_options};
+use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Float64Type};
+use datafusion::common::format::DEFAULT_CAST_OPTIONS;
+use datafusion::error::Result;
+
+/// One zero, and one NaN.
+pub(super) fn normalize_float(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let doubles = cast(&arguments[0], &DataType::Float64)?;
+    let normal = doubles
+        .as_primitive::<Float64Type>()
+        .unary::<_, Float64Type>(|it| if it.is_nan() { f64::NAN } else { it + 0.0 });
+    Ok(cast(&(Arc::new(normal) as ArrayRef), arguments[0].data_type())?)
+}
+
+/// The second double where the first is not finite. `round` multiplies before it divides, which can overflow.
+pub(super) fn finite_or(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let [rounded, original] = [0, 1].map(|at| arguments[at].as_primitive::<Float64Type>());
+    let finite = |rounded: f64, original| if rounded.is_finite() { rounded } else { original };
+    Ok(Arc::new(binary::<_, _, _, Float64Type>(rounded, original, finite)?))
+}
+
+/// A decimal gets the places that a value between two others needs, in at most 38 digits. Any other type stays as it is.
+pub(super) fn with_more_places(given: &DataType) -> DataType {
+    const EXTRA_PLACES: u8 = 4;
+    match *given {
+        DataType::Decimal128(digits, scale) => {
+            let extra = EXTRA_PLACES.min(DECIMAL128_MAX_PRECISION.saturating_sub(scale.max(0) as u8) / 2);
+            DataType::Decimal128((digits + extra).min(DECIMAL128_MAX_PRECISION), scale + extra as i8)
+        }
+        _ => given.clone(),
+    }
+}
+
+pub(super) fn more_places(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    Ok(cast_with_options(&arguments[0], &with_more_places(arguments[0].data_type()), &DEFAULT_CAST_OPTIONS)?)
+}
