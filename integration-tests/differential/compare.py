@@ -52,7 +52,7 @@ def _plain(value: Any) -> Any:
         case list() | tuple():
             return tuple(map(_plain, value))
         case dict():
-            return tuple((key, _plain(field)) for key, field in value.items())
+            return tuple((key, _plain(field)) for key, field in sorted(value.items()))
         case _:
             return value
 

@@ -20,7 +20,11 @@ LIBRARY_WORDS = re.compile(
     r"|\b[A-Z]\w+ \{ \w+: "
 )
 # The errors that a section of the grammar allows in place of an answer.
-ALLOWED_ERRORS = {"may_overflow": "(?i)overflow", "may_be_refused": "not (supported|implemented)|Expected", "mistake": ""}
+ALLOWED_ERRORS = {
+    "may_overflow": "(?i)overflow",
+    "may_be_refused": "not (supported|implemented)|Expected",
+    "mistake": "",
+}
 # DuckDB's errors that come from the values. Any other is a fault in the grammar, and stops the run.
 NO_ANSWER = (duckdb.DataError, duckdb.InvalidInputException, OverflowError)
 

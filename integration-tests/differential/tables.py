@@ -59,9 +59,9 @@ class Layout:
             return False
         if self.format != "jsonl":
             return True
-        # JSON has no NaN. pandas writes dates as times, and decimals as doubles, which DuckDB does too.
-        lost = {"pandas": {"date", "any_date", "decimal", "any_decimal"}, "duckdb": {"any_decimal"}}
-        if column.kind == "any_double" or column.kind in lost.get(self.writer, ()):
+        # pandas writes dates as times, infinity as null, and decimals as doubles, which DuckDB does too.
+        lost = {"pandas": {"date", "any_date", "any_double", "decimal", "any_decimal"}, "duckdb": {"any_decimal"}}
+        if column.kind in lost.get(self.writer, ()):
             return False
         return self.declared or column.kind not in NOT_IN_JSON
 
