@@ -70,3 +70,18 @@ fn only_someone_who_may_write_a_file_can_take_it_from_its_writer() {
     assert!(block_on(writer.close()).is_err());
     assert_eq!((closed.length, cluster.cat("/f")), (7, b"flushed".to_vec()));
 }
+
+#[test]
+fn a_writer_that_gives_up_leaves_a_file_that_was_taken_from_it() {
+    let (cluster, path) = (cluster(&[]), "/f".parse::<DfsPath>().unwrap());
+    let client = cluster.client();
+    let create = || block_on(client.create(&path, CreateOptions::default())).unwrap();
+    block_on(create().abort()).unwrap();
+
+    let first = create();
+    block_on(client.recover_lease(&path)).unwrap();
+    let mut second = wait_for("the file can be appended to", || block_on(client.append(&path)).ok());
+    block_on(second.write("kept".into())).and_then(|()| block_on(second.close())).unwrap();
+    block_on(first.abort()).unwrap();
+    assert_eq!(cluster.cat("/f"), b"kept");
+}

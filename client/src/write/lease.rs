@@ -48,14 +48,27 @@ impl Lease {
         if self.has_its_name().await? { self.client.delete(&self.written, false).await } else { Ok(()) }
     }
 
+    /// Leaves alone a file that was taken from this writer, since others may have read it or added to it.
+    pub(super) async fn delete_file_if_held(&self) -> Result<()> {
+        match self.check_held().await {
+            Ok(()) => self.delete_file().await,
+            Err(Error::NotTheWriter { .. } | Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Has the file closed with what its DataNodes hold, so that the next writer need not wait for the lease to lapse.
     pub(super) async fn surrender(&self) -> Result<()> {
-        // This fails if the file has passed to another writer, from whom it must not be taken.
-        self.client.call(&Fsync { file: self.file.clone(), last: None }).await?;
+        self.check_held().await?;
         if self.has_its_name().await? {
             self.client.recover_lease(&self.written).await?;
         }
         Ok(())
+    }
+
+    /// Fails if the file has been closed, or has passed to another writer.
+    async fn check_held(&self) -> Result<()> {
+        self.client.call(&Fsync { file: self.file.clone(), last: None }).await.map(drop)
     }
 
     async fn has_its_name(&self) -> Result<bool> {

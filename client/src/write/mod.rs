@@ -96,11 +96,13 @@ impl FileWriter {
         closed
     }
 
-    /// Deletes a new file. One that was appended to is closed shortly with all that was flushed, and perhaps more.
+    /// Deletes a new file, unless it has been taken from this writer. One that was appended to is closed shortly with
+    /// all that was flushed, and perhaps more.
     pub async fn abort(mut self) -> Result<()> {
         (self.block, self.settled) = (None, true);
         match self.purpose {
-            Purpose::Create | Purpose::Draft(_) => self.lease.delete_file().await,
+            Purpose::Create => self.lease.delete_file_if_held().await,
+            Purpose::Draft(_) => self.lease.delete_file().await,
             Purpose::Append => self.lease.surrender().await,
         }
     }
