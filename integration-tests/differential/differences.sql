@@ -16,6 +16,9 @@ CREATE MACRO whole_part(number) AS trunc(number);
 -- Only digits are cast to an integer, as in PostgreSQL. DuckDB also takes `3e8` and `1.5`.
 CREATE MACRO digits_as_int(string) AS CASE WHEN regexp_full_match(string, '\s*[+-]?\d+\s*') THEN TRY_CAST(string AS int) END;
 
+-- `lag` and `lead` give a type that holds their default too, as in PostgreSQL. DuckDB rounds the default.
+CREATE MACRO wide_as(item, other) AS CASE WHEN true THEN item ELSE other END;
+
 -- `^` is exclusive or, as in Spark. DuckDB raises to a power.
 CREATE MACRO caret(x, y) AS xor(x, y);
 

@@ -1,8 +1,13 @@
 //! `CAST` of text, which passes over the spaces around a value, and names the column when one does not fit.
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, StringViewArray};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::compute::kernels::cast_utils::{
+    self, IntervalParseConfig, parse_interval_month_day_nano_config,
+};
+use datafusion::arrow::datatypes::{DataType, IntervalUnit};
 use datafusion::common::{ScalarValue, exec_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
@@ -40,13 +45,13 @@ impl ScalarUDFImpl for CastText {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let (text, to) = (call.args[0].to_array(call.number_rows)?, call.return_type());
-        let values = cast(&text, to)?;
+        let values = parse(&text, to)?;
         if values.null_count() == text.null_count() {
             return Ok(ColumnarValue::Array(values));
         }
         let text = cast(&text, &DataType::Utf8View)?;
         let trimmed: StringViewArray = text.as_string_view().iter().map(|value| value.map(str::trim)).collect();
-        let values: ArrayRef = cast(&trimmed, to)?;
+        let values = parse(&trimmed, to)?;
         match (&call.args[2], (0..text.len()).find(|&row| text.is_valid(row) && values.is_null(row))) {
             (ColumnarValue::Scalar(ScalarValue::Utf8(Some(name))), Some(row)) => {
                 let (value, to) = (shown(text.as_string_view().value(row)), type_name(to));
@@ -55,4 +60,15 @@ impl ScalarUDFImpl for CastText {
             _ => Ok(ColumnarValue::Array(values)),
         }
     }
+}
+
+/// Gives NULL for text that is no such value. An interval with no unit is in seconds, where Arrow would take months.
+fn parse(text: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    if *to != DataType::Interval(IntervalUnit::MonthDayNano) {
+        return Ok(cast(text, to)?);
+    }
+    let in_seconds = || IntervalParseConfig::new(cast_utils::IntervalUnit::Second);
+    let interval = |text: Option<&str>| parse_interval_month_day_nano_config(text?, in_seconds()).ok();
+    let text = cast(text, &DataType::Utf8View)?;
+    Ok(Arc::new(text.as_string_view().iter().map(interval).collect::<IntervalMonthDayNanoArray>()))
 }

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::arrow::compute::{binary, cast, cast_with_options};
+use datafusion::arrow::compute::{binary, cast_with_options};
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Float64Type};
+use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::format::DEFAULT_CAST_OPTIONS;
 use datafusion::error::Result;
 
-/// One zero, and one NaN.
+use crate::floats::with_one_nan;
+
+/// One NaN, and one zero at any depth.
 pub(super) fn normalize_float(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let doubles = cast(&arguments[0], &DataType::Float64)?;
-    let normal = doubles
-        .as_primitive::<Float64Type>()
-        .unary::<_, Float64Type>(|it| if it.is_nan() { f64::NAN } else { it + 0.0 });
-    Ok(cast(&(Arc::new(normal) as ArrayRef), arguments[0].data_type())?)
+    Ok(normalize_floats(&with_one_nan(arguments[0].clone())))
 }
 
 /// The second double where the first is not finite. `round` multiplies before it divides, which can overflow.

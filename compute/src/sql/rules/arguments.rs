@@ -2,10 +2,11 @@
 
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::TimeUnit;
+use datafusion::common::float_semantics::has_float_leaf;
 use datafusion::common::{DFSchema, ScalarValue, not_impl_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::binary::comparison_coercion;
-use datafusion::logical_expr::expr::{Case, ScalarFunction};
+use datafusion::logical_expr::expr::{Case, ScalarFunction, WindowFunction};
 use datafusion::logical_expr::{
     ArrayFunctionArgument, ArrayFunctionSignature, Expr, ExprSchemable, TypeSignature, lit, when,
 };
@@ -42,6 +43,21 @@ pub(in crate::sql) fn settle(function: &mut ScalarFunction, schema: &DFSchema) -
         }
         _ => Ok(false),
     }
+}
+
+/// `lag` and `lead` cast their default to the value's type, so the value is widened where that would change the default.
+pub(super) fn fit_default(call: &mut WindowFunction, schema: &DFSchema) -> Result<bool> {
+    let ("lag" | "lead", [value, _, default]) = (call.fun.name(), &mut call.params.args[..]) else { return Ok(false) };
+    let types = [value.get_type(schema)?, default.get_type(schema)?];
+    let survives = |literal: &ScalarValue| {
+        literal.cast_to(&types[0]).and_then(|cast| cast.cast_to(&types[1])).is_ok_and(|back| back == *literal)
+    };
+    let is_one_family = types.iter().all(DataType::is_numeric) || types.iter().all(DataType::is_temporal);
+    if !is_one_family || default.as_literal().is_some_and(survives) {
+        return Ok(false);
+    }
+    let common = better_type(&types).or_else(|| comparison_coercion(&types[0], &types[1]));
+    Ok(common.is_some_and(|common| cast_in_place(value, &types[0], &common)))
 }
 
 /// What stands in for an expression that goes through nanoseconds or infinity, tells -0 from 0, or may give a NaN with
@@ -82,9 +98,16 @@ pub(super) fn replacement(expr: &Expr, schema: &DFSchema) -> Result<Option<Expr>
         ("nullif", [value, other]) if let float @ (Float32 | Float64) = value.get_type(schema)? => Some(
             when(value.clone().eq(other.clone()), lit(ScalarValue::try_new_null(&float)?)).otherwise(value.clone())?,
         ),
+        (name, [list, ..]) if searches_a_list(name) && has_float_leaf(&list.get_type(schema)?) => {
+            Some(func.call(args.iter().map(|value| call("normalize_float", vec![value.clone()])).collect()))
+        }
         ("one_nan", [value]) => (!value.get_type(schema)?.is_floating()).then(|| value.clone()),
         _ => with_one_nan()?,
     })
+}
+
+fn searches_a_list(function: &str) -> bool {
+    ["array_has", "array_position", "array_remove", "array_replace"].iter().any(|family| function.starts_with(family))
 }
 
 /// Arrow would take 1 day for more than 25 hours. The difference of two times has no such parts, and is compared rightly.

@@ -59,9 +59,11 @@ fn mixes_times_and_numbers(one: &DataType, other: &DataType) -> bool {
 /// Runs after coercion, so that it also covers the casts that a comparison with a number or a date implies.
 pub(super) fn name_cast_columns(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let is_parsed = |to: &DataType| to.is_numeric() || to.is_temporal() || *to == Boolean;
+    let is_ours =
+        |text: &Expr, to: &DataType| matches!(to, Interval(_)) || (is_parsed(to) && text.as_literal().is_none());
     rewrite_expressions(plan, |expr, schema| match &expr {
         Expr::Cast(Cast { expr: text, field }) | Expr::TryCast(TryCast { expr: text, field })
-            if is_parsed(field.data_type()) && text.as_literal().is_none() && text.get_type(schema)?.is_string() =>
+            if is_ours(text, field.data_type()) && text.get_type(schema)?.is_string() =>
         {
             let name = matches!(expr, Expr::Cast(_)).then(|| columns_in(text));
             cast_text((**text).clone(), field.data_type(), name).map(Transformed::yes)

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Projection, Subquery, Union, Values, cast,
 };
 
-use super::{arguments, casts, frames, rewrite_expressions};
+use super::{arguments, casts, frames, rewrite_expressions, set_operations};
 use crate::sql::call;
 use crate::sql::types::{TIMESTAMP, common_time};
 
@@ -69,7 +69,9 @@ fn settle_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
             Ok(compared.transpose()?.unwrap_or(false)
                 | unify(thens.into_iter().chain(case.else_expr.as_deref_mut()).collect(), schema)?)
         }
-        Expr::WindowFunction(call) => frames::settle(&mut call.params, schema),
+        Expr::WindowFunction(call) => {
+            Ok(frames::settle(&mut call.params, schema)? | arguments::fit_default(call, schema)?)
+        }
         Expr::ScalarFunction(call) => arguments::settle(call, schema),
         _ => Ok(false),
     }
@@ -185,6 +187,7 @@ fn with_true_types(input: Arc<LogicalPlan>) -> Result<Arc<LogicalPlan>> {
 
 /// The union's own types are set in any case, since the nodes above it go by them.
 fn settle_union(Union { inputs, schema }: Union) -> Result<Transformed<LogicalPlan>> {
+    set_operations::refuse_two_spellings(&inputs, &schema)?;
     let inputs = inputs.into_iter().map(with_true_types).collect::<Result<Vec<_>>>()?;
     let types_of = |column| inputs.iter().map(|it| it.schema().field(column).data_type().clone()).collect::<Vec<_>>();
     let columns: Vec<_> = (0..schema.fields().len()).map(types_of).collect();

@@ -3,6 +3,7 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
+use datafusion::common::float_semantics::has_float_leaf;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::AggregateFunction;
@@ -29,7 +30,7 @@ pub(super) fn normalize(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
                 return Ok(Transformed::no(expr));
             };
             let distinct = params.args.iter_mut().filter(|_| params.distinct);
-            let distinct = distinct.filter(|value| value.get_type(schema).is_ok_and(|it| it.is_floating()));
+            let distinct = distinct.filter(|value| value.get_type(schema).is_ok_and(|it| has_float_leaf(&it)));
             let changed = normalize_each(params.order_by.iter_mut().map(|key| &mut key.expr).chain(distinct), schema)?;
             Ok(Transformed::new_transformed(expr, changed))
         }),
@@ -41,7 +42,7 @@ fn normalize_each<'a>(keys: impl Iterator<Item = &'a mut Expr>, schema: &DFSchem
     let mut changed = false;
     for key in keys {
         *key = match key.get_type(schema)? {
-            float if float.is_floating() => call("normalize_float", vec![std::mem::take(key)]),
+            floats if has_float_leaf(&floats) => call("normalize_float", vec![std::mem::take(key)]),
             DataType::Interval(_) => interval_length(std::mem::take(key)),
             _ => continue,
         };

@@ -1,16 +1,36 @@
-//! `INTERSECT ALL` and `EXCEPT ALL` match each row with at most one on the other side. DataFusion plans them as plain
-//! semi and anti joins, in which one row matches all its duplicates, so the duplicates are numbered first.
+//! Where `UNION`, `INTERSECT` and `EXCEPT` would give other rows in DataFusion than in SQL.
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{Column, JoinType, NullEquality};
+use datafusion::common::{Column, DFSchema, JoinType, NullEquality, ScalarValue, plan_err};
 use datafusion::error::Result;
 use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::{Distinct, Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder};
 
 use super::narrowed;
+use crate::sql::match_name;
 
+/// `UNION BY NAME` would make two columns of `id` and `ID`, and fill each with NULL where an input has the other.
+pub(super) fn refuse_two_spellings(inputs: &[Arc<LogicalPlan>], union: &DFSchema) -> Result<()> {
+    for input in inputs {
+        let LogicalPlan::Projection(select) = &**input else { continue };
+        let own = || select.input.schema().fields().iter().map(|field| field.name().as_str());
+        for (field, value) in union.fields().iter().zip(&select.expr) {
+            if let Expr::Alias(filler) = value
+                && filler.expr.as_literal() == Some(&ScalarValue::Null)
+                && let Some(other) = match_name(field.name(), own()).filter(|other| other != field.name())
+                && union.has_column_with_unqualified_name(other)
+            {
+                return plan_err!("a union has both `{}` and `{other}`; give them one spelling with AS", field.name());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `INTERSECT ALL` and `EXCEPT ALL` match each row with at most one on the other side. DataFusion plans them as plain
+/// semi and anti joins, in which one row matches all its duplicates, so the duplicates are numbered first.
 pub(super) fn count_duplicates(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let mut join = match plan {
         // Before the optimiser runs, only set operations give joins in which NULL equals NULL.
