@@ -23,7 +23,7 @@ pub(super) fn describe(error: &YamlError, text: &str) -> String {
             format!("{}: `{}`", syntax_mistake(syntax.kind(), line).unwrap_or(&syntax.info()), shortened(line.trim()))
         }
         YamlError::Budget { .. } => "the spec nests or repeats too much".to_owned(),
-        other => match node_at(text, (at.line(), at.column())) {
+        other => match node_at(text, (at.line(), at.column()), other) {
             Some(node) => wrong_value(other, &node),
             None => in_plain_words(other),
         },
@@ -39,8 +39,14 @@ fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
     }
 }
 
-/// A map starts where its first key does, and it is the map that can be wrong there.
-fn node_at(text: &str, place: (u64, u64)) -> Option<Node> {
+/// serde blames a value at its key. Any other error at a map's first key is the map's, which starts there too.
+fn node_at(text: &str, place: (u64, u64), error: &YamlError) -> Option<Node> {
+    let is_the_key = |node: &Node| matches!(node.kind, Kind::Key) && (node.line, node.column) == place;
+    if matches!(error, YamlError::SerdeInvalidType { .. } | YamlError::SerdeInvalidValue { .. })
+        && let Some(value) = nodes(text).skip_while(|node| !is_the_key(node)).nth(1)
+    {
+        return Some(value);
+    }
     let so_far = nodes(text).take_while(|node| (node.line, node.column) <= place);
     so_far
         .reduce(|earlier, node| if (earlier.line, earlier.column) == (node.line, node.column) { earlier } else { node })
@@ -92,19 +98,19 @@ fn syntax_mistake(kind: &ErrorKind, line: &str) -> Option<&'static str> {
     use ErrorKind::*;
     Some(match kind {
         _ if line.trim_start_matches(' ').starts_with('\t') => "it is indented with a tab, and YAML takes only spaces",
-        TabNotAllowed { .. } | TabInBlockIndentation { .. } | TabInIndentation { .. } | TabInPlainScalar { .. } => {
+        TabNotAllowed | TabInBlockIndentation | TabInIndentation | TabInPlainScalar => {
             "YAML takes no tab here, only spaces"
         }
-        MappingValueNotAllowed { .. } | InvalidColonPlacement { .. } => {
+        MappingValueNotAllowed | InvalidColonPlacement => {
             "a key is indented too far or follows a line with no `: `, or a value holds `: ` and so needs quotes"
         }
-        SimpleKeyExpected { .. } | InvalidSimpleKey { .. } => "a key needs a colon and a space after it",
-        ExpectedBlockMappingKey { .. } | ExpectedBlockSequenceEntry { .. } | InvalidIndentation { .. } => {
+        SimpleKeyExpected | InvalidSimpleKey => "a key needs a colon and a space after it",
+        ExpectedBlockMappingKey | ExpectedBlockSequenceEntry | InvalidIndentation => {
             "it is not indented as the lines above it are"
         }
-        UnknownQuotedScalarEscape { .. } => "in double quotes a backslash starts an escape, so use single quotes",
-        UnknownAnchor { .. } | MissingAnchorOrAliasName { .. } | UnexpectedCharacter { .. } => QUOTE_IT,
-        InvalidTrailingSingleQuotedScalar { .. } | InvalidTrailingDoubleQuotedScalar { .. } => {
+        UnknownQuotedScalarEscape => "in double quotes a backslash starts an escape, so use single quotes",
+        UnknownAnchor | MissingAnchorOrAliasName | UnexpectedCharacter { .. } => QUOTE_IT,
+        InvalidTrailingSingleQuotedScalar | InvalidTrailingDoubleQuotedScalar => {
             "text goes on after the closing quote; write the value on lines of its own after `|`"
         }
         _ => return None,

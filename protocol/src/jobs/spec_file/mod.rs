@@ -119,6 +119,8 @@ mod tests {
             ("input:\n  path: /a\n  header: ja", "line 3: `input.header` takes `true` or `false`, not `ja`"),
             ("map:\n- run: cat\n  attempts: 0", "line 3: `map.attempts` takes a whole number from 1 up, not `0`"),
             ("map: {run: cat, timeout: soon}", "line 1: `map.timeout`: "),
+            ("input: /a\nmap: 5", "line 2: `map` takes text, or a list, not `5`"),
+            ("map:\n- attempts: 0\n  run: cat", "line 2: `map.attempts` takes a whole number from 1 up, not `0`"),
             ("map: 5", "line 1: `map` takes text, or a list, not `5`"),
             ("sql:\n  a: b", "line 2: `sql` takes a single value, not keys and values"),
             ("shuffle: word", "line 1: `shuffle` takes keys and values, not `word`"),
