@@ -147,7 +147,7 @@ impl Rewriter<'_> {
         if excused {
             self.insert(command.span.start, "{ ");
         }
-        let only_assigns = !command.words.is_empty() && self.words(command).all(|word| is_assignment(word));
+        let only_assigns = !command.words.is_empty() && self.words(command).all(is_assignment);
         for (nesting, list) in &command.inner {
             match nesting {
                 Nesting::Condition => self.list(list, Context::HANDLED),

@@ -17,7 +17,10 @@ impl RecordReader {
             }
             let seen = self.buffer.len().min(lookahead);
             match first_record(dialect, width, &self.buffer[..seen], seen == self.buffer.len()) {
-                Guess::At(start) => return Ok(self.discard(start)),
+                Guess::At(start) => {
+                    self.discard(start);
+                    break;
+                }
                 Guess::LookFurther if lookahead < MAX_LOOKAHEAD_BYTES => lookahead *= 4,
                 Guess::LookFurther => break,
             }

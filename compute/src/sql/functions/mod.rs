@@ -49,7 +49,7 @@ fn added() -> [ScalarUDF; 5] {
 }
 
 /// The planner and the analyzer's rules call these.
-fn internal() -> [ScalarUDF; 15] {
+fn internal() -> [ScalarUDF; 16] {
     use DataType::{Duration, Int64, Interval, Utf8, Utf8View};
     let interval = Interval(IntervalUnit::MonthDayNano);
     [
@@ -60,6 +60,7 @@ fn internal() -> [ScalarUDF; 15] {
         define_for_any("json_text", 1, |_| Utf8View, |it| Ok(Arc::new(crate::formats::json_text(&it[0])?))),
         define_for_any("one_nan", 1, DataType::clone, |it| Ok(crate::floats::with_one_nan(it[0].clone()))),
         define_for_any("labelled", 2, DataType::clone, |it| Ok(it[0].clone())),
+        define_for_any("signed", 1, numbers::with_sign, numbers::signed),
         define("json_extract_ordered", &[&[Utf8View, Utf8View]], Utf8View, json::extract_ordered),
         define("negate", &[&[Int64]], Int64, arithmetic::negate),
         define("strftime_format", &[&[Utf8View]], Utf8, time::patterns::strftime_format),

@@ -38,3 +38,12 @@ pub(super) fn with_more_places(given: &DataType) -> DataType {
 pub(super) fn more_places(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(cast_with_options(&arguments[0], &with_more_places(arguments[0].data_type()), &DEFAULT_CAST_OPTIONS)?)
 }
+
+/// The type in which a number is negated.
+pub(super) fn with_sign(given: &DataType) -> DataType {
+    if given.is_unsigned_integer() { DataType::Int64 } else { given.clone() }
+}
+
+pub(super) fn signed(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    Ok(cast_with_options(&arguments[0], &with_sign(arguments[0].data_type()), &DEFAULT_CAST_OPTIONS)?)
+}

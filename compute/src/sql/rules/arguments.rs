@@ -8,7 +8,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::binary::comparison_coercion;
 use datafusion::logical_expr::expr::{Case, ScalarFunction, WindowFunction};
 use datafusion::logical_expr::{
-    ArrayFunctionArgument, ArrayFunctionSignature, Expr, ExprSchemable, TypeSignature, lit, when,
+    ArrayFunctionArgument, ArrayFunctionSignature, Expr, ExprSchemable, ScalarUDF, TypeSignature, lit, when,
 };
 
 use super::common_types::{better_type, cast_in_place, unify};
@@ -98,9 +98,7 @@ pub(super) fn replacement(expr: &Expr, schema: &DFSchema) -> Result<Option<Expr>
         ("nullif", [value, other]) if let float @ (Float32 | Float64) = value.get_type(schema)? => Some(
             when(value.clone().eq(other.clone()), lit(ScalarValue::try_new_null(&float)?)).otherwise(value.clone())?,
         ),
-        (name, [list, ..]) if searches_a_list(name) && has_float_leaf(&list.get_type(schema)?) => {
-            Some(func.call(args.iter().map(|value| call("normalize_float", vec![value.clone()])).collect()))
-        }
+        (name, _) if searches_a_list(name) => Some(list_search(func, args, schema)?),
         ("one_nan", [value]) => (!value.get_type(schema)?.is_floating()).then(|| value.clone()),
         _ => with_one_nan()?,
     })
@@ -108,6 +106,17 @@ pub(super) fn replacement(expr: &Expr, schema: &DFSchema) -> Result<Option<Expr>
 
 fn searches_a_list(function: &str) -> bool {
     ["array_has", "array_position", "array_remove", "array_replace"].iter().any(|family| function.starts_with(family))
+}
+
+/// The search finds -0 for 0. In a constant list it becomes `IN`, which for an empty one is false even of NULL.
+fn list_search(function: &ScalarUDF, args: &[Expr], schema: &DFSchema) -> Result<Expr> {
+    let has_floats = has_float_leaf(&args[0].get_type(schema)?);
+    let normal = |value: &Expr| if has_floats { call("normalize_float", vec![value.clone()]) } else { value.clone() };
+    let search = function.call(args.iter().map(normal).collect());
+    match (function.name(), args) {
+        ("array_has", [list, item]) if !list.any_column_refs() => when(item.clone().is_not_null(), search).end(),
+        _ => Ok(search),
+    }
 }
 
 /// Arrow would take 1 day for more than 25 hours. The difference of two times has no such parts, and is compared rightly.

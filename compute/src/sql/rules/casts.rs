@@ -16,6 +16,11 @@ pub(super) fn keep_meaning(expr: Expr, schema: &DFSchema) -> Result<Transformed<
     let is_try = matches!(expr, Expr::TryCast(_));
     Ok(match &expr {
         Expr::ScalarFunction(label) if label.name() == "labelled" => Transformed::yes(label.args[0].clone()),
+        Expr::ScalarFunction(signed)
+            if signed.name() == "signed" && !signed.args[0].get_type(schema)?.is_unsigned_integer() =>
+        {
+            Transformed::yes(signed.args[0].clone())
+        }
         Expr::Negative(operand) if operand.get_type(schema)?.is_integer() => {
             Transformed::yes(call("negate", vec![cast((**operand).clone(), Int64)]))
         }

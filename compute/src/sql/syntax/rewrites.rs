@@ -87,6 +87,10 @@ impl VisitorMut for Rewrites {
                 let label = Expr::value(Value::SingleQuotedString(label_of_cast(kind, data_type)));
                 *expr = call("labelled", vec![mem::replace(expr, Expr::value(Value::Null)), label]);
             }
+            // DataFusion refuses to negate an unsigned integer.
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } if !is_literal(operand) => {
+                **operand = call("signed", vec![mem::replace(&mut **operand, Expr::value(Value::Null))]);
+            }
             Expr::Interval(interval)
                 if interval.leading_field.is_some()
                     && matches!(
@@ -164,6 +168,13 @@ fn order_by_aliases(query: &mut Query) {
 fn label_of_cast(kind: &CastKind, to: &DataType) -> String {
     let to = named_type(&to.to_string()).map_or_else(|_| to.to_string(), |to| to.to_string());
     if matches!(kind, CastKind::TryCast | CastKind::SafeCast) { format!("try {to}") } else { to }
+}
+
+fn is_literal(expr: &Expr) -> bool {
+    match expr {
+        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => is_literal(inner),
+        other => matches!(other, Expr::Value(_) | Expr::Interval(_)),
+    }
 }
 
 fn is_name_or_literal(expr: &Expr) -> bool {
