@@ -27,7 +27,7 @@ test("a refusal is shown at its line", async ({ page, cluster, provoked }) => {
   await page.goto("/#/jobs/new");
   for (const [spec, line, cause] of [
     ["input: /wrong/in\nreducer: 3", 2, "did you mean reducers?"],
-    ["# First.\n---\ninput: /wrong/in\nreducers: many", 4, "invalid"],
+    ["# First.\n---\ninput: /wrong/in\nreducers: many", 4, "takes a whole number"],
     ["name: x\n\ninput: /wrong/absent\noutput: /wrong/out", 3, "no such file"],
     ["input: /wrong/in\nmap: |\n  SELECT line,\n    lien\n  FROM input\noutput: /wrong/out", 4, "lien"],
     [
