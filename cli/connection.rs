@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use dfs_client::{Client, Security, Trace, TraceId};
-use dfs_protocol::transfer::Patience;
+use dfs_protocol::transfer::PipelineTimeout;
 use url::Url;
 
 use crate::security::ClientSecurity;
@@ -41,7 +41,7 @@ impl Connection {
 
 fn parse_server_timeout(text: &str) -> anyhow::Result<Duration> {
     let timeout = parse_timeout(text)?;
-    ensure!(Patience::new(timeout).timeout() == timeout, "it must be from 100ms to 10m");
+    ensure!(PipelineTimeout::new(timeout).timeout() == timeout, "it must be from 100ms to 10m");
     Ok(timeout)
 }
 

@@ -72,6 +72,6 @@ impl ClientSecurity {
 }
 
 fn read_token(file: &Path) -> anyhow::Result<Token> {
-    const MOST_READ: u64 = 1 << 16;
-    Ok(io::read_to_string(File::open(file)?.take(MOST_READ))?.parse()?)
+    const MAX_READ: u64 = 1 << 16;
+    Ok(io::read_to_string(File::open(file)?.take(MAX_READ))?.parse()?)
 }

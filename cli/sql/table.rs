@@ -7,24 +7,24 @@ use futures::{Stream, TryStreamExt};
 
 use crate::terminal::{print as print_line, printable};
 
-const MOST_ROWS: usize = 1000;
+const MAX_ROWS: usize = 1000;
 /// A value is cut after this many bytes, since every row is padded to the widest.
-const MOST_VALUE_BYTES: usize = 200;
+const MAX_VALUE_BYTES: usize = 200;
 
 /// `csv` is a job's CSV output, with a header.
 pub(super) async fn print(mut csv: impl Stream<Item = dfs_client::Result<Bytes>> + Unpin) -> anyhow::Result<()> {
     let mut cells = Cells::default();
     // One row past the header and the limit shows that there are more.
-    while cells.rows.len() < MOST_ROWS + 2
+    while cells.rows.len() < MAX_ROWS + 2
         && let Some(piece) = csv.try_next().await?
     {
         piece.into_iter().for_each(|byte| cells.push(byte));
     }
     let Some((header, rows)) = cells.rows.split_first() else { return Ok(()) };
-    let shown = &rows[..rows.len().min(MOST_ROWS)];
+    let shown = &rows[..rows.len().min(MAX_ROWS)];
     lay_out(header, shown).lines().try_for_each(print_line)?;
-    if rows.len() > MOST_ROWS {
-        print_line(format_args!("These are the first {MOST_ROWS} rows. `--format csv` prints all, in full."))?;
+    if rows.len() > MAX_ROWS {
+        print_line(format_args!("These are the first {MAX_ROWS} rows. `--format csv` prints all, in full."))?;
     }
     Ok(())
 }
@@ -53,7 +53,7 @@ impl Cells {
     fn push(&mut self, byte: u8) {
         self.quoted ^= byte == b'"';
         if self.quoted || !matches!(byte, b',' | b'\n') {
-            return self.field.extend((self.field.len() <= MOST_VALUE_BYTES).then_some(byte));
+            return self.field.extend((self.field.len() <= MAX_VALUE_BYTES).then_some(byte));
         }
         self.row.push(shown(&std::mem::take(&mut self.field)));
         if byte == b'\n' {
@@ -69,7 +69,7 @@ fn shown(field: &[u8]) -> String {
         Some(quoted) => quoted.strip_suffix('"').unwrap_or(quoted).replace("\"\"", "\""),
         None => text.into_owned(),
     };
-    match field.len() > MOST_VALUE_BYTES {
+    match field.len() > MAX_VALUE_BYTES {
         true => printable(value.trim_end_matches(char::REPLACEMENT_CHARACTER)) + "…",
         false => printable(&value),
     }

@@ -7,7 +7,7 @@ use dfs_protocol::calls::{Call, Caller};
 use dfs_protocol::cluster::ClusterReport;
 use dfs_protocol::http::Http;
 use dfs_protocol::security::{Identity, Security, Tls};
-use dfs_protocol::transfer::Patience;
+use dfs_protocol::transfer::PipelineTimeout;
 use dfs_protocol::{ClientName, DataNodeId, DfsPath, Result};
 use url::Url;
 use uuid::Uuid;
@@ -25,7 +25,7 @@ pub struct Client {
     shared: Arc<Shared>,
     user: Arc<Identity>,
     pub(crate) near: Option<DataNodeId>,
-    pub(crate) patience: Patience,
+    pub(crate) patience: PipelineTimeout,
 }
 
 #[derive(Debug)]
@@ -57,7 +57,12 @@ impl Client {
         let http = Http::new(&security)?;
         let namenodes = NameNodes::new(namenodes, http.clone(), user.clone())?;
         let shared = Shared { namenodes, http, contact: Contact::default(), datanodes: DataNodes::new(security.tls) };
-        Ok(Self { shared: Arc::new(shared), user: user.into(), near: None, patience: Patience::new(DEFAULT_TIMEOUT) })
+        Ok(Self {
+            shared: Arc::new(shared),
+            user: user.into(),
+            near: None,
+            patience: PipelineTimeout::new(DEFAULT_TIMEOUT),
+        })
     }
 
     /// A client that acts as another user, over the same connections. With a token, only an admin's can.
@@ -73,7 +78,7 @@ impl Client {
     /// A client that does without a DataNode which is silent for about this long, in place of 20 seconds, and waits
     /// three times as long for a NameNode to come back. It is kept within a tenth of a second and ten minutes.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { patience: Patience::new(timeout), ..self.clone() }
+        Self { patience: PipelineTimeout::new(timeout), ..self.clone() }
     }
 
     pub fn user(&self) -> &str {

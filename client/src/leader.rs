@@ -19,7 +19,7 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 /// A leader that is paused or cut off refuses nothing, so a call that takes this long asks whether it still leads.
 const SUSPICIOUS: Duration = Duration::from_millis(500);
 /// Of the addresses that are learnt, the oldest make way beyond this many.
-const MOST_LEARNT: usize = 16;
+const MAX_LEARNT: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct NameNodes {
@@ -158,7 +158,7 @@ impl NameNodes {
         let mut learnt = self.learnt.lock();
         let news: Vec<Url> = urls.filter(|url| !self.given.contains(url) && !learnt.contains(url)).collect();
         learnt.extend(news.iter().cloned());
-        let excess = learnt.len().saturating_sub(MOST_LEARNT);
+        let excess = learnt.len().saturating_sub(MAX_LEARNT);
         learnt.drain(..excess);
         news
     }

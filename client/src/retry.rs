@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 /// How long to keep asking a NameNode that answers, but is not ready.
 const NOT_READY_PATIENCE: Duration = Duration::from_secs(30);
 /// Enough to replace a broken connection, yet a cluster that is down is reported within a second.
@@ -51,7 +51,7 @@ impl Contact {
                 outcome => return outcome,
             }
             sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            pause = (pause * 2).min(MAX_PAUSE);
         }
     }
 

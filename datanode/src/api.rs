@@ -11,7 +11,9 @@ use dfs_protocol::api::Api;
 use dfs_protocol::cluster::DataNodeReport;
 use dfs_protocol::http::CallRoutes;
 use dfs_protocol::security::BlockAccess;
-use dfs_protocol::transfer::replicas::{CheckReplica, Extent, HaltReplica, MeasureReplica, SealReplica, SyncReplica};
+use dfs_protocol::transfer::replicas::{
+    CheckReplica, FinalizeReplicaRecovery, GetReplicaLength, InitReplicaRecovery, ReplicaLength, SyncReplica,
+};
 use dfs_protocol::{Error, Result};
 
 use crate::store::Store;
@@ -31,10 +33,10 @@ pub(crate) fn routes(node: Arc<Node>) -> Router {
         .call(|node, _, call| measure(node, call))
         .call(|node, _, call| check(node, call))
         .call(|node, _, SyncReplica { pool, block }| in_pool(node, pool, move |store| store.sync(block)))
-        .call(|node, _, HaltReplica { pool, block, recovery }| {
+        .call(|node, _, InitReplicaRecovery { pool, block, recovery }| {
             in_pool(node, pool, move |store| store.halt(block, recovery))
         })
-        .call(|node, _, SealReplica { pool, block, despite_damage }| {
+        .call(|node, _, FinalizeReplicaRecovery { pool, block, despite_damage }| {
             in_pool(node, pool, move |store| {
                 store.seal(block, despite_damage).map(|ticket| store.changes().wait_for_report(ticket, REPORT_PATIENCE))
             })
@@ -55,7 +57,10 @@ async fn report(State(node): State<Arc<Node>>) -> Json<DataNodeReport> {
     })
 }
 
-async fn measure(node: Arc<Node>, MeasureReplica { pool, block, token }: MeasureReplica) -> Result<Option<Extent>> {
+async fn measure(
+    node: Arc<Node>,
+    GetReplicaLength { pool, block, token }: GetReplicaLength,
+) -> Result<Option<ReplicaLength>> {
     if let Some(secret) = &node.security().secret {
         token.verify(secret)?.check(&pool, block.id, BlockAccess::Read)?;
     }

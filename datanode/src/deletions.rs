@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use dfs_protocol::calls::datanode::Deletion;
+use dfs_protocol::calls::datanode::InvalidateCommand;
 use parking_lot::Mutex;
 
 use crate::store::Store;
@@ -29,7 +29,7 @@ impl Deletions {
     }
 
     /// Carries out deletions that were [expected](Self::expect), and waits until the NameNode knows the outcome.
-    pub(crate) async fn settle(&self, node: &Arc<Node>, batch: Vec<Deletion>) {
+    pub(crate) async fn settle(&self, node: &Arc<Node>, batch: Vec<InvalidateCommand>) {
         let (count, session_over) = (batch.len() as u64, self.session_over.clone());
         node.with_store(move |store| delete(store, batch, &session_over)).await;
         node.store.changes().all_reported().await;
@@ -43,7 +43,7 @@ impl Deletions {
     }
 }
 
-fn delete(store: &Store, batch: Vec<Deletion>, session_over: &Mutex<bool>) {
+fn delete(store: &Store, batch: Vec<InvalidateCommand>, session_over: &Mutex<bool>) {
     for order in batch {
         let over = session_over.lock();
         if *over {

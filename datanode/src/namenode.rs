@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dfs_protocol::calls::Call;
 use dfs_protocol::calls::datanode::{
-    Heartbeat, Orders, REPORT_PAGE, Register, Registration, ReportReplicas, Reported, Session,
+    DataNodeCommands, Heartbeat, REPORT_PAGE, Register, Registration, ReportReplicas, ReportReply, Session,
 };
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::cluster::Usage;
@@ -21,7 +21,7 @@ use crate::store::Membership;
 use crate::{Error, Node, USER};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 /// Why a session ended.
 enum End {
@@ -100,7 +100,7 @@ async fn send_report(node: &Node, session: Session, blocks: &[BlockId], partial:
             None => report.deleted.push(block),
         }
     }
-    if call(node, &report).await? == Reported::Register {
+    if call(node, &report).await? == ReportReply::Register {
         return Err(End::Forgotten);
     }
     // After every report of them, since a report alone says that a replica is good.
@@ -122,7 +122,7 @@ async fn beat(
         timeout(Duration::from_millis(registration.heartbeat_millis), order_done.notified()).await.ok();
         let usage = Usage { deletions: queues.deletions.unsettled(), ..node.usage().await };
         let heartbeat = Heartbeat { session: registration.session, usage };
-        let Orders::Work { cluster, term, delete, copy, recover } = call(node, &heartbeat).await? else {
+        let DataNodeCommands::Work { cluster, term, delete, copy, recover } = call(node, &heartbeat).await? else {
             return Err(End::Forgotten);
         };
         if cluster != registration.cluster || term < *highest_term {
@@ -152,6 +152,6 @@ async fn call<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
             Err(_) => {}
         }
         sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        pause = (pause * 2).min(MAX_PAUSE);
     }
 }

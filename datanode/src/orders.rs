@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::calls::datanode::{Deletion, Session};
-use dfs_protocol::calls::repair::{CopyFailed, CopyOrder, RecoveryOrder};
+use dfs_protocol::calls::datanode::{InvalidateCommand, Session};
+use dfs_protocol::calls::repair::{CopyFailed, RecoverCommand, ReplicateCommand};
 use futures::{StreamExt, stream};
 use tokio::sync::{Notify, mpsc};
 
@@ -18,13 +18,18 @@ const RECOVERIES_AT_ONCE: usize = 32;
 
 pub(crate) struct Queues<'a> {
     pub(crate) deletions: &'a Deletions,
-    delete: mpsc::Sender<Vec<Deletion>>,
-    copy: mpsc::Sender<CopyOrder>,
-    recover: mpsc::Sender<RecoveryOrder>,
+    delete: mpsc::Sender<Vec<InvalidateCommand>>,
+    copy: mpsc::Sender<ReplicateCommand>,
+    recover: mpsc::Sender<RecoverCommand>,
 }
 
 impl Queues<'_> {
-    pub(crate) fn add(&self, delete: Vec<Deletion>, copy: Vec<CopyOrder>, recover: Vec<RecoveryOrder>) {
+    pub(crate) fn add(
+        &self,
+        delete: Vec<InvalidateCommand>,
+        copy: Vec<ReplicateCommand>,
+        recover: Vec<RecoverCommand>,
+    ) {
         let count = delete.len();
         if count > 0 && enqueue(&self.delete, [delete]) {
             self.deletions.expect(count);
@@ -71,7 +76,7 @@ fn queue<T, F: Future<Output = ()>>(
     (sender, stream::poll_fn(move |context| orders.poll_recv(context)).for_each_concurrent(at_once, obey))
 }
 
-async fn copy_replica(node: &Arc<Node>, session: Session, order: CopyOrder) -> bool {
+async fn copy_replica(node: &Arc<Node>, session: Session, order: ReplicateCommand) -> bool {
     let (source, block, target) = (node.clone(), order.block.id, order.target.id);
     let Err(reason) = blocking(move || transfer::copy(&source, &order)).await else { return true };
     tracing::warn!(%block, %target, reason, "cannot copy a replica");
@@ -81,7 +86,7 @@ async fn copy_replica(node: &Arc<Node>, session: Session, order: CopyOrder) -> b
     false
 }
 
-async fn recover_block(node: &Node, order: RecoveryOrder) {
+async fn recover_block(node: &Node, order: RecoverCommand) {
     match recovery::lead(node, &order).await {
         Ok(commit) => {
             tracing::info!(block = %commit.block.id, length = commit.block.length, "recovered a block");

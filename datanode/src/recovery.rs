@@ -6,8 +6,8 @@ use std::time::Duration;
 use dfs_protocol::blocks::{Block, DataNodeInfo};
 use dfs_protocol::calls::Call;
 use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::calls::repair::{CommitRecovery, RecoveryOrder};
-use dfs_protocol::transfer::replicas::{Extent, HaltReplica, SealReplica, url_of};
+use dfs_protocol::calls::repair::{CommitRecovery, RecoverCommand};
+use dfs_protocol::transfer::replicas::{FinalizeReplicaRecovery, InitReplicaRecovery, ReplicaLength, url_of};
 use futures::future::join_all;
 
 use crate::{Node, USER};
@@ -18,11 +18,15 @@ const HALT_PATIENCE: Duration = Duration::from_secs(10);
 const SEAL_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What to tell the NameNode, or why there is nothing to tell. It then orders another try.
-pub(crate) async fn lead(node: &Node, order: &RecoveryOrder) -> Result<CommitRecovery, String> {
+pub(crate) async fn lead(node: &Node, order: &RecoverCommand) -> Result<CommitRecovery, String> {
     let pool = node.store.membership().map_or("", |membership| &membership.pool);
     // An earlier try may have truncated some replicas already.
     let synced = order.truncate_to.unwrap_or(order.block.length);
-    let halt = HaltReplica { pool: pool.into(), block: Block { length: synced, ..order.block }, recovery: order.stamp };
+    let halt = InitReplicaRecovery {
+        pool: pool.into(),
+        block: Block { length: synced, ..order.block },
+        recovery: order.stamp,
+    };
     let answers = ask_all(node, order.nodes.iter(), &halt, HALT_PATIENCE).await;
     let replicas: Vec<_> = answers.iter().filter_map(|&(peer, extent)| Some((peer, extent?))).collect();
     let extents: Vec<_> = replicas.iter().map(|&(_, extent)| extent).collect();
@@ -42,7 +46,9 @@ pub(crate) async fn lead(node: &Node, order: &RecoveryOrder) -> Result<CommitRec
     let is_hopeless = answers.len() == order.nodes.len() && extents.iter().all(|extent| extent.length < length);
     let despite_damage = is_hopeless && order.truncate_to.is_some();
     let chosen = replicas.iter().filter(|(_, extent)| despite_damage || extent.length >= length).map(|&(peer, _)| peer);
-    let sealed = ask_all(node, chosen, &SealReplica { pool: pool.into(), block, despite_damage }, SEAL_PATIENCE).await;
+    let sealed =
+        ask_all(node, chosen, &FinalizeReplicaRecovery { pool: pool.into(), block, despite_damage }, SEAL_PATIENCE)
+            .await;
     if sealed.is_empty() {
         return Err(format!("no node that answered has its {length} bytes"));
     }
@@ -51,11 +57,11 @@ pub(crate) async fn lead(node: &Node, order: &RecoveryOrder) -> Result<CommitRec
 
 /// The shortest length that keeps every byte that may have been acknowledged, so that as many replicas as can take
 /// part. It is never below `synced`, even if no replica reaches that.
-fn agreed_length(replicas: &[Extent], synced: u64) -> u64 {
+fn agreed_length(replicas: &[ReplicaLength], synced: u64) -> u64 {
     // A node that restarted counts all its bytes as acknowledged, so it is heard only if no other node knows better.
     // The longest is then the one to believe, since a power cut may have shortened the rest.
-    let knows = |replica: &&Extent| replica.state != ReplicaState::AwaitingRecovery;
-    let visible = |replica: &Extent| replica.visible;
+    let knows = |replica: &&ReplicaLength| replica.state != ReplicaState::AwaitingRecovery;
+    let visible = |replica: &ReplicaLength| replica.visible;
     let acknowledged = match replicas.iter().any(|replica| replica.state == ReplicaState::BeingWritten) {
         true => replicas.iter().filter(knows).map(visible).max(),
         false => replicas.iter().map(visible).max(),
@@ -93,9 +99,9 @@ mod tests {
 
     #[test]
     fn the_agreed_length_keeps_what_may_have_been_acknowledged_and_no_more_than_it_must() {
-        let live = |visible, length| Extent { state: BeingWritten, length, visible };
+        let live = |visible, length| ReplicaLength { state: BeingWritten, length, visible };
         let [restarted, closed] =
-            [AwaitingRecovery, Finalized].map(|state| move |length| Extent { state, length, visible: length });
+            [AwaitingRecovery, Finalized].map(|state| move |length| ReplicaLength { state, length, visible: length });
         for (replicas, synced, agreed) in [
             (vec![live(100, 900), live(100, 500), live(300, 300)], 0, 300),
             (vec![live(100, 200), live(300, 300)], 0, 300),

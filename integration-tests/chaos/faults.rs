@@ -9,7 +9,7 @@ use super::log;
 use crate::cluster::Cluster;
 
 /// Some faults pass unnoticed, and others outlast `--dead-after` and a lease.
-const LONGEST_MILLIS: u64 = 3500;
+const MAX_MILLIS: u64 = 3500;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Fault {
@@ -37,7 +37,7 @@ impl Fault {
 
     pub(super) fn inflict(self, cluster: &mut Cluster, random: &mut Rng) {
         let (Self::Kill(victims) | Self::Pause(victims)) = self;
-        let (names, length) = (victims.choose(cluster, random), Duration::from_millis(random.u64(..LONGEST_MILLIS)));
+        let (names, length) = (victims.choose(cluster, random), Duration::from_millis(random.u64(..MAX_MILLIS)));
         log(format_args!("{self:?} for {length:?}: {names:?}"));
         match self {
             Self::Kill(_) => names.iter().for_each(|name| cluster.kill(name)),

@@ -14,7 +14,7 @@ use crate::wait::block_on;
 /// Small, so that a fault often falls on the edge of a block.
 const BLOCK_BYTES: usize = 8 << 10;
 /// An appender moves on to a new file past this length, so that reads stay quick.
-const LONGEST_LOG: usize = 8 * BLOCK_BYTES;
+const MAX_LOG: usize = 8 * BLOCK_BYTES;
 /// Keeps a worker whose calls fail at once from spinning.
 const REST: Duration = Duration::from_millis(50);
 
@@ -134,7 +134,7 @@ impl Worker<'_> {
     }
 
     async fn open_log(&mut self) -> Result<(File, FileWriter)> {
-        if let Some(file) = self.own.filter(|&file| self.ledger.promise(file).longest < LONGEST_LOG) {
+        if let Some(file) = self.own.filter(|&file| self.ledger.promise(file).longest < MAX_LOG) {
             return Ok((file, self.client.append(&file.path()).await?));
         }
         let file = self.ledger.enter(0);

@@ -5,14 +5,14 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use dfs_protocol::http::Listen;
-use dfs_protocol::security::{Grant, Identity};
+use dfs_protocol::security::{BlockTokenIdentifier, Identity};
 use dfs_protocol::{Error, Result};
 use url::Url;
 
 use crate::namespace::{SUPERGROUP, User};
-use crate::raft::MOST_MEMBERS;
+use crate::raft::MAX_MEMBERS;
 
-const LONGEST_SETTING: Duration = Duration::from_hours(24 * 365);
+const MAX_SETTING: Duration = Duration::from_hours(24 * 365);
 /// The scheduler acts for every user, so it can do no more as a superuser than it could anyway.
 const SCHEDULER_USER: &str = "dfs";
 
@@ -69,13 +69,13 @@ impl Config {
             lease_hard_limit: Duration::from_mins(20),
             trash_keep: Duration::from_hours(24),
             audit_size: 256 << 20,
-            block_token_ttl: Grant::USUAL_LIFE,
+            block_token_ttl: BlockTokenIdentifier::USUAL_LIFE,
         }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.peers.len() > MOST_MEMBERS {
-            return Err(Error::InvalidArgument { reason: format!("--peers names at most {MOST_MEMBERS} NameNodes") });
+        if self.peers.len() > MAX_MEMBERS {
+            return Err(Error::InvalidArgument { reason: format!("--peers names at most {MAX_MEMBERS} NameNodes") });
         }
         let limits = [
             ("--dead-after", self.dead_after),
@@ -83,7 +83,7 @@ impl Config {
             ("--lease-hard-limit", self.lease_hard_limit),
             ("--block-token-ttl", self.block_token_ttl),
         ];
-        match limits.iter().find(|(_, limit)| limit.is_zero() || *limit > LONGEST_SETTING) {
+        match limits.iter().find(|(_, limit)| limit.is_zero() || *limit > MAX_SETTING) {
             Some((flag, _)) => {
                 Err(Error::InvalidArgument { reason: format!("{flag} must be above zero, and at most a year") })
             }

@@ -8,7 +8,7 @@ use super::settings::Settings;
 use super::steps::{SEQUENCE_AS_TEXT, add_map, add_reduce};
 
 /// Hadoop cuts no split smaller than a block however low `minsize` is, and this is the usual block.
-const LEAST_SPLIT_BYTES: u64 = 128 << 20;
+const MIN_SPLIT_BYTES: u64 = 128 << 20;
 
 pub(super) fn translate(flags: &Flags) -> anyhow::Result<JobSpec> {
     let implied = [
@@ -51,7 +51,7 @@ fn input(flags: &Flags, settings: &Settings) -> anyhow::Result<Source> {
         source.delimiter = settings.text("mapreduce.input.keyvaluelinerecordreader.key.value.separator");
     }
     source.split_size =
-        settings.parsed("mapreduce.input.fileinputformat.split.minsize")?.filter(|&size| size > LEAST_SPLIT_BYTES);
+        settings.parsed("mapreduce.input.fileinputformat.split.minsize")?.filter(|&size| size > MIN_SPLIT_BYTES);
     Ok(source)
 }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use dfs_protocol::BlockId;
 use dfs_protocol::blocks::{Block, CHUNK_BYTES, DataNodeInfo};
-use dfs_protocol::transfer::messages::{LentFiles, ReadBlock};
+use dfs_protocol::transfer::messages::{ReadBlock, ShortCircuitFiles};
 use dfs_protocol::transfer::{Request, checksums};
 
 use super::Source;
@@ -23,7 +23,7 @@ use super::replica::{chunk_start, confirm, read_end, sign_off};
 use crate::datanodes::{Connection, within};
 
 /// For less, the asking would cost more than it saves.
-const LEAST_BYTES: u64 = 64 << 10;
+const MIN_BYTES: u64 = 64 << 10;
 const PIECE_BYTES: u64 = 1 << 20;
 
 /// What came of asking for the files of the block that was read last.
@@ -54,7 +54,7 @@ impl Borrowing {
     ) -> io::Result<Option<Bytes>> {
         let block = source.located.block;
         if self.block != Some(block.id) {
-            if wanted.end - wanted.start < LEAST_BYTES {
+            if wanted.end - wanted.start < MIN_BYTES {
                 return Ok(None);
             }
             *self = Self { replica: Borrowed::ask(source, node, patience).await?, block: Some(block.id) };
@@ -108,7 +108,7 @@ fn whole_chunks(wanted: &Range<u64>, block: Block) -> Range<u64> {
     start..wanted.end.next_multiple_of(CHUNK_BYTES as u64).min(block.length).min(start + PIECE_BYTES)
 }
 
-fn open(lent: &LentFiles) -> io::Result<[File; 2]> {
+fn open(lent: &ShortCircuitFiles) -> io::Result<[File; 2]> {
     let data = File::open(OsStr::from_bytes(&lent.data))?;
     let found = data.metadata()?;
     // In another container, the same path may name another cluster's block.
@@ -140,7 +140,7 @@ mod tests {
     fn a_path_that_names_another_file_here_is_not_read() {
         let path = std::env::current_exe().unwrap();
         let (found, name) = (path.metadata().unwrap(), path.as_os_str().as_bytes().to_vec());
-        let lent = LentFiles {
+        let lent = ShortCircuitFiles {
             data: name.clone(),
             checksums: name,
             checksums_start: 0,
@@ -148,6 +148,6 @@ mod tests {
             inode: found.ino(),
         };
         assert!(open(&lent).is_ok());
-        assert!(open(&LentFiles { inode: lent.inode + 1, ..lent }).is_err());
+        assert!(open(&ShortCircuitFiles { inode: lent.inode + 1, ..lent }).is_err());
     }
 }

@@ -7,7 +7,7 @@ use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
 use dfs_protocol::calls::datanode::ReplicaState;
 use dfs_protocol::calls::namespace::Locate;
 use dfs_protocol::files::{FileStatus, LocatedFile};
-use dfs_protocol::transfer::replicas::{Extent, MeasureReplica, url_of};
+use dfs_protocol::transfer::replicas::{GetReplicaLength, ReplicaLength, url_of};
 use dfs_protocol::{Error, Result};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -84,9 +84,9 @@ impl Client {
         }
     }
 
-    async fn measure(&self, node: &DataNodeInfo, located: &LocatedBlock) -> Result<Option<Extent>> {
+    async fn measure(&self, node: &DataNodeInfo, located: &LocatedBlock) -> Result<Option<ReplicaLength>> {
         let (url, caller, limit) = (url_of(node)?, self.http().caller(self.user()), self.patience.timeout() / 2);
-        let call = MeasureReplica { pool: located.pool.clone(), block: located.block, token: located.token.clone() };
+        let call = GetReplicaLength { pool: located.pool.clone(), block: located.block, token: located.token.clone() };
         let silent = |_| Error::Unreachable { address: url.to_string(), reason: format!("no answer for {limit:?}") };
         timeout(limit, self.http().call(&url, &caller, &call)).await.map_err(silent)?
     }

@@ -6,12 +6,12 @@ use super::Site;
 use crate::fault::{Result, fatal};
 
 /// A longer line is logged in pieces.
-const LONGEST_LINE_BYTES: usize = 16 << 10;
+const MAX_LINE_BYTES: usize = 16 << 10;
 const QUOTED_LINES: usize = 6;
 const QUOTED_CHARS: usize = 200;
 /// Counters travel in every report, so they are no place for data.
-const MOST_COUNTERS: usize = 1000;
-const LONGEST_NAME_BYTES: usize = 256;
+const MAX_COUNTERS: usize = 1000;
+const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Stderr {
@@ -24,7 +24,7 @@ impl Stderr {
     /// Takes in the lines that are complete or, at the end, all of them.
     pub(super) fn digest(&mut self, site: &Site, at_end: bool) -> Result<()> {
         let complete = memchr::memrchr(b'\n', &self.unread).map_or(0, |last| last + 1);
-        let all = at_end || self.unread.len() - complete > LONGEST_LINE_BYTES;
+        let all = at_end || self.unread.len() - complete > MAX_LINE_BYTES;
         let rest = if all { Vec::new() } else { self.unread.split_off(complete) };
         let lines = std::mem::replace(&mut self.unread, rest);
         lines.split_inclusive(|&byte| byte == b'\n').try_for_each(|line| self.take(line.trim_ascii_end(), site))
@@ -62,8 +62,8 @@ fn counter(report: &str) -> Option<(String, i64)> {
 
 fn count(name: String, amount: i64, site: &Site) -> Result<()> {
     let counters = &mut site.tally.lock().counters.user;
-    if name.len() > LONGEST_NAME_BYTES || (counters.len() >= MOST_COUNTERS && !counters.contains_key(&name)) {
-        return Err(fatal!("a task has at most {MOST_COUNTERS} counters, named in at most {LONGEST_NAME_BYTES} bytes"));
+    if name.len() > MAX_NAME_BYTES || (counters.len() >= MAX_COUNTERS && !counters.contains_key(&name)) {
+        return Err(fatal!("a task has at most {MAX_COUNTERS} counters, named in at most {MAX_NAME_BYTES} bytes"));
     }
     let total = counters.entry(name).or_default();
     *total = total.saturating_add(amount);

@@ -169,8 +169,8 @@ impl InputFormat {
 
     /// A block of Parquet holds the rows of several blocks of text, so it is shared among as many tasks.
     pub(crate) fn split_size(&self, block_size: u64) -> Option<u64> {
-        const LEAST_BYTES: u64 = 16 << 20;
-        Some(block_size / USUAL_RATIO).filter(|&size| matches!(self.layout, Layout::Parquet) && size >= LEAST_BYTES)
+        const MIN_BYTES: u64 = 16 << 20;
+        Some(block_size / USUAL_RATIO).filter(|&size| matches!(self.layout, Layout::Parquet) && size >= MIN_BYTES)
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {

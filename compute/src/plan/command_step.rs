@@ -25,9 +25,9 @@ use crate::formats::InputFormat;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Each is kept until the job ends.
-const MOST_ATTEMPTS: u32 = 100;
+const MAX_ATTEMPTS: u32 = 100;
 /// Below what Linux allows one argument or variable.
-const MOST_ARGUMENT_BYTES: usize = 100_000;
+const MAX_ARGUMENT_BYTES: usize = 100_000;
 /// Just below it, for a script whose pipelines have been given their checks.
 const MAX_SCRIPT_BYTES: usize = 130_000;
 
@@ -56,16 +56,16 @@ impl CommandStep<'_> {
 
     fn check(&self, spec: &JobSpec) -> Result<()> {
         let Command { run, columns, attempts, .. } = self.command;
-        let fits = |text: &str| !text.contains('\0') && text.len() <= MOST_ARGUMENT_BYTES;
+        let fits = |text: &str| !text.contains('\0') && text.len() <= MAX_ARGUMENT_BYTES;
         let mut params = spec.params.iter();
         if run.trim().is_empty() {
             Err(fatal!("`run` is missing"))
         } else if !fits(run) || Script::rewritten(run)?.is_some_and(|script| script.text.len() > MAX_SCRIPT_BYTES) {
             Err(fatal!(
-                "`run` takes at most {MOST_ARGUMENT_BYTES} bytes, fewer with hundreds of pipelines, and no NUL; put a long script in `files`"
+                "`run` takes at most {MAX_ARGUMENT_BYTES} bytes, fewer with hundreds of pipelines, and no NUL; put a long script in `files`"
             ))
-        } else if attempts.is_some_and(|attempts| attempts.get() > MOST_ATTEMPTS) {
-            Err(fatal!("`attempts` is at most {MOST_ATTEMPTS}"))
+        } else if attempts.is_some_and(|attempts| attempts.get() > MAX_ATTEMPTS) {
+            Err(fatal!("`attempts` is at most {MAX_ATTEMPTS}"))
         } else if !columns.is_empty() && (self.role == Role::Combine || spec.streaming.is_some()) {
             Err(fatal!("`columns` cannot be given here, where a command writes the same columns that it reads"))
         } else if let Some((name, _)) = params.find(|(name, to)| name.contains('=') || !fits(&format!("{name}={to}"))) {

@@ -43,7 +43,7 @@ const CONSTANT_OPERATORS: [&str; 4] = ["EmptyExec", "PlaceholderRowExec", "DataS
 const BYTES_PER_REDUCER: u64 = 256 << 20;
 /// Even a modest job should keep a few cores busy, so the first few tasks each take on less.
 const FEW_REDUCERS: u64 = 4;
-const MOST_DEFAULT_REDUCERS: u64 = 1000;
+const MAX_DEFAULT_REDUCERS: u64 = 1000;
 
 /// What the job asks of its stages and output.
 #[derive(Debug, Default)]
@@ -68,7 +68,7 @@ impl<'a> Distributor<'a> {
     pub(super) fn new(goal: &'a Goal, plan: &Plan) -> Self {
         let bytes = bytes_read(plan);
         let least = bytes.div_ceil(BYTES_PER_REDUCER / FEW_REDUCERS).clamp(1, FEW_REDUCERS);
-        let by_size = bytes.div_ceil(BYTES_PER_REDUCER).clamp(least, MOST_DEFAULT_REDUCERS);
+        let by_size = bytes.div_ceil(BYTES_PER_REDUCER).clamp(least, MAX_DEFAULT_REDUCERS);
         let reducers = goal.parts.unwrap_or(by_size as usize);
         Self { goal, reducers, exchanges: Exchanges::default(), materialized: HashMap::new() }
     }

@@ -23,7 +23,7 @@ pub(super) type Plan = Arc<dyn ExecutionPlan>;
 pub(super) type Exprs = Vec<Arc<dyn PhysicalExpr>>;
 
 /// A merge holds a batch and a file for each producer. With more than this, the reader sorts instead.
-const MOST_MERGED: usize = 64;
+const MAX_MERGED: usize = 64;
 
 /// Part of a stage that is being built, and how its rows lie among its partitions.
 #[derive(Clone)]
@@ -110,7 +110,7 @@ impl Exchanges {
         if let Some(key) = keys.iter().chain(order.iter().flatten().map(|key| &key.expr)).find(|key| is_volatile(key)) {
             return not_impl_err!("rows cannot be shuffled by {key}; compute it in a subquery first");
         }
-        let merged = order.clone().filter(|_| flow.partitions() <= MOST_MERGED);
+        let merged = order.clone().filter(|_| flow.partitions() <= MAX_MERGED);
         let written = if matches!(rule, Rule::Range(_)) { order.clone() } else { merged.clone() };
         let schema = flow.plan.schema();
         let (plan, keys) = with_columns(sort_each(flow.plan.clone(), written)?, keys)?;

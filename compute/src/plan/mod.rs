@@ -40,12 +40,12 @@ pub(crate) use steps::Steps;
 use self::distribute::Goal;
 use crate::fault::{Result, fatal};
 
-const MOST_REDUCERS: u32 = 10_000;
+const MAX_REDUCERS: u32 = 10_000;
 
 /// Every stage comes after those that it reads. The last one writes the output.
 pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<String, Table>) -> Result<Vec<Stage>> {
-    if spec.reducers.is_some_and(|reducers| reducers > MOST_REDUCERS) {
-        return Err(fatal!("reducers: a job has at most {MOST_REDUCERS}"));
+    if spec.reducers.is_some_and(|reducers| reducers > MAX_REDUCERS) {
+        return Err(fatal!("reducers: a job has at most {MAX_REDUCERS}"));
     }
     let chain = steps.chain(spec, tables).await?;
     for (place, plan) in &chain.maps {

@@ -19,10 +19,10 @@ use super::service::Service;
 use super::{metrics, side_files};
 use crate::messages::{Order, PollOrders, RegisterWorker, ReportAttempt, WorkerId};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_POLL_MILLIS: u64 = 1000;
+const MAX_WAIT: Duration = Duration::from_secs(30);
+const MAX_POLL_MILLIS: u64 = 1000;
 const DEFAULT_LISTED: usize = 100;
-const MOST_LISTED: usize = 10_000;
+const MAX_LISTED: usize = 10_000;
 
 type Shared = State<Arc<Service>>;
 
@@ -76,8 +76,8 @@ async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + S
 
 async fn list(State(service): Shared, bearer: Bearer, Params(query): Params<Listing>) -> Result<Json<Vec<JobReport>>> {
     let limit = query.limit.unwrap_or(DEFAULT_LISTED);
-    if limit > MOST_LISTED {
-        return Err(Error::InvalidArgument { reason: format!("`limit` is at most {MOST_LISTED}") });
+    if limit > MAX_LISTED {
+        return Err(Error::InvalidArgument { reason: format!("`limit` is at most {MAX_LISTED}") });
     }
     let visitor = service.visitor(&bearer, query.user.as_deref())?;
     let sees_all = visitor.sees_every_job().await?;
@@ -98,7 +98,7 @@ async fn status(
     let wait = query.wait.map_or(Ok(Duration::ZERO), |wait| humantime::parse_duration(&wait));
     let wait = wait.map_err(|error| Error::InvalidArgument { reason: format!("`wait` must be like 10s: {error}") })?;
     service.visitor(&bearer, query.user.as_deref())?.job(&id).await?;
-    once_ended(&service, &id, wait.min(LONGEST_WAIT)).await
+    once_ended(&service, &id, wait.min(MAX_WAIT)).await
 }
 
 async fn kill(
@@ -109,7 +109,7 @@ async fn kill(
 ) -> Result<Json<JobReport>> {
     service.visitor(&bearer, by.user.as_deref())?.job(&id).await?;
     service.update(|board, _| board.kill(&id));
-    once_ended(&service, &id, LONGEST_WAIT).await
+    once_ended(&service, &id, MAX_WAIT).await
 }
 
 /// The job's report, as soon as it has ended or `wait` has passed.
@@ -152,7 +152,7 @@ async fn poll(service: Arc<Service>, _: Peer, poll: PollOrders) -> Result<Option
     service.update(|board, now| board.heard_from(&poll, now));
     let bell = service.doorbell(poll.worker);
     if service.look(|board| board.orders(&poll)).is_some_and(|orders| orders.is_empty()) {
-        let patience = Duration::from_millis(LONGEST_POLL_MILLIS.min(service.timing.dead_after / 4));
+        let patience = Duration::from_millis(MAX_POLL_MILLIS.min(service.timing.dead_after / 4));
         // Whether it rings or not, the answer is whatever is waiting by then.
         timeout(patience, bell.notified()).await.unwrap_or_default();
     }

@@ -25,9 +25,9 @@ use crate::formats::{ByteSource, ClusterFile, Preview};
 use crate::messages::AttemptId;
 
 const DEFAULT_ROWS: usize = 100;
-const MOST_ROWS: usize = 1000;
+const MAX_ROWS: usize = 1000;
 /// A worker stores less, but the job's user could put anything in its place.
-const MOST_LOG_BYTES: u64 = 1 << 20;
+const MAX_LOG_BYTES: u64 = 1 << 20;
 /// Each may hold a Parquet row group in memory.
 static PREVIEWS: Semaphore = Semaphore::const_new(2);
 
@@ -88,8 +88,8 @@ async fn preview(
     Params(asked): Params<PreviewParameters>,
 ) -> Result<Json<Preview>> {
     let limit = asked.limit.unwrap_or(DEFAULT_ROWS);
-    if limit > MOST_ROWS {
-        return Err(invalid(format!("`limit` is at most {MOST_ROWS}")));
+    if limit > MAX_ROWS {
+        return Err(invalid(format!("`limit` is at most {MAX_ROWS}")));
     }
     let client = service.visitor(&bearer, asked.user.as_deref())?.client;
     let _turn = PREVIEWS.acquire().await;
@@ -146,7 +146,7 @@ async fn log(
     let id = AttemptId { job: visitor.job(&job).await?.id, stage, task, attempt };
     let stored = visitor.client.open(&job.logs_dir()?.child(&id.file_name())?).await;
     let Some(mut file) = if_present(stored)? else { return Ok(Json(Log { text: String::new() })) };
-    file.set_limit(MOST_LOG_BYTES);
+    file.set_limit(MAX_LOG_BYTES);
     let pieces: Vec<_> = file.into_stream().try_collect().await?;
     Ok(Json(Log { text: String::from_utf8_lossy(&pieces.concat()).into_owned() }))
 }

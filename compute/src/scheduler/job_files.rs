@@ -272,7 +272,7 @@ pub(super) fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
 
 /// Tries until the NameNode answers. There is no limit, as a scheduler can do nothing without it.
 pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+    const MAX_PAUSE: Duration = Duration::from_secs(2);
     let mut pause = Duration::from_millis(20);
     loop {
         match attempt().await {
@@ -283,11 +283,11 @@ pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn
                 | Error::TryAgain { .. }
                 | Error::NotLeader),
             ) => {
-                if pause == LONGEST_PAUSE {
+                if pause == MAX_PAUSE {
                     tracing::warn!(%error, "waiting for the NameNode");
                 }
                 tokio::time::sleep(pause).await;
-                pause = (pause * 2).min(LONGEST_PAUSE);
+                pause = (pause * 2).min(MAX_PAUSE);
             }
             answer => return answer,
         }

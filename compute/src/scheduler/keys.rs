@@ -12,7 +12,7 @@ use super::Millis;
 /// How far back a scheduler that starts looks for keys: longer than any client goes on retrying.
 pub(super) const KEPT_FOR: Millis = 10 * 60 * 1000;
 pub(super) const MAX_KEY_BYTES: usize = 64;
-const MOST_KEYS: usize = 10_000;
+const MAX_KEYS: usize = 10_000;
 
 /// Empty until a submission with its key has succeeded.
 type Slot = Arc<OnceCell<JobId>>;
@@ -27,7 +27,7 @@ impl Keys {
         if let Some((.., slot)) = keys.iter().rfind(|known| known.1 == key && known.0 == user) {
             return slot.clone();
         }
-        if keys.len() >= MOST_KEYS {
+        if keys.len() >= MAX_KEYS {
             keys.pop_front();
         }
         let slot = Slot::default();

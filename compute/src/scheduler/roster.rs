@@ -10,7 +10,7 @@ use crate::messages::{Assignment, AttemptId, Order, RegisterWorker};
 /// A worker polls at least once a second. After this much silence it gets no new tasks, long before it counts as dead.
 const QUIET_AFTER: Millis = 3000;
 /// A worker is avoided while it has been at fault this many times within `FAULTS_COUNT_FOR`.
-const MOST_FAULTS: usize = 3;
+const MAX_FAULTS: usize = 3;
 const FAULTS_COUNT_FOR: Millis = 10 * 60 * 1000;
 
 pub(super) struct Member {
@@ -62,14 +62,14 @@ impl Member {
     pub(super) fn blame(&mut self, now: Millis) {
         let was_failing = self.keeps_failing(now);
         self.faults.push_front(now);
-        self.faults.truncate(MOST_FAULTS);
+        self.faults.truncate(MAX_FAULTS);
         if !was_failing && self.keeps_failing(now) {
             tracing::warn!(worker = self.name(), "avoiding a worker that fails tasks which succeed elsewhere");
         }
     }
 
     pub(super) fn keeps_failing(&self, now: Millis) -> bool {
-        self.faults.get(MOST_FAULTS - 1).is_some_and(|oldest| now - oldest < FAULTS_COUNT_FOR)
+        self.faults.get(MAX_FAULTS - 1).is_some_and(|oldest| now - oldest < FAULTS_COUNT_FOR)
     }
 
     pub(super) fn assign(&mut self, assignment: Assignment) {

@@ -27,7 +27,7 @@ use super::submission::heading;
 use crate::messages::WorkerId;
 use crate::planner::Planners;
 
-const MOST_RUNNING_JOBS: usize = 1000;
+const MAX_RUNNING_JOBS: usize = 1000;
 
 pub(super) struct Service {
     pub(super) client: Client,
@@ -146,8 +146,8 @@ impl Service {
         let busy = |reason: String| Error::TryAgain { reason };
         let memory = self.look(Board::least_memory).ok_or_else(|| busy("no `dfs worker` is running".to_owned()))?;
         planned.check_cache_fits(memory)?;
-        if self.look(|board| board.jobs().len()) >= MOST_RUNNING_JOBS {
-            return Err(busy(format!("{MOST_RUNNING_JOBS} jobs are running already")));
+        if self.look(|board| board.jobs().len()) >= MAX_RUNNING_JOBS {
+            return Err(busy(format!("{MAX_RUNNING_JOBS} jobs are running already")));
         }
         let _gate = self.copies_gate.read().await;
         let cache = planned.settle_cache(&submitter, &self.client).await?;

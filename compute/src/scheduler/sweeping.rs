@@ -12,14 +12,14 @@ use super::service::Service;
 use super::system_dirs::SystemDir;
 
 /// The whole history is read at each start, so its length is bounded as well as its age.
-const MOST_JOBS_KEPT: usize = 10_000;
+const MAX_JOBS_KEPT: usize = 10_000;
 /// A copy that is needed again is simply made again, and workers keep their own.
 const KEEP_COPIES: Duration = Duration::from_secs(24 * 60 * 60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
+const MAX_PAUSE: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn keep_sweeping(service: &Service, keep_history: Duration) {
     loop {
-        tokio::time::sleep(LONGEST_PAUSE.min(keep_history / 2)).await;
+        tokio::time::sleep(MAX_PAUSE.min(keep_history / 2)).await;
         let ago = |span: Duration| service.now().saturating_sub(span.as_millis().try_into().unwrap_or(Millis::MAX));
         let swept = tokio::try_join!(
             sweep_history(service, ago(keep_history)),
@@ -32,7 +32,7 @@ pub(super) async fn keep_sweeping(service: &Service, keep_history: Duration) {
 }
 
 async fn sweep_history(service: &Service, cutoff: Millis) -> Result<()> {
-    for id in service.history.expired(cutoff, MOST_JOBS_KEPT)? {
+    for id in service.history.expired(cutoff, MAX_JOBS_KEPT)? {
         service.files(&id)?.discard().await?;
         service.history.remove(&id)?;
     }

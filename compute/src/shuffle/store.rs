@@ -124,11 +124,11 @@ async fn serve(
 
 /// The offset and length of each read. Segments that touch are read together.
 fn reads_for<'a>(segments: impl Iterator<Item = &'a Segment>) -> Vec<(u64, u64)> {
-    const MOST_READ_BYTES: u64 = 256 << 10;
+    const MAX_READ_BYTES: u64 = 256 << 10;
     let mut reads: Vec<(u64, u64)> = Vec::new();
     for next in segments {
         match reads.last_mut() {
-            Some((offset, length)) if *offset + *length == next.offset && *length + next.length <= MOST_READ_BYTES => {
+            Some((offset, length)) if *offset + *length == next.offset && *length + next.length <= MAX_READ_BYTES => {
                 *length += next.length;
             }
             _ => reads.push((next.offset, next.length)),

@@ -21,7 +21,7 @@ const ROWS_PER_SEGMENT: usize = 8192;
 const SEGMENT_BYTES: usize = 96 << 10;
 const WRITE_BYTES: usize = 64 << 10;
 /// Enough from each task to cut ranges that are even to within a percent or so.
-const MOST_SAMPLES: u64 = 256;
+const MAX_SAMPLES: u64 = 256;
 
 pub(crate) async fn write(
     mut rows: SendableRecordBatchStream,
@@ -109,7 +109,7 @@ impl<'a> Writer<'a> {
 
     fn write_sorted(&mut self, batch: &RecordBatch) -> Result<()> {
         let (before, rows) = (self.tally.counters.shuffle_records, batch.num_rows() as u64);
-        while (before + rows) / self.stride > MOST_SAMPLES {
+        while (before + rows) / self.stride > MAX_SAMPLES {
             self.samples = self.samples.drain(..).step_by(2).collect();
             self.stride *= 2;
         }

@@ -13,7 +13,7 @@ use crate::messages::AttemptId;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// Each store is an edit on the NameNode, so a long attempt makes few.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
 
 /// Returns once `work` has ended and all of its log is stored. If it is cancelled, the log is still stored soon after.
 pub(super) async fn with_log<T>(
@@ -43,7 +43,7 @@ async fn keep_storing(client: Client, id: AttemptId, log: Arc<Mutex<Log>>, ended
         {
             tracing::warn!(job = %id.job, %error, "cannot store the log of {id}");
         }
-        pause = LONGEST_PAUSE.min(2 * pause);
+        pause = MAX_PAUSE.min(2 * pause);
     }
 }
 

@@ -18,10 +18,10 @@ use crate::fault::Result;
 use crate::sql;
 
 /// With less than this, an operator could not hold even the batch that it is to spill.
-const LEAST_SHARE: usize = 4 << 20;
+const MIN_SHARE: usize = 4 << 20;
 /// A merge holds a few batches of each run, so a small slot needs small batches.
 const SLOT_BYTES_PER_BATCH_ROW: usize = 32 << 10;
-const MOST_RUNS_MERGED: usize = 32;
+const MAX_RUNS_MERGED: usize = 32;
 /// A join finds integer keys quickest in an array. One of a mebibyte is worth clearing however few they are.
 const SPARSE_ARRAY_KEYS: usize = 1 << 18;
 
@@ -38,7 +38,7 @@ impl Memory {
             .with_temp_file_path(spill_dir)
             // The disk's size is the limit, not DataFusion's 100 GiB.
             .with_max_temp_directory_size(u64::MAX)
-            .with_max_spill_merge_fan_in(MOST_RUNS_MERGED)
+            .with_max_spill_merge_fan_in(MAX_RUNS_MERGED)
             .build_arc()?;
         Ok(Self { runtime, per_slot: budget / slots })
     }
@@ -51,7 +51,7 @@ impl Memory {
         let batch_rows = (self.per_slot / SLOT_BYTES_PER_BATCH_ROW).clamp(512, config.batch_size());
         // What a sort sets aside for its merge must leave a small worker room to sort in.
         let reserved = &mut config.options_mut().execution.sort_spill_reservation_bytes;
-        *reserved = (*reserved).min(self.per_slot / 16).min(LEAST_SHARE);
+        *reserved = (*reserved).min(self.per_slot / 16).min(MIN_SHARE);
         config.options_mut().execution.perfect_hash_join_small_build_threshold = SPARSE_ARRAY_KEYS;
         sql::task_context(config.with_batch_size(batch_rows), self.runtime.clone())
     }
@@ -109,11 +109,11 @@ impl MemoryPool for Pool {
         let left = self.budget.saturating_sub(held.fixed_bytes);
         // An idle slot keeps its share, since nothing can be taken back from a sort that has stopped growing.
         // A quarter is for what no operator counts: buffers of the shuffle, the network and the output.
-        let share = (left / 4 * 3 / held.spillers.max(self.slots)).max(LEAST_SHARE);
+        let share = (left / 4 * 3 / held.spillers.max(self.slots)).max(MIN_SHARE);
         let room = match is_elastic(operator) {
             true if operator.can_spill() => share.saturating_sub(reservation.size()),
             // A merge counts its sort's rows again, and their keys too, and it fails if that is refused.
-            true => (2 * share + LEAST_SHARE).saturating_sub(reservation.size()),
+            true => (2 * share + MIN_SHARE).saturating_sub(reservation.size()),
             false => left,
         };
         if additional > room {

@@ -37,8 +37,8 @@ use crate::shuffle::ShuffleStore;
 use crate::stack::QUERY_STACK_BYTES;
 use crate::workspace::Workspace;
 
-const MOST_SLOTS: usize = 4096;
-const LEAST_MEMORY: u64 = 16 << 20;
+const MAX_SLOTS: usize = 4096;
+const MIN_MEMORY: u64 = 16 << 20;
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -92,8 +92,8 @@ pub struct Worker {
 impl Worker {
     /// Binds the port and locks the directory. It does not wait for any other process.
     pub async fn start(config: WorkerConfig) -> Result<Self> {
-        if !(1..=MOST_SLOTS).contains(&config.slots) || config.memory < LEAST_MEMORY {
-            let reason = format!("a worker needs 1 to {MOST_SLOTS} slots, and at least {} MiB", LEAST_MEMORY >> 20);
+        if !(1..=MAX_SLOTS).contains(&config.slots) || config.memory < MIN_MEMORY {
+            let reason = format!("a worker needs 1 to {MAX_SLOTS} slots, and at least {} MiB", MIN_MEMORY >> 20);
             return Err(Error::InvalidArgument { reason });
         }
         // Tasks act as the user who submitted their job.
@@ -186,17 +186,17 @@ impl Drop for TaskThreads {
 
 /// Tries until a peer answers. There is no limit: a worker has nothing else to do.
 async fn until_ok<T, F: Future<Output = Result<T>>>(peer: &str, attempt: impl Fn() -> F) -> T {
-    const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+    const MAX_PAUSE: Duration = Duration::from_millis(500);
     let (mut pause, mut warned) = (Duration::from_millis(10), false);
     loop {
         match attempt().await {
             Ok(answer) => return answer,
-            Err(error) if pause == LONGEST_PAUSE && !std::mem::replace(&mut warned, true) => {
+            Err(error) if pause == MAX_PAUSE && !std::mem::replace(&mut warned, true) => {
                 tracing::warn!(%error, "waiting for {peer}")
             }
             Err(_) => {}
         }
         tokio::time::sleep(pause).await;
-        pause = (pause + pause / 2).min(LONGEST_PAUSE);
+        pause = (pause + pause / 2).min(MAX_PAUSE);
     }
 }

@@ -21,7 +21,7 @@ use crate::messages::Tally;
 /// Encoded rows go to the filesystem in pieces of about this size.
 const WRITE_BYTES: usize = 1 << 20;
 /// As many as the NameNode replaces in one edit.
-const MOST_PARTITIONS: usize = 20_000;
+const MAX_PARTITIONS: usize = 20_000;
 /// A small file's time goes into waiting for the cluster, so several are written side by side.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 const SMALL_FILES_AT_ONCE: usize = 8;
@@ -101,8 +101,8 @@ impl PartWriter<'_> {
                 Some(pile) => spool.add(pile, &stored, row),
                 None => spool.add(piles.entry(directory.to_owned()).or_default(), &stored, row),
             })?;
-            if piles.len() > MOST_PARTITIONS {
-                return Err(fatal!("output: `partition_by` gives more than {MOST_PARTITIONS} directories"));
+            if piles.len() > MAX_PARTITIONS {
+                return Err(fatal!("output: `partition_by` gives more than {MAX_PARTITIONS} directories"));
             }
             spool.spill_if_full(piles.values_mut())?;
         }

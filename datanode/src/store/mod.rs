@@ -30,7 +30,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Deletion, Replica};
+use dfs_protocol::calls::datanode::{InvalidateCommand, Replica};
 use dfs_protocol::{BlockId, DataNodeId};
 use parking_lot::{Condvar, Mutex};
 
@@ -120,7 +120,7 @@ impl Store {
 
     /// Deletes a replica, unless it is newer than the order. A writer that it has will fail. The block is
     /// reported whatever the outcome.
-    pub(crate) fn delete(&self, Deletion { block, stamp }: Deletion) -> io::Result<()> {
+    pub(crate) fn delete(&self, InvalidateCommand { block, stamp }: InvalidateCommand) -> io::Result<()> {
         let held = self.hold(block);
         let outcome = held.entry().filter(|entry| entry.stamp <= stamp).map_or(Ok(()), |entry| held.remove(entry));
         self.index.lock().lift_fence(block, stamp);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::ReplicaState;
 use dfs_protocol::transfer::checksums;
-use dfs_protocol::transfer::messages::LentFiles;
+use dfs_protocol::transfer::messages::ShortCircuitFiles;
 use dfs_protocol::{BlockId, GenStamp};
 
 use super::Store;
@@ -45,12 +45,12 @@ impl Store {
     }
 
     /// Where another process finds a replica's files. Only those of a finalized one hold still.
-    pub(crate) fn lend(&self, replica: &ReplicaReader) -> Option<LentFiles> {
+    pub(crate) fn lend(&self, replica: &ReplicaReader) -> Option<ShortCircuitFiles> {
         let (volume, block) = (self.volume(replica.entry.volume), replica.block);
         let data = Some(volume.data(block)).filter(|_| replica.is_finalized())?;
         let spelt = |path| Some(path::absolute(path).ok()?.into_os_string().into_vec());
         let found = data.metadata().ok()?;
-        Some(LentFiles {
+        Some(ShortCircuitFiles {
             data: spelt(data)?,
             checksums: spelt(volume.meta(block, replica.entry))?,
             checksums_start: checksum_offset(0),

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use dfs_protocol::GenStamp;
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::replicas::Extent;
+use dfs_protocol::transfer::replicas::ReplicaLength;
 
 use super::changes::Ticket;
 use super::index::Entry;
@@ -13,12 +13,12 @@ use super::{Held, Store};
 
 impl Store {
     /// How far the replica of `block` has got, given that the block's length is known to be synced.
-    pub(crate) fn measure(&self, block: Block) -> io::Result<Option<Extent>> {
+    pub(crate) fn measure(&self, block: Block) -> io::Result<Option<ReplicaLength>> {
         self.extent(&self.hold(block.id), block)
     }
 
     /// Stops the replica's writer, shuts out whoever has a stamp older than `recovery`, and measures it.
-    pub(crate) fn halt(&self, block: Block, recovery: GenStamp) -> io::Result<Option<Extent>> {
+    pub(crate) fn halt(&self, block: Block, recovery: GenStamp) -> io::Result<Option<ReplicaLength>> {
         let held = self.hold(block.id);
         {
             let mut index = self.index.lock();
@@ -55,7 +55,7 @@ impl Store {
         Ok(self.changes.note(block.id))
     }
 
-    fn extent(&self, held: &Held, block: Block) -> io::Result<Option<Extent>> {
+    fn extent(&self, held: &Held, block: Block) -> io::Result<Option<ReplicaLength>> {
         let Ok(entry) = held.entry_since(block.stamp) else { return Ok(None) };
         let (files, visible) = (held.open(entry)?, self.index.lock().visible(block.id, entry));
         let intact = |trusted| held.watch(entry, files.intact_length(trusted));
@@ -65,6 +65,6 @@ impl Store {
             ReplicaState::BeingWritten => (intact(visible)?.max(visible), visible),
             ReplicaState::AwaitingRecovery => intact(block.length).map(|length| (length, length))?,
         };
-        Ok(Some(Extent { state: entry.state, length, visible }))
+        Ok(Some(ReplicaLength { state: entry.state, length, visible }))
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Orders, Replica, ReplicaState};
-use dfs_protocol::calls::repair::{CopyOrder, RecoveryOrder};
+use dfs_protocol::calls::datanode::{DataNodeCommands, Replica, ReplicaState};
+use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
 use dfs_protocol::transfer::PacketHead;
 use dfs_protocol::{BlockId, ClusterId, GenStamp};
 use uuid::Uuid;
@@ -42,7 +42,7 @@ async fn a_node_that_was_forgotten_reports_everything_again() {
         store_replicas(&datanode, [id]);
         namenode.report(|report| report.held.iter().any(|replica| replica.block.id.0 == id)).await;
     }
-    namenode.order(&datanode, Orders::Register);
+    namenode.order(&datanode, DataNodeCommands::Register);
     namenode.report(|report| report.held.len() == 2 && !report.partial).await;
 }
 
@@ -51,7 +51,7 @@ async fn a_node_stops_rather_than_join_another_cluster() {
     let namenode = ScriptedNameNode::start().await;
     let mut datanode = namenode.add_node().await;
     namenode.script.lock().cluster = Some(STRANGER);
-    namenode.order(&datanode, Orders::Register);
+    namenode.order(&datanode, DataNodeCommands::Register);
     let stopped = datanode.task.join_next().await.unwrap().unwrap();
     assert!(matches!(stopped, Err(Error::WrongCluster { ours: CLUSTER, theirs: STRANGER })), "{stopped:?}");
 }
@@ -61,7 +61,7 @@ async fn a_good_replica_is_copied_durably_and_a_damaged_one_is_reported_instead(
     let ((namenode, nodes), data) = (three_nodes().await, sample(600_001));
     write_block(&nodes, &data).await;
     let (target, block) = (namenode.add_node().await, Block { id: BLOCK, stamp: STAMP, length: 600_001 });
-    let order = vec![CopyOrder { block, target: target.node.info.clone() }];
+    let order = vec![ReplicateCommand { block, target: target.node.info.clone() }];
 
     nodes[0].flip_byte(BLOCK, 600_000);
     namenode.order_repairs(&nodes[0], order.clone(), Vec::new());
@@ -87,7 +87,7 @@ async fn a_recovery_keeps_every_flushed_byte_and_leaves_out_a_node_that_lost_som
 
     let (block, stamp) = (Block { id: BLOCK, stamp: STAMP, length: 600 }, GenStamp(1002));
     let all = nodes.iter().map(|datanode| datanode.node.info.clone()).collect();
-    namenode.order_repairs(&nodes[1], Vec::new(), vec![RecoveryOrder { block, stamp, nodes: all, truncate_to: None }]);
+    namenode.order_repairs(&nodes[1], Vec::new(), vec![RecoverCommand { block, stamp, nodes: all, truncate_to: None }]);
     let commit = namenode.hear(|script| &mut script.recoveries).await;
     assert_eq!(commit.block, Block { id: BLOCK, stamp, length: 900 });
     assert_eq!(commit.nodes, [nodes[0].node.info.id, nodes[2].node.info.id]);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use dfs_protocol::BlockId;
 use dfs_protocol::exception::{ACCESS_CONTROL, INVALID_TOKEN};
 use dfs_protocol::rpc::client::Client;
-use dfs_protocol::security::{BlockAccess, Claims, Grant, HadoopToken, Identity, Secret, Token};
+use dfs_protocol::security::{BlockAccess, BlockTokenIdentifier, Claims, HadoopToken, Identity, Secret, Token};
 use dfs_protocol::transfer::messages;
 use prost::Message;
 
@@ -20,25 +20,25 @@ fn secret() -> Secret {
     Secret::open(file.path()).unwrap()
 }
 
-fn signed(grant: &Grant, secret: &Secret) -> Option<HadoopToken> {
+fn signed(grant: &BlockTokenIdentifier, secret: &Secret) -> Option<HadoopToken> {
     let messages::Token { identifier, password, .. } = (&grant.sign(secret)).into();
     Some(HadoopToken { identifier, password })
 }
 
 #[tokio::test]
 async fn only_a_token_to_read_a_block_asks_for_its_length() {
-    let (namenode, ours, life) = (ScriptedNameNode::start().await, secret(), Grant::USUAL_LIFE);
+    let (namenode, ours, life) = (ScriptedNameNode::start().await, secret(), BlockTokenIdentifier::USUAL_LIFE);
     let datanode = namenode.add_node_with(|config| config.listen.security.secret = Some(ours.clone())).await;
     let (read, write) = (BlockAccess::Read, BlockAccess::Write);
     let admin = Token::sign(&Claims::new(Identity { admin: true, .."boss".into() }, life).unwrap(), &ours);
     for (case, token, class) in [
-        ("the right one", signed(&Grant::new(POOL, BLOCK, read, life), &ours), REPLICA_NOT_FOUND),
+        ("the right one", signed(&BlockTokenIdentifier::new(POOL, BLOCK, read, life), &ours), REPLICA_NOT_FOUND),
         ("none", None, ACCESS_CONTROL),
-        ("forged", signed(&Grant::new(POOL, BLOCK, read, life), &secret()), INVALID_TOKEN),
-        ("expired", signed(&Grant::new(POOL, BLOCK, read, Duration::ZERO), &ours), INVALID_TOKEN),
-        ("another block's", signed(&Grant::new(POOL, BlockId(1), read, life), &ours), INVALID_TOKEN),
-        ("another pool's", signed(&Grant::new("other", BLOCK, read, life), &ours), INVALID_TOKEN),
-        ("a writer's", signed(&Grant::new(POOL, BLOCK, write, life), &ours), INVALID_TOKEN),
+        ("forged", signed(&BlockTokenIdentifier::new(POOL, BLOCK, read, life), &secret()), INVALID_TOKEN),
+        ("expired", signed(&BlockTokenIdentifier::new(POOL, BLOCK, read, Duration::ZERO), &ours), INVALID_TOKEN),
+        ("another block's", signed(&BlockTokenIdentifier::new(POOL, BlockId(1), read, life), &ours), INVALID_TOKEN),
+        ("another pool's", signed(&BlockTokenIdentifier::new("other", BLOCK, read, life), &ours), INVALID_TOKEN),
+        ("a writer's", signed(&BlockTokenIdentifier::new(POOL, BLOCK, write, life), &ours), INVALID_TOKEN),
         ("a user's", HadoopToken::of(&admin).ok(), INVALID_TOKEN),
     ] {
         let asked = async {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use dfs_disk::SimulatedDisk;
 use dfs_protocol::calls::datanode::*;
-use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, CopyOrder, RecoveryOrder, ReportCorrupt};
+use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, RecoverCommand, ReplicateCommand, ReportCorrupt};
 use dfs_protocol::http::{CallRoutes, Listen};
 use dfs_protocol::{BlockId, ClusterId, DataNodeId, GenStamp};
 use parking_lot::Mutex;
@@ -25,7 +25,7 @@ pub(super) const CLUSTER: ClusterId = ClusterId(Uuid::from_u128(1));
 pub(super) struct Script {
     /// In place of [`CLUSTER`].
     pub(super) cluster: Option<ClusterId>,
-    orders: VecDeque<(DataNodeId, Orders)>,
+    orders: VecDeque<(DataNodeId, DataNodeCommands)>,
     pub(super) corrupt: Vec<ReportCorrupt>,
     pub(super) failed_copies: Vec<CopyFailed>,
     pub(super) recoveries: Vec<CommitRecovery>,
@@ -62,7 +62,7 @@ impl ScriptedNameNode {
             .call(|script: Shared, _, call| keep(script, call, |script| &mut script.recoveries))
             .call(async |script: Shared, _, report: ReportReplicas| {
                 script.lock().reports.push(report);
-                Ok(Reported::Accepted)
+                Ok(ReportReply::Accepted)
             });
         let listener = Listen::any_port().bind().await.unwrap();
         let (url, mut task) = (listener.url().clone(), JoinSet::new());
@@ -81,12 +81,12 @@ impl ScriptedNameNode {
         datanode
     }
 
-    pub(super) fn order(&self, datanode: &TestNode, orders: Orders) {
+    pub(super) fn order(&self, datanode: &TestNode, orders: DataNodeCommands) {
         self.script.lock().orders.push_back((datanode.node.info.id, orders));
     }
 
-    pub(super) fn order_repairs(&self, datanode: &TestNode, copy: Vec<CopyOrder>, recover: Vec<RecoveryOrder>) {
-        self.order(datanode, Orders::Work { cluster: CLUSTER, term: 9, delete: Vec::new(), copy, recover });
+    pub(super) fn order_repairs(&self, datanode: &TestNode, copy: Vec<ReplicateCommand>, recover: Vec<RecoverCommand>) {
+        self.order(datanode, DataNodeCommands::Work { cluster: CLUSTER, term: 9, delete: Vec::new(), copy, recover });
     }
 
     /// Waits for the next of one kind of news.
@@ -105,7 +105,7 @@ async fn keep<T>(script: Shared, news: T, kind: fn(&mut Script) -> &mut Vec<T>) 
     Ok(())
 }
 
-pub(super) fn work(cluster: ClusterId, term: u64, delete: &[u64]) -> Orders {
-    let delete = delete.iter().map(|&id| Deletion { block: BlockId(id), stamp: STAMP }).collect();
-    Orders::Work { cluster, term, delete, copy: Vec::new(), recover: Vec::new() }
+pub(super) fn work(cluster: ClusterId, term: u64, delete: &[u64]) -> DataNodeCommands {
+    let delete = delete.iter().map(|&id| InvalidateCommand { block: BlockId(id), stamp: STAMP }).collect();
+    DataNodeCommands::Work { cluster, term, delete, copy: Vec::new(), recover: Vec::new() }
 }

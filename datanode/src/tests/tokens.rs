@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::security::BlockAccess::{Copy, Read, Replace, Write};
-use dfs_protocol::security::{BlockAccess, BlockToken, Grant, Secret};
+use dfs_protocol::security::{BlockAccess, BlockToken, BlockTokenIdentifier, Secret};
 use dfs_protocol::transfer::messages::*;
-use dfs_protocol::transfer::replicas::{MeasureReplica, url_of};
+use dfs_protocol::transfer::replicas::{GetReplicaLength, url_of};
 use dfs_protocol::transfer::{PacketHead, Request, read_message_async};
 use dfs_protocol::{BlockId, Error};
 use tokio::io::AsyncWriteExt;
@@ -78,17 +78,18 @@ impl Secured {
         (&self.spare.node.info).into()
     }
 
-    fn grant(&self, pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> Grant {
-        Grant::new(pool, block, access, life).towards([self.target()])
+    fn grant(&self, pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> BlockTokenIdentifier {
+        BlockTokenIdentifier::new(pool, block, access, life).towards([self.target()])
     }
 
     fn token(&self, access: BlockAccess) -> BlockToken {
-        self.grant(POOL, BLOCK, access, Grant::USUAL_LIFE).sign(&self.secret)
+        self.grant(POOL, BLOCK, access, BlockTokenIdentifier::USUAL_LIFE).sign(&self.secret)
     }
 
     /// Each with what its refusal says.
     fn wrong_tokens(&self, access: BlockAccess) -> Vec<(Option<BlockToken>, &'static str)> {
-        let (life, signed) = (Grant::USUAL_LIFE, |grant: Grant| Some(grant.sign(&self.secret)));
+        let (life, signed) =
+            (BlockTokenIdentifier::USUAL_LIFE, |grant: BlockTokenIdentifier| Some(grant.sign(&self.secret)));
         let other_kinds = (0..256).filter_map(|kind| BlockAccess::try_from(kind).ok()).filter(|&kind| kind != access);
         let mut tokens = vec![
             (None, "needs a block token"),
@@ -153,7 +154,7 @@ async fn measuring_a_replica_needs_the_token_that_reading_it_does() {
     let cluster = Secured::start().await;
     let (http, url) = (cluster.spare.node.client.http(), url_of(&cluster.holder.node.info).unwrap());
     let measure = async |token| {
-        let call = MeasureReplica { pool: POOL.into(), block: header().base.block.block(), token };
+        let call = GetReplicaLength { pool: POOL.into(), block: header().base.block.block(), token };
         http.call(&url, &http.caller("ann"), &call).await
     };
     for (token, cause) in cluster.wrong_tokens(Read) {
@@ -166,7 +167,11 @@ async fn measuring_a_replica_needs_the_token_that_reading_it_does() {
 #[tokio::test]
 async fn a_copy_goes_only_where_the_namenode_said() {
     let cluster = Secured::start().await;
-    let token = Grant::new(POOL, BLOCK, Copy, Grant::USUAL_LIFE).towards([(&cluster.holder.node.info).into()]);
+    let token = BlockTokenIdentifier::new(POOL, BLOCK, Copy, BlockTokenIdentifier::USUAL_LIFE).towards([(&cluster
+        .holder
+        .node
+        .info)
+        .into()]);
     let header = showing(Some(&token.sign(&cluster.secret)));
     let request = TransferBlock { header, targets: vec![cluster.target()], patience_millis: None };
     let response = cluster.ask(&Request::Transfer(request)).await;

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::calls::repair::CopyOrder;
+use dfs_protocol::calls::repair::ReplicateCommand;
 use dfs_protocol::security::BlockToken;
 use dfs_protocol::transfer::PacketHead;
 use dfs_protocol::transfer::messages::{Checksum, OperationHeader, Stage, Status, Target, TransferBlock, WriteBlock};
@@ -20,7 +20,7 @@ use crate::store::{CHUNK, ReplicaReader, STEP_BYTES, Ticket};
 use crate::{Node, USER};
 
 /// Carries out the NameNode's order, or says why not.
-pub(crate) fn obey(node: &Node, CopyOrder { block, target }: &CopyOrder) -> Result<(), String> {
+pub(crate) fn obey(node: &Node, ReplicateCommand { block, target }: &ReplicateCommand) -> Result<(), String> {
     let _transfer = node.traffic.begin();
     let replica = node.store.read(block.id, block.stamp, 0).map_err(|error| error.to_string())?;
     if !replica.is_finalized() || replica.block() != *block {

@@ -5,7 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use dfs_protocol::transfer::messages::{Response, Status, Target, WriteBlock};
-use dfs_protocol::transfer::{Patience, Request, read_message};
+use dfs_protocol::transfer::{PipelineTimeout, Request, read_message};
 
 use super::{Refusal, Socket};
 use crate::Node;
@@ -20,7 +20,7 @@ impl Link {
     /// Sends a request to `target`, which is to pass it on to the targets that the request names.
     pub(super) fn open(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, Refusal> {
         let open = || {
-            let tcp = connect(target, Patience::from_wire(request.patience_millis).allowance())?;
+            let tcp = connect(target, PipelineTimeout::from_wire(request.patience_millis).allowance())?;
             tcp.set_nodelay(true)?;
             set_timeouts(&tcp, timeout_for(&request))?;
             let socket = Socket::connect(tcp.into(), &target.address.host, node.security().tls.as_ref())?;
@@ -99,7 +99,7 @@ impl Link {
 }
 
 fn timeout_for(request: &WriteBlock) -> Duration {
-    Patience::from_wire(request.patience_millis).for_chain(1 + request.targets.len())
+    PipelineTimeout::from_wire(request.patience_millis).for_chain(1 + request.targets.len())
 }
 
 fn set_timeouts(tcp: &TcpStream, timeout: Duration) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use dfs_protocol::exception::{Exception, IO};
 use dfs_protocol::rpc::{self, Call, Login, Protocol};
-use dfs_protocol::security::{BlockAccess, Grant, Purpose, Secret, Signature};
+use dfs_protocol::security::{BlockAccess, BlockTokenIdentifier, Purpose, Secret, Signature};
 use dfs_protocol::transfer::messages::ExtendedBlock;
 use prost::Message;
 use tokio::runtime::Handle;
@@ -72,7 +72,7 @@ impl Protocol for ClientDatanodeProtocol {
         let block = named.block();
         if let Login::Token { token, .. } = &*call.login {
             // The handshake has proved its signature, and it is too short-lived to outlast a rotation by much.
-            Grant::unverified(&token.identifier)?.check(&named.pool, block.id, BlockAccess::Read)?;
+            BlockTokenIdentifier::unverified(&token.identifier)?.check(&named.pool, block.id, BlockAccess::Read)?;
         }
         let measured =
             self.0.with_store(move |store| store.check_pool(&named.pool).and_then(|()| store.measure(block)));

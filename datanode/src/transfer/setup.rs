@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use dfs_protocol::GenStamp;
 use dfs_protocol::blocks::{Block, CHUNK_BYTES};
-use dfs_protocol::calls::datanode::{Deletion, ReplicaState};
-use dfs_protocol::transfer::Patience;
+use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};
+use dfs_protocol::transfer::PipelineTimeout;
 use dfs_protocol::transfer::messages::{Checksum, Stage, Status, WriteBlock};
 
 use super::link::Link;
@@ -46,7 +46,7 @@ pub(super) fn prepare<'a>(
 /// How long an answer waits for the NameNode to hear of a finished replica. The data is safe either way, but a writer
 /// whose next call overtook the report would be told to try again, and Go's client does not.
 fn report_patience(request: &WriteBlock) -> Duration {
-    Patience::from_wire(request.patience_millis).allowance()
+    PipelineTimeout::from_wire(request.patience_millis).allowance()
 }
 
 fn supported_stage(request: &WriteBlock) -> Result<Stage, Refusal> {
@@ -66,7 +66,7 @@ fn create<'a>(store: &'a Store, block: Block, request: &WriteBlock) -> Result<Re
         stamp = GenStamp(request.latest_stamp);
         // A second try at setting up. What the first left is replaced, but never a replica that is as new.
         if store.describe(block.id).is_some() {
-            store.delete(Deletion { block: block.id, stamp: GenStamp(stamp.0 - 1) })?;
+            store.delete(InvalidateCommand { block: block.id, stamp: GenStamp(stamp.0 - 1) })?;
         }
     }
     Ok(store.create(block.id, stamp, block.length)?)

@@ -1,7 +1,7 @@
 //! Which block token each request needs, on a cluster with authentication.
 
 use dfs_protocol::BlockId;
-use dfs_protocol::security::{BlockAccess, BlockToken, Grant};
+use dfs_protocol::security::{BlockAccess, BlockToken, BlockTokenIdentifier};
 use dfs_protocol::transfer::Request;
 use dfs_protocol::transfer::messages::{ExtendedBlock, Stage, Status};
 
@@ -36,6 +36,13 @@ fn access_for(stage: Stage) -> BlockAccess {
 
 /// What this node shows to another, to which it sends a replica.
 pub(super) fn for_delivery(node: &Node, block: &ExtendedBlock) -> BlockToken {
-    let grant = || Grant::new(&block.pool, BlockId(block.id), BlockAccess::Replace, Grant::USUAL_LIFE);
+    let grant = || {
+        BlockTokenIdentifier::new(
+            &block.pool,
+            BlockId(block.id),
+            BlockAccess::Replace,
+            BlockTokenIdentifier::USUAL_LIFE,
+        )
+    };
     node.security().secret.as_ref().map(|secret| grant().sign(secret)).unwrap_or_default()
 }

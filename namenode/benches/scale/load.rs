@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use dfs_protocol::blocks::{Block, DEFAULT_REPLICATION, DataNodeInfo};
-use dfs_protocol::calls::datanode::{REPORT_PAGE, Register, Replica, ReplicaState, ReportReplicas, Reported};
+use dfs_protocol::calls::datanode::{REPORT_PAGE, Register, Replica, ReplicaState, ReportReplicas, ReportReply};
 use dfs_protocol::calls::namespace::{Complete, Create, List, OpenFile};
 use dfs_protocol::cluster::{BlockHealth, Usage};
 use dfs_protocol::{ClientName, DataNodeId, DfsPath};
@@ -41,7 +41,7 @@ async fn join(server: &Server, node: usize, replicas: Vec<Replica>) -> Result<()
     let session = server.call(&Register { info, cluster: None, usage: Usage::default() }).await?.session;
     for page in replicas.chunks(REPORT_PAGE).chain([&[][..]]) {
         let report = ReportReplicas { session, held: page.to_vec(), deleted: Vec::new(), partial: !page.is_empty() };
-        ensure!(server.call(&report).await? == Reported::Accepted, "a report was refused");
+        ensure!(server.call(&report).await? == ReportReply::Accepted, "a report was refused");
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use dfs_protocol::BlockId;
 use dfs_protocol::calls::admin::Balancing;
-use dfs_protocol::calls::repair::CopyOrder;
+use dfs_protocol::calls::repair::ReplicateCommand;
 
 use super::census::Census;
 use super::nodes::{Nodes, Slot};
@@ -23,7 +23,7 @@ pub(super) struct Balancer {
     /// The source of each move of this round.
     moves: BTreeMap<BlockId, Slot>,
     /// Orders that wait for their source's next heartbeat.
-    orders: BTreeMap<Slot, Vec<CopyOrder>>,
+    orders: BTreeMap<Slot, Vec<ReplicateCommand>>,
     /// Where the search for blocks goes on, and how many it has seen since one could be moved.
     cursor: Option<BlockId>,
     fruitless: u64,
@@ -34,7 +34,7 @@ impl Balancer {
         self.moves.get(&block) == Some(&source)
     }
 
-    pub(super) fn take_orders(&mut self, source: Slot) -> Vec<CopyOrder> {
+    pub(super) fn take_orders(&mut self, source: Slot) -> Vec<ReplicateCommand> {
         self.orders.remove(&source).unwrap_or_default()
     }
 }
@@ -128,7 +128,7 @@ impl BlockManager {
             let Some((source, target)) = self.find_move(&census, scales, &takers, now) else { continue };
             scales.shift(source, target, block.length as f64);
             self.copies.start(block, source, target, now);
-            let order = CopyOrder { block, target: self.nodes[target].info.clone() };
+            let order = ReplicateCommand { block, target: self.nodes[target].info.clone() };
             self.balancer.orders.entry(source).or_default().push(order);
             self.balancer.moves.insert(block.id, source);
             self.balancer.fruitless = 0;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use dfs_protocol::calls::datanode::Deletion;
+use dfs_protocol::calls::datanode::InvalidateCommand;
 
 use super::BlockManager;
 use super::census::Census;
@@ -56,7 +56,7 @@ impl BlockManager {
         dropped
     }
 
-    pub(super) fn order_deletions(&mut self, slot: Slot, namespace: &Namespace) -> Vec<Deletion> {
+    pub(super) fn order_deletions(&mut self, slot: Slot, namespace: &Namespace) -> Vec<InvalidateCommand> {
         let garbage = &self.nodes[slot].garbage;
         if garbage.has_orders_out() {
             return Vec::new();
@@ -65,13 +65,13 @@ impl BlockManager {
             let (block, replication) = committed(block, namespace)?;
             self.deletion_if_safe(&self.census(block, replication), slot, planned)
         });
-        let spare: Vec<Deletion> = checked.collect();
+        let spare: Vec<InvalidateCommand> = checked.collect();
         let room = BATCH - spare.len();
         self.nodes[slot].garbage.order(spare, room)
     }
 
     /// Trusts nothing about the plan but its time: the block may have changed, and not been reviewed yet.
-    fn deletion_if_safe(&self, census: &Census, victim: Slot, planned: Instant) -> Option<Deletion> {
+    fn deletion_if_safe(&self, census: &Census, victim: Slot, planned: Instant) -> Option<InvalidateCommand> {
         let block = census.block.id;
         let vouches = |&slot: &Slot| {
             let node = &self.nodes[slot];
@@ -80,11 +80,11 @@ impl BlockManager {
         let keepers: Vec<Slot> = without(&census.serving, victim).filter(vouches).collect();
         if let Some(&(_, bad)) = census.bad.iter().find(|(slot, _)| *slot == victim) {
             let is_safe = keepers.len() >= census.keepers_to_drop((victim, bad), &self.nodes);
-            return is_safe.then_some(Deletion { block, stamp: bad.stamp });
+            return is_safe.then_some(InvalidateCommand { block, stamp: bad.stamp });
         }
         let is_safe =
             keepers.len() >= census.wanted && self.nodes.racks_of(keepers) >= census.racks_to_keep(&self.nodes);
-        is_safe.then_some(Deletion { block, stamp: census.block.stamp })
+        is_safe.then_some(InvalidateCommand { block, stamp: census.block.stamp })
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use dfs_protocol::calls::datanode::Deletion;
+use dfs_protocol::calls::datanode::InvalidateCommand;
 use dfs_protocol::{BlockId, GenStamp};
 
 #[derive(Debug, Default)]
@@ -23,7 +23,7 @@ enum Order {
     Freed(GenStamp),
     Spare,
     /// The replica is gone, but perhaps only with its disk, so the order could still hit a new one.
-    Reported,
+    ReportReply,
 }
 
 impl Garbage {
@@ -44,7 +44,7 @@ impl Garbage {
         self.freed.remove(&block);
         self.spare.remove(&block);
         if let Some(order) = self.ordered.get_mut(&block) {
-            *order = Order::Reported;
+            *order = Order::ReportReply;
         }
     }
 
@@ -74,7 +74,7 @@ impl Garbage {
     }
 
     /// Makes a batch of `spare` and up to `room` replicas of freed blocks.
-    pub(super) fn order(&mut self, mut spare: Vec<Deletion>, room: usize) -> Vec<Deletion> {
+    pub(super) fn order(&mut self, mut spare: Vec<InvalidateCommand>, room: usize) -> Vec<InvalidateCommand> {
         assert!(!self.has_orders_out(), "one batch is ordered at a time");
         for deletion in &spare {
             self.spare.remove(&deletion.block);
@@ -82,7 +82,7 @@ impl Garbage {
         }
         for (block, stamp) in std::iter::from_fn(|| self.freed.pop_first()).take(room) {
             self.ordered.insert(block, Order::Freed(stamp));
-            spare.push(Deletion { block, stamp });
+            spare.push(InvalidateCommand { block, stamp });
         }
         spare
     }
@@ -94,7 +94,7 @@ impl Garbage {
             match order {
                 Order::Freed(stamp) => self.add_freed(block, stamp),
                 // A late copy may have brought a deleted replica back, and it counts only from now on.
-                Order::Spare | Order::Reported => unsettled.push(block),
+                Order::Spare | Order::ReportReply => unsettled.push(block),
             }
         }
         unsettled

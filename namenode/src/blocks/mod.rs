@@ -38,8 +38,8 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use dfs_protocol::calls::datanode::{Deletion, Heartbeat, Replica};
-use dfs_protocol::calls::repair::{CopyOrder, RecoveryOrder};
+use dfs_protocol::calls::datanode::{Heartbeat, InvalidateCommand, Replica};
+use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
 use dfs_protocol::{BlockId, DataNodeId, RequestId};
 use fastrand::Rng;
 
@@ -83,9 +83,9 @@ pub(crate) struct BlockManager {
 /// The orders for one node.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Work {
-    pub(crate) delete: Vec<Deletion>,
-    pub(crate) copy: Vec<CopyOrder>,
-    pub(crate) recover: Vec<RecoveryOrder>,
+    pub(crate) delete: Vec<InvalidateCommand>,
+    pub(crate) copy: Vec<ReplicateCommand>,
+    pub(crate) recover: Vec<RecoverCommand>,
 }
 
 impl BlockManager {

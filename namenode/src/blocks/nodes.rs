@@ -25,7 +25,7 @@ pub(super) struct Slot(NonZeroU16);
 pub(super) enum Status {
     /// Its full report has not ended yet.
     Joining,
-    Reported,
+    ReportReply,
     /// Switched off for maintenance, and trusted to come back with its replicas.
     Resting,
     Dead,
@@ -68,7 +68,7 @@ impl Node {
     }
 
     pub(super) fn is_live(&self) -> bool {
-        matches!(self.status, Status::Joining | Status::Reported)
+        matches!(self.status, Status::Joining | Status::ReportReply)
     }
 
     pub(super) fn is_dead(&self) -> bool {
@@ -76,7 +76,7 @@ impl Node {
     }
 
     pub(super) fn has_reported(&self) -> bool {
-        self.status == Status::Reported
+        self.status == Status::ReportReply
     }
 
     /// Whether it takes new replicas.

@@ -14,7 +14,7 @@ use super::BlockManager;
 use super::nodes::{Node, Nodes, Slot};
 
 /// Most files are far smaller than a block, so when too few nodes have room for a whole one, this much will do.
-const LEAST_ROOM: u64 = 1 << 20;
+const MIN_ROOM: u64 = 1 << 20;
 /// A node with this many transfers is half as likely to be chosen as an idle one.
 const HALVING_TRANSFERS: f64 = 8.0;
 
@@ -79,7 +79,7 @@ impl BlockManager {
         };
         keep(&Node::is_live, "none is running")?;
         keep(&Node::is_serving, "all of them are decommissioned or in maintenance")?;
-        keep(&|node| node.usage.remaining >= wanted.block_size.min(LEAST_ROOM), "space ran out on all of them")?;
+        keep(&|node| node.usage.remaining >= wanted.block_size.min(MIN_ROOM), "space ran out on all of them")?;
         keep(&|node| !wanted.exclude.contains(&node.info.id), all_failed)?;
         Ok(nodes.into_iter().map(|(slot, _)| slot).collect())
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::Session;
-use dfs_protocol::calls::repair::RecoveryOrder;
+use dfs_protocol::calls::repair::RecoverCommand;
 use dfs_protocol::cluster::Duty;
 use dfs_protocol::{BlockId, DataNodeId, Error, GenStamp, Result};
 
@@ -17,7 +17,7 @@ use crate::namespace::{Namespace, Recovery};
 
 /// Twice as long as a leader waits for a silent node. It doubles with each attempt, so that a slow one can end.
 pub(super) const FIRST_PATIENCE: Duration = Duration::from_secs(20);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(160);
+const MAX_PATIENCE: Duration = Duration::from_secs(160);
 const ORDERS_PER_HEARTBEAT: usize = 100;
 
 /// The latest attempt at a recovery that began since this NameNode started.
@@ -35,7 +35,7 @@ struct Led {
 }
 
 impl BlockManager {
-    pub(super) fn order_recoveries(&mut self, slot: Slot, namespace: &Namespace, now: Instant) -> Vec<RecoveryOrder> {
+    pub(super) fn order_recoveries(&mut self, slot: Slot, namespace: &Namespace, now: Instant) -> Vec<RecoverCommand> {
         let ready = self.recoveries.iter().filter_map(|(&block, &Attempt(earlier))| {
             let recovery = namespace.recovery(block)?;
             let has_no_leader = earlier.is_none_or(|led| led.stamp < recovery.stamp);
@@ -72,7 +72,7 @@ impl BlockManager {
         earlier: Option<Led>,
         namespace: &Namespace,
         now: Instant,
-    ) -> RecoveryOrder {
+    ) -> RecoverCommand {
         // Decommissioning a dead node is the operator's word that it will never answer.
         let is_live = |id: DataNodeId| self.nodes.slot(id).is_some_and(|slot| self.nodes[slot].is_live());
         pipeline.retain(|&id| is_live(id) || namespace.duty(id) != Duty::Decommission);
@@ -82,11 +82,11 @@ impl BlockManager {
             stamp,
             leader: self.nodes[leader].session(),
             since: now,
-            patience: earlier.map_or(FIRST_PATIENCE, |led| LONGEST_PATIENCE.min(2 * led.patience)),
+            patience: earlier.map_or(FIRST_PATIENCE, |led| MAX_PATIENCE.min(2 * led.patience)),
             asks_everyone: nodes.len() == pipeline.len(),
         };
         self.recoveries.insert(block.id, Attempt(Some(led)));
-        RecoveryOrder { block, stamp, nodes, truncate_to }
+        RecoverCommand { block, stamp, nodes, truncate_to }
     }
 
     /// The blocks whose recovery must begin again, at a newer stamp.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use dfs_protocol::calls::repair::{CopyFailed, CopyOrder};
+use dfs_protocol::calls::repair::{CopyFailed, ReplicateCommand};
 
 use super::BlockManager;
 use super::backlog::Need;
@@ -23,7 +23,7 @@ enum NoTarget {
 }
 
 impl BlockManager {
-    pub(super) fn order_copies(&mut self, source: Slot, namespace: &Namespace, now: Instant) -> Vec<CopyOrder> {
+    pub(super) fn order_copies(&mut self, source: Slot, namespace: &Namespace, now: Instant) -> Vec<ReplicateCommand> {
         let mut orders = self.balancer.take_orders(source);
         let (mut after, mut misses) = (None, 0);
         for _ in 0..MAX_WEIGHINGS.div_ceil(self.nodes.serving.max(1)) {
@@ -41,7 +41,7 @@ impl BlockManager {
             match self.choose_target(&census, source, now) {
                 Ok(target) => {
                     self.copies.start(block, source, target, now);
-                    orders.push(CopyOrder { block, target: self.nodes[target].info.clone() });
+                    orders.push(ReplicateCommand { block, target: self.nodes[target].info.clone() });
                     self.backlog.remove(id);
                     self.review_block(block, replication, now);
                 }

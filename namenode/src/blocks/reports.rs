@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Replica, ReplicaState, ReportReplicas, Reported};
+use dfs_protocol::calls::datanode::{Replica, ReplicaState, ReportReplicas, ReportReply};
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::{BlockId, DataNodeId, RequestId};
 
@@ -20,10 +20,10 @@ impl BlockManager {
         request: RequestId,
         namespace: &Namespace,
         now: Instant,
-    ) -> Reported {
-        let Some(slot) = self.nodes.heard(report.session, now) else { return Reported::Register };
+    ) -> ReportReply {
+        let Some(slot) = self.nodes.heard(report.session, now) else { return ReportReply::Register };
         if !self.nodes[slot].take_report(request) {
-            return Reported::Accepted;
+            return ReportReply::Accepted;
         }
         let mut unborn = 0;
         for &replica in &report.held {
@@ -44,10 +44,10 @@ impl BlockManager {
         if self.nodes[slot].has_reported() {
             self.touched.extend(report.held.iter().map(|replica| replica.block.id).chain(report.deleted.clone()));
         } else if !report.partial {
-            self.nodes[slot].status = Status::Reported;
+            self.nodes[slot].status = Status::ReportReply;
             self.take_stock(slot);
         }
-        Reported::Accepted
+        ReportReply::Accepted
     }
 
     fn note_committed(&mut self, replica: Replica, block: Block, slot: Slot) {

@@ -31,7 +31,7 @@ impl Visit<'_> {
         match (method, outcome) {
             ("mkdirs", Err(Error::AlreadyExists { .. })) => None,
             ("mkdirs" | "create", _) => check(&first, Need::Entry),
-            ("delete", _) => check(&first, Need::Deletion),
+            ("delete", _) => check(&first, Need::InvalidateCommand),
             ("append", _) => check(&first, Need::File).or_else(|| check(&first, WRITE)),
             ("truncate" | "setReplication", _) => check(&first, WRITE),
             ("rename" | "rename2", _) => {

@@ -19,7 +19,7 @@ pub(crate) enum Need {
     /// To take it out of its directory.
     Unlink,
     /// To delete it, with all below it.
-    Deletion,
+    InvalidateCommand,
 }
 
 impl Namespace {
@@ -34,8 +34,8 @@ impl Namespace {
             }
             (Need::Way | Need::File | Need::Access(_), _) | (_, Some(ROOT)) => Ok(()),
             (Need::Unlink, Some(id)) => self.allow_unlink(id, path, user),
-            (Need::Deletion, Some(id)) => self.allow_deletion(id, path, user),
-            (Need::Unlink | Need::Deletion, None) if site.missing().next().is_some() => Ok(()),
+            (Need::InvalidateCommand, Some(id)) => self.allow_deletion(id, path, user),
+            (Need::Unlink | Need::InvalidateCommand, None) if site.missing().next().is_some() => Ok(()),
             _ => self.allow_entry(&site, true, user),
         }
     }

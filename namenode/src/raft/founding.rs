@@ -17,7 +17,7 @@ use url::Url;
 use super::{Journal, fatal};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 impl Journal {
     /// Returns once this NameNode is a member, and has heard from each peer where it is.
@@ -33,14 +33,14 @@ impl Journal {
                         return Err(fatal(error));
                     }
                 }
-                Err(obstacle) if pause == LONGEST_PAUSE && obstacle != told => {
+                Err(obstacle) if pause == MAX_PAUSE && obstacle != told => {
                     tracing::warn!("{obstacle}");
                     told = obstacle;
                 }
                 _ => {}
             }
             sleep(pause).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            pause = MAX_PAUSE.min(2 * pause);
         }
         Ok(())
     }
@@ -50,13 +50,13 @@ impl Journal {
         loop {
             match self.network.introduce(url).await {
                 Ok(introduction) => return introduction,
-                Err(error) if pause == LONGEST_PAUSE && !std::mem::replace(&mut told, true) => {
+                Err(error) if pause == MAX_PAUSE && !std::mem::replace(&mut told, true) => {
                     tracing::warn!(peer = url.authority(), %error, "waiting for a NameNode in --peers");
                 }
                 Err(_) => {}
             }
             sleep(pause).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            pause = MAX_PAUSE.min(2 * pause);
         }
     }
 }

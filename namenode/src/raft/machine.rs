@@ -18,7 +18,7 @@ use crate::storage::{DataDir, SnapshotFile, is_full};
 
 /// Between attempts at a snapshot, each of which fills the disk for a moment.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+const MAX_PAUSE: Duration = Duration::from_mins(5);
 
 /// How far into the log a state reaches.
 type Position = SnapshotMetaOf<Types>;
@@ -139,7 +139,7 @@ impl RaftSnapshotBuilder<Types> for Frozen {
                 saved => return saved,
             }
             tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            pause = MAX_PAUSE.min(2 * pause);
         }
     }
 }

@@ -20,7 +20,7 @@ use super::standing::OUT_OF_TOUCH;
 use super::{Journal, Types, fatal, refused};
 
 /// Every edit goes to each, and more than this many add no safety that anyone needs.
-pub(crate) const MOST_MEMBERS: usize = 7;
+pub(crate) const MAX_MEMBERS: usize = 7;
 /// How long one call waits for a member to catch up, or to take over.
 const CHANGE_TIME: Duration = Duration::from_secs(5);
 const REVIEW_EVERY: Duration = Duration::from_secs(2);
@@ -88,8 +88,8 @@ impl Journal {
         };
         let (gone, staying): (BTreeSet<u64>, BTreeSet<u64>) =
             members.nodes().map(|(&old, _)| old).partition(|&old| has_made_way(old));
-        if !staying.contains(&id) && staying.len() >= MOST_MEMBERS {
-            return Err(invalid(format!("a cluster has at most {MOST_MEMBERS} NameNodes")));
+        if !staying.contains(&id) && staying.len() >= MAX_MEMBERS {
+            return Err(invalid(format!("a cluster has at most {MAX_MEMBERS} NameNodes")));
         }
         let mut addresses = BTreeMap::new();
         if members.nodes().count() == 1 {

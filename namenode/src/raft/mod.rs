@@ -33,7 +33,7 @@ use tokio::sync::{Mutex, Notify, watch};
 
 use self::log::{Log, Record, new_id};
 use self::machine::Machine;
-pub(crate) use self::members::MOST_MEMBERS;
+pub(crate) use self::members::MAX_MEMBERS;
 use self::network::Network;
 use self::standing::Standing;
 use crate::namespace::{Answer, Edit, Namespace};

@@ -3,7 +3,7 @@
 use dfs_protocol::blocks::LocatedBlock;
 use dfs_protocol::calls::Caller;
 use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::security::{BlockAccess, Grant, Identity};
+use dfs_protocol::security::{BlockAccess, BlockTokenIdentifier, Identity};
 use dfs_protocol::transfer::messages::Target;
 use dfs_protocol::{ClientName, RequestId, Result};
 
@@ -37,7 +37,7 @@ impl Service {
     pub(super) fn grant(&self, located: &mut LocatedBlock, access: BlockAccess) {
         let Some(secret) = &self.security().secret else { return };
         let destinations = located.locations.iter().filter(|_| access == BlockAccess::Copy).map(Target::from);
-        let grant = Grant::new(&located.pool, located.block.id, access, self.config.block_token_ttl);
+        let grant = BlockTokenIdentifier::new(&located.pool, located.block.id, access, self.config.block_token_ttl);
         located.token = grant.towards(destinations).sign(secret);
     }
 

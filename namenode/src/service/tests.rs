@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use dfs_disk::SimulatedDisk;
 use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::datanode::{Heartbeat, Orders, Register, Replica, ReplicaState, ReportReplicas, Session};
+use dfs_protocol::calls::datanode::{
+    DataNodeCommands, Heartbeat, Register, Replica, ReplicaState, ReportReplicas, Session,
+};
 use dfs_protocol::calls::namespace::{AddBlock, Complete, Create, Delete, Locate, Mkdir, OpenFile};
 use dfs_protocol::http::Peer;
 use dfs_protocol::{ClientName, Error};
@@ -54,8 +56,8 @@ pub(super) async fn report(service: &Service, session: Session, block: Block) {
 
 pub(super) async fn term(service: &Service, session: Session) -> u64 {
     match service.heartbeat(ann(), Heartbeat { session, usage: room(1 << 30) }).await.unwrap() {
-        Orders::Work { term, .. } => term,
-        Orders::Register => panic!("the session is unknown"),
+        DataNodeCommands::Work { term, .. } => term,
+        DataNodeCommands::Register => panic!("the session is unknown"),
     }
 }
 

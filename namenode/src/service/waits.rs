@@ -12,7 +12,7 @@ use crate::namespace::BlockState;
 use crate::state::State;
 
 /// A few heartbeats, in case the NameNode has just started.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 impl Service {
     /// Holds back the commit of a block until some DataNode has it on disk at that length.
@@ -48,6 +48,6 @@ impl Service {
                 news.await;
             }
         };
-        tokio::time::timeout(LONGEST_WAIT, wait).await.is_ok()
+        tokio::time::timeout(MAX_WAIT, wait).await.is_ok()
     }
 }

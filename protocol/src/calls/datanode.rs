@@ -3,12 +3,12 @@
 //! A replica is deleted only because others are believed to exist, so a DataNode keeps these promises:
 //! - It has one heartbeat and one report in flight at most. Their [`RequestId`](crate::RequestId)s rise, and a retry
 //!   keeps its id, so a message that was delayed is told apart from a fresh one.
-//! - It reports the block of every [`Deletion`], whatever the outcome, and counts it in [`Usage::deletions`] until then.
+//! - It reports the block of every [`InvalidateCommand`], whatever the outcome, and counts it in [`Usage::deletions`] until then.
 //! - Before it registers again, it finishes or drops the deletions of the old session.
 
 use serde::{Deserialize, Serialize};
 
-use super::repair::{CopyOrder, RecoveryOrder};
+use super::repair::{RecoverCommand, ReplicateCommand};
 use crate::blocks::{Block, DataNodeInfo};
 use crate::cluster::Usage;
 use crate::{BlockId, ClusterId, DataNodeId, GenStamp};
@@ -16,8 +16,8 @@ use crate::{BlockId, ClusterId, DataNodeId, GenStamp};
 crate::calls! {
     for Servers;
     "register-datanode": Register => Registration,
-    "heartbeat": Heartbeat => Orders,
-    "report-replicas": ReportReplicas => Reported,
+    "heartbeat": Heartbeat => DataNodeCommands,
+    "report-replicas": ReportReplicas => ReportReply,
 }
 
 /// The most replicas in one report, which the NameNode takes in while other calls wait.
@@ -55,16 +55,22 @@ pub struct Heartbeat {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Orders {
+pub enum DataNodeCommands {
     /// The NameNode does not know this session.
     Register,
     /// Obeyed only if `cluster` is the node's own and `term` is the highest that it has seen.
-    Work { cluster: ClusterId, term: u64, delete: Vec<Deletion>, copy: Vec<CopyOrder>, recover: Vec<RecoveryOrder> },
+    Work {
+        cluster: ClusterId,
+        term: u64,
+        delete: Vec<InvalidateCommand>,
+        copy: Vec<ReplicateCommand>,
+        recover: Vec<RecoverCommand>,
+    },
 }
 
 /// Deletes the replica of `block` unless its stamp is above `stamp`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Deletion {
+pub struct InvalidateCommand {
     pub block: BlockId,
     pub stamp: GenStamp,
 }
@@ -82,7 +88,7 @@ pub struct ReportReplicas {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reported {
+pub enum ReportReply {
     Accepted,
     /// The NameNode does not know this session.
     Register,

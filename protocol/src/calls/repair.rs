@@ -20,7 +20,7 @@ crate::calls! {
 /// Sends this node's replica to `target`, which reports it once it is synced. A damaged or stale replica that the
 /// target holds is replaced then, and not before.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CopyOrder {
+pub struct ReplicateCommand {
     pub block: Block,
     pub target: DataNodeInfo,
 }
@@ -28,7 +28,7 @@ pub struct CopyOrder {
 /// Makes the replicas of a block under construction agree, and finalizes them at `stamp`. The node that gets the
 /// order leads. A recovery with a higher stamp overrides one with a lower.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RecoveryOrder {
+pub struct RecoverCommand {
     /// Replicas at an older stamp take no part, nor do those shorter than this length, which is known to be synced.
     pub block: Block,
     pub stamp: GenStamp,

@@ -1,6 +1,6 @@
 //! Block tokens, by which a DataNode knows what the NameNode has allowed, without asking it.
 //!
-//! One is a [`Grant`] in the encoding of Hadoop's `BlockTokenSecretProto`, which Java's client decodes when it logs a
+//! One is a [`BlockTokenIdentifier`] in the encoding of Hadoop's `BlockTokenSecretProto`, which Java's client decodes when it logs a
 //! token, followed by the signature. Hadoop calls the two parts identifier and password.
 
 use std::fmt;
@@ -34,7 +34,7 @@ pub enum BlockAccess {
 
 /// What a block token says.
 #[derive(Clone, PartialEq, Message)]
-pub struct Grant {
+pub struct BlockTokenIdentifier {
     /// In milliseconds since the epoch.
     #[prost(uint64, required, tag = "1")]
     expires: u64,
@@ -54,7 +54,7 @@ pub struct Grant {
 #[serde(transparent)]
 pub struct BlockToken(Vec<u8>);
 
-impl Grant {
+impl BlockTokenIdentifier {
     /// It must cover the difference between two servers' clocks.
     pub const USUAL_LIFE: Duration = Duration::from_mins(10);
 
@@ -105,11 +105,11 @@ fn dialled(Target { address }: &Target) -> String {
 }
 
 impl BlockToken {
-    /// What it says, if `secret` signed it. The caller must still [`check`](Grant::check) that.
-    pub fn verify(&self, secret: &Secret) -> Result<Grant> {
+    /// What it says, if `secret` signed it. The caller must still [`check`](BlockTokenIdentifier::check) that.
+    pub fn verify(&self, secret: &Secret) -> Result<BlockTokenIdentifier> {
         let fault = match self.parts() {
             (identifier, password) if secret.verify(Purpose::BlockToken, identifier, password) => {
-                return Grant::unverified(identifier);
+                return BlockTokenIdentifier::unverified(identifier);
             }
             _ if self.0.is_empty() => "this cluster needs a block token, which the NameNode gives with a block",
             _ => "the block token was not signed with this cluster's secret",
@@ -149,7 +149,7 @@ mod tests {
     #[test]
     fn a_token_survives_hadoops_form_but_no_change_to_any_byte() {
         let secret = secret("sixteen bytes ok");
-        let grant = Grant::new("pool", BlockId(7), BlockAccess::Read, Grant::USUAL_LIFE);
+        let grant = BlockTokenIdentifier::new("pool", BlockId(7), BlockAccess::Read, BlockTokenIdentifier::USUAL_LIFE);
         let token = grant.sign(&secret);
         assert_eq!(BlockToken::from(&Token::from(&token)).verify(&secret), Ok(grant));
         for at in 0..token.0.len() {

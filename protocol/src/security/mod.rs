@@ -7,7 +7,7 @@ mod secret;
 mod tls;
 mod token;
 
-pub use self::block_token::{BlockAccess, BlockToken, Grant};
+pub use self::block_token::{BlockAccess, BlockToken, BlockTokenIdentifier};
 pub use self::hadoop::HadoopToken;
 pub use self::identity::Identity;
 pub use self::secret::{Purpose, Secret, Signature};

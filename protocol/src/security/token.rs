@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const PREFIX: &str = "dfs1.";
 /// A token must fit in a browser's cookie.
 const MAX_TOKEN_BYTES: usize = 4000;
-const LONGEST_LIFE: Duration = Duration::from_hours(24 * 3650);
+const MAX_LIFE: Duration = Duration::from_hours(24 * 3650);
 /// A server signs a new token for each request, so this only has to cover the difference between two clocks.
 const SERVER_TOKEN_LIFE: Duration = Duration::from_mins(15);
 
@@ -38,7 +38,7 @@ pub struct Claims {
 
 impl Claims {
     pub fn new(user: Identity, life: Duration) -> Result<Self> {
-        if life.is_zero() || life > LONGEST_LIFE {
+        if life.is_zero() || life > MAX_LIFE {
             return Err(Error::InvalidArgument { reason: "a token lasts more than no time, and at most 3650d".into() });
         }
         let issued = now_millis();

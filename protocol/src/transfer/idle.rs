@@ -9,7 +9,7 @@ use super::KEEP_ALIVE;
 
 /// A connection is given up a little before its DataNode would close it.
 const REUSE_WITHIN: Duration = KEEP_ALIVE.saturating_sub(Duration::from_secs(1));
-const MOST_KEPT: usize = 32;
+const MAX_KEPT: usize = 32;
 
 /// The DataNode may have closed any of them, so whoever takes one must be ready to dial after all.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ impl<Node: PartialEq, Connection> IdleConnections<Node, Connection> {
 
     pub fn keep(&self, node: Node, connection: Connection) {
         let mut kept = self.kept.lock();
-        if kept.len() == MOST_KEPT {
+        if kept.len() == MAX_KEPT {
             kept.pop_front();
         }
         kept.push_back((node, Instant::now(), connection));

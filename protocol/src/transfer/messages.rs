@@ -193,7 +193,7 @@ pub struct WriteBlock {
     pub latest_stamp: u64,
     #[prost(message, required, tag = "9")]
     pub checksum: Checksum,
-    /// The writer's [`Patience`](super::Patience). This field is ours: Hadoop's clients leave it out.
+    /// The writer's [`PipelineTimeout`](super::PipelineTimeout). This field is ours: Hadoop's clients leave it out.
     #[prost(uint32, optional, tag = "1000")]
     pub patience_millis: Option<u32>,
 }
@@ -267,7 +267,7 @@ pub struct Response {
     #[prost(string, optional, tag = "5")]
     pub message: Option<String>,
     #[prost(message, optional, tag = "1000")]
-    pub lent: Option<LentFiles>,
+    pub lent: Option<ShortCircuitFiles>,
 }
 
 impl Response {
@@ -291,7 +291,7 @@ pub struct ReadStart {
 
 /// The paths of a finalized replica, for a reader on the same machine.
 #[derive(Clone, PartialEq, Message)]
-pub struct LentFiles {
+pub struct ShortCircuitFiles {
     #[prost(bytes, required, tag = "1")]
     pub data: Vec<u8>,
     #[prost(bytes, required, tag = "2")]
@@ -311,7 +311,7 @@ pub struct LentFiles {
 pub struct ReadStatus {
     #[prost(enumeration = "Status", required, tag = "1")]
     pub status: i32,
-    /// How many more bytes it has read from [`LentFiles`]. Another status follows one that has this.
+    /// How many more bytes it has read from [`ShortCircuitFiles`]. Another status follows one that has this.
     #[prost(uint64, optional, tag = "1000")]
     pub read_directly: Option<u64>,
 }

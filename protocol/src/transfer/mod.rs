@@ -9,7 +9,7 @@ mod framing;
 mod idle;
 pub mod messages;
 mod packet;
-mod patience;
+mod pipeline_timeout;
 pub mod replicas;
 #[cfg(test)]
 mod tests;
@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use framing::{Request, delimited, read_message, read_message_async};
 pub use idle::IdleConnections;
 pub use packet::PacketHead;
-pub use patience::Patience;
+pub use pipeline_timeout::PipelineTimeout;
 
 /// How long a DataNode keeps a connection open for another request after a finished read or write.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(4);

@@ -10,20 +10,20 @@ use crate::{Error, GenStamp, Result};
 
 crate::calls! {
     for Users;
-    "measure-replica": MeasureReplica => Option<Extent>,
+    "get-replica-length": GetReplicaLength => Option<ReplicaLength>,
 }
 
 crate::calls! {
     for Servers;
     "sync-replica": SyncReplica => (),
     "check-replica": CheckReplica => (),
-    "halt-replica": HaltReplica => Option<Extent>,
-    "seal-replica": SealReplica => (),
+    "init-replica-recovery": InitReplicaRecovery => Option<ReplicaLength>,
+    "finalize-replica-recovery": FinalizeReplicaRecovery => (),
 }
 
 /// How far a replica has got. A node without one, or with a stale one, answers `None`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct MeasureReplica {
+pub struct GetReplicaLength {
     pub pool: String,
     /// At the length that is known to be synced.
     pub block: Block,
@@ -48,16 +48,16 @@ pub struct CheckReplica {
 
 /// The first step of a recovery: stops the replica's writer, shuts out all with older stamps, and measures it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct HaltReplica {
+pub struct InitReplicaRecovery {
     pub pool: String,
-    /// As in [`MeasureReplica`].
+    /// As in [`GetReplicaLength`].
     pub block: Block,
     pub recovery: GenStamp,
 }
 
 /// The second step: cuts a halted replica to the block's length, and finalizes it at the recovery's stamp.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct SealReplica {
+pub struct FinalizeReplicaRecovery {
     pub pool: String,
     pub block: Block,
     /// Cuts even through a damaged chunk, which then goes on failing its checksum.
@@ -66,7 +66,7 @@ pub struct SealReplica {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Extent {
+pub struct ReplicaLength {
     pub state: ReplicaState,
     /// The bytes that the replica can vouch for.
     pub length: u64,

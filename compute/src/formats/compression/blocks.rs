@@ -10,7 +10,7 @@ use crate::formats::MAX_RECORD_BYTES;
 /// Once compressed, a chunk must fit Hadoop's buffer of 256 KiB.
 const CHUNK_BYTES: usize = 192 << 10;
 /// No block of either codec grows by more than this.
-const MOST_GROWTH: usize = 256;
+const MAX_GROWTH: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) enum BlockCodec {
@@ -33,7 +33,7 @@ impl BlockCodec {
     }
 
     fn decompress(self, block: &[u8], most_bytes: usize) -> io::Result<Vec<u8>> {
-        let mut plain = vec![0; most_bytes.min(block.len() * MOST_GROWTH).min(MAX_RECORD_BYTES)];
+        let mut plain = vec![0; most_bytes.min(block.len() * MAX_GROWTH).min(MAX_RECORD_BYTES)];
         let length = match self {
             Self::Snappy => snap::raw::Decoder::new().decompress(block, &mut plain)?,
             Self::Lz4 => lz4_flex::block::decompress_into(block, &mut plain).map_err(io::Error::other)?,

@@ -18,7 +18,7 @@ use crate::formats::{Codec, Encoder, MAX_RECORD_BYTES, values};
 const MARKER_EVERY_BYTES: u64 = 100 << 10;
 const BLOCK_BYTES: usize = 1_000_000;
 /// Leaves room for a full block before it, so that whatever is written can be read.
-const MOST_RECORD_BYTES: usize = MAX_RECORD_BYTES - 2 * BLOCK_BYTES;
+const MAX_WRITTEN_BYTES: usize = MAX_RECORD_BYTES - 2 * BLOCK_BYTES;
 
 pub(in crate::formats) struct SequenceEncoder {
     header: Header,
@@ -55,8 +55,8 @@ impl SequenceEncoder {
             push_vlong(lengths, (contents.len() - start) as i64);
             bytes += contents.len() - start;
         }
-        if bytes > MOST_RECORD_BYTES {
-            return Err(fatal!("output: a SequenceFile's record holds at most {} MiB", MOST_RECORD_BYTES >> 20));
+        if bytes > MAX_WRITTEN_BYTES {
+            return Err(fatal!("output: a SequenceFile's record holds at most {} MiB", MAX_WRITTEN_BYTES >> 20));
         }
         self.pending += 1;
         match self.header.packing {

@@ -29,11 +29,11 @@ use super::input::InputExec;
 use super::reads_split;
 
 /// A side is sent to every worker if it is estimated at no more than this,
-const MOST_BROADCAST_BYTES: f64 = (64 << 20) as f64;
+const MAX_BROADCAST_BYTES: f64 = (64 << 20) as f64;
 /// and is made from no more than this, which bounds the harm of a wrong estimate.
-const MOST_BROADCAST_SOURCE_BYTES: u64 = 1 << 30;
+const MAX_BROADCAST_SOURCE_BYTES: u64 = 1 << 30;
 /// A sieve pays for itself if it lets no more than this share of the rows through.
-const MOST_SIFTED_SHARE: f64 = 0.4;
+const MAX_SIFTED_SHARE: f64 = 0.4;
 
 pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Flow> {
     match (plan.downcast_ref::<HashJoinExec>(), &plan.children()[..]) {
@@ -55,7 +55,7 @@ pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Flow>
 fn by_size(planner: &mut Distributor, plan: &Plan, join: &HashJoinExec) -> Result<Flow> {
     let (size, small) = (Estimate::of(join.left()), planner.visit(join.left())?);
     let copies = emits_only_when_probing(join.join_type);
-    let sifts = size.share <= MOST_SIFTED_SHARE && ignores_unmatched_right(join.join_type);
+    let sifts = size.share <= MAX_SIFTED_SHARE && ignores_unmatched_right(join.join_type);
     if !(copies || sifts) || !is_worth_sending(join.left(), join.right()) {
         let large = planner.visit(join.right())?;
         return shuffled(planner, join, &small, &large);
@@ -77,8 +77,8 @@ fn by_size(planner: &mut Distributor, plan: &Plan, join: &HashJoinExec) -> Resul
 
 fn is_worth_sending(small: &Plan, large: &Plan) -> bool {
     let size = Estimate::of(small);
-    size.bytes(&small.schema()) <= MOST_BROADCAST_BYTES
-        && bytes_read(small) <= MOST_BROADCAST_SOURCE_BYTES
+    size.bytes(&small.schema()) <= MAX_BROADCAST_BYTES
+        && bytes_read(small) <= MAX_BROADCAST_SOURCE_BYTES
         && 2.0 * size.rows() <= Estimate::of(large).rows()
 }
 

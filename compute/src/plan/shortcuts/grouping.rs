@@ -21,7 +21,7 @@ use super::{Plan, Rows, Shortcut};
 use crate::rows::rows;
 
 /// Keys that are more varied than this hardly repeat, and a larger table would only be slower.
-const MOST_GROUPS: usize = 1 << 20;
+const MAX_GROUPS: usize = 1 << 20;
 
 pub(super) fn shortcut(plan: &Plan) -> Option<Arc<dyn Shortcut>> {
     let aggregate = plan.downcast_ref::<AggregateExec>()?;
@@ -71,7 +71,7 @@ impl Grouping {
             let Some(batch) = input.try_next().await? else { break true };
             self.add(&batch, &mut keys, &mut states)?;
             let size = keys.size() + states.iter().map(|state| state.size()).sum::<usize>();
-            if memory.try_resize(size).is_err() || keys.len() > MOST_GROUPS {
+            if memory.try_resize(size).is_err() || keys.len() > MAX_GROUPS {
                 break false;
             }
         };

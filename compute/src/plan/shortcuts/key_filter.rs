@@ -21,7 +21,7 @@ use crate::plan::reads_split;
 use crate::rows::rows;
 
 /// A mebibyte of them.
-const MOST_MARKS: usize = 1 << 23;
+const MAX_MARKS: usize = 1 << 23;
 
 /// The same join with a filter before it, if it can have one.
 pub(super) fn filtered(plan: &Plan) -> Result<Option<Plan>> {
@@ -58,7 +58,7 @@ struct Marks(Vec<u64>);
 
 impl Marks {
     fn place(key: i64) -> (usize, u64) {
-        (key as usize % MOST_MARKS / 64, 1 << (key as usize % 64))
+        (key as usize % MAX_MARKS / 64, 1 << (key as usize % 64))
     }
 
     fn add(&mut self, key: i64) {
@@ -139,6 +139,6 @@ mod tests {
         added.iter().for_each(|&key| marks.add(key));
         assert!(added.iter().all(|&key| marks.has(key)));
         assert!((0..10_000).filter(|_| marks.has(random.i64(..))).count() < 10);
-        assert!(size_of_val(&marks.0[..]) <= MOST_MARKS / 8);
+        assert!(size_of_val(&marks.0[..]) <= MAX_MARKS / 8);
     }
 }

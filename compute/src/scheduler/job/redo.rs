@@ -12,7 +12,7 @@ use crate::scheduler::stage::Try;
 use crate::scheduler::task::{Attempt, Setback};
 
 /// A lost worker is seldom the task's doing. But a task that brings down each worker in turn must stop somewhere.
-const MOST_LOSSES: usize = 10;
+const MAX_LOSSES: usize = 10;
 
 impl Job {
     pub(super) fn fail(&mut self, stage: usize, which: Try, fault: Fault, now: Millis) {
@@ -85,7 +85,7 @@ impl Job {
         let (entry, most_failures) = (&self.stages[stage].tasks[task], self.stages[stage].nature.most_failures);
         let (error, failures, losses) =
             (entry.attempts[number].error.as_ref()?, entry.failures().count(), entry.losses());
-        let hopeless = entry.standing().next().is_none() && (failures >= most_failures || losses >= MOST_LOSSES);
+        let hopeless = entry.standing().next().is_none() && (failures >= most_failures || losses >= MAX_LOSSES);
         let how_often = if failures + losses == 1 { "once".to_owned() } else { format!("{} times", failures + losses) };
         hopeless.then(|| format!("task {task} of stage {stage} failed {how_often}: {error}"))
     }

@@ -46,7 +46,7 @@ fn a_full_disk_is_passed_over_and_used_again_once_it_has_room() {
     assert_eq!(put(&store, nth(5), &sample(1000)).unwrap_err().kind(), ErrorKind::StorageFull);
     assert!(store.working_volumes().into_iter().all(|volume| store.check_volume(volume)));
 
-    store.delete(Deletion { block: nth(0), stamp: STAMP }).unwrap();
+    store.delete(InvalidateCommand { block: nth(0), stamp: STAMP }).unwrap();
     put(&store, nth(6), &sample(1000)).unwrap();
     assert_eq!((store.usage().capacity, store.usage().failed_disks), (1500 + 4100, 0));
 }

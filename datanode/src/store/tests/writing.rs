@@ -38,9 +38,9 @@ fn stamps_decide_what_is_read_and_what_is_deleted() {
     put(&store, BLOCK, &sample(513)).unwrap();
     assert_eq!(put(&store, BLOCK, &[1]).unwrap_err().kind(), ErrorKind::AlreadyExists);
     assert!(store.read(BLOCK, GenStamp(1000), 0).is_ok() && store.read(BLOCK, GenStamp(1002), 0).is_err());
-    store.delete(Deletion { block: BLOCK, stamp: GenStamp(1000) }).unwrap();
+    store.delete(InvalidateCommand { block: BLOCK, stamp: GenStamp(1000) }).unwrap();
     assert_eq!((store.usage().replicas, store.usage().used), (1, 513 + 8 + 8));
-    store.delete(Deletion { block: BLOCK, stamp: STAMP }).unwrap();
+    store.delete(InvalidateCommand { block: BLOCK, stamp: STAMP }).unwrap();
     assert_eq!((store.usage().replicas, store.usage().used), (0, 0));
     assert_eq!(disk.list(Path::new("/a/blocks/000")).unwrap(), []);
 }
@@ -49,7 +49,7 @@ fn stamps_decide_what_is_read_and_what_is_deleted() {
 fn a_replica_that_is_deleted_under_its_writer_stays_deleted() {
     let (_, store) = fresh();
     let mut writer = store.create(BLOCK, STAMP, 0).unwrap();
-    store.delete(Deletion { block: BLOCK, stamp: STAMP }).unwrap();
+    store.delete(InvalidateCommand { block: BLOCK, stamp: STAMP }).unwrap();
     assert!(write(&mut writer, 0, b"late").is_err() && writer.finalize().is_err());
     assert_eq!(store.describe(BLOCK), None);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dfs_protocol::BlockId;
-use dfs_protocol::calls::datanode::{Deletion, ReplicaState};
+use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};
 use dfs_protocol::cluster::{DataNodeReport, Duty};
 
 use super::World;
@@ -47,7 +47,7 @@ impl World {
         });
         let orders =
             waiting.chain(on_their_way).flat_map(|(node, orders)| orders.iter().map(move |order| (node, *order)));
-        let hits = |&(node, Deletion { block, stamp }): &(usize, Deletion)| {
+        let hits = |&(node, InvalidateCommand { block, stamp }): &(usize, InvalidateCommand)| {
             self.nodes[node].disk.get(&block).is_some_and(|stored| stored.block.stamp <= stamp)
         };
         orders.filter(hits).map(|(node, order)| (order.block, node)).collect()

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::datanode::{Deletion, Heartbeat, Register, Replica, ReplicaState, ReportReplicas, Session};
-use dfs_protocol::calls::repair::{CopyOrder, RecoveryOrder};
+use dfs_protocol::calls::datanode::{
+    Heartbeat, InvalidateCommand, Register, Replica, ReplicaState, ReportReplicas, Session,
+};
+use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
 use dfs_protocol::cluster::Usage;
 use dfs_protocol::{BlockId, DataNodeId, RequestId};
 use uuid::Uuid;
@@ -44,12 +46,12 @@ pub(super) struct Memory {
     report: Option<Unanswered>,
     has_reported: bool,
     pub(super) changed: BTreeSet<BlockId>,
-    pub(super) deletions: Vec<Deletion>,
+    pub(super) deletions: Vec<InvalidateCommand>,
     /// Deletions that are done, and those of them that are in the report under way.
     pub(super) deleted: BTreeSet<BlockId>,
     being_reported: usize,
-    pub(super) copies: Vec<CopyOrder>,
-    pub(super) recoveries: Vec<RecoveryOrder>,
+    pub(super) copies: Vec<ReplicateCommand>,
+    pub(super) recoveries: Vec<RecoverCommand>,
 }
 
 struct Unanswered {

@@ -31,7 +31,7 @@ const DEAD_AFTER: Duration = Duration::from_secs(10);
 /// One heartbeat interval.
 const STEP: Duration = Duration::from_secs(1);
 /// Enough for several lost orders to time out, one after another.
-const LONGEST_CALM: u64 = 600;
+const MAX_CALM: u64 = 600;
 
 /// The size of a run. The seed alone decides it.
 #[derive(Debug, Clone, Copy)]
@@ -120,12 +120,12 @@ impl World {
     }
 
     fn calm_down(&mut self, when: &str, check: fn(&Self) -> Result<(), String>) {
-        let end = self.step + LONGEST_CALM;
+        let end = self.step + MAX_CALM;
         loop {
             (0..5).for_each(|_| self.advance());
             match check(self) {
                 Ok(()) => return,
-                Err(fault) => assert!(self.step < end, "{LONGEST_CALM} steps after {when}, {fault}"),
+                Err(fault) => assert!(self.step < end, "{MAX_CALM} steps after {when}, {fault}"),
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dfs_protocol::RequestId;
 use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Heartbeat, Register, ReportReplicas, Reported, Session};
+use dfs_protocol::calls::datanode::{Heartbeat, Register, ReportReplicas, ReportReply, Session};
 use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
 
 use super::World;
@@ -13,7 +13,7 @@ use crate::namespace::Change;
 use crate::state::State;
 
 /// Longer than a node takes to die.
-const LONGEST_DELAY: u64 = 15;
+const MAX_DELAY: u64 = 15;
 
 #[derive(Debug, Clone)]
 pub(super) enum Call {
@@ -64,10 +64,10 @@ impl World {
         match self.random.u32(..20) {
             0 if self.stormy => {}
             1..=3 if self.stormy => {
-                self.post(packet.clone(), LONGEST_DELAY);
+                self.post(packet.clone(), MAX_DELAY);
                 self.post(packet, 0);
             }
-            4 if self.stormy => self.post(packet, LONGEST_DELAY),
+            4 if self.stormy => self.post(packet, MAX_DELAY),
             _ => self.post(packet, 0),
         }
     }
@@ -99,7 +99,7 @@ impl World {
             Call::Heartbeat(heartbeat) => {
                 return blocks.heartbeat(&heartbeat, request, namespace, now).map_or(Answer::Forgotten, Answer::Orders);
             }
-            Call::Report(report) if blocks.report(&report, request, namespace, now) == Reported::Register => {
+            Call::Report(report) if blocks.report(&report, request, namespace, now) == ReportReply::Register => {
                 return Answer::Forgotten;
             }
             Call::Report(_) => {}

@@ -1,8 +1,8 @@
 //! How a model DataNode carries out orders. In a storm it is slow, takes them in any order, and repeats some copies.
 
 use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Deletion, ReplicaState};
-use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, CopyOrder, RecoveryOrder, ReportCorrupt};
+use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};
+use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, RecoverCommand, ReplicateCommand, ReportCorrupt};
 
 use super::World;
 use super::datanode::{Stored, number};
@@ -24,7 +24,7 @@ impl World {
         }
     }
 
-    fn delete(&mut self, node: usize, Deletion { block, stamp }: Deletion) {
+    fn delete(&mut self, node: usize, InvalidateCommand { block, stamp }: InvalidateCommand) {
         let fails = self.stormy && self.one_in(10);
         let node = &mut self.nodes[node];
         node.memory.changed.insert(block);
@@ -37,7 +37,7 @@ impl World {
         }
     }
 
-    fn copy(&mut self, source: usize, order: CopyOrder) {
+    fn copy(&mut self, source: usize, order: ReplicateCommand) {
         let (block, target) = (order.block, number(order.target.id));
         let original = self.nodes[source].disk.get(&block.id).copied();
         let original = original.filter(|stored| (stored.block, stored.state) == (block, ReplicaState::Finalized));
@@ -64,7 +64,7 @@ impl World {
         self.tell(source, Call::CopyFailed(CopyFailed { session, block: block.id, target: order.target.id }));
     }
 
-    fn recover(&mut self, leader: usize, RecoveryOrder { block, stamp, nodes, truncate_to }: RecoveryOrder) {
+    fn recover(&mut self, leader: usize, RecoverCommand { block, stamp, nodes, truncate_to }: RecoverCommand) {
         let answering: Vec<usize> = nodes.iter().map(|node| number(node.id)).filter(|&n| self.nodes[n].is_up).collect();
         let replica = |node: usize| self.nodes[node].disk.get(&block.id).map(|stored| (node, stored.block));
         let mut replicas: Vec<(usize, Block)> = answering.iter().copied().filter_map(replica).collect();

@@ -13,7 +13,9 @@ use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::{Block, DataNodeInfo};
 use dfs_protocol::calls::attributes::SetReplication;
-use dfs_protocol::calls::datanode::{Deletion, Heartbeat, Replica, ReplicaState, ReportReplicas, Reported, Session};
+use dfs_protocol::calls::datanode::{
+    Heartbeat, InvalidateCommand, Replica, ReplicaState, ReportReplicas, ReportReply, Session,
+};
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::cluster::{BlockHealth, Duty, Usage};
 use dfs_protocol::{DataNodeId, GenStamp, RequestId};
@@ -41,7 +43,7 @@ struct Cluster {
 struct Told {
     /// Source, block and target.
     copy: Vec<(u8, Block, u8)>,
-    delete: Vec<(u8, Deletion)>,
+    delete: Vec<(u8, InvalidateCommand)>,
     /// Leader and stamp.
     recover: Vec<(u8, GenStamp)>,
 }
@@ -58,8 +60,8 @@ fn number(id: DataNodeId) -> u8 {
     id.0.as_u128() as u8
 }
 
-fn deletion(block: Block) -> Deletion {
-    Deletion { block: block.id, stamp: block.stamp }
+fn deletion(block: Block) -> InvalidateCommand {
+    InvalidateCommand { block: block.id, stamp: block.stamp }
 }
 
 impl Cluster {
@@ -98,12 +100,12 @@ impl Cluster {
         RequestId { client: Uuid::nil(), call: self.calls }
     }
 
-    fn report(&mut self, node: u8, held: &[Block], deleted: &[Block]) -> Reported {
+    fn report(&mut self, node: u8, held: &[Block], deleted: &[Block]) -> ReportReply {
         let request = self.request();
         self.report_as(request, node, held, deleted)
     }
 
-    fn report_as(&mut self, request: RequestId, node: u8, held: &[Block], deleted: &[Block]) -> Reported {
+    fn report_as(&mut self, request: RequestId, node: u8, held: &[Block], deleted: &[Block]) -> ReportReply {
         let held = held.iter().map(|&block| Replica { block, state: ReplicaState::Finalized }).collect();
         let deleted = deleted.iter().map(|block| block.id).collect();
         let report = ReportReplicas { session: self.nodes[&node].0, held, deleted, partial: false };

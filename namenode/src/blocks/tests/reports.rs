@@ -42,7 +42,7 @@ fn a_report_that_was_overtaken_or_is_from_an_earlier_session_is_ignored() {
 
     cluster.join(datanode(1), &[]);
     cluster.nodes.insert(1, earlier);
-    assert_eq!((cluster.report(1, &[block], &[]), cluster.heartbeat(1)), (Reported::Register, None));
+    assert_eq!((cluster.report(1, &[block], &[]), cluster.heartbeat(1)), (ReportReply::Register, None));
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::datanode::{Heartbeat, Orders, REPORT_PAGE, Register, Registration, ReportReplicas, Reported};
+use dfs_protocol::calls::datanode::{
+    DataNodeCommands, Heartbeat, REPORT_PAGE, Register, Registration, ReportReplicas, ReportReply,
+};
 use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed};
 use dfs_protocol::{Error, Result};
 
@@ -34,20 +36,20 @@ impl Service {
         Ok(Registration { cluster: self.cluster(), pool: self.pool(), session, heartbeat_millis })
     }
 
-    pub(crate) async fn heartbeat(&self, caller: Caller, call: Heartbeat) -> Result<Orders> {
+    pub(crate) async fn heartbeat(&self, caller: Caller, call: Heartbeat) -> Result<DataNodeCommands> {
         let term = self.catch_up().await?;
         let State { namespace, blocks } = &mut *self.state.write();
         let work = blocks.heartbeat(&call, caller.request, namespace, Instant::now());
         self.datanode_news.notify_waiters();
         Ok(match work {
             Some(Work { delete, copy, recover }) => {
-                Orders::Work { cluster: self.cluster(), term, delete, copy, recover }
+                DataNodeCommands::Work { cluster: self.cluster(), term, delete, copy, recover }
             }
-            None => Orders::Register,
+            None => DataNodeCommands::Register,
         })
     }
 
-    pub(crate) async fn report_replicas(&self, caller: Caller, call: ReportReplicas) -> Result<Reported> {
+    pub(crate) async fn report_replicas(&self, caller: Caller, call: ReportReplicas) -> Result<ReportReply> {
         if call.held.len() + call.deleted.len() > REPORT_PAGE {
             return Err(Error::InvalidArgument { reason: format!("a report holds at most {REPORT_PAGE} replicas") });
         }

@@ -12,7 +12,7 @@ use crate::service::{Service, invalid, now_millis};
 use crate::state::State;
 
 /// Meanwhile blocks go with a replica fewer, which a slip of the unit must not make permanent.
-const LONGEST_MAINTENANCE_DAYS: u64 = 90;
+const MAX_MAINTENANCE_DAYS: u64 = 90;
 const DAY_MILLIS: u64 = 24 * 60 * 60 * 1000;
 
 impl Service {
@@ -30,9 +30,9 @@ impl Service {
         let change = Change::SetDuty { node, duty };
         self.reserve_for_superuser(&caller, &change)?;
         if let Duty::Maintenance { until } = duty
-            && !(1..=LONGEST_MAINTENANCE_DAYS * DAY_MILLIS).contains(&until.saturating_sub(now_millis()))
+            && !(1..=MAX_MAINTENANCE_DAYS * DAY_MILLIS).contains(&until.saturating_sub(now_millis()))
         {
-            let limit = format!("within the next {LONGEST_MAINTENANCE_DAYS} days, by the NameNode's clock");
+            let limit = format!("within the next {MAX_MAINTENANCE_DAYS} days, by the NameNode's clock");
             return Err(invalid(format!("maintenance must end {limit}")));
         }
         let is_known = {

@@ -60,12 +60,12 @@ fn folded_comment<'a>(sql: &'a str, file: &str) -> Option<&'a str> {
 #[doc(hidden)]
 pub fn suggestion(wrong: &str, valid: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const NEAR: f64 = 0.5;
-    const MOST_LISTED: usize = 15;
+    const MAX_LISTED: usize = 15;
     let valid: Vec<String> = valid.into_iter().map(|name| name.as_ref().to_owned()).collect();
     let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
     match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         None => String::new(),
-        Some(name) if likeness(name) >= NEAR || valid.len() > MOST_LISTED => format!("; did you mean `{name}`?"),
+        Some(name) if likeness(name) >= NEAR || valid.len() > MAX_LISTED => format!("; did you mean `{name}`?"),
         Some(_) => format!("; the choices are `{}`", valid.join("`, `")),
     }
 }

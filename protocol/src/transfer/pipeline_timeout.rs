@@ -2,22 +2,22 @@
 
 use std::time::Duration;
 
-const LONGEST_ALLOWANCE: Duration = Duration::from_secs(5);
-const SHORTEST: Duration = Duration::from_millis(100);
-const LONGEST: Duration = Duration::from_secs(600);
+const MAX_ALLOWANCE: Duration = Duration::from_secs(5);
+const MIN_TIMEOUT: Duration = Duration::from_millis(100);
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// How long a node may be silent before it counts as failed. A writer sends its own along, so that all of a pipeline
 /// keep the same time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Patience(Duration);
+pub struct PipelineTimeout(Duration);
 
-impl Patience {
+impl PipelineTimeout {
     /// That of Hadoop's clients, which do not state it.
     pub const HADOOP: Self = Self(Duration::from_secs(60));
 
     /// Brings `duration` within a tenth of a second and ten minutes.
     pub fn new(duration: Duration) -> Self {
-        Self(duration.clamp(SHORTEST, LONGEST))
+        Self(duration.clamp(MIN_TIMEOUT, MAX_TIMEOUT))
     }
 
     pub fn from_wire(millis: Option<u32>) -> Self {
@@ -40,6 +40,6 @@ impl Patience {
 
     /// A delay that nobody takes for a failure.
     pub fn allowance(self) -> Duration {
-        (self.0 / 4).min(LONGEST_ALLOWANCE)
+        (self.0 / 4).min(MAX_ALLOWANCE)
     }
 }
