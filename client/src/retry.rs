@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use dfs_protocol::{Error, Result};
+use dfs_protocol::{Backoff, Error, Result};
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const MAX_PAUSE: Duration = Duration::from_millis(500);
 /// How long to keep asking a NameNode that answers, but is not ready.
 const NOT_READY_PATIENCE: Duration = Duration::from_secs(30);
 /// Enough to replace a broken connection, yet a cluster that is down is reported within a second.
@@ -34,7 +32,7 @@ impl Contact {
         timeout: Duration,
         attempt: impl Fn() -> F,
     ) -> Result<T> {
-        let (start, mut pause, mut unreachable, mut not_ready) = (Instant::now(), FIRST_PAUSE, 0, None);
+        let (start, mut backoff, mut unreachable, mut not_ready) = (Instant::now(), Backoff::PEER, 0, None);
         loop {
             let outcome = attempt().await;
             let worth_retrying = if let Err(Error::Unreachable { .. }) = outcome {
@@ -47,11 +45,10 @@ impl Contact {
                     && not_ready.get_or_insert_with(Instant::now).elapsed() < NOT_READY_PATIENCE
             };
             match outcome {
-                Err(error) if worth_retrying => tracing::debug!(%error, ?pause, "trying a call again"),
+                Err(error) if worth_retrying => tracing::debug!(%error, "trying a call again"),
                 outcome => return outcome,
             }
-            sleep(pause).await;
-            pause = (pause * 2).min(MAX_PAUSE);
+            backoff.wait().await;
         }
     }
 

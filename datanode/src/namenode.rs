@@ -11,17 +11,14 @@ use dfs_protocol::calls::datanode::{
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::cluster::Usage;
 use dfs_protocol::security::Identity;
-use dfs_protocol::{BlockId, Error as CallError};
+use dfs_protocol::{Backoff, BlockId, Error as CallError};
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::deletions::Deletions;
 use crate::orders::{self, Queues};
 use crate::store::Membership;
 use crate::{Error, Node, USER};
-
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 /// Why a session ended.
 enum End {
@@ -144,14 +141,13 @@ pub(crate) async fn tell<C: Call<Reply = ()>>(node: &Node, news: &C) {
 
 /// Repeats a call for as long as the NameNode is away or unwell: a DataNode has nothing better to do.
 async fn call<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
-    let (caller, mut pause) = (node.client.http().caller(USER), FIRST_PAUSE);
+    let (caller, mut backoff, mut warned) = (node.client.http().caller(USER), Backoff::PEER, false);
     loop {
         match node.client.attempt(&caller, call).await {
             outcome @ (Ok(_) | Err(CallError::Forbidden { .. } | CallError::InvalidArgument { .. })) => return outcome,
-            Err(error) if pause == FIRST_PAUSE => tracing::warn!(%error, "waiting for the NameNode"),
+            Err(error) if !std::mem::replace(&mut warned, true) => tracing::warn!(%error, "waiting for the NameNode"),
             Err(_) => {}
         }
-        sleep(pause).await;
-        pause = (pause * 2).min(MAX_PAUSE);
+        backoff.wait().await;
     }
 }

@@ -4,6 +4,7 @@
 mod accept;
 #[cfg(feature = "server")]
 pub mod api;
+mod backoff;
 pub mod blocks;
 pub mod calls;
 pub mod cluster;
@@ -28,8 +29,9 @@ pub mod vlong;
 pub mod webhdfs;
 pub mod xattr;
 
+pub use backoff::Backoff;
 pub use error::{Error, Result};
 pub use ids::{BlockId, ClientName, ClusterId, DataNodeId, GenStamp, InodeId, NameNodeId, RequestId, SchedulerEpoch};
-pub use path::{DfsPath, MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_CHARS};
+pub use path::{DfsPath, MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_CHARS, SYSTEM_DIR};
 pub use size::parse_size;
 pub use trace::{Trace, TraceId};

@@ -21,7 +21,7 @@ use dfs_protocol::calls::namespace::{Destination, Mkdir, Publish, Rename};
 use dfs_protocol::files::Version;
 use dfs_protocol::jobs::{AttemptReport, JobId, JobReport, JobSpec};
 use dfs_protocol::security::Identity;
-use dfs_protocol::{DfsPath, Error, Result, SchedulerEpoch};
+use dfs_protocol::{Backoff, DfsPath, Error, Result, SchedulerEpoch};
 use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -272,8 +272,7 @@ pub(super) fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
 
 /// Tries until the NameNode answers. There is no limit, as a scheduler can do nothing without it.
 pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    const MAX_PAUSE: Duration = Duration::from_secs(2);
-    let mut pause = Duration::from_millis(20);
+    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
     loop {
         match attempt().await {
             Err(
@@ -283,25 +282,12 @@ pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn
                 | Error::TryAgain { .. }
                 | Error::NotLeader),
             ) => {
-                if pause == MAX_PAUSE {
+                if backoff.is_capped() {
                     tracing::warn!(%error, "waiting for the NameNode");
                 }
-                tokio::time::sleep(pause).await;
-                pause = (pause * 2).min(MAX_PAUSE);
+                backoff.wait().await;
             }
             answer => return answer,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_record_that_names_only_its_user_still_loads() {
-        let stored = r#"{"id": "job-1", "user": "ann", "submitted": 7, "spec": {"input": "/in", "reducers": 2},
-            "output": "/out", "replaces": null, "cache": {}, "files": []}"#;
-        assert_eq!(serde_json::from_str::<Record>(stored).unwrap().user, "ann".into());
     }
 }

@@ -2,11 +2,10 @@
 
 use dfs_client::Client;
 use dfs_protocol::calls::namespace::Mkdir;
-use dfs_protocol::{DfsPath, Result};
+use dfs_protocol::{DfsPath, Result, SYSTEM_DIR};
 
 use super::job_files::if_present;
 
-pub(super) const SYSTEM_DIR: &str = "/.dfs";
 const OPEN: u16 = 0o755;
 const UNLISTED: u16 = 0o711;
 const CLOSED: u16 = 0o700;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::{Client, CreateOptions, Trace};
+use dfs_protocol::Backoff;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -11,9 +12,8 @@ use crate::command::Log;
 use crate::fault::Result;
 use crate::messages::AttemptId;
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// Each store is an edit on the NameNode, so a long attempt makes few.
-const MAX_PAUSE: Duration = Duration::from_secs(30);
+const STORE_INTERVALS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
 /// Returns once `work` has ended and all of its log is stored. If it is cancelled, the log is still stored soon after.
 pub(super) async fn with_log<T>(
@@ -33,9 +33,9 @@ pub(super) async fn with_log<T>(
 }
 
 async fn keep_storing(client: Client, id: AttemptId, log: Arc<Mutex<Log>>, ended: CancellationToken) {
-    let (mut pause, mut last) = (FIRST_PAUSE, false);
+    let (mut intervals, mut last) = (STORE_INTERVALS, false);
     while !last {
-        last = tokio::time::timeout(pause, ended.cancelled()).await.is_ok();
+        last = tokio::time::timeout(intervals.next_delay(), ended.cancelled()).await.is_ok();
         let news = log.lock().news();
         // The rows matter more than the log, so this does not fail the attempt.
         if let Some(text) = news
@@ -43,7 +43,6 @@ async fn keep_storing(client: Client, id: AttemptId, log: Arc<Mutex<Log>>, ended
         {
             tracing::warn!(job = %id.job, %error, "cannot store the log of {id}");
         }
-        pause = MAX_PAUSE.min(2 * pause);
     }
 }
 

@@ -17,11 +17,10 @@ mod spool;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use dfs_client::{Client, DataNodeReport};
 use dfs_protocol::http::{Listen, Listener};
-use dfs_protocol::{Error, Result};
+use dfs_protocol::{Backoff, Error, Result};
 use tokio::runtime::Runtime;
 use url::Url;
 
@@ -186,17 +185,15 @@ impl Drop for TaskThreads {
 
 /// Tries until a peer answers. There is no limit: a worker has nothing else to do.
 async fn until_ok<T, F: Future<Output = Result<T>>>(peer: &str, attempt: impl Fn() -> F) -> T {
-    const MAX_PAUSE: Duration = Duration::from_millis(500);
-    let (mut pause, mut warned) = (Duration::from_millis(10), false);
+    let (mut backoff, mut warned) = (Backoff::PEER, false);
     loop {
         match attempt().await {
             Ok(answer) => return answer,
-            Err(error) if pause == MAX_PAUSE && !std::mem::replace(&mut warned, true) => {
+            Err(error) if backoff.is_capped() && !std::mem::replace(&mut warned, true) => {
                 tracing::warn!(%error, "waiting for {peer}")
             }
             Err(_) => {}
         }
-        tokio::time::sleep(pause).await;
-        pause = (pause + pause / 2).min(MAX_PAUSE);
+        backoff.wait().await;
     }
 }

@@ -24,7 +24,7 @@ use dfs_protocol::exception::Exception;
 use dfs_protocol::http::{Http, Peer};
 use dfs_protocol::rpc::{Call, Protocol};
 use dfs_protocol::security::{Claims, HadoopToken, Identity, Secret, Signature};
-use dfs_protocol::{DfsPath, Error, InodeId, Result};
+use dfs_protocol::{Backoff, DfsPath, Error, InodeId, Result};
 use prost::Message;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
@@ -35,7 +35,7 @@ use crate::service::{Service, invalid};
 /// `hdfs-native` never try again, nor does Java's unless it is set up for several NameNodes.
 const HOLD_TIME: Duration = Duration::from_secs(10);
 /// It doubles after each attempt, since each may add to the log or the audit log.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const FIRST_BACKOFF: Duration = Duration::from_millis(25);
 /// HDFS gives the paths below this special meanings, so they must not be taken for ordinary ones.
 const RESERVED: &str = "/.reserved/";
 /// Followed by an id, it names a file wherever that has moved.
@@ -75,14 +75,13 @@ impl Protocol for ClientProtocol {
         if let Err(standby) = self.service.check_leading() {
             return cluster::from_a_standby(&call.method).ok_or_else(|| standby.into());
         }
-        let (deadline, mut pause) = (Instant::now() + HOLD_TIME, FIRST_PAUSE);
+        let (deadline, mut backoff) = (Instant::now() + HOLD_TIME, Backoff::new(FIRST_BACKOFF, HOLD_TIME));
         loop {
             let outcome = visit.attempt(call).await;
             match visit.earlier_fault(call, &outcome).map_or(outcome, Err) {
                 Ok(response) => return response.ok_or_else(|| call.unsupported()),
                 Err(Error::TryAgain { .. } | Error::SafeMode { .. }) if Instant::now() < deadline => {
-                    sleep_until(deadline.min(Instant::now() + pause)).await;
-                    pause *= 2;
+                    sleep_until(deadline.min(Instant::now() + backoff.next_delay())).await;
                 }
                 Err(Error::TryAgain { .. }) if call.method == "complete" => {
                     return Ok(replies::Flag::from(false).encode_to_vec());

@@ -1,14 +1,12 @@
 //! Who may do what: POSIX permissions with the sticky bit. A superuser may do anything.
 
 use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::{DfsPath, Error, InodeId, Result};
+use dfs_protocol::{DfsPath, Error, InodeId, Result, SYSTEM_DIR};
 use serde::{Deserialize, Serialize};
 
 use super::{Namespace, ROOT};
 
 pub(crate) const STICKY: u16 = 0o1000;
-/// Holds the jobs and the revoked tokens. Whoever could put another in its place could act as anyone.
-pub(crate) const SYSTEM_DIR: &str = "/.dfs";
 
 /// A caller with the rights that it had when it called. An edit stores them, so replay needs no configuration.
 #[derive(Debug, Clone, Serialize, Deserialize)]

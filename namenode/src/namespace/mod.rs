@@ -42,7 +42,7 @@ use dfs_protocol::{
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub(crate) use self::access::{STICKY, SYSTEM_DIR, User};
+pub(crate) use self::access::{STICKY, User};
 use self::accounts::Accounts;
 use self::answers::Answers;
 pub(crate) use self::block_table::BlockState;

@@ -4,26 +4,21 @@
 //! an empty disk never starts a second filesystem: it waits to be added.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use dfs_protocol::Result;
 use dfs_protocol::calls::members::Introduction;
+use dfs_protocol::{Backoff, Result};
 use futures::future::join_all;
 use openraft::BasicNode;
 use openraft::errors::RaftError;
-use tokio::time::sleep;
 use url::Url;
 
 use super::{Journal, fatal};
-
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 impl Journal {
     /// Returns once this NameNode is a member, and has heard from each peer where it is.
     pub(crate) async fn meet(&self, peers: &[Url]) -> Result<()> {
         join_all(peers.iter().map(|url| self.until_introduced(url))).await;
-        let (mut pause, mut told) = (FIRST_PAUSE, String::new());
+        let (mut backoff, mut told) = (Backoff::PEER, String::new());
         while self.membership().nodes().next().is_none() {
             let answers = join_all(peers.iter().map(|url| self.until_introduced(url))).await;
             match founders(self.id(), peers, &answers) {
@@ -33,30 +28,28 @@ impl Journal {
                         return Err(fatal(error));
                     }
                 }
-                Err(obstacle) if pause == MAX_PAUSE && obstacle != told => {
+                Err(obstacle) if backoff.is_capped() && obstacle != told => {
                     tracing::warn!("{obstacle}");
                     told = obstacle;
                 }
                 _ => {}
             }
-            sleep(pause).await;
-            pause = MAX_PAUSE.min(2 * pause);
+            backoff.wait().await;
         }
         Ok(())
     }
 
     async fn until_introduced(&self, url: &Url) -> Introduction {
-        let (mut pause, mut told) = (FIRST_PAUSE, false);
+        let (mut backoff, mut told) = (Backoff::PEER, false);
         loop {
             match self.network.introduce(url).await {
                 Ok(introduction) => return introduction,
-                Err(error) if pause == MAX_PAUSE && !std::mem::replace(&mut told, true) => {
+                Err(error) if backoff.is_capped() && !std::mem::replace(&mut told, true) => {
                     tracing::warn!(peer = url.authority(), %error, "waiting for a NameNode in --peers");
                 }
                 Err(_) => {}
             }
-            sleep(pause).await;
-            pause = MAX_PAUSE.min(2 * pause);
+            backoff.wait().await;
         }
     }
 }

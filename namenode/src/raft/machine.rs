@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use dfs_protocol::Backoff;
 use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
@@ -17,8 +18,7 @@ use crate::state::State;
 use crate::storage::{DataDir, SnapshotFile, is_full};
 
 /// Between attempts at a snapshot, each of which fills the disk for a moment.
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const MAX_PAUSE: Duration = Duration::from_mins(5);
+const FULL_DISK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_mins(5));
 
 /// How far into the log a state reaches.
 type Position = SnapshotMetaOf<Types>;
@@ -132,14 +132,13 @@ impl RaftSnapshotBuilder<Types> for Frozen {
 
     /// Raft would stop at a failure, so a full disk is waited out. The log keeps every edit meanwhile.
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = FULL_DISK_BACKOFF;
         loop {
             match self.snapshots.save(self.position.clone(), self.namespace.clone()).await {
                 Err(error) if is_full(&error) => tracing::error!(%error, "the snapshot must wait until there is room"),
                 saved => return saved,
             }
-            tokio::time::sleep(pause).await;
-            pause = MAX_PAUSE.min(2 * pause);
+            backoff.wait().await;
         }
     }
 }

@@ -9,10 +9,10 @@ use dfs_protocol::calls::Caller;
 use dfs_protocol::calls::attributes::SetTimes;
 use dfs_protocol::calls::tokens::Revoke;
 use dfs_protocol::security::{Claims, TokenId};
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_protocol::{DfsPath, Error, Result, SYSTEM_DIR};
 
 use super::{Service, new_caller, now_millis};
-use crate::namespace::{Change, DIRECTORY_MODE, SYSTEM_DIR};
+use crate::namespace::{Change, DIRECTORY_MODE};
 
 const PRIVATE: u16 = 0o700;
 

@@ -8,11 +8,10 @@ use dfs_client::{Client, FileStatus};
 use dfs_protocol::calls::namespace::{CheckWritable, Publish, PublishPartitions};
 use dfs_protocol::files::Version;
 use dfs_protocol::jobs::{JobSpec, Output, Overwrite, Source};
-use dfs_protocol::{DfsPath, Error, SchedulerEpoch};
+use dfs_protocol::{DfsPath, Error, SYSTEM_DIR, SchedulerEpoch};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::job_files::{JobFiles, Record, if_present};
-use super::system_dirs::SYSTEM_DIR;
 use crate::fault::{Result, fatal};
 use crate::formats::{part_suffix, partitions};
 use crate::messages::AttemptId;

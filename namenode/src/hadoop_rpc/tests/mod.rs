@@ -190,7 +190,7 @@ async fn a_call_is_held_while_the_namenode_starts() {
     service.adopt(starting.state);
     let mut client = Client::connect(&service, "ann", 1).await;
     let mut creating = pin!(client.create("/f"));
-    assert!(timeout(4 * FIRST_PAUSE, &mut creating).await.is_err());
+    assert!(timeout(4 * FIRST_BACKOFF, &mut creating).await.is_err());
     service.set_safe_mode(new_caller("ann"), SetSafeMode { on: false }).await.unwrap();
     creating.await.unwrap();
 }

@@ -125,7 +125,7 @@ async fn until_refused(client: &mut Client) -> String {
             Ok(_) => assert!(Instant::now() < deadline, "the token is still accepted"),
             Err(class) => return class,
         }
-        tokio::time::sleep(FIRST_PAUSE).await;
+        tokio::time::sleep(FIRST_BACKOFF).await;
     }
 }
 
@@ -232,7 +232,7 @@ async fn an_open_connection_is_worth_no_more_than_its_token() {
     fs::write(&current, Secret::generate().unwrap()).unwrap();
     let is_rotated = async {
         while cluster.token(&carls).password == old_token.password {
-            tokio::time::sleep(FIRST_PAUSE).await;
+            tokio::time::sleep(FIRST_BACKOFF).await;
         }
     };
     timeout(DEADLINE, is_rotated).await.unwrap();
