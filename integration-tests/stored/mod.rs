@@ -1,8 +1,10 @@
-//! What earlier versions stored must still open. `record` made each directory here, and none is ever changed.
+//! What earlier versions stored must still open. `record` and `record-group` made the directories here, and none is
+//! ever changed.
 
 use std::fs;
 use std::path::Path;
 
+use serde_json::Value;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -10,6 +12,7 @@ use crate::cluster::Cluster;
 use crate::wait::wait_until;
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/integration-tests/stored/format-1");
+const FORMAT_1_GROUP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/integration-tests/stored/format-1-group");
 /// The recorded trash and jobs must not expire, however old they get.
 const KEEP_ALL: [(&str, &str); 2] = [("DFS_TRASH_KEEP", "1000y"), ("DFS_KEEP_HISTORY", "1000y")];
 
@@ -28,16 +31,32 @@ fn start_on_a_copy(recording: &str, env: &[(&str, &str)]) -> Cluster {
     Cluster::start_in(root, &["--datanodes", "1"], &[&KEEP_ALL, env].concat())
 }
 
-#[test]
-fn format_1_says_what_it_said_when_it_was_recorded() {
-    let cluster = start_on_a_copy(FORMAT_1, &[]);
-    let transcript = fs::read_to_string(Path::new(FORMAT_1).join("transcript")).unwrap();
+#[track_caller]
+fn assert_transcript_holds(cluster: &Cluster, recording: &str) {
+    let transcript = fs::read_to_string(Path::new(recording).join("transcript")).unwrap();
     let commands = transcript.lines().filter_map(|line| line.strip_prefix("$ "));
     let replayed: String = commands.map(|command| format!("$ {command}\n{}", cluster.typed(command).ok())).collect();
     assert_eq!(replayed, transcript);
+}
 
-    let jobs = cluster.typed("job list --json").ok();
-    let jobs: Vec<serde_json::Value> = jobs.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+fn list_jobs(cluster: &Cluster) -> Vec<Value> {
+    cluster.typed("job list --json").ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn restore_backup(cluster: &mut Cluster, recording: &str) {
+    let dir = cluster.process("namenode-0").dir.clone();
+    cluster.kill("namenode-0");
+    fs::remove_dir_all(&dir).unwrap();
+    cluster.dfs(&["admin", "restore", "--dir", dir.to_str().unwrap(), &format!("{recording}/backup")]).ok();
+    cluster.restart("namenode-0");
+}
+
+#[test]
+fn format_1_says_what_it_said_when_it_was_recorded() {
+    let cluster = start_on_a_copy(FORMAT_1, &[]);
+    assert_transcript_holds(&cluster, FORMAT_1);
+
+    let jobs = list_jobs(&cluster);
     assert_eq!(jobs.len(), 2);
     for job in jobs {
         let report = cluster.dfs(&["job", "status", "--json", job["id"].as_str().unwrap()]).json();
@@ -62,11 +81,8 @@ fn format_1_can_be_written_on() {
 #[test]
 fn a_backup_of_format_1_can_be_restored() {
     let mut cluster = start_on_a_copy(FORMAT_1, &[]);
-    let (dir, names) = (cluster.process("namenode-0").dir.clone(), cluster.typed("ls -R /snapshot").ok());
-    cluster.kill("namenode-0");
-    fs::remove_dir_all(&dir).unwrap();
-    cluster.dfs(&["admin", "restore", "--dir", dir.to_str().unwrap(), &format!("{FORMAT_1}/backup")]).ok();
-    cluster.restart("namenode-0");
+    let names = cluster.typed("ls -R /snapshot").ok();
+    restore_backup(&mut cluster, FORMAT_1);
 
     assert_eq!(cluster.typed("ls -R /snapshot").ok(), names);
     cluster.typed("ls /log").fails_with(&["no such file"]);
@@ -80,4 +96,40 @@ fn format_1_grows_to_three_namenodes_and_outlives_the_first() {
     cluster.kill("namenode-0");
     assert_eq!(cluster.tree("/snapshot"), before);
     assert_eq!(cluster.typed("job list --json").ok().lines().count(), 2);
+}
+
+#[test]
+fn a_group_in_format_1_catches_up_its_lagging_member() {
+    let mut cluster = start_on_a_copy(FORMAT_1_GROUP, &[]);
+    assert_transcript_holds(&cluster, FORMAT_1_GROUP);
+    // With another member gone, an edit commits only once the one that lagged has every edit before it.
+    cluster.kill("namenode-1");
+    cluster.typed("mkdir /new").ok();
+    assert_transcript_holds(&cluster, FORMAT_1_GROUP);
+}
+
+#[test]
+fn jobs_in_format_1_keep_their_outcomes_and_an_unfinished_one_runs_again() {
+    let cluster = start_on_a_copy(FORMAT_1_GROUP, &[]);
+    let job = |name: &str| list_jobs(&cluster).into_iter().find(|job| job["name"] == name).unwrap();
+    for state in ["succeeded", "failed", "killed"] {
+        assert_eq!(job(state)["state"], state);
+    }
+    assert!(cluster.dfs(&["job", "logs", job("failed")["id"].as_str().unwrap()]).ok().contains("out of luck"));
+
+    assert_eq!(job("unfinished")["state"], "running");
+    cluster.typed("touch /go-on").ok();
+    wait_until("the unfinished job ends", || job("unfinished")["state"] != "running");
+    assert_eq!(cluster.cat("/unfinished/part-*"), b"ADA\n");
+}
+
+#[test]
+fn a_groups_backup_in_format_1_restores_to_one_namenode() {
+    let mut cluster = Cluster::start_with(&["--datanodes", "1"]);
+    cluster.kill("datanode-0");
+    restore_backup(&mut cluster, FORMAT_1_GROUP);
+
+    assert_eq!(cluster.tree("/succeeded").len(), 3);
+    assert!(cluster.typed("getfattr -d -e hex /in").ok().contains("user.origin=0x00ff"));
+    cluster.typed("ls /late").fails_with(&["no such file"]);
 }
