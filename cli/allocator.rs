@@ -11,7 +11,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const PURGE_DELAY: mi_option_t = 15;
 
 /// Trades some speed for a process that is no larger than what it holds.
-pub(crate) fn return_freed_memory_at_once() {
+pub(crate) fn disable_purge_delay() {
     // SAFETY: it stores one word, which other threads only read, and for which either value is valid.
     unsafe { mi_option_set_default(PURGE_DELAY, 0) }
 }
@@ -21,11 +21,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_number_still_names_the_delay() {
+    fn purge_delay_is_still_mimallocs_option_15() {
         // SAFETY: it reads one word.
         let delay = || unsafe { libmimalloc_sys::mi_option_get(PURGE_DELAY) };
         assert_eq!(delay(), 1000);
-        return_freed_memory_at_once();
+        disable_purge_delay();
         assert_eq!(delay(), 0);
     }
 }

@@ -5,12 +5,12 @@
 use std::env;
 use std::process::Command;
 
-const FIRST_GLIBC_THAT_UNPACKS: (u32, u32) = (2, 36);
+const MIN_GLIBC_FOR_RELR: (u32, u32) = (2, 36);
 
 fn main() {
     println!("cargo::rerun-if-changed=cli/build.rs");
     let is_native = env::var("HOST") == env::var("TARGET");
-    if is_native && glibc_version() >= Some(FIRST_GLIBC_THAT_UNPACKS) {
+    if is_native && glibc_version() >= Some(MIN_GLIBC_FOR_RELR) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }

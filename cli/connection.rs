@@ -19,7 +19,7 @@ pub(crate) struct Connection {
     /// The cluster's address; separate several NameNodes with commas
     #[arg(long, global = true, env = "DFS_NAMENODE", value_name = "URL", default_value = DEFAULT_NAMENODE)]
     #[arg(display_order = 100)]
-    namenode: Addresses,
+    namenode: NameNodeUrls,
     /// How long a DataNode may be silent; a NameNode that restarts is given three times as long
     #[arg(long, global = true, env = "DFS_SERVER_TIMEOUT", value_name = "DURATION", default_value = "20s")]
     #[arg(value_parser = parse_server_timeout, display_order = 101)]
@@ -30,12 +30,12 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
-        self.client_of(self.namenode.clone())
+        self.client_for(self.namenode.clone())
     }
 
     /// For a cluster that was named in another way.
-    pub(crate) fn client_of(&self, namenodes: Addresses) -> anyhow::Result<Client> {
-        Ok(client_of(namenodes, &self.security.load()?)?.with_timeout(self.server_timeout))
+    pub(crate) fn client_for(&self, namenodes: NameNodeUrls) -> anyhow::Result<Client> {
+        Ok(client_for(namenodes, &self.security.load()?)?.with_timeout(self.server_timeout))
     }
 }
 
@@ -45,7 +45,7 @@ fn parse_server_timeout(text: &str) -> anyhow::Result<Duration> {
     Ok(timeout)
 }
 
-pub(crate) fn client_of(namenodes: Addresses, security: &Security) -> anyhow::Result<Client> {
+pub(crate) fn client_for(namenodes: NameNodeUrls, security: &Security) -> anyhow::Result<Client> {
     let user = security.token.as_ref().map_or_else(user, |token| Ok(token.unverified().user.name.clone()))?;
     Ok(Client::with_security(namenodes.0, &user, security)?)
 }
@@ -76,9 +76,9 @@ pub(crate) fn server_url(text: &str) -> anyhow::Result<Url> {
 
 /// The addresses of one or more NameNodes, written with commas between them.
 #[derive(Debug, Clone)]
-pub(crate) struct Addresses(pub(crate) Vec<Url>);
+pub(crate) struct NameNodeUrls(pub(crate) Vec<Url>);
 
-impl Addresses {
+impl NameNodeUrls {
     pub(crate) fn first(&self) -> Url {
         self.0[0].clone()
     }
@@ -88,7 +88,7 @@ impl Addresses {
     }
 }
 
-impl FromStr for Addresses {
+impl FromStr for NameNodeUrls {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
@@ -96,7 +96,7 @@ impl FromStr for Addresses {
     }
 }
 
-impl fmt::Display for Addresses {
+impl fmt::Display for NameNodeUrls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.iter().map(|url| url.origin().ascii_serialization()).collect::<Vec<_>>().join(","))
     }

@@ -40,7 +40,7 @@ const JOBS: [(&str, &str); 2] = [
 pub(crate) async fn run() -> anyhow::Result<ExitCode> {
     let mut signals = StopSignals::catch()?;
     let dir = tempfile::Builder::new().prefix("dfs-demo-").tempdir().context("cannot make a temporary directory")?;
-    let mut cluster = LocalCluster::new(Settings::throwaway(dir.path().join("cluster")))?;
+    let mut cluster = LocalCluster::new(Settings::temporary(dir.path().join("cluster")))?;
     let outcome = signals.interrupt(tour(&mut cluster, dir.path())).await;
     cluster.stop().await?;
     outcome?;
@@ -54,8 +54,8 @@ async fn tour(cluster: &mut LocalCluster, dir: &Path) -> anyhow::Result<()> {
     print(format_args!(
         "Started a NameNode at {namenode}, a scheduler, and three DataNodes with a worker beside each."
     ))?;
-    let client = crate::connection::client_of(namenode, &Default::default())?;
-    let tour = Tour { nodes: node_names(cluster, &client).await?, client };
+    let client = crate::connection::client_for(namenode, &Default::default())?;
+    let tour = Demo { nodes: node_names(cluster, &client).await?, client };
     heading(&format!("Storing files in blocks of {BLOCK_SIZE} bytes, {REPLICATION} replicas of each"))?;
     for (path, text) in DATA {
         tour.store(&path.parse()?, text).await?;
@@ -84,12 +84,12 @@ fn heading(title: &str) -> anyhow::Result<()> {
     Ok(["", &format!("== {title}"), ""].iter().try_for_each(print)?)
 }
 
-struct Tour {
+struct Demo {
     client: Client,
     nodes: BTreeMap<DataNodeId, String>,
 }
 
-impl Tour {
+impl Demo {
     async fn store(&self, path: &DfsPath, text: &'static str) -> anyhow::Result<()> {
         let mut writer =
             self.client.create(path, CreateOptions::default().block_size(BLOCK_SIZE).replication(REPLICATION)).await?;

@@ -34,7 +34,7 @@ pub(crate) struct Logging {
 
 impl Logging {
     /// Runs a server with its logs on. In a JSON log, the error that ends it is a JSON line like the rest.
-    pub(crate) async fn around(self, server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
+    pub(crate) async fn run_server(self, server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
         install(self.log_format, SERVER_FILTER);
         match server.await {
             Ok(()) => Ok(ExitCode::SUCCESS),
@@ -48,7 +48,7 @@ impl Logging {
 }
 
 /// A client logs only if `RUST_LOG` asks it to.
-pub(crate) fn for_client() {
+pub(crate) fn init_for_client() {
     install(LogFormat::Text, "off");
 }
 

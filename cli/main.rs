@@ -79,7 +79,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let cli: Cli = job::parse_command_line(shell::hadoop::respell(std::env::args_os()));
+    let cli: Cli = job::parse_command_line(shell::hadoop::normalize_args(std::env::args_os()));
     run(cli.command).unwrap_or_else(|error| terminal::exit_code(&error))
 }
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap_complete::Shell;
 
-use crate::terminal::print_exactly;
+use crate::terminal::print_raw;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -30,7 +30,7 @@ impl Command {
                 // The generator would panic on a closed pipe.
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut dfs, "dfs", &mut script);
-                print_exactly(String::from_utf8(script)?)?;
+                print_raw(String::from_utf8(script)?)?;
             }
             Self::Man { dir } => fs::create_dir_all(&dir)
                 .and_then(|()| clap_mangen::generate_to(dfs, &dir))

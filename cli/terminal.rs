@@ -13,16 +13,16 @@ use crate::signals::Interrupted;
 /// Standard output cannot be written, so there is no point in going on.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to standard output: {0}")]
-pub(crate) struct OutputFailed(pub(crate) io::Error);
+pub(crate) struct StdoutError(pub(crate) io::Error);
 
-impl OutputFailed {
+impl StdoutError {
     /// The reader has seen enough, as `head` does. That is not a fault.
-    pub(crate) fn reader_left(&self) -> bool {
+    pub(crate) fn is_broken_pipe(&self) -> bool {
         self.0.kind() == io::ErrorKind::BrokenPipe
     }
 
-    pub(crate) fn unless_reader_left(self) -> Result<(), Self> {
-        if self.reader_left() { Ok(()) } else { Err(self) }
+    pub(crate) fn ignore_broken_pipe(self) -> Result<(), Self> {
+        if self.is_broken_pipe() { Ok(()) } else { Err(self) }
     }
 }
 
@@ -32,17 +32,17 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// Prints one line of results.
-pub(crate) fn print(line: impl Display) -> Result<(), OutputFailed> {
-    writeln!(io::stdout(), "{}", printable(&line.to_string())).map_err(OutputFailed)
+pub(crate) fn print(line: impl Display) -> Result<(), StdoutError> {
+    writeln!(io::stdout(), "{}", printable(&line.to_string())).map_err(StdoutError)
 }
 
 /// Prints results as they are, and at once. The caller has made any name in them [`printable`], or has reason not to.
-pub(crate) fn print_exactly(text: impl Display) -> Result<(), OutputFailed> {
-    write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()).map_err(OutputFailed)
+pub(crate) fn print_raw(text: impl Display) -> Result<(), StdoutError> {
+    write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()).map_err(StdoutError)
 }
 
 /// Prints a line that is for people rather than scripts, on standard error.
-pub(crate) fn print_note(line: impl Display) {
+pub(crate) fn print_stderr(line: impl Display) {
     // If standard error is gone, there is nowhere left to say so.
     io::stderr().write_all(format!("{}\n", printable(&line.to_string())).as_bytes()).ok();
 }
@@ -67,14 +67,14 @@ pub(crate) fn print_error(error: &anyhow::Error) {
         Some(Error::Unreachable { .. }) => "; start a cluster with `dfs up`, or name one with --namenode",
         _ => "",
     };
-    print_note(format_args!("dfs: {error:#}{advice}"));
+    print_stderr(format_args!("dfs: {error:#}{advice}"));
 }
 
 /// Reports the error that ended a command, unless the user brought the end about.
 pub(crate) fn exit_code(error: &anyhow::Error) -> ExitCode {
     if let Some(interrupted) = error.downcast_ref::<Interrupted>() {
         interrupted.exit_code()
-    } else if error.downcast_ref().is_some_and(OutputFailed::reader_left) {
+    } else if error.downcast_ref().is_some_and(StdoutError::is_broken_pipe) {
         ExitCode::SUCCESS
     } else {
         print_error(error);

@@ -38,21 +38,21 @@ impl Backup {
         }
         let directory = path::absolute(&self.file).with_context(cannot_write)?.with_file_name("");
         // The kind alone, since the whole error would name a draft that the user has never heard of.
-        let mut draft = NamedTempFile::new_in(&directory)
+        let mut temp_file = NamedTempFile::new_in(&directory)
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(cannot_write)?;
         let (mut download, mut length) = (pin!(client.backup().await?), 0);
         while let Some(bytes) = download.try_next().await? {
-            block_in_place(|| draft.as_file_mut().write_all(&bytes)).with_context(cannot_write)?;
+            block_in_place(|| temp_file.as_file_mut().write_all(&bytes)).with_context(cannot_write)?;
             length += bytes.len() as u64;
         }
-        block_in_place(|| self.publish(draft, &directory)).with_context(cannot_write)?;
+        block_in_place(|| self.commit(temp_file, &directory)).with_context(cannot_write)?;
         Ok(length)
     }
 
-    fn publish(&self, draft: NamedTempFile, directory: &Path) -> io::Result<()> {
-        draft.as_file().sync_all()?;
-        if self.force { draft.persist(&self.file) } else { draft.persist_noclobber(&self.file) }?;
+    fn commit(&self, temp_file: NamedTempFile, directory: &Path) -> io::Result<()> {
+        temp_file.as_file().sync_all()?;
+        if self.force { temp_file.persist(&self.file) } else { temp_file.persist_noclobber(&self.file) }?;
         File::open(directory)?.sync_all()
     }
 }

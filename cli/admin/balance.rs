@@ -4,7 +4,7 @@ use dfs_client::Client;
 use indicatif::BinaryBytes;
 use tokio::time::sleep;
 
-use super::{Bulletin, LOOK_EVERY};
+use super::{POLL_INTERVAL, ProgressLog};
 use crate::terminal::print;
 
 #[derive(clap::Args)]
@@ -22,14 +22,14 @@ fn parse_points(text: &str) -> anyhow::Result<f64> {
 
 impl Balance {
     pub(super) async fn run(self, client: &Client) -> anyhow::Result<()> {
-        let mut bulletin = Bulletin::default();
+        let mut progress_log = ProgressLog::default();
         let left = loop {
             let progress = client.balance(self.threshold).await?;
             if progress.finished {
                 break progress.bytes_to_move;
             }
-            bulletin.post(format!("Left to move: {}", BinaryBytes(progress.bytes_to_move)));
-            sleep(LOOK_EVERY).await;
+            progress_log.update(format!("Left to move: {}", BinaryBytes(progress.bytes_to_move)));
+            sleep(POLL_INTERVAL).await;
         };
         Ok(print(match left {
             0 => format!("Balanced: every DataNode's use is within {} points of the cluster's.", self.threshold),

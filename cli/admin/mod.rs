@@ -1,8 +1,8 @@
 //! `dfs admin`: the operator's commands.
 
+mod admin_state;
 mod backup;
 mod balance;
-mod duty;
 pub(crate) mod namenodes;
 mod nodes;
 mod quota;
@@ -15,10 +15,10 @@ use std::time::{Duration, Instant};
 
 use crate::connection::Connection;
 use crate::logging;
-use crate::terminal::print_note;
+use crate::terminal::print_stderr;
 
 /// How often a command that waits asks the NameNode again.
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub(crate) struct Admin {
@@ -40,11 +40,11 @@ enum Command {
     #[command(alias = "-safemode")]
     Safemode(safe_mode::SafeMode),
     /// Retire DataNodes: copy their blocks elsewhere, and wait until they can be switched off
-    Decommission(duty::Decommission),
+    Decommission(admin_state::Decommission),
     /// Let DataNodes be switched off for a while, without copying all their blocks
-    Maintenance(duty::Maintenance),
+    Maintenance(admin_state::Maintenance),
     /// Put DataNodes back in service
-    Recommission(duty::Recommission),
+    Recommission(admin_state::Recommission),
     /// Move replicas from fuller DataNodes to emptier ones
     Balance(balance::Balance),
     /// Show or set the limits on directories' names and space
@@ -57,7 +57,7 @@ enum Command {
 
 impl Admin {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        logging::for_client();
+        logging::init_for_client();
         let client = &self.connection.client()?;
         match self.command {
             Command::Report(command) => command.run(client).await?,
@@ -77,17 +77,17 @@ impl Admin {
 
 /// Tells on standard error how a long wait is going, seldom enough to suit a log as well as a terminal.
 #[derive(Default)]
-struct Bulletin {
+struct ProgressLog {
     last: Option<(Instant, String)>,
 }
 
-impl Bulletin {
-    const QUIET_FOR: Duration = Duration::from_secs(5);
+impl ProgressLog {
+    const MIN_INTERVAL: Duration = Duration::from_secs(5);
 
-    fn post(&mut self, news: String) {
-        if self.last.as_ref().is_none_or(|(at, old)| *old != news && at.elapsed() >= Self::QUIET_FOR) {
-            print_note(&news);
-            self.last = Some((Instant::now(), news));
+    fn update(&mut self, message: String) {
+        if self.last.as_ref().is_none_or(|(at, old)| *old != message && at.elapsed() >= Self::MIN_INTERVAL) {
+            print_stderr(&message);
+            self.last = Some((Instant::now(), message));
         }
     }
 }

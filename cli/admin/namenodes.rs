@@ -5,10 +5,10 @@ use dfs_client::{Client, Error, NameNodeReport};
 use serde_json::json;
 use url::Url;
 
-use super::Bulletin;
+use super::ProgressLog;
 use super::table::print_table;
 use crate::connection::server_url;
-use crate::terminal::{print, print_json, print_note};
+use crate::terminal::{print, print_json, print_stderr};
 
 #[derive(clap::Args)]
 pub(super) struct NameNodes {
@@ -53,9 +53,13 @@ impl NameNodes {
                     add(client, url).await?;
                 }
             }
-            Action::Remove { name } => client.remove_namenode(named(client, &name).await?.member.id).await?,
-            Action::HandOver { name: Some(name) } => client.hand_over(named(client, &name).await?.member.id).await?,
-            Action::HandOver { name: None } => client.hand_over(successor(client).await?.member.id).await?,
+            Action::Remove { name } => client.remove_namenode(find_namenode(client, &name).await?.member.id).await?,
+            Action::HandOver { name: Some(name) } => {
+                client.hand_over(find_namenode(client, &name).await?.member.id).await?
+            }
+            Action::HandOver { name: None } => {
+                client.hand_over(most_up_to_date_follower(client).await?.member.id).await?
+            }
         }
         if is_change {
             // Once this is answered, a new leader has taken office, and the list shows it.
@@ -68,23 +72,23 @@ impl NameNodes {
 
 /// Takes as long as the namespace takes to copy.
 pub(crate) async fn add(client: &Client, url: Url) -> anyhow::Result<()> {
-    let mut bulletin = Bulletin::default();
+    let mut progress_log = ProgressLog::default();
     loop {
         match client.add_namenode(url.clone()).await {
-            Err(Error::TryAgain { reason }) => bulletin.post(format!("Waiting: {reason}")),
+            Err(Error::TryAgain { reason }) => progress_log.update(format!("Waiting: {reason}")),
             outcome => return Ok(outcome?),
         }
     }
 }
 
-async fn named(client: &Client, name: &str) -> anyhow::Result<NameNodeReport> {
+async fn find_namenode(client: &Client, name: &str) -> anyhow::Result<NameNodeReport> {
     let url = server_url(name).ok();
-    let is_meant = |node: &NameNodeReport| node.member.id.to_string() == name || Some(&node.member.url) == url.as_ref();
-    let found = client.namenodes().await?.into_iter().find(is_meant);
+    let is_match = |node: &NameNodeReport| node.member.id.to_string() == name || Some(&node.member.url) == url.as_ref();
+    let found = client.namenodes().await?.into_iter().find(is_match);
     found.with_context(|| format!("no NameNode has the address or id {name:?}; `dfs admin namenodes` lists them"))
 }
 
-async fn successor(client: &Client) -> anyhow::Result<NameNodeReport> {
+async fn most_up_to_date_follower(client: &Client) -> anyhow::Result<NameNodeReport> {
     let followers = client.namenodes().await?.into_iter().filter(|node| role(node) == "follower");
     followers.max_by_key(applied).context("no other NameNode answers, so none can take over")
 }
@@ -126,7 +130,7 @@ fn show(namenodes: &[NameNodeReport]) -> anyhow::Result<()> {
     let (all, up) = (voters.clone().count(), voters.filter(|node| node.answer.is_some()).count());
     match up.checked_sub(all / 2 + 1) {
         Some(spare) => print(format_args!("{up} of {all} answer, and the cluster can lose {spare} more."))?,
-        None => print_note(format_args!("{up} of {all} answer. The cluster serves again once {} do.", all / 2 + 1)),
+        None => print_stderr(format_args!("{up} of {all} answer. The cluster serves again once {} do.", all / 2 + 1)),
     }
     Ok(())
 }

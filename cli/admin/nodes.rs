@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use dfs_client::{DataNodeId, DataNodeReport};
 
 /// As many characters of an id as the report shows.
-const SHORT_ID: usize = 8;
+const SHORT_ID_LEN: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct NodeNames {
@@ -15,7 +15,7 @@ pub(super) struct NodeNames {
 
 impl NodeNames {
     /// Fails unless every name stands for exactly one node.
-    pub(super) fn among(&self, known: &[DataNodeReport]) -> anyhow::Result<Vec<DataNodeId>> {
+    pub(super) fn resolve(&self, known: &[DataNodeReport]) -> anyhow::Result<Vec<DataNodeId>> {
         self.nodes.iter().map(|name| find(name, known)).collect()
     }
 }
@@ -25,7 +25,7 @@ fn find(name: &str, known: &[DataNodeReport]) -> anyhow::Result<DataNodeId> {
     if let Ok(id) = name.parse() {
         return Ok(DataNodeId(id));
     }
-    let mut matches: Vec<_> = known.iter().filter(|node| answers_to(node, name)).collect();
+    let mut matches: Vec<_> = known.iter().filter(|node| matches_name(node, name)).collect();
     // A machine whose disks were replaced is listed under its old id too.
     if matches.iter().any(|node| node.live) {
         matches.retain(|node| node.live);
@@ -36,7 +36,7 @@ fn find(name: &str, known: &[DataNodeReport]) -> anyhow::Result<DataNodeId> {
     Ok(first.info.id)
 }
 
-fn answers_to(DataNodeReport { info, .. }: &DataNodeReport, name: &str) -> bool {
+fn matches_name(DataNodeReport { info, .. }: &DataNodeReport, name: &str) -> bool {
     let name =
         name.trim_start_matches("http://").trim_start_matches("https://").trim_end_matches('/').to_ascii_lowercase();
     let is_at = |host: &str| {
@@ -44,7 +44,7 @@ fn answers_to(DataNodeReport { info, .. }: &DataNodeReport, name: &str) -> bool 
     };
     is_at(&info.host.to_ascii_lowercase())
         || is_at(&info.ip.to_string())
-        || (name.len() >= SHORT_ID && info.id.to_string().starts_with(&name))
+        || (name.len() >= SHORT_ID_LEN && info.id.to_string().starts_with(&name))
 }
 
 pub(super) fn address(node: &DataNodeReport) -> String {
@@ -52,5 +52,5 @@ pub(super) fn address(node: &DataNodeReport) -> String {
 }
 
 pub(super) fn short_id(node: &DataNodeReport) -> String {
-    node.info.id.to_string()[..SHORT_ID].to_owned()
+    node.info.id.to_string()[..SHORT_ID_LEN].to_owned()
 }

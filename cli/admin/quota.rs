@@ -29,7 +29,7 @@ fn parse_quota<E>(text: &str, parse_limit: fn(&str) -> Result<u64, E>) -> Result
 }
 
 #[derive(Serialize)]
-struct Account {
+struct QuotaUsage {
     path: DfsPath,
     #[serde(flatten)]
     summary: Summary,
@@ -37,17 +37,17 @@ struct Account {
 
 impl Quotas {
     pub(super) async fn run(self, client: &Client) -> anyhow::Result<()> {
-        let mut accounts = Vec::new();
+        let mut usages = Vec::new();
         for path in self.find_directories(client).await? {
             if self.names.is_some() || self.space.is_some() {
                 client.set_quota(&path, self.names, self.space).await?;
             }
-            accounts.push(Account { summary: client.summary(&path).await?, path });
+            usages.push(QuotaUsage { summary: client.summary(&path).await?, path });
         }
         if self.json {
-            return accounts.iter().try_for_each(print_json);
+            return usages.iter().try_for_each(print_json);
         }
-        Ok(print_table(["NAMES", "QUOTA", "SPACE", "QUOTA", "DIRECTORY"], 0..=3, accounts.iter().map(Account::row))?)
+        Ok(print_table(["NAMES", "QUOTA", "SPACE", "QUOTA", "DIRECTORY"], 0..=3, usages.iter().map(QuotaUsage::row))?)
     }
 
     /// All of them first, so that a slip in one changes none.
@@ -65,7 +65,7 @@ impl Quotas {
     }
 }
 
-impl Account {
+impl QuotaUsage {
     fn row(&self) -> [String; 5] {
         let Summary { files, directories, space, name_quota, space_quota, .. } = self.summary;
         let none = || "none".to_owned();

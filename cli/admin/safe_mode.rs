@@ -4,8 +4,8 @@ use dfs_client::Client;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{Bulletin, LOOK_EVERY};
-use crate::terminal::{print, print_json, print_note};
+use super::{POLL_INTERVAL, ProgressLog};
+use crate::terminal::{print, print_json, print_stderr};
 
 #[derive(clap::Args)]
 pub(super) struct SafeMode {
@@ -33,13 +33,13 @@ impl SafeMode {
         if let Action::Enter | Action::Leave = self.action {
             client.set_safe_mode(self.action == Action::Enter).await?;
         }
-        let mut bulletin = Bulletin::default();
+        let mut progress_log = ProgressLog::default();
         let reason = loop {
             match client.cluster().await?.safe_mode_reason {
-                Some(reason) if self.action == Action::Wait => bulletin.post(format!("Waiting: {reason}")),
+                Some(reason) if self.action == Action::Wait => progress_log.update(format!("Waiting: {reason}")),
                 reason => break reason,
             }
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
         };
         if self.json {
             return print_json(&json!({"safe_mode": reason.is_some(), "safe_mode_reason": reason}));
@@ -47,7 +47,7 @@ impl SafeMode {
         // Scripts look for Hadoop's very words.
         print(if reason.is_some() { "Safe mode is ON" } else { "Safe mode is OFF" })?;
         if let Some(reason) = reason {
-            print_note(format_args!("Reason: {reason}"));
+            print_stderr(format_args!("Reason: {reason}"));
         }
         Ok(())
     }

@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::terminal::{OutputFailed, print, printable};
+use crate::terminal::{StdoutError, print, printable};
 
 /// The columns in `numbers` are set to the right.
 pub(super) fn print_table<const N: usize>(
     header: [&str; N],
     numbers: RangeInclusive<usize>,
     rows: impl Iterator<Item = [String; N]>,
-) -> Result<(), OutputFailed> {
+) -> Result<(), StdoutError> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header);
     table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));

@@ -9,32 +9,32 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::signals::StopSignals;
 
-const REDRAW_EVERY: Duration = Duration::from_millis(250);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 /// With no bar to draw, there is nothing to ask for until the job ends.
-const QUIET_WAIT: Duration = Duration::from_secs(20);
+const LONG_POLL_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long enough for a scheduler or NameNode to be restarted, after which the job goes on.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(120);
+const MAX_OUTAGE: Duration = Duration::from_secs(120);
 
 pub(crate) async fn follow(client: &Client, id: &JobId) -> anyhow::Result<JobReport> {
     let style =
         ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks, {elapsed}{msg}").expect("the template is valid");
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    let (wait, mut last_answer) = (if bar.is_hidden() { QUIET_WAIT } else { REDRAW_EVERY }, Instant::now());
+    let (wait, mut last_reply) = (if bar.is_hidden() { LONG_POLL_TIMEOUT } else { REDRAW_INTERVAL }, Instant::now());
     loop {
         match client.job(id, wait).await {
             Ok(report) if report.state != JobState::Running => return Ok(report),
             Ok(JobReport { stages, .. }) => {
-                last_answer = Instant::now();
+                last_reply = Instant::now();
                 bar.set_length(stages.iter().map(|stage| stage.tasks).sum());
                 bar.set_position(stages.iter().map(|stage| stage.succeeded).sum());
                 bar.set_message(format!(", {} running", stages.iter().map(|stage| stage.running).sum::<u64>()));
             }
-            Err(error) if is_outage(&error) && last_answer.elapsed() > OUTAGE_PATIENCE => {
+            Err(error) if is_outage(&error) && last_reply.elapsed() > MAX_OUTAGE => {
                 return Err(error).with_context(|| format!("lost sight of {id}, which may yet finish"));
             }
             Err(error) if is_outage(&error) => {
                 bar.set_message(", waiting for the cluster");
-                tokio::time::sleep(REDRAW_EVERY).await;
+                tokio::time::sleep(REDRAW_INTERVAL).await;
             }
             Err(error) => return Err(error.into()),
         }

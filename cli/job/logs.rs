@@ -7,7 +7,7 @@ use dfs_client::{Client, DfsPath, Error};
 use futures::TryStreamExt;
 use serde::Serialize;
 
-use crate::terminal::{OutputFailed, print, print_json, print_note};
+use crate::terminal::{StdoutError, print, print_json, print_stderr};
 
 #[derive(clap::Args)]
 pub(super) struct Logs {
@@ -48,7 +48,7 @@ impl Logs {
         }
         if !shown {
             let nor = if self.failed { "" } else { ", or written to standard error" };
-            print_note(format_args!("No attempt of {id} has failed{nor}."));
+            print_stderr(format_args!("No attempt of {id} has failed{nor}."));
         }
         Ok(())
     }
@@ -63,7 +63,7 @@ async fn read(client: &Client, path: &DfsPath) -> dfs_client::Result<String> {
 }
 
 impl Entry {
-    fn print(&self) -> Result<(), OutputFailed> {
+    fn print(&self) -> Result<(), StdoutError> {
         let AttemptReport { stage, task, attempt, worker, state, error, .. } = &self.attempt;
         let state = format!("{state:?}").to_lowercase();
         print(format_args!("==> stage {stage}, task {task}, attempt {attempt}, on {worker}: {state} <=="))?;

@@ -20,7 +20,7 @@ use self::spec_file::{SpecArgs, SpecFile};
 pub(crate) use self::streaming::parse_command_line;
 use crate::connection::Connection;
 use crate::signals::StopSignals;
-use crate::terminal::{print, print_error, print_exactly, print_json};
+use crate::terminal::{print, print_error, print_json, print_raw};
 
 #[derive(Subcommand)]
 pub(crate) enum Commands {
@@ -88,14 +88,14 @@ impl Job {
             Action::Run(spec) => self.run_all(&client, &spec.load()?).await?,
             Action::Submit(spec) => self.submit(&client, &spec.load()?).await?,
             Action::Explain(spec) => self.explain(&client, &spec.load()?).await?,
-            Action::Status { id, wait: true } => self.conclude(&follow(&client, &JobId(id.clone())).await?)?,
+            Action::Status { id, wait: true } => self.report_result(&follow(&client, &JobId(id.clone())).await?)?,
             Action::Status { id, .. } => self.show(&client.job(&JobId(id.clone()), Duration::ZERO).await?)?,
             Action::List { limit } if self.json => client.jobs(*limit).await?.iter().try_for_each(print_json)?,
             Action::List { limit } => show::list(&client.jobs(*limit).await?)?,
             Action::Kill { id } => self.show(&client.kill_job(&JobId(id.clone())).await?)?,
             Action::Logs(logs) => logs.show(&client, self.json).await?,
             Action::Streaming(flags) => return Ok(self.streaming(&client, flags).await),
-            Action::Schema => print_exactly(format_args!("{:#}\n", spec_schema()))?,
+            Action::Schema => print_raw(format_args!("{:#}\n", spec_schema()))?,
             Action::Aggregate => streaming::aggregate()?,
         }
         Ok(ExitCode::SUCCESS)
@@ -105,19 +105,19 @@ impl Job {
         let mut signals = StopSignals::catch()?;
         for (index, spec) in file.jobs.iter().enumerate() {
             // A signal waits for the answer, or the job might start with nobody left to stop it.
-            let id = client.submit_job(spec, &file.dir).await.map_err(|error| file.blame(index, error))?.id;
-            self.see_through(client, &id, &mut signals).await?;
+            let id = client.submit_job(spec, &file.dir).await.map_err(|error| file.locate_error(index, error))?.id;
+            self.run_to_completion(client, &id, &mut signals).await?;
         }
         Ok(())
     }
 
     /// Waits for a job, and fails unless it succeeded. A signal kills it.
-    async fn see_through(&self, client: &Client, id: &JobId, signals: &mut StopSignals) -> anyhow::Result<()> {
+    async fn run_to_completion(&self, client: &Client, id: &JobId, signals: &mut StopSignals) -> anyhow::Result<()> {
         let interrupted = tokio::select! {
-            report = follow(client, id) => return self.conclude(&report?),
+            report = follow(client, id) => return self.report_result(&report?),
             interrupted = signals.next() => interrupted,
         };
-        if let Err(error) = kill(client, id, signals).await.and_then(|report| self.conclude(&report)) {
+        if let Err(error) = kill(client, id, signals).await.and_then(|report| self.report_result(&report)) {
             print_error(&error);
         }
         Err(interrupted.into())
@@ -125,17 +125,18 @@ impl Job {
 
     async fn submit(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         ensure!(file.jobs.len() == 1, "each job in this file must wait for the one before; use `dfs job run`");
-        let report = client.submit_job(&file.jobs[0], &file.dir).await.map_err(|error| file.blame(0, error))?;
-        self.announce(&report)
+        let report = client.submit_job(&file.jobs[0], &file.dir).await.map_err(|error| file.locate_error(0, error))?;
+        self.print_submitted(&report)
     }
 
-    fn announce(&self, started: &JobReport) -> anyhow::Result<()> {
+    fn print_submitted(&self, started: &JobReport) -> anyhow::Result<()> {
         if self.json { print_json(started) } else { Ok(print(&started.id)?) }
     }
 
     async fn explain(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         for (index, spec) in file.jobs.iter().enumerate() {
-            let explanation = client.explain_job(spec, &file.dir).await.map_err(|error| file.blame(index, error))?;
+            let explanation =
+                client.explain_job(spec, &file.dir).await.map_err(|error| file.locate_error(index, error))?;
             if self.json { print_json(&explanation)? } else { show::explanation(&explanation)? }
         }
         Ok(())
@@ -146,7 +147,7 @@ impl Job {
     }
 
     /// Shows an ended job, and fails unless it succeeded.
-    fn conclude(&self, report: &JobReport) -> anyhow::Result<()> {
+    fn report_result(&self, report: &JobReport) -> anyhow::Result<()> {
         if self.json || report.state == JobState::Succeeded {
             self.show(report)?;
         }

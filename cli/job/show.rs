@@ -4,9 +4,9 @@ use chrono::{DateTime, Local};
 use dfs_client::jobs::{Explanation, JobReport, JobState, SplitPlan};
 use indicatif::{BinaryBytes, HumanCount};
 
-use crate::terminal::{OutputFailed, print};
+use crate::terminal::{StdoutError, print};
 
-pub(crate) fn report(job: &JobReport) -> Result<(), OutputFailed> {
+pub(crate) fn report(job: &JobReport) -> Result<(), StdoutError> {
     let counters = &job.counters;
     let line = |label: &str, text: String| print(format_args!("  {label:<8} {text}"));
     print(format_args!(
@@ -14,36 +14,36 @@ pub(crate) fn report(job: &JobReport) -> Result<(), OutputFailed> {
         job.id,
         job.name,
         state(job),
-        took(job).map_or(String::new(), |took| format!(" in {took}"))
+        duration(job).map_or(String::new(), |duration| format!(" in {duration}"))
     ))?;
     job.error.iter().try_for_each(|error| line("error", error.clone()))?;
     for (number, stage) in job.stages.iter().enumerate() {
-        let (done, workers) = (stage.succeeded, counted(stage.workers.len() as u64, "worker"));
+        let (done, workers) = (stage.succeeded, pluralize(stage.workers.len() as u64, "worker"));
         line(
             &format!("stage {number}"),
-            format!("{done} of {} done, on {workers}", counted(stage.tasks, &format!("{} task", stage.kind))),
+            format!("{done} of {} done, on {workers}", pluralize(stage.tasks, &format!("{} task", stage.kind))),
         )?;
     }
     let (local, rack, remote) = (counters.data_local_tasks, counters.rack_local_tasks, counters.remote_tasks);
     line("locality", format!("{local} beside their data, {rack} in its rack, {remote} elsewhere"))?;
     let (near, far) = (BinaryBytes(counters.local_bytes_read), BinaryBytes(counters.remote_bytes_read));
-    line("read", format!("{}, {near} local and {far} remote", counted(counters.input_records, "record")))?;
+    line("read", format!("{}, {near} local and {far} remote", pluralize(counters.input_records, "record")))?;
     if counters.cache_downloads + counters.cache_hits > 0 {
         line(
             "cache",
-            format!("{}, {}", counted(counters.cache_downloads, "download"), counted(counters.cache_hits, "hit")),
+            format!("{}, {}", pluralize(counters.cache_downloads, "download"), pluralize(counters.cache_hits, "hit")),
         )?;
     }
     line(
         "shuffled",
-        format!("{}, {}", counted(counters.shuffle_records, "record"), BinaryBytes(counters.shuffle_bytes)),
+        format!("{}, {}", pluralize(counters.shuffle_records, "record"), BinaryBytes(counters.shuffle_bytes)),
     )?;
     counters.user.iter().try_for_each(|(name, amount)| line("counted", format!("{name}: {amount}")))?;
     if counters.failed_attempts > 0 {
-        line("failed", counted(counters.failed_attempts, "attempt"))?;
+        line("failed", pluralize(counters.failed_attempts, "attempt"))?;
     }
     if counters.bad_records > 0 {
-        line("skipped", format!("{}, such as:", counted(counters.bad_records, "bad record")))?;
+        line("skipped", format!("{}, such as:", pluralize(counters.bad_records, "bad record")))?;
         job.bad_record_samples.iter().try_for_each(|sample| line("", sample.clone()))?;
     }
     match job.state {
@@ -51,7 +51,7 @@ pub(crate) fn report(job: &JobReport) -> Result<(), OutputFailed> {
             "wrote",
             format!(
                 "{}, {}, to {}",
-                counted(counters.output_records, "record"),
+                pluralize(counters.output_records, "record"),
                 BinaryBytes(counters.output_bytes),
                 job.output
             ),
@@ -60,23 +60,23 @@ pub(crate) fn report(job: &JobReport) -> Result<(), OutputFailed> {
     }
 }
 
-pub(super) fn list(jobs: &[JobReport]) -> Result<(), OutputFailed> {
-    let row = |[id, state, submitted, took, user, name]: [&str; 6]| {
-        print(format_args!("{id:<28}  {state:<9}  {submitted:<16}  {took:>8}  {user:<10}  {name}"))
+pub(super) fn list(jobs: &[JobReport]) -> Result<(), StdoutError> {
+    let row = |[id, state, submitted, duration, user, name]: [&str; 6]| {
+        print(format_args!("{id:<28}  {state:<9}  {submitted:<16}  {duration:>8}  {user:<10}  {name}"))
     };
     row(["ID", "STATE", "SUBMITTED", "TOOK", "USER", "NAME"])?;
     jobs.iter().try_for_each(|job| {
         let submitted = DateTime::from_timestamp_millis(job.submitted.cast_signed()).unwrap_or_default();
         let submitted = submitted.with_timezone(&Local).format("%Y-%m-%d %H:%M").to_string();
-        row([&job.id.0, state(job), &submitted, &took(job).unwrap_or_default(), &job.user, &job.name])
+        row([&job.id.0, state(job), &submitted, &duration(job).unwrap_or_default(), &job.user, &job.name])
     })
 }
 
-pub(super) fn explanation(job: &Explanation) -> Result<(), OutputFailed> {
+pub(super) fn explanation(job: &Explanation) -> Result<(), StdoutError> {
     print(format_args!("Job {}", job.name))?;
     for (number, stage) in job.stages.iter().enumerate() {
         print("")?;
-        let tasks = counted(stage.tasks as u64, &format!("{} task", stage.kind));
+        let tasks = pluralize(stage.tasks as u64, &format!("{} task", stage.kind));
         print(format_args!("Stage {number}: {tasks}, writing {}", stage.writes))?;
         stage.operators.lines().try_for_each(|operator| print(format_args!("  {operator}")))?;
         stage.splits.iter().try_for_each(split)?;
@@ -84,11 +84,11 @@ pub(super) fn explanation(job: &Explanation) -> Result<(), OutputFailed> {
     Ok(())
 }
 
-fn split(SplitPlan { task, pieces, nodes }: &SplitPlan) -> Result<(), OutputFailed> {
+fn split(SplitPlan { task, pieces, nodes }: &SplitPlan) -> Result<(), StdoutError> {
     let what = match &pieces[..] {
         [] => return print(format_args!("  split {task}: empty")),
         [one] => format!("{} [{}, {})", one.path, one.offset, one.offset + one.length),
-        [first, rest @ ..] => format!("{} and {}", first.path, counted(rest.len() as u64, "more file")),
+        [first, rest @ ..] => format!("{} and {}", first.path, pluralize(rest.len() as u64, "more file")),
     };
     print(format_args!(
         "  split {task}: {what} on {}",
@@ -105,10 +105,10 @@ fn state(job: &JobReport) -> &'static str {
     }
 }
 
-fn took(job: &JobReport) -> Option<String> {
+fn duration(job: &JobReport) -> Option<String> {
     Some(format!("{:.2} s", job.finished?.saturating_sub(job.submitted) as f64 / 1000.0))
 }
 
-fn counted(count: u64, noun: &str) -> String {
+fn pluralize(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

@@ -67,7 +67,7 @@ impl SpecFile {
     }
 
     /// Names the file, and the job in it, if the spec is at fault.
-    pub(super) fn blame(&self, index: usize, error: Error) -> anyhow::Error {
+    pub(super) fn locate_error(&self, index: usize, error: Error) -> anyhow::Error {
         match error {
             Error::InvalidJob { reason } if self.jobs.len() > 1 => {
                 anyhow!("{}, job {}: {reason}", self.name, index + 1)

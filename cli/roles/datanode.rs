@@ -11,8 +11,8 @@ use dfs_datanode::{Config, DataNode};
 use dfs_protocol::blocks::DEFAULT_RACK;
 use futures::TryFutureExt;
 
-use super::{Bound, Network, Role, Started};
-use crate::connection::Addresses;
+use super::{Endpoints, Network, Role, Started};
+use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Flags {
     dirs: Vec<PathBuf>,
     /// The NameNode's address; separate several with commas
     #[arg(long, env = "DFS_NAMENODE", value_name = "URL")]
-    namenode: Addresses,
+    namenode: NameNodeUrls,
     /// The address for HTTP
     #[arg(long, env = "DFS_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9864")]
     listen: SocketAddr,
@@ -75,8 +75,8 @@ impl Role for Flags {
         (config.scrub_every, config.scrub_rate) = (self.scrub_every, self.scrub_rate);
         config.max_connections = self.max_connections.get();
         let node = DataNode::start(config).await?;
-        dirs.iter().try_for_each(|dir| network.keep_private(dir))?;
-        let bound = Bound::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);
+        dirs.iter().try_for_each(|dir| network.restrict_permissions(dir))?;
+        let bound = Endpoints::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);
         Ok(Started { bound, serving: Box::pin(node.run().err_into()) })
     }
 }

@@ -19,7 +19,7 @@ use dfs_protocol::security::Security;
 use futures::future::BoxFuture;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::supervision::Bound;
+use self::supervision::Endpoints;
 use crate::logging::Logging;
 use crate::security::ServerSecurity;
 use crate::signals::StopSignals;
@@ -54,7 +54,7 @@ pub(crate) trait Role: clap::Args {
 
 /// A server whose ports are bound, and the future that serves them.
 pub(crate) struct Started {
-    bound: Bound,
+    bound: Endpoints,
     serving: BoxFuture<'static, anyhow::Result<()>>,
 }
 
@@ -76,11 +76,11 @@ impl<R: Role> Server<R> {
     async fn run(self) -> anyhow::Result<ExitCode> {
         let (mut signals, supervised) = (StopSignals::catch()?, self.supervised);
         // Whatever a server has acknowledged is on disk already, so stopping needs no ceremony.
-        let until_stopped = self.logging.around(async {
+        let until_stopped = self.logging.run_server(async {
             tokio::select! {
                 outcome = self.serve() => outcome,
                 _ = signals.next() => Ok(()),
-                () = supervision::parent_gone(), if supervised => Ok(()),
+                () = supervision::wait_for_parent_exit(), if supervised => Ok(()),
             }
         });
         until_stopped.await
@@ -134,7 +134,7 @@ impl Network {
     }
 
     /// With authentication, closes a data directory to the machine's other accounts, such as the one for commands.
-    fn keep_private(&self, dir: &Path) -> anyhow::Result<()> {
+    fn restrict_permissions(&self, dir: &Path) -> anyhow::Result<()> {
         const OTHERS: u32 = 0o077;
         // A disk that cannot be looked at has failed, which is for its DataNode to report.
         match fs::metadata(dir).map(|found| found.permissions().mode()) {

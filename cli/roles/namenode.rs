@@ -9,8 +9,8 @@ use dfs_namenode::{Config, Group, NameNode};
 use futures::TryFutureExt;
 use humantime::parse_duration;
 
-use super::{Bound, Network, Role, Started};
-use crate::connection::Addresses;
+use super::{Endpoints, Network, Role, Started};
+use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub(crate) struct Flags {
     init: bool,
     /// The addresses of all the NameNodes of a group, this one too, with commas between them
     #[arg(long, env = "DFS_PEERS", value_name = "URL,URL,URL")]
-    peers: Option<Addresses>,
+    peers: Option<NameNodeUrls>,
     /// The address for HTTP: clients, DataNodes and WebHDFS
     #[arg(long, env = "DFS_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9870")]
     listen: SocketAddr,
@@ -72,8 +72,8 @@ impl Role for Flags {
         config.audit_size = self.audit_size;
         config.block_token_ttl = self.block_token_ttl;
         let node = NameNode::start(config).await?;
-        network.keep_private(&self.dir)?;
-        let bound = Bound::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);
+        network.restrict_permissions(&self.dir)?;
+        let bound = Endpoints::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);
         Ok(Started { bound, serving: Box::pin(node.run().err_into()) })
     }
 }

@@ -8,8 +8,8 @@ use clap::builder::BoolishValueParser;
 use dfs_compute::{PlanningLimits, Scheduler, SchedulerConfig};
 use futures::TryFutureExt;
 
-use super::{Bound, Network, Role, Started};
-use crate::connection::Addresses;
+use super::{Endpoints, Network, Role, Started};
+use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub(crate) struct Flags {
     dir: PathBuf,
     /// The NameNode's address; separate several with commas
     #[arg(long, env = "DFS_NAMENODE", value_name = "URL")]
-    namenode: Addresses,
+    namenode: NameNodeUrls,
     /// The address for HTTP
     #[arg(long, env = "DFS_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8088")]
     listen: SocketAddr,
@@ -70,7 +70,7 @@ impl Role for Flags {
         config.user = self.user.unwrap_or(config.user);
         config.standby = self.standby.then_some(self.take_over_after);
         let scheduler = Scheduler::start(config).await?;
-        let bound = Bound::new(scheduler.url(), &[("--listen", scheduler.address())]);
+        let bound = Endpoints::new(scheduler.url(), &[("--listen", scheduler.address())]);
         Ok(Started { bound, serving: Box::pin(scheduler.run().err_into()) })
     }
 }

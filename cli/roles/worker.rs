@@ -8,12 +8,12 @@ use dfs_compute::{Worker, WorkerConfig};
 use futures::TryFutureExt;
 use url::Url;
 
-use super::{Bound, Network, Role, Started};
-use crate::connection::{Addresses, server_url};
+use super::{Endpoints, Network, Role, Started};
+use crate::connection::{NameNodeUrls, server_url};
 use crate::units::parse_size;
 
 /// A busy slot frees tens of megabytes a second. Below this, keeping them for reuse would take a worker past its budget.
-const TIGHT_SLOT_BYTES: u64 = 256 << 20;
+const LOW_MEMORY_SLOT_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -22,7 +22,7 @@ pub(crate) struct Flags {
     dir: PathBuf,
     /// The NameNode's address; separate several with commas
     #[arg(long, env = "DFS_NAMENODE", value_name = "URL")]
-    namenode: Addresses,
+    namenode: NameNodeUrls,
     /// The HTTP address of the DataNode on this machine
     #[arg(long, env = "DFS_DATANODE", value_name = "URL", value_parser = server_url)]
     datanode: Url,
@@ -53,11 +53,11 @@ impl Role for Flags {
         config.cache_size = self.cache_size;
         config.command_user = self.command_user;
         config.other_keys.extend(network.tls_key.clone());
-        if config.memory / (config.slots as u64) < TIGHT_SLOT_BYTES {
-            crate::allocator::return_freed_memory_at_once();
+        if config.memory / (config.slots as u64) < LOW_MEMORY_SLOT_BYTES {
+            crate::allocator::disable_purge_delay();
         }
         let worker = Worker::start(config).await?;
-        let bound = Bound::new(worker.url(), &[("--listen", worker.address())]);
+        let bound = Endpoints::new(worker.url(), &[("--listen", worker.address())]);
         Ok(Started { bound, serving: Box::pin(worker.run().err_into()) })
     }
 }

@@ -16,11 +16,11 @@ const DEFAULT_HTTP_PORT: u16 = 9870;
 /// Options that may come before the command, each with a value. They are not global, since not every command has them.
 const LEADING_OPTIONS: [&str; 4] = ["-D", "-fs", "--fs", "--namenode"];
 /// Commands that Hadoop has retired and old scripts still use, with the command and flag that each stands for.
-const RETIRED: [[&str; 3]; 3] = [["rmr", "rm", "-r"], ["lsr", "ls", "-R"], ["dus", "du", "-s"]];
+const DEPRECATED_COMMANDS: [[&str; 3]; 3] = [["rmr", "rm", "-r"], ["lsr", "ls", "-R"], ["dus", "du", "-s"]];
 
 /// Rewrites a command line into our own spelling, with the command first. What it does not know, it leaves for the
 /// parser to refuse.
-pub(crate) fn respell(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+pub(crate) fn normalize_args(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let mut words = arguments.into_iter().peekable();
     let mut line: Vec<_> = words.next().into_iter().collect();
     words.next_if(|word| word == "dfs" || word == "fs");
@@ -31,7 +31,7 @@ pub(crate) fn respell(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsSt
     }
     let Some(name) = words.next() else { return line };
     let mut undashed = name.to_str().map_or("", |name| name.strip_prefix('-').unwrap_or(name));
-    if let Some([_, command, flag]) = RETIRED.iter().find(|[retired, ..]| *retired == undashed) {
+    if let Some([_, command, flag]) = DEPRECATED_COMMANDS.iter().find(|[deprecated, ..]| *deprecated == undashed) {
         undashed = command;
         leading.push(flag.into());
     }
@@ -57,11 +57,11 @@ fn with_double_dashes(command: &clap::Command, words: impl Iterator<Item = OsStr
         .map(|name| format!("-{name}"))
         .collect();
     let mut flags_ended = false;
-    let respell = |word: OsString| {
+    let normalize_args = |word: OsString| {
         flags_ended |= word == "--";
         long_flags.iter().find(|flag| !flags_ended && word == ***flag).map_or(word, |flag| format!("-{flag}").into())
     };
-    words.map(respell).collect()
+    words.map(normalize_args).collect()
 }
 
 #[derive(clap::Args)]
@@ -149,14 +149,14 @@ impl Filesystem {
 
     pub(super) async fn namenode(&self) -> anyhow::Result<Url> {
         #[derive(Deserialize)]
-        struct Signpost {
+        struct HttpEndpoint {
             http_port: u16,
             scheme: String,
         }
         match self {
             Self::Web(url) => Ok(url.clone()),
             Self::Rpc(url) => {
-                let Signpost { http_port, scheme } = Http::new(&Default::default())?.get(url, "/").await?;
+                let HttpEndpoint { http_port, scheme } = Http::new(&Default::default())?.get(url, "/").await?;
                 Ok(format!("{scheme}://{}:{http_port}", url.host_str().unwrap_or_default()).parse()?)
             }
         }
@@ -168,8 +168,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn hadoops_spelling_becomes_ours() {
-        for (typed, meant) in [
+    fn hadoop_style_arguments_are_normalized() {
+        for (argument, meant) in [
             ("-put a b", "put a b"),
             ("dfs -rm -r -skipTrash a -- -skipTrash", "rm -r --skipTrash a -- -skipTrash"),
             ("fs -D a=b -Dc=d -fs URL -copyFromLocal a", "copyFromLocal -D a=b -Dc=d --fs URL a"),
@@ -180,7 +180,7 @@ mod tests {
             ("--version", "--version"),
             ("-bogus", "-bogus"),
         ] {
-            let line = respell(["program"].into_iter().chain(typed.split(' ')).map(OsString::from));
+            let line = normalize_args(["program"].into_iter().chain(argument.split(' ')).map(OsString::from));
             assert_eq!(line[1..].join(" ".as_ref()), meant);
         }
     }

@@ -12,14 +12,14 @@ use futures::stream::{BoxStream, Stream, TryStreamExt, poll_fn};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
-use crate::terminal::OutputFailed;
+use crate::terminal::StdoutError;
 
 /// The size of the client's packets, which then go out without a copy.
-const PIECE_BYTES: usize = 512 << 10;
+const CHUNK_BYTES: usize = 512 << 10;
 /// How far one side may run ahead of the other, which bounds the memory of a copy.
-const QUEUED_PIECES: usize = 4;
+const MAX_QUEUED_CHUNKS: usize = 4;
 /// Fewer when reading, since the system reads ahead too, and the writer keeps packets of its own.
-const PIECES_AHEAD: usize = 1;
+const READ_AHEAD_CHUNKS: usize = 1;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum LocalSource {
@@ -35,13 +35,13 @@ impl LocalSource {
     /// Its pieces, read ahead of their use. Even opening is left to the other thread, since opening a named pipe
     /// waits for its writer.
     pub(super) fn read_ahead(self) -> BoxStream<'static, anyhow::Result<Bytes>> {
-        let (sender, mut pieces) = mpsc::channel(PIECES_AHEAD);
+        let (sender, mut chunks) = mpsc::channel(READ_AHEAD_CHUNKS);
         spawn_blocking(move || {
-            if let Err(error) = self.open().and_then(|file| read_pieces(file, &sender)) {
+            if let Err(error) = self.open().and_then(|file| read_chunks(file, &sender)) {
                 sender.blocking_send(Err(error).context(self)).ok();
             }
         });
-        Box::pin(poll_fn(move |context| pieces.poll_recv(context)))
+        Box::pin(poll_fn(move |context| chunks.poll_recv(context)))
     }
 
     fn open(&self) -> io::Result<File> {
@@ -62,24 +62,24 @@ impl fmt::Display for LocalSource {
 }
 
 /// Stops at the end of the source, or once nobody wants more.
-fn read_pieces(source: File, pieces: &mpsc::Sender<anyhow::Result<Bytes>>) -> io::Result<()> {
+fn read_chunks(source: File, chunks: &mpsc::Sender<anyhow::Result<Bytes>>) -> io::Result<()> {
     let metadata = source.metadata()?;
     let (is_regular, expected) = (metadata.is_file(), metadata.len() as usize);
-    let mut source = BufReader::with_capacity(if is_regular { 0 } else { PIECE_BYTES }, source);
+    let mut source = BufReader::with_capacity(if is_regular { 0 } else { CHUNK_BYTES }, source);
     loop {
         // A pipe may pause for hours, so what it has given is passed on without waiting for more.
-        let length = if is_regular { PIECE_BYTES } else { source.fill_buf()?.len() };
-        let mut piece = Vec::with_capacity(if is_regular { length.min(expected) } else { length });
-        source.by_ref().take(length as u64).read_to_end(&mut piece)?;
-        if piece.is_empty() || pieces.blocking_send(Ok(piece.into())).is_err() {
+        let length = if is_regular { CHUNK_BYTES } else { source.fill_buf()?.len() };
+        let mut chunk = Vec::with_capacity(if is_regular { length.min(expected) } else { length });
+        source.by_ref().take(length as u64).read_to_end(&mut chunk)?;
+        if chunk.is_empty() || chunks.blocking_send(Ok(chunk.into())).is_err() {
             return Ok(());
         }
     }
 }
 
 /// Standard output, unbuffered. `Stdout` itself would search every piece for its last line break.
-pub(super) fn raw_stdout() -> Result<File, OutputFailed> {
-    Ok(io::stdout().as_fd().try_clone_to_owned().map_err(OutputFailed)?.into())
+pub(super) fn raw_stdout() -> Result<File, StdoutError> {
+    Ok(io::stdout().as_fd().try_clone_to_owned().map_err(StdoutError)?.into())
 }
 
 /// Copies a file to `sink`. The outer error is the cluster's, and the inner one the sink's.
@@ -88,14 +88,14 @@ pub(super) async fn download(
     mut sink: impl Write + Send + 'static,
     progress: impl Fn(usize),
 ) -> dfs_client::Result<io::Result<()>> {
-    let (sender, mut pieces) = mpsc::channel::<Bytes>(QUEUED_PIECES);
+    let (sender, mut chunks) = mpsc::channel::<Bytes>(MAX_QUEUED_CHUNKS);
     let writing = spawn_blocking(move || {
-        std::iter::from_fn(|| pieces.blocking_recv()).try_for_each(|piece| sink.write_all(&piece))
+        std::iter::from_fn(|| chunks.blocking_recv()).try_for_each(|chunk| sink.write_all(&chunk))
     });
     let reading = async move {
-        while let Some(piece) = file.try_next().await? {
-            progress(piece.len());
-            if sender.send(piece).await.is_err() {
+        while let Some(chunk) = file.try_next().await? {
+            progress(chunk.len());
+            if sender.send(chunk).await.is_err() {
                 break;
             }
         }

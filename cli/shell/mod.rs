@@ -6,7 +6,7 @@ mod copying;
 mod fsck;
 pub(crate) mod hadoop;
 mod local;
-mod names;
+mod namespace;
 mod operands;
 mod progress;
 mod reports;
@@ -22,7 +22,7 @@ use self::hadoop::{GenericOptions, Properties};
 use self::progress::Progress;
 use crate::connection::Connection;
 use crate::logging;
-use crate::terminal::{OutputFailed, print, print_error};
+use crate::terminal::{StdoutError, print, print_error};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -68,15 +68,15 @@ pub(crate) enum Command {
     /// Show the cluster's capacity and free space
     Df(Invocation<reports::Df>),
     /// Make directories
-    Mkdir(Invocation<names::Mkdir>),
+    Mkdir(Invocation<namespace::Mkdir>),
     /// Move or rename files and directories
-    Mv(Invocation<names::Mv>),
+    Mv(Invocation<namespace::Mv>),
     /// Move files and directories to the trash, or delete them
-    Rm(Invocation<names::Rm>),
+    Rm(Invocation<namespace::Rm>),
     /// Delete empty directories
-    Rmdir(Invocation<names::Rmdir>),
+    Rmdir(Invocation<namespace::Rmdir>),
     /// Delete what has expired in your trash, or all of it
-    Expunge(Invocation<names::Expunge>),
+    Expunge(Invocation<namespace::Expunge>),
     /// Set files' times, and make empty files
     Touch(Invocation<attributes::Touch>),
     /// Make empty files, and refuse those that hold data
@@ -101,7 +101,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        logging::for_client();
+        logging::init_for_client();
         match self {
             Self::Put(command) => command.run().await,
             Self::Get(command) => command.run().await,
@@ -160,14 +160,14 @@ impl<C: FileCommand> Invocation<C> {
         let properties = self.generic.properties();
         let client = match &properties.filesystem {
             Some(filesystem) => {
-                self.connection.client_of(crate::connection::Addresses(vec![filesystem.namenode().await?]))?
+                self.connection.client_for(crate::connection::NameNodeUrls(vec![filesystem.namenode().await?]))?
             }
             None => self.connection.client()?,
         };
         let shell = Shell { client, properties, progress: Progress::new(), exit_code: Cell::new(0) };
         match Box::pin(self.command.run(&shell)).await {
             // A reader that leaves early does not undo an earlier failure.
-            Err(error) if !error.downcast_ref().is_some_and(OutputFailed::reader_left) => Err(error),
+            Err(error) if !error.downcast_ref().is_some_and(StdoutError::is_broken_pipe) => Err(error),
             _ => Ok(shell.exit_code.get().into()),
         }
     }
@@ -184,12 +184,12 @@ pub(crate) struct Shell {
 impl Shell {
     /// Reports a failure of one operand, so that the command can go on to the next and exit 1 at the end.
     /// A failure that every other operand would repeat is passed on instead.
-    fn attempt<T>(&self, outcome: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<Option<T>> {
+    fn report_error<T>(&self, outcome: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<Option<T>> {
         let error = match outcome {
             Ok(value) => return Ok(Some(value)),
             Err(error) => error.into(),
         };
-        if error.is::<OutputFailed>()
+        if error.is::<StdoutError>()
             || matches!(
                 error.downcast_ref(),
                 Some(Error::Unreachable { .. } | Error::SafeMode { .. } | Error::ReadOnly { .. })
@@ -197,7 +197,7 @@ impl Shell {
         {
             return Err(error);
         }
-        self.progress.make_room(|| print_error(&error));
+        self.progress.suspend(|| print_error(&error));
         self.exit_code.set(1);
         Ok(None)
     }
@@ -208,6 +208,6 @@ impl Shell {
 }
 
 /// Tells of a change that was made. The rest are to be made whether or not anyone reads about them.
-fn announce(line: impl Display) -> Result<(), OutputFailed> {
-    print(line).or_else(OutputFailed::unless_reader_left)
+fn print_change(line: impl Display) -> Result<(), StdoutError> {
+    print(line).or_else(StdoutError::ignore_broken_pipe)
 }

@@ -8,29 +8,29 @@ use super::Shell;
 /// Something that an argument named or matched.
 pub(super) struct Operand {
     pub(super) status: FileStatus,
-    pub(super) spelling: Spelling,
+    pub(super) style: PathStyle,
 }
 
 impl Operand {
-    pub(super) fn shown(&self) -> String {
-        self.spelling.show(&self.status.path)
+    pub(super) fn display_path(&self) -> String {
+        self.style.show(&self.status.path)
     }
 }
 
 /// How an argument was written. Scripts expect the paths that come of it to be written the same way.
 #[derive(Debug, Clone)]
-pub(super) enum Spelling {
+pub(super) enum PathStyle {
     /// From the root, after this `hdfs://host:port` or after nothing.
     Absolute(String),
     /// From this home directory.
     Relative(DfsPath),
 }
 
-impl Spelling {
-    fn of(typed: &str, home: DfsPath) -> Self {
-        match typed.strip_prefix("hdfs://") {
+impl PathStyle {
+    fn of(argument: &str, home: DfsPath) -> Self {
+        match argument.strip_prefix("hdfs://") {
             Some(rest) => Self::Absolute(format!("hdfs://{}", rest.split('/').next().unwrap_or_default())),
-            None if typed.starts_with('/') => Self::Absolute(String::new()),
+            None if argument.starts_with('/') => Self::Absolute(String::new()),
             None => Self::Relative(home),
         }
     }
@@ -71,21 +71,21 @@ impl Shell {
         let mut operands = Vec::new();
         for glob in globs {
             let found = match self.matches(glob).await {
-                Ok(found) if found.is_empty() => Err(self.no_match(glob).await),
+                Ok(found) if found.is_empty() => Err(self.no_match_error(glob).await),
                 found => found,
             };
-            operands.extend(self.attempt(found)?.into_iter().flatten());
+            operands.extend(self.report_error(found)?.into_iter().flatten());
         }
         Ok(operands)
     }
 
     /// Expands a glob that must name one thing.
-    pub(super) async fn only_match(&self, glob: &str) -> anyhow::Result<Operand> {
+    pub(super) async fn expand_one(&self, glob: &str) -> anyhow::Result<Operand> {
         let mut found = self.matches(glob).await?;
         ensure!(found.len() <= 1, "{glob}: matches more than one path");
         match found.pop() {
             Some(only) => Ok(only),
-            None => Err(self.no_match(glob).await),
+            None => Err(self.no_match_error(glob).await),
         }
     }
 
@@ -95,25 +95,25 @@ impl Shell {
     }
 
     pub(super) async fn matches(&self, glob: &str) -> anyhow::Result<Vec<Operand>> {
-        let spelling = Spelling::of(glob, self.home()?);
+        let style = PathStyle::of(glob, self.home()?);
         let found = self.client.glob(glob).await?;
-        Ok(found.into_iter().map(|status| Operand { status, spelling: spelling.clone() }).collect())
+        Ok(found.into_iter().map(|status| Operand { status, style: style.clone() }).collect())
     }
 
-    /// Interprets `typed` as the place for this many sources. Its parent must exist, as in Hadoop, except that the
+    /// Interprets `argument` as the place for this many sources. Its parent must exist, as in Hadoop, except that the
     /// NameNode makes a user's home at their first write there.
-    pub(super) async fn destination(&self, typed: &str, sources: usize) -> anyhow::Result<Destination> {
-        let path = self.client.resolve(typed)?;
+    pub(super) async fn destination(&self, argument: &str, sources: usize) -> anyhow::Result<Destination> {
+        let path = self.client.resolve(argument)?;
         let status = self.status_if_present(&path).await?;
         if status.as_ref().map_or(path == self.home()?, FileStatus::is_dir) {
             return Ok(Destination::Inside(path));
         }
         if status.is_none()
-            && let Some(directory) = self.only_directory(typed).await?
+            && let Some(directory) = self.glob_directory(argument).await?
         {
             return Ok(Destination::Inside(directory));
         }
-        let must_be_directory = sources > 1 || typed.ends_with('/');
+        let must_be_directory = sources > 1 || argument.ends_with('/');
         self.require_directory(&path.parent().filter(|_| !must_be_directory).unwrap_or(path.clone())).await?;
         Ok(Destination::Exactly(path))
     }
@@ -126,7 +126,7 @@ impl Shell {
     }
 
     /// A glob may pick the directory to write in, but never a file to write over: `report[1].csv` is a likely name.
-    async fn only_directory(&self, glob: &str) -> anyhow::Result<Option<DfsPath>> {
+    async fn glob_directory(&self, glob: &str) -> anyhow::Result<Option<DfsPath>> {
         let found = match self.client.glob(glob).await {
             Err(Error::InvalidPath { .. } | Error::InvalidArgument { .. }) => Vec::new(),
             found => found?,
@@ -147,16 +147,16 @@ impl Shell {
     }
 
     /// A name such as `r[1].csv`, taken as a glob, does not match itself.
-    async fn no_match(&self, glob: &str) -> anyhow::Error {
+    async fn no_match_error(&self, glob: &str) -> anyhow::Error {
         let escaped = escape_glob(glob);
         match escaped != glob && self.client.glob(&escaped).await.is_ok_and(|found| !found.is_empty()) {
             true => anyhow!("{glob}: as a glob, this matches nothing; for the path of that name, write '{escaped}'"),
-            false => self.nothing_at(glob),
+            false => self.not_found_error(glob),
         }
     }
 
     /// Names the whole path, since a newcomer may not know where a relative one starts.
-    pub(super) fn nothing_at(&self, glob: &str) -> anyhow::Error {
+    pub(super) fn not_found_error(&self, glob: &str) -> anyhow::Error {
         match self.client.resolve(glob) {
             Ok(path) if self.home().is_ok_and(|home| home == path) => {
                 anyhow!("{path}: no such file or directory; your home is made when you first write there")
@@ -178,8 +178,8 @@ mod tests {
     #[test]
     fn a_path_is_shown_as_it_was_typed() {
         let home = DfsPath::home("ada").unwrap();
-        for typed in [".", "..", "a/b", "../bob/x", "../../etc", "/", "/user/ada/a", "hdfs://host:8020/a"] {
-            assert_eq!(Spelling::of(typed, home.clone()).show(&home.resolve(typed).unwrap()), typed);
+        for argument in [".", "..", "a/b", "../bob/x", "../../etc", "/", "/user/ada/a", "hdfs://host:8020/a"] {
+            assert_eq!(PathStyle::of(argument, home.clone()).show(&home.resolve(argument).unwrap()), argument);
         }
     }
 }

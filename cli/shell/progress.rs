@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 const BAR: &str = "{wide_bar} {binary_bytes} of {binary_total_bytes}, {binary_bytes_per_sec}, {eta} left";
 const SPINNER: &str = "{spinner} {binary_bytes}, {binary_bytes_per_sec}";
-const REDRAW_EVERY: Duration = Duration::from_millis(100);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) struct Progress(ProgressBar);
 
@@ -24,7 +24,7 @@ impl Progress {
         });
         self.0.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
         self.0.set_draw_target(ProgressDrawTarget::stderr());
-        self.0.enable_steady_tick(REDRAW_EVERY);
+        self.0.enable_steady_tick(REDRAW_INTERVAL);
     }
 
     pub(super) fn advance(&self, bytes: usize) {
@@ -32,7 +32,7 @@ impl Progress {
     }
 
     /// Takes the bar off the screen while `print` runs.
-    pub(super) fn make_room(&self, print: impl FnOnce()) {
+    pub(super) fn suspend(&self, print: impl FnOnce()) {
         self.0.suspend(print);
     }
 }

@@ -5,7 +5,7 @@ use futures::future::{FutureExt, ready};
 use futures::stream::{self, BoxStream, LocalBoxStream, StreamExt, TryStreamExt};
 
 /// Edits that wait together share one sync of the NameNode's log.
-pub(super) const CALLS_AT_ONCE: usize = 16;
+pub(super) const MAX_CONCURRENT_CALLS: usize = 16;
 
 /// `root` and all below it, each directory before its entries. After a directory that cannot be listed, it goes on.
 pub(super) fn walk(client: &Client, root: FileStatus) -> BoxStream<'_, Result<FileStatus>> {
@@ -41,5 +41,5 @@ pub(super) fn change_tree<'a, T: 'a, F: Future<Output = Result<T>> + 'a>(
     let start = move |entry: FileStatus| async move {
         Ok(if entry.is_dir() { ready(change(entry).await).left_future() } else { change(entry).right_future() })
     };
-    entries.and_then(start).try_buffered(CALLS_AT_ONCE).boxed_local()
+    entries.and_then(start).try_buffered(MAX_CONCURRENT_CALLS).boxed_local()
 }

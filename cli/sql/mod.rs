@@ -38,7 +38,7 @@ impl Sql {
         let spec = self.spec(&client, &result).await?;
         // The rows may come from files that others cannot read.
         client.mkdir_private(&scratch).await?;
-        let outcome = self.answer(&client, &spec, &result).await;
+        let outcome = self.run_query(&client, &spec, &result).await;
         match client.delete(&scratch, true).await {
             Ok(()) | Err(Error::NotFound { .. }) => outcome,
             Err(error) => outcome.and(Err(anyhow!("cannot remove {scratch}: {error}"))),
@@ -49,7 +49,7 @@ impl Sql {
     async fn spec(&self, client: &Client, result: &DfsPath) -> anyhow::Result<JobSpec> {
         let mut spec = JobSpec::default();
         for path in dfs_compute::tables_named_in(&self.query)? {
-            let source = sources::at(client, &path, &self.settings).await?;
+            let source = sources::resolve(client, &path, &self.settings).await?;
             match path.as_str() {
                 "input" => spec.input = Some(source),
                 _ => drop(spec.tables.insert(path, source)),
@@ -60,7 +60,7 @@ impl Sql {
         Ok(spec)
     }
 
-    async fn answer(&self, client: &Client, spec: &JobSpec, result: &DfsPath) -> anyhow::Result<()> {
+    async fn run_query(&self, client: &Client, spec: &JobSpec, result: &DfsPath) -> anyhow::Result<()> {
         let mut signals = StopSignals::catch()?;
         let id = client.submit_job(spec, ".".as_ref()).await?.id;
         let report = tokio::select! {

@@ -7,7 +7,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::io::AsyncWriteExt;
 
 use super::table;
-use crate::terminal::OutputFailed;
+use crate::terminal::StdoutError;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub(super) enum Format {
@@ -31,32 +31,36 @@ impl Format {
     }
 
     pub(super) async fn print(self, client: &Client, parts: Vec<FileStatus>) -> anyhow::Result<()> {
-        let mut pieces = std::pin::pin!(joined(client, parts, self != Self::Json));
+        let mut chunks = std::pin::pin!(concatenate(client, parts, self != Self::Json));
         if self == Self::Table {
-            return table::print(pieces).await;
+            return table::print(chunks).await;
         }
         let mut stdout = tokio::io::stdout();
-        while let Some(piece) = pieces.try_next().await? {
-            stdout.write_all(&piece).await.map_err(OutputFailed)?;
+        while let Some(chunk) = chunks.try_next().await? {
+            stdout.write_all(&chunk).await.map_err(StdoutError)?;
         }
-        Ok(stdout.flush().await.map_err(OutputFailed)?)
+        Ok(stdout.flush().await.map_err(StdoutError)?)
     }
 }
 
 /// The parts' bytes in order, without the headers of all but the first.
-fn joined(client: &Client, parts: Vec<FileStatus>, headed: bool) -> impl Stream<Item = dfs_client::Result<Bytes>> {
+fn concatenate(
+    client: &Client,
+    parts: Vec<FileStatus>,
+    has_header: bool,
+) -> impl Stream<Item = dfs_client::Result<Bytes>> {
     let open = move |(number, part)| {
-        let (mut in_header, mut quoted) = (headed && number > 0, false);
-        let past_header = move |mut piece: Bytes| {
+        let (mut in_header, mut quoted) = (has_header && number > 0, false);
+        let skip_header = move |mut chunk: Bytes| {
             let mut header_bytes = 0;
-            while let Some(&byte) = piece.get(header_bytes).filter(|_| in_header) {
+            while let Some(&byte) = chunk.get(header_bytes).filter(|_| in_header) {
                 quoted ^= byte == b'"';
                 in_header = quoted || byte != b'\n';
                 header_bytes += 1;
             }
-            piece.split_off(header_bytes)
+            chunk.split_off(header_bytes)
         };
-        client.reader(part).map(|reader| reader.into_stream().map_ok(past_header))
+        client.reader(part).map(|reader| reader.into_stream().map_ok(skip_header))
     };
     stream::iter(parts).enumerate().map(open).try_flatten()
 }

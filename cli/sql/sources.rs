@@ -27,7 +27,7 @@ impl FromStr for Setting {
 }
 
 /// The format is `auto`, unless `settings` say otherwise.
-pub(super) async fn at(_: &dfs_client::Client, path: &str, settings: &[Setting]) -> anyhow::Result<Source> {
+pub(super) async fn resolve(_: &dfs_client::Client, path: &str, settings: &[Setting]) -> anyhow::Result<Source> {
     let mut source = json!({"path": path, "format": "auto", "null_value": []});
     for Setting(key, value) in settings {
         match source[key].as_array_mut() {

@@ -13,14 +13,14 @@ const MAX_VALUE_BYTES: usize = 200;
 
 /// `csv` is a job's CSV output, with a header.
 pub(super) async fn print(mut csv: impl Stream<Item = dfs_client::Result<Bytes>> + Unpin) -> anyhow::Result<()> {
-    let mut cells = Cells::default();
+    let mut reader = CsvReader::default();
     // One row past the header and the limit shows that there are more.
-    while cells.rows.len() < MAX_ROWS + 2
-        && let Some(piece) = csv.try_next().await?
+    while reader.rows.len() < MAX_ROWS + 2
+        && let Some(chunk) = csv.try_next().await?
     {
-        piece.into_iter().for_each(|byte| cells.push(byte));
+        chunk.into_iter().for_each(|byte| reader.push(byte));
     }
-    let Some((header, rows)) = cells.rows.split_first() else { return Ok(()) };
+    let Some((header, rows)) = reader.rows.split_first() else { return Ok(()) };
     let shown = &rows[..rows.len().min(MAX_ROWS)];
     lay_out(header, shown).lines().try_for_each(print_line)?;
     if rows.len() > MAX_ROWS {
@@ -42,27 +42,27 @@ fn lay_out(header: &[String], rows: &[Vec<String>]) -> Table {
 
 /// Reads CSV as jobs write it. A general reader would not tell NULL, which is empty, from empty text, which is quoted.
 #[derive(Default)]
-struct Cells {
+struct CsvReader {
     rows: Vec<Vec<String>>,
     row: Vec<String>,
     field: Vec<u8>,
     quoted: bool,
 }
 
-impl Cells {
+impl CsvReader {
     fn push(&mut self, byte: u8) {
         self.quoted ^= byte == b'"';
         if self.quoted || !matches!(byte, b',' | b'\n') {
             return self.field.extend((self.field.len() <= MAX_VALUE_BYTES).then_some(byte));
         }
-        self.row.push(shown(&std::mem::take(&mut self.field)));
+        self.row.push(format_cell(&std::mem::take(&mut self.field)));
         if byte == b'\n' {
             self.rows.push(std::mem::take(&mut self.row));
         }
     }
 }
 
-fn shown(field: &[u8]) -> String {
+fn format_cell(field: &[u8]) -> String {
     let text = String::from_utf8_lossy(field);
     let value = match text.strip_prefix('"') {
         _ if field.is_empty() => "NULL".to_owned(),

@@ -15,13 +15,13 @@ use super::write_private;
 struct Scheme {
     name: &'static str,
     token_kind: &'static str,
-    usual_port: u16,
+    default_port: u16,
 }
 
 const SCHEMES: [Scheme; 3] = [
-    Scheme { name: "hdfs", token_kind: "HDFS_DELEGATION_TOKEN", usual_port: 8020 },
-    Scheme { name: "webhdfs", token_kind: "WEBHDFS delegation", usual_port: 9870 },
-    Scheme { name: "swebhdfs", token_kind: "SWEBHDFS delegation", usual_port: 9870 },
+    Scheme { name: "hdfs", token_kind: "HDFS_DELEGATION_TOKEN", default_port: 8020 },
+    Scheme { name: "webhdfs", token_kind: "WEBHDFS delegation", default_port: 9870 },
+    Scheme { name: "swebhdfs", token_kind: "SWEBHDFS delegation", default_port: 9870 },
 ];
 
 #[derive(clap::Args)]
@@ -53,8 +53,9 @@ impl HadoopFile {
             labels.extend(SCHEMES.map(|scheme| (scheme.token_kind, format!("ha-{}:{name}", scheme.name))));
         }
         for address in &self.address {
-            for host in address.spellings()? {
-                let label = |it: &Scheme| (it.token_kind, format!("{host}:{}", address.port.unwrap_or(it.usual_port)));
+            for host in address.host_forms()? {
+                let label =
+                    |it: &Scheme| (it.token_kind, format!("{host}:{}", address.port.unwrap_or(it.default_port)));
                 labels.extend(address.schemes.iter().map(label));
             }
         }
@@ -71,7 +72,7 @@ struct Address {
 
 impl Address {
     /// Java looks for the IP address, unless it is told otherwise, and `hdfs-native` for the host as it was written.
-    fn spellings(&self) -> anyhow::Result<Vec<String>> {
+    fn host_forms(&self) -> anyhow::Result<Vec<String>> {
         let host = &self.host;
         let found = format!("{host}:0").to_socket_addrs().with_context(|| format!("cannot look up {host}"))?;
         Ok(found.map(|address| address.ip().to_string()).chain([host.clone()]).collect())

@@ -16,7 +16,7 @@ use dfs_protocol::security::{Claims, Identity, Secret, Token};
 use self::hadoop_file::HadoopFile;
 use crate::connection::Connection;
 use crate::security::ClientSecurity;
-use crate::terminal::{print, print_json, print_note};
+use crate::terminal::{print, print_json, print_stderr};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -164,7 +164,7 @@ impl Revoke {
         if let Some(user) = self.user {
             client.revoke_tokens_of(&user).await?;
         }
-        print_note("Revoked. Jobs that are running carry on until they end or are killed.");
+        print_stderr("Revoked. Jobs that are running carry on until they end or are killed.");
         Ok(())
     }
 }

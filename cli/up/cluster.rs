@@ -9,17 +9,17 @@ use futures::future::try_join_all;
 
 use super::directory::{Directory, Manifest};
 use super::ports::Ports;
-use super::process::{Children, Launch, Logs, Process};
+use super::process::{Children, Logs, Process, ProcessSpec};
 use crate::admin;
-use crate::connection::Addresses;
+use crate::connection::NameNodeUrls;
 use crate::security::ServerSecurity;
 
 /// A superuser of every cluster.
 const USER: &str = "dfs";
 const DEFAULT_DATANODES: usize = 3;
 /// A healthy start takes a fraction of this. A slower one is asked less often, and says what it is waiting for.
-const PATIENCE: Duration = Duration::from_secs(5);
-const EAGER_POLL: Duration = Duration::from_millis(10);
+const SLOW_START: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Settings {
     pub(crate) dir: PathBuf,
@@ -41,7 +41,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// The defaults, on free ports, with the children's logs kept off the terminal.
-    pub(crate) fn throwaway(dir: PathBuf) -> Self {
+    pub(crate) fn temporary(dir: PathBuf) -> Self {
         let dead_after = Duration::from_secs(60);
         Self {
             dir,
@@ -71,20 +71,20 @@ pub(crate) struct LocalCluster {
 impl LocalCluster {
     /// Claims the directory. Nothing runs yet.
     pub(crate) fn new(settings: Settings) -> anyhow::Result<Self> {
-        let (security, directory) = (settings.security.load()?, Directory::claim(&settings.dir)?);
+        let (security, directory) = (settings.security.load()?, Directory::lock(&settings.dir)?);
         Ok(Self { children: Children::new(settings.logs), processes: Vec::new(), directory, security, settings })
     }
 
     /// Starts every process, waits until the cluster is ready, writes `cluster.json`, and gives the NameNodes' addresses.
-    pub(crate) async fn start(&mut self) -> anyhow::Result<Addresses> {
+    pub(crate) async fn start(&mut self) -> anyhow::Result<NameNodeUrls> {
         let existing = self.directory.count("datanode");
         let datanodes = self.settings.datanodes.unwrap_or(existing.max(DEFAULT_DATANODES));
         // Beside DataNodes that hold blocks, a missing namespace is a loss to report, not a reason to begin again.
         let namenodes = self.start_namenodes(existing == 0).await?;
         let hdfs: Vec<_> =
             self.processes.iter().map(|node| format!("hdfs://{}", node.bound.addresses["--rpc-listen"])).collect();
-        let beside_them = (0..datanodes).map(|index| datanode(index, &namenodes));
-        self.launch(beside_them.chain([self.scheduler(&namenodes)])).await?;
+        let datanode_specs = (0..datanodes).map(|index| datanode(index, &namenodes));
+        self.launch(datanode_specs.chain([self.scheduler(&namenodes)])).await?;
         self.launch(self.workers(&namenodes)).await?;
         self.wait_until_ready(&namenodes).await?;
         let manifest = Manifest { namenode: namenodes.to_string(), hdfs: hdfs.join(","), processes: &self.processes };
@@ -92,7 +92,7 @@ impl LocalCluster {
         Ok(namenodes)
     }
 
-    async fn start_namenodes(&mut self, is_new: bool) -> anyhow::Result<Addresses> {
+    async fn start_namenodes(&mut self, is_new: bool) -> anyhow::Result<NameNodeUrls> {
         let Settings { namenodes, port, rpc_port, .. } = self.settings;
         let existing = self.directory.count("namenode").max(1);
         let count = namenodes.unwrap_or(existing);
@@ -103,15 +103,15 @@ impl LocalCluster {
         );
         if count == 1 {
             let alone = self.namenode(0, port, rpc_port).init(is_new);
-            return Ok(Addresses(vec![self.launch([alone]).await?[0].bound.url.clone()]));
+            return Ok(NameNodeUrls(vec![self.launch([alone]).await?[0].bound.url.clone()]));
         }
-        let (ports, rpc_ports) = (Ports::claim(port, count)?, Ports::claim(rpc_port, count)?);
+        let (ports, rpc_ports) = (Ports::reserve(port, count)?, Ports::reserve(rpc_port, count)?);
         let scheme = self.security.scheme();
         let peers = ports.numbers.iter().map(|port| format!("{scheme}://127.0.0.1:{port}").parse::<url::Url>());
-        let peers = Addresses(peers.collect::<Result<_, _>>()?);
+        let peers = NameNodeUrls(peers.collect::<Result<_, _>>()?);
         let member = |index| {
-            let launch = self.namenode(index, ports.numbers[index], rpc_ports.numbers[index]);
-            launch.flag("--peers", &peers).init(is_new || index >= existing)
+            let spec = self.namenode(index, ports.numbers[index], rpc_ports.numbers[index]);
+            spec.flag("--peers", &peers).init(is_new || index >= existing)
         };
         self.launch((0..count).map(member).collect::<Vec<_>>()).await?;
         // This takes in those that are new, and records the ports, which may differ from last time.
@@ -119,7 +119,7 @@ impl LocalCluster {
         for url in &peers.0 {
             tokio::select! {
                 added = admin::namenodes::add(&client, url.clone()) => added?,
-                Some(death) = self.children.next_death() => bail!("{death} before the cluster was ready"),
+                Some(exit) = self.children.next_exit() => bail!("{exit} before the cluster was ready"),
             }
         }
         Ok(peers)
@@ -139,8 +139,8 @@ impl LocalCluster {
     }
 
     /// Waits for a process to end, and says which and how. `None` once there are no more.
-    pub(crate) async fn next_death(&mut self) -> Option<String> {
-        self.children.next_death().await
+    pub(crate) async fn next_exit(&mut self) -> Option<String> {
+        self.children.next_exit().await
     }
 
     pub(crate) async fn stop(mut self) -> anyhow::Result<()> {
@@ -148,23 +148,23 @@ impl LocalCluster {
         self.directory.remove_manifest()
     }
 
-    fn namenode(&self, index: usize, port: u16, rpc_port: u16) -> Launch {
-        Launch::new("namenode", format!("namenode-{index}"))
+    fn namenode(&self, index: usize, port: u16, rpc_port: u16) -> ProcessSpec {
+        ProcessSpec::new("namenode", format!("namenode-{index}"))
             .port("--listen", port)
             .port("--rpc-listen", rpc_port)
             .flag("--dead-after", humantime::format_duration(self.settings.dead_after))
     }
 
-    fn scheduler(&self, namenode: &Addresses) -> Launch {
-        Launch::new("scheduler", "scheduler")
+    fn scheduler(&self, namenode: &NameNodeUrls) -> ProcessSpec {
+        ProcessSpec::new("scheduler", "scheduler")
             .flag("--namenode", namenode)
             .port("--listen", 0)
             .flag("--dead-after", humantime::format_duration(self.settings.dead_after))
     }
 
-    fn workers(&self, namenode: &Addresses) -> Vec<Launch> {
+    fn workers(&self, namenode: &NameNodeUrls) -> Vec<ProcessSpec> {
         let worker = |(index, datanode): (usize, &Process)| {
-            Launch::new("worker", format!("worker-{index}"))
+            ProcessSpec::new("worker", format!("worker-{index}"))
                 .flag("--namenode", namenode)
                 .flag("--datanode", &datanode.bound.url)
                 .port("--listen", 0)
@@ -176,36 +176,38 @@ impl LocalCluster {
     }
 
     /// Starts these side by side.
-    async fn launch(&mut self, launches: impl IntoIterator<Item = Launch>) -> anyhow::Result<&[Process]> {
+    async fn launch(&mut self, specs: impl IntoIterator<Item = ProcessSpec>) -> anyhow::Result<&[Process]> {
         let security = self.settings.security.flags()?;
         let secured =
-            |launch: Launch| security.iter().fold(launch, |launch, (flag, file)| launch.flag(flag, file.display()));
-        let spawn = |launch| self.children.spawn(self.directory.path(), secured(launch));
-        let starting = launches.into_iter().map(spawn).collect::<anyhow::Result<Vec<_>>>()?;
+            |spec: ProcessSpec| security.iter().fold(spec, |spec, (flag, file)| spec.flag(flag, file.display()));
+        let spawn = |spec| self.children.spawn(self.directory.path(), secured(spec));
+        let starting = specs.into_iter().map(spawn).collect::<anyhow::Result<Vec<_>>>()?;
         let earlier = self.processes.len();
         self.processes.extend(try_join_all(starting).await?);
         Ok(&self.processes[earlier..])
     }
 
     /// Has no deadline: a cluster that stays in safe mode can still be read, which is when that matters most.
-    async fn wait_until_ready(&mut self, namenode: &Addresses) -> anyhow::Result<()> {
+    async fn wait_until_ready(&mut self, namenode: &NameNodeUrls) -> anyhow::Result<()> {
         // It gives up at once, so that a child's death is noticed.
         let (client, began) = (self.client(namenode)?.with_timeout(Duration::ZERO), Instant::now());
-        while let Some(obstacle) = self.obstacle(&client).await.unwrap_or_else(|error| Some(error.to_string())) {
-            let slow = began.elapsed() > PATIENCE;
+        while let Some(not_ready_reason) =
+            self.not_ready_reason(&client).await.unwrap_or_else(|error| Some(error.to_string()))
+        {
+            let slow = began.elapsed() > SLOW_START;
             if slow {
-                tracing::warn!("the cluster at {namenode} is not ready yet: {obstacle}");
+                tracing::warn!("the cluster at {namenode} is not ready yet: {not_ready_reason}");
             }
             tokio::select! {
-                () = tokio::time::sleep(if slow { PATIENCE } else { EAGER_POLL }) => {}
-                Some(death) = self.children.next_death() => bail!("{death} before the cluster was ready"),
+                () = tokio::time::sleep(if slow { SLOW_START } else { POLL_INTERVAL }) => {}
+                Some(exit) = self.children.next_exit() => bail!("{exit} before the cluster was ready"),
             }
         }
         Ok(())
     }
 
     /// What keeps the cluster from being ready, if anything does.
-    async fn obstacle(&self, client: &Client) -> dfs_protocol::Result<Option<String>> {
+    async fn not_ready_reason(&self, client: &Client) -> dfs_protocol::Result<Option<String>> {
         let report = client.cluster().await?;
         if let Some(reason) = &report.safe_mode_reason {
             return Ok(Some(format!("the NameNode is in safe mode: {reason}")));
@@ -222,13 +224,13 @@ impl LocalCluster {
         Ok(self.processes.iter().find(|process| !joined(process)).map(|late| format!("{} has not joined", late.name)))
     }
 
-    fn client(&self, namenodes: &Addresses) -> dfs_protocol::Result<Client> {
+    fn client(&self, namenodes: &NameNodeUrls) -> dfs_protocol::Result<Client> {
         Client::with_security(namenodes.0.clone(), USER, &self.security)
     }
 }
 
-fn datanode(index: usize, namenode: &Addresses) -> Launch {
-    Launch::new("datanode", format!("datanode-{index}"))
+fn datanode(index: usize, namenode: &NameNodeUrls) -> ProcessSpec {
+    ProcessSpec::new("datanode", format!("datanode-{index}"))
         .flag("--namenode", namenode)
         .port("--listen", 0)
         .port("--data-listen", 0)

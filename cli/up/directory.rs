@@ -27,7 +27,7 @@ pub(super) struct Directory {
 
 impl Directory {
     /// Takes the lock before it changes anything, then removes what an earlier run said of itself.
-    pub(super) fn claim(path: &Path) -> anyhow::Result<Self> {
+    pub(super) fn lock(path: &Path) -> anyhow::Result<Self> {
         let context = || format!("cannot use {}", path.display());
         fs::create_dir_all(path).with_context(context)?;
         let path = std::path::absolute(path).with_context(context)?;
@@ -55,10 +55,10 @@ impl Directory {
 
     /// Scripts wait for the file to appear, so it appears whole.
     pub(super) fn write_manifest(&self, manifest: &Manifest) -> anyhow::Result<()> {
-        let (draft, path) = (self.path.join(".cluster.json.new"), self.path.join(MANIFEST));
+        let (temp_path, path) = (self.path.join(".cluster.json.new"), self.path.join(MANIFEST));
         let context = || format!("cannot write {}", path.display());
         let text = serde_json::to_string_pretty(manifest).with_context(context)? + "\n";
-        fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path)).with_context(context)
+        fs::write(&temp_path, text).and_then(|()| fs::rename(&temp_path, &path)).with_context(context)
     }
 
     pub(super) fn remove_manifest(&self) -> anyhow::Result<()> {

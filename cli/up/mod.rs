@@ -56,7 +56,7 @@ pub(crate) struct Up {
 
 impl Up {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        self.logging.around(self.run_until_stopped()).await
+        self.logging.run_server(self.run_until_stopped()).await
     }
 
     async fn run_until_stopped(self) -> anyhow::Result<()> {
@@ -89,17 +89,17 @@ impl Up {
 async fn supervise(cluster: &mut LocalCluster) -> anyhow::Result<()> {
     let namenode = cluster.start().await?.to_string();
     // A closed standard output is no reason to take a cluster down.
-    if let Err(error) = greet(cluster, &namenode) {
+    if let Err(error) = print_banner(cluster, &namenode) {
         tracing::warn!("{error}");
     }
-    while let Some(death) = cluster.next_death().await {
-        tracing::error!("{death}; it is left dead, and cluster.json has the command that starts it again");
+    while let Some(exit) = cluster.next_exit().await {
+        tracing::error!("{exit}; it is left dead, and cluster.json has the command that starts it again");
     }
     // Ending here would remove cluster.json just when its commands are needed.
     std::future::pending().await
 }
 
-fn greet(cluster: &LocalCluster, namenode: &str) -> anyhow::Result<()> {
+fn print_banner(cluster: &LocalCluster, namenode: &str) -> anyhow::Result<()> {
     print(format_args!("The cluster is ready at {namenode}, with its data in {}", cluster.dir().display()))?;
     for process in cluster.processes() {
         let url = process.bound.url.origin().ascii_serialization();

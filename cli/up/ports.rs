@@ -10,24 +10,24 @@ use tokio::net::TcpSocket;
 pub(super) struct Ports {
     pub(super) numbers: Vec<u16>,
     /// Bound and never listening, these keep a free port from being given to anyone who does not ask for it by number.
-    _claims: Vec<TcpSocket>,
+    _sockets: Vec<TcpSocket>,
 }
 
 impl Ports {
     /// `first` is 0 for free ones.
-    pub(super) fn claim(first: u16, count: usize) -> anyhow::Result<Self> {
+    pub(super) fn reserve(first: u16, count: usize) -> anyhow::Result<Self> {
         if first != 0 {
             let numbers: Vec<u16> = (first..=u16::MAX).take(count).collect();
             anyhow::ensure!(numbers.len() == count, "{count} NameNodes need {count} ports from {first} on");
-            return Ok(Self { numbers, _claims: Vec::new() });
+            return Ok(Self { numbers, _sockets: Vec::new() });
         }
-        let claims: io::Result<Vec<_>> = (0..count).map(|_| claim_any()).collect();
-        let (numbers, claims) = claims.context("cannot find a free port")?.into_iter().unzip();
-        Ok(Self { numbers, _claims: claims })
+        let sockets: io::Result<Vec<_>> = (0..count).map(|_| reserve_free_port()).collect();
+        let (numbers, sockets) = sockets.context("cannot find a free port")?.into_iter().unzip();
+        Ok(Self { numbers, _sockets: sockets })
     }
 }
 
-fn claim_any() -> io::Result<(u16, TcpSocket)> {
+fn reserve_free_port() -> io::Result<(u16, TcpSocket)> {
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseaddr(true)?;
     // The BSDs let two sockets share a port only if their addresses differ.

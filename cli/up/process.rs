@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::logging::LogFormat;
-use crate::roles::supervision::{Bound, Report};
+use crate::roles::supervision::{Endpoints, Report};
 
 /// These say where one server lives, so no one value suits every child, or they are passed as flags, or they are
 /// one user's. Other variables reach every child.
@@ -48,17 +48,17 @@ pub(crate) enum Logs {
 }
 
 /// What to start.
-pub(super) struct Launch {
+pub(super) struct ProcessSpec {
     role: &'static str,
     name: String,
     flags: Vec<String>,
     /// Flags that the command which starts the process again must not repeat.
-    first_flags: Vec<String>,
+    first_start_flags: Vec<String>,
 }
 
-impl Launch {
+impl ProcessSpec {
     pub(super) fn new(role: &'static str, name: impl Into<String>) -> Self {
-        Self { role, name: name.into(), flags: Vec::new(), first_flags: Vec::new() }
+        Self { role, name: name.into(), flags: Vec::new(), first_start_flags: Vec::new() }
     }
 
     pub(super) fn flag(mut self, flag: &str, value: impl ToString) -> Self {
@@ -67,17 +67,17 @@ impl Launch {
     }
 
     pub(super) fn flag_if_set(self, flag: &str, value: Option<impl ToString>) -> Self {
-        value.into_iter().fold(self, |launch, value| launch.flag(flag, value))
+        value.into_iter().fold(self, |spec, value| spec.flag(flag, value))
     }
 
     /// Listens on loopback. Port 0 picks a free one.
     pub(super) fn port(mut self, flag: &str, port: u16) -> Self {
-        self.first_flags.extend([flag.to_owned(), SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string()]);
+        self.first_start_flags.extend([flag.to_owned(), SocketAddr::from((Ipv4Addr::LOCALHOST, port)).to_string()]);
         self
     }
 
     pub(super) fn init(mut self, init: bool) -> Self {
-        self.first_flags.extend(init.then(|| "--init".to_owned()));
+        self.first_start_flags.extend(init.then(|| "--init".to_owned()));
         self
     }
 }
@@ -92,31 +92,33 @@ pub(crate) struct Process {
     /// Starts the process again, on its own and on the same ports.
     command: Vec<String>,
     #[serde(skip)]
-    pub(crate) bound: Bound,
+    pub(crate) bound: Endpoints,
 }
 
 /// The children that have been started. Dropping this kills them.
 pub(super) struct Children {
     logs: Logs,
-    deaths: JoinSet<String>,
+    exits: JoinSet<String>,
     stopping: CancellationToken,
 }
 
 impl Children {
     pub(super) fn new(logs: Logs) -> Self {
-        Self { logs, deaths: JoinSet::new(), stopping: CancellationToken::new() }
+        Self { logs, exits: JoinSet::new(), stopping: CancellationToken::new() }
     }
 
     /// Starts a child at once, in its own folder of `cluster_dir`. The future waits until it has bound its ports.
     pub(super) fn spawn(
         &mut self,
         cluster_dir: &Path,
-        launch: Launch,
+        spec: ProcessSpec,
     ) -> anyhow::Result<impl Future<Output = anyhow::Result<Process>> + use<>> {
-        let Launch { role, name, flags, first_flags } = launch;
+        let ProcessSpec { role, name, flags, first_start_flags } = spec;
         let dir = cluster_dir.join(&name);
         let program = env::current_exe().context("cannot find the dfs program")?;
-        let mut command = [vec![text(&program)?, role.to_owned(), "--dir".to_owned(), text(&dir)?], flags].concat();
+        let mut command =
+            [vec![path_to_string(&program)?, role.to_owned(), "--dir".to_owned(), path_to_string(&dir)?], flags]
+                .concat();
         let stderr = match self.logs {
             Logs::Inherited(format) => {
                 command.extend(["--log-format".to_owned(), format.as_str().to_owned()]);
@@ -127,11 +129,11 @@ impl Children {
                 File::create(&log).with_context(|| format!("cannot write {}", log.display()))?.into()
             }
         };
-        let spawned = supervised(&command).args(first_flags).stderr(stderr).spawn();
+        let spawned = supervised(&command).args(first_start_flags).stderr(stderr).spawn();
         let mut child = spawned.with_context(|| format!("cannot start {name}"))?;
         let pid = child.id().expect("the child has not been waited for");
         let stdout = child.stdout.take().expect("standard output is piped");
-        self.deaths.spawn(watch(child, format!("{name} (pid {pid})"), self.stopping.clone()));
+        self.exits.spawn(watch(child, format!("{name} (pid {pid})"), self.stopping.clone()));
         Ok(async move {
             let bound = read_report(stdout).await.with_context(|| format!("cannot start {name}"))?;
             command.extend(bound.addresses.iter().flat_map(|(flag, address)| [flag.clone(), address.to_string()]));
@@ -140,18 +142,18 @@ impl Children {
     }
 
     /// Waits for a child to end, and says which and how. `None` once there are no more.
-    pub(super) async fn next_death(&mut self) -> Option<String> {
-        Some(self.deaths.join_next().await?.expect("watching a child does not panic"))
+    pub(super) async fn next_exit(&mut self) -> Option<String> {
+        Some(self.exits.join_next().await?.expect("watching a child does not panic"))
     }
 
     /// Returns once every child is gone.
     pub(super) async fn stop(&mut self) {
         self.stopping.cancel();
-        while self.next_death().await.is_some() {}
+        while self.next_exit().await.is_some() {}
     }
 }
 
-fn text(path: &Path) -> anyhow::Result<String> {
+fn path_to_string(path: &Path) -> anyhow::Result<String> {
     path.to_str().map(str::to_owned).with_context(|| format!("{}: the path is not UTF-8", path.display()))
 }
 
@@ -166,14 +168,14 @@ fn supervised(words: &[String]) -> Command {
     command
 }
 
-async fn read_report(stdout: ChildStdout) -> anyhow::Result<Bound> {
+async fn read_report(stdout: ChildStdout) -> anyhow::Result<Endpoints> {
     let line = BufReader::new(stdout).lines().next_line().await?.context("it ended without saying why")?;
     serde_json::from_str::<Report>(&line)?.map_err(|reason| anyhow!(reason))
 }
 
 async fn watch(mut child: Child, name: String, stopping: CancellationToken) -> String {
     // `wait` would close this, which the child takes for our death.
-    let _lifeline = child.stdin.take();
+    let _stdin = child.stdin.take();
     let ended = match stopping.run_until_cancelled(child.wait()).await {
         Some(ended) => ended,
         // A server has nothing to save, and SIGKILL also ends one that is paused.

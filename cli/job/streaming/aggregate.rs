@@ -19,29 +19,31 @@ pub(in crate::job) fn aggregate() -> anyhow::Result<()> {
 fn reduce(input: impl BufRead, output: &mut impl Write) -> anyhow::Result<()> {
     let mut lines = input.lines().peekable();
     while let Some(line) = lines.next().transpose()? {
-        let start = &line[..line.find(SEPARATOR).context("a line has no key")? + SEPARATOR.len()];
-        let key = start.trim_end_matches(SEPARATOR);
+        let prefix = &line[..line.find(SEPARATOR).context("a line has no key")? + SEPARATOR.len()];
+        let key = prefix.trim_end_matches(SEPARATOR);
         let (kind, id) = key.split_once(':').with_context(|| format!("the key {key:?} is not of the form Type:id"))?;
         let more =
-            std::iter::from_fn(|| lines.next_if(|next| next.as_ref().is_ok_and(|next| next.starts_with(start)))?.ok());
-        let values = [line.clone()].into_iter().chain(more).map(|line| line[start.len()..].to_owned());
-        writeln!(output, "{id}{SEPARATOR}{}", result(kind, values).with_context(|| key.to_owned())?)?;
+            std::iter::from_fn(|| lines.next_if(|next| next.as_ref().is_ok_and(|next| next.starts_with(prefix)))?.ok());
+        let values = [line.clone()].into_iter().chain(more).map(|line| line[prefix.len()..].to_owned());
+        writeln!(output, "{id}{SEPARATOR}{}", aggregate_values(kind, values).with_context(|| key.to_owned())?)?;
     }
     Ok(())
 }
 
 /// There is at least one value.
-fn result(kind: &str, mut values: impl Iterator<Item = String>) -> anyhow::Result<String> {
-    let mut longs = |start, step: fn(i64, i64) -> i64| {
-        anyhow::Ok(values.try_fold(start, |total, value| long(&value).map(|value| step(total, value)))?.to_string())
+fn aggregate_values(kind: &str, mut values: impl Iterator<Item = String>) -> anyhow::Result<String> {
+    let mut fold_longs = |initial, step: fn(i64, i64) -> i64| {
+        anyhow::Ok(
+            values.try_fold(initial, |total, value| parse_long(&value).map(|value| step(total, value)))?.to_string(),
+        )
     };
     Ok(match kind {
-        "LongValueSum" => longs(0, i64::wrapping_add)?,
-        "LongValueMax" => longs(i64::MIN, i64::max)?,
-        "LongValueMin" => longs(i64::MAX, i64::min)?,
+        "LongValueSum" => fold_longs(0, i64::wrapping_add)?,
+        "LongValueMax" => fold_longs(i64::MIN, i64::max)?,
+        "LongValueMin" => fold_longs(i64::MAX, i64::min)?,
         "DoubleValueSum" => {
             let double = |value: String| value.trim().parse::<f64>().with_context(|| format!("{value:?}"));
-            as_in_java(values.map(double).sum::<anyhow::Result<f64>>()?)
+            format_java_double(values.map(double).sum::<anyhow::Result<f64>>()?)
         }
         "StringValueMax" => values.max().unwrap_or_default(),
         "StringValueMin" => values.min().unwrap_or_default(),
@@ -51,7 +53,7 @@ fn result(kind: &str, mut values: impl Iterator<Item = String>) -> anyhow::Resul
     })
 }
 
-fn long(text: &str) -> anyhow::Result<i64> {
+fn parse_long(text: &str) -> anyhow::Result<i64> {
     text.parse().with_context(|| format!("{text:?}"))
 }
 
@@ -62,7 +64,7 @@ fn histogram(values: impl Iterator<Item = String>) -> anyhow::Result<String> {
     for value in values {
         let (value, count) = value.rsplit_once('\t').unwrap_or((&value, "1"));
         let total = counts.entry(value.to_owned()).or_default();
-        *total = total.wrapping_add(long(count)?);
+        *total = total.wrapping_add(parse_long(count)?);
     }
     let mut counts: Vec<i64> = counts.into_values().collect();
     counts.sort_unstable();
@@ -72,10 +74,14 @@ fn histogram(values: impl Iterator<Item = String>) -> anyhow::Result<String> {
     let mean = mean_of(&|count| count);
     let deviation = mean_of(&|count| (count - mean).powi(2)).sqrt();
     let (least, median, greatest) = (counts[0], counts[number / 2], counts[number - 1]);
-    Ok(format!("{number}\t{least}\t{median}\t{greatest}\t{}\t{}", as_in_java(mean), as_in_java(deviation)))
+    Ok(format!(
+        "{number}\t{least}\t{median}\t{greatest}\t{}\t{}",
+        format_java_double(mean),
+        format_java_double(deviation)
+    ))
 }
 
-fn as_in_java(number: f64) -> String {
+fn format_java_double(number: f64) -> String {
     match format!("{number:E}").split_once('E') {
         _ if number == 0.0 || (1e-3..1e7).contains(&number.abs()) => format!("{number:?}"),
         Some((digits, exponent)) => format!("{digits}{}E{exponent}", if digits.contains('.') { "" } else { ".0" }),

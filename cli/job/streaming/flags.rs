@@ -74,10 +74,13 @@ pub(crate) fn parse_command_line<Cli: Parser>(mut words: Vec<OsString>) -> Cli {
         if let Some(flag) = dashed.iter().find(|flag| *word == ***flag) {
             *word = format!("-{flag}").into();
         } else if let Some(flag) = UNSUPPORTED.iter().find(|flag| *word == ***flag) {
-            refuse(&format!("dfs: {flag} is not supported; `dfs job streaming -help` lists the flags that are\n"));
+            exit_with_usage_error(&format!(
+                "dfs: {flag} is not supported; `dfs job streaming -help` lists the flags that are\n"
+            ));
         }
     }
-    Cli::try_parse_from(words).unwrap_or_else(|error| if error.use_stderr() { refuse(&error) } else { error.exit() })
+    Cli::try_parse_from(words)
+        .unwrap_or_else(|error| if error.use_stderr() { exit_with_usage_error(&error) } else { error.exit() })
 }
 
 /// Where the words after `dfs job streaming` begin, if that is the command.
@@ -88,7 +91,7 @@ fn flags_start(words: &[OsString]) -> Option<usize> {
     (words[command] == "job" && words[action] == "streaming").then_some(action + 1)
 }
 
-fn refuse(message: &dyn std::fmt::Display) -> ! {
-    message.to_string().lines().for_each(crate::terminal::print_note);
+fn exit_with_usage_error(message: &dyn std::fmt::Display) -> ! {
+    message.to_string().lines().for_each(crate::terminal::print_stderr);
     std::process::exit(Exit::UsageOrFailure as i32)
 }

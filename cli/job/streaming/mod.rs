@@ -18,7 +18,7 @@ pub(super) use self::flags::Flags;
 pub(crate) use self::flags::parse_command_line;
 use super::Job;
 use crate::signals::{Interrupted, StopSignals};
-use crate::terminal::{print_error, print_note};
+use crate::terminal::{print_error, print_stderr};
 
 /// The spec names local files from here.
 const ROOT: &str = "/";
@@ -60,15 +60,15 @@ impl Job {
     async fn run_streaming(&self, client: &Client, flags: &Flags) -> Result<(), Failure> {
         let spec = spec::translate(flags)?;
         if flags.verbose {
-            print_note(serde_json::to_string(&spec).map_err(anyhow::Error::from)?);
+            print_stderr(serde_json::to_string(&spec).map_err(anyhow::Error::from)?);
         }
         check_paths(client, &spec).await?;
         let mut signals = StopSignals::catch()?;
         let report = client.submit_job(&spec, Path::new(ROOT)).await?;
         if flags.background {
-            return Ok(self.announce(&report)?);
+            return Ok(self.print_submitted(&report)?);
         }
-        Ok(self.see_through(client, &report.id, &mut signals).await?)
+        Ok(self.run_to_completion(client, &report.id, &mut signals).await?)
     }
 }
 

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use anyhow::{Context, bail};
 
 /// Each key that has an older name, with that name.
-const RENAMED: [(&str, &str); 32] = [
+const DEPRECATED_KEYS: [(&str, &str); 32] = [
     ("mapreduce.job.name", "mapred.job.name"),
     ("mapreduce.job.maps", "mapred.map.tasks"),
     ("mapreduce.job.reduces", "mapred.reduce.tasks"),
@@ -83,10 +83,11 @@ impl Settings {
     /// A later value wins.
     pub(super) fn new(properties: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {
         let mut settings = BTreeMap::new();
-        for (typed, value) in properties {
-            let key = RENAMED.iter().find(|(_, old)| *old == typed).map_or(typed.as_str(), |(new, _)| new);
+        for (given_key, value) in properties {
+            let key =
+                DEPRECATED_KEYS.iter().find(|(_, old)| *old == given_key).map_or(given_key.as_str(), |(new, _)| new);
             if UNSUPPORTED.iter().any(|&(refused, harmless)| refused == key && harmless != Some(value.trim())) {
-                bail!("-D {typed} is not supported, and leaving it out may change the result");
+                bail!("-D {given_key} is not supported, and leaving it out may change the result");
             }
             settings.insert(key.to_owned(), value);
         }
@@ -106,9 +107,9 @@ impl Settings {
     }
 
     /// Every setting under each of its names, spelt as a variable.
-    pub(super) fn variables(&self) -> impl Iterator<Item = (String, String)> {
+    pub(super) fn env_vars(&self) -> impl Iterator<Item = (String, String)> {
         self.0.iter().flat_map(|(key, value)| {
-            let old = RENAMED.iter().find(|(new, _)| new == key).map(|(_, old)| *old);
+            let old = DEPRECATED_KEYS.iter().find(|(new, _)| new == key).map(|(_, old)| *old);
             let names = [key.as_str()].into_iter().chain(old);
             names.map(|name| (name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"), value.clone()))
         })

@@ -18,7 +18,7 @@ pub(super) fn translate(flags: &Flags) -> anyhow::Result<JobSpec> {
     let settings = Settings::new(flags.properties.iter().cloned().chain(implied))?;
     let mut spec = JobSpec::default();
     spec.name = settings.text("mapreduce.job.name").or(Some("streaming".to_owned()));
-    spec.params = settings.variables().chain(flags.cmdenv.clone()).map(|(name, to)| (name, Param::Text(to))).collect();
+    spec.params = settings.env_vars().chain(flags.cmdenv.clone()).map(|(name, to)| (name, Param::Text(to))).collect();
     spec.files = files(flags)?;
     spec.input = Some(input(flags, &settings)?);
     spec.output = Some(output(flags, &settings)?);
@@ -44,8 +44,8 @@ fn input(flags: &Flags, settings: &Settings) -> anyhow::Result<Source> {
         (SEQUENCE_AS_TEXT, Format::Sequence),
     ];
     let mut source = Source::default();
-    source.path = flags.input.iter().flat_map(|list| cut_at_commas(list)).map(in_cluster).collect();
-    source.format = Some(class("-inputformat", flags.input_format.as_deref(), &FORMATS)?);
+    source.path = flags.input.iter().flat_map(|list| split_at_commas(list)).map(cluster_path).collect();
+    source.format = Some(lookup_class("-inputformat", flags.input_format.as_deref(), &FORMATS)?);
     source.encoding = Some("binary".to_owned());
     if source.format == Some(Format::KeyValue) {
         source.delimiter = settings.text("mapreduce.input.keyvaluelinerecordreader.key.value.separator");
@@ -56,7 +56,7 @@ fn input(flags: &Flags, settings: &Settings) -> anyhow::Result<Source> {
 }
 
 /// A comma inside a glob's braces does not cut.
-fn cut_at_commas(list: &str) -> impl Iterator<Item = &str> {
+fn split_at_commas(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
     let paths = list.split(move |c| {
         depth += i32::from(c == '{') - i32::from(c == '}');
@@ -66,7 +66,7 @@ fn cut_at_commas(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// To Hadoop `./a` is in the user's home, whereas to a spec it is a local file.
-fn in_cluster(path: &str) -> String {
+fn cluster_path(path: &str) -> String {
     path.trim_start_matches("./").to_owned()
 }
 
@@ -86,11 +86,11 @@ fn output(flags: &Flags, settings: &Settings) -> anyhow::Result<Output> {
         ("Lz4Codec", Compression::Lz4),
     ];
     let mut output = Output::default();
-    output.path = in_cluster(&flags.output);
-    output.format = class("-outputformat", flags.output_format.as_deref(), &FORMATS)?;
+    output.path = cluster_path(&flags.output);
+    output.format = lookup_class("-outputformat", flags.output_format.as_deref(), &FORMATS)?;
     if settings.parsed("mapreduce.output.fileoutputformat.compress")? == Some(true) {
         let key = "mapreduce.output.fileoutputformat.compress.codec";
-        output.compression = Some(class(key, settings.text(key).as_deref(), &CODECS)?);
+        output.compression = Some(lookup_class(key, settings.text(key).as_deref(), &CODECS)?);
     }
     Ok(output)
 }
@@ -104,13 +104,13 @@ fn streaming(flags: &Flags, settings: &Settings) -> anyhow::Result<Streaming> {
     streaming.output_separator = separator("mapreduce.output.textoutputformat.separator", settings);
     streaming.ignore_exit_code = settings.parsed("stream.non.zero.exit.is.failure")? == Some(false);
     let partitioner = flags.partitioner.clone().or(settings.text("mapred.partitioner.class"));
-    if class("-partitioner", partitioner.as_deref(), &PARTITIONERS)? {
+    if lookup_class("-partitioner", partitioner.as_deref(), &PARTITIONERS)? {
         let leading = settings.parsed::<u32>("num.key.fields.for.partition")?.map(|fields| format!("-k1,{fields}"));
         let options = leading.or(settings.text("mapreduce.partition.keypartitioner.options"));
         streaming.partition = Some(options.unwrap_or_default());
     }
     let key = "mapreduce.job.output.key.comparator.class";
-    if class(key, settings.text(key).as_deref(), &COMPARATORS)? {
+    if lookup_class(key, settings.text(key).as_deref(), &COMPARATORS)? {
         streaming.sort = settings.text("mapreduce.partition.keycomparator.options");
     }
     Ok(streaming)
@@ -130,7 +130,7 @@ fn separator(key: &str, settings: &Settings) -> String {
 }
 
 /// What one of Hadoop's classes stands for, by its short or full name. The first is the default.
-fn class<T: Copy>(what: &str, name: Option<&str>, known: &[(&str, T)]) -> anyhow::Result<T> {
+fn lookup_class<T: Copy>(what: &str, name: Option<&str>, known: &[(&str, T)]) -> anyhow::Result<T> {
     let name = name.map_or(known[0].0, str::trim);
     let short = name.strip_prefix("org.apache.hadoop.").and_then(|rest| rest.rsplit('.').next()).unwrap_or(name);
     let found = known.iter().find(|(class, _)| *class == short).map(|(_, meaning)| *meaning);
@@ -145,10 +145,10 @@ fn class<T: Copy>(what: &str, name: Option<&str>, known: &[(&str, T)]) -> anyhow
 fn files(flags: &Flags) -> anyhow::Result<Vec<SideFile>> {
     let named = flags.files.iter().map(|file| (file, false)).chain(flags.archives.iter().map(|file| (file, true)));
     let mut files = Vec::new();
-    for (typed, unpack) in named {
+    for (argument, unpack) in named {
         let mut file = SideFile::default();
         file.unpack = Some(unpack);
-        file.path = match typed.strip_prefix("file://").unwrap_or(typed) {
+        file.path = match argument.strip_prefix("file://").unwrap_or(argument) {
             url if url.starts_with("hdfs://") => url.to_owned(),
             local => format!(".{}", std::path::absolute(local).with_context(|| format!("{local:?}"))?.display()),
         };
@@ -164,7 +164,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_list_of_inputs_is_not_cut_inside_a_glob() {
-        assert_eq!(cut_at_commas("/a,/{b,{c,d}}/e,f").collect::<Vec<_>>(), ["/a", "/{b,{c,d}}/e", "f"]);
+    fn a_list_of_inputs_is_not_split_inside_a_glob() {
+        assert_eq!(split_at_commas("/a,/{b,{c,d}}/e,f").collect::<Vec<_>>(), ["/a", "/{b,{c,d}}/e", "f"]);
     }
 }

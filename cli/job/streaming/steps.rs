@@ -49,23 +49,30 @@ pub(super) fn add_reduce(spec: &mut JobSpec, flags: &Flags, settings: &Settings)
 }
 
 /// The step that runs a program with no shell's help, as Hadoop does. Hadoop's identity classes need none.
-fn program(typed: Option<&str>, phase: &str, spec: &JobSpec, settings: &Settings) -> anyhow::Result<Option<Step>> {
-    let Some(typed) = typed else { return Ok(None) };
-    match typed.strip_prefix("org.apache.hadoop.mapred.lib.") {
+fn program(
+    command_line: Option<&str>,
+    phase: &str,
+    spec: &JobSpec,
+    settings: &Settings,
+) -> anyhow::Result<Option<Step>> {
+    let Some(command_line) = command_line else { return Ok(None) };
+    match command_line.strip_prefix("org.apache.hadoop.mapred.lib.") {
         Some("IdentityMapper" | "IdentityReducer") => return Ok(None),
-        _ if typed.starts_with("org.apache.") => bail!("{typed} is a Java class, and only programs can run"),
+        _ if command_line.starts_with("org.apache.") => {
+            bail!("{command_line} is a Java class, and only programs can run")
+        }
         _ => {}
     }
-    let mut words = words(typed);
+    let mut words = split_words(command_line);
     let first = words.first_mut().context("it is empty")?;
-    if let Some(name) = spec.files.iter().find_map(|file| shipped_as(file, first)) {
+    if let Some(name) = spec.files.iter().find_map(|file| side_file_name(file, first)) {
         *first = format!("./{name}");
     }
     command(format!("exec {}", shlex::try_join(words.iter().map(String::as_str))?), phase, settings).map(Some)
 }
 
 /// The name of a file in the working directory, if `program` is that name or the file's local path.
-fn shipped_as<'a>(file: &'a SideFile, program: &str) -> Option<&'a str> {
+fn side_file_name<'a>(file: &'a SideFile, program: &str) -> Option<&'a str> {
     let (path, name) = file.path_and_name();
     let name = name.or(path.rsplit('/').next())?;
     let local = path.strip_prefix('.').map(Path::new);
@@ -73,7 +80,7 @@ fn shipped_as<'a>(file: &'a SideFile, program: &str) -> Option<&'a str> {
 }
 
 /// Cuts at spaces. Quotes group words, and each quote also ends one. Nothing else is special.
-fn words(command: &str) -> Vec<String> {
+fn split_words(command: &str) -> Vec<String> {
     let mut quote = None;
     let words = command.split(|c| match quote {
         Some(open) => quote.take_if(|_| c == open).is_some(),
@@ -96,7 +103,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_command_is_cut_into_words_as_in_hadoop() {
-        assert_eq!(words(r#"awk  -F"\t" '{print "a b"}' | x"#), ["awk", "-F", r"\t", r#"{print "a b"}"#, "|", "x"]);
+    fn a_command_is_split_into_words_as_in_hadoop() {
+        assert_eq!(
+            split_words(r#"awk  -F"\t" '{print "a b"}' | x"#),
+            ["awk", "-F", r"\t", r#"{print "a b"}"#, "|", "x"]
+        );
     }
 }

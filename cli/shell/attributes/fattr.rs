@@ -65,12 +65,12 @@ impl FileCommand for Getfattr {
                 Ok((client.xattrs(&entry.path, names).await?, entry.path))
             });
             while let Some(outcome) = outcomes.next().await {
-                let Some((xattrs, path)) = shell.attempt(outcome)? else { continue };
+                let Some((xattrs, path)) = shell.report_error(outcome)? else { continue };
                 if self.json {
                     let entry = |xattr: &Xattr| (xattr.name.to_string(), self.encoding.encode(&xattr.value).into());
                     rows.push(Row { path, xattrs: xattrs.iter().map(entry).collect() });
                 } else {
-                    print(format_args!("# file: {}", operand.spelling.show(&path)))?;
+                    print(format_args!("# file: {}", operand.style.show(&path)))?;
                     xattrs.iter().try_for_each(|xattr| print(self.line(xattr)))?;
                 }
             }

@@ -38,7 +38,7 @@ impl Targets {
         for operand in shell.expand(&self.paths).await? {
             let mut outcomes = change_tree(&shell.client, operand.status, self.recursive, |entry| change(entry));
             while let Some(outcome) = outcomes.next().await {
-                shell.attempt(outcome)?;
+                shell.report_error(outcome)?;
             }
         }
         Ok(())

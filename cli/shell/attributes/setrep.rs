@@ -10,10 +10,10 @@ use tokio::time::sleep;
 
 use crate::shell::operands::Operand;
 use crate::shell::walk::change_tree;
-use crate::shell::{FileCommand, Shell, announce};
-use crate::terminal::{OutputFailed, print_exactly, printable};
+use crate::shell::{FileCommand, Shell, print_change};
+use crate::terminal::{StdoutError, print_raw, printable};
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub(crate) struct Setrep {
@@ -33,21 +33,21 @@ pub(crate) struct Setrep {
 
 impl FileCommand for Setrep {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let mut awaited = Vec::new();
-        for Operand { status, spelling } in shell.expand(&self.paths).await? {
+        let mut to_wait_for = Vec::new();
+        for Operand { status, style } in shell.expand(&self.paths).await? {
             let mut outcomes = change_tree(&shell.client, status, true, |entry| self.set(shell, entry));
             while let Some(outcome) = outcomes.next().await {
-                let Some(status) = shell.attempt(outcome)?.flatten() else { continue };
-                let file = Operand { status, spelling: spelling.clone() };
-                announce(format_args!("Replication {} set: {}", self.replication, file.shown()))?;
-                awaited.extend(self.wait.then_some(file));
+                let Some(status) = shell.report_error(outcome)?.flatten() else { continue };
+                let file = Operand { status, style: style.clone() };
+                print_change(format_args!("Replication {} set: {}", self.replication, file.display_path()))?;
+                to_wait_for.extend(self.wait.then_some(file));
             }
         }
-        for file in awaited {
-            let waiting = format!("Waiting for {} ...", printable(&file.shown()));
-            print_exactly(waiting).or_else(OutputFailed::unless_reader_left)?;
+        for file in to_wait_for {
+            let waiting = format!("Waiting for {} ...", printable(&file.display_path()));
+            print_raw(waiting).or_else(StdoutError::ignore_broken_pipe)?;
             self.wait_for(shell, &file.status).await?;
-            announce(" done")?;
+            print_change(" done")?;
         }
         Ok(())
     }
@@ -74,9 +74,12 @@ impl Setrep {
             let is_lost = blocks.iter().any(|block| block.locations.is_empty() || block.corrupt);
             ensure!(!is_lost, "{path}: a block has no good replica to copy; see `dfs fsck`");
             let datanodes = shell.client.cluster().await?.datanodes;
-            let able = datanodes.iter().filter(|node| node.live && node.duty == Duty::InService).count();
-            ensure!(able >= wanted, "{path}: {wanted} replicas need as many DataNodes, and {able} are in service");
-            sleep(LOOK_EVERY).await;
+            let in_service = datanodes.iter().filter(|node| node.live && node.duty == Duty::InService).count();
+            ensure!(
+                in_service >= wanted,
+                "{path}: {wanted} replicas need as many DataNodes, and {in_service} are in service"
+            );
+            sleep(POLL_INTERVAL).await;
         }
     }
 }

@@ -30,9 +30,11 @@ impl FileCommand for Touch {
         let time = self.time.unwrap_or_else(now);
         let modified = (self.modified || !self.accessed).then_some(time);
         let accessed = (self.accessed || !self.modified).then_some(time);
-        for typed in &self.paths {
-            for entry in shell.attempt(find_or_make(shell, typed, !self.no_create).await)?.into_iter().flatten() {
-                shell.attempt(shell.client.set_times(&entry.path, modified, accessed).await)?;
+        for argument in &self.paths {
+            for entry in
+                shell.report_error(find_or_create(shell, argument, !self.no_create).await)?.into_iter().flatten()
+            {
+                shell.report_error(shell.client.set_times(&entry.path, modified, accessed).await)?;
             }
         }
         Ok(())
@@ -48,9 +50,9 @@ pub(crate) struct Touchz {
 
 impl FileCommand for Touchz {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        for typed in &self.paths {
-            for entry in shell.attempt(find_or_make(shell, typed, true).await)?.into_iter().flatten() {
-                shell.attempt(touch_if_empty(shell, entry).await)?;
+        for argument in &self.paths {
+            for entry in shell.report_error(find_or_create(shell, argument, true).await)?.into_iter().flatten() {
+                shell.report_error(touch_if_empty(shell, entry).await)?;
             }
         }
         Ok(())
@@ -65,13 +67,13 @@ async fn touch_if_empty(shell: &Shell, entry: FileStatus) -> anyhow::Result<()> 
 }
 
 /// A glob that matches nothing is a mistake, not the name of a new file.
-async fn find_or_make(shell: &Shell, typed: &str, make: bool) -> anyhow::Result<Vec<FileStatus>> {
-    let found = shell.matches(typed).await?;
+async fn find_or_create(shell: &Shell, argument: &str, make: bool) -> anyhow::Result<Vec<FileStatus>> {
+    let found = shell.matches(argument).await?;
     if !found.is_empty() || !make {
         return Ok(found.into_iter().map(|operand| operand.status).collect());
     }
-    ensure!(!typed.contains(['*', '?', '[', '{', '\\']), shell.nothing_at(typed));
-    let writer = shell.client.create(&shell.client.resolve(typed)?, shell.properties.create_options()).await?;
+    ensure!(!argument.contains(['*', '?', '[', '{', '\\']), shell.not_found_error(argument));
+    let writer = shell.client.create(&shell.client.resolve(argument)?, shell.properties.create_options()).await?;
     Ok(vec![writer.close().await?])
 }
 

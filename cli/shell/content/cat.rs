@@ -1,6 +1,6 @@
 //! `dfs cat`.
 
-use super::write_out;
+use super::copy_to_stdout;
 use crate::shell::{FileCommand, Shell};
 
 #[derive(clap::Args)]
@@ -13,7 +13,9 @@ pub(crate) struct Cat {
 impl FileCommand for Cat {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for operand in shell.expand(&self.paths).await? {
-            shell.attempt(async { write_out(shell.reader(operand.status).await?.into_stream()).await }.await)?;
+            shell.report_error(
+                async { copy_to_stdout(shell.reader(operand.status).await?.into_stream()).await }.await,
+            )?;
         }
         Ok(())
     }

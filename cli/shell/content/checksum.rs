@@ -5,7 +5,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::{print_exactly, print_json, printable};
+use crate::terminal::{print_json, print_raw, printable};
 
 #[derive(clap::Args)]
 pub(crate) struct Checksum {
@@ -38,13 +38,13 @@ impl FileCommand for Checksum {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let mut rows = Vec::new();
         for operand in shell.expand(&self.paths).await? {
-            let shown = printable(&operand.shown());
-            let Some(row) = shell.attempt(self.compute(shell, operand.status).await)? else { continue };
+            let display_path = printable(&operand.display_path());
+            let Some(row) = shell.report_error(self.compute(shell, operand.status).await)? else { continue };
             if self.json {
                 rows.push(row);
             } else {
                 let block_size = if self.verbose { format!("\tBlockSize={}", row.block_size) } else { String::new() };
-                print_exactly(format_args!("{shown}\t{}\t{}{block_size}\n", row.algorithm, row.checksum))?;
+                print_raw(format_args!("{display_path}\t{}\t{}{block_size}\n", row.algorithm, row.checksum))?;
             }
         }
         if self.json { print_json(&rows) } else { Ok(()) }

@@ -13,7 +13,7 @@ pub(crate) struct Concat {
 
 impl FileCommand for Concat {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let target = shell.only_match(&self.target).await?.status.path;
+        let target = shell.expand_one(&self.target).await?.status.path;
         let sources: Vec<_> = shell.expand(&self.sources).await?.into_iter().map(|source| source.status.path).collect();
         // Joining the rest would leave a gap that could never be filled.
         if shell.has_failed() {

@@ -1,6 +1,6 @@
 //! `dfs head`.
 
-use super::write_out;
+use super::copy_to_stdout;
 use crate::shell::{FileCommand, Shell};
 use crate::units::parse_size;
 
@@ -15,8 +15,8 @@ pub(crate) struct Head {
 
 impl FileCommand for Head {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let mut reader = shell.reader(shell.only_match(&self.path).await?.status).await?;
+        let mut reader = shell.reader(shell.expand_one(&self.path).await?.status).await?;
         reader.set_limit(self.bytes);
-        write_out(reader.into_stream()).await
+        copy_to_stdout(reader.into_stream()).await
     }
 }

@@ -19,8 +19,8 @@ pub(super) use self::tail::Tail;
 pub(super) use self::text::Text;
 pub(super) use self::truncate::Truncate;
 use super::local::{download, raw_stdout};
-use crate::terminal::OutputFailed;
+use crate::terminal::StdoutError;
 
-async fn write_out(pieces: impl Stream<Item = dfs_client::Result<Bytes>> + Unpin) -> anyhow::Result<()> {
-    Ok(download(pieces, raw_stdout()?, |_| {}).await?.map_err(OutputFailed)?)
+async fn copy_to_stdout(chunks: impl Stream<Item = dfs_client::Result<Bytes>> + Unpin) -> anyhow::Result<()> {
+    Ok(download(chunks, raw_stdout()?, |_| {}).await?.map_err(StdoutError)?)
 }

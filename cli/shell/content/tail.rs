@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::write_out;
+use super::copy_to_stdout;
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::print_note;
+use crate::terminal::print_stderr;
 use crate::units::parse_size;
 
 #[derive(clap::Args)]
@@ -26,12 +26,12 @@ pub(crate) struct Tail {
 
 impl FileCommand for Tail {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let mut reader = shell.reader(shell.only_match(&self.path).await?.status).await?;
+        let mut reader = shell.reader(shell.expand_one(&self.path).await?.status).await?;
         reader.seek(reader.status().length.saturating_sub(self.bytes));
         loop {
             let seen = reader.status().clone();
             let written_to = seen.length.max(reader.position());
-            write_out(reader.into_stream()).await?;
+            copy_to_stdout(reader.into_stream()).await?;
             if !self.follow {
                 return Ok(());
             }
@@ -40,7 +40,7 @@ impl FileCommand for Tail {
             let now = reader.status();
             // An open file may seem shorter for a moment, while its last block is being recovered.
             if now.id != seen.id || (now.length < written_to && !now.open) {
-                print_note(format_args!("{}: was replaced or cut short; following it from its start", seen.path));
+                print_stderr(format_args!("{}: was replaced or cut short; following it from its start", seen.path));
             } else {
                 reader.seek(written_to);
             }

@@ -2,7 +2,7 @@
 
 use dfs_compute::as_text;
 
-use super::write_out;
+use super::copy_to_stdout;
 use crate::shell::{FileCommand, Shell};
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub(crate) struct Text {
 impl FileCommand for Text {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for operand in shell.expand(&self.paths).await? {
-            shell.attempt(async { write_out(as_text(shell.reader(operand.status).await?)).await }.await)?;
+            shell.report_error(async { copy_to_stdout(as_text(shell.reader(operand.status).await?)).await }.await)?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use dfs_client::Closure;
 use tokio::time::sleep;
 
 use crate::shell::operands::Operand;
-use crate::shell::{FileCommand, Shell, announce};
+use crate::shell::{FileCommand, Shell, print_change};
 use crate::terminal::print_error;
 use crate::units::parse_size;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Hadoop counts a length past the end as bad usage.
 const BAD_USAGE: u8 = 2;
 
@@ -34,7 +34,7 @@ impl FileCommand for Truncate {
         if let Some(short) = files.iter().find(|file| file.status.length < self.length && !file.status.is_dir()) {
             print_error(&anyhow!(
                 "{}: holds only {} bytes, and cannot be made longer",
-                short.shown(),
+                short.display_path(),
                 short.status.length
             ));
             shell.exit_code.set(BAD_USAGE);
@@ -42,19 +42,19 @@ impl FileCommand for Truncate {
         }
         let mut recovering = Vec::new();
         for file in files {
-            match shell.attempt(shell.client.truncate(&file.status.path, self.length).await)? {
-                Some(Closure::Closed) => announce(self.done(&file))?,
+            match shell.report_error(shell.client.truncate(&file.status.path, self.length).await)? {
+                Some(Closure::Closed) => print_change(self.done(&file))?,
                 Some(Closure::Recovering) if self.wait => recovering.push(file),
-                Some(Closure::Recovering) => announce(format_args!(
+                Some(Closure::Recovering) => print_change(format_args!(
                     "Truncating {} to length: {}. Wait for block recovery to complete before further updating this file.",
-                    file.shown(),
+                    file.display_path(),
                     self.length
                 ))?,
                 None => {}
             }
         }
         for file in recovering {
-            shell.attempt(self.wait_for(shell, &file).await)?;
+            shell.report_error(self.wait_for(shell, &file).await)?;
         }
         Ok(())
     }
@@ -62,18 +62,18 @@ impl FileCommand for Truncate {
 
 impl Truncate {
     async fn wait_for(&self, shell: &Shell, file: &Operand) -> anyhow::Result<()> {
-        announce(format_args!("Waiting for {} ...", file.shown()))?;
+        print_change(format_args!("Waiting for {} ...", file.display_path()))?;
         loop {
             let now = shell.client.status(&file.status.path).await?;
             ensure!(now.id == file.status.id, "{}: was replaced meanwhile", now.path);
             if !now.open {
-                return Ok(announce(self.done(file))?);
+                return Ok(print_change(self.done(file))?);
             }
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
     fn done(&self, file: &Operand) -> String {
-        format!("Truncated {} to length: {}", file.shown(), self.length)
+        format!("Truncated {} to length: {}", file.display_path(), self.length)
     }
 }

@@ -11,14 +11,14 @@ use humantime::{format_duration, parse_duration};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::winding_down;
+use super::with_graceful_shutdown;
 use crate::shell::local::LocalSource;
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::print_note;
+use crate::terminal::print_stderr;
 
 /// How long bytes that have arrived may wait to be synced, and so to be safe and seen by readers.
-const SYNC_WITHIN: Duration = Duration::from_secs(1);
-const ASK_EVERY: Duration = Duration::from_millis(250);
+const MAX_SYNC_DELAY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub(crate) struct Append {
@@ -39,8 +39,10 @@ impl FileCommand for Append {
         // All are checked first, since an append cannot be taken back.
         let lengths: Vec<_> = sources.iter().map(length_of).collect::<Result<_, _>>()?;
         let path = shell.client.resolve(&self.destination)?;
-        winding_down("the file may stay open for a while", async |cancel| {
-            let Some(opened) = cancel.run_until_cancelled(self.open_in_turn(shell, &path)).await else { return Ok(()) };
+        with_graceful_shutdown("the file may stay open for a while", async |cancel| {
+            let Some(opened) = cancel.run_until_cancelled(self.open_when_lease_is_free(shell, &path)).await else {
+                return Ok(());
+            };
             let mut writer = opened?;
             shell.progress.start(lengths.into_iter().sum());
             let added = add(shell, sources, &mut writer, cancel).await;
@@ -52,18 +54,21 @@ impl FileCommand for Append {
 }
 
 impl Append {
-    async fn open_in_turn(&self, shell: &Shell, path: &DfsPath) -> dfs_client::Result<FileWriter> {
+    async fn open_when_lease_is_free(&self, shell: &Shell, path: &DfsPath) -> dfs_client::Result<FileWriter> {
         let (began, mut told) = (Instant::now(), false);
         loop {
             match open(shell, path).await {
                 Err(Error::BeingWritten { holder, .. }) if began.elapsed() < self.wait => {
                     if !std::mem::replace(&mut told, true) {
-                        print_note(format_args!("Waiting up to {} for {holder} to finish", format_duration(self.wait)));
+                        print_stderr(format_args!(
+                            "Waiting up to {} for {holder} to finish",
+                            format_duration(self.wait)
+                        ));
                     }
                 }
                 opened => return opened,
             }
-            sleep(ASK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 }
@@ -98,7 +103,7 @@ async fn add(
     writer: &mut FileWriter,
     cancel: &CancellationToken,
 ) -> anyhow::Result<()> {
-    let mut pieces = stream::iter(sources).flat_map(LocalSource::read_ahead);
+    let mut chunks = stream::iter(sources).flat_map(LocalSource::read_ahead);
     let mut sync_at = None;
     loop {
         tokio::select! {
@@ -108,11 +113,11 @@ async fn add(
                 writer.hsync().await?;
                 sync_at = None;
             }
-            piece = pieces.try_next() => {
-                let Some(piece) = piece? else { return Ok(()) };
-                shell.progress.advance(piece.len());
-                writer.write(piece).await?;
-                sync_at.get_or_insert_with(|| Instant::now() + SYNC_WITHIN);
+            chunk = chunks.try_next() => {
+                let Some(chunk) = chunk? else { return Ok(()) };
+                shell.progress.advance(chunk.len());
+                writer.write(chunk).await?;
+                sync_at.get_or_insert_with(|| Instant::now() + MAX_SYNC_DELAY);
             }
         }
     }

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use dfs_client::{DfsPath, FileStatus};
 use futures::StreamExt;
 
-use super::upload::{Attributes, Plan, Source, Upload, Uploading};
+use super::upload::{Attributes, Plan, Source, Upload, UploadOptions};
 use crate::shell::operands::Destination;
 use crate::shell::walk::walk;
 use crate::shell::{FileCommand, Shell};
@@ -12,7 +12,7 @@ use crate::shell::{FileCommand, Shell};
 #[derive(clap::Args)]
 pub(crate) struct Cp {
     #[command(flatten)]
-    uploading: Uploading,
+    upload: UploadOptions,
     /// Files, directories or globs
     #[arg(required = true, value_name = "SRC")]
     sources: Vec<String>,
@@ -30,9 +30,9 @@ impl FileCommand for Cp {
         let destination = shell.destination(&self.destination, sources.len().max(self.sources.len())).await?;
         let mut plan = Plan::default();
         for source in sources {
-            shell.attempt(self.add_source(shell, source.status, &destination, &mut plan).await)?;
+            shell.report_error(self.add_source(shell, source.status, &destination, &mut plan).await)?;
         }
-        self.uploading.run(shell, plan).await
+        self.upload.run(shell, plan).await
     }
 }
 
@@ -47,7 +47,7 @@ impl Cp {
         ensure!(!source.path.is_root(), "cannot copy / into itself");
         let (from, root) = (source.path.clone(), to.of(source.path.name())?);
         // A draft makes rewriting a file safe, which is the way to give it another block size.
-        ensure!(root != from || !self.uploading.direct, "{from}: -d would destroy it before it is read");
+        ensure!(root != from || !self.upload.direct, "{from}: -d would destroy it before it is read");
         ensure!(root == from || !root.starts_with(&from), "cannot copy {from} to {root}, which lies inside it");
         plan.claim(&from, &root)?;
         if source.is_dir() {
@@ -55,10 +55,10 @@ impl Cp {
         }
         let mut entries = walk(&shell.client, source);
         while let Some(entry) = entries.next().await {
-            let Some(entry) = shell.attempt(entry)? else { continue };
+            let Some(entry) = shell.report_error(entry)? else { continue };
             let target =
                 entry.path.names().skip(from.names().count()).try_fold(root.clone(), |path, name| path.child(name));
-            shell.attempt(target.map(|target| add_entry(plan, entry, target)))?;
+            shell.report_error(target.map(|target| add_entry(plan, entry, target)))?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use dfs_client::FileStatus;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::draft::Draft;
+use super::temp_file::TempFile;
 use crate::shell::walk::walk;
 use crate::shell::{FileCommand, Shell};
 use crate::signals::StopSignals;
@@ -35,7 +35,7 @@ impl FileCommand for Get {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let files = self.plan(shell).await?;
         shell.progress.start(Some(files.iter().map(|(file, _)| file.length).sum()));
-        let fetch = |(file, target)| async { shell.attempt(self.fetch(shell, file, target).await).map(drop) };
+        let fetch = |(file, target)| async { shell.report_error(self.fetch(shell, file, target).await).map(drop) };
         let copying = stream::iter(files).map(Ok).try_for_each_concurrent(self.threads.get(), fetch);
         // Dropping a copy deletes its draft.
         StopSignals::catch()?.interrupt(copying).await
@@ -45,14 +45,14 @@ impl FileCommand for Get {
 impl Get {
     /// Makes the local directories, and pairs each file with its target.
     async fn plan(&self, shell: &Shell) -> anyhow::Result<Vec<(FileStatus, PathBuf)>> {
-        let (globs, typed) = match &self.paths[..] {
+        let (globs, argument) = match &self.paths[..] {
             [globs @ .., last] if !globs.is_empty() => (globs, last.as_str()),
             globs => (globs, "."),
         };
-        let (sources, destination) = (shell.expand(globs).await?, Path::new(typed));
+        let (sources, destination) = (shell.expand(globs).await?, Path::new(argument));
         let inside = destination.is_dir();
-        let only_a_name = sources.len() <= 1 && globs.len() == 1 && !typed.ends_with('/');
-        ensure!(inside || only_a_name, "{typed}: is not a directory");
+        let only_a_name = sources.len() <= 1 && globs.len() == 1 && !argument.ends_with('/');
+        ensure!(inside || only_a_name, "{argument}: is not a directory");
         let (mut files, mut roots) = (Vec::new(), HashSet::new());
         for source in sources {
             let root = if inside { destination.join(source.status.path.name()) } else { destination.to_owned() };
@@ -65,15 +65,15 @@ impl Get {
                 );
                 plan_tree(shell, source.status, &root, &mut files).await
             };
-            shell.attempt(planned.await)?;
+            shell.report_error(planned.await)?;
         }
         Ok(files)
     }
 
     async fn fetch(&self, shell: &Shell, file: FileStatus, target: PathBuf) -> anyhow::Result<()> {
-        let draft = Draft::beside(target, self.force, self.preserve.then(|| file.clone()))?;
-        draft.add(shell, file).await?;
-        draft.publish().await
+        let temp_file = TempFile::beside(target, self.force, self.preserve.then(|| file.clone()))?;
+        temp_file.append(shell, file).await?;
+        temp_file.commit().await
     }
 }
 
@@ -86,7 +86,7 @@ async fn plan_tree(
     let depth = source.path.names().count();
     let mut entries = walk(&shell.client, source);
     while let Some(entry) = entries.next().await {
-        let Some(entry) = shell.attempt(entry)? else { continue };
+        let Some(entry) = shell.report_error(entry)? else { continue };
         let mut target = root.to_owned();
         target.extend(entry.path.names().skip(depth));
         if !entry.is_dir() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dfs_client::FileStatus;
 use futures::TryStreamExt;
 
-use super::draft::Draft;
+use super::temp_file::TempFile;
 use crate::shell::{FileCommand, Shell};
 use crate::signals::StopSignals;
 
@@ -44,14 +44,14 @@ impl FileCommand for Getmerge {
 
 impl Getmerge {
     async fn merge(self, shell: &Shell, files: Vec<FileStatus>) -> anyhow::Result<()> {
-        let draft = Draft::beside(self.destination, true, None)?;
+        let temp_file = TempFile::beside(self.destination, true, None)?;
         for file in files {
             let skipped = self.skip_empty_file && file.length == 0;
-            draft.add(shell, file).await?;
+            temp_file.append(shell, file).await?;
             if self.newline && !skipped {
-                draft.add_newline()?;
+                temp_file.append_newline()?;
             }
         }
-        draft.publish().await
+        temp_file.commit().await
     }
 }

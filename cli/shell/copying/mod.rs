@@ -2,10 +2,10 @@
 
 mod append;
 mod cp;
-mod draft;
 mod get;
 mod getmerge;
 mod put;
+mod temp_file;
 mod upload;
 
 use std::pin::pin;
@@ -23,12 +23,12 @@ pub(super) use self::put::Put;
 use crate::signals::StopSignals;
 
 /// How long an interrupted copy may spend on deleting its drafts or closing its file.
-const TIDY_WITHIN: Duration = Duration::from_secs(5);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Runs `work`. A first signal asks it to tidy up and stop, and a second stops it at once. `untidy` tells the user what
+/// Runs `work`. A first signal asks it to tidy up and stop, and a second stops it at once. `leftover_warning` tells the user what
 /// is left if it takes too long.
-async fn winding_down(
-    untidy: &str,
+async fn with_graceful_shutdown(
+    leftover_warning: &str,
     work: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let (mut signals, cancel) = (StopSignals::catch()?, CancellationToken::new());
@@ -38,7 +38,8 @@ async fn winding_down(
         interrupted = signals.next() => interrupted,
     };
     cancel.cancel();
-    let tidying = async { timeout(TIDY_WITHIN, working).await.map_err(|_| anyhow!("interrupted, and {untidy}"))? };
-    signals.interrupt(tidying).await?;
+    let cleanup =
+        async { timeout(CLEANUP_TIMEOUT, working).await.map_err(|_| anyhow!("interrupted, and {leftover_warning}"))? };
+    signals.interrupt(cleanup).await?;
     Err(interrupted.into())
 }

@@ -10,7 +10,7 @@ use dfs_client::DfsPath;
 use tokio::task::block_in_place;
 use walkdir::{DirEntry, WalkDir};
 
-use super::upload::{Attributes, Plan, Source, Upload, Uploading};
+use super::upload::{Attributes, Plan, Source, Upload, UploadOptions};
 use crate::shell::local::LocalSource;
 use crate::shell::operands::Destination;
 use crate::shell::{FileCommand, Shell};
@@ -19,7 +19,7 @@ use crate::shell::{FileCommand, Shell};
 #[command(override_usage = "dfs put [OPTIONS] <SRC>... [DST]")]
 pub(crate) struct Put {
     #[command(flatten)]
-    uploading: Uploading,
+    upload: UploadOptions,
     /// Local files or directories, or `-` for standard input; then where they go, by default your home directory
     #[arg(required = true, value_name = "SRC")]
     paths: Vec<PathBuf>,
@@ -27,22 +27,22 @@ pub(crate) struct Put {
 
 impl FileCommand for Put {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        self.uploading.run(shell, self.plan(shell).await?).await
+        self.upload.run(shell, self.plan(shell).await?).await
     }
 }
 
 impl Put {
     /// A source that cannot be copied is reported and left out.
     async fn plan(&self, shell: &Shell) -> anyhow::Result<Plan> {
-        let (sources, typed) = match &self.paths[..] {
+        let (sources, argument) = match &self.paths[..] {
             [sources @ .., last] if !sources.is_empty() => (sources, utf8(last.as_os_str())?),
             sources => (sources, "."),
         };
         let mut plan = Plan::default();
         if sources.iter().any(|source| LocalSource::named(source) == LocalSource::Stdin) {
             ensure!(sources.len() == 1, "standard input cannot be put together with other sources");
-            ensure!(!self.uploading.preserve, "standard input has no permissions or times for -p to keep");
-            let target = match shell.destination(typed, 1).await? {
+            ensure!(!self.upload.preserve, "standard input has no permissions or times for -p to keep");
+            let target = match shell.destination(argument, 1).await? {
                 Destination::Exactly(target) => target,
                 Destination::Inside(path) => bail!("{path}: is a directory; give standard input a file's name"),
             };
@@ -53,12 +53,12 @@ impl Put {
         let mut present = Vec::new();
         for source in sources {
             let metadata = fs::metadata(source).with_context(|| source.display().to_string());
-            present.extend(shell.attempt(metadata)?.map(|metadata| (source, metadata)));
+            present.extend(shell.report_error(metadata)?.map(|metadata| (source, metadata)));
         }
         if !present.is_empty() {
-            let destination = shell.destination(typed, sources.len()).await?;
+            let destination = shell.destination(argument, sources.len()).await?;
             for (source, metadata) in present {
-                shell.attempt(plan.add_source(shell, source, &metadata, &destination).await)?;
+                shell.report_error(plan.add_source(shell, source, &metadata, &destination).await)?;
             }
         }
         Ok(plan)
@@ -74,7 +74,7 @@ impl Plan {
         destination: &Destination,
     ) -> anyhow::Result<()> {
         let target = match destination {
-            Destination::Inside(directory) => directory.child(&own_name(source)?)?,
+            Destination::Inside(directory) => directory.child(&base_name(source)?)?,
             Destination::Exactly(path) => path.clone(),
         };
         self.claim(source.display(), &target)?;
@@ -91,7 +91,7 @@ impl Plan {
         for entry in WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name() {
             // The walker's message holds its cause already.
             let entry = entry.map_err(|error| anyhow!("{error}"));
-            shell.attempt(entry.and_then(|entry| self.add_entry(entry, root, target)))?;
+            shell.report_error(entry.and_then(|entry| self.add_entry(entry, root, target)))?;
         }
         Ok(())
     }
@@ -127,7 +127,7 @@ fn attributes(metadata: &Metadata) -> Attributes {
 }
 
 /// The last name in a path, or for `.` and `..` the name of the directory that is meant.
-fn own_name(path: &Path) -> anyhow::Result<String> {
+fn base_name(path: &Path) -> anyhow::Result<String> {
     let named = if path.file_name().is_some() { path.to_owned() } else { path.canonicalize()? };
     Ok(utf8(named.file_name().with_context(|| format!("{}: has no name to copy it under", path.display()))?)?
         .to_owned())

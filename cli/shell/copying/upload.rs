@@ -11,16 +11,16 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::winding_down;
+use super::with_graceful_shutdown;
 use crate::shell::Shell;
 use crate::shell::local::LocalSource;
 use crate::units::parse_size;
 
 /// Ctrl-C also kills whatever feeds a pipe, and the end of its data may reach us just before the signal does.
-const SIGNAL_LAG: Duration = Duration::from_millis(25);
-const FILES_AT_ONCE: usize = 8;
+const SIGNAL_GRACE_PERIOD: Duration = Duration::from_millis(25);
+const MAX_CONCURRENT_FILES: usize = 8;
 /// A small file takes little memory, and its time goes into waiting for syncs, which files in flight can share.
-const SMALL_FILES_AT_ONCE: usize = 64;
+const MAX_CONCURRENT_SMALL_FILES: usize = 64;
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 /// What goes where, found before anything is sent so that the progress bar knows its total.
@@ -69,7 +69,7 @@ pub(super) struct Attributes {
 }
 
 impl Attributes {
-    async fn give_to(&self, client: &Client, path: &DfsPath) -> dfs_client::Result<()> {
+    async fn apply_to(&self, client: &Client, path: &DfsPath) -> dfs_client::Result<()> {
         client.set_times(path, Some(self.modified), Some(self.accessed)).await?;
         client.set_mode(path, self.mode).await?;
         let Some((owner, group)) = &self.ownership else { return Ok(()) };
@@ -82,7 +82,7 @@ impl Attributes {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Uploading {
+pub(super) struct UploadOptions {
     /// Replace files that exist
     #[arg(short, long)]
     force: bool,
@@ -103,28 +103,29 @@ pub(super) struct Uploading {
     threads: Option<NonZeroUsize>,
 }
 
-impl Uploading {
+impl UploadOptions {
     pub(super) async fn run(&self, shell: &Shell, plan: Plan) -> anyhow::Result<()> {
-        winding_down("a draft may be left", async |cancel| self.copy(shell, plan, cancel).await).await
+        with_graceful_shutdown("a draft may be left", async |cancel| self.copy(shell, plan, cancel).await).await
     }
 
     async fn copy(&self, shell: &Shell, plan: Plan, cancel: &CancellationToken) -> anyhow::Result<()> {
         shell.progress.start(plan.uploads.iter().map(|upload| upload.length).sum());
         let threads = |default| self.threads.map_or(default, NonZeroUsize::get);
         let directories = stream::iter(&plan.directories).take_until(cancel.cancelled()).map(Ok);
-        let make =
-            async |(path, source): &(_, _)| shell.attempt(self.make_directory(shell, path, source).await).map(drop);
-        directories.try_for_each_concurrent(threads(SMALL_FILES_AT_ONCE), &make).await?;
+        let make = async |(path, source): &(_, _)| {
+            shell.report_error(self.make_directory(shell, path, source).await).map(drop)
+        };
+        directories.try_for_each_concurrent(threads(MAX_CONCURRENT_SMALL_FILES), &make).await?;
         let (small, large): (Vec<_>, _) = plan.uploads.into_iter().partition(Upload::is_small);
-        for (uploads, at_once) in [(small, SMALL_FILES_AT_ONCE), (large, FILES_AT_ONCE)] {
+        for (uploads, concurrency) in [(small, MAX_CONCURRENT_SMALL_FILES), (large, MAX_CONCURRENT_FILES)] {
             let uploads = stream::iter(uploads).take_until(cancel.cancelled()).map(Ok);
-            let upload = |upload| async move { shell.attempt(self.upload(shell, upload, cancel).await).map(drop) };
-            uploads.try_for_each_concurrent(threads(at_once), upload).await?;
+            let upload = |upload| async move { shell.report_error(self.upload(shell, upload, cancel).await).map(drop) };
+            uploads.try_for_each_concurrent(threads(concurrency), upload).await?;
         }
         // Last, and from the bottom up, since filling a directory changes its time and its mode may forbid that.
         for (path, attributes) in plan.directories.iter().rev().take_while(|_| self.preserve && !cancel.is_cancelled())
         {
-            shell.attempt(attributes.give_to(&shell.client, path).await)?;
+            shell.report_error(attributes.apply_to(&shell.client, path).await)?;
         }
         Ok(())
     }
@@ -146,7 +147,7 @@ impl Uploading {
             Err(error @ Error::AlreadyExists { .. }) => anyhow::bail!("{error}; pass -f to replace it"),
             created => created?,
         };
-        let mut copy = match cancel.run_until_cancelled(fill(shell, &upload, &mut writer)).await {
+        let mut copy = match cancel.run_until_cancelled(copy_data(shell, &upload, &mut writer)).await {
             Some(Ok(())) => writer.close().await?,
             Some(Err(error)) => {
                 // The first failure explains more than a second one would.
@@ -162,7 +163,7 @@ impl Uploading {
             shell.client.set_part_record(&copy, &recorded.record).await?;
         }
         if let Some(attributes) = preserved {
-            attributes.give_to(&shell.client, &upload.target).await?;
+            attributes.apply_to(&shell.client, &upload.target).await?;
         }
         Ok(())
     }
@@ -176,17 +177,17 @@ impl Uploading {
     }
 }
 
-async fn fill(shell: &Shell, upload: &Upload, writer: &mut FileWriter) -> anyhow::Result<()> {
-    let mut pieces = match &upload.source {
+async fn copy_data(shell: &Shell, upload: &Upload, writer: &mut FileWriter) -> anyhow::Result<()> {
+    let mut chunks = match &upload.source {
         Source::Cluster(file) => shell.reader(file.clone()).await?.into_stream().err_into().boxed(),
         Source::Local(source) => source.clone().read_ahead(),
     };
-    while let Some(piece) = pieces.try_next().await? {
-        shell.progress.advance(piece.len());
-        writer.write(piece).await?;
+    while let Some(chunk) = chunks.try_next().await? {
+        shell.progress.advance(chunk.len());
+        writer.write(chunk).await?;
     }
     if upload.length.is_none() {
-        sleep(SIGNAL_LAG).await;
+        sleep(SIGNAL_GRACE_PERIOD).await;
     }
     Ok(())
 }

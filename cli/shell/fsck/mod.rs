@@ -1,23 +1,23 @@
 //! `dfs fsck`: compares each block's good replicas with the number that its file asks for.
 
-mod finding;
+mod health;
 mod report;
 
 use dfs_client::{Client, Error, FileStatus, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use self::finding::{BlockFinding, FileFinding};
+use self::health::{BlockReport, FileReport};
 use self::report::Report;
 use super::walk::walk;
 use super::{FileCommand, Shell};
-use crate::terminal::{OutputFailed, print_error, print_json};
+use crate::terminal::{StdoutError, print_error, print_json};
 
 pub(super) const EXIT_CODES: &str = "Exits 0 if every block has all its replicas, 1 if some have fewer, \
     3 if some have none, and 2 if the check could not be made.";
 const COULD_NOT_CHECK: u8 = 2;
-const FILES_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_FILES: usize = 16;
 /// Of each file, when replicas are read.
-const BLOCKS_AT_ONCE: usize = 4;
+const MAX_CONCURRENT_BLOCKS: usize = 4;
 
 #[derive(clap::Args)]
 pub(crate) struct Fsck {
@@ -51,12 +51,12 @@ impl Fsck {
     async fn check(&self, shell: &Shell) -> anyhow::Result<Report> {
         let mut report = Report::default();
         for operand in shell.expand(&self.paths).await? {
-            let examine = |entry| self.examine(&shell.client, entry);
-            let mut entries = walk(&shell.client, operand.status).map_ok(examine).try_buffered(FILES_AT_ONCE);
+            let check_file = |entry| self.check_file(&shell.client, entry);
+            let mut entries = walk(&shell.client, operand.status).map_ok(check_file).try_buffered(MAX_CONCURRENT_FILES);
             while let Some(entry) = entries.next().await {
                 // What was deleted while we looked has no blocks to lose.
                 if !matches!(entry, Err(Error::NotFound { .. }))
-                    && let Some((entry, blocks)) = shell.attempt(entry)?
+                    && let Some((entry, blocks)) = shell.report_error(entry)?
                 {
                     report.count(&entry, &blocks);
                     self.show(entry, blocks, &mut report)?;
@@ -66,12 +66,12 @@ impl Fsck {
         Ok(report)
     }
 
-    async fn examine(&self, client: &Client, entry: FileStatus) -> Result<(FileStatus, Vec<BlockFinding>)> {
-        let findings = stream::iter(client.locate(&entry).await?).map(async |located| match self.verify {
-            true => BlockFinding::verified(client, &entry, located).await,
-            false => Ok(BlockFinding::new(located, entry.replication, Vec::new())),
+    async fn check_file(&self, client: &Client, entry: FileStatus) -> Result<(FileStatus, Vec<BlockReport>)> {
+        let reports = stream::iter(client.locate(&entry).await?).map(async |located| match self.verify {
+            true => BlockReport::verified(client, &entry, located).await,
+            false => Ok(BlockReport::new(located, entry.replication, Vec::new())),
         });
-        let blocks: Vec<_> = findings.buffered(BLOCKS_AT_ONCE).try_collect().await?;
+        let blocks: Vec<_> = reports.buffered(MAX_CONCURRENT_BLOCKS).try_collect().await?;
         if blocks.iter().any(|block| !block.faults.is_empty()) {
             // Replicas also vanish when their file is deleted, which this would show.
             client.locate(&entry).await?;
@@ -80,16 +80,16 @@ impl Fsck {
     }
 
     /// Text is printed as it is found. The exit code speaks for all blocks, even if the reader leaves early.
-    fn show(&self, entry: FileStatus, mut blocks: Vec<BlockFinding>, report: &mut Report) -> Result<(), OutputFailed> {
-        blocks.retain(|block| self.blocks || block.is_troubled());
+    fn show(&self, entry: FileStatus, mut blocks: Vec<BlockReport>, report: &mut Report) -> Result<(), StdoutError> {
+        blocks.retain(|block| self.blocks || block.has_problems());
         if entry.is_dir() || (blocks.is_empty() && !self.blocks) {
             return Ok(());
         }
-        let file = FileFinding { path: entry.path, length: entry.length, replication: entry.replication, blocks };
+        let file = FileReport { path: entry.path, length: entry.length, replication: entry.replication, blocks };
         if self.json {
             report.details.push(file);
             return Ok(());
         }
-        file.print().or_else(OutputFailed::unless_reader_left)
+        file.print().or_else(StdoutError::ignore_broken_pipe)
     }
 }

@@ -3,8 +3,8 @@
 use dfs_client::FileStatus;
 use serde::Serialize;
 
-use super::finding::{BlockFinding, FileFinding, Health};
-use crate::terminal::{OutputFailed, print};
+use super::health::{BlockReport, FileReport, Health};
+use crate::terminal::{StdoutError, print};
 
 #[derive(Default, Serialize)]
 pub(super) struct Report {
@@ -17,11 +17,11 @@ pub(super) struct Report {
     under_replicated_blocks: u64,
     missing_blocks: u64,
     bad_replicas: u64,
-    pub(super) details: Vec<FileFinding>,
+    pub(super) details: Vec<FileReport>,
 }
 
 impl Report {
-    pub(super) fn count(&mut self, entry: &FileStatus, blocks: &[BlockFinding]) {
+    pub(super) fn count(&mut self, entry: &FileStatus, blocks: &[BlockReport]) {
         self.directories += u64::from(entry.is_dir());
         self.files += u64::from(!entry.is_dir());
         self.open_files += u64::from(entry.open);
@@ -35,7 +35,7 @@ impl Report {
         }
     }
 
-    pub(super) fn print_totals(&self) -> Result<(), OutputFailed> {
+    pub(super) fn print_totals(&self) -> Result<(), StdoutError> {
         let always = [
             ("Directories", self.directories),
             ("Files", self.files),

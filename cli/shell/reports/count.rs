@@ -1,9 +1,9 @@
 //! `dfs count`.
 
-use super::Sizes;
-use super::du::Totals;
+use super::SizeFormat;
+use super::du::PathSummary;
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::{OutputFailed, print, print_json};
+use crate::terminal::{StdoutError, print, print_json};
 
 const QUOTA_HEADER: [&str; 4] = ["QUOTA", "REM_QUOTA", "SPACE_QUOTA", "REM_SPACE_QUOTA"];
 const COUNT_HEADER: [&str; 3] = ["DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE"];
@@ -17,7 +17,7 @@ pub(crate) struct Count {
     #[arg(short = 'u', conflicts_with = "json")]
     only_quotas: bool,
     #[command(flatten)]
-    sizes: Sizes,
+    sizes: SizeFormat,
     /// Print a header
     #[arg(short = 'v', conflicts_with = "json")]
     header: bool,
@@ -34,23 +34,23 @@ impl FileCommand for Count {
         if self.header {
             self.print_row(QUOTA_HEADER.map(str::to_owned), COUNT_HEADER.map(str::to_owned), "PATHNAME")?;
         }
-        let mut for_json = Vec::new();
+        let mut json_rows = Vec::new();
         for operand in shell.expand(&self.paths).await? {
-            match shell.attempt(Totals::of(shell, operand).await)? {
+            match shell.report_error(PathSummary::of(shell, operand).await)? {
                 Some(totals) if !self.json => self.print(&totals)?,
-                totals => for_json.extend(totals),
+                totals => json_rows.extend(totals),
             }
         }
-        if self.json { print_json(&for_json) } else { Ok(()) }
+        if self.json { print_json(&json_rows) } else { Ok(()) }
     }
 }
 
 impl Count {
-    fn print(&self, Totals { summary, shown, .. }: &Totals) -> Result<(), OutputFailed> {
+    fn print(&self, PathSummary { summary, display_path, .. }: &PathSummary) -> Result<(), StdoutError> {
         let [names, names_left] = self.quota(summary.name_quota, summary.files + summary.directories);
         let [space, space_left] = self.quota(summary.space_quota, summary.space);
         let counts = [summary.directories, summary.files, summary.length].map(|count| self.sizes.show(count));
-        self.print_row([names, names_left, space, space_left], counts, shown)
+        self.print_row([names, names_left, space, space_left], counts, display_path)
     }
 
     /// A quota and what is left of it, which is negative if it was set below what was there already.
@@ -60,7 +60,7 @@ impl Count {
         [self.sizes.show(quota), format!("{sign}{}", self.sizes.show(quota.abs_diff(used)))]
     }
 
-    fn print_row(&self, quotas: [String; 4], counts: [String; 3], path: &str) -> Result<(), OutputFailed> {
+    fn print_row(&self, quotas: [String; 4], counts: [String; 3], path: &str) -> Result<(), StdoutError> {
         let ([names, names_left, space, space_left], [directories, files, length]) = (quotas, counts);
         let quotas = format!("{names:>12} {names_left:>15} {space:>15} {space_left:>15} ");
         let counts = format!("{directories:>12} {files:>12} {length:>18} ");

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Sizes, widths};
+use super::{SizeFormat, widths};
 use crate::shell::{FileCommand, Shell};
 use crate::terminal::{print, print_json};
 
@@ -11,7 +11,7 @@ const HEADER: [&str; 5] = ["Filesystem", "Size", "Used", "Available", "Use%"];
 #[derive(clap::Args)]
 pub(crate) struct Df {
     #[command(flatten)]
-    sizes: Sizes,
+    sizes: SizeFormat,
     /// Print one JSON object
     #[arg(long)]
     json: bool,

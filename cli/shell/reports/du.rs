@@ -4,9 +4,9 @@ use dfs_client::{DfsPath, FileStatus, Summary};
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
-use super::{Sizes, widths};
+use super::{SizeFormat, widths};
 use crate::shell::operands::Operand;
-use crate::shell::walk::CALLS_AT_ONCE;
+use crate::shell::walk::MAX_CONCURRENT_CALLS;
 use crate::shell::{FileCommand, Shell};
 use crate::terminal::{print, print_json};
 
@@ -18,7 +18,7 @@ pub(crate) struct Du {
     #[arg(short)]
     summarize: bool,
     #[command(flatten)]
-    sizes: Sizes,
+    sizes: SizeFormat,
     /// Print a header
     #[arg(short = 'v', conflicts_with = "json")]
     header: bool,
@@ -31,18 +31,18 @@ pub(crate) struct Du {
 }
 
 #[derive(Serialize)]
-pub(super) struct Totals {
+pub(super) struct PathSummary {
     path: DfsPath,
     #[serde(flatten)]
     pub(super) summary: Summary,
     #[serde(skip)]
-    pub(super) shown: String,
+    pub(super) display_path: String,
 }
 
-impl Totals {
+impl PathSummary {
     pub(super) async fn of(shell: &Shell, operand: Operand) -> dfs_client::Result<Self> {
         let summary = shell.client.summary(&operand.status.path).await?;
-        Ok(Self { shown: operand.shown(), path: operand.status.path, summary })
+        Ok(Self { display_path: operand.display_path(), path: operand.status.path, summary })
     }
 }
 
@@ -51,13 +51,13 @@ impl FileCommand for Du {
         let mut totals = Vec::new();
         for operand in shell.expand(&self.paths).await? {
             if self.summarize {
-                totals.extend(shell.attempt(Totals::of(shell, operand).await)?);
+                totals.extend(shell.report_error(PathSummary::of(shell, operand).await)?);
                 continue;
             }
-            let total = |status: FileStatus| Totals::of(shell, Operand { status, spelling: operand.spelling.clone() });
-            let mut entries = shell.client.list(&operand.status.path).map_ok(total).try_buffered(CALLS_AT_ONCE);
+            let total = |status: FileStatus| PathSummary::of(shell, Operand { status, style: operand.style.clone() });
+            let mut entries = shell.client.list(&operand.status.path).map_ok(total).try_buffered(MAX_CONCURRENT_CALLS);
             while let Some(entry) = entries.next().await {
-                totals.extend(shell.attempt(entry)?);
+                totals.extend(shell.report_error(entry)?);
             }
         }
         if self.json { print_json(&totals) } else { self.print(totals) }
@@ -65,9 +65,10 @@ impl FileCommand for Du {
 }
 
 impl Du {
-    fn print(&self, totals: Vec<Totals>) -> anyhow::Result<()> {
-        let row =
-            |Totals { summary, shown, .. }| [self.sizes.show(summary.length), self.sizes.show(summary.space), shown];
+    fn print(&self, totals: Vec<PathSummary>) -> anyhow::Result<()> {
+        let row = |PathSummary { summary, display_path, .. }| {
+            [self.sizes.show(summary.length), self.sizes.show(summary.space), display_path]
+        };
         let header = self.header.then(|| HEADER.map(str::to_owned));
         let rows: Vec<_> = header.into_iter().chain(totals.into_iter().map(row)).collect();
         let [length_width, space_width, _] = widths(&rows);

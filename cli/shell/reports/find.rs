@@ -6,7 +6,7 @@ use futures::StreamExt;
 
 use crate::shell::walk::walk;
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::{print, print_exactly, print_json};
+use crate::terminal::{print, print_json, print_raw};
 
 #[derive(clap::Args)]
 pub(crate) struct Find {
@@ -47,19 +47,19 @@ enum Kind {
 
 impl FileCommand for Find {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let mut for_json = Vec::new();
+        let mut json_rows = Vec::new();
         for operand in shell.expand(&self.paths).await? {
             let mut entries = walk(&shell.client, operand.status);
             while let Some(entry) = entries.next().await {
-                match shell.attempt(entry)?.filter(|entry| self.keeps(entry)) {
-                    Some(entry) if self.json => for_json.push(entry),
-                    Some(entry) if self.print0 => print_exactly(operand.spelling.show(&entry.path) + "\0")?,
-                    Some(entry) => print(operand.spelling.show(&entry.path))?,
+                match shell.report_error(entry)?.filter(|entry| self.keeps(entry)) {
+                    Some(entry) if self.json => json_rows.push(entry),
+                    Some(entry) if self.print0 => print_raw(operand.style.show(&entry.path) + "\0")?,
+                    Some(entry) => print(operand.style.show(&entry.path))?,
                     None => {}
                 }
             }
         }
-        if self.json { print_json(&for_json) } else { Ok(()) }
+        if self.json { print_json(&json_rows) } else { Ok(()) }
     }
 }
 

@@ -6,10 +6,10 @@ use chrono::{DateTime, Local};
 use dfs_client::FileStatus;
 use futures::TryStreamExt;
 
-use super::{Sizes, permissions};
-use crate::shell::operands::{Operand, Spelling};
+use super::{SizeFormat, permissions};
+use crate::shell::operands::{Operand, PathStyle};
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::{OutputFailed, print, print_json};
+use crate::terminal::{StdoutError, print, print_json};
 
 #[derive(clap::Args)]
 pub(crate) struct Ls {
@@ -20,7 +20,7 @@ pub(crate) struct Ls {
     #[arg(short)]
     directory: bool,
     #[command(flatten)]
-    sizes: Sizes,
+    sizes: SizeFormat,
     /// Print control characters as `?`, which is always done
     #[arg(short = 'q', conflicts_with = "json")]
     _quote: bool,
@@ -49,11 +49,11 @@ pub(crate) struct Ls {
 
 impl FileCommand for Ls {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let mut listing = Listing { flags: &self, shell, widths: Widths::default(), for_json: Vec::new() };
+        let mut listing = Listing { flags: &self, shell, widths: Widths::default(), json_rows: Vec::new() };
         for operand in shell.expand(&self.paths).await? {
             listing.operand(operand).await?;
         }
-        if self.json { print_json(&listing.for_json) } else { Ok(()) }
+        if self.json { print_json(&listing.json_rows) } else { Ok(()) }
     }
 }
 
@@ -92,15 +92,15 @@ struct Listing<'a> {
     flags: &'a Ls,
     shell: &'a Shell,
     widths: Widths,
-    for_json: Vec<FileStatus>,
+    json_rows: Vec<FileStatus>,
 }
 
 impl Listing<'_> {
-    async fn operand(&mut self, Operand { status, spelling }: Operand) -> anyhow::Result<()> {
+    async fn operand(&mut self, Operand { status, style }: Operand) -> anyhow::Result<()> {
         let flags = self.flags;
         if flags.directory || !status.is_dir() {
             self.widen(&status);
-            return Ok(self.entry(status, &spelling)?);
+            return Ok(self.entry(status, &style)?);
         }
         let mut pending = self.entries(&status).await?;
         if !(pending.is_empty() || flags.recursive || flags.paths_only || flags.json) {
@@ -108,7 +108,7 @@ impl Listing<'_> {
         }
         while let Some(entry) = pending.pop() {
             let below = (flags.recursive && entry.is_dir()).then(|| entry.clone());
-            self.entry(entry, &spelling)?;
+            self.entry(entry, &style)?;
             if let Some(directory) = below {
                 pending.extend(self.entries(&directory).await?);
             }
@@ -119,7 +119,7 @@ impl Listing<'_> {
     /// A directory's entries, with the one to show first at the end.
     async fn entries(&mut self, directory: &FileStatus) -> anyhow::Result<Vec<FileStatus>> {
         let listed = self.shell.client.list(&directory.path).try_collect().await;
-        let mut entries: Vec<FileStatus> = self.shell.attempt(listed)?.unwrap_or_default();
+        let mut entries: Vec<FileStatus> = self.shell.report_error(listed)?.unwrap_or_default();
         entries.iter().for_each(|entry| self.widen(entry));
         self.flags.sort(&mut entries);
         entries.reverse();
@@ -127,19 +127,19 @@ impl Listing<'_> {
     }
 
     fn widen(&mut self, entry: &FileStatus) {
-        const NARROWEST_SIZE: usize = 10;
+        const MIN_SIZE_WIDTH: usize = 10;
         let Widths { owner, group, size } = &mut self.widths;
         *owner = entry.owner.chars().count().max(*owner);
         *group = entry.group.chars().count().max(*group);
-        *size = self.flags.size(entry).len().max(NARROWEST_SIZE).max(*size);
+        *size = self.flags.size(entry).len().max(MIN_SIZE_WIDTH).max(*size);
     }
 
-    fn entry(&mut self, entry: FileStatus, spelling: &Spelling) -> Result<(), OutputFailed> {
+    fn entry(&mut self, entry: FileStatus, style: &PathStyle) -> Result<(), StdoutError> {
         if self.flags.json {
-            self.for_json.push(entry);
+            self.json_rows.push(entry);
             return Ok(());
         }
-        let path = spelling.show(&entry.path);
+        let path = style.show(&entry.path);
         if self.flags.paths_only {
             return print(path);
         }

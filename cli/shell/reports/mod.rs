@@ -22,7 +22,7 @@ use crate::units::human_size;
 /// Hadoop's `-h`, which leaves help only its long flag.
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, about = None, long_about = None)]
-struct Sizes {
+struct SizeFormat {
     /// Print sizes as 2.5 M rather than 2621447
     #[arg(short, conflicts_with = "json")]
     human: bool,
@@ -31,7 +31,7 @@ struct Sizes {
     _help: Option<bool>,
 }
 
-impl Sizes {
+impl SizeFormat {
     fn show(&self, bytes: u64) -> String {
         if self.human { human_size(bytes) } else { bytes.to_string() }
     }
@@ -57,8 +57,8 @@ mod tests {
 
     #[test]
     fn modes_are_shown_as_letters() {
-        for (mode, shown) in [(0o644, "rw-r--r--"), (0, "---------"), (0o1777, "rwxrwxrwt"), (0o1770, "rwxrwx--T")] {
-            assert_eq!(permissions(mode), shown);
+        for (mode, expected) in [(0o644, "rw-r--r--"), (0, "---------"), (0o1777, "rwxrwxrwt"), (0o1770, "rwxrwx--T")] {
+            assert_eq!(permissions(mode), expected);
         }
     }
 }

@@ -6,7 +6,7 @@ use dfs_client::FileStatus;
 
 use super::permissions;
 use crate::shell::{FileCommand, Shell};
-use crate::terminal::{print_exactly, print_json, printable};
+use crate::terminal::{print_json, print_raw, printable};
 
 const DEFAULT_FORMAT: &str = "%y";
 const FIELDS: &str = "In FORMAT: %n name, %F kind, %b bytes, %o block size, %r replication, %u owner, %g group, \
@@ -37,11 +37,11 @@ impl FileCommand for Stat {
         // The format is the user's own, and may well hold a tab.
         Ok(entries
             .iter()
-            .try_for_each(|entry| print_exactly(fill_in(format.unwrap_or(DEFAULT_FORMAT), entry) + "\n"))?)
+            .try_for_each(|entry| print_raw(expand_format(format.unwrap_or(DEFAULT_FORMAT), entry) + "\n"))?)
     }
 }
 
-fn fill_in(format: &str, entry: &FileStatus) -> String {
+fn expand_format(format: &str, entry: &FileStatus) -> String {
     let (mut line, mut characters) = (String::new(), format.chars());
     while let Some(character) = characters.next() {
         match character {

@@ -7,14 +7,14 @@ use crate::shell::{FileCommand, Shell};
 #[derive(clap::Args)]
 pub(crate) struct Test {
     #[command(flatten)]
-    question: Question,
+    predicate: Predicate,
     /// A file, a directory, or a glob of which every match must pass
     path: String,
 }
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-struct Question {
+struct Predicate {
     /// It exists
     #[arg(short)]
     exists: bool,
@@ -43,15 +43,15 @@ impl FileCommand for Test {
         let operands = shell.matches(&self.path).await?;
         let mut passed = !operands.is_empty();
         for operand in operands {
-            passed = passed && self.question.holds_for(shell, &operand.status).await?;
+            passed = passed && self.predicate.evaluate(shell, &operand.status).await?;
         }
         shell.exit_code.set(u8::from(!passed));
         Ok(())
     }
 }
 
-impl Question {
-    async fn holds_for(&self, shell: &Shell, entry: &FileStatus) -> dfs_client::Result<bool> {
+impl Predicate {
+    async fn evaluate(&self, shell: &Shell, entry: &FileStatus) -> dfs_client::Result<bool> {
         if self.readable || self.writable {
             let access = if self.readable { Access::READ } else { Access::WRITE };
             return match shell.client.check_access(&entry.path, access).await {

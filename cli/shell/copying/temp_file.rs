@@ -15,49 +15,57 @@ use crate::shell::Shell;
 use crate::shell::local::download;
 
 /// Dropping it deletes it.
-pub(super) struct Draft {
+pub(super) struct TempFile {
     file: NamedTempFile,
     target: PathBuf,
     replaces: bool,
     /// The file whose permissions and times it takes.
-    model: Option<FileStatus>,
+    preserve_from: Option<FileStatus>,
 }
 
-impl Draft {
-    pub(super) fn beside(target: PathBuf, may_replace: bool, model: Option<FileStatus>) -> anyhow::Result<Self> {
-        let shown = || target.display().to_string();
-        let replaced = replaced_by(&target, may_replace).with_context(shown)?;
+impl TempFile {
+    pub(super) fn beside(
+        target: PathBuf,
+        may_replace: bool,
+        preserve_from: Option<FileStatus>,
+    ) -> anyhow::Result<Self> {
+        let display_path = || target.display().to_string();
+        let replaced = existing_target(&target, may_replace).with_context(display_path)?;
         // What is private stays private, even while it is a draft.
-        let permissions = match (&model, &replaced) {
-            (Some(model), _) => Permissions::from_mode(model.mode.into()),
+        let permissions = match (&preserve_from, &replaced) {
+            (Some(preserve_from), _) => Permissions::from_mode(preserve_from.mode.into()),
             (None, Some(replaced)) => replaced.permissions(),
             (None, None) => Permissions::from_mode(0o666),
         };
-        let file = hidden_file_beside(&target, permissions).with_context(shown)?;
-        Ok(Self { file, target, replaces: replaced.is_some(), model })
+        let file = hidden_file_beside(&target, permissions).with_context(display_path)?;
+        Ok(Self { file, target, replaces: replaced.is_some(), preserve_from })
     }
 
     /// Adds a file of the cluster.
-    pub(super) async fn add(&self, shell: &Shell, file: FileStatus) -> anyhow::Result<()> {
+    pub(super) async fn append(&self, shell: &Shell, file: FileStatus) -> anyhow::Result<()> {
         let (reader, sink) = (shell.reader(file).await?, self.file.as_file().try_clone()?);
-        download(reader.into_stream(), sink, |bytes| shell.progress.advance(bytes)).await?.with_context(|| self.shown())
+        download(reader.into_stream(), sink, |bytes| shell.progress.advance(bytes))
+            .await?
+            .with_context(|| self.display_path())
     }
 
-    pub(super) fn add_newline(&self) -> anyhow::Result<()> {
-        self.file.as_file().write_all(b"\n").with_context(|| self.shown())
+    pub(super) fn append_newline(&self) -> anyhow::Result<()> {
+        self.file.as_file().write_all(b"\n").with_context(|| self.display_path())
     }
 
-    pub(super) async fn publish(self) -> anyhow::Result<()> {
-        let shown = self.shown();
-        spawn_blocking(|| self.rename()).await?.context(shown)
+    pub(super) async fn commit(self) -> anyhow::Result<()> {
+        let display_path = self.display_path();
+        spawn_blocking(|| self.rename()).await?.context(display_path)
     }
 
     fn rename(self) -> io::Result<()> {
         let file = self.file.as_file();
-        if let Some(model) = self.model {
+        if let Some(preserve_from) = self.preserve_from {
             let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
-            file.set_permissions(Permissions::from_mode(model.mode.into()))?;
-            file.set_times(FileTimes::new().set_modified(time(model.modified)).set_accessed(time(model.accessed)))?;
+            file.set_permissions(Permissions::from_mode(preserve_from.mode.into()))?;
+            file.set_times(
+                FileTimes::new().set_modified(time(preserve_from.modified)).set_accessed(time(preserve_from.accessed)),
+            )?;
         }
         if self.replaces {
             // Otherwise a power cut could take the old contents and not leave the new.
@@ -69,13 +77,13 @@ impl Draft {
         Ok(())
     }
 
-    fn shown(&self) -> String {
+    fn display_path(&self) -> String {
         self.target.display().to_string()
     }
 }
 
 /// The file that is at `target` now, if there is one and it may be replaced.
-fn replaced_by(target: &Path, may_replace: bool) -> anyhow::Result<Option<Metadata>> {
+fn existing_target(target: &Path, may_replace: bool) -> anyhow::Result<Option<Metadata>> {
     match fs::metadata(target) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error.into()),
@@ -88,8 +96,8 @@ fn replaced_by(target: &Path, may_replace: bool) -> anyhow::Result<Option<Metada
 fn hidden_file_beside(target: &Path, permissions: Permissions) -> io::Result<NamedTempFile> {
     let directory = target.parent().unwrap_or(target);
     // The kind alone, since the whole error would name a draft that the user has never heard of.
-    let draft = tempfile::Builder::new().prefix(".dfs-").permissions(permissions).tempfile_in(directory);
-    draft.map_err(|error| match error.kind() {
+    let temp_file = tempfile::Builder::new().prefix(".dfs-").permissions(permissions).tempfile_in(directory);
+    temp_file.map_err(|error| match error.kind() {
         ErrorKind::NotFound => io::Error::other(format!("no such directory as {}", directory.display())),
         kind => kind.into(),
     })

@@ -3,8 +3,8 @@
 use anyhow::ensure;
 
 use crate::shell::operands::Operand;
-use crate::shell::{FileCommand, Shell, announce};
-use crate::terminal::print_note;
+use crate::shell::{FileCommand, Shell, print_change};
+use crate::terminal::print_stderr;
 
 #[derive(clap::Args)]
 pub(crate) struct Rm {
@@ -26,11 +26,11 @@ impl FileCommand for Rm {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for glob in &self.paths {
             let operands = match self.force {
-                true => shell.attempt(shell.matches(glob).await)?.unwrap_or_default(),
+                true => shell.report_error(shell.matches(glob).await)?.unwrap_or_default(),
                 false => shell.expand(std::slice::from_ref(glob)).await?,
             };
             for operand in operands {
-                shell.attempt(self.remove(shell, operand).await)?;
+                shell.report_error(self.remove(shell, operand).await)?;
             }
         }
         Ok(())
@@ -39,15 +39,15 @@ impl FileCommand for Rm {
 
 impl Rm {
     async fn remove(&self, shell: &Shell, operand: Operand) -> anyhow::Result<()> {
-        let (path, shown) = (&operand.status.path, operand.shown());
-        ensure!(self.recursive || !operand.status.is_dir(), "{shown}: is a directory; pass -r to remove it");
+        let (path, display_path) = (&operand.status.path, operand.display_path());
+        ensure!(self.recursive || !operand.status.is_dir(), "{display_path}: is a directory; pass -r to remove it");
         if self.skip_trash || shell.properties.use_trash == Some(false) {
             shell.client.delete(path, self.recursive).await?;
         } else if let Some(kept) = shell.client.trash(path, self.recursive).await? {
             // Hadoop logs this, so scripts do not expect it among the results.
-            print_note(format_args!("Moved {shown} to the trash at {kept}"));
+            print_stderr(format_args!("Moved {display_path} to the trash at {kept}"));
             return Ok(());
         }
-        Ok(announce(format_args!("Deleted {shown}"))?)
+        Ok(print_change(format_args!("Deleted {display_path}"))?)
     }
 }

@@ -16,16 +16,16 @@ pub(crate) struct Mkdir {
 
 impl FileCommand for Mkdir {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        for typed in &self.paths {
-            shell.attempt(self.make(shell, typed).await)?;
+        for argument in &self.paths {
+            shell.report_error(self.make(shell, argument).await)?;
         }
         Ok(())
     }
 }
 
 impl Mkdir {
-    async fn make(&self, shell: &Shell, typed: &str) -> dfs_client::Result<()> {
-        let path = shell.client.resolve(typed)?;
+    async fn make(&self, shell: &Shell, argument: &str) -> dfs_client::Result<()> {
+        let path = shell.client.resolve(argument)?;
         if !self.parents && shell.status_if_present(&path).await?.is_some() {
             return Err(Error::AlreadyExists { path });
         }

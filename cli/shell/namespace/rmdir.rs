@@ -17,7 +17,7 @@ pub(crate) struct Rmdir {
 impl FileCommand for Rmdir {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for operand in shell.expand(&self.paths).await? {
-            shell.attempt(self.delete(shell, operand.status).await)?;
+            shell.report_error(self.delete(shell, operand.status).await)?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use dfs_client::{BlockId, Client, DataNodeId, DataNodeInfo, DfsPath, FileStatus,
 use futures::future::try_join_all;
 use serde::Serialize;
 
-use crate::terminal::{OutputFailed, print};
+use crate::terminal::{StdoutError, print};
 
 /// From best to worst.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -27,15 +27,15 @@ impl Health {
 }
 
 #[derive(Serialize)]
-pub(super) struct FileFinding {
+pub(super) struct FileReport {
     pub(super) path: DfsPath,
     pub(super) length: u64,
     pub(super) replication: u16,
-    pub(super) blocks: Vec<BlockFinding>,
+    pub(super) blocks: Vec<BlockReport>,
 }
 
 #[derive(Serialize)]
-pub(super) struct BlockFinding {
+pub(super) struct BlockReport {
     id: BlockId,
     offset: u64,
     length: u64,
@@ -53,7 +53,7 @@ struct Replica {
     rack: String,
 }
 
-impl BlockFinding {
+impl BlockReport {
     /// Takes the NameNode's word for the replicas.
     pub(super) fn new(located: LocatedBlock, wanted: u16, mut faults: Vec<String>) -> Self {
         let replicas = located.locations.into_iter().map(|node| Replica {
@@ -91,11 +91,11 @@ impl BlockFinding {
         Ok(Self::new(located, wanted, faults))
     }
 
-    pub(super) fn is_troubled(&self) -> bool {
+    pub(super) fn has_problems(&self) -> bool {
         self.health != Health::Healthy || !self.faults.is_empty()
     }
 
-    fn whereabouts(&self, wanted: u16) -> String {
+    fn describe_replicas(&self, wanted: u16) -> String {
         let nodes = self.replicas.iter().map(|replica| replica.address.as_str()).collect::<Vec<_>>().join(" ");
         match self.health {
             Health::Healthy => format!("on {nodes}"),
@@ -105,12 +105,12 @@ impl BlockFinding {
     }
 }
 
-impl FileFinding {
-    pub(super) fn print(&self) -> Result<(), OutputFailed> {
+impl FileReport {
+    pub(super) fn print(&self) -> Result<(), StdoutError> {
         print(format_args!("{}: {} bytes, replication {}", self.path, self.length, self.replication))?;
         for block in &self.blocks {
-            let (id, whereabouts) = (block.id, block.whereabouts(self.replication));
-            print(format_args!("  blk_{id}: {} bytes at {}, {whereabouts}", block.length, block.offset))?;
+            let (id, describe_replicas) = (block.id, block.describe_replicas(self.replication));
+            print(format_args!("  blk_{id}: {} bytes at {}, {describe_replicas}", block.length, block.offset))?;
             block.faults.iter().try_for_each(|fault| print(format_args!("    {fault}")))?;
         }
         Ok(())
