@@ -1,8 +1,8 @@
 // Puts the page together, and shows the view that the address names.
 
-import { turnedAway } from "./app/api.js";
+import { unauthorized } from "./app/api.js";
 import { h } from "./app/dom.js";
-import { address, go, link, onNavigation, setTitle } from "./app/router.js";
+import { currentRoute, navigate, link, onNavigation, setTitle } from "./app/router.js";
 import { shell } from "./app/shell.js";
 import { showSignIn } from "./app/sign-in.js";
 import { clusterView } from "./cluster/cluster.js";
@@ -40,9 +40,9 @@ const main = h("main", { tabindex: -1 });
 let shown = { path: "", stop: new AbortController(), update: () => {} };
 
 function show() {
-  const { names } = address();
+  const { names } = currentRoute();
   const path = names.join("/");
-  if (!path) return go(link("/files"), { replace: true });
+  if (!path) return navigate(link("/files"), { replace: true });
   if (path === shown.path) return shown.update();
   shown.stop.abort();
   const [root, stop, isFirst] = [h("div.stack"), new AbortController(), !shown.path];
@@ -53,9 +53,9 @@ function show() {
 }
 
 document.body.append(...shell(main), main, h("div.corner", toasts, uploadTray));
-turnedAway.addEventListener("abort", () => {
+unauthorized.addEventListener("abort", () => {
   shown.stop.abort();
-  showSignIn(turnedAway.reason);
+  showSignIn(unauthorized.reason);
 });
-onNavigation(show, turnedAway);
+onNavigation(show, unauthorized);
 show();

@@ -11,8 +11,8 @@ export class ApiError extends Error {
    * @param {any} [body] An error of `/api/v1`, or of WebHDFS.
    */
   constructor(status, body) {
-    const unexplained = status ? `The server answered with status ${status}.` : "The NameNode does not answer.";
-    super(body?.message ?? body?.RemoteException?.message ?? unexplained);
+    const fallback = status ? `The server answered with status ${status}.` : "The NameNode does not answer.";
+    super(body?.message ?? body?.RemoteException?.message ?? fallback);
     this.status = status;
     this.isOffline = status === 0;
     /** @type {string | undefined} Such as `not_found`. */
@@ -29,30 +29,30 @@ export class ApiError extends Error {
   }
 }
 
-const admission = new AbortController();
+const unauthorizedController = new AbortController();
 
 /** Fires once the cluster wants a token, or another than the one it was given. Its reason is the refusal. */
-export const turnedAway = admission.signal;
+export const unauthorized = unauthorizedController.signal;
 
 /** @type {(status: number, body: unknown) => ApiError} */
-function refusal(status, body) {
+function toApiError(status, body) {
   const error = new ApiError(status, body);
-  if (status === 401) admission.abort(error);
+  if (status === 401) unauthorizedController.abort(error);
   return error;
 }
 
 /** How far the cluster's clock is ahead of the browser's, in milliseconds. */
-let skew = 0;
+let clockSkew = 0;
 
 /** The time by the cluster's clock, to compare with the times in its reports. */
-export const now = () => Date.now() + skew;
+export const now = () => Date.now() + clockSkew;
 
 /** @param {Response} response */
-function noteClock(response) {
+function updateClockSkew(response) {
   // The header has whole seconds, and was a while on its way.
-  const TOLERANCE = 3000;
+  const TOLERANCE_MILLIS = 3000;
   const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
-  skew = Math.abs(ahead) > TOLERANCE ? ahead : 0;
+  clockSkew = Math.abs(ahead) > TOLERANCE_MILLIS ? ahead : 0;
 }
 
 /**
@@ -65,7 +65,7 @@ function url(route, parameters) {
 }
 
 /** @returns {never} */
-function offline() {
+function throwOffline() {
   throw new ApiError(0);
 }
 
@@ -76,20 +76,22 @@ function offline() {
  * @param {string} [body]
  */
 async function send(method, route, parameters = {}, body, headers = authorization()) {
-  const response = await fetch(url(route, parameters), { method, headers, body, cache: "no-store" }).catch(offline);
-  noteClock(response);
-  if (!response.ok) throw refusal(response.status, await response.json().catch(() => undefined));
+  const response = await fetch(url(route, parameters), { method, headers, body, cache: "no-store" }).catch(
+    throwOffline,
+  );
+  updateClockSkew(response);
+  if (!response.ok) throw toApiError(response.status, await response.json().catch(() => undefined));
   return response;
 }
 
 /** @type {(method: string, route: string, parameters?: Parameters, body?: string) => Promise<any>} */
-const json = async (...request) => (await send(...request)).json().catch(offline);
+const json = async (...request) => (await send(...request)).json().catch(throwOffline);
 
 /** @type {T.Session | undefined} */
-let knownSession;
+let cachedSession;
 
 /** @returns {Promise<T.Session>} */
-export const session = async () => (knownSession ??= await json("GET", "/api/v1/session"));
+export const session = async () => (cachedSession ??= await json("GET", "/api/v1/session"));
 
 /** @param {string} token */
 export const tryToken = (token) => send("GET", "/api/v1/session", {}, undefined, authorization(token));
@@ -98,7 +100,7 @@ export const tryToken = (token) => send("GET", "/api/v1/session", {}, undefined,
 const asUser = async () => ({ "user.name": (await session()).user });
 
 /** @type {(path: string, parameters: Parameters) => Promise<unknown>} */
-const change = async (path, parameters) =>
+const webHdfsPut = async (path, parameters) =>
   send("PUT", `/webhdfs/v1${path.split("/").map(encodeURIComponent).join("/")}`, {
     ...parameters,
     ...(await asUser()),
@@ -121,16 +123,16 @@ export const preview = async (path, source) => json("GET", "/api/v1/preview", { 
 
 /** @type {(path: string, length: number) => Promise<ArrayBuffer>} */
 export const head = async (path, length) =>
-  (await send("GET", "/api/v1/files/content", { path, length })).arrayBuffer().catch(offline);
+  (await send("GET", "/api/v1/files/content", { path, length })).arrayBuffer().catch(throwOffline);
 
 /** @param {string} path */
 export const downloadUrl = (path) => url("/api/v1/files/content", { path });
 
 /** @param {string} path */
-export const mkdir = (path) => change(path, { op: "MKDIRS" });
+export const mkdir = (path) => webHdfsPut(path, { op: "MKDIRS" });
 
 /** @type {(path: string, destination: string) => Promise<unknown>} */
-export const rename = (path, destination) => change(path, { op: "RENAME", destination, renameoptions: "NONE" });
+export const rename = (path, destination) => webHdfsPut(path, { op: "RENAME", destination, renameoptions: "NONE" });
 
 /** @type {(path: string, skipTrash: boolean) => Promise<{ trashed: string | null }>} */
 export const remove = (path, skipTrash) =>
@@ -152,7 +154,8 @@ export function upload(path, file, options, onProgress, signal) {
     for (const [name, value] of Object.entries(authorization())) request.setRequestHeader(name, value);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded);
-    request.onloadend = () => (request.status === 201 ? resolve() : reject(refusal(request.status, request.response)));
+    request.onloadend = () =>
+      request.status === 201 ? resolve() : reject(toApiError(request.status, request.response));
     signal.addEventListener("abort", () => request.abort());
     request.send(file);
   });

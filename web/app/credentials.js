@@ -29,13 +29,13 @@ export function switchToken(next) {
  * download link is used, a cookie carries it, to that route alone.
  * @param {Event} event
  */
-function lendToDownload({ target }) {
+function setDownloadCookie({ target }) {
   const link = target instanceof Element && target.closest("a[download]");
   if (!(link instanceof HTMLAnchorElement) || !token()) return;
   const secure = location.protocol === "https:" ? "; Secure" : "";
   document.cookie = `dfs-token=${token()}; Path=${link.pathname}; Max-Age=${COOKIE_SECONDS}; SameSite=Strict${secure}`;
 }
 
-for (const type of ["click", "auxclick", "contextmenu"]) addEventListener(type, lendToDownload, { capture: true });
+for (const type of ["click", "auxclick", "contextmenu"]) addEventListener(type, setDownloadCookie, { capture: true });
 // Another tab has signed in or out.
 addEventListener("storage", ({ key }) => key === "token" && location.reload());

@@ -26,7 +26,7 @@ const listeners = new WeakMap();
  */
 export function h(selector, ...contents) {
   const [tag, ...classes] = selector.split(".");
-  return /** @type {ElementOf<S>} */ (fill(document.createElement(tag), classes, contents));
+  return /** @type {ElementOf<S>} */ (populate(document.createElement(tag), classes, contents));
 }
 
 /**
@@ -35,7 +35,7 @@ export function h(selector, ...contents) {
  */
 export function svg(selector, ...contents) {
   const [tag, ...classes] = selector.split(".");
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, contents);
+  return populate(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, contents);
 }
 
 /**
@@ -43,16 +43,16 @@ export function svg(selector, ...contents) {
  * @param {string[]} classes
  * @param {(Props | Child)[]} contents
  */
-function fill(element, classes, contents) {
+function populate(element, classes, contents) {
   const hasProps = contents[0]?.constructor === Object;
   const {
     on = {},
     style = {},
     key,
-    class: more,
+    class: extraClass,
     ...attributes
   } = /** @type {Props} */ (hasProps ? contents.shift() : {});
-  const className = [...classes, more].filter(Boolean).join(" ");
+  const className = [...classes, extraClass].filter(Boolean).join(" ");
   for (const [name, value] of Object.entries({ ...attributes, class: className || false, "data-key": key })) {
     if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : String(value));
   }
@@ -84,12 +84,12 @@ function nodes(children) {
  * @param {...Child} children
  */
 export function render(parent, ...children) {
-  const spare = Map.groupBy([...parent.childNodes].reverse(), identity);
+  const reusable = Map.groupBy([...parent.childNodes].reverse(), reconciliationKey);
   const kept = nodes(children).map((fresh) => {
-    const old = spare.get(identity(fresh))?.pop();
+    const old = reusable.get(reconciliationKey(fresh))?.pop();
     return old ? patch(old, fresh) : fresh;
   });
-  for (const unused of [...spare.values()].flat()) unused.remove();
+  for (const unused of [...reusable.values()].flat()) unused.remove();
   let next = parent.firstChild;
   for (const node of kept) {
     if (node === next) next = node.nextSibling;
@@ -98,7 +98,7 @@ export function render(parent, ...children) {
 }
 
 /** @param {Node} node */
-function identity(node) {
+function reconciliationKey(node) {
   return node instanceof Element ? `${node.nodeName} ${node.getAttribute("data-key") ?? node.classList[0]}` : "";
 }
 

@@ -67,7 +67,7 @@ export function permissions(mode) {
 export const label = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 /** Puts `node-2` before `node-10`. */
-export const naturally = new Intl.Collator("en", { numeric: true }).compare;
+export const compareNatural = new Intl.Collator("en", { numeric: true }).compare;
 
 /** @type {<T>(items: T[], measure: (item: T) => number) => number} */
 export const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);

@@ -7,7 +7,7 @@
  */
 /** @typedef {Record<string, string | number | false | null | undefined>} Query */
 
-export function address() {
+export function currentRoute() {
   const [, path, query] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
   return { names: path.split("/").filter(Boolean).map(decoded), query: new URLSearchParams(query) };
 }
@@ -43,7 +43,7 @@ export const fileLink = (path, query) => link(path === "/" ? "/files" : `/files$
  * @param {Query} changes
  */
 export function linkWith(changes) {
-  const { names, query } = address();
+  const { names, query } = currentRoute();
   return link(`/${names.join("/")}`, { ...Object.fromEntries(query), ...changes });
 }
 
@@ -52,12 +52,12 @@ export function linkWith(changes) {
  * @param {string} name
  */
 export function numberInQuery(name) {
-  const text = address().query.get(name) ?? "";
+  const text = currentRoute().query.get(name) ?? "";
   return /^\d{1,9}$/.test(text) ? Number(text) : undefined;
 }
 
 /** @param {string} target */
-export function go(target, { replace = false } = {}) {
+export function navigate(target, { replace = false } = {}) {
   if (replace) location.replace(target);
   else location.assign(target);
 }

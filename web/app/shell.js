@@ -1,6 +1,6 @@
 // What surrounds every view: the sections, the cluster's health, the theme, and news that concerns all of them.
 
-import { verdict } from "../cluster/health.js";
+import { clusterHealth } from "../cluster/health.js";
 import { badge, iconButton } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { notice, withCode } from "../widgets/states.js";
@@ -8,16 +8,16 @@ import * as api from "./api.js";
 import { switchToken, token } from "./credentials.js";
 import { h, render } from "./dom.js";
 import { label } from "./format.js";
-import { live } from "./live.js";
-import { address, link, onNavigation } from "./router.js";
+import { poll } from "./poll.js";
+import { currentRoute, link, onNavigation } from "./router.js";
 import { storageIfAllowed } from "./storage.js";
 
 const SECTIONS = /** @type {const} */ (["files", "jobs", "cluster"]);
 
 /** @param {HTMLElement} main */
 export function shell(main) {
-  const [health, user, news] = [h("a.health", { href: link("/cluster") }), h("span.user"), h("div.news")];
-  watchCluster(health, user, news);
+  const [health, user, notices] = [h("a.health", { href: link("/cluster") }), h("span.user"), h("div.news")];
+  watchCluster(health, user, notices);
   addEventListener("keydown", focusFilter);
   // A file that is dropped beside its target would otherwise replace the page.
   for (const type of /** @type {const} */ (["dragover", "drop"])) {
@@ -31,34 +31,39 @@ export function shell(main) {
     h("span", "dfs"),
   );
   const signOut = token() && iconButton("signOut", "Sign out", () => switchToken());
-  return [h("header.top", h("div.top-row", skip, brand, sections(), health, user, themeButton(), signOut)), news];
+  return [h("header.top", h("div.top-row", skip, brand, sections(), health, user, themeButton(), signOut)), notices];
 }
 
 function sections() {
   const nav = h("nav.sections", { "aria-label": "Sections" });
   const entry = (/** @type {typeof SECTIONS[number]} */ name) =>
-    h("a", { href: link(`/${name}`), "aria-current": address().names[0] === name && "page" }, icon(name), label(name));
+    h(
+      "a",
+      { href: link(`/${name}`), "aria-current": currentRoute().names[0] === name && "page" },
+      icon(name),
+      label(name),
+    );
   const show = () => render(nav, SECTIONS.map(entry));
   onNavigation(show);
   show();
   return nav;
 }
 
-/** @type {(health: HTMLElement, user: HTMLElement, news: HTMLElement) => void} */
-function watchCluster(health, user, news) {
-  live(api.turnedAway, {
+/** @type {(health: HTMLElement, user: HTMLElement, notices: HTMLElement) => void} */
+function watchCluster(health, user, notices) {
+  poll(api.unauthorized, {
     load: () => Promise.all([api.cluster(), api.session()]),
-    keepsStale: false,
+    keepStale: false,
     fail(error) {
       render(health, badge("bad", "Unreachable"));
-      render(news, notice("bad", `${error.message} This page may be out of date, and will catch up by itself.`));
+      render(notices, notice("bad", `${error.message} This page may be out of date, and will catch up by itself.`));
     },
     show([cluster, session]) {
-      const { tone, text } = verdict(cluster);
+      const { tone, text } = clusterHealth(cluster);
       render(health, badge(tone, text));
       render(user, icon("user"), session.user);
       const safeMode = `Safe mode: ${cluster.safe_mode_reason}. Files can be read, but not changed.`;
-      render(news, cluster.safe_mode && notice("warn", withCode(safeMode)));
+      render(notices, cluster.safe_mode && notice("warn", withCode(safeMode)));
     },
   });
 }

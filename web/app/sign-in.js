@@ -7,29 +7,29 @@ import { canKeepToken, switchToken, token } from "./credentials.js";
 import { h, render } from "./dom.js";
 import { setTitle } from "./router.js";
 
-/** @param {ApiError} refusal Why the last call was turned away. */
-export function showSignIn(refusal) {
+/** @param {ApiError} error Why the last call was turned away. */
+export function showSignIn(error) {
   const box = h("input", { type: "password", required: true, autocomplete: "off", pattern: "\\s*[\\w.\\-]+\\s*" });
-  const news = h("div");
-  const say = (/** @type {string} */ text) => render(news, notice("bad", withCode(text)));
+  const notices = h("div");
+  const showError = (/** @type {string} */ text) => render(notices, notice("bad", withCode(text)));
 
   /** @param {SubmitEvent} event */
   async function submit(event) {
     event.preventDefault();
     const outcome = await tryToken(box.value.trim()).catch(ApiError.caught);
-    if (outcome instanceof ApiError) say(outcome.message);
+    if (outcome instanceof ApiError) showError(outcome.message);
     else switchToken(box.value.trim());
   }
 
-  if (!canKeepToken) say("This browser must let the page keep data, or it cannot stay signed in.");
-  else if (token()) say(refusal.message);
+  if (!canKeepToken) showError("This browser must let the page keep data, or it cannot stay signed in.");
+  else if (token()) showError(error.message);
   const form = h(
     "form.card.stack.sign-in",
     { on: { submit } },
     h("img", { src: "/ui/logo.svg", alt: "" }),
     h("h1", "Sign in to dfs"),
     field("Token", box, "Whoever runs this cluster makes one for you with “dfs token create”."),
-    news,
+    notices,
     h("button.button.primary", "Sign in"),
   );
   setTitle("Sign in");

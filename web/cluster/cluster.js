@@ -2,24 +2,24 @@
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
-import { bytes, count, dateAndTime, naturally, number, percent, sum } from "../app/format.js";
-import { live } from "../app/live.js";
+import { bytes, count, dateAndTime, compareNatural, number, percent, sum } from "../app/format.js";
+import { poll } from "../app/poll.js";
 import { setTitle } from "../app/router.js";
-import { badge, card, facts, meter, table, tile } from "../widgets/basics.js";
+import { badge, card, definitionList, meter, table, tile } from "../widgets/basics.js";
 import { emptyState, errorState, loading, notice, withCode } from "../widgets/states.js";
-import { byRack, nodeName, nodeVerdict } from "./health.js";
+import { byRack, nodeName, nodeHealth } from "./health.js";
 
 /** @import { Cluster, DataNode, Worker } from "../app/types.js" */
 
 /** Beyond this many, a worker's slots are a bar rather than a row of marks. */
-const MOST_SLOT_MARKS = 16;
+const MAX_SLOT_MARKS = 16;
 
 /** @type {import("../app/router.js").View} */
 export function clusterView(root, signal) {
   setTitle("Cluster");
   const head = (id = "") => h("div.page-head", h("div", h("h1", "Cluster"), h("p.subtitle.mono", id)));
   render(root, head(), loading());
-  return live(signal, {
+  return poll(signal, {
     load: () => Promise.all([api.cluster(), api.workers().catch(api.ApiError.caught)]),
     fail: (error) => render(root, head(), h("section.card", errorState(error))),
     show: ([cluster, workers]) =>
@@ -27,7 +27,7 @@ export function clusterView(root, signal) {
         root,
         head(cluster.id),
         totals(cluster, workers instanceof Error ? [] : workers),
-        repair(cluster),
+        replicationCard(cluster),
         racks(cluster),
         workerList(workers, cluster),
       ),
@@ -36,10 +36,10 @@ export function clusterView(root, signal) {
 
 /** @type {(cluster: Cluster, workers: Worker[]) => HTMLElement} */
 function totals(cluster, workers) {
-  const [nodes, working] = [cluster.datanodes.filter((node) => node.live), workers.filter((worker) => worker.live)];
+  const [nodes, liveWorkers] = [cluster.datanodes.filter((node) => node.live), workers.filter((worker) => worker.live)];
   const [used, remaining] = [sum(nodes, (node) => node.used), sum(nodes, (node) => node.remaining)];
   const capacity = sum(nodes, (node) => node.capacity);
-  const [running, slots] = [sum(working, (worker) => worker.running), sum(working, (worker) => worker.slots)];
+  const [running, slots] = [sum(liveWorkers, (worker) => worker.running), sum(liveWorkers, (worker) => worker.slots)];
   /** @type {(part: number, whole: number) => import("../app/dom.js").Child} */
   const outOf = (part, whole) => [number(part), h("small", ` of ${number(whole)}`)];
   return h(
@@ -47,7 +47,7 @@ function totals(cluster, workers) {
     tile("Stored", bytes(used), space({ used, remaining, capacity }), `${bytes(remaining)} free of ${bytes(capacity)}`),
     tile("Files", number(cluster.files), `${count(cluster.directories, "folder")}, ${count(cluster.blocks, "block")}`),
     tile("Live DataNodes", outOf(nodes.length, cluster.datanodes.length), `on ${count(byRack(nodes).length, "rack")}`),
-    tile("Busy slots", outOf(running, slots), `on ${count(working.length, "worker")}`),
+    tile("Busy slots", outOf(running, slots), `on ${count(liveWorkers.length, "worker")}`),
   );
 }
 
@@ -59,9 +59,14 @@ const space = ({ used, remaining, capacity }) =>
   meter("Space used", capacity, ["busy", used], ["quiet", Math.max(0, capacity - used - remaining)]);
 
 /** @param {Cluster} cluster */
-function repair(cluster) {
-  const { blocks, missing_blocks: missing, under_replicated_blocks: short, unplaceable_blocks: stuck } = cluster;
-  const whole = Math.max(0, blocks - missing - short);
+function replicationCard(cluster) {
+  const {
+    blocks,
+    missing_blocks: missing,
+    under_replicated_blocks: underReplicated,
+    unplaceable_blocks: unplaceable,
+  } = cluster;
+  const whole = Math.max(0, blocks - missing - underReplicated);
   const summary =
     whole === blocks
       ? "Every block has all its replicas"
@@ -73,10 +78,10 @@ function repair(cluster) {
     h("span.muted", cluster.surveying ? "Looking over the blocks…" : summary),
     h(
       "div.card-body.stack",
-      meter("Blocks with all their replicas", blocks, ["good", whole], ["warn", short], ["bad", missing]),
-      facts([
+      meter("Blocks with all their replicas", blocks, ["good", whole], ["warn", underReplicated], ["bad", missing]),
+      definitionList([
         ["Missing blocks", figure("bad", missing)],
-        ["Short of replicas", figure("warn", short)],
+        ["Short of replicas", figure("warn", underReplicated)],
         ["Corrupt replicas", figure("bad", cluster.corrupt_replicas)],
         ["On one rack only", figure("warn", cluster.single_rack_blocks)],
         ["Copies under way", figure("busy", cluster.copies_under_way)],
@@ -87,10 +92,10 @@ function repair(cluster) {
           "bad",
           withCode("Some files cannot be read, and `dfs fsck /` names them. Start any dead DataNodes again."),
         ),
-      stuck > 0 &&
+      unplaceable > 0 &&
         notice(
           "warn",
-          `No DataNode can take the copies that ${count(stuck, "block")} would need. Add one, or free some space.`,
+          `No DataNode can take the copies that ${count(unplaceable, "block")} would need. Add one, or free some space.`,
         ),
     ),
   );
@@ -109,7 +114,7 @@ function racks({ datanodes }) {
 
 /** @param {DataNode} node */
 function nodeCard(node) {
-  const { tone, text } = nodeVerdict(node);
+  const { tone, text } = nodeHealth(node);
   const disks =
     node.failed_disks > 0 ? badge("bad", `${node.failed_disks} of ${node.disks} failed`) : number(node.disks);
   return h(
@@ -118,7 +123,7 @@ function nodeCard(node) {
     h("header", h("h3.mono", { title: node.id }, nodeName(node)), badge(tone, text)),
     space(node),
     h("p.muted", `${bytes(node.used)} stored, ${bytes(node.remaining)} free`),
-    facts([
+    definitionList([
       ["Replicas", number(node.replicas)],
       ["Disks", disks],
       ["Read", bytes(node.bytes_served)],
@@ -147,7 +152,7 @@ function workerList(workers, cluster) {
       h("td.wide", worker.rack),
       h("td", h("div.slots", slotMarks(worker), h("span.muted", `${worker.running} of ${worker.slots}`))),
     );
-  const rows = workers.toSorted((a, b) => naturally(a.name, b.name)).map(row);
+  const rows = workers.toSorted((a, b) => compareNatural(a.name, b.name)).map(row);
   return card(
     "Workers",
     null,
@@ -172,7 +177,7 @@ function workerBadge({ live: isLive, avoided }) {
 
 /** @param {Worker} worker */
 function slotMarks({ slots, running }) {
-  if (slots > MOST_SLOT_MARKS) return meter("Busy slots", slots, ["busy", running]);
+  if (slots > MAX_SLOT_MARKS) return meter("Busy slots", slots, ["busy", running]);
   return h(
     "span.slot-marks.wide",
     Array.from({ length: slots }, (_, slot) => h("span.mark", { class: slot < running ? "kind-reduce" : "vacant" })),

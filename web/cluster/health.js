@@ -1,16 +1,16 @@
 // How a cluster and its DataNodes are named and judged, in every view that shows them.
 
-import { count, naturally } from "../app/format.js";
+import { count, compareNatural } from "../app/format.js";
 
 /** @import { Cluster, DataNode } from "../app/types.js" */
-/** @typedef {{ tone: import("../widgets/basics.js").Tone, text: string }} Verdict */
+/** @typedef {{ tone: import("../widgets/basics.js").Tone, text: string }} Health */
 
 /**
  * The worst that is true of the cluster.
  * @param {Cluster} cluster
- * @returns {Verdict}
+ * @returns {Health}
  */
-export function verdict(cluster) {
+export function clusterHealth(cluster) {
   const dead = cluster.datanodes.filter((node) => !node.live && node.duty === "in_service").length;
   if (cluster.safe_mode) return { tone: "warn", text: "Safe mode" };
   if (cluster.missing_blocks > 0) return { tone: "bad", text: `${count(cluster.missing_blocks, "block")} missing` };
@@ -24,9 +24,9 @@ export function verdict(cluster) {
 
 /**
  * @param {DataNode} node
- * @returns {Verdict}
+ * @returns {Health}
  */
-export function nodeVerdict(node) {
+export function nodeHealth(node) {
   if (node.duty === "decommission") {
     return node.blocks_to_hand_over > 0 ? { tone: "busy", text: "Leaving" } : { tone: "quiet", text: "Decommissioned" };
   }
@@ -40,6 +40,6 @@ export const nodeName = (node) => `${node.host}:${node.data_port}`;
 
 /** @param {DataNode[]} nodes */
 export function byRack(nodes) {
-  const sorted = nodes.toSorted((a, b) => naturally(a.rack, b.rack) || naturally(nodeName(a), nodeName(b)));
+  const sorted = nodes.toSorted((a, b) => compareNatural(a.rack, b.rack) || compareNatural(nodeName(a), nodeName(b)));
   return [...Map.groupBy(sorted, (node) => node.rack)];
 }

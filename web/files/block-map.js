@@ -3,20 +3,20 @@
 import * as api from "../app/api.js";
 import { arrowKeys, h, render } from "../app/dom.js";
 import { bytes, count, label, number } from "../app/format.js";
-import { live } from "../app/live.js";
-import { go, linkWith, numberInQuery, onNavigation } from "../app/router.js";
-import { byRack, nodeName, nodeVerdict } from "../cluster/health.js";
-import { badge, facts, legend, pager } from "../widgets/basics.js";
+import { poll } from "../app/poll.js";
+import { navigate, linkWith, numberInQuery, onNavigation } from "../app/router.js";
+import { byRack, nodeName, nodeHealth } from "../cluster/health.js";
+import { badge, definitionList, legend, pager } from "../widgets/basics.js";
 import { emptyState, errorState, loading } from "../widgets/states.js";
 
 /** @import { Block, BlockMap, DataNode, Replica } from "../app/types.js" */
 /** @import { Tone } from "../widgets/basics.js" */
 
 /** The summary and the overview cover this many blocks, around those that the grid shows. */
-const FETCHED = 1000;
+const FETCH_SIZE = 1000;
 const COLUMNS = 40;
 /** In a larger cluster, DataNodes that hold none of the blocks in the grid get no row. */
-const MOST_IDLE_ROWS = 16;
+const MAX_IDLE_ROWS = 16;
 
 /** @type {Record<Block["health"], [Tone, string]>} */
 const HEALTH = {
@@ -26,7 +26,7 @@ const HEALTH = {
   healthy: ["good", "healthy"],
 };
 /** @type {Record<Replica["state"], string>} */
-const REPLICAS = {
+const REPLICA_LABELS = {
   good: "Good",
   copying: "Being copied",
   writing: "Being written",
@@ -40,13 +40,13 @@ export function blockMap(root, path, signal) {
   render(root, loading());
   async function load() {
     const wanted = numberInQuery("block") ?? 0;
-    const first = wanted - (wanted % FETCHED);
-    const [map, { datanodes }] = await Promise.all([api.blockMap(path, first, FETCHED), api.cluster()]);
+    const first = wanted - (wanted % FETCH_SIZE);
+    const [map, { datanodes }] = await Promise.all([api.blockMap(path, first, FETCH_SIZE), api.cluster()]);
     return { map, datanodes, first, wanted };
   }
-  const refresh = live(signal, {
+  const refresh = poll(signal, {
     load,
-    pause: () => 1000,
+    interval: () => 1000,
     fail: (error) => render(root, errorState(error)),
     show({ map, datanodes, first, wanted }) {
       if (map.total === 0)
@@ -54,8 +54,8 @@ export function blockMap(root, path, signal) {
           root,
           emptyState("file", "This file has no blocks", "An empty file is only a name, which the NameNode keeps."),
         );
-      else if (wanted >= map.total) go(linkWith({ block: map.total - 1 }), { replace: true });
-      else render(root, picture(map, datanodes, first, wanted));
+      else if (wanted >= map.total) navigate(linkWith({ block: map.total - 1 }), { replace: true });
+      else render(root, blockMapContents(map, datanodes, first, wanted));
     },
   });
   onNavigation(refresh, signal);
@@ -66,18 +66,18 @@ export function blockMap(root, path, signal) {
  * @param {BlockMap} map
  * @param {DataNode[]} datanodes
  * @param {number} first The number of the first block in `map`.
- * @param {number} chosen The number of the block whose details are shown.
+ * @param {number} selected The number of the block whose details are shown.
  */
-function picture({ status, total, blocks }, datanodes, first, chosen) {
-  const page = Math.floor(chosen / COLUMNS);
+function blockMapContents({ status, total, blocks }, datanodes, first, selected) {
+  const page = Math.floor(selected / COLUMNS);
   const numbered = blocks.map((block, index) => ({
     ...block,
     number: first + index,
-    isChosen: first + index === chosen,
+    isSelected: first + index === selected,
   }));
-  const isInGrid = (/** @type {Numbered} */ block) => Math.floor(block.number / COLUMNS) === page;
+  const isInGrid = (/** @type {NumberedBlock} */ block) => Math.floor(block.number / COLUMNS) === page;
   const scope =
-    total > FETCHED
+    total > FETCH_SIZE
       ? `Blocks ${number(first)} to ${number(first + blocks.length - 1)} of ${number(total)}`
       : count(total, "block");
   const present = new Set([
@@ -86,7 +86,7 @@ function picture({ status, total, blocks }, datanodes, first, chosen) {
     "corrupt",
     ...blocks.flatMap((block) => block.replicas.map(({ state }) => state)),
   ]);
-  const tile = (/** @type {Numbered} */ block) =>
+  const tile = (/** @type {NumberedBlock} */ block) =>
     h("a.mark", {
       href: linkWith({ block: block.number }),
       class: `${block.health}${isInGrid(block) ? " in-grid" : ""}`,
@@ -97,22 +97,23 @@ function picture({ status, total, blocks }, datanodes, first, chosen) {
     h(
       "header.card-head",
       h("div.actions", h("h2", scope), summary(blocks)),
-      legend(Object.entries(REPLICAS).filter(([state]) => present.has(state))),
+      legend(Object.entries(REPLICA_LABELS).filter(([state]) => present.has(state))),
     ),
     total > COLUMNS && h("div.overview", { "aria-hidden": "true" }, numbered.map(tile)),
     h("div.scroll.card-body", grid(numbered.filter(isInGrid), datanodes, status.replication)),
-    details(numbered[chosen - first], datanodes, status.replication),
+    details(numbered[selected - first], datanodes, status.replication),
     pager(page, COLUMNS, total, (to) => linkWith({ block: to * COLUMNS }), 0),
   ];
 }
 
-/** @typedef {Block & { number: number, isChosen: boolean }} Numbered */
+/** @typedef {Block & { number: number, isSelected: boolean }} NumberedBlock */
 
-/** @param {Numbered} block */
+/** @param {NumberedBlock} block */
 const describe = (block) => `Block ${block.number}, ${HEALTH[block.health][1]}`;
 
 /** @param {Block} block */
-const copies = (block) => block.replicas.filter(({ state }) => ["good", "offline", "writing"].includes(state)).length;
+const replicaCount = (block) =>
+  block.replicas.filter(({ state }) => ["good", "offline", "writing"].includes(state)).length;
 
 /** @param {Block[]} blocks */
 function summary(blocks) {
@@ -123,34 +124,36 @@ function summary(blocks) {
   });
 }
 
-/** @type {(blocks: Numbered[], datanodes: DataNode[], replication: number) => HTMLElement} */
+/** @type {(blocks: NumberedBlock[], datanodes: DataNode[], replication: number) => HTMLElement} */
 function grid(blocks, datanodes, replication) {
   const holders = new Set(blocks.flatMap((block) => block.replicas.map((replica) => replica.datanode)));
-  const racks = byRack(datanodes.filter((node) => datanodes.length <= MOST_IDLE_ROWS || holders.has(node.id)));
-  const column = (/** @type {Numbered} */ block) => ({ class: `${block.health}${block.isChosen ? " chosen" : ""}` });
-  const heading = (/** @type {Numbered} */ block) =>
+  const racks = byRack(datanodes.filter((node) => datanodes.length <= MAX_IDLE_ROWS || holders.has(node.id)));
+  const column = (/** @type {NumberedBlock} */ block) => ({
+    class: `${block.health}${block.isSelected ? " chosen" : ""}`,
+  });
+  const heading = (/** @type {NumberedBlock} */ block) =>
     h(
       "th",
       column(block),
       h(
         "a",
-        { href: linkWith({ block: block.number }), "aria-label": describe(block), tabindex: block.isChosen ? 0 : -1 },
+        { href: linkWith({ block: block.number }), "aria-label": describe(block), tabindex: block.isSelected ? 0 : -1 },
         block.number < 1000 || block.number % 5 === 0 ? block.number : "·",
       ),
     );
 
-  /** @type {(node: DataNode, block: Numbered) => HTMLElement} */
+  /** @type {(node: DataNode, block: NumberedBlock) => HTMLElement} */
   function cell(node, block) {
     // A copy may be on its way to replace a bad replica, which is the more important news.
     const state = block.replicas.find((replica) => replica.datanode === node.id)?.state;
-    const title = state && `${REPLICAS[state]} replica of block ${block.number} on ${nodeName(node)}`;
+    const title = state && `${REPLICA_LABELS[state]} replica of block ${block.number} on ${nodeName(node)}`;
     const mark = h("span.mark", { class: state ?? "vacant", title, role: state && "img" });
-    return h("td", { ...column(block), on: { click: () => go(linkWith({ block: block.number })) } }, mark);
+    return h("td", { ...column(block), on: { click: () => navigate(linkWith({ block: block.number })) } }, mark);
   }
 
   /** @param {DataNode} node */
   function row(node) {
-    const { tone, text } = nodeVerdict(node);
+    const { tone, text } = nodeHealth(node);
     const name = h("th", { scope: "row" }, h("span.mono", nodeName(node)), tone !== "good" && badge(tone, text));
     return h(
       "tr",
@@ -166,17 +169,18 @@ function grid(blocks, datanodes, replication) {
       h("th", { scope: "rowgroup" }, rack),
       blocks.map((block) => h("td", column(block))),
     );
-  const tally = (/** @type {Numbered} */ block) => h("td", column(block), h("span.copies", copies(block)));
+  const countCell = (/** @type {NumberedBlock} */ block) =>
+    h("td", column(block), h("span.copies", replicaCount(block)));
   return h(
     "table.block-grid",
     { "aria-label": "Replicas by DataNode and block", style: { "--columns": blocks.length } },
     h("thead", { on: { keydown: arrowKeys("a") } }, h("tr", h("th", "Block"), blocks.map(heading))),
     racks.map(([rack, nodes]) => h("tbody", { key: rack }, racks.length > 1 && rackRow(rack), nodes.map(row))),
-    h("tfoot", h("tr", h("th", { scope: "row" }, `Replicas, of ${replication}`), blocks.map(tally))),
+    h("tfoot", h("tr", h("th", { scope: "row" }, `Replicas, of ${replication}`), blocks.map(countCell))),
   );
 }
 
-/** @type {(block: Numbered, datanodes: DataNode[], replication: number) => HTMLElement} */
+/** @type {(block: NumberedBlock, datanodes: DataNode[], replication: number) => HTMLElement} */
 function details(block, datanodes, replication) {
   const [tone, text] = HEALTH[block.health];
   const replicas = byRack(datanodes)
@@ -189,18 +193,18 @@ function details(block, datanodes, replication) {
             "li",
             h("span.mark", { class: state }),
             h("span.mono", nodeName(node)),
-            state !== "good" && ` ${REPLICAS[state].toLowerCase()}`,
+            state !== "good" && ` ${REPLICA_LABELS[state].toLowerCase()}`,
           ),
         ),
     );
   return h(
     "div.block-details.card-body",
-    facts([
+    definitionList([
       [`Block ${number(block.number)}`, h("span.mono", `blk_${block.id}`)],
       ["Bytes", `${bytes(block.length)} from ${number(block.offset)}`],
       ["State", badge(tone, label(text))],
       [
-        `Replicas, ${copies(block)} of ${replication}`,
+        `Replicas, ${replicaCount(block)} of ${replication}`,
         replicas.length > 0 ? h("ul.legend", replicas) : "No live DataNode has it. Start any dead ones again.",
       ],
     ]),

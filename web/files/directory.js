@@ -3,13 +3,13 @@
 import * as api from "../app/api.js";
 import { arrowKeys, h, render } from "../app/dom.js";
 import { bytes, count, nameOf, number, permissions } from "../app/format.js";
-import { address, fileLink, go, linkWith, numberInQuery } from "../app/router.js";
-import { badge, button, filterBox, iconButton, moment, pager } from "../widgets/basics.js";
+import { currentRoute, fileLink, navigate, linkWith, numberInQuery } from "../app/router.js";
+import { badge, button, filterBox, iconButton, timeAgo, pager } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { emptyState } from "../widgets/states.js";
-import { askToDelete, askToMakeFolder, askToRename } from "./changes.js";
-import { acceptDrops, filePicker } from "./choosing.js";
-import { askForUploadSettings, onUploaded } from "./uploads.js";
+import { deleteDialog, newFolderDialog, renameDialog } from "./dialogs.js";
+import { acceptDrops, filePicker } from "./picker.js";
+import { uploadSettingsDialog, onUploaded } from "./uploads.js";
 
 /** @import { Page, Status } from "../app/types.js" */
 
@@ -17,8 +17,8 @@ const PAGE_SIZE = 100;
 const SORT_KEYS = ["name", "size", "modified", "owner"];
 
 /** The entries that the address asks for. */
-export function selection() {
-  const { query } = address();
+export function listingQuery() {
+  const { query } = currentRoute();
   return {
     contains: query.get("q") ?? "",
     sort: SORT_KEYS.find((key) => key === query.get("sort")) ?? "name",
@@ -28,13 +28,13 @@ export function selection() {
   };
 }
 
-/** @type {import("./path.js").PlaceView} */
+/** @type {import("./path.js").PathView} */
 export function directoryView({ path, actions, body, refresh, signal }) {
   const [picker, summary, list] = [filePicker(path), h("div.actions"), h("div")];
   const upload = () => button("upload", "Upload", () => picker.click(), "primary");
-  const settings = iconButton("settings", "Upload settings", askForUploadSettings);
+  const settings = iconButton("settings", "Upload settings", uploadSettingsDialog);
   actions.append(
-    button("newFolder", "New folder", () => askToMakeFolder(path, refresh)),
+    button("newFolder", "New folder", () => newFolderDialog(path, refresh)),
     upload(),
     settings,
     picker,
@@ -44,34 +44,34 @@ export function directoryView({ path, actions, body, refresh, signal }) {
   onUploaded(refresh, signal);
 
   /** @type {Set<string>} */
-  let ticked = new Set();
+  let selectedPaths = new Set();
 
   /** @param {Page} page */
   function show(page) {
-    const { offset, contains } = selection();
+    const { offset, contains } = listingQuery();
     const { entries, total } = page;
     if (entries.length === 0 && total > 0)
-      return go(linkWith({ page: Math.ceil(total / PAGE_SIZE) }), { replace: true });
+      return navigate(linkWith({ page: Math.ceil(total / PAGE_SIZE) }), { replace: true });
     // Only what can be seen can be deleted.
-    const chosen = entries.filter((entry) => ticked.has(entry.path));
-    ticked = new Set(chosen.map((entry) => entry.path));
-    /** @type {Tick} */
-    const tick = (name, some) => {
-      const isOn = some.every((entry) => ticked.has(entry.path));
+    const selected = entries.filter((entry) => selectedPaths.has(entry.path));
+    selectedPaths = new Set(selected.map((entry) => entry.path));
+    /** @type {Checkbox} */
+    const checkbox = (name, targets) => {
+      const isChecked = targets.every((entry) => selectedPaths.has(entry.path));
       const change = () => {
-        for (const entry of some) ticked[isOn ? "delete" : "add"](entry.path);
+        for (const entry of targets) selectedPaths[isChecked ? "delete" : "add"](entry.path);
         show(page);
       };
-      return h("input", { type: "checkbox", "aria-label": name, checked: isOn, on: { change } });
+      return h("input", { type: "checkbox", "aria-label": name, checked: isChecked, on: { change } });
     };
-    const deleteChosen = button(
+    const deleteSelected = button(
       "trash",
-      `Delete ${number(chosen.length)}`,
-      () => askToDelete(chosen, refresh),
+      `Delete ${number(selected.length)}`,
+      () => deleteDialog(selected, refresh),
       "danger",
     );
-    render(summary, chosen.length > 0 ? deleteChosen : h("span.muted", count(total, "item")));
-    if (total > 0) render(list, listing(entries, tick, refresh), pager(offset / PAGE_SIZE, PAGE_SIZE, total));
+    render(summary, selected.length > 0 ? deleteSelected : h("span.muted", count(total, "item")));
+    if (total > 0) render(list, listing(entries, checkbox, refresh), pager(offset / PAGE_SIZE, PAGE_SIZE, total));
     else if (contains)
       render(list, emptyState("search", "No name matches", `Nothing in this folder has “${contains}” in its name.`));
     else render(list, emptyState("upload", "This folder is empty", "Drop files or whole folders here to store them."));
@@ -79,13 +79,13 @@ export function directoryView({ path, actions, body, refresh, signal }) {
   return show;
 }
 
-/** @typedef {(name: string, entries: Status[]) => HTMLElement} Tick A box that chooses these entries. */
+/** @typedef {(name: string, entries: Status[]) => HTMLElement} Checkbox A box that chooses these entries. */
 
-/** @type {(entries: Status[], tick: Tick, refresh: () => void) => HTMLElement} */
-function listing(entries, tick, refresh) {
+/** @type {(entries: Status[], checkbox: Checkbox, refresh: () => void) => HTMLElement} */
+function listing(entries, checkbox, refresh) {
   const headings = h(
     "tr",
-    h("th.tick", tick("Select all on this page", entries)),
+    h("th.tick", checkbox("Select all on this page", entries)),
     sortHeading("name", "Name", "name"),
     sortHeading("size", "Size", "number"),
     h("th.number.wide", "Replicas"),
@@ -94,13 +94,13 @@ function listing(entries, tick, refresh) {
     h("th.wide", "Mode"),
     h("th", h("span.unseen", "Actions")),
   );
-  const rows = entries.map((entry) => row(entry, tick, refresh));
+  const rows = entries.map((entry) => row(entry, checkbox, refresh));
   return h("table.table.listing", h("thead", headings), h("tbody", { on: { keydown: arrowKeys("a.entry") } }, rows));
 }
 
 /** @type {(key: string, text: string, kind: string) => HTMLElement} */
 function sortHeading(key, text, kind) {
-  const { sort, descending } = selection();
+  const { sort, descending } = listingQuery();
   const isSorted = sort === key;
   // People look for the largest and the newest.
   const next = isSorted ? !descending : key === "size" || key === "modified";
@@ -113,10 +113,10 @@ function sortHeading(key, text, kind) {
   );
 }
 
-/** @type {(entry: Status, tick: Tick, refresh: () => void) => HTMLElement} */
-function row(entry, tick, refresh) {
+/** @type {(entry: Status, checkbox: Checkbox, refresh: () => void) => HTMLElement} */
+function row(entry, checkbox, refresh) {
   const [name, isFile] = [nameOf(entry.path), entry.kind === "file"];
-  const [rename, remove] = [() => askToRename(entry, refresh), () => askToDelete([entry], refresh)];
+  const [rename, remove] = [() => renameDialog(entry, refresh), () => deleteDialog([entry], refresh)];
   /** @param {KeyboardEvent} event */
   function keydown({ key }) {
     if (key === "F2") rename();
@@ -131,7 +131,7 @@ function row(entry, tick, refresh) {
   return h(
     "tr",
     { key: entry.path, on: { keydown } },
-    h("td.tick", tick(`Select ${name}`, [entry])),
+    h("td.tick", checkbox(`Select ${name}`, [entry])),
     h(
       "td.name",
       h(
@@ -152,7 +152,7 @@ function row(entry, tick, refresh) {
           `${entry.replication}×`,
         ),
     ),
-    h("td.wide.muted", moment(entry.modified)),
+    h("td.wide.muted", timeAgo(entry.modified)),
     h("td.wide.muted.owner", { title: `${entry.owner}:${entry.group}` }, entry.owner),
     h("td.wide.muted.mono", permissions(entry.mode)),
     h(

@@ -3,18 +3,18 @@
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
 import { bytes, dateAndTime, nameOf, number, parentOf, permissions } from "../app/format.js";
-import { address, fileLink, go, link } from "../app/router.js";
+import { currentRoute, fileLink, navigate, link } from "../app/router.js";
 import { starterSpec } from "../jobs/spec-text.js";
-import { badge, button, facts, tabs } from "../widgets/basics.js";
+import { badge, button, definitionList, tabs } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { blockMap } from "./block-map.js";
-import { askToDelete, askToRename } from "./changes.js";
+import { deleteDialog, renameDialog } from "./dialogs.js";
 import { formatOf, preview } from "./preview.js";
 
 /** @import { Status } from "../app/types.js" */
 /** @typedef {(root: HTMLElement, path: string, signal: AbortSignal) => (status: Status) => void} Panel */
 
-/** @type {import("./path.js").PlaceView} */
+/** @type {import("./path.js").PathView} */
 export function fileView({ path, actions, body, signal }) {
   const [about, switcher, panel] = [h("section.card.card-body"), h("div"), h("section.card")];
   body.append(about, switcher, panel);
@@ -22,7 +22,7 @@ export function fileView({ path, actions, body, signal }) {
   let shown;
 
   return ({ status }) => {
-    const view = address().query.get("view") === "blocks" ? "blocks" : "";
+    const view = currentRoute().query.get("view") === "blocks" ? "blocks" : "";
     render(actions, buttons(status));
     render(about, attributes(status));
     render(
@@ -45,7 +45,7 @@ export function fileView({ path, actions, body, signal }) {
 /** @param {Status} status */
 function buttons(status) {
   const { path } = status;
-  const leaveFor = (/** @type {string} */ target) => go(fileLink(target), { replace: true });
+  const leaveFor = (/** @type {string} */ target) => navigate(fileLink(target), { replace: true });
   return [
     h(
       "a.button",
@@ -53,15 +53,15 @@ function buttons(status) {
       icon("run"),
       "Use in a job",
     ),
-    button("edit", "Rename", () => askToRename(status, leaveFor)),
-    button("trash", "Delete", () => askToDelete([status], () => leaveFor(parentOf(path))), "danger"),
+    button("edit", "Rename", () => renameDialog(status, leaveFor)),
+    button("trash", "Delete", () => deleteDialog([status], () => leaveFor(parentOf(path))), "danger"),
     h("a.button.primary", { href: api.downloadUrl(path), download: nameOf(path) }, icon("download"), "Download"),
   ];
 }
 
 /** @param {Status} status */
 const attributes = (status) =>
-  facts([
+  definitionList([
     [
       "Size",
       [

@@ -3,30 +3,30 @@
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
 import { nameOf, parentOf } from "../app/format.js";
-import { live } from "../app/live.js";
-import { address, fileLink, setTitle } from "../app/router.js";
+import { poll } from "../app/poll.js";
+import { currentRoute, fileLink, setTitle } from "../app/router.js";
 import { errorState, loading } from "../widgets/states.js";
-import { directoryView, selection } from "./directory.js";
+import { directoryView, listingQuery } from "./directory.js";
 import { fileView } from "./file.js";
 
 /**
- * @typedef {object} Place
+ * @typedef {object} PathContext
  * @property {string} path
  * @property {HTMLElement} actions Beside the path.
  * @property {HTMLElement} body
  * @property {() => void} refresh
  * @property {AbortSignal} signal
  */
-/** @typedef {(place: Place) => (page: import("../app/types.js").Page) => void} PlaceView */
+/** @typedef {(context: PathContext) => (page: import("../app/types.js").Page) => void} PathView */
 
 /** @type {import("../app/router.js").View} */
 export function pathView(root, signal) {
-  const path = `/${address().names.slice(1).join("/")}`;
+  const path = `/${currentRoute().names.slice(1).join("/")}`;
   const [actions, body] = [h("div.actions"), h("div.stack", loading())];
   setTitle(nameOf(path) || "Files");
   root.append(h("div.page-head", breadcrumbs(path), actions), body);
 
-  /** @type {{ id: number, show: ReturnType<PlaceView> } | undefined} */
+  /** @type {{ id: number, show: ReturnType<PathView> } | undefined} */
   let shown;
   let stop = new AbortController();
   function clear() {
@@ -35,17 +35,17 @@ export function pathView(root, signal) {
     actions.replaceChildren();
   }
 
-  const refresh = live(signal, {
-    load: () => api.page(path, selection()),
+  const refresh = poll(signal, {
+    load: () => api.page(path, listingQuery()),
     // The NameNode looks at every entry for each page, so a huge directory is asked about less often.
-    pause: ({ status }) => 2000 + status.children / 50,
+    interval: ({ status }) => 2000 + status.children / 50,
     show(page) {
       if (shown?.id !== page.status.id) {
         clear();
         body.replaceChildren();
         const view = page.status.kind === "directory" ? directoryView : fileView;
-        const place = { path, actions, body, refresh, signal: AbortSignal.any([signal, stop.signal]) };
-        shown = { id: page.status.id, show: view(place) };
+        const context = { path, actions, body, refresh, signal: AbortSignal.any([signal, stop.signal]) };
+        shown = { id: page.status.id, show: view(context) };
       }
       shown.show(page);
     },

@@ -3,8 +3,8 @@
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
 import { bytes, count, number } from "../app/format.js";
-import { live } from "../app/live.js";
-import { address, go, linkWith } from "../app/router.js";
+import { poll } from "../app/poll.js";
+import { currentRoute, navigate, linkWith } from "../app/router.js";
 import { emptyState, errorState, loading, notice, withCode } from "../widgets/states.js";
 
 /** @import { Child } from "../app/dom.js" */
@@ -26,10 +26,13 @@ const CSV_KEYS = {
   quote: ["Quotes", { '"': "Double quotes", "'": "Single quotes", none: "No quotes" }],
   escape: ["Escape", { '"': 'Doubled: ""', "\\": 'Backslash: \\"' }],
   decimal: ["Decimal mark", { ".": "1,234.5", ",": "1.234,5" }],
-  date_format: ["Dates", asThemselves(["d/M/yyyy", "M/d/yyyy", "d.M.yyyy", "d-M-yyyy", "d/M/yy", "M/d/yy", "d.M.yy"])],
-  null_value: ["NULL", asThemselves(["NA", "N/A", "n/a", "NULL", "null", "\\N", "-"])],
+  date_format: [
+    "Dates",
+    labelledByValue(["d/M/yyyy", "M/d/yyyy", "d.M.yyyy", "d-M-yyyy", "d/M/yy", "M/d/yy", "d.M.yy"]),
+  ],
+  null_value: ["NULL", labelledByValue(["NA", "N/A", "n/a", "NULL", "null", "\\N", "-"])],
 };
-const ENCODINGS = asThemselves([
+const ENCODINGS = labelledByValue([
   "utf-8",
   "utf-16le",
   "utf-16be",
@@ -42,7 +45,7 @@ const ENCODINGS = asThemselves([
 ]);
 
 /** @param {string[]} choices */
-function asThemselves(choices) {
+function labelledByValue(choices) {
   return Object.fromEntries(choices.map((choice) => [choice, choice]));
 }
 
@@ -51,7 +54,7 @@ function asThemselves(choices) {
  * @param {string} path
  */
 export function formatOf(path) {
-  const { query } = address();
+  const { query } = currentRoute();
   const extension = /\.(\w+)$/.exec(path.replace(COMPRESSED, ""))?.[1].toLowerCase() ?? "";
   /** @type {(name: string, choices: object) => string | undefined} */
   const chosen = (name, choices) => Object.keys(choices).find((choice) => choice === query.get(name));
@@ -74,8 +77,8 @@ export function formatOf(path) {
 
 /** @type {import("./file.js").Panel} */
 export function preview(root, path, signal) {
-  const [controls, extent, contents] = [h("div.choices"), h("span.muted"), h("div", loading())];
-  root.append(h("header.card-head", controls, extent), contents);
+  const [controls, captionElement, contents] = [h("div.choices"), h("span.muted"), h("div", loading())];
+  root.append(h("header.card-head", controls, captionElement), contents);
   let [version, stop] = ["", new AbortController()];
 
   return (status) => {
@@ -86,7 +89,7 @@ export function preview(root, path, signal) {
     [version, stop] = [wanted, new AbortController()];
     render(controls, formatControls(source));
     const show = (/** @type {[string, Child]} */ [caption, body]) => {
-      render(extent, caption);
+      render(captionElement, caption);
       render(contents, body);
     };
     /** @returns {Promise<[string, Child]>} */
@@ -102,7 +105,7 @@ export function preview(root, path, signal) {
       throw answer;
     }
     const fail = (/** @type {api.ApiError} */ error) => show(["", errorState(error)]);
-    live(AbortSignal.any([signal, stop.signal]), { load, show, fail, pause: () => Infinity });
+    poll(AbortSignal.any([signal, stop.signal]), { load, show, fail, interval: () => Infinity });
   };
 }
 
@@ -119,14 +122,14 @@ function formatControls({ format, delimiter, encoding = "utf-8" }) {
   /** @type {(name: string, title: string, current: string, options: Record<string, string>) => HTMLElement} */
   const choice = (name, title, current, options) => {
     const change = (/** @type {{ target: HTMLSelectElement }} */ { target }) =>
-      go(linkWith({ [name]: target.value }), { replace: true });
+      navigate(linkWith({ [name]: target.value }), { replace: true });
     const listed = Object.entries(options).map(([value, shown]) =>
       h("option", { value, selected: value === current }, shown),
     );
     return h("select", { key: name, "aria-label": title, title, on: { change } }, listed);
   };
   const csvChoices = Object.entries(CSV_KEYS).map(([name, [title, options]]) => {
-    const current = (name === "delimiter" ? delimiter : address().query.get(name)) ?? "";
+    const current = (name === "delimiter" ? delimiter : currentRoute().query.get(name)) ?? "";
     return choice(name, title, current, { "": `${title}: auto`, ...options });
   });
   return [
@@ -138,11 +141,11 @@ function formatControls({ format, delimiter, encoding = "utf-8" }) {
 
 /** @type {(start: ArrayBuffer, length: number, encoding?: string) => [string, Child]} */
 function text(start, length, encoding = "utf-8") {
-  const isCut = start.byteLength < length;
+  const isTruncated = start.byteLength < length;
   let decoded;
   try {
     // As a stream, so that a character which the cut has split is left out.
-    decoded = new TextDecoder(encoding, { fatal: true }).decode(start, { stream: isCut });
+    decoded = new TextDecoder(encoding, { fatal: true }).decode(start, { stream: isTruncated });
   } catch {
     return ["", unreadable(`It is not ${encoding} text.`)];
   }
@@ -152,7 +155,7 @@ function text(start, length, encoding = "utf-8") {
   const caption =
     lines.length > TEXT_LINES
       ? `First ${number(TEXT_LINES)} lines`
-      : isCut
+      : isTruncated
         ? `First ${bytes(TEXT_BYTES)}`
         : count(lines.length, "line");
   return [

@@ -5,7 +5,7 @@ import { h, render } from "../app/dom.js";
 import { bytes, count, nameOf, number, percent, sum } from "../app/format.js";
 import { fileLink } from "../app/router.js";
 import { iconButton, meter } from "../widgets/basics.js";
-import { ask, field } from "../widgets/dialog.js";
+import { confirmDialog, field } from "../widgets/dialog.js";
 import { icon } from "../widgets/icons.js";
 import { withCode } from "../widgets/states.js";
 
@@ -24,28 +24,28 @@ import { withCode } from "../widgets/states.js";
 /** In the order in which the tray lists them. */
 const STATES = /** @type {const} */ (["sending", "failed", "exists", "waiting", "done"]);
 /** A browser opens six connections to a server, and the views need some. */
-const AT_ONCE = 3;
-const MOST_LISTED = 50;
+const MAX_CONCURRENT = 3;
+const MAX_LISTED = 50;
 /** A refusal is heard only once all is sent, so for a larger file we first ask whether its name is taken. */
-const SENT_UNASKED = 16 << 20;
+const MAX_UNCHECKED_BYTES = 16 << 20;
 const BLOCK_SIZES = [64 << 10, 1 << 20, 16 << 20, 64 << 20, 128 << 20, 256 << 20, 1 << 30];
 
 /** Not stored, so that a choice of one replica cannot outlive the visit unnoticed. */
 const settings = { replication: 3, block_size: 128 << 20 };
-const news = new EventTarget();
+const events = new EventTarget();
 /** @type {Upload[]} */
 let uploads = [];
-let [lastKey, frame] = [0, 0];
+let [lastKey, updateTimer] = [0, 0];
 
 export const uploadTray = h("section.tray", { hidden: true, "aria-label": "Uploads" });
 
 /** @param {Upload} upload */
-const isUnderWay = ({ state }) => state === "sending" || state === "waiting";
+const isPending = ({ state }) => state === "sending" || state === "waiting";
 
-addEventListener("beforeunload", (event) => uploads.some(isUnderWay) && event.preventDefault());
+addEventListener("beforeunload", (event) => uploads.some(isPending) && event.preventDefault());
 
 /** @type {(listener: () => void, signal: AbortSignal) => void} */
-export const onUploaded = (listener, signal) => news.addEventListener("uploaded", listener, { signal });
+export const onUploaded = (listener, signal) => events.addEventListener("uploaded", listener, { signal });
 
 /** @type {(path: string, file: File) => void} */
 export function enqueue(path, file) {
@@ -60,10 +60,10 @@ export function enqueue(path, file) {
     error: "",
     stop: new AbortController(),
   });
-  changed();
+  scheduleUpdate();
 }
 
-export function askForUploadSettings() {
+export function uploadSettingsDialog() {
   const replication = h("input", {
     type: "number",
     min: 1,
@@ -81,26 +81,26 @@ export function askForUploadSettings() {
     field("Block size", sizes, "A job reads each block in a task of its own."),
     h("p.muted", "These hold until the page is loaded again."),
   ];
-  ask({ title: "Upload settings", verb: "Save" }, body, () =>
+  confirmDialog({ title: "Upload settings", verb: "Save" }, body, () =>
     Object.assign(settings, { replication: replication.valueAsNumber, block_size: Number(sizes.value) }),
   );
 }
 
 /** A folder may add thousands of files at once, so the queue is looked at only a few times a second. */
-function changed() {
-  const FRAME_MILLIS = 50;
-  frame ||= setTimeout(() => {
-    frame = 0;
+function scheduleUpdate() {
+  const THROTTLE_MILLIS = 50;
+  updateTimer ||= setTimeout(() => {
+    updateTimer = 0;
     startMore();
     showTray();
-  }, FRAME_MILLIS);
+  }, THROTTLE_MILLIS);
 }
 
 function startMore() {
-  const room = AT_ONCE - uploads.filter(({ state }) => state === "sending").length;
+  const freeSlots = MAX_CONCURRENT - uploads.filter(({ state }) => state === "sending").length;
   uploads
     .filter(({ state }) => state === "waiting")
-    .slice(0, room)
+    .slice(0, freeSlots)
     .forEach(send);
 }
 
@@ -108,11 +108,11 @@ function startMore() {
 async function send(upload) {
   const { path, file, options, stop } = upload;
   Object.assign(upload, { state: "sending", sent: 0 });
-  const mustAsk = file.size > SENT_UNASKED && !options.overwrite;
-  const isTaken = mustAsk && !((await api.page(path, { limit: 0 }).catch(api.ApiError.caught)) instanceof Error);
+  const mustCheck = file.size > MAX_UNCHECKED_BYTES && !options.overwrite;
+  const isTaken = mustCheck && !((await api.page(path, { limit: 0 }).catch(api.ApiError.caught)) instanceof Error);
   const progress = (/** @type {number} */ sent) => {
     upload.sent = sent;
-    changed();
+    scheduleUpdate();
   };
   if (stop.signal.aborted) return;
   const error = isTaken
@@ -121,30 +121,30 @@ async function send(upload) {
   if (isTaken || (error?.kind === "already_exists" && !options.overwrite)) upload.state = "exists";
   else Object.assign(upload, { state: error ? "failed" : "done", error: error?.message });
   startMore();
-  changed();
-  if (!uploads.some(isUnderWay)) news.dispatchEvent(new Event("uploaded"));
+  scheduleUpdate();
+  if (!uploads.some(isPending)) events.dispatchEvent(new Event("uploaded"));
 }
 
-/** @param {Upload[]} some */
-function retry(some) {
-  for (const upload of some) {
+/** @param {Upload[]} batch */
+function retry(batch) {
+  for (const upload of batch) {
     upload.options.overwrite ||= upload.state === "exists";
     Object.assign(upload, { state: "waiting", sent: 0 });
   }
-  changed();
+  scheduleUpdate();
 }
 
-/** @param {Upload[]} some */
-function cancel(some) {
-  for (const upload of some) upload.stop.abort();
+/** @param {Upload[]} batch */
+function cancel(batch) {
+  for (const upload of batch) upload.stop.abort();
   uploads = uploads.filter((upload) => !upload.stop.signal.aborted);
-  changed();
+  scheduleUpdate();
 }
 
 function showTray() {
   const byState = Object.groupBy(uploads, (upload) => upload.state);
   const { done = [], exists = [] } = byState;
-  const isBusy = uploads.some(isUnderWay);
+  const isBusy = uploads.some(isPending);
   const title =
     done.length === uploads.length
       ? count(done.length, "file")
@@ -154,7 +154,7 @@ function showTray() {
     sum(uploads, ({ file }) => file.size),
     ["busy", sum(uploads, ({ sent }) => sent)],
   );
-  const listed = STATES.flatMap((state) => byState[state] ?? []).slice(0, MOST_LISTED);
+  const listed = STATES.flatMap((state) => byState[state] ?? []).slice(0, MAX_LISTED);
   uploadTray.hidden = uploads.length === 0;
   render(
     uploadTray,
@@ -163,7 +163,7 @@ function showTray() {
       h("h2", { "aria-live": "polite" }, `Uploaded ${title}`),
       exists.length > 1 && smallButton("Replace all", () => retry(exists)),
       isBusy
-        ? smallButton("Cancel all", () => cancel(uploads.filter(isUnderWay)))
+        ? smallButton("Cancel all", () => cancel(uploads.filter(isPending)))
         : iconButton("close", "Close", () => cancel(uploads)),
     ),
     isBusy && uploads.length > 1 && total,
@@ -188,7 +188,7 @@ function trayRow(upload) {
   return h(
     "li",
     { key, class: state },
-    icon(isUnderWay(upload) ? "file" : state === "done" ? "check" : "warning"),
+    icon(isPending(upload) ? "file" : state === "done" ? "check" : "warning"),
     h(
       "div",
       h("a.quiet-link", { href: state === "done" && fileLink(path), title: path }, h("bdi", name)),

@@ -3,9 +3,9 @@
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
 import { duration } from "../app/format.js";
-import { live } from "../app/live.js";
-import { address, go, linkWith } from "../app/router.js";
-import { facts } from "../widgets/basics.js";
+import { poll } from "../app/poll.js";
+import { currentRoute, navigate, linkWith } from "../app/router.js";
+import { definitionList } from "../widgets/basics.js";
 import { openDialog } from "../widgets/dialog.js";
 import { errorState, loading, notice, withCode } from "../widgets/states.js";
 import { stateBadge } from "./status.js";
@@ -38,9 +38,9 @@ export function attemptDialog(job, signal) {
     dialog.addEventListener("close", () => {
       closed.abort();
       if (open?.key === attemptKey(attempt)) open = undefined;
-      if (location.hash === opened) go(linkWith({ attempt: null }), { replace: true });
+      if (location.hash === opened) navigate(linkWith({ attempt: null }), { replace: true });
     });
-    live(AbortSignal.any([signal, closed.signal]), {
+    poll(AbortSignal.any([signal, closed.signal]), {
       load: () => api.log(job, attempt),
       fail: (error) => render(log, errorState(error)),
       show: ({ text }) =>
@@ -56,7 +56,7 @@ export function attemptDialog(job, signal) {
   }
 
   return (/** @type {Attempt[]} */ attempts) => {
-    const key = address().query.get("attempt");
+    const key = currentRoute().query.get("attempt");
     const attempt = key && attempts.find((candidate) => attemptKey(candidate) === key);
     if (!attempt) return;
     if (open?.key !== key) open = start(attempt);
@@ -66,7 +66,7 @@ export function attemptDialog(job, signal) {
 
 /** @param {Attempt} attempt */
 const details = (attempt) => [
-  facts([
+  definitionList([
     ["State", stateBadge(attempt)],
     ["Worker", h("span.mono", attempt.worker)],
     ["Kind", KINDS[attempt.locality ?? "reduce"]],

@@ -16,7 +16,7 @@ const TOKEN = new RegExp(
   "g",
 );
 
-/** @typedef {{ line: number, word?: string }} Blame */
+/** @typedef {{ line: number, word?: string }} ErrorLocation */
 
 /** @param {(text: string) => void} onEdit */
 export function codeArea(onEdit) {
@@ -24,12 +24,14 @@ export function codeArea(onEdit) {
   const settings = { "aria-label": "Job spec", spellcheck: "false", autocapitalize: "off", autocomplete: "off" };
   const area = h("textarea", { ...settings, on: { input, keydown: keepIndent } });
 
-  /** @param {Blame} [blame] */
-  function paint(blame) {
+  /** @param {ErrorLocation} [place] */
+  function paint(place) {
     const line = (/** @type {string} */ text, /** @type {number} */ index) =>
-      index + 1 === blame?.line ? h("div.line.blamed", blamed(text, blame.word)) : h("div.line", coloured(text));
+      index + 1 === place?.line
+        ? h("div.line.blamed", withErrorMark(text, place.word))
+        : h("div.line", highlight(text));
     render(copy, area.value.split("\n").map(line));
-    area.ariaInvalid = blame ? "true" : null;
+    area.ariaInvalid = place ? "true" : null;
   }
 
   function input() {
@@ -45,22 +47,22 @@ export function codeArea(onEdit) {
       area.value = text;
       paint();
     },
-    /** @param {Blame} blame */
-    blame(blame) {
+    /** @param {ErrorLocation} place */
+    markError(place) {
       const lines = area.value.split("\n");
-      const before = lines.slice(0, blame.line - 1).join("\n").length + Math.sign(blame.line - 1);
-      const caret = before + Math.max(0, wordIn(lines[blame.line - 1] ?? "", blame.word ?? ""));
-      paint(blame);
+      const before = lines.slice(0, place.line - 1).join("\n").length + Math.sign(place.line - 1);
+      const caret = before + Math.max(0, wordIn(lines[place.line - 1] ?? "", place.word ?? ""));
+      paint(place);
       area.focus({ preventScroll: true });
       area.setSelectionRange(caret, caret);
-      copy.children[blame.line - 1]?.scrollIntoView({ block: "nearest" });
+      copy.children[place.line - 1]?.scrollIntoView({ block: "nearest" });
     },
-    clearBlame: () => paint(),
+    clearError: () => paint(),
   };
 }
 
 /** @param {string} line */
-function coloured(line) {
+function highlight(line) {
   let end = 0;
   const parts = [...line.matchAll(TOKEN)].map(({ 0: token, index, groups = {} }) => {
     const plain = line.slice(end, index);
@@ -71,10 +73,10 @@ function coloured(line) {
 }
 
 /** @type {(line: string, word?: string) => import("../app/dom.js").Child} */
-function blamed(line, word) {
+function withErrorMark(line, word) {
   const at = word ? wordIn(line, word) : -1;
-  if (!word || at < 0) return coloured(line);
-  return [coloured(line.slice(0, at)), h("mark", word), coloured(line.slice(at + word.length))];
+  if (!word || at < 0) return highlight(line);
+  return [highlight(line.slice(0, at)), h("mark", word), highlight(line.slice(at + word.length))];
 }
 
 /** @param {KeyboardEvent & { target: HTMLTextAreaElement }} event */

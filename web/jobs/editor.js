@@ -2,8 +2,8 @@
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
-import { live } from "../app/live.js";
-import { address, go, link, linkWith, setTitle } from "../app/router.js";
+import { poll } from "../app/poll.js";
+import { currentRoute, navigate, link, linkWith, setTitle } from "../app/router.js";
 import { button, card } from "../widgets/basics.js";
 import { loading, notice, withCode } from "../widgets/states.js";
 import { codeArea } from "./code-area.js";
@@ -20,76 +20,76 @@ const SAVE_MILLIS = 400;
 
 /** @type {import("../app/router.js").View} */
 export function editorView(root, signal) {
-  const [sidebar, remarks, explanation] = [h("div", loading()), h("div.remarks"), h("div.stack")];
+  const [sidebar, notesArea, explanation] = [h("div", loading()), h("div.remarks"), h("div.stack")];
   /** @type {Example[]} */
   let examples = [];
-  let [saving, isBusy] = [0, false];
+  let [saveTimer, isBusy] = [0, false];
 
   function save() {
-    clearTimeout(saving);
-    if (address().names.at(-1) === "new") history.replaceState(null, "", linkWith({ spec: code.text() }));
+    clearTimeout(saveTimer);
+    if (currentRoute().names.at(-1) === "new") history.replaceState(null, "", linkWith({ spec: code.text() }));
   }
 
   const code = codeArea(() => {
-    clearTimeout(saving);
-    saving = setTimeout(save, SAVE_MILLIS);
+    clearTimeout(saveTimer);
+    saveTimer = setTimeout(save, SAVE_MILLIS);
     render(explanation);
-    remark();
+    showNotes();
   });
 
   const examplesInUse = () => examples.filter(({ directory }) => code.text().includes(`${directory}/`));
 
-  function remark() {
+  function showNotes() {
     const jobs = documents(code.text()).length;
     const notes = examplesInUse().map(
       ({ directory }) => `Run and Explain store the sample data in \`${directory}\`, unless it is there.`,
     );
     if (jobs > 1)
       notes.push(`These ${jobs} jobs run one after the other while this tab stays open. Explain shows the first.`);
-    render(remarks, notes.length > 0 && h("p.muted", withCode(notes.join(" "))));
+    render(notesArea, notes.length > 0 && h("p.muted", withCode(notes.join(" "))));
   }
 
   /** @type {(error: Error, document?: string) => void} */
-  function refuse({ message }, document) {
-    const blame = document === undefined ? undefined : locate(message, document);
-    const jump = blame && h("button.line-link", { on: { click: () => code.blame(blame) } }, `Line ${blame.line}`);
-    render(remarks, notice("bad", jump, withCode(message.replace(/^line \d+: /, ""))));
-    if (blame) code.blame(blame);
+  function showError({ message }, document) {
+    const place = document === undefined ? undefined : locate(message, document);
+    const jump = place && h("button.line-link", { on: { click: () => code.markError(place) } }, `Line ${place.line}`);
+    render(notesArea, notice("bad", jump, withCode(message.replace(/^line \d+: /, ""))));
+    if (place) code.markError(place);
   }
 
   /** @param {(first: string, later: string[]) => Promise<void>} act */
-  async function attempt(act) {
+  async function withSpec(act) {
     if (isBusy) return;
     const text = code.text();
     const [first, ...later] = documents(text);
     [isBusy, root.ariaBusy] = [true, "true"];
     save();
-    code.clearBlame();
+    code.clearError();
     render(explanation);
-    render(remarks, h("p.muted", { role: "status" }, "Planning…"));
+    render(notesArea, h("p.muted", { role: "status" }, "Planning…"));
     const installed = Promise.all(examplesInUse().map(({ name }) => api.installExample(name)));
     const error = await installed.then(() => act(first, later)).catch(api.ApiError.caught);
     [isBusy, root.ariaBusy] = [false, null];
     // Neither a plan nor a line is true of a spec that was edited meanwhile.
     if (text !== code.text()) render(explanation);
-    if (error) refuse(error, text === code.text() ? first : undefined);
-    else remark();
+    if (error) showError(error, text === code.text() ? first : undefined);
+    else showNotes();
   }
 
-  const explain = () => attempt(async (first) => render(explanation, plan(await api.explain(first))));
+  const explain = () => withSpec(async (first) => render(explanation, plan(await api.explain(first))));
   const run = () =>
-    attempt(async (first, later) => {
+    withSpec(async (first, later) => {
       const job = await api.submit(first);
       runAfter(job, later);
-      if (!signal.aborted) go(link(`/jobs/${job.id}`));
+      if (!signal.aborted) navigate(link(`/jobs/${job.id}`));
     });
 
   function show() {
-    clearTimeout(saving);
-    code.set(address().query.get("spec") ?? examples.find(({ name }) => name === chosenExample())?.spec ?? "");
+    clearTimeout(saveTimer);
+    code.set(currentRoute().query.get("spec") ?? examples.find(({ name }) => name === chosenExample())?.spec ?? "");
     if (examples.length > 0) render(sidebar, exampleList(examples, save));
     render(explanation);
-    remark();
+    showNotes();
   }
 
   /** @param {KeyboardEvent} event */
@@ -104,32 +104,32 @@ export function editorView(root, signal) {
     "section.card",
     h("header.card-head", h("div.actions", h("h2", "Spec"), keys), actions),
     code.element,
-    remarks,
+    notesArea,
   );
   root.append(
     h("div.page-head", jobsHeading("New job")),
     h("div.workbench", h("div.stack", editor, explanation), card("Examples", null, sidebar)),
   );
   addEventListener("keydown", shortcut, { signal });
-  signal.addEventListener("abort", () => clearTimeout(saving));
+  signal.addEventListener("abort", () => clearTimeout(saveTimer));
   show();
-  live(signal, {
+  poll(signal, {
     load: api.examples,
-    pause: () => Infinity,
+    interval: () => Infinity,
     fail: (error) => render(sidebar, h("div.card-body", notice("bad", error.message))),
     show(loaded) {
       // The editor wraps lines at its own width.
       examples = loaded.map((example) => ({ ...example, spec: example.spec.replace(/(?<=^#.*)\n#/gm, "") }));
       if (!code.text()) return show();
       render(sidebar, exampleList(examples, save));
-      if (!remarks.hasChildNodes()) remark();
+      if (!notesArea.hasChildNodes()) showNotes();
     },
   });
   return show;
 }
 
 function chosenExample() {
-  const { query } = address();
+  const { query } = currentRoute();
   return query.get("example") ?? (query.has("spec") ? "" : FIRST_EXAMPLE);
 }
 

@@ -3,10 +3,10 @@
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
 import { bytes, count, dateAndTime, label, number, percent } from "../app/format.js";
-import { live } from "../app/live.js";
-import { address, fileLink, go, link, linkWith, setTitle } from "../app/router.js";
+import { poll } from "../app/poll.js";
+import { currentRoute, fileLink, navigate, link, linkWith, setTitle } from "../app/router.js";
 import { button, card, table, tile } from "../widgets/basics.js";
-import { ask } from "../widgets/dialog.js";
+import { confirmDialog } from "../widgets/dialog.js";
 import { icon } from "../widgets/icons.js";
 import { errorState, loading, notice, withCode } from "../widgets/states.js";
 import { toast } from "../widgets/toast.js";
@@ -19,7 +19,7 @@ import { timeline } from "./timeline.js";
 
 /** @import { Attempt, Job } from "../app/types.js" */
 
-const MOST_FAILURES_LISTED = 20;
+const MAX_FAILURES_LISTED = 20;
 /** Each counter goes under the first title that matches its name. A command's own have a dot. */
 const COUNTER_GROUPS = /** @type {const} */ ([
   ["From commands", /\./],
@@ -30,7 +30,7 @@ const COUNTER_GROUPS = /** @type {const} */ ([
 
 /** @type {import("../app/router.js").View} */
 export function jobView(root, signal) {
-  const id = address().names[1];
+  const id = currentRoute().names[1];
   const followAttempt = attemptDialog(id, signal);
   setTitle(id);
   render(root, loading());
@@ -39,9 +39,9 @@ export function jobView(root, signal) {
     const job = await api.job(id);
     return { job, attempts: await api.attempts(id) };
   }
-  const refresh = live(signal, {
+  const refresh = poll(signal, {
     load,
-    pause: ({ job, attempts }) => (job.state === "running" ? 500 + attempts.length / 2 : Infinity),
+    interval: ({ job, attempts }) => (job.state === "running" ? 500 + attempts.length / 2 : Infinity),
     fail: (error) =>
       render(root, h("section.card", errorState(error, h("a.button", { href: link("/jobs") }, "Show all jobs")))),
     show({ job, attempts }) {
@@ -51,7 +51,7 @@ export function jobView(root, signal) {
       render(
         root,
         head(job, refresh),
-        news(job),
+        notices(job),
         totals(job),
         stages,
         timeline(job, attempts),
@@ -68,11 +68,11 @@ export function jobView(root, signal) {
 function head(job, refresh) {
   const warning = h("p", h("strong", job.name), " will stop, and write no output.");
   const kill = () =>
-    ask({ title: "Kill the job", verb: "Kill", danger: true }, warning, () => api.kill(job.id).then(refresh));
+    confirmDialog({ title: "Kill the job", verb: "Kill", danger: true }, warning, () => api.kill(job.id).then(refresh));
   async function edit() {
     const spec = await api.specOf(job.id).catch(api.ApiError.caught);
     if (spec instanceof Error) toast("bad", spec.message);
-    else go(link("/jobs/new", { spec: toYaml(spec) }));
+    else navigate(link("/jobs/new", { spec: toYaml(spec) }));
   }
   return h(
     "div.page-head",
@@ -92,7 +92,7 @@ function head(job, refresh) {
 }
 
 /** @param {Job} job */
-function news({ id, state, error, counters: { bad_records: bad }, bad_record_samples: samples }) {
+function notices({ id, state, error, counters: { bad_records: bad }, bad_record_samples: samples }) {
   const later = state === "running" ? jobsWaitingFor(id) : 0;
   return [
     error && notice("bad", h("p.verbatim", withCode(error))),
@@ -135,8 +135,8 @@ function failures(attempts) {
       h("td.cause.wide", { title: attempt.error ?? "" }, withCode(attempt.error?.split("\n")[0] ?? "")),
       h("td.row-actions", h("a.button.small", { href: linkWith({ attempt: attemptKey(attempt) }) }, "Show the log")),
     );
-  const extent =
-    failed.length > MOST_FAILURES_LISTED ? `The last ${MOST_FAILURES_LISTED} of ${number(failed.length)}` : "";
+  const caption =
+    failed.length > MAX_FAILURES_LISTED ? `The last ${MAX_FAILURES_LISTED} of ${number(failed.length)}` : "";
   const listed = table(
     [
       ["", "Attempt"],
@@ -144,9 +144,9 @@ function failures(attempts) {
       ["wide", "Cause"],
       ["", h("span.unseen", "Log")],
     ],
-    failed.slice(-MOST_FAILURES_LISTED).map(row),
+    failed.slice(-MAX_FAILURES_LISTED).map(row),
   );
-  return failed.length > 0 && card("Failed attempts", h("span.muted", extent), listed);
+  return failed.length > 0 && card("Failed attempts", h("span.muted", caption), listed);
 }
 
 /** @param {Job} job */
@@ -156,12 +156,12 @@ function counters(job) {
     ([name]) => COUNTER_GROUPS.find(([, test]) => test.test(name))?.[0],
   );
   const entry = (/** @type {[string, number]} */ [name, value]) => {
-    const isOwn = name.includes(".");
+    const isUserCounter = name.includes(".");
     return h(
       "div",
       { title: `${name}: ${value}`, class: value === 0 && "muted" },
-      h("dt", isOwn ? name : label(name)),
-      h("dd", !isOwn && name.includes("bytes") ? bytes(value) : number(value)),
+      h("dt", isUserCounter ? name : label(name)),
+      h("dd", !isUserCounter && name.includes("bytes") ? bytes(value) : number(value)),
     );
   };
   return card(

@@ -3,9 +3,9 @@
 import * as api from "../app/api.js";
 import { arrowKeys, h, render } from "../app/dom.js";
 import { count, label, number } from "../app/format.js";
-import { live } from "../app/live.js";
-import { address, fileLink, link, linkWith, numberInQuery, setTitle } from "../app/router.js";
-import { filterBox, moment, table, tabs } from "../widgets/basics.js";
+import { poll } from "../app/poll.js";
+import { currentRoute, fileLink, link, linkWith, numberInQuery, setTitle } from "../app/router.js";
+import { filterBox, timeAgo, table, tabs } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { emptyState, errorState, loading } from "../widgets/states.js";
 import { elapsed, progress, stateBadge } from "./status.js";
@@ -28,12 +28,12 @@ export function jobListView(root, signal) {
     h("div.page-head", h("h1", "Jobs"), newJob),
     h("section.card", h("header.card-head", filter, states), list),
   );
-  return live(signal, {
+  return poll(signal, {
     load: () => api.jobs(limit()),
-    pause: (jobs) => 1000 + 2 * jobs.length,
+    interval: (jobs) => 1000 + 2 * jobs.length,
     fail: (error) => render(list, errorState(error)),
     show(jobs) {
-      const { query } = address();
+      const { query } = currentRoute();
       const [state, sought] = [query.get("state") ?? "", (query.get("q") ?? "").toLowerCase()];
       const matches = (/** @type {Job} */ job) =>
         (!state || job.state === state) && `${job.name} ${job.user} ${job.id}`.toLowerCase().includes(sought);
@@ -97,7 +97,7 @@ function row(job) {
     h("td", stateBadge(job)),
     h("td.wide", h("div.slots", bar, h("span.muted", `${number(done)} of ${number(tasks)}`))),
     h("td.wide.muted", job.user),
-    h("td.wide.muted", moment(job.submitted)),
+    h("td.wide.muted", timeAgo(job.submitted)),
     h("td.number", elapsed(job)),
     h("td.wide.output", { title: job.output }, output),
   );

@@ -8,15 +8,15 @@ import { stageGraph } from "./stage-graph.js";
 
 /** @import { Explanation, Split, StagePlan } from "../app/types.js" */
 
-const MOST_SPLITS_LISTED = 100;
+const MAX_SPLITS_LISTED = 100;
 
 /** @param {Explanation} explanation */
 export function plan({ stages }) {
-  const extent = `${count(stages.length, "stage")}, ${count(
+  const caption = `${count(stages.length, "stage")}, ${count(
     sum(stages, (stage) => stage.tasks),
     "task",
   )}. Nothing has run.`;
-  return card("Plan", h("span.muted", extent), stageGraph(stages), stages.map(stageDetails));
+  return card("Plan", h("span.muted", caption), stageGraph(stages), stages.map(stageDetails));
 }
 
 /** @type {(stage: StagePlan, index: number) => HTMLElement} */
@@ -29,10 +29,10 @@ function stageDetails({ kind, tasks, writes, operators, splits }, index) {
       ["number", "Size"],
       ["", "Lies on"],
     ],
-    splits.slice(0, MOST_SPLITS_LISTED).map(splitRow),
+    splits.slice(0, MAX_SPLITS_LISTED).map(splitRow),
   );
   const unlisted =
-    splits.length > MOST_SPLITS_LISTED && h("p.muted", `And ${number(splits.length - MOST_SPLITS_LISTED)} more.`);
+    splits.length > MAX_SPLITS_LISTED && h("p.muted", `And ${number(splits.length - MAX_SPLITS_LISTED)} more.`);
   return h(
     "div.stage-plan.card-body",
     h("h3", `Stage ${index} `, h("span.muted", `${count(tasks, `${kind} task`)}, writing ${writes}`)),

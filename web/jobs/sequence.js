@@ -2,7 +2,7 @@
 
 import * as api from "../app/api.js";
 import { count } from "../app/format.js";
-import { address, go, link } from "../app/router.js";
+import { currentRoute, navigate, link } from "../app/router.js";
 import { toast } from "../widgets/toast.js";
 
 /** @type {Map<string, number>} How many jobs wait for each running one. */
@@ -28,7 +28,7 @@ export async function runAfter({ id, name }, later) {
       `${count(later.length, "job")} after “${name}” did not start: ${next?.message ?? "it did not succeed."}`,
     );
   }
-  if (address().names.join("/") === `jobs/${id}`) go(link(`/jobs/${next.id}`));
+  if (currentRoute().names.join("/") === `jobs/${id}`) navigate(link(`/jobs/${next.id}`));
   await runAfter(next, later.slice(1));
 }
 

@@ -40,8 +40,8 @@ export function locate(message, document) {
       ? section(lines, below, (line) => /^\s*- /.test(line), Number(step) - 1)
       : undefined;
   const { start, end } = inner ?? top;
-  const blamed = lines.slice(start, end).findIndex((line) => word && wordIn(line, word) >= 0);
-  return { line: start + Math.max(0, blamed) + 1, word };
+  const wordLine = lines.slice(start, end).findIndex((line) => word && wordIn(line, word) >= 0);
+  return { line: start + Math.max(0, wordLine) + 1, word };
 }
 
 /** @type {(line: string, key: string) => boolean} */
@@ -96,7 +96,7 @@ export function starterSpec(path, source) {
 const DEFAULTS = ["multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
 
 /** @param {object} spec As `GET /api/v1/jobs/ID/spec` gives it. */
-export const toYaml = (spec) => `${block(tidy(spec, "") ?? {}, "").slice(1)}\n`;
+export const toYaml = (spec) => `${block(simplify(spec, "") ?? {}, "").slice(1)}\n`;
 
 /**
  * Leaves out defaults, and takes the short forms.
@@ -104,21 +104,21 @@ export const toYaml = (spec) => `${block(tidy(spec, "") ?? {}, "").slice(1)}\n`;
  * @param {string} key
  * @returns {any}
  */
-function tidy(value, key) {
+function simplify(value, key) {
   if (Array.isArray(value)) {
-    const items = value.map((item) => tidy(item, ""));
+    const items = value.map((item) => simplify(item, ""));
     return items.length > 1 ? items : items[0];
   }
   if (typeof value !== "object" || value === null)
     return DEFAULTS.includes(`${key}:${value}`) ? undefined : (value ?? undefined);
   // The names under these keys are the user's, so they have no defaults.
-  const isOpen = ["params", "tables", "cache", "env"].includes(key);
+  const hasUserKeys = ["params", "tables", "cache", "env"].includes(key);
   const isDefault = (/** @type {string} */ name) =>
     key === "output" && ["header:false", "format:text"].includes(`${name}:${value[name]}`);
   const entries = Object.entries(value)
-    .map(([name, inner]) => [name, tidy(inner, isOpen ? "" : name)])
+    .map(([name, inner]) => [name, simplify(inner, hasUserKeys ? "" : name)])
     .filter(([name, inner]) => inner !== undefined && !isDefault(name));
-  if (!isOpen && entries.length === 1 && entries[0][0] === "path") return entries[0][1];
+  if (!hasUserKeys && entries.length === 1 && entries[0][0] === "path") return entries[0][1];
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 

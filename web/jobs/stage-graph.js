@@ -7,7 +7,7 @@ import { meter } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 
 /** @import { Job, Stage } from "../app/types.js" */
-/** @typedef {{ x: number, y: number }} Place */
+/** @typedef {{ x: number, y: number }} Point */
 
 // In pixels.
 const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [208, 80, 76, 16];
@@ -18,19 +18,19 @@ const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [208, 80, 76, 16];
  */
 export function stageGraph(stages, output) {
   const inputs = stages.map((stage) => stage.inputs).concat(output ? [[stages.length - 1]] : []);
-  const places = layOut(inputs);
+  const positions = layOut(inputs);
   const size = {
-    width: Math.max(...places.map(({ x }) => x)) + WIDTH,
-    height: Math.max(...places.map(({ y }) => y)) + HEIGHT,
+    width: Math.max(...positions.map(({ x }) => x)) + WIDTH,
+    height: Math.max(...positions.map(({ y }) => y)) + HEIGHT,
   };
   const box = (/** @type {number} */ index) => ({
-    left: `${places[index].x}px`,
-    top: `${places[index].y}px`,
+    left: `${positions[index].x}px`,
+    top: `${positions[index].y}px`,
     width: `${WIDTH}px`,
     height: `${HEIGHT}px`,
   });
   const edges = inputs.flatMap((sources, to) =>
-    sources.map((from) => edge(places[from], places[to], to < stages.length)),
+    sources.map((from) => edge(positions[from], positions[to], to < stages.length)),
   );
   const nodes = stages.map((stage, index) =>
     h("div.stage", { style: box(index) }, stageContents(stage, index, output?.state)),
@@ -56,7 +56,7 @@ export function stageGraph(stages, output) {
 /**
  * Each node stands one column before the first that reads it, so that lines are short.
  * @param {number[][]} inputs For each node, the earlier ones that it reads.
- * @returns {Place[]}
+ * @returns {Point[]}
  */
 function layOut(inputs) {
   const fromEnd = inputs.map(() => 0);
@@ -72,7 +72,7 @@ function layOut(inputs) {
   });
 }
 
-/** @type {(from: Place, to: Place, isShuffle: boolean) => Element} */
+/** @type {(from: Point, to: Point, isShuffle: boolean) => Element} */
 function edge(from, to, isShuffle) {
   const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x - 3, to.y + HEIGHT / 2];
   const bend = x2 - COLUMN_GAP / 2;

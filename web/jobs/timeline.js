@@ -2,7 +2,7 @@
 
 import { now } from "../app/api.js";
 import { arrowKeys, h } from "../app/dom.js";
-import { count, duration, naturally, number } from "../app/format.js";
+import { count, duration, compareNatural, number } from "../app/format.js";
 import { linkWith } from "../app/router.js";
 import { card, legend } from "../widgets/basics.js";
 import { emptyState } from "../widgets/states.js";
@@ -11,8 +11,8 @@ import { KINDS, attemptKey, attemptName } from "./attempt.js";
 /** @import { Attempt, Job } from "../app/types.js" */
 
 /** More would be thinner than a pixel, and slow to draw. */
-const MOST_BARS = 3000;
-const MOST_TICKS = 7;
+const MAX_BARS = 3000;
+const MAX_TICKS = 7;
 /** In milliseconds: the steps that a clock's reader finds round. */
 const STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500].concat(
   [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600].map((seconds) => seconds * 1000),
@@ -33,8 +33,8 @@ export function timeline(job, attempts) {
   );
   const span = Math.max(1, end - job.submitted);
   const share = (/** @type {number} */ millis) => `${(100 * millis) / span}%`;
-  const shown = mostTelling(attempts, end).sort((a, b) => a.started - b.started);
-  const workers = [...Map.groupBy(shown, (attempt) => attempt.worker)].sort(([a], [b]) => naturally(a, b));
+  const shown = failedAndLongest(attempts, end).sort((a, b) => a.started - b.started);
+  const workers = [...Map.groupBy(shown, (attempt) => attempt.worker)].sort(([a], [b]) => compareNatural(a, b));
 
   /** @type {(attempt: Attempt, lane: number) => HTMLElement} */
   function bar(attempt, lane) {
@@ -59,7 +59,7 @@ export function timeline(job, attempts) {
   }
 
   const band = (/** @type {[string, Attempt[]]} */ [worker, own]) => {
-    const { lanes, count: laneCount } = intoLanes(own);
+    const { lanes, count: laneCount } = assignLanes(own);
     const name = h("div.band-name", h("span.mono", worker), h("small", count(own.length, "attempt")));
     return h(
       "div.band",
@@ -77,7 +77,7 @@ export function timeline(job, attempts) {
   );
   return card(
     "Timeline",
-    key(attempts),
+    timelineLegend(attempts),
     h(
       "div.timeline.card-body",
       { on: { keydown: arrowKeys("a.bar") } },
@@ -90,14 +90,14 @@ export function timeline(job, attempts) {
 }
 
 /** @type {(attempts: Attempt[], end: number) => Attempt[]} */
-function mostTelling(attempts, end) {
+function failedAndLongest(attempts, end) {
   const weight = (/** @type {Attempt} */ { state, started, finished }) =>
     state === "failed" ? end : (finished ?? end) - started;
-  return attempts.toSorted((a, b) => weight(b) - weight(a)).slice(0, MOST_BARS);
+  return attempts.toSorted((a, b) => weight(b) - weight(a)).slice(0, MAX_BARS);
 }
 
 /** @param {Attempt[]} attempts In the order in which they started. */
-function intoLanes(attempts) {
+function assignLanes(attempts) {
   /** @type {number[]} */
   const busyUntil = [];
   const lanes = attempts.map(({ started, finished }) => {
@@ -112,17 +112,17 @@ function intoLanes(attempts) {
 /** @param {number} span */
 function ticks(span) {
   const HOUR = 3_600_000;
-  const step = STEPS.find((candidate) => span / candidate < MOST_TICKS) ?? Math.ceil(span / MOST_TICKS / HOUR) * HOUR;
+  const step = STEPS.find((candidate) => span / candidate < MAX_TICKS) ?? Math.ceil(span / MAX_TICKS / HOUR) * HOUR;
   // A label at the very end would stick out of the chart.
   return Array.from({ length: Math.ceil((0.96 * span) / step) }, (_, index) => index * step);
 }
 
 /** @param {Attempt[]} attempts */
-function key(attempts) {
-  const setbacks = [
+function timelineLegend(attempts) {
+  const unsuccessful = [
     ["failed", "Failed"],
     ["cancelled", "Cancelled"],
   ].filter(([state]) => attempts.some((attempt) => attempt.state === state));
   const kinds = Object.entries(KINDS).map(([kind, text]) => [`kind-${kind}`, text]);
-  return legend(/** @type {[string, string][]} */ ([...kinds, ...setbacks]));
+  return legend(/** @type {[string, string][]} */ ([...kinds, ...unsuccessful]));
 }

@@ -3,7 +3,7 @@
 import { now } from "../app/api.js";
 import { h } from "../app/dom.js";
 import { ago, dateAndTime, number } from "../app/format.js";
-import { address, go, linkWith, onNavigation } from "../app/router.js";
+import { currentRoute, navigate, linkWith, onNavigation } from "../app/router.js";
 import { icon } from "./icons.js";
 
 /** @import { Child } from "../app/dom.js" */
@@ -30,7 +30,7 @@ export const tile = (name, value, ...detail) =>
   h("div.tile", { key: name }, h("div.tile-name", name), h("div.tile-value", value), h("div.tile-detail", detail));
 
 /** @type {(pairs: [string, Child][]) => HTMLElement} */
-export const facts = (pairs) =>
+export const definitionList = (pairs) =>
   h(
     "dl.facts",
     pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
@@ -60,7 +60,7 @@ export const legend = (entries) =>
   );
 
 /** @param {number} time */
-export const moment = (time) => h("time", { title: dateAndTime(time) }, ago(time, now()));
+export const timeAgo = (time) => h("time", { title: dateAndTime(time) }, ago(time, now()));
 
 /**
  * Links that each set the query's `name`. The one whose value is empty is the default.
@@ -81,10 +81,10 @@ export function tabs(name, current, choices) {
  */
 export function filterBox(name, signal) {
   const input = (/** @type {{ target: HTMLInputElement }} */ { target }) =>
-    go(linkWith({ q: target.value, page: null }), { replace: true });
+    navigate(linkWith({ q: target.value, page: null }), { replace: true });
   const box = h("input", { type: "search", placeholder: name, "aria-label": name, on: { input } });
   function follow() {
-    const text = address().query.get("q") ?? "";
+    const text = currentRoute().query.get("q") ?? "";
     // Setting even the same value would break off an input method.
     if (box.value !== text) box.value = text;
   }

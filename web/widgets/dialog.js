@@ -11,10 +11,10 @@ import { notice, withCode } from "./states.js";
 export function openDialog(title, ...body) {
   const close = iconButton("close", "Close", () => dialog.close());
   const dialog = h("dialog", { "aria-label": title }, h("header", h("h2", title), close), body);
-  const gone = new AbortController();
-  addEventListener("hashchange", () => dialog.close(), { signal: gone.signal });
+  const closed = new AbortController();
+  addEventListener("hashchange", () => dialog.close(), { signal: closed.signal });
   dialog.addEventListener("close", () => {
-    gone.abort();
+    closed.abort();
     dialog.remove();
   });
   document.body.append(dialog);
@@ -24,12 +24,12 @@ export function openDialog(title, ...body) {
 
 /**
  * Asks before acting. If the cluster refuses, the dialog stays open and says why.
- * @param {{ title: string, verb: string, danger?: boolean }} question
+ * @param {{ title: string, verb: string, danger?: boolean }} options
  * @param {Child} body
  * @param {() => unknown} act
  */
-export function ask({ title, verb, danger = false }, body, act) {
-  const refusal = h("div");
+export function confirmDialog({ title, verb, danger = false }, body, act) {
+  const errorArea = h("div");
   const confirm = h("button.button", { class: danger ? "destroy" : "primary", autofocus: !danger }, verb);
   const cancel = h(
     "button.button",
@@ -44,13 +44,13 @@ export function ask({ title, verb, danger = false }, body, act) {
     confirm.ariaDisabled = "true";
     const outcome = await Promise.resolve(act()).catch(ApiError.caught);
     confirm.ariaDisabled = null;
-    if (outcome instanceof ApiError) render(refusal, notice("bad", withCode(outcome.message)));
+    if (outcome instanceof ApiError) render(errorArea, notice("bad", withCode(outcome.message)));
     else dialog.close();
   }
 
   const dialog = openDialog(
     title,
-    h("form.stack", { on: { submit } }, body, refusal, h("footer.actions", cancel, confirm)),
+    h("form.stack", { on: { submit } }, body, errorArea, h("footer.actions", cancel, confirm)),
   );
 }
 

@@ -6,7 +6,7 @@ import { icon } from "./icons.js";
 import { withCode } from "./states.js";
 
 const SHOWN_MILLIS = 10_000;
-const MOST_SHOWN = 4;
+const MAX_SHOWN = 4;
 
 export const toasts = h("div.toasts", { "aria-live": "polite" });
 
@@ -31,6 +31,6 @@ export function toast(tone, text, action) {
     iconButton("close", "Dismiss", dismiss),
   );
   toasts.append(element);
-  if (toasts.children.length > MOST_SHOWN) toasts.firstChild?.remove();
+  if (toasts.children.length > MAX_SHOWN) toasts.firstChild?.remove();
   if (tone === "good") setTimeout(dismiss, SHOWN_MILLIS);
 }

@@ -3,7 +3,7 @@
 import * as api from "../app/api.js";
 import { h } from "../app/dom.js";
 import { count, nameOf, parentOf, childOf } from "../app/format.js";
-import { ask, field } from "../widgets/dialog.js";
+import { confirmDialog, field } from "../widgets/dialog.js";
 import { toast } from "../widgets/toast.js";
 
 /** @import { Status } from "../app/types.js" */
@@ -18,19 +18,19 @@ function nameInput(value) {
 }
 
 /** @type {(directory: string, done: () => void) => void} */
-export function askToMakeFolder(directory, done) {
+export function newFolderDialog(directory, done) {
   const name = nameInput("");
-  ask({ title: "New folder", verb: "Create" }, field("Name", name), async () => {
+  confirmDialog({ title: "New folder", verb: "Create" }, field("Name", name), async () => {
     await api.mkdir(childOf(directory, name.value));
     done();
   });
 }
 
 /** @type {(entry: Status, done: (path: string) => void) => void} */
-export function askToRename({ path }, done) {
+export function renameDialog({ path }, done) {
   const name = nameInput(nameOf(path));
   const body = field("New name", name, "To move it, give a whole path that starts with /.");
-  ask({ title: "Rename", verb: "Rename" }, body, async () => {
+  confirmDialog({ title: "Rename", verb: "Rename" }, body, async () => {
     const destination = name.value.startsWith("/") ? name.value : childOf(parentOf(path), name.value);
     if (destination !== path) await api.rename(path, destination);
     done(destination);
@@ -40,7 +40,7 @@ export function askToRename({ path }, done) {
 }
 
 /** @type {(entries: Status[], done: () => void) => Promise<void>} */
-export async function askToDelete(entries, done) {
+export async function deleteDialog(entries, done) {
   const session = await api.session().catch(api.ApiError.caught);
   if (session instanceof Error) return toast("bad", session.message);
   const what = entries.length === 1 ? `“${nameOf(entries[0].path)}”` : count(entries.length, "item");
@@ -48,7 +48,7 @@ export async function askToDelete(entries, done) {
   const touchesTrash = (/** @type {Status} */ { path }) =>
     /^\/user\/[^/]+\/\.Trash(\/|$)/.test(path) || session.trash?.startsWith(`${path}/`);
   const canTrash = session.trash !== null && !entries.some(touchesTrash);
-  const forGood = h("input", { type: "checkbox", checked: !canTrash });
+  const skipTrash = h("input", { type: "checkbox", checked: !canTrash });
   const contents = entries.some((entry) => entry.children > 0) ? ", with everything inside," : "";
   const body = [
     h(
@@ -56,15 +56,15 @@ export async function askToDelete(entries, done) {
       h("strong", what),
       `${contents} will be ${canTrash ? "moved to the trash" : "deleted for good. This cannot be undone"}.`,
     ),
-    canTrash && h("label.check", forGood, "Skip the trash. This cannot be undone."),
+    canTrash && h("label.check", skipTrash, "Skip the trash. This cannot be undone."),
   ];
   const left = [...entries];
   /** @type {[string, string][]} Where each lies in the trash, and where it was. */
   const moved = [];
-  ask({ title: "Delete", verb: "Delete", danger: true }, body, async () => {
+  confirmDialog({ title: "Delete", verb: "Delete", danger: true }, body, async () => {
     // After a refusal, another try goes on from the entry that was refused.
     for (; left.length > 0; left.shift()) {
-      const { trashed } = await api.remove(left[0].path, forGood.checked);
+      const { trashed } = await api.remove(left[0].path, skipTrash.checked);
       if (trashed) moved.push([trashed, left[0].path]);
     }
     if (moved.length > 0)

@@ -1,0 +1,42 @@
+// Keeps a view up to date by asking again and again, for as long as somebody can see it.
+
+import { ApiError } from "./api.js";
+
+const DEFAULT_INTERVAL_MILLIS = 2000;
+
+/**
+ * @template T
+ * @param {AbortSignal} signal
+ * @param {object} options
+ * @param {() => Promise<T>} options.load
+ * @param {(data: T) => void} options.show
+ * @param {(error: ApiError) => void} options.fail
+ * @param {(data: T) => number} [options.interval] In milliseconds. After `Infinity`, only a refresh loads again.
+ * @param {boolean} [options.keepStale] Whether what was last shown stays while the NameNode is away, as the shell says.
+ * @returns {() => Promise<void>} Refreshes at once.
+ */
+export function poll(signal, { load, show, fail, interval = () => DEFAULT_INTERVAL_MILLIS, keepStale = true }) {
+  let [latestRequestId, timer, isShown] = [0, 0, false];
+
+  async function refresh() {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    const requestId = ++latestRequestId;
+    const outcome = await load().catch(ApiError.caught);
+    if (signal.aborted || requestId !== latestRequestId) return;
+    const failed = outcome instanceof ApiError;
+    isShown = !failed || (isShown && keepStale && outcome.isOffline);
+    if (!failed) show(outcome);
+    else if (!isShown) fail(outcome);
+    const wait = failed ? DEFAULT_INTERVAL_MILLIS : interval(outcome);
+    if (wait < Infinity) timer = setTimeout(whenVisible, wait);
+  }
+
+  function whenVisible() {
+    if (document.hidden) document.addEventListener("visibilitychange", refresh, { once: true, signal });
+    else refresh();
+  }
+
+  refresh();
+  return refresh;
+}
