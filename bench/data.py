@@ -15,7 +15,7 @@ WORDS_PER_LINE = 12
 VOCABULARY = 200_000
 ORDERS = 20_000_000
 PRODUCTS = 100_000
-ROWS_AT_ONCE = 100_000
+BATCH_ROWS = 100_000
 SMALL_FILE_BYTES = 4096
 
 # A column of text: a row of bytes for each value, padded with zeros that are dropped when it is written.
@@ -41,10 +41,10 @@ class Data:
         return self.directory / f"scale-{self.scale:g}" / name
 
     def text(self) -> Path:
-        return self._kept("text.txt", text(self.scaled(TEXT_BYTES)))
+        return self._cached("text.txt", text(self.scaled(TEXT_BYTES)))
 
     def one_line(self) -> Path:
-        return self._kept("one-line.txt", iter([b"to be or not to be\n"]))
+        return self._cached("one-line.txt", iter([b"to be or not to be\n"]))
 
     def small_files(self, count: int) -> Path:
         """A directory of files that each hold whole lines."""
@@ -53,36 +53,36 @@ class Data:
             directory.mkdir()
             source = b"".join(text((count + 1) * SMALL_FILE_BYTES))
             for index in range(count):
-                piece = source[index * SMALL_FILE_BYTES : (index + 1) * SMALL_FILE_BYTES - 1]
-                (directory / f"{index:07}").write_bytes(piece + b"\n")
+                chunk = source[index * SMALL_FILE_BYTES : (index + 1) * SMALL_FILE_BYTES - 1]
+                (directory / f"{index:07}").write_bytes(chunk + b"\n")
 
-        return kept(self.path(f"files-{count}"), write)
+        return cached(self.path(f"files-{count}"), write)
 
     def orders(self) -> Path:
-        return self._kept("orders.csv", orders(self.order_count))
+        return self._cached("orders.csv", orders(self.order_count))
 
     def products(self) -> Path:
-        return self._kept("products.csv", products())
+        return self._cached("products.csv", products())
 
     def visits(self, size: int) -> Path:
-        return self._kept(f"visits-{size}.csv", visits(size))
+        return self._cached(f"visits-{size}.csv", visits(size))
 
-    def _kept(self, name: str, pieces: Iterator[bytes]) -> Path:
-        def write(draft: Path) -> None:
-            with draft.open("wb") as file:
-                file.writelines(pieces)
+    def _cached(self, name: str, chunks: Iterator[bytes]) -> Path:
+        def write(temp_file: Path) -> None:
+            with temp_file.open("wb") as file:
+                file.writelines(chunks)
 
-        return kept(self.path(name), write)
+        return cached(self.path(name), write)
 
 
-def kept(path: Path, write: Callable[[Path], None]) -> Path:
+def cached(path: Path, write: Callable[[Path], None]) -> Path:
     """A file or a directory, which appears only once it is whole."""
     if not path.exists():
         print(f"generating {path}", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="draft-", dir=path.parent) as drafts:
-            write(Path(drafts, path.name))
-            Path(drafts, path.name).rename(path)
+        with tempfile.TemporaryDirectory(prefix="draft-", dir=path.parent) as temp_dir:
+            write(Path(temp_dir, path.name))
+            Path(temp_dir, path.name).rename(path)
     return path
 
 
@@ -96,21 +96,21 @@ def text(size: int) -> Iterator[bytes]:
     vocabulary = words(random, VOCABULARY)
     cumulative = np.cumsum(1 / np.arange(1, VOCABULARY + 1))
     while True:
-        ranks = np.searchsorted(cumulative, random.random((WORDS_PER_LINE, ROWS_AT_ONCE)) * cumulative[-1])
-        piece = lines([vocabulary[column] for column in ranks], " ")
-        if len(piece) >= size:
-            yield piece[: piece.rfind(b"\n", 0, size) + 1]
+        ranks = np.searchsorted(cumulative, random.random((WORDS_PER_LINE, BATCH_ROWS)) * cumulative[-1])
+        chunk = lines([vocabulary[column] for column in ranks], " ")
+        if len(chunk) >= size:
+            yield chunk[: chunk.rfind(b"\n", 0, size) + 1]
             return
-        size -= len(piece)
-        yield piece
+        size -= len(chunk)
+        yield chunk
 
 
 def orders(count: int) -> Iterator[bytes]:
     """Rows of id, day, product and amount."""
     random = np.random.default_rng(SEED)
     days = strings(np.arange("2025-01-01", "2026-01-01", dtype="datetime64[D]").astype("S10"))
-    for first in range(0, count, ROWS_AT_ONCE):
-        ids = np.arange(first, min(first + ROWS_AT_ONCE, count)) + 1
+    for first in range(0, count, BATCH_ROWS):
+        ids = np.arange(first, min(first + BATCH_ROWS, count)) + 1
         day = days[random.integers(len(days), size=len(ids))]
         product = random.integers(1, PRODUCTS, size=len(ids), endpoint=True)
         amount = random.integers(1, 10_000, size=len(ids))
@@ -127,14 +127,14 @@ def visits(size: int) -> Iterator[bytes]:
     random = np.random.default_rng(SEED)
     vocabulary, first, visitors = words(random, VOCABULARY), 1, size // 100
     while size > 0:
-        ids = np.arange(first, first + ROWS_AT_ONCE)
+        ids = np.arange(first, first + BATCH_ROWS)
         # Multiplying by a large odd number spreads the names over 16 digits.
         visitor = random.integers(visitors, size=len(ids)) * 2_654_435_761 % 10**16 + 1
         amount = random.integers(1, 10_000, size=len(ids))
         note = np.hstack([vocabulary[column] for column in random.integers(VOCABULARY, size=(10, len(ids)))])
-        piece = lines([digits(ids), digits(visitor), digits(amount), note], ",")
-        first, size = first + len(ids), size - len(piece)
-        yield piece
+        chunk = lines([digits(ids), digits(visitor), digits(amount), note], ",")
+        first, size = first + len(ids), size - len(chunk)
+        yield chunk
 
 
 def words(random: np.random.Generator, count: int) -> Column:

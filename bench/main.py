@@ -19,7 +19,7 @@ from report import page, results, tables
 from report.results import Measurement, Result
 from rows import failover, growth, jobs, locality, memory, namespace, spill, storage, tpch
 from settings import CORES
-from systems.processes import Failure, OutOfTime, forget_other_clusters, time_limit
+from systems.processes import BenchError, RowTimeout, clear_cluster_environment, time_limit
 from workbench import PEERS, Bench, Repeats
 
 Row = Callable[[Bench], Iterator[Measurement]]
@@ -59,8 +59,8 @@ def main() -> None:
     failed = [name for section in SECTIONS for name in run_section(section, options)]
     if options.results.exists():
         print(f"\nAll that {options.results} holds:")
-        for section, its_results in by_section(results.load(options.results)).items():
-            print(f"\n## {section}\n\n{page.section_text(its_results)}", end="")
+        for section, section_results in by_section(results.load(options.results)).items():
+            print(f"\n## {section}\n\n{page.section_text(section_results)}", end="")
     if failed:
         sys.exit(f"bench: these rows failed: {' '.join(failed)}")
 
@@ -88,7 +88,7 @@ def run_row(name: str, row: Row, bench: Bench, options: argparse.Namespace) -> b
         with time_limit(options.row_limit):
             measurements = list(row(bench))
     except Exception as error:  # noqa: BLE001 (the other rows may take an hour, and are still wanted)
-        expected = isinstance(error, Failure | OutOfTime)
+        expected = isinstance(error, BenchError | RowTimeout)
         print(f"bench: {name} failed: {error if expected else traceback.format_exc()}", file=sys.stderr)
         return False
     seconds, now = round(time.monotonic() - began, 1), datetime.now(UTC).isoformat(timespec="seconds")
@@ -99,7 +99,7 @@ def run_row(name: str, row: Row, bench: Bench, options: argparse.Namespace) -> b
 
 def by_section(saved: dict[str, Result]) -> dict[str, list[Result]]:
     sections = {section: [saved[name] for name in rows if name in saved] for section, rows in SECTIONS.items()}
-    return {section: its_results for section, its_results in sections.items() if its_results}
+    return {section: section_results for section, section_results in sections.items() if section_results}
 
 
 def machine() -> str:
@@ -133,8 +133,8 @@ def parse_options() -> argparse.Namespace:
 if __name__ == "__main__":
     # Unwinding stops the servers and removes their data.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("bench: stopped"))
-    forget_other_clusters()
+    clear_cluster_environment()
     try:
         main()
-    except (Failure, subprocess.CalledProcessError, OSError) as error:
+    except (BenchError, subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"bench: {error}")

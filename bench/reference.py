@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from comparison import Candidate
 from fingerprints import Fingerprint, of_lines, of_output
-from race import Entrant
 from systems import duck
 from systems.spark import Spark
 from systems.store import Store
@@ -26,16 +26,18 @@ class Reference:
         copy = f"COPY ({self.query}) TO $result (FORMAT csv, DELIMITER '{self.delimiter}', HEADER false)"
         duck.execute(copy, result=self.result, **self.inputs)
 
-    def entrant(self) -> Entrant:
-        return Entrant(self.run, None, lambda: self.result.unlink(missing_ok=True))
+    def candidate(self) -> Candidate:
+        return Candidate(self.run, None, lambda: self.result.unlink(missing_ok=True))
 
-    def rival(self, store: Store, job: Callable[[], object]) -> Entrant:
+    def job_candidate(self, store: Store, job: Callable[[], object]) -> Candidate:
         """For a job that writes to `OUTPUT`."""
         parts = store.cat_directory_command(OUTPUT, "part-")
-        return Entrant(job, lambda _: of_output(parts, self.fingerprint) == self.expected, lambda: store.delete(OUTPUT))
+        return Candidate(
+            job, lambda _: of_output(parts, self.fingerprint) == self.expected, lambda: store.delete(OUTPUT)
+        )
 
-    def rival_on_spark(self, spark: Spark, query: str) -> Entrant:
-        return self.rival(spark.hdfs, lambda: spark.write(query, OUTPUT, self.delimiter))
+    def spark_candidate(self, spark: Spark, query: str) -> Candidate:
+        return self.job_candidate(spark.hdfs, lambda: spark.write(query, OUTPUT, self.delimiter))
 
     @cached_property
     def expected(self) -> object:

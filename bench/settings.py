@@ -5,7 +5,7 @@ import os
 CORES = len(os.sched_getaffinity(0))
 DATANODES = 3
 # How many files the peers' shells copy at once.
-COPIES_AT_ONCE = 32
+CONCURRENT_COPIES = 32
 
 # The quickest collector, and heaps that are small enough to be fair when memory is compared.
 NAMENODE_JVM = ["-XX:+UseParallelGC", "-Xmx1g"]
@@ -34,7 +34,7 @@ HDFS = {
     "dfs.block.invalidate.limit": 100_000,
 }
 # Straight to the final name, with no rename.
-HDFS_PUT = ["-d", "-t", str(COPIES_AT_ONCE)]
+HDFS_PUT = ["-d", "-t", str(CONCURRENT_COPIES)]
 
 MAPREDUCE = {
     # On one machine, threads of one JVM spare it YARN's scheduling and a new JVM for every task.

@@ -27,7 +27,7 @@ def example(dfs: Path | None, package: str, name: str) -> Path:
 
 
 @cache
-def fetched(what: str) -> str:
+def compat_dependency(what: str) -> str:
     """Hadoop's `classpath`, or the `interpreter` that has Spark. The compatibility tests pin and keep both."""
     return subprocess.check_output([ROOT / "integration-tests/compat/run", what], text=True).strip()
 

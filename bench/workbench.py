@@ -32,10 +32,10 @@ class Repeats:
 
 
 class Bench(ExitStack):
-    def __init__(self, given_program: Path | None, data: Data, repeats: Repeats, peers: list[str]) -> None:
+    def __init__(self, program_override: Path | None, data: Data, repeats: Repeats, peers: list[str]) -> None:
         super().__init__()
-        self.given_program, self.data, self.repeats, self.peers = given_program, data, repeats, peers
-        self.program = given_program or tools.build("--bin=dfs")
+        self.program_override, self.data, self.repeats, self.peers = program_override, data, repeats, peers
+        self.program = program_override or tools.build("--bin=dfs")
         self.versions = {DFS: run([self.program, "--version"]).split()[1], DUCKDB: duckdb.__version__}
         self.work = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=data.directory)))
 
@@ -70,7 +70,7 @@ class Bench(ExitStack):
         return stores
 
     def example(self, package: str, name: str) -> Path:
-        return tools.example(self.given_program, package, name)
+        return tools.example(self.program_override, package, name)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -20,22 +20,22 @@ public final class NamespaceLoad {
             clients.add(FileSystem.newInstance(URI.create(arguments[0]), new Configuration(), arguments[1]));
         }
         ExecutorService threads = Executors.newFixedThreadPool(clients.size());
-        try (Scanner orders = new Scanner(System.in)) {
-            while (orders.hasNextLine()) {
-                System.out.println(obey(threads, clients, orders.nextLine().split(" ")));
+        try (Scanner requests = new Scanner(System.in)) {
+            while (requests.hasNextLine()) {
+                System.out.println(execute(threads, clients, requests.nextLine().split(" ")));
             }
         } finally {
             threads.shutdownNow();
         }
     }
 
-    private static int obey(ExecutorService threads, List<FileSystem> clients, String[] order) throws Exception {
-        boolean create = order[0].equals("create");
-        int files = Integer.parseInt(order[2]);
-        int calls = Integer.parseInt(order[3]);
+    private static int execute(ExecutorService threads, List<FileSystem> clients, String[] request) throws Exception {
+        boolean create = request[0].equals("create");
+        int files = Integer.parseInt(request[2]);
+        int calls = Integer.parseInt(request[3]);
         List<Callable<Integer>> tasks = new ArrayList<>();
         for (FileSystem client : clients) {
-            String directory = order[1] + "/" + tasks.size();
+            String directory = request[1] + "/" + tasks.size();
             tasks.add(() -> repeat(client, create, directory, files, calls));
         }
         int found = 0;

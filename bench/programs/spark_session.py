@@ -10,11 +10,11 @@ def main() -> None:
     spark = SparkSession.builder.config(map=json.loads(sys.argv[1])).getOrCreate()
     jvm = spark.sparkContext._gateway.proc
     try:
-        for order in map(json.loads, sys.stdin):
-            rows = spark.sql(order["sql"])
-            if "output" in order:
-                as_it_is = {"ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False}
-                rows.write.csv(order["output"], sep=order["delimiter"], **as_it_is)
+        for request in map(json.loads, sys.stdin):
+            rows = spark.sql(request["sql"])
+            if "output" in request:
+                no_trimming = {"ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False}
+                rows.write.csv(request["output"], sep=request["delimiter"], **no_trimming)
             print(spark.version, flush=True)
     finally:
         jvm.kill()

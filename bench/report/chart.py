@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
 from report.results import Measurement
-from report.tables import describe_lead
+from report.tables import describe_speedup
 
 WIDTH, TOP, LINE, GAP = 960, 64, 19, 8
-RIVALS_END, AXIS_START, AXIS_END, FIGURES_START = 430, 445, 790, 805
+BASELINES_END, AXIS_START, AXIS_END, FIGURES_START = 430, 445, 790, 805
 WIN, LOSS, GRID, INK = "#2b7bba", "#d9730d", "#dddddd", "#222222"
 
 
@@ -25,15 +25,17 @@ class Axis:
 
 
 def svg(measurements: list[Measurement]) -> str:
-    compared = [(each, rivals) for each in measurements if (rivals := [r for r in each.rivals() if r in each.samples])]
-    leads = [each.lead(rival) for each, rivals in compared for rival in rivals]
-    leads += [mark.lead for each, _ in compared for mark in each.marks.values()]
+    compared = [
+        (each, baselines) for each in measurements if (baselines := [r for r in each.baselines() if r in each.samples])
+    ]
+    leads = [each.lead(baseline) for each, baselines in compared for baseline in baselines]
+    leads += [target.lead for each, _ in compared for target in each.marks.values()]
     axis = Axis(math.floor(math.log10(min([0.1, *leads]))), math.ceil(math.log10(max([10, *leads]))))
     bars, y = [], TOP
-    for measurement, rivals in compared:
+    for measurement, baselines in compared:
         bars.append(text(12, y, measurement.title))
-        for rival in rivals:
-            bars += bar(measurement, rival, axis, y)
+        for baseline in baselines:
+            bars += bar(measurement, baseline, axis, y)
             y += LINE
         y += GAP
     return "\n".join(
@@ -59,14 +61,14 @@ def grid(axis: Axis, bottom: int) -> Iterator[str]:
         yield text(x, TOP - 22, label, "middle")
 
 
-def bar(measurement: Measurement, rival: str, axis: Axis, y: int) -> Iterator[str]:
-    lead, mark = measurement.lead(rival), measurement.marks.get(rival)
-    yield text(RIVALS_END, y, rival, "end")
+def bar(measurement: Measurement, baseline: str, axis: Axis, y: int) -> Iterator[str]:
+    lead, target = measurement.lead(baseline), measurement.marks.get(baseline)
+    yield text(BASELINES_END, y, baseline, "end")
     yield f'<path d="M{axis.x(1)} {y - 4}H{axis.x(lead)}" stroke="{WIN if lead >= 1 else LOSS}" stroke-width="12"/>'
-    if mark:
-        yield f'<path d="M{axis.x(mark.lead)} {y - 12}v16" stroke="black" stroke-width="2.5"/>'
-    missed = ", missed" if mark and not measurement.meets(rival) else ""
-    yield text(FIGURES_START, y, describe_lead(lead, measurement.unit) + missed)
+    if target:
+        yield f'<path d="M{axis.x(target.lead)} {y - 12}v16" stroke="black" stroke-width="2.5"/>'
+    missed = ", missed" if target and not measurement.meets(baseline) else ""
+    yield text(FIGURES_START, y, describe_speedup(lead, measurement.unit) + missed)
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:

@@ -12,17 +12,17 @@ Unit = Literal["s", "calls/s", "MiB"]
 
 
 @dataclass(frozen=True)
-class Mark:
+class Target:
     # The least that `Measurement.lead` may be.
     lead: float
 
 
-def ahead(times: float) -> Mark:
-    return Mark(times)
+def ahead(times: float) -> Target:
+    return Target(times)
 
 
-def within(times: float) -> Mark:
-    return Mark(1 / times)
+def within(times: float) -> Target:
+    return Target(1 / times)
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,21 @@ class Measurement:
     unit: Unit
     # For dfs, and for whatever it is compared with.
     samples: dict[str, list[float]]
-    marks: dict[str, Mark] = field(default_factory=dict)
+    marks: dict[str, Target] = field(default_factory=dict)
     # The most that any sample of dfs may be.
     limit: float | None = None
 
-    def rivals(self) -> list[str]:
+    def baselines(self) -> list[str]:
         """Those that were measured, and those that a mark names."""
         return [name for name in {**self.samples, **self.marks} if name != DFS]
 
-    def lead(self, rival: str) -> float:
+    def lead(self, baseline: str) -> float:
         """How many times better the median of dfs is. Below 1, it is worse."""
-        ours, theirs = statistics.median(self.samples[DFS]), statistics.median(self.samples[rival])
+        ours, theirs = statistics.median(self.samples[DFS]), statistics.median(self.samples[baseline])
         return ours / theirs if self.unit == "calls/s" else theirs / ours
 
-    def meets(self, rival: str) -> bool:
-        return self.lead(rival) >= self.marks[rival].lead
+    def meets(self, baseline: str) -> bool:
+        return self.lead(baseline) >= self.marks[baseline].lead
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Result:
 
 def load(file: Path) -> dict[str, Result]:
     def measurement(fields: dict[str, Any]) -> Measurement:
-        return Measurement(**{**fields, "marks": {name: Mark(**mark) for name, mark in fields["marks"].items()}})
+        return Measurement(**{**fields, "marks": {name: Target(**target) for name, target in fields["marks"].items()}})
 
     return {
         row: Result(**{**fields, "measurements": [*map(measurement, fields["measurements"])]})
@@ -72,6 +72,6 @@ def load(file: Path) -> dict[str, Result]:
 def save(file: Path, row: str, result: Result) -> None:
     """Replaces the whole row, so that the figures of one comparison never come from two runs."""
     results = (load(file) if file.exists() else {}) | {row: result}
-    draft = file.with_suffix(".draft")
-    draft.write_text(json.dumps({row: asdict(result) for row, result in results.items()}, indent=1) + "\n")
-    draft.rename(file)
+    temp_file = file.with_suffix(".draft")
+    temp_file.write_text(json.dumps({row: asdict(result) for row, result in results.items()}, indent=1) + "\n")
+    temp_file.rename(file)

@@ -14,7 +14,7 @@ WORSE = {"s": "as long", "calls/s": "slower", "MiB": "larger"}
 def markdown(measurements: list[Measurement]) -> str:
     """A table of the comparisons, and one of the figures that stand alone."""
     compared = [cells for each in measurements for cells in comparisons(each)]
-    alone = [figure_alone(each) for each in measurements if not each.rivals()]
+    alone = [figure_alone(each) for each in measurements if not each.baselines()]
     tables = [
         (["Work", "dfs", "Beside", "Its figure", "dfs is", "Mark"], compared),
         (["What", "Measured", "Mark"], alone),
@@ -25,34 +25,37 @@ def markdown(measurements: list[Measurement]) -> str:
 def comparisons(measurement: Measurement) -> Iterator[list[str]]:
     unit = measurement.unit
     ours = [measurement.title, spread(measurement.samples[DFS], unit)]
-    for rival in measurement.rivals():
-        mark = describe_mark(measurement.marks[rival].lead, unit) if rival in measurement.marks else ""
-        if rival in measurement.samples:
-            theirs, lead = spread(measurement.samples[rival], unit), describe_lead(measurement.lead(rival), unit)
-            yield [*ours, rival, theirs, lead, mark and verdict(mark, measurement.meets(rival))]
+    for baseline in measurement.baselines():
+        target = describe_target(measurement.marks[baseline].lead, unit) if baseline in measurement.marks else ""
+        if baseline in measurement.samples:
+            theirs, lead = (
+                spread(measurement.samples[baseline], unit),
+                describe_speedup(measurement.lead(baseline), unit),
+            )
+            yield [*ours, baseline, theirs, lead, target and verdict(target, measurement.meets(baseline))]
         else:
-            yield [*ours, rival, "left out", "", mark]
+            yield [*ours, baseline, "left out", "", target]
         ours = ["", ""]
 
 
 def figure_alone(measurement: Measurement) -> list[str]:
     samples, limit, unit = measurement.samples[DFS], measurement.limit, measurement.unit
-    mark = "" if limit is None else verdict(f"at most {limit:g} {unit}", max(samples) <= limit)
-    return [measurement.title, spread(samples, unit), mark]
+    target = "" if limit is None else verdict(f"at most {limit:g} {unit}", max(samples) <= limit)
+    return [measurement.title, spread(samples, unit), target]
 
 
-def describe_lead(lead: float, unit: Unit) -> str:
+def describe_speedup(lead: float, unit: Unit) -> str:
     return f"{number(lead)}× {BETTER[unit]}" if lead >= 1 else f"{number(1 / lead)}× {WORSE[unit]}"
 
 
-def describe_mark(lead: float, unit: Unit) -> str:
+def describe_target(lead: float, unit: Unit) -> str:
     if lead == 1:
         return "ahead"
     return f"{lead:g}× {BETTER[unit]}" if lead > 1 else f"at most {1 / lead:g}× {WORSE[unit]}"
 
 
-def verdict(mark: str, met: bool) -> str:
-    return f"{mark}: {'met' if met else '**missed**'}"
+def verdict(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else '**missed**'}"
 
 
 def spread(samples: list[float], unit: Unit) -> str:

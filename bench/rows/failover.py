@@ -10,14 +10,14 @@ from report.results import Measurement
 from systems.dfs import DFS, Cluster, running
 from workbench import Bench
 
-MARK_SECONDS = 3
+TARGET_SECONDS = 3
 FAULTS = {"killed": signal.SIGKILL, "paused": signal.SIGSTOP}
 
 
 def failover(bench: Bench) -> Iterator[Measurement]:
     for name, fault in FAULTS.items():
         times = [seconds_until_a_write(bench, fault) for _ in range(bench.repeats.runs)]
-        yield Measurement(f"until a write, after the leader is {name}", "s", {DFS: times}, limit=MARK_SECONDS)
+        yield Measurement(f"until a write, after the leader is {name}", "s", {DFS: times}, limit=TARGET_SECONDS)
 
 
 def seconds_until_a_write(bench: Bench, fault: signal.Signals) -> float:

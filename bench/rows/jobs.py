@@ -5,9 +5,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from comparison import Candidate, Comparison, row
 from data import Data, mebibytes
 from fingerprints import of_bytes
-from race import Entrant, Race, row
 from reference import OUTPUT, Reference
 from report.results import ahead, within
 from settings import CORES
@@ -32,27 +32,29 @@ SPARK_WORDS = "SELECT explode(split(value, ' ')) AS word FROM text"
 
 
 @row
-def word_count(bench: Bench, data: Data) -> Race:
+def word_count(bench: Bench, data: Data) -> Comparison:
     text = data.text()
-    counts = counted_words(bench, text)
-    entrants = counting_words(bench, text, counts) | {DUCKDB: counts.entrant()}
+    counts = word_count_reference(bench, text)
+    candidates = word_count_candidates(bench, text, counts) | {DUCKDB: counts.candidate()}
     if MAPREDUCE in bench.peers:
         hadoop, path = bench.hadoop, bench.hadoop.stored(text)
-        entrants[MAPREDUCE] = replace(
-            counts.rival(hadoop, lambda: hadoop.run_job("WordCount", path, OUTPUT)), cold=True
+        candidates[MAPREDUCE] = replace(
+            counts.job_candidate(hadoop, lambda: hadoop.run_job("WordCount", path, OUTPUT)), cold=True
         )
-    return Race(f"word count, {mebibytes(text)}", entrants, {SPARK: ahead(5), MAPREDUCE: ahead(15), DUCKDB: ahead(1)})
+    return Comparison(
+        f"word count, {mebibytes(text)}", candidates, {SPARK: ahead(5), MAPREDUCE: ahead(15), DUCKDB: ahead(1)}
+    )
 
 
 @row
-def one_line(bench: Bench, _: Data) -> Race:
+def one_line(bench: Bench, _: Data) -> Comparison:
     line = bench.data.one_line()
-    entrants = counting_words(bench, line, counted_words(bench, line))
-    return Race("a job on a one-line file", entrants, {SPARK: ahead(7)}, warm_ups=5)
+    candidates = word_count_candidates(bench, line, word_count_reference(bench, line))
+    return Comparison("a job on a one-line file", candidates, {SPARK: ahead(7)}, warm_ups=5)
 
 
 @row
-def join(bench: Bench, data: Data) -> Race:
+def join(bench: Bench, data: Data) -> Comparison:
     orders, products, dfs = data.orders(), data.products(), bench.dfs
     query = JOIN.format(orders=read_csv("orders", ORDERS), products=read_csv("products", PRODUCTS))
     joined = Reference(query, {"orders": orders, "products": products}, bench.work / "result", ",")
@@ -62,43 +64,47 @@ def join(bench: Bench, data: Data) -> Race:
         "map": JOIN.format(orders="input", products="products"),
         "output": {"path": OUTPUT, "format": "csv"},
     }
-    entrants = {DFS: joined.rival(dfs, lambda: dfs.run_job(spec))}
+    candidates = {DFS: joined.job_candidate(dfs, lambda: dfs.run_job(spec))}
     if SPARK in bench.peers:
         define_csv(bench.spark, "orders", orders, ORDERS)
         define_csv(bench.spark, "products", products, PRODUCTS)
-        entrants[SPARK] = joined.rival_on_spark(bench.spark, JOIN.format(orders="orders", products="products"))
-    entrants[DUCKDB] = joined.entrant()
-    return Race(f"map-side join to CSV, {data.order_count:,} rows", entrants, {SPARK: ahead(4), DUCKDB: within(1.25)})
+        candidates[SPARK] = joined.spark_candidate(bench.spark, JOIN.format(orders="orders", products="products"))
+    candidates[DUCKDB] = joined.candidate()
+    return Comparison(
+        f"map-side join to CSV, {data.order_count:,} rows", candidates, {SPARK: ahead(4), DUCKDB: within(1.25)}
+    )
 
 
 @row
-def sort(bench: Bench, data: Data) -> Race:
-    in_order = sorted_orders(bench, data)
-    entrants = {DFS: sorting(bench.dfs, data, in_order)}
+def sort(bench: Bench, data: Data) -> Comparison:
+    in_order = sort_reference(bench, data)
+    candidates = {DFS: sort_candidate(bench.dfs, data, in_order)}
     if SPARK in bench.peers:
         define_csv(bench.spark, "orders", data.orders(), ORDERS)
-        entrants[SPARK] = in_order.rival_on_spark(bench.spark, SORT.format(orders="orders"))
-    entrants[DUCKDB] = in_order.entrant()
-    return Race(f"total sort to CSV, {data.order_count:,} rows", entrants, {SPARK: ahead(2)})
+        candidates[SPARK] = in_order.spark_candidate(bench.spark, SORT.format(orders="orders"))
+    candidates[DUCKDB] = in_order.candidate()
+    return Comparison(f"total sort to CSV, {data.order_count:,} rows", candidates, {SPARK: ahead(2)})
 
 
 @row
-def streaming(bench: Bench, data: Data) -> Race:
+def streaming(bench: Bench, data: Data) -> Comparison:
     """On a quarter of the text in blocks of a quarter the size, so that there are as many tasks."""
     text, dfs = replace(data, scale=data.scale / 4).text(), bench.dfs
-    counts, path, small_blocks = counted_words(bench, text), input_path(text), ["-D", "dfs.blocksize=32m"]
+    counts, path, small_blocks = word_count_reference(bench, text), input_path(text), ["-D", "dfs.blocksize=32m"]
     mapper, reducer = (
         shlex.join([sys.executable, str(PROGRAMS / name)]) for name in ["split_words.py", "sum_counts.py"]
     )
     job = ["-D", f"mapreduce.job.reduces={CORES}", "-input", path, "-output", OUTPUT]
     job += ["-mapper", mapper, "-combiner", reducer, "-reducer", reducer]
     dfs.run("put", *small_blocks, text, path)
-    entrants = {DFS: counts.rival(dfs, lambda: run([dfs.program, "job", "streaming", "--namenode", dfs.url, *job]))}
+    candidates = {
+        DFS: counts.job_candidate(dfs, lambda: run([dfs.program, "job", "streaming", "--namenode", dfs.url, *job]))
+    }
     if MAPREDUCE in bench.peers:
         hadoop, main = bench.hadoop, "org.apache.hadoop.streaming.HadoopStreaming"
         run(hadoop.command(*small_blocks, "-put", text, path))
-        entrants[STREAMING] = replace(counts.rival(hadoop, lambda: hadoop.run_job(main, *job)), cold=True)
-    return Race(f"Python streaming word count, {mebibytes(text)}", entrants, {STREAMING: ahead(2)})
+        candidates[STREAMING] = replace(counts.job_candidate(hadoop, lambda: hadoop.run_job(main, *job)), cold=True)
+    return Comparison(f"Python streaming word count, {mebibytes(text)}", candidates, {STREAMING: ahead(2)})
 
 
 def word_count_spec(path: str) -> dict[str, object]:
@@ -110,29 +116,29 @@ def word_count_spec(path: str) -> dict[str, object]:
     }
 
 
-def counted_words(bench: Bench, text: Path) -> Reference:
+def word_count_reference(bench: Bench, text: Path) -> Reference:
     query = f"SELECT word, count(*) FROM ({DUCKDB_WORDS}) GROUP BY word ORDER BY word"
     return Reference(query, {"text": text}, bench.work / "result", "\t")
 
 
-def counting_words(bench: Bench, text: Path, counts: Reference) -> dict[str, Entrant]:
+def word_count_candidates(bench: Bench, text: Path, counts: Reference) -> dict[str, Candidate]:
     spec = word_count_spec(bench.dfs.stored(text))
-    entrants = {DFS: counts.rival(bench.dfs, lambda: bench.dfs.run_job(spec))}
+    candidates = {DFS: counts.job_candidate(bench.dfs, lambda: bench.dfs.run_job(spec))}
     if SPARK in bench.peers:
         bench.spark.define("text", f"USING text OPTIONS (path '{bench.hadoop.stored(text)}')")
         query = f"SELECT word, count(*) AS n FROM ({SPARK_WORDS}) GROUP BY word SORT BY word"
-        entrants[SPARK] = counts.rival_on_spark(bench.spark, query)
-    return entrants
+        candidates[SPARK] = counts.spark_candidate(bench.spark, query)
+    return candidates
 
 
-def sorted_orders(bench: Bench, data: Data) -> Reference:
+def sort_reference(bench: Bench, data: Data) -> Reference:
     query = SORT.format(orders=read_csv("orders", ORDERS))
     return Reference(query, {"orders": data.orders()}, bench.work / "result", ",", of_bytes)
 
 
-def sorting(dfs: Cluster, data: Data, in_order: Reference) -> Entrant:
+def sort_candidate(dfs: Cluster, data: Data, in_order: Reference) -> Candidate:
     source, output = csv_source(dfs, data.orders(), ORDERS), {"path": OUTPUT, "format": "csv"}
-    return in_order.rival(
+    return in_order.job_candidate(
         dfs, lambda: dfs.run_job({"input": source, "sql": SORT.format(orders="input"), "output": output})
     )
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from comparison import Candidate, Comparison, measure
 from data import mebibytes
-from race import Entrant, Race, measure
 from report.results import Measurement
-from rows.jobs import counted_words, word_count_spec
+from rows.jobs import word_count_reference, word_count_spec
 from systems.dfs import DFS, Cluster
 from systems.network import SWITCH_ADDRESS, Network
 from systems.processes import CURL, Command, Daemons, run
@@ -22,22 +22,24 @@ SCHEDULER_FLAGS = {DFS: [], OFF: ["--ignore-locality"]}
 def locality(bench: Bench) -> Iterator[Measurement]:
     """Two clusters share the hosts and take turns. Blocks have one replica, since with three every task is local."""
     text = bench.data.text()
-    counts, block_size = counted_words(bench, text), (text.stat().st_size // BLOCKS // 512 + 1) * 512
+    counts, block_size = word_count_reference(bench, text), (text.stat().st_size // BLOCKS // 512 + 1) * 512
     remote_mib: dict[str, list[float]] = {name: [] for name in SCHEDULER_FLAGS}
     with bench.scratch() as scratch, Daemons(scratch) as daemons:
         network = Network(daemons, HOSTS)
 
-        def entrant(name: str, first_port: int) -> Entrant:
+        def candidate(name: str, first_port: int) -> Candidate:
             dfs = start(bench, network, first_port, SCHEDULER_FLAGS[name])
             dfs.run("put", "--replication=1", f"--block-size={block_size}", text, "/text")
             spec = word_count_spec("/text")
-            return counts.rival(
+            return counts.job_candidate(
                 dfs, lambda: remote_mib[name].append(dfs.run_job(spec)["remote_bytes_read"] / (1 << 20))
             )
 
-        entrants = {name: entrant(name, 9000 + 100 * index) for index, name in enumerate(SCHEDULER_FLAGS)}
+        candidates = {name: candidate(name, 9000 + 100 * index) for index, name in enumerate(SCHEDULER_FLAGS)}
         network.throttle(MEGABITS)
-        yield measure(Race(f"word count, {mebibytes(text)}, links of {MEGABITS} Mbit/s", entrants), bench.repeats)
+        yield measure(
+            Comparison(f"word count, {mebibytes(text)}, links of {MEGABITS} Mbit/s", candidates), bench.repeats
+        )
     for name, samples in remote_mib.items():
         yield Measurement(f"input read over a link, {'placement on' if name == DFS else name}", "MiB", {DFS: samples})
 

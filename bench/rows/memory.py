@@ -14,7 +14,7 @@ from systems.hadoop import HDFS
 from systems.processes import Command, memory_mib, run
 from workbench import Bench
 
-MARK_MIB = 100
+TARGET_MIB = 100
 SECONDS_BETWEEN_SAMPLES = 2
 PRESENT_FILE_PAGE = 1 << 63 | 1 << 61
 
@@ -69,7 +69,7 @@ def peaks(bench: Bench) -> Iterator[Measurement]:
     }
     dfs.delete("/copy")
     for name, peak in mebibytes.items():
-        yield Measurement(name, "MiB", {DFS: [peak]}, limit=MARK_MIB)
+        yield Measurement(name, "MiB", {DFS: [peak]}, limit=TARGET_MIB)
 
 
 def command_peak(command: Command) -> float:

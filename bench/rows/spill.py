@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from comparison import timed
 from data import mebibytes
 from fingerprints import of_lines, of_output
-from race import timed
 from report.results import Measurement, within
 from rows.growth import TENTH
 from settings import DATANODES
 from systems import duck
 from systems.dfs import DFS, Cluster, running
-from systems.processes import Failure, memory_mib
+from systems.processes import BenchError, memory_mib
 from systems.store import input_path
 from workbench import Bench
 
 BUDGET_MIB = 128
 TIMES_THE_BUDGET = 10
-MARK_GROWTH = 15
-MARK_BUDGETS = 1.5
+TARGET_GROWTH = 15
+TARGET_BUDGETS = 1.5
 
 COLUMNS = {"id": "bigint", "visitor": "text", "amount": "int", "note": "text"}
 QUERIES = {
@@ -35,9 +35,9 @@ def spill(bench: Bench) -> Iterator[Measurement]:
     with bench.scratch() as scratch:
         for title, query in QUERIES.items():
             with running(bench.program, scratch, f"--memory={BUDGET_MIB}m") as cluster:
-                allowed = round(MARK_BUDGETS * BUDGET_MIB + largest_worker_mib(cluster))
+                allowed = round(TARGET_BUDGETS * BUDGET_MIB + largest_worker_mib(cluster))
                 times = {name: [checked_seconds(cluster, query, file)] for name, file in files.items()}
-                yield Measurement(f"{title}, {mebibytes(files[DFS])}", "s", times, {TENTH: within(MARK_GROWTH)})
+                yield Measurement(f"{title}, {mebibytes(files[DFS])}", "s", times, {TENTH: within(TARGET_GROWTH)})
                 peak = {DFS: [largest_worker_mib(cluster)]}
                 yield Measurement(f"{title}, the largest worker", "MiB", peak, limit=allowed)
 
@@ -55,7 +55,7 @@ def checked_seconds(cluster: Cluster, query: str, file: Path) -> float:
     source = {"path": path, "format": "csv", "columns": columns}
     seconds, _ = timed(lambda: cluster.run_job({"input": source, "sql": query, "output": "/out"}))
     if of_output(cluster.cat_directory_command("/out", "part-"), of_lines) != fingerprint_by_duckdb(query, file):
-        raise Failure(f"{query}: dfs and DuckDB gave different rows")
+        raise BenchError(f"{query}: dfs and DuckDB gave different rows")
     cluster.delete("/out")
     return seconds
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
+from comparison import Candidate, Comparison, row
 from data import Data, mebibytes
 from fingerprints import of_bytes, of_output
-from race import Entrant, Race, row
 from report.results import ahead, within
 from settings import DATANODES
 from systems.hadoop import HDFS
@@ -22,51 +22,51 @@ LISTED_FILES = 10
 
 
 @row
-def put(bench: Bench, data: Data) -> Race:
+def put(bench: Bench, data: Data) -> Comparison:
     text, copies = data.text(), bench.work / "copies"
-    entrants = {store.name: putting(store, text) for store in bench.stores}
-    entrants[COPIES] = Entrant(lambda: write_synced_copies(text, copies), None, lambda: shutil.rmtree(copies))
-    return Race(f"`put`, {mebibytes(text)}", entrants, {HDFS: ahead(3), COPIES: within(1.5)})
+    candidates = {store.name: put_candidate(store, text) for store in bench.stores}
+    candidates[COPIES] = Candidate(lambda: write_synced_copies(text, copies), None, lambda: shutil.rmtree(copies))
+    return Comparison(f"`put`, {mebibytes(text)}", candidates, {HDFS: ahead(3), COPIES: within(1.5)})
 
 
 @row
-def cat(bench: Bench, data: Data) -> Race:
+def cat(bench: Bench, data: Data) -> Comparison:
     text = data.text()
 
-    def reading(store: Store) -> Entrant:
+    def cat_candidate(store: Store) -> Candidate:
         command = store.cat_command(store.stored(text))
-        return Entrant(lambda: discard_output(command), lambda _: of_output(command, of_bytes) == local_bytes(text))
+        return Candidate(lambda: discard_output(command), lambda _: of_output(command, of_bytes) == local_bytes(text))
 
-    entrants = {store.name: reading(store) for store in bench.stores}
-    entrants["`cat` of the local file"] = Entrant(lambda: discard_output(["cat", text]), None)
-    return Race(f"`cat`, {mebibytes(text)}", entrants, {HDFS: ahead(4)})
+    candidates = {store.name: cat_candidate(store) for store in bench.stores}
+    candidates["`cat` of the local file"] = Candidate(lambda: discard_output(["cat", text]), None)
+    return Comparison(f"`cat`, {mebibytes(text)}", candidates, {HDFS: ahead(4)})
 
 
 @row
-def small_files(bench: Bench, data: Data) -> Race:
+def small_files(bench: Bench, data: Data) -> Comparison:
     count = data.scaled(SMALL_FILES)
-    entrants = {store.name: putting(store, data.small_files(count)) for store in bench.stores}
-    return Race(f"`put`, {count:,} files of 4 KiB", entrants, {HDFS: ahead(5)})
+    candidates = {store.name: put_candidate(store, data.small_files(count)) for store in bench.stores}
+    return Comparison(f"`put`, {count:,} files of 4 KiB", candidates, {HDFS: ahead(5)})
 
 
 @row
-def ls(bench: Bench, _: Data) -> Race:
+def ls(bench: Bench, _: Data) -> Comparison:
     files = bench.data.small_files(LISTED_FILES)
 
-    def listing(store: Store) -> Entrant:
+    def ls_candidate(store: Store) -> Candidate:
         path = store.stored(files)
-        return Entrant(lambda: store.ls(path), lambda names: names == sorted(file.name for file in files.iterdir()))
+        return Candidate(lambda: store.ls(path), lambda names: names == sorted(file.name for file in files.iterdir()))
 
-    return Race(
-        f"`ls`, {LISTED_FILES} files", {store.name: listing(store) for store in bench.stores}, {HDFS: ahead(50)}
+    return Comparison(
+        f"`ls`, {LISTED_FILES} files", {store.name: ls_candidate(store) for store in bench.stores}, {HDFS: ahead(50)}
     )
 
 
-def putting(store: Store, source: Path) -> Entrant:
+def put_candidate(store: Store, source: Path) -> Candidate:
     read_back = store.cat_directory_command if source.is_dir() else store.cat_command
-    return Entrant(
+    return Candidate(
         run=lambda: store.put(source, "/copy"),
-        agrees=lambda _: of_output(read_back("/copy"), of_bytes) == local_bytes(source),
+        verify=lambda _: of_output(read_back("/copy"), of_bytes) == local_bytes(source),
         reset=lambda: store.delete("/copy"),
     )
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from data import Data, kept
-from race import Entrant, Race, row
+from comparison import Candidate, Comparison, row
+from data import Data, cached
 from report.results import ahead, within
 from systems import duck
 from systems.dfs import DFS, Cluster
@@ -27,27 +27,27 @@ Rows = list[list[str]]
 
 
 @row
-def tpch(bench: Bench, data: Data) -> Race:
+def tpch(bench: Bench, data: Data) -> Comparison:
     directory = generated(data, lambda: bench.example("dfs-tpch", "generate"))
     expected = cache(lambda: answers(directory))
 
-    def entrant(store: Cluster | Hadoop, answer: Callable[[str, str], object]) -> Entrant:
-        def agrees(_: object) -> bool:
+    def candidate(store: Cluster | Hadoop, answer: Callable[[str, str], object]) -> Candidate:
+        def verify(_: object) -> bool:
             with bench.scratch() as scratch:
                 store.get(ANSWERS, scratch / "answers")
                 return all(same_rows(name, read(scratch / "answers" / name), rows) for name, rows in expected().items())
 
-        return Entrant(
+        return Candidate(
             run=lambda: [answer(sql, f"{ANSWERS}/{name}") for name, sql in queries(directory).items()],
-            agrees=agrees,
+            verify=verify,
             reset=lambda: store.delete(ANSWERS),
         )
 
-    entrants = {DFS: entrant(bench.dfs, on_dfs(bench.dfs, directory))}
+    candidates = {DFS: candidate(bench.dfs, on_dfs(bench.dfs, directory))}
     if SPARK in bench.peers:
-        entrants[SPARK] = entrant(bench.hadoop, on_spark(bench.spark, directory))
-    entrants[DUCKDB] = Entrant(lambda: answers(directory), None)
-    return Race(f"TPC-H, scale {data.scale:g}, Parquet, all 22", entrants, {SPARK: ahead(3), DUCKDB: within(2)})
+        candidates[SPARK] = candidate(bench.hadoop, on_spark(bench.spark, directory))
+    candidates[DUCKDB] = Candidate(lambda: answers(directory), None)
+    return Comparison(f"TPC-H, scale {data.scale:g}, Parquet, all 22", candidates, {SPARK: ahead(3), DUCKDB: within(2)})
 
 
 def on_dfs(dfs: Cluster, directory: Path) -> Callable[[str, str], object]:
@@ -89,7 +89,7 @@ def generated(data: Data, generator: Callable[[], Path]) -> Path:
                 )
                 file.unlink()
 
-    return kept(data.path("tpch"), write)
+    return cached(data.path("tpch"), write)
 
 
 def queries(directory: Path) -> dict[str, str]:

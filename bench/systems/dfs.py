@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from settings import DATANODES
-from systems.processes import DIE_WITH_PARENT, Command, Failure, run, wait_until
+from systems.processes import DIE_WITH_PARENT, BenchError, Command, run, wait_until
 from systems.store import Store
 
 DFS = "dfs"
@@ -62,12 +62,12 @@ class Cluster(Store):
 
     def delete(self, path: str) -> None:
         self.run("rm", "-r", "-f", "--skip-trash", path)
-        wait_until("the DataNodes have deleted their replicas", self._holds_no_garbage)
+        wait_until("the DataNodes have deleted their replicas", self._has_no_pending_deletes)
 
     def storage_pids(self) -> list[int]:
         return [*self.pids("namenode").values(), *self.pids("datanode").values()]
 
-    def _holds_no_garbage(self) -> bool:
+    def _has_no_pending_deletes(self) -> bool:
         report = self.report()
         return all(node["replicas"] <= report["blocks"] for node in report["datanodes"])
 
@@ -85,7 +85,7 @@ def running(program: Path, directory: Path, *flags: str) -> Iterator[Cluster]:
         try:
             wait_until("the cluster is ready", lambda: manifest.exists() or process.poll() is not None)
             if process.returncode is not None:
-                raise Failure(f"`dfs up` exited with {process.returncode}")
+                raise BenchError(f"`dfs up` exited with {process.returncode}")
             described = json.loads(manifest.read_text())
             yield Cluster(program, described["namenode"], described["processes"])
         finally:

@@ -8,9 +8,9 @@ from xml.sax.saxutils import escape
 
 import settings
 from systems.dfs import names_in_listing
-from systems.processes import Ask, Command, Daemons, found, free_ports, http, run, wait_until
+from systems.processes import Command, Daemons, Request, free_ports, http, run, url_exists, wait_until
 from systems.store import Store
-from tools import PROGRAMS, fetched
+from tools import PROGRAMS, compat_dependency
 
 HDFS, MAPREDUCE = "HDFS", "MapReduce"
 SERVERS = "org.apache.hadoop.hdfs.server"
@@ -29,7 +29,9 @@ class Hadoop(Store):
 
     def __init__(self, daemons: Daemons) -> None:
         self.daemons, self.directory = daemons, daemons.directory
-        jars = [jar for jar in fetched("classpath").split(":") if not any(word in jar for word in ONLY_FOR_TESTS)]
+        jars = [
+            jar for jar in compat_dependency("classpath").split(":") if not any(word in jar for word in ONLY_FOR_TESTS)
+        ]
         self.version = next(Path(jar).parent.name for jar in jars if "/hadoop-hdfs/" in jar)
         self.classes = self.directory / "classes"
         self.classpath = ":".join([str(self.classes), *jars])
@@ -39,7 +41,7 @@ class Hadoop(Store):
         self._start()
 
     def _configure(self) -> None:
-        places = {
+        locations = {
             "fs.defaultFS": self.url,
             "hadoop.tmp.dir": self.directory / "tmp",
             "mapreduce.jobtracker.staging.root.dir": self.directory / "staging",
@@ -51,7 +53,7 @@ class Hadoop(Store):
         # The daemons need these to exist, and Maven's jars leave their web pages out.
         for pages in ["hdfs", "datanode", "static"]:
             (self.classes / "webapps" / pages).mkdir(parents=True)
-        (self.classes / "core-site.xml").write_text(as_xml(places | settings.HDFS | settings.MAPREDUCE))
+        (self.classes / "core-site.xml").write_text(as_xml(locations | settings.HDFS | settings.MAPREDUCE))
         # These are read after their part's defaults, which would otherwise win.
         for name in ["hdfs-site.xml", "mapred-site.xml"]:
             (self.classes / name).symlink_to("core-site.xml")
@@ -81,9 +83,9 @@ class Hadoop(Store):
     def run_job(self, main: str, *arguments: str) -> None:
         run(self._java(settings.MAPREDUCE_JVM, main, *arguments), cwd=self.directory)
 
-    def namespace_load(self, daemons: Daemons, clients: int) -> Ask:
+    def namespace_load(self, daemons: Daemons, clients: int) -> Request:
         load = self._java(settings.CLIENT_JVM, "NamespaceLoad", self.url, getpass.getuser(), str(clients))
-        return daemons.converse("hdfs-clients", load)
+        return daemons.start_interactive("hdfs-clients", load)
 
     def put(self, source: Path, path: str) -> None:
         run(self.command("-put", *settings.HDFS_PUT, source, path))
@@ -101,7 +103,7 @@ class Hadoop(Store):
         return names_in_listing(run(self.command("-ls", directory)))
 
     def exists(self, path: str) -> bool:
-        return found(self._webhdfs(path, "GETFILESTATUS"))
+        return url_exists(self._webhdfs(path, "GETFILESTATUS"))
 
     def delete(self, path: str) -> None:
         http(self._webhdfs(path, "DELETE&recursive=true"), "DELETE")

@@ -10,12 +10,12 @@ SWITCH_ADDRESS = "10.70.0.254"
 class Network:
     def __init__(self, daemons: Daemons, hosts: int) -> None:
         self.daemons = daemons
-        self.switch = entering(self._hold("switch", ["unshare", "--map-root-user", "--net"]))
+        self.switch = nsenter_prefix(self._hold_namespace("switch", ["unshare", "--map-root-user", "--net"]))
         shell(self.switch, f"ip link add switch type bridge && {bring_up('switch', SWITCH_ADDRESS)}")
         # Each host's address, and what takes a command there.
         self.hosts: dict[str, Command] = {}
         for number in range(1, hosts + 1):
-            self._plug_in(number)
+            self._add_host(number)
 
     def throttle(self, megabits: int) -> None:
         """Limits every cable in both directions."""
@@ -24,22 +24,22 @@ class Network:
             shell(self.switch, f"tc qdisc add dev cable{number} {limit}")
             shell(host, f"tc qdisc add dev eth0 {limit}")
 
-    def _plug_in(self, number: int) -> None:
+    def _add_host(self, number: int) -> None:
         address, cable = f"10.70.0.{number}", f"cable{number}"
-        pid = self._hold(f"host-{number}", [*self.switch, "unshare", "--net"])
+        pid = self._hold_namespace(f"host-{number}", [*self.switch, "unshare", "--net"])
         shell(self.switch, f"ip link add {cable} type veth peer name eth0 netns {pid}")
         shell(self.switch, f"ip link set {cable} master switch up")
-        self.hosts[address] = entering(pid)
+        self.hosts[address] = nsenter_prefix(pid)
         shell(self.hosts[address], bring_up("eth0", address))
 
-    def _hold(self, name: str, unshare: Command) -> int:
+    def _hold_namespace(self, name: str, unshare: Command) -> int:
         """A namespace lasts as long as a process is in it. `cat` starts only once the new one has been made."""
         pid = self.daemons.start(name, ["cat"], prefix=unshare).pid
         self.daemons.wait_until(f"{name} has a network", lambda: Path(f"/proc/{pid}/comm").read_text() == "cat\n")
         return pid
 
 
-def entering(pid: int) -> Command:
+def nsenter_prefix(pid: int) -> Command:
     return ["nsenter", "--user", "--net", "--preserve-credentials", f"--target={pid}"]
 
 

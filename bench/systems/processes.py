@@ -20,15 +20,15 @@ CURL = ["curl", "--silent", "--show-error", "--fail", "--fail-early", "--noproxy
 
 Command = Sequence[str | Path]
 # Sends a line to a program, and gives the line that it answers.
-Ask = Callable[[str], str]
+Request = Callable[[str], str]
 
 
-class Failure(Exception):
+class BenchError(Exception):
     """Something that makes a row's figures worthless."""
 
 
-class OutOfTime(Exception):
-    """Not a `Failure`, which those who wait for a server take as a reason to ask again."""
+class RowTimeout(Exception):
+    """Not a `BenchError`, which those who wait for a server take as a reason to ask again."""
 
 
 def run(command: Command, *, stdin: str = "", cwd: Path | None = None) -> str:
@@ -36,7 +36,7 @@ def run(command: Command, *, stdin: str = "", cwd: Path | None = None) -> str:
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd, check=False)
     if done.returncode != 0:
         words = " ".join(str(word)[:80] for word in command)
-        raise Failure(f"{words} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+        raise BenchError(f"{words} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
     return done.stdout
 
 
@@ -67,7 +67,7 @@ class Daemons(ExitStack):
         self.callback(process.kill)
         return process
 
-    def converse(self, name: str, command: Command) -> Ask:
+    def start_interactive(self, name: str, command: Command) -> Request:
         process = self.start(name, command, answers=True)
 
         def ask(line: str) -> str:
@@ -75,7 +75,7 @@ class Daemons(ExitStack):
             print(line, file=process.stdin, flush=True)
             if answer := process.stdout.readline():
                 return answer.rstrip("\n")
-            raise self._death_of(name)
+            raise self._exit_error(name)
 
         return ask
 
@@ -85,16 +85,16 @@ class Daemons(ExitStack):
         def holds() -> bool:
             for name, process in self.started.items():
                 if process.poll() is not None:
-                    raise self._death_of(name)
+                    raise self._exit_error(name)
             try:
                 return bool(condition())
-            except (OSError, LookupError, Failure):
+            except (OSError, LookupError, BenchError):
                 return False
 
         wait_until(what, holds)
 
-    def _death_of(self, name: str) -> Failure:
-        return Failure(f"{name} has exited:\n{self._log(name).read_text()[-4000:]}")
+    def _exit_error(self, name: str) -> BenchError:
+        return BenchError(f"{name} has exited:\n{self._log(name).read_text()[-4000:]}")
 
     def _log(self, name: str) -> Path:
         return self.directory / f"{name}.log"
@@ -104,7 +104,7 @@ def wait_until(what: str, condition: Callable[[], bool]) -> None:
     deadline = time.monotonic() + DEADLINE_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            raise Failure(f"gave up waiting until {what}")
+            raise BenchError(f"gave up waiting until {what}")
         time.sleep(0.1)
 
 
@@ -113,7 +113,7 @@ def time_limit(seconds: int) -> Iterator[None]:
     """By a signal, since waiting for a process with a timeout polls, and that would show in the shortest times."""
 
     def give_up(*_: object) -> None:
-        raise OutOfTime(f"not finished after {seconds} s")
+        raise RowTimeout(f"not finished after {seconds} s")
 
     signal.signal(signal.SIGALRM, give_up)
     signal.alarm(seconds)
@@ -134,7 +134,7 @@ def output_of(command: Command) -> Iterator[Path]:
             process.kill()
             raise
     if process.returncode != 0:
-        raise Failure(f"{command[0]} exited with {process.returncode}")
+        raise BenchError(f"{command[0]} exited with {process.returncode}")
 
 
 def free_ports(count: int) -> list[int]:
@@ -150,7 +150,7 @@ def http(url: str, method: str = "GET") -> Any:
         return json.loads(answer.read() or "null")
 
 
-def found(url: str) -> bool:
+def url_exists(url: str) -> bool:
     try:
         http(url)
     except urllib.error.HTTPError as error:
@@ -165,7 +165,7 @@ def memory_mib(pid: int, field: str) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
 
 
-def forget_other_clusters() -> None:
+def clear_cluster_environment() -> None:
     """The clusters here are the benchmark's own, with its settings, whatever the caller's variables say."""
     for name in [name for name in os.environ if name.startswith(("DFS_", "HADOOP_", "SPARK_", "PYSPARK_", "WEED_"))]:
         del os.environ[name]

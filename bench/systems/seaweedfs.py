@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 import settings
-from systems.processes import CURL, Command, Daemons, found, free_ports, http, run
+from systems.processes import CURL, Command, Daemons, free_ports, http, run, url_exists
 from systems.store import Store
 
 SEAWEEDFS = "SeaweedFS"
@@ -35,7 +35,7 @@ class SeaweedFs(Store):
     def _takes_uploads(self) -> bool:
         """In a filer's first seconds, one upload may close the connection to the master that the others use."""
         with TemporaryDirectory() as files:
-            for number in range(settings.COPIES_AT_ONCE):
+            for number in range(settings.CONCURRENT_COPIES):
                 Path(files, str(number)).write_text("first")
             self.put(Path(files), "/first")
         self.delete("/first")
@@ -56,7 +56,7 @@ class SeaweedFs(Store):
             f'upload-file = "{file}"\nurl = "{self.url}{target}?{settings.SEAWEEDFS_UPLOAD}"'
             for file, target in targets.items()
         )
-        at_once = ["--parallel", "--parallel-immediate", "--parallel-max", str(settings.COPIES_AT_ONCE)]
+        at_once = ["--parallel", "--parallel-immediate", "--parallel-max", str(settings.CONCURRENT_COPIES)]
         run([*self._curl(uploads), *at_once, "--header", "Expect:"])
 
     def cat_command(self, path: str) -> Command:
@@ -74,7 +74,7 @@ class SeaweedFs(Store):
         return [PurePosixPath(entry["FullPath"]).name for entry in listing["Entries"]]
 
     def exists(self, path: str) -> bool:
-        return found(f"{self.url}{path}?metadata=true")
+        return url_exists(f"{self.url}{path}?metadata=true")
 
     def delete(self, path: str) -> None:
         # Marking the chunks as deleted would go on in the background, and free no space.

@@ -6,7 +6,7 @@ import shlex
 import settings
 from systems.hadoop import Hadoop
 from systems.processes import Command, Daemons, wait_until
-from tools import PROGRAMS, fetched
+from tools import PROGRAMS, compat_dependency
 
 SPARK = "Spark"
 
@@ -14,7 +14,7 @@ SPARK = "Spark"
 class Spark:
     def __init__(self, daemons: Daemons, hdfs: Hadoop) -> None:
         self.hdfs, directory = hdfs, daemons.directory
-        places = {
+        locations = {
             "spark.hadoop.fs.defaultFS": hdfs.url,
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
@@ -24,11 +24,11 @@ class Spark:
         }
         for_hdfs = {f"spark.hadoop.{name}": value for name, value in settings.HDFS.items()}
         session: Command = [
-            fetched("interpreter"),
+            compat_dependency("interpreter"),
             PROGRAMS / "spark_session.py",
-            json.dumps(places | for_hdfs | settings.SPARK),
+            json.dumps(locations | for_hdfs | settings.SPARK),
         ]
-        self._ask = daemons.converse("spark", ["env", "SPARK_LOCAL_IP=127.0.0.1", *session])
+        self._ask = daemons.start_interactive("spark", ["env", "SPARK_LOCAL_IP=127.0.0.1", *session])
         self.version = self._ask(json.dumps({"sql": "SELECT 1"}))
         daemons.callback(self._stop, daemons)
 

@@ -48,21 +48,33 @@ const LIMITS: [(i32, usize); 5] = [(2, 100), (3, 10), (10, 20), (18, 100), (21, 
 
 /// Writes `TABLE.csv`, `TABLE.columns` and `q01.sql` to `q22.sql`.
 pub fn write(scale: f64, dir: &Path) -> io::Result<()> {
-    let odds = Distributions::static_default();
-    let text = TextPool::new((TEXT_POOL_BYTES * scale.clamp(0.005, 1.0)) as i32, odds);
+    let distributions = Distributions::static_default();
+    let text = TextPool::new((TEXT_POOL_BYTES * scale.clamp(0.005, 1.0)) as i32, distributions);
     macro_rules! table {
         ($name:literal, $csv:ident, $generator:expr) => {
             write_table(&dir.join($name), $csv::header(), $generator.iter().map($csv::new))?
         };
     }
-    table!("region", RegionCsv, RegionGenerator::new_with_distributions_and_text_pool(odds, &text));
-    table!("nation", NationCsv, NationGenerator::new_with_distributions_and_text_pool(odds, &text));
-    table!("part", PartCsv, PartGenerator::new_with_distributions_and_text_pool(scale, 1, 1, odds, &text));
-    table!("supplier", SupplierCsv, SupplierGenerator::new_with_distributions_and_text_pool(scale, 1, 1, odds, &text));
+    table!("region", RegionCsv, RegionGenerator::new_with_distributions_and_text_pool(distributions, &text));
+    table!("nation", NationCsv, NationGenerator::new_with_distributions_and_text_pool(distributions, &text));
+    table!("part", PartCsv, PartGenerator::new_with_distributions_and_text_pool(scale, 1, 1, distributions, &text));
+    table!(
+        "supplier",
+        SupplierCsv,
+        SupplierGenerator::new_with_distributions_and_text_pool(scale, 1, 1, distributions, &text)
+    );
     table!("partsupp", PartSuppCsv, PartSuppGenerator::new_with_text_pool(scale, 1, 1, &text));
-    table!("customer", CustomerCsv, CustomerGenerator::new_with_distributions_and_text_pool(scale, 1, 1, odds, &text));
-    table!("orders", OrderCsv, OrderGenerator::new_with_distributions_and_text_pool(scale, 1, 1, odds, &text));
-    table!("lineitem", LineItemCsv, LineItemGenerator::new_with_distributions_and_text_pool(scale, 1, 1, odds, &text));
+    table!(
+        "customer",
+        CustomerCsv,
+        CustomerGenerator::new_with_distributions_and_text_pool(scale, 1, 1, distributions, &text)
+    );
+    table!("orders", OrderCsv, OrderGenerator::new_with_distributions_and_text_pool(scale, 1, 1, distributions, &text));
+    table!(
+        "lineitem",
+        LineItemCsv,
+        LineItemGenerator::new_with_distributions_and_text_pool(scale, 1, 1, distributions, &text)
+    );
     (1..).zip(PARAMETERS).try_for_each(|(n, values)| fs::write(dir.join(format!("q{n:02}.sql")), query(n, values)))
 }
 
