@@ -1,4 +1,4 @@
-"""Timing several systems at the same work."""
+"""Times several systems on the same workload."""
 
 import os
 import sys
@@ -15,11 +15,11 @@ from workbench import Bench, Repeats
 @dataclass(frozen=True)
 class Candidate:
     run: Callable[[], object]
-    # Whether what a run returned, or left behind, is right. A reference has no such check.
+    # Checks a run's return value or its output. None for a reference, which is not checked.
     verify: Callable[[object], bool] | None
     # Removes what a run wrote.
     reset: Callable[[], object] = lambda: None
-    # Its time goes to a new JVM, so a warm-up would leave nothing warm.
+    # Each run starts a new JVM, so a warm-up would have no effect.
     cold: bool = False
 
 
@@ -28,7 +28,7 @@ class Comparison:
     title: str
     candidates: dict[str, Candidate]
     marks: dict[str, Target] = field(default_factory=dict)
-    # If a run is this many calls, its figure is their rate.
+    # The number of calls in one run. If set, the result is a rate instead of a time.
     calls: int | None = None
     warm_ups: int = 1
 
@@ -56,7 +56,7 @@ def warm_up(comparison: Comparison) -> None:
 
 
 def measure(comparison: Comparison, repeats: Repeats) -> Measurement:
-    """The entrants take turns, so that a slow minute of the machine falls on all. Each one's first run is checked."""
+    """Interleaves the candidates, so that machine noise affects all alike. Verifies each one's first run."""
     samples: dict[str, list[float]] = {name: [] for name in comparison.candidates}
     candidates = dict(comparison.candidates)
     for turn in range(repeats.runs):
@@ -75,7 +75,7 @@ def measure(comparison: Comparison, repeats: Repeats) -> Measurement:
 
 
 def timed(work: Callable[[], object]) -> tuple[float, object]:
-    # Nobody pays for writing back what another left in the page cache.
+    # Flush first, so that no run pays for writing back another's dirty pages.
     os.sync()
     began = time.perf_counter()
     result = work()

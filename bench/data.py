@@ -76,7 +76,7 @@ class Data:
 
 
 def cached(path: Path, write: Callable[[Path], None]) -> Path:
-    """A file or a directory, which appears only once it is whole."""
+    """Generates a file or a directory if it is missing. The rename makes it appear atomically."""
     if not path.exists():
         print(f"generating {path}", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -125,7 +125,9 @@ def products() -> Iterator[bytes]:
 def visits(size: int) -> Iterator[bytes]:
     """At least `size` bytes of rows of id, visitor, amount and note. Most visitors come only once or twice."""
     random = np.random.default_rng(SEED)
-    vocabulary, first, visitors = words(random, VOCABULARY), 1, size // 100
+    vocabulary = words(random, VOCABULARY)
+    first = 1
+    visitors = size // 100
     while size > 0:
         ids = np.arange(first, first + BATCH_ROWS)
         # Multiplying by a large odd number spreads the names over 16 digits.
@@ -133,7 +135,8 @@ def visits(size: int) -> Iterator[bytes]:
         amount = random.integers(1, 10_000, size=len(ids))
         note = np.hstack([vocabulary[column] for column in random.integers(VOCABULARY, size=(10, len(ids)))])
         chunk = lines([digits(ids), digits(visitor), digits(amount), note], ",")
-        first, size = first + len(ids), size - len(chunk)
+        first += len(ids)
+        size -= len(chunk)
         yield chunk
 
 

@@ -1,4 +1,4 @@
-"""Telling whether two large outputs are the same, without keeping either."""
+"""Fingerprints, which compare two large outputs without keeping either."""
 
 import hashlib
 from collections.abc import Callable
@@ -16,7 +16,7 @@ def of_bytes(file: Path) -> object:
 
 
 def of_lines(file: Path) -> object:
-    """The same for any order of the same lines."""
+    """Independent of the order of the lines."""
     return duck.execute(f"SELECT count(*), sum(hash(line)) FROM read_csv($file, {duck.LINES})", file=file)
 
 

@@ -66,10 +66,11 @@ def main() -> None:
 
 
 def run_section(section: str, options: argparse.Namespace) -> list[str]:
-    """Gives the rows that failed. They do not stop the others, which get new servers."""
+    """Returns the rows that failed. The rows after a failure still run, on new servers."""
     chosen = [name for name in SECTIONS[section] if not options.only or {name, section} & {*options.only}]
     peers = [peer for peer in PEERS if options.peers is None or peer.lower() in options.peers]
-    data, repeats = Data(options.cache, options.scale), Repeats(options.runs, options.once_if_over)
+    data = Data(options.cache, options.scale)
+    repeats = Repeats(options.runs, options.once_if_over)
     failed = []
     while chosen:
         with Bench(options.dfs, data, repeats, peers) as bench:
@@ -91,7 +92,8 @@ def run_row(name: str, row: Row, bench: Bench, options: argparse.Namespace) -> b
         expected = isinstance(error, BenchError | RowTimeout)
         print(f"bench: {name} failed: {error if expected else traceback.format_exc()}", file=sys.stderr)
         return False
-    seconds, now = round(time.monotonic() - began, 1), datetime.now(UTC).isoformat(timespec="seconds")
+    seconds = round(time.monotonic() - began, 1)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
     results.save(options.results, name, Result(now, seconds, machine(), {**bench.versions}, measurements))
     print(f"{tables.markdown(measurements)}The row took {seconds} s.\n", file=sys.stderr)
     return True
@@ -108,10 +110,15 @@ def machine() -> str:
     return f"{CORES} cores ({model or platform.machine()}) and {gibibytes:.0f} GiB"
 
 
+def absolute(path: str) -> Path:
+    return Path(path).absolute()
+
+
 def parse_options() -> argparse.Namespace:
     names = [*dict.fromkeys(name for section, rows in SECTIONS.items() for name in [section, *rows])]
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    add, absolute = parser.add_argument, lambda path: Path(path).absolute()
+    add = parser.add_argument
+
     add("--only", nargs="+", action="extend", choices=names, metavar="ROW", help=f"some of: {', '.join(names)}")
     add("--peers", nargs="*", choices=[peer.lower() for peer in PEERS], help="only these, or none; DuckDB always runs")
     add("--scale", type=float, default=1, help="the share of the full data to use (default: 1)")

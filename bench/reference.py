@@ -1,4 +1,4 @@
-"""What a job must write, as DuckDB works it out from the local files."""
+"""A job's expected output, which DuckDB computes from the local files."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ CONCURRENT_COPIES = 32
 # The quickest collector, and heaps that are small enough to be fair when memory is compared.
 NAMENODE_JVM = ["-XX:+UseParallelGC", "-Xmx1g"]
 DATANODE_JVM = ["-XX:+UseParallelGC", "-Xmx512m"]
-# A shell command is over before the second compiler pays off.
+# A shell command exits before the C2 compiler pays off.
 SHELL_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 CLIENT_JVM = ["-XX:+UseParallelGC", "-Xms1g"]
 MAPREDUCE_JVM = ["-XX:+UseParallelGC", f"-Xms{CORES}g", f"-Xmx{2 * CORES}g"]
@@ -27,7 +27,7 @@ HDFS = {
     "dfs.namenode.handler.count": 32,
     "dfs.client-write-packet-size": 256 << 10,
     "io.file.buffer.size": 128 << 10,
-    # Deleted replicas go at once, between two measurements.
+    # Delete replicas promptly, so that it happens between measurements.
     "dfs.heartbeat.interval": 1,
     "dfs.namenode.redundancy.interval.seconds": 1,
     "dfs.namenode.invalidate.work.pct.per.iteration": 1,

@@ -1,4 +1,4 @@
-"""What a row has to work with. Each system is started when a row first asks for it, and then serves the later ones."""
+"""The systems that rows use. Each starts when a row first needs it, and is reused by later rows."""
 
 import sys
 import tempfile
@@ -20,21 +20,24 @@ from systems.seaweedfs import SEAWEEDFS, SeaweedFs
 from systems.spark import SPARK, Spark
 from systems.store import Store
 
-# Those that can be left out. DuckDB cannot, since its answers are the reference.
+# The optional peers. DuckDB is not one, because its answers are the reference.
 PEERS = [HDFS, MAPREDUCE, SPARK, SEAWEEDFS]
 
 
 @dataclass(frozen=True)
 class Repeats:
     runs: int
-    # A system whose first run takes more seconds than this gets no other.
+    # A system whose first run takes more seconds than this is not run again.
     once_if_over: float
 
 
 class Bench(ExitStack):
     def __init__(self, program_override: Path | None, data: Data, repeats: Repeats, peers: list[str]) -> None:
         super().__init__()
-        self.program_override, self.data, self.repeats, self.peers = program_override, data, repeats, peers
+        self.program_override = program_override
+        self.data = data
+        self.repeats = repeats
+        self.peers = peers
         self.program = program_override or tools.build("--bin=dfs")
         self.versions = {DFS: run([self.program, "--version"]).split()[1], DUCKDB: duckdb.__version__}
         self.work = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=data.directory)))

@@ -11,7 +11,7 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
-/** What client/examples/namespace_load.rs does, through Hadoop's client, with the same arguments and orders. */
+/** What client/examples/namespace_load.rs does, through Hadoop's client, with the same arguments and requests. */
 public final class NamespaceLoad {
     public static void main(String[] arguments) throws Exception {
         List<FileSystem> clients = new ArrayList<>();

@@ -4,13 +4,15 @@ import sys
 
 
 def main() -> None:
-    current, total = None, 0
+    current = None
+    total = 0
     for line in sys.stdin:
         word, _, count = line.partition("\t")
         if word != current:
             if current is not None:
                 sys.stdout.write(f"{current}\t{total}\n")
-            current, total = word, 0
+            current = word
+            total = 0
         total += int(count)
     if current is not None:
         sys.stdout.write(f"{current}\t{total}\n")

@@ -31,7 +31,8 @@ def svg(measurements: list[Measurement]) -> str:
     leads = [each.lead(baseline) for each, baselines in compared for baseline in baselines]
     leads += [target.lead for each, _ in compared for target in each.marks.values()]
     axis = Axis(math.floor(math.log10(min([0.1, *leads]))), math.ceil(math.log10(max([10, *leads]))))
-    bars, y = [], TOP
+    bars = []
+    y = TOP
     for measurement, baselines in compared:
         bars.append(text(12, y, measurement.title))
         for baseline in baselines:
@@ -56,13 +57,15 @@ def svg(measurements: list[Measurement]) -> str:
 
 def grid(axis: Axis, bottom: int) -> Iterator[str]:
     for power in range(axis.low, axis.high + 1):
-        x, label = axis.x(10.0**power), f"{10**power}×" if power > 0 else f"1/{10**-power}" if power else "even"
+        x = axis.x(10.0**power)
+        label = f"{10**power}×" if power > 0 else f"1/{10**-power}" if power else "even"
         yield f'<path d="M{x} {TOP - 16}V{bottom}" stroke="{GRID if power else INK}"/>'
         yield text(x, TOP - 22, label, "middle")
 
 
 def bar(measurement: Measurement, baseline: str, axis: Axis, y: int) -> Iterator[str]:
-    lead, target = measurement.lead(baseline), measurement.marks.get(baseline)
+    lead = measurement.lead(baseline)
+    target = measurement.marks.get(baseline)
     yield text(BASELINES_END, y, baseline, "end")
     yield f'<path d="M{axis.x(1)} {y - 4}H{axis.x(lead)}" stroke="{WIN if lead >= 1 else LOSS}" stroke-width="12"/>'
     if target:

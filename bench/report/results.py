@@ -1,4 +1,4 @@
-"""Measurements, their marks, and the file that keeps the latest of each row."""
+"""Measurements, their targets (marks, in the docs), and the file that keeps each row's latest result."""
 
 import json
 import statistics
@@ -13,7 +13,7 @@ Unit = Literal["s", "calls/s", "MiB"]
 
 @dataclass(frozen=True)
 class Target:
-    # The least that `Measurement.lead` may be.
+    # The minimum for `Measurement.lead`. The field names here are the keys of the results file.
     lead: float
 
 
@@ -29,19 +29,20 @@ def within(times: float) -> Target:
 class Measurement:
     title: str
     unit: Unit
-    # For dfs, and for whatever it is compared with.
+    # By system: dfs and its baselines.
     samples: dict[str, list[float]]
     marks: dict[str, Target] = field(default_factory=dict)
-    # The most that any sample of dfs may be.
+    # An upper bound for every sample of dfs.
     limit: float | None = None
 
     def baselines(self) -> list[str]:
-        """Those that were measured, and those that a mark names."""
+        """The systems other than dfs that were measured, or that a target names."""
         return [name for name in {**self.samples, **self.marks} if name != DFS]
 
     def lead(self, baseline: str) -> float:
         """How many times better the median of dfs is. Below 1, it is worse."""
-        ours, theirs = statistics.median(self.samples[DFS]), statistics.median(self.samples[baseline])
+        ours = statistics.median(self.samples[DFS])
+        theirs = statistics.median(self.samples[baseline])
         return ours / theirs if self.unit == "calls/s" else theirs / ours
 
     def meets(self, baseline: str) -> bool:

@@ -28,10 +28,8 @@ def comparisons(measurement: Measurement) -> Iterator[list[str]]:
     for baseline in measurement.baselines():
         target = describe_target(measurement.marks[baseline].lead, unit) if baseline in measurement.marks else ""
         if baseline in measurement.samples:
-            theirs, lead = (
-                spread(measurement.samples[baseline], unit),
-                describe_speedup(measurement.lead(baseline), unit),
-            )
+            theirs = spread(measurement.samples[baseline], unit)
+            lead = describe_speedup(measurement.lead(baseline), unit)
             yield [*ours, baseline, theirs, lead, target and verdict(target, measurement.meets(baseline))]
         else:
             yield [*ours, baseline, "left out", "", target]
@@ -39,7 +37,9 @@ def comparisons(measurement: Measurement) -> Iterator[list[str]]:
 
 
 def figure_alone(measurement: Measurement) -> list[str]:
-    samples, limit, unit = measurement.samples[DFS], measurement.limit, measurement.unit
+    samples = measurement.samples[DFS]
+    limit = measurement.limit
+    unit = measurement.unit
     target = "" if limit is None else verdict(f"at most {limit:g} {unit}", max(samples) <= limit)
     return [measurement.title, spread(samples, unit), target]
 

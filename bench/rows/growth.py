@@ -50,7 +50,8 @@ def of_tasks(bench: Bench) -> Iterator[Measurement]:
     dfs = bench.dfs
 
     def count_in_tiny_splits(data: Data) -> Candidate:
-        text, tasks = data.tenth().text(), data.scaled(TASKS)
+        text = data.tenth().text()
+        tasks = data.scaled(TASKS)
         spec = line_count_spec({"path": dfs.stored(text), "split_size": text.stat().st_size // tasks})
 
         def work() -> None:

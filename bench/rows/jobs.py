@@ -26,7 +26,7 @@ ORDERS = "id bigint, day string, product int, amount int"
 PRODUCTS = "id int, name string"
 JOIN = "SELECT o.*, p.name FROM {orders} o LEFT JOIN {products} p ON o.product = p.id"
 SORT = "SELECT * FROM {orders} ORDER BY amount, id"
-# Cutting at single spaces is less than `words` does, but it is enough here, and far quicker for the peers.
+# Splitting at single spaces does less than `words`, but it is enough here, and far quicker for the peers.
 DUCKDB_WORDS = f"SELECT unnest(string_split(line, ' ')) AS word FROM read_csv($text, {duck.LINES})"
 SPARK_WORDS = "SELECT explode(split(value, ' ')) AS word FROM text"
 
@@ -37,7 +37,8 @@ def word_count(bench: Bench, data: Data) -> Comparison:
     counts = word_count_reference(bench, text)
     candidates = word_count_candidates(bench, text, counts) | {DUCKDB: counts.candidate()}
     if MAPREDUCE in bench.peers:
-        hadoop, path = bench.hadoop, bench.hadoop.stored(text)
+        hadoop = bench.hadoop
+        path = bench.hadoop.stored(text)
         candidates[MAPREDUCE] = replace(
             counts.job_candidate(hadoop, lambda: hadoop.run_job("WordCount", path, OUTPUT)), cold=True
         )
@@ -55,7 +56,9 @@ def one_line(bench: Bench, _: Data) -> Comparison:
 
 @row
 def join(bench: Bench, data: Data) -> Comparison:
-    orders, products, dfs = data.orders(), data.products(), bench.dfs
+    orders = data.orders()
+    products = data.products()
+    dfs = bench.dfs
     query = JOIN.format(orders=read_csv("orders", ORDERS), products=read_csv("products", PRODUCTS))
     joined = Reference(query, {"orders": orders, "products": products}, bench.work / "result", ",")
     spec = {
@@ -89,8 +92,11 @@ def sort(bench: Bench, data: Data) -> Comparison:
 @row
 def streaming(bench: Bench, data: Data) -> Comparison:
     """On a quarter of the text in blocks of a quarter the size, so that there are as many tasks."""
-    text, dfs = replace(data, scale=data.scale / 4).text(), bench.dfs
-    counts, path, small_blocks = word_count_reference(bench, text), input_path(text), ["-D", "dfs.blocksize=32m"]
+    text = replace(data, scale=data.scale / 4).text()
+    dfs = bench.dfs
+    counts = word_count_reference(bench, text)
+    path = input_path(text)
+    small_blocks = ["-D", "dfs.blocksize=32m"]
     mapper, reducer = (
         shlex.join([sys.executable, str(PROGRAMS / name)]) for name in ["split_words.py", "sum_counts.py"]
     )
@@ -101,7 +107,8 @@ def streaming(bench: Bench, data: Data) -> Comparison:
         DFS: counts.job_candidate(dfs, lambda: run([dfs.program, "job", "streaming", "--namenode", dfs.url, *job]))
     }
     if MAPREDUCE in bench.peers:
-        hadoop, main = bench.hadoop, "org.apache.hadoop.streaming.HadoopStreaming"
+        hadoop = bench.hadoop
+        main = "org.apache.hadoop.streaming.HadoopStreaming"
         run(hadoop.command(*small_blocks, "-put", text, path))
         candidates[STREAMING] = replace(counts.job_candidate(hadoop, lambda: hadoop.run_job(main, *job)), cold=True)
     return Comparison(f"Python streaming word count, {mebibytes(text)}", candidates, {STREAMING: ahead(2)})
@@ -137,7 +144,8 @@ def sort_reference(bench: Bench, data: Data) -> Reference:
 
 
 def sort_candidate(dfs: Cluster, data: Data, in_order: Reference) -> Candidate:
-    source, output = csv_source(dfs, data.orders(), ORDERS), {"path": OUTPUT, "format": "csv"}
+    source = csv_source(dfs, data.orders(), ORDERS)
+    output = {"path": OUTPUT, "format": "csv"}
     return in_order.job_candidate(
         dfs, lambda: dfs.run_job({"input": source, "sql": SORT.format(orders="input"), "output": output})
     )

@@ -1,4 +1,4 @@
-"""What running tasks beside their data buys: one job over slow links, with the scheduler's placement on and off."""
+"""The gain from data locality: one job over slow links, with locality-aware scheduling on and off."""
 
 import json
 from collections.abc import Iterator
@@ -22,7 +22,8 @@ SCHEDULER_FLAGS = {DFS: [], OFF: ["--ignore-locality"]}
 def locality(bench: Bench) -> Iterator[Measurement]:
     """Two clusters share the hosts and take turns. Blocks have one replica, since with three every task is local."""
     text = bench.data.text()
-    counts, block_size = word_count_reference(bench, text), (text.stat().st_size // BLOCKS // 512 + 1) * 512
+    counts = word_count_reference(bench, text)
+    block_size = (text.stat().st_size // BLOCKS // 512 + 1) * 512
     remote_mib: dict[str, list[float]] = {name: [] for name in SCHEDULER_FLAGS}
     with bench.scratch() as scratch, Daemons(scratch) as daemons:
         network = Network(daemons, HOSTS)

@@ -18,7 +18,7 @@ TARGET_MIB = 100
 SECONDS_BETWEEN_SAMPLES = 2
 PRESENT_FILE_PAGE = 1 << 63 | 1 << 61
 
-# A child's peak starts at its parent's, and this process is large. So a bare interpreter starts the child, and no
+# A child inherits its parent's peak RSS, and this process is large. So a bare interpreter starts the child, and no
 # figure is lower than that interpreter's own few MiB.
 REPORT_PEAK = """
 import os, sys
@@ -30,7 +30,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 
 
 def idle(bench: Bench) -> Iterator[Measurement]:
-    """Of servers that have had no work yet, so this row comes first."""
+    """Measures servers that have had no work yet, so this row must come first."""
     summed: dict[str, list[float]] = {store.name: [] for store in bench.stores}
     together: dict[str, list[float]] = {store.name: [] for store in bench.stores}
     for _ in range(bench.repeats.runs):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from comparison import Candidate, Comparison, measure, warm_up
 from report.results import Measurement, ahead
 from systems.hadoop import HDFS
-from systems.processes import Daemons, Request
+from systems.processes import Daemons, LineRpc
 from systems.store import Store
 from workbench import Bench
 
@@ -19,14 +19,15 @@ STATS = 3_000
 def create_and_stat(bench: Bench) -> Iterator[Measurement]:
     with bench.scratch() as scratch, Daemons(scratch) as daemons:
         ours = [str(bench.example("dfs-client", "namespace_load")), bench.dfs.url, getpass.getuser(), str(CLIENTS)]
-        loads: list[tuple[Store, Request]] = [(bench.dfs, daemons.start_interactive("dfs-clients", ours))]
+        loads: list[tuple[Store, LineRpc]] = [(bench.dfs, daemons.start_interactive("dfs-clients", ours))]
         if HDFS in bench.peers:
             loads.append((bench.hadoop, bench.hadoop.namespace_load(daemons, CLIENTS)))
-        files, stats = bench.data.scaled(CREATES), bench.data.scaled(STATS)
+        files = bench.data.scaled(CREATES)
+        stats = bench.data.scaled(STATS)
 
         candidates = {store.name: create_candidate(store, ask, files) for store, ask in loads}
         create = Comparison(f"create and close, {CLIENTS} clients", candidates, {HDFS: ahead(3)}, calls=CLIENTS * files)
-        # A JVM needs thousands of calls to compile their path, so these warm up at full size.
+        # The JIT needs thousands of calls, so these warm up at full size.
         warm_up(create)
         yield measure(create, bench.repeats)
 
@@ -40,7 +41,7 @@ def create_and_stat(bench: Bench) -> Iterator[Measurement]:
             candidate.reset()
 
 
-def create_candidate(store: Store, ask: Request, files: int) -> Candidate:
+def create_candidate(store: Store, ask: LineRpc, files: int) -> Candidate:
     return Candidate(
         run=lambda: ask(f"create /empty {files} {files}"),
         verify=lambda _: ask(f"stat /empty {files} {files}") == str(CLIENTS * files),
@@ -48,5 +49,5 @@ def create_candidate(store: Store, ask: Request, files: int) -> Candidate:
     )
 
 
-def stat_candidate(ask: Request, files: int, calls: int) -> Candidate:
+def stat_candidate(ask: LineRpc, files: int, calls: int) -> Candidate:
     return Candidate(lambda: ask(f"stat /empty {files} {calls}"), lambda found: found == str(CLIENTS * calls))

@@ -23,7 +23,8 @@ LISTED_FILES = 10
 
 @row
 def put(bench: Bench, data: Data) -> Comparison:
-    text, copies = data.text(), bench.work / "copies"
+    text = data.text()
+    copies = bench.work / "copies"
     candidates = {store.name: put_candidate(store, text) for store in bench.stores}
     candidates[COPIES] = Candidate(lambda: write_synced_copies(text, copies), None, lambda: shutil.rmtree(copies))
     return Comparison(f"`put`, {mebibytes(text)}", candidates, {HDFS: ahead(3), COPIES: within(1.5)})

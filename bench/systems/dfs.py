@@ -21,7 +21,7 @@ class Cluster(Store):
     program: Path
     url: str
     processes: list[dict[str, Any]] = field(default_factory=list)
-    # What takes a client into the cluster's network.
+    # The command prefix that enters the cluster's network namespace.
     prefix: Command = ()
     name = DFS
 
@@ -35,7 +35,7 @@ class Cluster(Store):
         return run(self.command(*arguments))
 
     def run_job(self, spec: Mapping[str, object]) -> dict[str, int]:
-        """Gives the job's counters."""
+        """Returns the job's counters."""
         reports = run(self.command("job", "run", "-", "--json"), stdin=json.dumps(spec))
         return dict(json.loads(reports.splitlines()[-1])["counters"])
 
@@ -80,7 +80,8 @@ def names_in_listing(listing: str) -> list[str]:
 @contextmanager
 def running(program: Path, directory: Path, *flags: str) -> Iterator[Cluster]:
     up = [str(program), "up", f"--dir={directory}", f"--datanodes={DATANODES}", "--port=0", "--rpc-port=0", *flags]
-    manifest, environment = directory / "cluster.json", {"RUST_LOG": "warn,openraft=off", **os.environ}
+    manifest = directory / "cluster.json"
+    environment = {"RUST_LOG": "warn,openraft=off", **os.environ}
     with subprocess.Popen([*DIE_WITH_PARENT, *up], stdout=subprocess.DEVNULL, env=environment) as process:
         try:
             wait_until("the cluster is ready", lambda: manifest.exists() or process.poll() is not None)

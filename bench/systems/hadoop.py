@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 import settings
 from systems.dfs import names_in_listing
-from systems.processes import Command, Daemons, Request, free_ports, http, run, url_exists, wait_until
+from systems.processes import Command, Daemons, LineRpc, free_ports, http, run, url_exists, wait_until
 from systems.store import Store
 from tools import PROGRAMS, compat_dependency
 
@@ -28,7 +28,8 @@ class Hadoop(Store):
     name = HDFS
 
     def __init__(self, daemons: Daemons) -> None:
-        self.daemons, self.directory = daemons, daemons.directory
+        self.daemons = daemons
+        self.directory = daemons.directory
         jars = [
             jar for jar in compat_dependency("classpath").split(":") if not any(word in jar for word in ONLY_FOR_TESTS)
         ]
@@ -54,7 +55,8 @@ class Hadoop(Store):
         for pages in ["hdfs", "datanode", "static"]:
             (self.classes / "webapps" / pages).mkdir(parents=True)
         (self.classes / "core-site.xml").write_text(as_xml(locations | settings.HDFS | settings.MAPREDUCE))
-        # These are read after their part's defaults, which would otherwise win.
+        # Hadoop reads these after hdfs-default.xml and mapred-default.xml, which would otherwise override
+        # core-site.xml.
         for name in ["hdfs-site.xml", "mapred-site.xml"]:
             (self.classes / name).symlink_to("core-site.xml")
         (self.classes / "log4j.properties").write_text(LOGGING)
@@ -62,7 +64,8 @@ class Hadoop(Store):
         run([*javac, "-d", self.classes, *PROGRAMS.glob("*.java")])
 
     def _start(self) -> None:
-        namenode, datanode = f"{SERVERS}.namenode.NameNode", f"{SERVERS}.datanode.DataNode"
+        namenode = f"{SERVERS}.namenode.NameNode"
+        datanode = f"{SERVERS}.datanode.DataNode"
         run(self._java(settings.SHELL_JVM, namenode, "-format", "-nonInteractive"))
         self.servers = [self.daemons.start("namenode", self._java(settings.NAMENODE_JVM, namenode))]
         for index in range(settings.DATANODES):
@@ -83,7 +86,7 @@ class Hadoop(Store):
     def run_job(self, main: str, *arguments: str) -> None:
         run(self._java(settings.MAPREDUCE_JVM, main, *arguments), cwd=self.directory)
 
-    def namespace_load(self, daemons: Daemons, clients: int) -> Request:
+    def namespace_load(self, daemons: Daemons, clients: int) -> LineRpc:
         load = self._java(settings.CLIENT_JVM, "NamespaceLoad", self.url, getpass.getuser(), str(clients))
         return daemons.start_interactive("hdfs-clients", load)
 
@@ -121,7 +124,7 @@ class Hadoop(Store):
             return False
 
     def _webhdfs(self, path: str, operation: str) -> str:
-        """For what is not timed, since it needs no new JVM."""
+        """For untimed calls, because WebHDFS needs no new JVM."""
         return f"http://127.0.0.1:{self.http_port}/webhdfs/v1{path}?user.name={getpass.getuser()}&op={operation}"
 
 

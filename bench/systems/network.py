@@ -1,4 +1,4 @@
-"""Hosts on a switch, each a network namespace. They lie in a user namespace, and have no way out of it."""
+"""Hosts on a bridge, each a network namespace. They are inside a user namespace, with no route out."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ class Network:
         self.daemons = daemons
         self.switch = nsenter_prefix(self._hold_namespace("switch", ["unshare", "--map-root-user", "--net"]))
         shell(self.switch, f"ip link add switch type bridge && {bring_up('switch', SWITCH_ADDRESS)}")
-        # Each host's address, and what takes a command there.
+        # Each host's address, and the command prefix that enters its namespace.
         self.hosts: dict[str, Command] = {}
         for number in range(1, hosts + 1):
             self._add_host(number)
@@ -25,7 +25,8 @@ class Network:
             shell(host, f"tc qdisc add dev eth0 {limit}")
 
     def _add_host(self, number: int) -> None:
-        address, cable = f"10.70.0.{number}", f"cable{number}"
+        address = f"10.70.0.{number}"
+        cable = f"cable{number}"
         pid = self._hold_namespace(f"host-{number}", [*self.switch, "unshare", "--net"])
         shell(self.switch, f"ip link add {cable} type veth peer name eth0 netns {pid}")
         shell(self.switch, f"ip link set {cable} master switch up")

@@ -14,25 +14,25 @@ from pathlib import Path
 from typing import Any
 
 DEADLINE_SECONDS = 180
-# Even if the benchmark is killed outright.
+# Kills a child even if the benchmark itself gets SIGKILL.
 DIE_WITH_PARENT = ["setpriv", "--pdeathsig=KILL"]
 CURL = ["curl", "--silent", "--show-error", "--fail", "--fail-early", "--noproxy", "*"]
 
 Command = Sequence[str | Path]
-# Sends a line to a program, and gives the line that it answers.
-Request = Callable[[str], str]
+# Sends a line to a program, and returns its one-line reply.
+LineRpc = Callable[[str], str]
 
 
 class BenchError(Exception):
-    """Something that makes a row's figures worthless."""
+    """A failure that invalidates a row's measurements."""
 
 
 class RowTimeout(Exception):
-    """Not a `BenchError`, which those who wait for a server take as a reason to ask again."""
+    """Not a `BenchError`, because `Daemons.wait_until` catches those and retries."""
 
 
 def run(command: Command, *, stdin: str = "", cwd: Path | None = None) -> str:
-    """Gives the command's output. What it logs is shown only if it fails."""
+    """Returns the command's output. Its log is shown only if it fails."""
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd, check=False)
     if done.returncode != 0:
         words = " ".join(str(word)[:80] for word in command)
@@ -67,7 +67,7 @@ class Daemons(ExitStack):
         self.callback(process.kill)
         return process
 
-    def start_interactive(self, name: str, command: Command) -> Request:
+    def start_interactive(self, name: str, command: Command) -> LineRpc:
         process = self.start(name, command, answers=True)
 
         def ask(line: str) -> str:
@@ -110,7 +110,7 @@ def wait_until(what: str, condition: Callable[[], bool]) -> None:
 
 @contextmanager
 def time_limit(seconds: int) -> Iterator[None]:
-    """By a signal, since waiting for a process with a timeout polls, and that would show in the shortest times."""
+    """Uses SIGALRM, because `subprocess` timeouts poll, which would distort the shortest times."""
 
     def give_up(*_: object) -> None:
         raise RowTimeout(f"not finished after {seconds} s")
@@ -166,6 +166,6 @@ def memory_mib(pid: int, field: str) -> float:
 
 
 def clear_cluster_environment() -> None:
-    """The clusters here are the benchmark's own, with its settings, whatever the caller's variables say."""
+    """Keeps the caller's variables from configuring the benchmark's clusters."""
     for name in [name for name in os.environ if name.startswith(("DFS_", "HADOOP_", "SPARK_", "PYSPARK_", "WEED_"))]:
         del os.environ[name]

@@ -17,7 +17,8 @@ class SeaweedFs(Store):
     name = SEAWEEDFS
 
     def __init__(self, daemons: Daemons, program: Path) -> None:
-        self.daemons, self.program = daemons, program
+        self.daemons = daemons
+        self.program = program
         self.version = run([program, "version"]).split()[2]
         self._ports = free_ports(2 * (settings.DATANODES + 2))
         port, grpc_port = self._start("master", "master", "-mdir", *settings.SEAWEEDFS_MASTER)
@@ -42,7 +43,9 @@ class SeaweedFs(Store):
         return True
 
     def _start(self, name: str, role: str, directory_flag: str, *flags: str) -> tuple[int, int]:
-        directory, port, grpc_port = self.daemons.directory / name, self._ports.pop(), self._ports.pop()
+        directory = self.daemons.directory / name
+        port = self._ports.pop()
+        grpc_port = self._ports.pop()
         directory.mkdir()
         address = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-port={port}", f"-port.grpc={grpc_port}"]
         self.daemons.start(

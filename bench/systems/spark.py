@@ -13,7 +13,8 @@ SPARK = "Spark"
 
 class Spark:
     def __init__(self, daemons: Daemons, hdfs: Hadoop) -> None:
-        self.hdfs, directory = hdfs, daemons.directory
+        self.hdfs = hdfs
+        directory = daemons.directory
         locations = {
             "spark.hadoop.fs.defaultFS": hdfs.url,
             "spark.driver.host": "127.0.0.1",

@@ -29,7 +29,7 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, path: str) -> None:
-        """Returns once the servers have done all that this causes, so that it falls in no measurement."""
+        """Returns once the servers have finished deleting, so that the work does not affect a measurement."""
 
     @abstractmethod
     def storage_pids(self) -> list[int]:

@@ -107,7 +107,7 @@ fn query(number: i32, values: &str) -> String {
         }
         _ => template.replace(';', "").replace("day (3)", "day"),
     };
-    // From the last, so that `:1` is not found in `:10`.
+    // Replace the highest number first, so that `:1` does not match inside `:10`.
     for (index, value) in values.split(',').collect::<Vec<_>>().into_iter().enumerate().rev() {
         sql = sql.replace(&format!(":{}", index + 1), value);
     }
