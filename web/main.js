@@ -1,4 +1,4 @@
-// Puts the page together, and shows the view that the address names.
+// The entry point: builds the page, and shows the view that the URL names.
 
 import { unauthorized } from "./app/api.js";
 import { h } from "./app/dom.js";
@@ -45,7 +45,9 @@ function show() {
   if (!path) return navigate(link("/files"), { replace: true });
   if (path === shown.path) return shown.update();
   shown.stop.abort();
-  const [root, stop, isFirst] = [h("div.stack"), new AbortController(), !shown.path];
+  const root = h("div.stack");
+  const stop = new AbortController();
+  const isFirst = !shown.path;
   main.replaceChildren(root);
   if (!isFirst) main.focus({ preventScroll: true });
   scrollTo(0, 0);

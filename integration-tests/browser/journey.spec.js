@@ -81,7 +81,8 @@ test("every view fits a phone", async ({ page, cluster }) => {
 });
 
 test("the theme follows the system until it is chosen", async ({ page }) => {
-  const [light, dark] = ["rgb(246, 247, 249)", "rgb(14, 17, 22)"];
+  const light = "rgb(246, 247, 249)";
+  const dark = "rgb(14, 17, 22)";
   await page.goto("/");
   await expect(page.locator("html")).toHaveCSS("background-color", light);
   await page.emulateMedia({ colorScheme: "dark" });

@@ -25,7 +25,8 @@ async function fill(cluster) {
 /** Runs in the page. */
 async function timeTo(query) {
   const firstName = () => document.querySelector("a.entry").textContent;
-  const [before, start] = [firstName(), performance.now()];
+  const before = firstName();
+  const start = performance.now();
   location.hash = `/files/large?${query}`;
   while (firstName() === before) await new Promise(requestAnimationFrame);
   await new Promise(requestAnimationFrame);

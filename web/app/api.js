@@ -20,7 +20,7 @@ export class ApiError extends Error {
   }
 
   /**
-   * For `catch`: gives a refusal as a value, and lets a bug go on.
+   * For `catch`: returns an API error as a value, and rethrows anything else, which is a bug.
    * @param {unknown} error
    */
   static caught(error) {
@@ -31,7 +31,7 @@ export class ApiError extends Error {
 
 const unauthorizedController = new AbortController();
 
-/** Fires once the cluster wants a token, or another than the one it was given. Its reason is the refusal. */
+/** Aborts on the first 401, when the token is missing or rejected. Its reason is that error. */
 export const unauthorized = unauthorizedController.signal;
 
 /** @type {(status: number, body: unknown) => ApiError} */
@@ -49,7 +49,7 @@ export const now = () => Date.now() + clockSkew;
 
 /** @param {Response} response */
 function updateClockSkew(response) {
-  // The header has whole seconds, and was a while on its way.
+  // The `Date` header has a resolution of one second, and is delayed by the network.
   const TOLERANCE_MILLIS = 3000;
   const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
   clockSkew = Math.abs(ahead) > TOLERANCE_MILLIS ? ahead : 0;
@@ -96,7 +96,7 @@ export const session = async () => (cachedSession ??= await json("GET", "/api/v1
 /** @param {string} token */
 export const tryToken = (token) => send("GET", "/api/v1/session", {}, undefined, authorization(token));
 
-/** Without authentication, WebHDFS and the scheduler have default users of their own, so they are told who we are. */
+/** Names our user: without authentication, WebHDFS and the scheduler would each use their own default. */
 const asUser = async () => ({ "user.name": (await session()).user });
 
 /** @type {(path: string, parameters: Parameters) => Promise<unknown>} */
@@ -139,7 +139,7 @@ export const remove = (path, skipTrash) =>
   json("DELETE", "/api/v1/files", { path, recursive: true, skip_trash: skipTrash });
 
 /**
- * Unlike `fetch`, an XMLHttpRequest tells how much it has sent.
+ * Uses XMLHttpRequest because, unlike `fetch`, it reports upload progress.
  * @param {string} path
  * @param {Blob} file
  * @param {Parameters} options

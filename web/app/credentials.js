@@ -1,5 +1,5 @@
-// The token of whoever has signed in. It is kept in the page's own storage, because a cookie would also go to every
-// other port of this host.
+// The signed-in user's token. It is kept in localStorage, because a cookie would also be sent to every other port of
+// this host.
 
 import { storageIfAllowed } from "./storage.js";
 
@@ -15,7 +15,7 @@ export const token = () => storage?.getItem("token") ?? undefined;
 export const authorization = (candidate = token()) => ({ ...(candidate && { Authorization: `Bearer ${candidate}` }) });
 
 /**
- * Loads the page again, so that nothing of one user's stays for the next.
+ * Reloads the page, so that no state of one user is left for the next.
  * @param {string} [next] Without one, signs out.
  */
 export function switchToken(next) {
@@ -25,8 +25,8 @@ export function switchToken(next) {
 }
 
 /**
- * A link cannot send a header, and its address would keep a token in the browser's history. So for a moment after a
- * download link is used, a cookie carries it, to that route alone.
+ * Authenticates a download with a short-lived cookie, scoped to that route. A link cannot send a header, and a token in
+ * its URL would stay in the browser's history.
  * @param {Event} event
  */
 function setDownloadCookie({ target }) {

@@ -1,5 +1,5 @@
-// Builds elements, and brings the page up to date without disturbing focus, scrolling or selected text.
-// A string always becomes a text node: nothing here, or anywhere else, parses markup.
+// Builds elements, and patches the DOM in place, which preserves focus, scroll position and selection. A string always
+// becomes a text node: no code here or elsewhere parses markup.
 
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | Children} Child */
@@ -79,7 +79,7 @@ function nodes(children) {
 }
 
 /**
- * Makes `parent` look as if it held `children`, which must be newly built, and keeps the nodes that it has where it can.
+ * Reconciles the children of `parent` with `children`, which must be newly built. Reuses existing nodes where it can.
  * @param {Element} parent
  * @param {...Child} children
  */
@@ -113,7 +113,7 @@ function patch(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    // Whether a `details` is open is the reader's choice.
+    // Keep a `details` open or closed as the user left it.
     if (name === "open" || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     // The Content-Security-Policy allows styles only through the object model.

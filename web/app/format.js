@@ -1,10 +1,13 @@
-// Numbers, sizes, times and paths as people read them.
+// Formats numbers, sizes, times and paths for display.
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 const NUMBER = new Intl.NumberFormat("en");
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
-const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const SECOND = 1000;
+const MINUTE = 60 * SECOND;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
 
 /** @param {number} value */
 export const number = (value) => NUMBER.format(value);
@@ -45,7 +48,7 @@ export function ago(time, now) {
 }
 
 /**
- * A client can give a file a time beyond the end of the calendar.
+ * Falls back to milliseconds, because a client can set a time that is out of range for `Date`.
  * @type {(format: Intl.DateTimeFormat, time: number) => string}
  */
 const formatted = (format, time) => (Number.isNaN(new Date(time).getTime()) ? `${time} ms` : format.format(time));
@@ -66,7 +69,7 @@ export function permissions(mode) {
  */
 export const label = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-/** Puts `node-2` before `node-10`. */
+/** Natural sort order: `node-2` comes before `node-10`. */
 export const compareNatural = new Intl.Collator("en", { numeric: true }).compare;
 
 /** @type {<T>(items: T[], measure: (item: T) => number) => number} */

@@ -1,4 +1,4 @@
-// Keeps a view up to date by asking again and again, for as long as somebody can see it.
+// Keeps a view up to date by polling, for as long as the tab is visible.
 
 import { ApiError } from "./api.js";
 
@@ -12,11 +12,13 @@ const DEFAULT_INTERVAL_MILLIS = 2000;
  * @param {(data: T) => void} options.show
  * @param {(error: ApiError) => void} options.fail
  * @param {(data: T) => number} [options.interval] In milliseconds. After `Infinity`, only a refresh loads again.
- * @param {boolean} [options.keepStale] Whether what was last shown stays while the NameNode is away, as the shell says.
+ * @param {boolean} [options.keepStale] Keep the last data while the NameNode is offline. The shell shows a notice.
  * @returns {() => Promise<void>} Refreshes at once.
  */
 export function poll(signal, { load, show, fail, interval = () => DEFAULT_INTERVAL_MILLIS, keepStale = true }) {
-  let [latestRequestId, timer, isShown] = [0, 0, false];
+  let latestRequestId = 0;
+  let timer = 0;
+  let isShown = false;
 
   async function refresh() {
     clearTimeout(timer);

@@ -1,8 +1,8 @@
-// All that a view shows is named in the address, after the `#`, so that links can be shared and Back works.
-// Following a link only ever reads: nothing is changed or run without a click.
+// Hash routing. A view's state is all in the URL, after the `#`, so that links can be shared and Back works. Following
+// a link only reads: nothing is changed or run without a click.
 
 /**
- * Fills `root`, and stops when `signal` says. It gives a function to call when only the query has changed.
+ * Renders into `root` until `signal` aborts. Returns a function to call when only the query has changed.
  * @typedef {(root: HTMLElement, signal: AbortSignal) => () => void} View
  */
 /** @typedef {Record<string, string | number | false | null | undefined>} Query */
@@ -17,7 +17,7 @@ function decoded(name) {
   try {
     return decodeURIComponent(name);
   } catch {
-    // Somebody typed a name with a bare `%`.
+    // The URL was typed by hand, and has a bare `%`.
     return name;
   }
 }

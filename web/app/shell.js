@@ -1,4 +1,4 @@
-// What surrounds every view: the sections, the cluster's health, the theme, and news that concerns all of them.
+// The app shell around every view: navigation, cluster health, the theme, and cluster-wide notices.
 
 import { clusterHealth } from "../cluster/health.js";
 import { badge, iconButton } from "../widgets/basics.js";
@@ -16,10 +16,12 @@ const SECTIONS = /** @type {const} */ (["files", "jobs", "cluster"]);
 
 /** @param {HTMLElement} main */
 export function shell(main) {
-  const [health, user, notices] = [h("a.health", { href: link("/cluster") }), h("span.user"), h("div.news")];
+  const health = h("a.health", { href: link("/cluster") });
+  const user = h("span.user");
+  const notices = h("div.news");
   watchCluster(health, user, notices);
   addEventListener("keydown", focusFilter);
-  // A file that is dropped beside its target would otherwise replace the page.
+  // Without this, the browser would navigate to a file that is dropped outside the drop zone.
   for (const type of /** @type {const} */ (["dragover", "drop"])) {
     addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
   }
@@ -68,7 +70,7 @@ function watchCluster(health, user, notices) {
   });
 }
 
-/** The theme is the system's until somebody chooses the other one. */
+/** The theme follows the system's until the user picks the other one. */
 function themeButton() {
   const page = document.documentElement;
   const storage = storageIfAllowed();

@@ -1,4 +1,4 @@
-// What a cluster with authentication shows in place of any view, until it is given a token that it accepts.
+// The sign-in form, which replaces every view until the cluster accepts a token.
 
 import { field } from "../widgets/dialog.js";
 import { notice, withCode } from "../widgets/states.js";
@@ -7,7 +7,7 @@ import { canKeepToken, switchToken, token } from "./credentials.js";
 import { h, render } from "./dom.js";
 import { setTitle } from "./router.js";
 
-/** @param {ApiError} error Why the last call was turned away. */
+/** @param {ApiError} error The 401 that led here. */
 export function showSignIn(error) {
   const box = h("input", { type: "password", required: true, autocomplete: "off", pattern: "\\s*[\\w.\\-]+\\s*" });
   const notices = h("div");

@@ -1,10 +1,10 @@
-// What the browser keeps for these pages between visits.
+// Access to localStorage, which the browser may forbid.
 
 export function storageIfAllowed() {
   try {
     return localStorage;
   } catch {
-    // The browser is set to keep no site's data.
+    // The browser blocks site data.
     return undefined;
   }
 }

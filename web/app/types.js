@@ -1,4 +1,4 @@
-// The parts of the API's answers that the pages read. `/api/v1/openapi.json` describes them in full.
+// The parts of the API's responses that the pages read. `/api/v1/openapi.json` describes them in full.
 // Times are milliseconds since 1970, and sizes are bytes.
 
 /** @typedef {{ user: string, trash: string | null }} Session */

@@ -11,7 +11,7 @@ import { byRack, nodeName, nodeHealth } from "./health.js";
 
 /** @import { Cluster, DataNode, Worker } from "../app/types.js" */
 
-/** Beyond this many, a worker's slots are a bar rather than a row of marks. */
+/** With more slots than this, a worker gets a bar instead of one mark per slot. */
 const MAX_SLOT_MARKS = 16;
 
 /** @type {import("../app/router.js").View} */
@@ -36,10 +36,13 @@ export function clusterView(root, signal) {
 
 /** @type {(cluster: Cluster, workers: Worker[]) => HTMLElement} */
 function totals(cluster, workers) {
-  const [nodes, liveWorkers] = [cluster.datanodes.filter((node) => node.live), workers.filter((worker) => worker.live)];
-  const [used, remaining] = [sum(nodes, (node) => node.used), sum(nodes, (node) => node.remaining)];
+  const nodes = cluster.datanodes.filter((node) => node.live);
+  const liveWorkers = workers.filter((worker) => worker.live);
+  const used = sum(nodes, (node) => node.used);
+  const remaining = sum(nodes, (node) => node.remaining);
   const capacity = sum(nodes, (node) => node.capacity);
-  const [running, slots] = [sum(liveWorkers, (worker) => worker.running), sum(liveWorkers, (worker) => worker.slots)];
+  const running = sum(liveWorkers, (worker) => worker.running);
+  const slots = sum(liveWorkers, (worker) => worker.slots);
   /** @type {(part: number, whole: number) => import("../app/dom.js").Child} */
   const outOf = (part, whole) => [number(part), h("small", ` of ${number(whole)}`)];
   return h(
@@ -52,7 +55,7 @@ function totals(cluster, workers) {
 }
 
 /**
- * What other programs keep on the same disks is grey.
+ * Space that other programs use on the same disks (non-DFS usage) is grey.
  * @param {Pick<DataNode, "used" | "remaining" | "capacity">} usage
  */
 const space = ({ used, remaining, capacity }) =>

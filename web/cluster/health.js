@@ -1,4 +1,4 @@
-// How a cluster and its DataNodes are named and judged, in every view that shows them.
+// The names and health of a cluster and its DataNodes, shared by every view that shows them.
 
 import { count, compareNatural } from "../app/format.js";
 
@@ -6,7 +6,7 @@ import { count, compareNatural } from "../app/format.js";
 /** @typedef {{ tone: import("../widgets/basics.js").Tone, text: string }} Health */
 
 /**
- * The worst that is true of the cluster.
+ * The cluster's most severe condition.
  * @param {Cluster} cluster
  * @returns {Health}
  */

@@ -1,4 +1,4 @@
-// Where a file lies: a column for each block, a row for each DataNode, and a mark for each replica.
+// A file's block locations: a column for each block, a row for each DataNode, and a mark for each replica.
 
 import * as api from "../app/api.js";
 import { arrowKeys, h, render } from "../app/dom.js";
@@ -144,7 +144,7 @@ function grid(blocks, datanodes, replication) {
 
   /** @type {(node: DataNode, block: NumberedBlock) => HTMLElement} */
   function cell(node, block) {
-    // A copy may be on its way to replace a bad replica, which is the more important news.
+    // A node may have both a bad replica and the pending copy that replaces it. The bad replica matters more.
     const state = block.replicas.find((replica) => replica.datanode === node.id)?.state;
     const title = state && `${REPLICA_LABELS[state]} replica of block ${block.number} on ${nodeName(node)}`;
     const mark = h("span.mark", { class: state ?? "vacant", title, role: state && "img" });

@@ -11,7 +11,7 @@ import { toast } from "../widgets/toast.js";
 /** @param {string} value */
 function nameInput(value) {
   const input = h("input", { value, required: true, autofocus: true, autocomplete: "off", spellcheck: "false" });
-  // A browser would resolve these in the request's URL, and so act on another path.
+  // The browser would resolve `.` and `..` in the request's URL, and so act on another path.
   const check = () => input.setCustomValidity(/(^|\/)\.\.?(\/|$)/.test(input.value) ? "A name cannot be . or .." : "");
   input.addEventListener("input", check);
   return input;
@@ -44,7 +44,7 @@ export async function deleteDialog(entries, done) {
   const session = await api.session().catch(api.ApiError.caught);
   if (session instanceof Error) return toast("bad", session.message);
   const what = entries.length === 1 ? `“${nameOf(entries[0].path)}”` : count(entries.length, "item");
-  // What lies in a trash, or holds it, cannot be moved there.
+  // A path inside a trash, or an ancestor of the trash, cannot be moved to the trash.
   const touchesTrash = (/** @type {Status} */ { path }) =>
     /^\/user\/[^/]+\/\.Trash(\/|$)/.test(path) || session.trash?.startsWith(`${path}/`);
   const canTrash = session.trash !== null && !entries.some(touchesTrash);
@@ -59,13 +59,15 @@ export async function deleteDialog(entries, done) {
     canTrash && h("label.check", skipTrash, "Skip the trash. This cannot be undone."),
   ];
   const left = [...entries];
-  /** @type {[string, string][]} Where each lies in the trash, and where it was. */
+  /** @type {[string, string][]} Pairs of a path in the trash and its original path. */
   const moved = [];
   confirmDialog({ title: "Delete", verb: "Delete", danger: true }, body, async () => {
-    // After a refusal, another try goes on from the entry that was refused.
-    for (; left.length > 0; left.shift()) {
-      const { trashed } = await api.remove(left[0].path, skipTrash.checked);
-      if (trashed) moved.push([trashed, left[0].path]);
+    // After an error, a retry resumes at the entry that failed.
+    while (left.length > 0) {
+      const { path } = left[0];
+      const { trashed } = await api.remove(path, skipTrash.checked);
+      if (trashed) moved.push([trashed, path]);
+      left.shift();
     }
     if (moved.length > 0)
       toast("good", `Moved ${what} to the trash.`, { text: "Undo", act: () => restore(moved, done) });

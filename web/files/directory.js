@@ -16,7 +16,7 @@ import { uploadSettingsDialog, onUploaded } from "./uploads.js";
 const PAGE_SIZE = 100;
 const SORT_KEYS = ["name", "size", "modified", "owner"];
 
-/** The entries that the address asks for. */
+/** The filter, order and page that the URL asks for. */
 export function listingQuery() {
   const { query } = currentRoute();
   return {
@@ -30,7 +30,9 @@ export function listingQuery() {
 
 /** @type {import("./path.js").PathView} */
 export function directoryView({ path, actions, body, refresh, signal }) {
-  const [picker, summary, list] = [filePicker(path), h("div.actions"), h("div")];
+  const picker = filePicker(path);
+  const summary = h("div.actions");
+  const list = h("div");
   const upload = () => button("upload", "Upload", () => picker.click(), "primary");
   const settings = iconButton("settings", "Upload settings", uploadSettingsDialog);
   actions.append(
@@ -52,14 +54,17 @@ export function directoryView({ path, actions, body, refresh, signal }) {
     const { entries, total } = page;
     if (entries.length === 0 && total > 0)
       return navigate(linkWith({ page: Math.ceil(total / PAGE_SIZE) }), { replace: true });
-    // Only what can be seen can be deleted.
+    // Deselect entries that are no longer on the page, so that a delete removes only visible ones.
     const selected = entries.filter((entry) => selectedPaths.has(entry.path));
     selectedPaths = new Set(selected.map((entry) => entry.path));
     /** @type {Checkbox} */
     const checkbox = (name, targets) => {
       const isChecked = targets.every((entry) => selectedPaths.has(entry.path));
       const change = () => {
-        for (const entry of targets) selectedPaths[isChecked ? "delete" : "add"](entry.path);
+        for (const entry of targets) {
+          if (isChecked) selectedPaths.delete(entry.path);
+          else selectedPaths.add(entry.path);
+        }
         show(page);
       };
       return h("input", { type: "checkbox", "aria-label": name, checked: isChecked, on: { change } });
@@ -79,7 +84,7 @@ export function directoryView({ path, actions, body, refresh, signal }) {
   return show;
 }
 
-/** @typedef {(name: string, entries: Status[]) => HTMLElement} Checkbox A box that chooses these entries. */
+/** @typedef {(name: string, entries: Status[]) => HTMLElement} Checkbox A checkbox that selects these entries. */
 
 /** @type {(entries: Status[], checkbox: Checkbox, refresh: () => void) => HTMLElement} */
 function listing(entries, checkbox, refresh) {
@@ -102,7 +107,7 @@ function listing(entries, checkbox, refresh) {
 function sortHeading(key, text, kind) {
   const { sort, descending } = listingQuery();
   const isSorted = sort === key;
-  // People look for the largest and the newest.
+  // Size and time sort descending first, because people look for the largest and the newest.
   const next = isSorted ? !descending : key === "size" || key === "modified";
   const target = linkWith({ sort: key !== "name" && key, descending: next && "1", page: null });
   const order = isSorted && (descending ? "descending" : "ascending");
@@ -115,8 +120,10 @@ function sortHeading(key, text, kind) {
 
 /** @type {(entry: Status, checkbox: Checkbox, refresh: () => void) => HTMLElement} */
 function row(entry, checkbox, refresh) {
-  const [name, isFile] = [nameOf(entry.path), entry.kind === "file"];
-  const [rename, remove] = [() => renameDialog(entry, refresh), () => deleteDialog([entry], refresh)];
+  const name = nameOf(entry.path);
+  const isFile = entry.kind === "file";
+  const rename = () => renameDialog(entry, refresh);
+  const remove = () => deleteDialog([entry], refresh);
   /** @param {KeyboardEvent} event */
   function keydown({ key }) {
     if (key === "F2") rename();

@@ -16,7 +16,9 @@ import { formatOf, preview } from "./preview.js";
 
 /** @type {import("./path.js").PathView} */
 export function fileView({ path, actions, body, signal }) {
-  const [about, switcher, panel] = [h("section.card.card-body"), h("div"), h("section.card")];
+  const about = h("section.card.card-body");
+  const switcher = h("div");
+  const panel = h("section.card");
   body.append(about, switcher, panel);
   /** @type {{ view: string, stop: AbortController, show: ReturnType<Panel> } | undefined} */
   let shown;

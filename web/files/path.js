@@ -1,4 +1,4 @@
-// Whatever lies at a path: finds out which it is, and hands over to the view of a directory or of a file.
+// The view of a path: fetches its status, and delegates to the directory view or the file view.
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
@@ -22,7 +22,8 @@ import { fileView } from "./file.js";
 /** @type {import("../app/router.js").View} */
 export function pathView(root, signal) {
   const path = `/${currentRoute().names.slice(1).join("/")}`;
-  const [actions, body] = [h("div.actions"), h("div.stack", loading())];
+  const actions = h("div.actions");
+  const body = h("div.stack", loading());
   setTitle(nameOf(path) || "Files");
   root.append(h("div.page-head", breadcrumbs(path), actions), body);
 
@@ -31,13 +32,14 @@ export function pathView(root, signal) {
   let stop = new AbortController();
   function clear() {
     stop.abort();
-    [shown, stop] = [undefined, new AbortController()];
+    shown = undefined;
+    stop = new AbortController();
     actions.replaceChildren();
   }
 
   const refresh = poll(signal, {
     load: () => api.page(path, listingQuery()),
-    // The NameNode looks at every entry for each page, so a huge directory is asked about less often.
+    // The NameNode scans every entry for each page, so a huge directory is polled less often.
     interval: ({ status }) => 2000 + status.children / 50,
     show(page) {
       if (shown?.id !== page.status.id) {

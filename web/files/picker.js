@@ -18,7 +18,7 @@ export function filePicker(directory) {
 }
 
 /**
- * Gives the overlay that shows while files are dragged over the window.
+ * Returns the overlay that shows while files are dragged over the window.
  * @param {string} directory
  * @param {AbortSignal} signal
  */
@@ -35,9 +35,10 @@ export function acceptDrops(directory, signal) {
   /** @param {DragEvent} event */
   function drop(event) {
     overlay.hidden = true;
-    // The items can be read only during the event, so nothing here may wait.
+    // `dataTransfer.items` is valid only during the event, so this loop must not await.
     for (const item of event.dataTransfer?.items ?? []) {
-      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+      const entry = item.webkitGetAsEntry();
+      const file = item.getAsFile();
       const failed = (/** @type {Error} */ error) =>
         toast("bad", `${entry?.name} was not all uploaded: ${error.message}`);
       if (entry?.isDirectory) walk(entry, directory).catch(failed);

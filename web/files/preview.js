@@ -1,4 +1,4 @@
-// The start of a file. Plain text comes straight from storage; the scheduler reads tables, as a job would.
+// A preview of a file's start. Plain text is read from storage; tables are parsed by the scheduler, as in a job.
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
@@ -17,7 +17,7 @@ const COMPRESSED = /\.(gz|bz2|zst|deflate|snappy|lz4)$/i;
 const BY_EXTENSION = { csv: "csv", tsv: "csv", jsonl: "jsonl", ndjson: "jsonl", parquet: "parquet", seq: "sequence" };
 const FORMATS = { text: "Text", csv: "CSV", jsonl: "JSON Lines", parquet: "Parquet", sequence: "SequenceFile" };
 /**
- * The keys of CSV that can be chosen, each with its title and its choices. One that is not chosen is detected.
+ * The CSV options, each with its title and its choices. An option that is not chosen is detected.
  * @type {Record<string, [string, Record<string, string>]>}
  */
 const CSV_KEYS = {
@@ -50,7 +50,7 @@ function labelledByValue(choices) {
 }
 
 /**
- * How to read a file, in a job's terms: as the address says, or else by its extension.
+ * The source options for a file, from the URL's query or else from the file's extension.
  * @param {string} path
  */
 export function formatOf(path) {
@@ -77,16 +77,20 @@ export function formatOf(path) {
 
 /** @type {import("./file.js").Panel} */
 export function preview(root, path, signal) {
-  const [controls, captionElement, contents] = [h("div.choices"), h("span.muted"), h("div", loading())];
+  const controls = h("div.choices");
+  const captionElement = h("span.muted");
+  const contents = h("div", loading());
   root.append(h("header.card-head", controls, captionElement), contents);
-  let [version, stop] = ["", new AbortController()];
+  let version = "";
+  let stop = new AbortController();
 
   return (status) => {
     const source = formatOf(path);
     const wanted = JSON.stringify([source, status.length, status.modified]);
     if (wanted === version) return;
     stop.abort();
-    [version, stop] = [wanted, new AbortController()];
+    version = wanted;
+    stop = new AbortController();
     render(controls, formatControls(source));
     const show = (/** @type {[string, Child]} */ [caption, body]) => {
       render(captionElement, caption);
@@ -100,7 +104,7 @@ export function preview(root, path, signal) {
         return text(await api.head(path, TEXT_BYTES), status.length, source.encoding);
       const answer = await api.preview(path, source).catch(api.ApiError.caught);
       if (!(answer instanceof Error)) return rows(answer);
-      // Asking again would only bring the same answer.
+      // A parse error is permanent, so show it instead of throwing, which would poll again.
       if (answer.kind === "invalid_job") return ["", unreadable(withCode(answer.message))];
       throw answer;
     }
@@ -144,7 +148,7 @@ function text(start, length, encoding = "utf-8") {
   const isTruncated = start.byteLength < length;
   let decoded;
   try {
-    // As a stream, so that a character which the cut has split is left out.
+    // Decode as a stream, so that a character split by the truncation is dropped.
     decoded = new TextDecoder(encoding, { fatal: true }).decode(start, { stream: isTruncated });
   } catch {
     return ["", unreadable(`It is not ${encoding} text.`)];
@@ -152,12 +156,9 @@ function text(start, length, encoding = "utf-8") {
   if (decoded.includes("\0")) return ["", unreadable(`It holds zero bytes, which ${encoding} text does not.`)];
   const lines = decoded.replace(/(\r\n|\r|\n)$/, "").split(/\r\n|\r|\n/);
   const shown = lines.slice(0, TEXT_LINES);
-  const caption =
-    lines.length > TEXT_LINES
-      ? `First ${number(TEXT_LINES)} lines`
-      : isTruncated
-        ? `First ${bytes(TEXT_BYTES)}`
-        : count(lines.length, "line");
+  let caption = count(lines.length, "line");
+  if (lines.length > TEXT_LINES) caption = `First ${number(TEXT_LINES)} lines`;
+  else if (isTruncated) caption = `First ${bytes(TEXT_BYTES)}`;
   return [
     caption,
     h(
@@ -177,7 +178,9 @@ function rows({ columns, hidden_columns: hidden, rows: values, more, bad_records
   const cell = (/** @type {string | null} */ value, /** @type {number} */ index) =>
     h("td", { class: kinds[index] }, value ?? h("span.null", "NULL"));
   const body = values.map((row, index) => h("tr", h("th", { scope: "row" }, index + 1), row.map(cell)));
-  const caption = `${more ? "First " : ""}${count(values.length, "row")}${hidden ? `, without the last ${count(hidden, "column")}` : ""}`;
+  const prefix = more ? "First " : "";
+  const suffix = hidden ? `, without the last ${count(hidden, "column")}` : "";
+  const caption = `${prefix}${count(values.length, "row")}${suffix}`;
   return [
     caption,
     [

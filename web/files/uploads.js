@@ -26,7 +26,7 @@ const STATES = /** @type {const} */ (["sending", "failed", "exists", "waiting", 
 /** A browser opens six connections to a server, and the views need some. */
 const MAX_CONCURRENT = 3;
 const MAX_LISTED = 50;
-/** A refusal is heard only once all is sent, so for a larger file we first ask whether its name is taken. */
+/** The browser reports an error only after sending the whole body, so for a larger file we check the name first. */
 const MAX_UNCHECKED_BYTES = 16 << 20;
 const BLOCK_SIZES = [64 << 10, 1 << 20, 16 << 20, 64 << 20, 128 << 20, 256 << 20, 1 << 30];
 
@@ -35,7 +35,8 @@ const settings = { replication: 3, block_size: 128 << 20 };
 const events = new EventTarget();
 /** @type {Upload[]} */
 let uploads = [];
-let [lastKey, updateTimer] = [0, 0];
+let lastKey = 0;
+let updateTimer = 0;
 
 export const uploadTray = h("section.tray", { hidden: true, "aria-label": "Uploads" });
 
@@ -86,7 +87,7 @@ export function uploadSettingsDialog() {
   );
 }
 
-/** A folder may add thousands of files at once, so the queue is looked at only a few times a second. */
+/** Throttled, because a folder may add thousands of files at once. */
 function scheduleUpdate() {
   const THROTTLE_MILLIS = 50;
   updateTimer ||= setTimeout(() => {
@@ -177,7 +178,8 @@ const smallButton = (text, click) => h("button.button.small", { key: text, on: {
 /** @param {Upload} upload */
 function trayRow(upload) {
   const { key, path, file, state, sent } = upload;
-  const [name, size] = [nameOf(path), bytes(file.size)];
+  const name = nameOf(path);
+  const size = bytes(file.size);
   const detail = {
     waiting: `${size}, waiting`,
     sending: sent > 0 && sent === file.size ? "Storing the replicas…" : `${percent(sent, file.size)} of ${size}`,

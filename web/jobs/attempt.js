@@ -22,7 +22,7 @@ export const attemptKey = ({ stage, task, attempt }) => `${stage}-${task}-${atte
 export const attemptName = ({ stage, task, attempt }) => `Stage ${stage}, task ${task}, attempt ${attempt}`;
 
 /**
- * Gives a function to call with each new list of the job's attempts.
+ * Returns a function to call with each new list of the job's attempts.
  * @param {string} job
  * @param {AbortSignal} signal
  */
@@ -32,8 +32,11 @@ export function attemptDialog(job, signal) {
 
   /** @param {Attempt} attempt */
   function start(attempt) {
-    const [about, log, closed] = [h("div.stack"), h("div", loading()), new AbortController()];
-    const [dialog, opened] = [openDialog(attemptName(attempt), h("div.stack", about, log)), location.hash];
+    const about = h("div.stack");
+    const log = h("div", loading());
+    const closed = new AbortController();
+    const dialog = openDialog(attemptName(attempt), h("div.stack", about, log));
+    const opened = location.hash;
     dialog.classList.add("large");
     dialog.addEventListener("close", () => {
       closed.abort();

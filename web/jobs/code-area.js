@@ -1,4 +1,4 @@
-// A text area for specs. It is transparent, and lies over a copy of its text that has colours, numbers and marks.
+// The spec editor: a transparent text area over a copy of its text with highlighting, line numbers and error marks.
 
 import { h, render } from "../app/dom.js";
 import { wordIn } from "./spec-text.js";

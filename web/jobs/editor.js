@@ -1,4 +1,4 @@
-// Writes a job: the spec, the examples beside it, and its plan below. The address always holds the spec.
+// The job editor: the spec, the examples beside it, and its plan below. The URL always holds the spec.
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
@@ -15,15 +15,18 @@ import { jobsHeading } from "./status.js";
 /** @import { Example } from "../app/types.js" */
 
 const FIRST_EXAMPLE = "word-count";
-/** Browsers limit how often a page may change its address. */
+/** Saves are debounced, because browsers limit how often a page may change its URL. */
 const SAVE_MILLIS = 400;
 
 /** @type {import("../app/router.js").View} */
 export function editorView(root, signal) {
-  const [sidebar, notesArea, explanation] = [h("div", loading()), h("div.remarks"), h("div.stack")];
+  const sidebar = h("div", loading());
+  const notesArea = h("div.remarks");
+  const explanation = h("div.stack");
   /** @type {Example[]} */
   let examples = [];
-  let [saveTimer, isBusy] = [0, false];
+  let saveTimer = 0;
+  let isBusy = false;
 
   function save() {
     clearTimeout(saveTimer);
@@ -62,15 +65,17 @@ export function editorView(root, signal) {
     if (isBusy) return;
     const text = code.text();
     const [first, ...later] = documents(text);
-    [isBusy, root.ariaBusy] = [true, "true"];
+    isBusy = true;
+    root.ariaBusy = "true";
     save();
     code.clearError();
     render(explanation);
     render(notesArea, h("p.muted", { role: "status" }, "Planning…"));
     const installed = Promise.all(examplesInUse().map(({ name }) => api.installExample(name)));
     const error = await installed.then(() => act(first, later)).catch(api.ApiError.caught);
-    [isBusy, root.ariaBusy] = [false, null];
-    // Neither a plan nor a line is true of a spec that was edited meanwhile.
+    isBusy = false;
+    root.ariaBusy = null;
+    // If the spec was edited meanwhile, the plan and the error's line number are stale.
     if (text !== code.text()) render(explanation);
     if (error) showError(error, text === code.text() ? first : undefined);
     else showNotes();

@@ -20,7 +20,7 @@ import { timeline } from "./timeline.js";
 /** @import { Attempt, Job } from "../app/types.js" */
 
 const MAX_FAILURES_LISTED = 20;
-/** Each counter goes under the first title that matches its name. A command's own have a dot. */
+/** Each counter goes under the first title that matches its name. User counters have a dot in their name. */
 const COUNTER_GROUPS = /** @type {const} */ ([
   ["From commands", /\./],
   ["Records", /_records$/],
@@ -35,7 +35,7 @@ export function jobView(root, signal) {
   setTitle(id);
   render(root, loading());
   async function load() {
-    // In this order, the attempts are never older than a report that says the job has ended.
+    // Fetch the report first: polling stops once it says the job has ended, so the attempts must not be older.
     const job = await api.job(id);
     return { job, attempts: await api.attempts(id) };
   }

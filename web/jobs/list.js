@@ -20,7 +20,8 @@ const limit = () => LIMITS.find((choice) => choice === numberInQuery("limit")) ?
 
 /** @type {import("../app/router.js").View} */
 export function jobListView(root, signal) {
-  const [states, list] = [h("div"), h("div", loading())];
+  const states = h("div");
+  const list = h("div", loading());
   const newJob = h("a.button.primary", { href: link("/jobs/new") }, icon("plus"), "New job");
   const filter = filterBox("Filter by name, user or id", signal);
   setTitle("Jobs");
@@ -34,7 +35,8 @@ export function jobListView(root, signal) {
     fail: (error) => render(list, errorState(error)),
     show(jobs) {
       const { query } = currentRoute();
-      const [state, sought] = [query.get("state") ?? "", (query.get("q") ?? "").toLowerCase()];
+      const state = query.get("state") ?? "";
+      const sought = (query.get("q") ?? "").toLowerCase();
       const matches = (/** @type {Job} */ job) =>
         (!state || job.state === state) && `${job.name} ${job.user} ${job.id}`.toLowerCase().includes(sought);
       render(

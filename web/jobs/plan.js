@@ -1,4 +1,4 @@
-// What a job would do: its stages, their operators, and where each split lies.
+// A job's plan: its stages, their operators, and the locations of each split.
 
 import { h } from "../app/dom.js";
 import { bytes, count, number, sum } from "../app/format.js";

@@ -1,7 +1,7 @@
-// A spec as text: cutting it into jobs, finding the line that a refusal is about, and writing YAML.
+// Spec text: splitting it into jobs, finding the line of an error, and writing YAML.
 
 /**
- * The jobs in a text. Blank lines stand for what comes before each, so that line numbers stay the editor's.
+ * Splits a text into its YAML documents. Each is padded with blank lines, so that its line numbers match the editor's.
  * @param {string} text
  */
 export function documents(text) {
@@ -16,7 +16,7 @@ export function documents(text) {
 }
 
 /**
- * A refusal gives either a line, or a place such as `map, step 2` or `cache.products`, and often a word to blame.
+ * Locates an error. Its message names a line, or a place such as `map, step 2` or `cache.products`, and often a word.
  * @param {string} message
  * @param {string} document
  * @returns {{ line: number, word?: string } | undefined} Lines are counted from 1.
@@ -34,11 +34,9 @@ export function locate(message, document) {
     return line >= 0 ? { line: line + 1, word } : undefined;
   }
   const below = { start: top.start + 1, end: top.end };
-  const inner = name
-    ? section(lines, below, (line) => hasKey(line, name))
-    : step
-      ? section(lines, below, (line) => /^\s*- /.test(line), Number(step) - 1)
-      : undefined;
+  let inner;
+  if (name) inner = section(lines, below, (line) => hasKey(line, name));
+  else if (step) inner = section(lines, below, (line) => /^\s*- /.test(line), Number(step) - 1);
   const { start, end } = inner ?? top;
   const wordLine = lines.slice(start, end).findIndex((line) => word && wordIn(line, word) >= 0);
   return { line: start + Math.max(0, wordLine) + 1, word };
@@ -48,7 +46,7 @@ export function locate(message, document) {
 const hasKey = (line, key) => line.replace(/["']/g, "").trimStart().startsWith(`${key}:`);
 
 /**
- * Where a word stands on its own in a line, or -1.
+ * The index of a whole-word match in a line, or -1.
  * @type {(line: string, word: string) => number}
  */
 export function wordIn(line, word) {
@@ -57,7 +55,8 @@ export function wordIn(line, word) {
 }
 
 /**
- * Among the least indented lines of a range that pass `test`, the one after `skipped` others, with all that it holds.
+ * The line range of a YAML node. It starts at the least indented line in `range` that passes `test`, after skipping
+ * `skipped` such lines, and covers all that is nested under it.
  * @param {string[]} lines
  * @param {{ start: number, end: number }} range
  * @param {(line: string) => boolean} test
@@ -72,7 +71,7 @@ function section(lines, range, test, skipped = 0) {
   const depth = passing.reduce((least, at) => Math.min(least, indent(at)), Infinity);
   const start = passing.filter((at) => indent(at) === depth).at(skipped);
   if (start === undefined) return undefined;
-  // YAML lets a key's list stand as far left as the key.
+  // YAML allows a list's items at the same indentation as its key.
   const isOwnItem = (/** @type {number} */ at) => /^\s*- /.test(lines[at]) && !/^\s*- /.test(lines[start]);
   return { start, end: numbers.find((at) => at > start && indent(at) <= depth && !isOwnItem(at)) ?? range.end };
 }
@@ -92,7 +91,7 @@ export function starterSpec(path, source) {
   });
 }
 
-/** What the scheduler writes out, although leaving it out means the same. */
+/** Default values, which the scheduler includes in a stored spec. */
 const DEFAULTS = ["multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
 
 /** @param {object} spec As `GET /api/v1/jobs/ID/spec` gives it. */
@@ -123,7 +122,7 @@ function simplify(value, key) {
 }
 
 /**
- * What follows a key's colon, or an item's dash.
+ * The YAML text that follows a key's colon or an item's dash.
  * @type {(value: unknown, indent: string) => string}
  */
 function block(value, indent) {

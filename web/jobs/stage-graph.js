@@ -10,7 +10,10 @@ import { icon } from "../widgets/icons.js";
 /** @typedef {{ x: number, y: number }} Point */
 
 // In pixels.
-const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP] = [208, 80, 76, 16];
+const WIDTH = 208;
+const HEIGHT = 80;
+const COLUMN_GAP = 76;
+const ROW_GAP = 16;
 
 /**
  * @param {Stage[]} stages
@@ -54,7 +57,7 @@ export function stageGraph(stages, output) {
 }
 
 /**
- * Each node stands one column before the first that reads it, so that lines are short.
+ * Puts each node one column before its first reader, so that edges are short.
  * @param {number[][]} inputs For each node, the earlier ones that it reads.
  * @returns {Point[]}
  */

@@ -1,4 +1,4 @@
-// How far a job has come, as the list and the job's own page both show it.
+// A job's state and progress, shared by the job list and the job's page.
 
 import { now } from "../app/api.js";
 import { h } from "../app/dom.js";
@@ -24,7 +24,8 @@ export const elapsed = (job) => duration((job.finished ?? now()) - job.submitted
 
 /** @param {Job} job */
 export function progress({ stages, state }) {
-  const [tasks, done] = [sum(stages, (stage) => stage.tasks), sum(stages, (stage) => stage.succeeded ?? 0)];
+  const tasks = sum(stages, (stage) => stage.tasks);
+  const done = sum(stages, (stage) => stage.succeeded ?? 0);
   const running = state === "running" ? sum(stages, (stage) => stage.running ?? 0) : 0;
   return { tasks, done, bar: meter("Tasks done", tasks, [TONES[state], done], ["active", running]) };
 }

@@ -13,7 +13,7 @@ import { KINDS, attemptKey, attemptName } from "./attempt.js";
 /** More would be thinner than a pixel, and slow to draw. */
 const MAX_BARS = 3000;
 const MAX_TICKS = 7;
-/** In milliseconds: the steps that a clock's reader finds round. */
+/** Round intervals between axis ticks, in milliseconds. */
 const STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500].concat(
   [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600].map((seconds) => seconds * 1000),
 );
@@ -38,10 +38,8 @@ export function timeline(job, attempts) {
 
   /** @type {(attempt: Attempt, lane: number) => HTMLElement} */
   function bar(attempt, lane) {
-    const [kind, time] = [
-      attempt.locality ?? /** @type {const} */ ("reduce"),
-      (attempt.finished ?? end) - attempt.started,
-    ];
+    const kind = attempt.locality ?? /** @type {const} */ ("reduce");
+    const time = (attempt.finished ?? end) - attempt.started;
     const title = `${attemptName(attempt)}: ${KINDS[kind].toLowerCase()}, ${attempt.state}, ${duration(time)}`;
     const style = { left: share(attempt.started - job.submitted), width: share(time), "--lane": lane };
     const target = {

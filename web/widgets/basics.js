@@ -1,4 +1,4 @@
-// The small parts from which every view is made.
+// The basic widgets: badges, buttons, cards, meters, tabs, pagers and tables.
 
 import { now } from "../app/api.js";
 import { h } from "../app/dom.js";
@@ -85,7 +85,7 @@ export function filterBox(name, signal) {
   const box = h("input", { type: "search", placeholder: name, "aria-label": name, on: { input } });
   function follow() {
     const text = currentRoute().query.get("q") ?? "";
-    // Setting even the same value would break off an input method.
+    // Setting even the same value would interrupt IME composition.
     if (box.value !== text) box.value = text;
   }
   onNavigation(follow, signal);

@@ -23,7 +23,7 @@ export function openDialog(title, ...body) {
 }
 
 /**
- * Asks before acting. If the cluster refuses, the dialog stays open and says why.
+ * Asks for confirmation, then calls `act`. On an API error, the dialog stays open and shows it.
  * @param {{ title: string, verb: string, danger?: boolean }} options
  * @param {Child} body
  * @param {() => unknown} act

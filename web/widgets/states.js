@@ -1,4 +1,4 @@
-// What a view shows when it has nothing else: why, and what to do about it.
+// Empty, loading and error states, and notices.
 
 import { h } from "../app/dom.js";
 import { icon } from "./icons.js";
@@ -41,7 +41,7 @@ export function errorState(error, ...actions) {
 }
 
 /**
- * Messages put names and commands between backticks.
+ * Renders the backtick-quoted parts of a message as code.
  * @param {string} message
  */
 export const withCode = (message) =>

@@ -1,4 +1,4 @@
-// Short news in a corner, which outlasts the view that it came from.
+// Toasts: short messages in a corner, which outlive the view that raised them.
 
 import { h } from "../app/dom.js";
 import { iconButton } from "./basics.js";
@@ -11,7 +11,7 @@ const MAX_SHOWN = 4;
 export const toasts = h("div.toasts", { "aria-live": "polite" });
 
 /**
- * Bad news stays until it is dismissed.
+ * An error toast stays until it is dismissed.
  * @param {"good" | "bad"} tone
  * @param {string} text
  * @param {{ text: string, act: () => unknown }} [action]
