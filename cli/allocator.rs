@@ -7,10 +7,10 @@ use libmimalloc_sys::{mi_option_set_default, mi_option_t};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// How many milliseconds freed memory is kept for reuse. The bindings have no name for it.
+/// The option for how many milliseconds freed memory is kept for reuse. The bindings have no constant for it.
 const PURGE_DELAY: mi_option_t = 15;
 
-/// Trades some speed for a process that is no larger than what it holds.
+/// Returns freed memory to the OS at once, which trades some speed for a smaller resident size.
 pub(crate) fn disable_purge_delay() {
     // SAFETY: it stores one word, which other threads only read, and for which either value is valid.
     unsafe { mi_option_set_default(PURGE_DELAY, 0) }

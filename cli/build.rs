@@ -1,4 +1,4 @@
-//! Has the linker pack the binary's relocations, where the C library can read them so.
+//! Makes the linker pack the binary's relocations (RELR), if the C library supports that.
 //!
 //! There are some 300,000. Unpacked they take 7 MB, which every command reads before `main` and every server keeps mapped.
 
@@ -16,7 +16,8 @@ fn main() {
 }
 
 fn glibc_version() -> Option<(u32, u32)> {
-    let answer = String::from_utf8(Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout).ok()?;
-    let mut numbers = answer.trim().strip_prefix("glibc ")?.split('.').map_while(|number| number.parse().ok());
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
+    let version = String::from_utf8(output.stdout).ok()?;
+    let mut numbers = version.trim().strip_prefix("glibc ")?.split('.').map_while(|number| number.parse().ok());
     numbers.next().zip(numbers.next())
 }

@@ -1,4 +1,4 @@
-//! How a client command finds its cluster, and as whom it acts.
+//! The flags with which a client command finds its cluster and chooses its user.
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,7 +33,7 @@ impl Connection {
         self.client_for(self.namenode.clone())
     }
 
-    /// For a cluster that was named in another way.
+    /// Connects to `namenodes` instead of those in `--namenode`.
     pub(crate) fn client_for(&self, namenodes: NameNodeUrls) -> anyhow::Result<Client> {
         Ok(client_for(namenodes, &self.security.load()?)?.with_timeout(self.server_timeout))
     }
@@ -46,7 +46,10 @@ fn parse_server_timeout(text: &str) -> anyhow::Result<Duration> {
 }
 
 pub(crate) fn client_for(namenodes: NameNodeUrls, security: &Security) -> anyhow::Result<Client> {
-    let user = security.token.as_ref().map_or_else(user, |token| Ok(token.unverified().user.name.clone()))?;
+    let user = match &security.token {
+        Some(token) => token.unverified().user.name.clone(),
+        None => default_user()?,
+    };
     Ok(Client::with_security(namenodes.0, &user, security)?)
 }
 
@@ -60,21 +63,21 @@ pub(crate) async fn traced<T>(command: impl Future<Output = anyhow::Result<T>>) 
 }
 
 /// The user that a client without a token acts as.
-fn user() -> anyhow::Result<String> {
+fn default_user() -> anyhow::Result<String> {
     match std::env::var("HADOOP_USER_NAME") {
         Ok(name) if !name.is_empty() => Ok(name),
         _ => whoami::username().context("cannot tell who you are; set HADOOP_USER_NAME"),
     }
 }
 
-/// Reads `http://host:port`, or just `host:port`.
+/// Parses `http://host:port`, or just `host:port`.
 pub(crate) fn server_url(text: &str) -> anyhow::Result<Url> {
     let url: Url = if text.contains("://") { text.parse()? } else { format!("http://{text}").parse()? };
     ensure!(matches!(url.scheme(), "http" | "https"), "give the server's HTTP address, such as {DEFAULT_NAMENODE}");
     Ok(url)
 }
 
-/// The addresses of one or more NameNodes, written with commas between them.
+/// One or more NameNode addresses, parsed from a comma-separated list.
 #[derive(Debug, Clone)]
 pub(crate) struct NameNodeUrls(pub(crate) Vec<Url>);
 

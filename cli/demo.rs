@@ -1,4 +1,4 @@
-//! `dfs demo`: a throwaway cluster, two of the examples, and a look at where the blocks lay and the tasks ran.
+//! `dfs demo`: runs two examples on a temporary cluster, and shows block placement and task locality.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -74,7 +74,7 @@ async fn tour(cluster: &mut LocalCluster, dir: &Path) -> anyhow::Result<()> {
 async fn node_names(cluster: &LocalCluster, client: &Client) -> anyhow::Result<BTreeMap<DataNodeId, String>> {
     let named = |node: dfs_client::DataNodeReport| {
         let process =
-            cluster.processes().iter().find(|process| process.bound.url.port() == Some(node.info.http_port))?;
+            cluster.processes().iter().find(|process| process.endpoints.url.port() == Some(node.info.http_port))?;
         Some((node.info.id, process.name.clone()))
     };
     Ok(client.cluster().await?.datanodes.into_iter().filter_map(named).collect())

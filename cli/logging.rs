@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
 
-/// Our own crates say what happens. The libraries beneath them speak only when something is wrong,
-/// except for Raft, which would repeat several times a second that a NameNode is down.
+/// Our crates log at `info` and libraries at `warn`. openraft is off, because it would log several times a second while
+/// a NameNode is down.
 const SERVER_FILTER: &str = "warn,dfs=info,openraft=off";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -33,7 +33,7 @@ pub(crate) struct Logging {
 }
 
 impl Logging {
-    /// Runs a server with its logs on. In a JSON log, the error that ends it is a JSON line like the rest.
+    /// Sets up logging, and runs a server. With JSON logs, a fatal error is logged as JSON too.
     pub(crate) async fn run_server(self, server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
         install(self.log_format, SERVER_FILTER);
         match server.await {

@@ -86,7 +86,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let outcome = runtime.block_on(command.run());
-    // A thread may be blocked on standard input or output for good.
+    // Do not wait for blocking threads: one may be stuck on standard input or output for ever.
     runtime.shutdown_background();
     outcome
 }

@@ -27,7 +27,7 @@ impl Command {
     pub(crate) fn run(self, mut dfs: clap::Command) -> anyhow::Result<ExitCode> {
         match self {
             Self::Completions { shell } => {
-                // The generator would panic on a closed pipe.
+                // Buffer the script, because the generator panics on a closed pipe.
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut dfs, "dfs", &mut script);
                 print_raw(String::from_utf8(script)?)?;

@@ -33,7 +33,7 @@ impl ServerSecurity {
         Ok(security)
     }
 
-    /// The same flags for another process, wherever that is started from.
+    /// These flags for a child process, with absolute paths so that its working directory does not matter.
     pub(crate) fn flags(&self) -> anyhow::Result<Vec<(&'static str, PathBuf)>> {
         let Self { secret_file, tls_cert, tls_key, tls_ca } = self;
         let all =
@@ -61,7 +61,7 @@ impl ClientSecurity {
         Ok(security)
     }
 
-    /// No flag takes the token itself, which every user of the machine could then read in the list of processes.
+    /// There is no flag for the token itself, because other local users could read it in the process list.
     pub(crate) fn token(&self) -> anyhow::Result<Option<Token>> {
         match (&self.token_file, std::env::var("DFS_TOKEN")) {
             (Some(file), _) => read_token(file).with_context(|| file.display().to_string()).map(Some),
@@ -72,6 +72,6 @@ impl ClientSecurity {
 }
 
 fn read_token(file: &Path) -> anyhow::Result<Token> {
-    const MAX_READ: u64 = 1 << 16;
-    Ok(io::read_to_string(File::open(file)?.take(MAX_READ))?.parse()?)
+    const MAX_TOKEN_FILE_BYTES: u64 = 1 << 16;
+    Ok(io::read_to_string(File::open(file)?.take(MAX_TOKEN_FILE_BYTES))?.parse()?)
 }

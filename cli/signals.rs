@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM, for commands that have something to tidy up before they stop.
+//! Catches SIGINT and SIGTERM, for commands that must clean up before they exit.
 
 use std::process::ExitCode;
 
@@ -39,7 +39,7 @@ impl StopSignals {
 pub(crate) struct Interrupted(SignalKind);
 
 impl Interrupted {
-    /// What a shell reports for a process that the signal killed.
+    /// The exit code that a shell reports for a process killed by this signal.
     pub(crate) fn exit_code(self) -> ExitCode {
         ExitCode::from(128 + self.0.as_raw_value() as u8)
     }

@@ -1,5 +1,5 @@
-//! What people see: results on standard output, errors on standard error. Names come from other users, so none
-//! reaches either stream with a control character in it.
+//! Terminal output: results on standard output, errors on standard error. Control characters are replaced on both,
+//! because names come from other users.
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
@@ -10,13 +10,13 @@ use serde::Serialize;
 
 use crate::signals::Interrupted;
 
-/// Standard output cannot be written, so there is no point in going on.
+/// A failed write to standard output, which ends the command.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to standard output: {0}")]
 pub(crate) struct StdoutError(pub(crate) io::Error);
 
 impl StdoutError {
-    /// The reader has seen enough, as `head` does. That is not a fault.
+    /// Whether the reader closed the pipe, as `head` does. That is not a failure.
     pub(crate) fn is_broken_pipe(&self) -> bool {
         self.0.kind() == io::ErrorKind::BrokenPipe
     }
@@ -36,14 +36,15 @@ pub(crate) fn print(line: impl Display) -> Result<(), StdoutError> {
     writeln!(io::stdout(), "{}", printable(&line.to_string())).map_err(StdoutError)
 }
 
-/// Prints results as they are, and at once. The caller has made any name in them [`printable`], or has reason not to.
+/// Prints and flushes `text` unescaped. The caller must make any name in it [`printable`], unless exact bytes are
+/// wanted.
 pub(crate) fn print_raw(text: impl Display) -> Result<(), StdoutError> {
     write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()).map_err(StdoutError)
 }
 
 /// Prints a line that is for people rather than scripts, on standard error.
 pub(crate) fn print_stderr(line: impl Display) {
-    // If standard error is gone, there is nowhere left to say so.
+    // A failed write to standard error cannot be reported anywhere.
     io::stderr().write_all(format!("{}\n", printable(&line.to_string())).as_bytes()).ok();
 }
 
@@ -70,7 +71,7 @@ pub(crate) fn print_error(error: &anyhow::Error) {
     print_stderr(format_args!("dfs: {error:#}{advice}"));
 }
 
-/// Reports the error that ended a command, unless the user brought the end about.
+/// Prints the error that ended a command, unless it is a signal or a broken pipe, and returns the exit code.
 pub(crate) fn exit_code(error: &anyhow::Error) -> ExitCode {
     if let Some(interrupted) = error.downcast_ref::<Interrupted>() {
         interrupted.exit_code()

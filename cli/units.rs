@@ -1,4 +1,4 @@
-//! Sizes as people type and read them. As in Hadoop, every unit is a power of 1,024.
+//! Parses and formats sizes and durations. As in Hadoop, every size unit is a power of 1,024.
 
 use std::time::Duration;
 
@@ -19,7 +19,8 @@ pub(crate) fn human_size(bytes: u64) -> String {
     let Some(power) = bytes.checked_ilog(1024).filter(|&power| power > 0) else {
         return bytes.to_string();
     };
-    let (unit, prefix) = (1 << (10 * power), power as usize - 1);
+    let unit = 1 << (10 * power);
+    let prefix = power as usize - 1;
     let tenths = (u128::from(bytes) * 10 + u128::from(unit / 2)) / u128::from(unit);
     if bytes.is_multiple_of(unit) {
         format!("{} {}", bytes / unit, PREFIXES[prefix])

@@ -15,12 +15,12 @@ use crate::units::parse_timeout;
 #[derive(clap::Args)]
 pub(super) struct Decommission {
     #[command(flatten)]
-    nodes: TakeOutOfService,
+    args: TakeOutOfService,
 }
 
 impl Decommission {
     pub(super) async fn run(self, client: &Client) -> anyhow::Result<()> {
-        self.nodes.run(client, Duty::Decommission).await
+        self.args.run(client, Duty::Decommission).await
     }
 }
 
@@ -30,13 +30,13 @@ pub(super) struct Maintenance {
     #[arg(long = "for", value_name = "DURATION", default_value = "1h", value_parser = parse_timeout)]
     duration: Duration,
     #[command(flatten)]
-    nodes: TakeOutOfService,
+    args: TakeOutOfService,
 }
 
 impl Maintenance {
     pub(super) async fn run(self, client: &Client) -> anyhow::Result<()> {
         let until = SystemTime::UNIX_EPOCH.elapsed()?.saturating_add(self.duration);
-        self.nodes.run(client, Duty::Maintenance { until: until.as_millis().try_into().unwrap_or(u64::MAX) }).await
+        self.args.run(client, Duty::Maintenance { until: until.as_millis().try_into().unwrap_or(u64::MAX) }).await
     }
 }
 
@@ -63,30 +63,35 @@ struct TakeOutOfService {
 }
 
 impl TakeOutOfService {
-    async fn run(self, client: &Client, duty: Duty) -> anyhow::Result<()> {
-        let (nodes, mut progress_log) = (set_admin_state(client, &self.nodes, duty).await?, ProgressLog::default());
+    async fn run(self, client: &Client, admin_state: Duty) -> anyhow::Result<()> {
+        let nodes = set_admin_state(client, &self.nodes, admin_state).await?;
+        let mut progress_log = ProgressLog::default();
+        if self.no_wait {
+            return print_states(&client.cluster().await?, &nodes);
+        }
         loop {
             let cluster = client.cluster().await?;
-            let pending = if self.no_wait { None } else { pending_work(&cluster, &nodes, duty)? };
-            let Some(pending) = pending else { return print_states(&cluster, &nodes) };
+            let Some(pending) = pending_work(&cluster, &nodes, admin_state)? else {
+                return print_states(&cluster, &nodes);
+            };
             progress_log.update(pending);
             sleep(POLL_INTERVAL).await;
         }
     }
 }
 
-/// Changes nothing if a name is wrong.
-async fn set_admin_state(client: &Client, names: &NodeNames, duty: Duty) -> anyhow::Result<Vec<DataNodeId>> {
+/// Resolves every name first, so that an unknown name changes nothing.
+async fn set_admin_state(client: &Client, names: &NodeNames, admin_state: Duty) -> anyhow::Result<Vec<DataNodeId>> {
     let nodes = names.resolve(&client.cluster().await?.datanodes)?;
     for &node in &nodes {
-        client.set_duty(node, duty).await?;
+        client.set_duty(node, admin_state).await?;
     }
     Ok(nodes)
 }
 
-/// What must happen before the nodes can be switched off, if anything. It fails if waiting would not help.
-fn pending_work(cluster: &ClusterReport, nodes: &[DataNodeId], duty: Duty) -> anyhow::Result<Option<String>> {
-    // A NameNode that has just restarted knows too little to let anyone go.
+/// Describes what must still happen before the nodes can be switched off. Fails if waiting would not help.
+fn pending_work(cluster: &ClusterReport, nodes: &[DataNodeId], admin_state: Duty) -> anyhow::Result<Option<String>> {
+    // After a restart, the NameNode's counts are incomplete until its redundancy scan ends.
     if cluster.health.surveying {
         let reason = cluster.safe_mode_reason.as_ref().map(|reason| format!(" Safe mode is on: {reason}"));
         return Ok(Some(format!("Looking for the blocks to hand over.{}", reason.unwrap_or_default())));
@@ -94,18 +99,21 @@ fn pending_work(cluster: &ClusterReport, nodes: &[DataNodeId], duty: Duty) -> an
     let mut blocks = 0;
     for node in nodes.iter().map(|&id| find_report(cluster, id)) {
         match node {
-            Ok(node) => blocks += blocks_left(cluster, node, duty).with_context(|| address(node))?,
+            Ok(node) => blocks += blocks_left(cluster, node, admin_state).with_context(|| address(node))?,
             Err(id) => ensure_no_missing_blocks(cluster).context(id)?,
         }
     }
-    Ok((blocks > 0).then(|| match &cluster.safe_mode_reason {
+    if blocks == 0 {
+        return Ok(None);
+    }
+    Ok(Some(match &cluster.safe_mode_reason {
         Some(reason) => format!("Blocks to hand over: {blocks}. None is copied in safe mode: {reason}"),
         None => format!("Blocks to hand over, or still being written: {blocks}"),
     }))
 }
 
-fn blocks_left(cluster: &ClusterReport, node: &DataNodeReport, duty: Duty) -> anyhow::Result<u64> {
-    ensure!(node.duty == duty, "is now {}, so the wait is over", state(node));
+fn blocks_left(cluster: &ClusterReport, node: &DataNodeReport, admin_state: Duty) -> anyhow::Result<u64> {
+    ensure!(node.duty == admin_state, "is now {}, so the wait is over", state(node));
     let blocks = node.blocks_to_hand_over;
     if !node.live {
         ensure_no_missing_blocks(cluster)?;
@@ -119,7 +127,7 @@ fn blocks_left(cluster: &ClusterReport, node: &DataNodeReport, duty: Duty) -> an
     Ok(blocks)
 }
 
-/// A node that is down hands nothing over, and may be all that is left of a block.
+/// A dead node's replicas cannot be copied, and may be the last ones of a missing block.
 fn ensure_no_missing_blocks(cluster: &ClusterReport) -> anyhow::Result<()> {
     let missing = cluster.health.missing_blocks;
     ensure!(missing == 0, "is down, and may hold some of the blocks that are missing ({missing}); keep its disks");

@@ -37,11 +37,12 @@ impl Backup {
             ensure!(self.force, "{shown}: already exists; pass -f to replace it");
         }
         let directory = path::absolute(&self.file).with_context(cannot_write)?.with_file_name("");
-        // The kind alone, since the whole error would name a draft that the user has never heard of.
+        // Keep only the error's kind: its message names the temporary file, which the user never asked for.
         let mut temp_file = NamedTempFile::new_in(&directory)
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(cannot_write)?;
-        let (mut download, mut length) = (pin!(client.backup().await?), 0);
+        let mut download = pin!(client.backup().await?);
+        let mut length = 0;
         while let Some(bytes) = download.try_next().await? {
             block_in_place(|| temp_file.as_file_mut().write_all(&bytes)).with_context(cannot_write)?;
             length += bytes.len() as u64;
@@ -52,7 +53,11 @@ impl Backup {
 
     fn commit(&self, temp_file: NamedTempFile, directory: &Path) -> io::Result<()> {
         temp_file.as_file().sync_all()?;
-        if self.force { temp_file.persist(&self.file) } else { temp_file.persist_noclobber(&self.file) }?;
+        if self.force {
+            temp_file.persist(&self.file)?;
+        } else {
+            temp_file.persist_noclobber(&self.file)?;
+        }
         File::open(directory)?.sync_all()
     }
 }

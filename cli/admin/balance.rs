@@ -1,4 +1,5 @@
-//! `dfs admin balance`. The NameNode plans moves only while it is asked to, so stopping the command stops the balancing.
+//! `dfs admin balance`. The NameNode plans moves only while this command polls it, so stopping the command stops the
+//! balancer.
 
 use dfs_client::Client;
 use indicatif::BinaryBytes;

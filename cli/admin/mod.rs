@@ -17,7 +17,7 @@ use crate::connection::Connection;
 use crate::logging;
 use crate::terminal::print_stderr;
 
-/// How often a command that waits asks the NameNode again.
+/// How often a waiting command polls the NameNode.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ impl Admin {
     }
 }
 
-/// Tells on standard error how a long wait is going, seldom enough to suit a log as well as a terminal.
+/// Reports a long wait's progress on standard error, rate-limited to suit a log file as well as a terminal.
 #[derive(Default)]
 struct ProgressLog {
     last: Option<(Instant, String)>,

@@ -62,7 +62,7 @@ impl NameNodes {
             }
         }
         if is_change {
-            // Once this is answered, a new leader has taken office, and the list shows it.
+            // Only a leader answers this call, so the list below shows the new leader.
             client.cluster().await?;
         }
         let namenodes = client.namenodes().await?;
@@ -70,7 +70,7 @@ impl NameNodes {
     }
 }
 
-/// Takes as long as the namespace takes to copy.
+/// Adds a NameNode to the Raft group, and waits until it has copied the namespace.
 pub(crate) async fn add(client: &Client, url: Url) -> anyhow::Result<()> {
     let mut progress_log = ProgressLog::default();
     loop {
@@ -127,10 +127,12 @@ fn show(namenodes: &[NameNodeReport]) -> anyhow::Result<()> {
     };
     print_table(["NAMENODE", "ROLE", "TERM", "APPLIED", "ID"], 2..=3, namenodes.iter().map(row))?;
     let voters = namenodes.iter().filter(|node| node.member.votes);
-    let (all, up) = (voters.clone().count(), voters.filter(|node| node.answer.is_some()).count());
-    match up.checked_sub(all / 2 + 1) {
+    let all = voters.clone().count();
+    let up = voters.filter(|node| node.answer.is_some()).count();
+    let quorum = all / 2 + 1;
+    match up.checked_sub(quorum) {
         Some(spare) => print(format_args!("{up} of {all} answer, and the cluster can lose {spare} more."))?,
-        None => print_stderr(format_args!("{up} of {all} answer. The cluster serves again once {} do.", all / 2 + 1)),
+        None => print_stderr(format_args!("{up} of {all} answer. The cluster serves again once {quorum} do.")),
     }
     Ok(())
 }

@@ -1,9 +1,9 @@
-//! DataNodes as operators name them.
+//! Resolves the hosts, addresses and ids by which operators name DataNodes.
 
 use anyhow::{bail, ensure};
 use dfs_client::{DataNodeId, DataNodeReport};
 
-/// As many characters of an id as the report shows.
+/// The length of the id prefix that `dfs admin report` shows.
 const SHORT_ID_LEN: usize = 8;
 
 #[derive(clap::Args)]
@@ -14,14 +14,14 @@ pub(super) struct NodeNames {
 }
 
 impl NodeNames {
-    /// Fails unless every name stands for exactly one node.
+    /// Fails unless every name matches exactly one node.
     pub(super) fn resolve(&self, known: &[DataNodeReport]) -> anyhow::Result<Vec<DataNodeId>> {
         self.nodes.iter().map(|name| find(name, known)).collect()
     }
 }
 
 fn find(name: &str, known: &[DataNodeReport]) -> anyhow::Result<DataNodeId> {
-    // A whole id also reaches a node that has been down since before the NameNode started.
+    // A full id needs no lookup, so it can name a node that has not registered since the NameNode started.
     if let Ok(id) = name.parse() {
         return Ok(DataNodeId(id));
     }

@@ -50,7 +50,7 @@ impl Quotas {
         Ok(print_table(["NAMES", "QUOTA", "SPACE", "QUOTA", "DIRECTORY"], 0..=3, usages.iter().map(QuotaUsage::row))?)
     }
 
-    /// All of them first, so that a slip in one changes none.
+    /// Expands every pattern before any quota is set, so that one bad pattern changes nothing.
     async fn find_directories(&self, client: &Client) -> anyhow::Result<Vec<DfsPath>> {
         let mut directories = Vec::new();
         for pattern in &self.directories {

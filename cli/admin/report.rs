@@ -34,7 +34,9 @@ impl Report {
 fn totals(cluster: &ClusterReport) -> Vec<(&'static str, String)> {
     let live = || cluster.datanodes.iter().filter(|node| node.live);
     let bytes = |part: fn(&Usage) -> u64| BinaryBytes(live().map(|node| part(&node.usage)).sum());
-    let (used, free, capacity) = (bytes(|of| of.used), bytes(|of| of.remaining), bytes(|of| of.capacity));
+    let used = bytes(|usage| usage.used);
+    let free = bytes(|usage| usage.remaining);
+    let capacity = bytes(|usage| usage.capacity);
     let mut lines = vec![
         ("Cluster", cluster.id.to_string()),
         ("Safe mode", cluster.safe_mode_reason.as_ref().map_or("off".to_owned(), |reason| format!("ON: {reason}"))),
@@ -58,7 +60,9 @@ fn totals(cluster: &ClusterReport) -> Vec<(&'static str, String)> {
     ];
     let counts = always.into_iter().chain(if_any.into_iter().filter(|(_, count)| *count > 0));
     lines.extend(counts.map(|(name, count)| (name, count.to_string())));
-    lines.extend(health.surveying.then(|| ("Survey", "under way, so these counts may lag".to_owned())));
+    if health.surveying {
+        lines.push(("Survey", "under way, so these counts may lag".to_owned()));
+    }
     lines
 }
 
@@ -77,7 +81,7 @@ fn row(node: &DataNodeReport) -> [String; 9] {
     ]
 }
 
-/// Finishes the sentence "the node is".
+/// The node's admin state and liveness, worded to follow "the node is".
 pub(super) fn state(node: &DataNodeReport) -> String {
     let duty = match node.duty {
         Duty::InService if !node.live => return "dead".to_owned(),

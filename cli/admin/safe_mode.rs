@@ -44,7 +44,7 @@ impl SafeMode {
         if self.json {
             return print_json(&json!({"safe_mode": reason.is_some(), "safe_mode_reason": reason}));
         }
-        // Scripts look for Hadoop's very words.
+        // Scripts match on Hadoop's exact wording.
         print(if reason.is_some() { "Safe mode is ON" } else { "Safe mode is OFF" })?;
         if let Some(reason) = reason {
             print_stderr(format_args!("Reason: {reason}"));

@@ -1,4 +1,4 @@
-//! Rows lined up in columns.
+//! Prints the admin commands' tables.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use crate::terminal::{StdoutError, print, printable};
 
-/// The columns in `numbers` are set to the right.
+/// The columns in `numbers` are right-aligned.
 pub(super) fn print_table<const N: usize>(
     header: [&str; N],
     numbers: RangeInclusive<usize>,

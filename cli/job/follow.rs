@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::signals::StopSignals;
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
-/// With no bar to draw, there is nothing to ask for until the job ends.
+/// The long poll's timeout when there is no progress bar to update.
 const LONG_POLL_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long enough for a scheduler or NameNode to be restarted, after which the job goes on.
 const MAX_OUTAGE: Duration = Duration::from_secs(120);
@@ -19,7 +19,8 @@ pub(crate) async fn follow(client: &Client, id: &JobId) -> anyhow::Result<JobRep
     let style =
         ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks, {elapsed}{msg}").expect("the template is valid");
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    let (wait, mut last_reply) = (if bar.is_hidden() { LONG_POLL_TIMEOUT } else { REDRAW_INTERVAL }, Instant::now());
+    let wait = if bar.is_hidden() { LONG_POLL_TIMEOUT } else { REDRAW_INTERVAL };
+    let mut last_reply = Instant::now();
     loop {
         match client.job(id, wait).await {
             Ok(report) if report.state != JobState::Running => return Ok(report),
@@ -45,7 +46,7 @@ fn is_outage(error: &Error) -> bool {
     matches!(error, Error::Unreachable { .. } | Error::NoScheduler | Error::SchedulerReplaced | Error::TryAgain { .. })
 }
 
-/// Kills a job whose follower was interrupted. A second signal stops waiting for that.
+/// Kills the job after the command was interrupted. A second signal abandons the call.
 pub(crate) async fn kill(client: &Client, id: &JobId, signals: &mut StopSignals) -> anyhow::Result<JobReport> {
     let killed = signals.interrupt(async { Ok(client.kill_job(id).await?) }).await;
     killed.with_context(|| format!("{id} may still be running; stop it with `dfs job kill`"))

@@ -27,7 +27,8 @@ struct Entry {
 impl Logs {
     pub(super) async fn show(&self, client: &Client, json: bool) -> anyhow::Result<()> {
         let id = JobId(self.id.clone());
-        let (attempts, dir) = (client.job_attempts(&id).await?, id.logs_dir()?);
+        let attempts = client.job_attempts(&id).await?;
+        let dir = id.logs_dir()?;
         let stored: BTreeSet<DfsPath> = match client.list(&dir).map_ok(|file| file.path).try_collect().await {
             Err(Error::NotFound { .. }) => BTreeSet::new(),
             listed => listed?,
@@ -55,9 +56,10 @@ impl Logs {
 }
 
 async fn read(client: &Client, path: &DfsPath) -> dfs_client::Result<String> {
-    let (mut reader, mut bytes) = (client.open(path).await?, Vec::new());
-    while let Some(piece) = reader.read().await? {
-        bytes.extend_from_slice(&piece);
+    let mut reader = client.open(path).await?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = reader.read().await? {
+        bytes.extend_from_slice(&chunk);
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,4 +1,4 @@
-//! `dfs job`: submits specs, follows jobs, and shows what the scheduler says of them.
+//! `dfs job`: submits specs, follows jobs, and shows their reports.
 
 mod follow;
 mod logs;
@@ -104,7 +104,7 @@ impl Job {
     async fn run_all(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         let mut signals = StopSignals::catch()?;
         for (index, spec) in file.jobs.iter().enumerate() {
-            // A signal waits for the answer, or the job might start with nobody left to stop it.
+            // Submission is not interruptible: without the job's id, a signal could not kill the job.
             let id = client.submit_job(spec, &file.dir).await.map_err(|error| file.locate_error(index, error))?.id;
             self.run_to_completion(client, &id, &mut signals).await?;
         }

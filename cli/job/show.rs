@@ -1,4 +1,4 @@
-//! Reports and explanations, laid out for people.
+//! Prints job reports and plans as human-readable text.
 
 use chrono::{DateTime, Local};
 use dfs_client::jobs::{Explanation, JobReport, JobState, SplitPlan};
@@ -18,7 +18,8 @@ pub(crate) fn report(job: &JobReport) -> Result<(), StdoutError> {
     ))?;
     job.error.iter().try_for_each(|error| line("error", error.clone()))?;
     for (number, stage) in job.stages.iter().enumerate() {
-        let (done, workers) = (stage.succeeded, pluralize(stage.workers.len() as u64, "worker"));
+        let done = stage.succeeded;
+        let workers = pluralize(stage.workers.len() as u64, "worker");
         line(
             &format!("stage {number}"),
             format!("{done} of {} done, on {workers}", pluralize(stage.tasks, &format!("{} task", stage.kind))),
@@ -106,7 +107,8 @@ fn state(job: &JobReport) -> &'static str {
 }
 
 fn duration(job: &JobReport) -> Option<String> {
-    Some(format!("{:.2} s", job.finished?.saturating_sub(job.submitted) as f64 / 1000.0))
+    let millis = job.finished?.saturating_sub(job.submitted);
+    Some(format!("{:.2} s", millis as f64 / 1000.0))
 }
 
 fn pluralize(count: u64, noun: &str) -> String {

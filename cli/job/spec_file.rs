@@ -1,4 +1,4 @@
-//! A spec file, with the command line's changes applied.
+//! Loads a spec file, and applies the command line's overrides.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -25,7 +25,7 @@ pub(super) struct SpecArgs {
 
 pub(super) struct SpecFile {
     pub(super) jobs: Vec<JobSpec>,
-    /// Where its local paths start from.
+    /// The directory against which the spec's local paths are resolved.
     pub(super) dir: PathBuf,
     name: String,
 }
@@ -33,14 +33,16 @@ pub(super) struct SpecFile {
 impl SpecArgs {
     pub(super) fn load(&self) -> anyhow::Result<SpecFile> {
         let mut file = SpecFile::read(&self.spec)?;
-        if let Some(first) = file.jobs.first_mut().filter(|_| !self.input.is_empty()) {
+        if !self.input.is_empty()
+            && let Some(first) = file.jobs.first_mut()
+        {
             first.input.get_or_insert_default().path.clone_from(&self.input);
         }
         if let (Some(last), Some(output)) = (file.jobs.last_mut(), &self.output) {
             last.output.get_or_insert_default().path.clone_from(output);
         }
         for (name, value) in &self.params {
-            // One job declaring it is enough. If none does, the first says so.
+            // Only the jobs that declare the parameter get it. If none does, the first job reports the error.
             let declared = file.jobs.iter().any(|job| job.params.contains_key(name));
             for job in file.jobs.iter_mut().filter(|job| !declared || job.params.contains_key(name)) {
                 job.set_param(name, value).context(file.name.clone())?;
@@ -58,7 +60,9 @@ impl SpecFile {
         let mut bytes = Vec::new();
         source.take(MAX_SPEC_BYTES as u64 + 1).read_to_end(&mut bytes).context(name.clone())?;
         let mut jobs = dfs_compute::spec_text(&bytes).and_then(|text| parse_specs(&text)).context(name.clone())?;
-        if let Some(stem) = path.file_stem().filter(|_| name != "-") {
+        if name != "-"
+            && let Some(stem) = path.file_stem()
+        {
             for job in &mut jobs {
                 job.name.get_or_insert_with(|| stem.to_string_lossy().into_owned());
             }
@@ -66,7 +70,7 @@ impl SpecFile {
         Ok(Self { jobs, dir: path.parent().map(Path::to_owned).unwrap_or_default(), name })
     }
 
-    /// Names the file, and the job in it, if the spec is at fault.
+    /// Adds the file's name and the job's number to an error that the spec caused.
     pub(super) fn locate_error(&self, index: usize, error: Error) -> anyhow::Error {
         match error {
             Error::InvalidJob { reason } if self.jobs.len() > 1 => {

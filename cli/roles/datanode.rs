@@ -54,7 +54,7 @@ fn parse_rate(text: &str) -> anyhow::Result<NonZeroU64> {
 }
 
 impl Flags {
-    /// Only the variable is a list. Clap's own delimiter would also cut a directory that a flag names.
+    /// Splits `DFS_DIR` at `:`. Clap's `value_delimiter` would also split a directory given with `--dir`.
     fn dirs(&self) -> Vec<PathBuf> {
         match env::var_os("DFS_DIR") {
             Some(list) if self.dirs == [PathBuf::from(&list)] => env::split_paths(&list).collect(),
@@ -71,12 +71,15 @@ impl Role for Flags {
         config.listen = network.listen(self.listen);
         config.data_listen = network.listen(self.data_listen);
         config.rack = self.rack;
-        (config.capacity, config.reserve) = (self.capacity, self.reserve);
-        (config.scrub_every, config.scrub_rate) = (self.scrub_every, self.scrub_rate);
+        config.capacity = self.capacity;
+        config.reserve = self.reserve;
+        config.scrub_every = self.scrub_every;
+        config.scrub_rate = self.scrub_rate;
         config.max_connections = self.max_connections.get();
         let node = DataNode::start(config).await?;
         dirs.iter().try_for_each(|dir| network.restrict_permissions(dir))?;
-        let bound = Endpoints::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);
-        Ok(Started { bound, serving: Box::pin(node.run().err_into()) })
+        let endpoints =
+            Endpoints::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);
+        Ok(Started { endpoints, serving: Box::pin(node.run().err_into()) })
     }
 }

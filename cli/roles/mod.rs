@@ -54,7 +54,7 @@ pub(crate) trait Role: clap::Args {
 
 /// A server whose ports are bound, and the future that serves them.
 pub(crate) struct Started {
-    bound: Endpoints,
+    endpoints: Endpoints,
     serving: BoxFuture<'static, anyhow::Result<()>>,
 }
 
@@ -74,8 +74,9 @@ pub(crate) struct Server<R: Role> {
 
 impl<R: Role> Server<R> {
     async fn run(self) -> anyhow::Result<ExitCode> {
-        let (mut signals, supervised) = (StopSignals::catch()?, self.supervised);
-        // Whatever a server has acknowledged is on disk already, so stopping needs no ceremony.
+        let mut signals = StopSignals::catch()?;
+        let supervised = self.supervised;
+        // All that a server has acknowledged is already durable, so it needs no graceful shutdown.
         let until_stopped = self.logging.run_server(async {
             tokio::select! {
                 outcome = self.serve() => outcome,
@@ -89,14 +90,14 @@ impl<R: Role> Server<R> {
     async fn serve(self) -> anyhow::Result<()> {
         let started = async { self.role.start(&self.network.load()?).await }.await;
         let started = if self.supervised {
-            supervision::report(started.as_ref().map(|started| &started.bound))?;
-            // The parent tells the user why, and stops us.
+            supervision::report(started.as_ref().map(|started| &started.endpoints))?;
+            // After a failed start, the parent reports the error and kills this process.
             let Ok(started) = started else { return std::future::pending().await };
             started
         } else {
-            started.inspect(|started| tracing::info!(url = %started.bound.url, "listening"))?
+            started.inspect(|started| tracing::info!(url = %started.endpoints.url, "listening"))?
         };
-        // On the main thread, each of its events would have to wake that thread.
+        // Serve on a runtime worker. On the main thread, every event would need a cross-thread wake-up.
         AbortOnDropHandle::new(tokio::spawn(started.serving)).await?
     }
 }
@@ -120,7 +121,7 @@ impl NetworkFlags {
     }
 }
 
-/// How others reach a server.
+/// A server's advertised address and security settings.
 pub(crate) struct Network {
     advertise: Option<String>,
     insecure: bool,
@@ -133,10 +134,11 @@ impl Network {
         Listen { address, advertise: self.advertise.clone(), insecure: self.insecure, security: self.security.clone() }
     }
 
-    /// With authentication, closes a data directory to the machine's other accounts, such as the one for commands.
+    /// With authentication on, makes a data directory private to its owner, so that other local accounts, such as
+    /// `--command-user`, cannot read it.
     fn restrict_permissions(&self, dir: &Path) -> anyhow::Result<()> {
         const OTHERS: u32 = 0o077;
-        // A disk that cannot be looked at has failed, which is for its DataNode to report.
+        // Ignore a failed `stat`: it means a failed disk, which the DataNode reports itself.
         match fs::metadata(dir).map(|found| found.permissions().mode()) {
             Ok(mode) if self.security.secret.is_some() && mode & OTHERS != 0 => {
                 fs::set_permissions(dir, Permissions::from_mode(mode & !OTHERS))

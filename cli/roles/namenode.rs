@@ -73,7 +73,8 @@ impl Role for Flags {
         config.block_token_ttl = self.block_token_ttl;
         let node = NameNode::start(config).await?;
         network.restrict_permissions(&self.dir)?;
-        let bound = Endpoints::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);
-        Ok(Started { bound, serving: Box::pin(node.run().err_into()) })
+        let endpoints =
+            Endpoints::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);
+        Ok(Started { endpoints, serving: Box::pin(node.run().err_into()) })
     }
 }

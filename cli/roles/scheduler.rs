@@ -70,7 +70,7 @@ impl Role for Flags {
         config.user = self.user.unwrap_or(config.user);
         config.standby = self.standby.then_some(self.take_over_after);
         let scheduler = Scheduler::start(config).await?;
-        let bound = Endpoints::new(scheduler.url(), &[("--listen", scheduler.address())]);
-        Ok(Started { bound, serving: Box::pin(scheduler.run().err_into()) })
+        let endpoints = Endpoints::new(scheduler.url(), &[("--listen", scheduler.address())]);
+        Ok(Started { endpoints, serving: Box::pin(scheduler.run().err_into()) })
     }
 }

@@ -1,4 +1,4 @@
-//! What passes between `dfs up` and a child that it starts with `--supervised`.
+//! The protocol between `dfs up` and a child that it starts with `--supervised`.
 //!
 //! The child writes one [`Report`] to standard output. The parent writes nothing, and holds the child's standard input
 //! open: the kernel closes it however the parent ends, and that stops the child.
@@ -17,7 +17,7 @@ pub(crate) type Report = Result<Endpoints, String>;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Endpoints {
     pub(crate) url: Url,
-    /// Each address, under the flag that binds it.
+    /// Each bound address, keyed by the flag that sets it.
     pub(crate) addresses: BTreeMap<String, SocketAddr>,
 }
 

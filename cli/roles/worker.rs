@@ -12,7 +12,8 @@ use super::{Endpoints, Network, Role, Started};
 use crate::connection::{NameNodeUrls, server_url};
 use crate::units::parse_size;
 
-/// A busy slot frees tens of megabytes a second. Below this, keeping them for reuse would take a worker past its budget.
+/// A busy slot frees tens of megabytes a second. With less memory per slot than this, the allocator's purge delay would
+/// take the worker over its budget.
 const LOW_MEMORY_SLOT_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
@@ -57,7 +58,7 @@ impl Role for Flags {
             crate::allocator::disable_purge_delay();
         }
         let worker = Worker::start(config).await?;
-        let bound = Endpoints::new(worker.url(), &[("--listen", worker.address())]);
-        Ok(Started { bound, serving: Box::pin(worker.run().err_into()) })
+        let endpoints = Endpoints::new(worker.url(), &[("--listen", worker.address())]);
+        Ok(Started { endpoints, serving: Box::pin(worker.run().err_into()) })
     }
 }

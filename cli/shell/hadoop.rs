@@ -1,4 +1,4 @@
-//! Hadoop's spelling of the shell, so that `alias hdfs=dfs` runs existing scripts: `dfs dfs -D k=v -rm -skipTrash a`.
+//! Hadoop's shell syntax, so that `alias hdfs=dfs` runs existing scripts: `dfs dfs -D k=v -rm -skipTrash a`.
 
 use std::ffi::OsString;
 
@@ -15,11 +15,11 @@ const DEFAULT_RPC_PORT: u16 = 8020;
 const DEFAULT_HTTP_PORT: u16 = 9870;
 /// Options that may come before the command, each with a value. They are not global, since not every command has them.
 const LEADING_OPTIONS: [&str; 4] = ["-D", "-fs", "--fs", "--namenode"];
-/// Commands that Hadoop has retired and old scripts still use, with the command and flag that each stands for.
+/// Hadoop's deprecated commands, which old scripts still use, each with the command and flag that replace it.
 const DEPRECATED_COMMANDS: [[&str; 3]; 3] = [["rmr", "rm", "-r"], ["lsr", "ls", "-R"], ["dus", "du", "-s"]];
 
-/// Rewrites a command line into our own spelling, with the command first. What it does not know, it leaves for the
-/// parser to refuse.
+/// Rewrites a Hadoop-style command line into our syntax, with the command first. Unknown arguments are left for the
+/// parser to reject.
 pub(crate) fn normalize_args(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let mut words = arguments.into_iter().peekable();
     let mut line: Vec<_> = words.next().into_iter().collect();
@@ -57,11 +57,11 @@ fn with_double_dashes(command: &clap::Command, words: impl Iterator<Item = OsStr
         .map(|name| format!("-{name}"))
         .collect();
     let mut flags_ended = false;
-    let normalize_args = |word: OsString| {
+    let normalize = |word: OsString| {
         flags_ended |= word == "--";
         long_flags.iter().find(|flag| !flags_ended && word == ***flag).map_or(word, |flag| format!("-{flag}").into())
     };
-    words.map(normalize_args).collect()
+    words.map(normalize).collect()
 }
 
 #[derive(clap::Args)]
@@ -120,19 +120,24 @@ impl Properties {
         Ok(properties)
     }
 
-    /// How to make a new file, whose directory must exist.
+    /// The options for a new file, whose parent must exist.
     pub(super) fn create_options(&self) -> CreateOptions {
-        let options = CreateOptions::default().parents(false);
-        let options = self.block_size.into_iter().fold(options, CreateOptions::block_size);
-        self.replication.into_iter().fold(options, CreateOptions::replication)
+        let mut options = CreateOptions::default().parents(false);
+        if let Some(block_size) = self.block_size {
+            options = options.block_size(block_size);
+        }
+        if let Some(replication) = self.replication {
+            options = options.replication(replication);
+        }
+        options
     }
 }
 
-/// A NameNode, by the HTTP address of one of its two ports.
+/// A NameNode's address as `-fs` gives it: either its HTTP port or its RPC port.
 #[derive(Clone)]
 pub(super) enum Filesystem {
     Web(Url),
-    /// Hadoop's RPC port, which answers HTTP only to say where the other is.
+    /// Hadoop's RPC port, which answers an HTTP request with the number of the HTTP port.
     Rpc(Url),
 }
 

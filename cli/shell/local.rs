@@ -1,4 +1,4 @@
-//! Local files and pipes are read and written on threads of their own, so that the disk and the network work at once.
+//! Local file and pipe I/O. It runs on blocking threads, so that disk and network transfers overlap.
 
 use std::fmt;
 use std::fs::File;
@@ -14,11 +14,11 @@ use tokio::task::spawn_blocking;
 
 use crate::terminal::StdoutError;
 
-/// The size of the client's packets, which then go out without a copy.
+/// Equal to the client's packet size, so that chunks are sent without a copy.
 const CHUNK_BYTES: usize = 512 << 10;
-/// How far one side may run ahead of the other, which bounds the memory of a copy.
+/// How far a download may run ahead of the local write, which bounds its memory.
 const MAX_QUEUED_CHUNKS: usize = 4;
-/// Fewer when reading, since the system reads ahead too, and the writer keeps packets of its own.
+/// Lower for uploads, because the kernel reads ahead too, and the writer buffers its own packets.
 const READ_AHEAD_CHUNKS: usize = 1;
 
 #[derive(Clone, PartialEq)]
@@ -32,8 +32,8 @@ impl LocalSource {
         if argument == "-" { Self::Stdin } else { Self::File(argument.to_owned()) }
     }
 
-    /// Its pieces, read ahead of their use. Even opening is left to the other thread, since opening a named pipe
-    /// waits for its writer.
+    /// Streams the source's chunks from a blocking thread. That thread also opens the source, because opening a FIFO
+    /// blocks until it has a writer.
     pub(super) fn read_ahead(self) -> BoxStream<'static, anyhow::Result<Bytes>> {
         let (sender, mut chunks) = mpsc::channel(READ_AHEAD_CHUNKS);
         spawn_blocking(move || {
@@ -61,13 +61,14 @@ impl fmt::Display for LocalSource {
     }
 }
 
-/// Stops at the end of the source, or once nobody wants more.
+/// Stops at EOF, or when the receiver is dropped.
 fn read_chunks(source: File, chunks: &mpsc::Sender<anyhow::Result<Bytes>>) -> io::Result<()> {
     let metadata = source.metadata()?;
-    let (is_regular, expected) = (metadata.is_file(), metadata.len() as usize);
+    let is_regular = metadata.is_file();
+    let expected = metadata.len() as usize;
     let mut source = BufReader::with_capacity(if is_regular { 0 } else { CHUNK_BYTES }, source);
     loop {
-        // A pipe may pause for hours, so what it has given is passed on without waiting for more.
+        // A pipe may stall for hours, so send what is available without waiting for a full chunk.
         let length = if is_regular { CHUNK_BYTES } else { source.fill_buf()?.len() };
         let mut chunk = Vec::with_capacity(if is_regular { length.min(expected) } else { length });
         source.by_ref().take(length as u64).read_to_end(&mut chunk)?;
@@ -101,7 +102,9 @@ pub(super) async fn download(
         }
         Ok(())
     };
-    // Even after a failure, what was read is written before anything else can be.
-    let (read, written) = (reading.await, writing.await);
-    read.map(|()| written.unwrap_or_else(|failure| Err(failure.into())))
+    // Wait for the writer even after a read error, so that its output comes before anything printed later.
+    let read: dfs_client::Result<()> = reading.await;
+    let written = writing.await;
+    read?;
+    Ok(written.unwrap_or_else(|join_error| Err(join_error.into())))
 }

@@ -166,14 +166,14 @@ impl<C: FileCommand> Invocation<C> {
         };
         let shell = Shell { client, properties, progress: Progress::new(), exit_code: Cell::new(0) };
         match Box::pin(self.command.run(&shell)).await {
-            // A reader that leaves early does not undo an earlier failure.
+            // After a broken pipe, the exit code still reflects any earlier failure.
             Err(error) if !error.downcast_ref().is_some_and(StdoutError::is_broken_pipe) => Err(error),
             _ => Ok(shell.exit_code.get().into()),
         }
     }
 }
 
-/// What a command works with.
+/// The state of one running file command.
 pub(crate) struct Shell {
     client: Client,
     properties: Properties,
@@ -182,8 +182,8 @@ pub(crate) struct Shell {
 }
 
 impl Shell {
-    /// Reports a failure of one operand, so that the command can go on to the next and exit 1 at the end.
-    /// A failure that every other operand would repeat is passed on instead.
+    /// Prints one operand's error and returns `None`, so that the command can go on to the next operand and exit 1 at
+    /// the end. An error that every operand would hit is returned instead.
     fn report_error<T>(&self, outcome: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<Option<T>> {
         let error = match outcome {
             Ok(value) => return Ok(Some(value)),
@@ -207,7 +207,7 @@ impl Shell {
     }
 }
 
-/// Tells of a change that was made. The rest are to be made whether or not anyone reads about them.
+/// Reports a completed change. Ignores a broken pipe, because the remaining changes must still be made.
 fn print_change(line: impl Display) -> Result<(), StdoutError> {
     print(line).or_else(StdoutError::ignore_broken_pipe)
 }

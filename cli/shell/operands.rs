@@ -1,11 +1,11 @@
-//! Paths as people type them: globs to expand, destinations to interpret, and results to show in the same spelling.
+//! Path arguments: expands globs, resolves destinations, and prints paths in the style in which they were given.
 
 use anyhow::{anyhow, bail, ensure};
 use dfs_client::{DfsPath, Error, FileReader, FileStatus, escape_glob};
 
 use super::Shell;
 
-/// Something that an argument named or matched.
+/// A file or directory that an argument named or matched.
 pub(super) struct Operand {
     pub(super) status: FileStatus,
     pub(super) style: PathStyle,
@@ -17,12 +17,12 @@ impl Operand {
     }
 }
 
-/// How an argument was written. Scripts expect the paths that come of it to be written the same way.
+/// Whether an argument was absolute or relative. Scripts expect paths in the output to have the same form.
 #[derive(Debug, Clone)]
 pub(super) enum PathStyle {
-    /// From the root, after this `hdfs://host:port` or after nothing.
+    /// Holds the `hdfs://host:port` prefix, which may be empty.
     Absolute(String),
-    /// From this home directory.
+    /// Relative to this home directory.
     Relative(DfsPath),
 }
 
@@ -50,7 +50,7 @@ impl PathStyle {
 
 /// What the last argument of `SRC... DST` means.
 pub(super) enum Destination {
-    /// An existing directory, which each source enters under its own name.
+    /// An existing directory, in which each source keeps its own name.
     Inside(DfsPath),
     /// The new name of the only source.
     Exactly(DfsPath),
@@ -79,7 +79,7 @@ impl Shell {
         Ok(operands)
     }
 
-    /// Expands a glob that must name one thing.
+    /// Expands a glob that must match exactly one path.
     pub(super) async fn expand_one(&self, glob: &str) -> anyhow::Result<Operand> {
         let mut found = self.matches(glob).await?;
         ensure!(found.len() <= 1, "{glob}: matches more than one path");
@@ -89,7 +89,7 @@ impl Shell {
         }
     }
 
-    /// Reads all that a file holds now, which for an open one is what its writer has flushed.
+    /// Opens a file at its current length, which for an open file includes all that its writer has flushed.
     pub(super) async fn reader(&self, file: FileStatus) -> dfs_client::Result<FileReader> {
         self.client.reader(self.client.flushed(file).await?)
     }
@@ -100,8 +100,8 @@ impl Shell {
         Ok(found.into_iter().map(|status| Operand { status, style: style.clone() }).collect())
     }
 
-    /// Interprets `argument` as the place for this many sources. Its parent must exist, as in Hadoop, except that the
-    /// NameNode makes a user's home at their first write there.
+    /// Resolves the destination for this many sources. Its parent must exist, as in Hadoop, except for the user's home,
+    /// which the NameNode creates on the first write.
     pub(super) async fn destination(&self, argument: &str, sources: usize) -> anyhow::Result<Destination> {
         let path = self.client.resolve(argument)?;
         let status = self.status_if_present(&path).await?;
@@ -114,7 +114,11 @@ impl Shell {
             return Ok(Destination::Inside(directory));
         }
         let must_be_directory = sources > 1 || argument.ends_with('/');
-        self.require_directory(&path.parent().filter(|_| !must_be_directory).unwrap_or(path.clone())).await?;
+        let directory = match path.parent() {
+            Some(parent) if !must_be_directory => parent,
+            _ => path.clone(),
+        };
+        self.require_directory(&directory).await?;
         Ok(Destination::Exactly(path))
     }
 
@@ -125,7 +129,8 @@ impl Shell {
         }
     }
 
-    /// A glob may pick the directory to write in, but never a file to write over: `report[1].csv` is a likely name.
+    /// A destination glob may match a directory, but never a file to overwrite: `report[1].csv` is probably a literal
+    /// name.
     async fn glob_directory(&self, glob: &str) -> anyhow::Result<Option<DfsPath>> {
         let found = match self.client.glob(glob).await {
             Err(Error::InvalidPath { .. } | Error::InvalidArgument { .. }) => Vec::new(),
@@ -146,7 +151,7 @@ impl Shell {
         }
     }
 
-    /// A name such as `r[1].csv`, taken as a glob, does not match itself.
+    /// Suggests escaping if the literal path exists: as a glob, `r[1].csv` does not match itself.
     async fn no_match_error(&self, glob: &str) -> anyhow::Error {
         let escaped = escape_glob(glob);
         match escaped != glob && self.client.glob(&escaped).await.is_ok_and(|found| !found.is_empty()) {
@@ -155,7 +160,7 @@ impl Shell {
         }
     }
 
-    /// Names the whole path, since a newcomer may not know where a relative one starts.
+    /// Names the absolute path, because a new user may not know that relative paths start at their home.
     pub(super) fn not_found_error(&self, glob: &str) -> anyhow::Error {
         match self.client.resolve(glob) {
             Ok(path) if self.home().is_ok_and(|home| home == path) => {

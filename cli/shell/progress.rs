@@ -1,4 +1,4 @@
-//! The progress bar of a copy. It is drawn on standard error, only if that is a terminal, and leaves no trace.
+//! The progress bar of a copy. It is drawn only if standard error is a terminal, and is cleared at the end.
 
 use std::time::Duration;
 
@@ -18,10 +18,13 @@ impl Progress {
 
     /// The total is unknown for a pipe.
     pub(super) fn start(&self, total_bytes: Option<u64>) {
-        let template = total_bytes.map_or(SPINNER, |total| {
-            self.0.set_length(total);
-            BAR
-        });
+        let template = match total_bytes {
+            Some(total) => {
+                self.0.set_length(total);
+                BAR
+            }
+            None => SPINNER,
+        };
         self.0.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
         self.0.set_draw_target(ProgressDrawTarget::stderr());
         self.0.enable_steady_tick(REDRAW_INTERVAL);

@@ -1,13 +1,13 @@
-//! Visiting a whole tree in the cluster.
+//! Recursive traversal of a directory tree in the cluster.
 
 use dfs_client::{Client, FileStatus, Result};
 use futures::future::{FutureExt, ready};
 use futures::stream::{self, BoxStream, LocalBoxStream, StreamExt, TryStreamExt};
 
-/// Edits that wait together share one sync of the NameNode's log.
+/// Concurrent edits share one sync of the NameNode's log (group commit).
 pub(super) const MAX_CONCURRENT_CALLS: usize = 16;
 
-/// `root` and all below it, each directory before its entries. After a directory that cannot be listed, it goes on.
+/// Walks `root` in pre-order. A directory that cannot be listed yields an error, and the walk continues.
 pub(super) fn walk(client: &Client, root: FileStatus) -> BoxStream<'_, Result<FileStatus>> {
     let listings = vec![stream::iter([Ok(root)]).boxed()];
     let entries = stream::unfold(listings, move |mut listings| async move {
@@ -27,10 +27,10 @@ pub(super) fn walk(client: &Client, root: FileStatus) -> BoxStream<'_, Result<Fi
     entries.boxed()
 }
 
-/// Changes `root` and, if `recursive`, all below it, and gives the outcomes in the order of [`walk`].
+/// Applies `change` to `root` and, if `recursive`, to all below it. Yields the results in the order of [`walk`].
 ///
-/// Several files are changed at once. A directory is changed before it is listed, since the change may be what
-/// allows that.
+/// Files are changed concurrently. A directory is changed before it is listed, because the change may grant the
+/// permission to list it.
 pub(super) fn change_tree<'a, T: 'a, F: Future<Output = Result<T>> + 'a>(
     client: &'a Client,
     root: FileStatus,

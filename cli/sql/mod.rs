@@ -35,27 +35,29 @@ impl Sql {
         let client = self.connection.client()?;
         let scratch = client.resolve(&format!(".dfs-sql-{}", uuid::Uuid::new_v4().simple()))?;
         let result = scratch.child("result")?;
-        let spec = self.spec(&client, &result).await?;
-        // The rows may come from files that others cannot read.
+        let spec = self.spec(&result)?;
+        // Keep the result private: its rows may come from files that other users cannot read.
         client.mkdir_private(&scratch).await?;
         let outcome = self.run_query(&client, &spec, &result).await;
-        match client.delete(&scratch, true).await {
-            Ok(()) | Err(Error::NotFound { .. }) => outcome,
-            Err(error) => outcome.and(Err(anyhow!("cannot remove {scratch}: {error}"))),
+        let deleted = client.delete(&scratch, true).await;
+        outcome?;
+        match deleted {
+            Ok(()) | Err(Error::NotFound { .. }) => Ok(ExitCode::SUCCESS),
+            Err(error) => Err(anyhow!("cannot remove {scratch}: {error}")),
         }
-        .map(|()| ExitCode::SUCCESS)
     }
 
-    async fn spec(&self, client: &Client, result: &DfsPath) -> anyhow::Result<JobSpec> {
+    fn spec(&self, result: &DfsPath) -> anyhow::Result<JobSpec> {
         let mut spec = JobSpec::default();
         for path in dfs_compute::tables_named_in(&self.query)? {
-            let source = sources::resolve(client, &path, &self.settings).await?;
+            let source = sources::for_path(&path, &self.settings)?;
             match path.as_str() {
                 "input" => spec.input = Some(source),
                 _ => drop(spec.tables.insert(path, source)),
             }
         }
-        (spec.name, spec.sql) = (Some("sql".to_owned()), Some(self.query.clone()));
+        spec.name = Some("sql".to_owned());
+        spec.sql = Some(self.query.clone());
         spec.output = Some(self.format.output(result));
         Ok(spec)
     }

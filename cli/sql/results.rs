@@ -20,7 +20,7 @@ pub(super) enum Format {
 }
 
 impl Format {
-    /// What the job must write for this to be printed.
+    /// The job output from which this format is printed.
     pub(super) fn output(self, dir: &DfsPath) -> Output {
         let mut output = Output::default();
         output.path = dir.to_string();
@@ -50,10 +50,11 @@ fn concatenate(
     has_header: bool,
 ) -> impl Stream<Item = dfs_client::Result<Bytes>> {
     let open = move |(number, part)| {
-        let (mut in_header, mut quoted) = (has_header && number > 0, false);
+        let mut in_header = has_header && number > 0;
+        let mut quoted = false;
         let skip_header = move |mut chunk: Bytes| {
             let mut header_bytes = 0;
-            while let Some(&byte) = chunk.get(header_bytes).filter(|_| in_header) {
+            while in_header && let Some(&byte) = chunk.get(header_bytes) {
                 quoted ^= byte == b'"';
                 in_header = quoted || byte != b'\n';
                 header_bytes += 1;

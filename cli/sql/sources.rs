@@ -1,4 +1,4 @@
-//! How to read a path that a query names as a table.
+//! Builds the source for a path that a query names as a table.
 
 use std::str::FromStr;
 
@@ -27,7 +27,7 @@ impl FromStr for Setting {
 }
 
 /// The format is `auto`, unless `settings` say otherwise.
-pub(super) async fn resolve(_: &dfs_client::Client, path: &str, settings: &[Setting]) -> anyhow::Result<Source> {
+pub(super) fn for_path(path: &str, settings: &[Setting]) -> anyhow::Result<Source> {
     let mut source = json!({"path": path, "format": "auto", "null_value": []});
     for Setting(key, value) in settings {
         match source[key].as_array_mut() {
@@ -35,7 +35,7 @@ pub(super) async fn resolve(_: &dfs_client::Client, path: &str, settings: &[Sett
             _ => source[key] = value.clone(),
         }
     }
-    // Reading it as a spec gives a spec's advice on a misspelt key.
+    // Parse it as a spec, so that a misspelt key gets the spec parser's suggestion.
     let specs = parse_specs(&json!({"input": source}).to_string()).context("--source")?;
     specs.into_iter().next().and_then(|spec| spec.input).context("the source is missing")
 }

@@ -1,4 +1,4 @@
-//! Lines up the first rows of a result for a person to read.
+//! Prints the first rows of a result as an aligned table.
 
 use bytes::Bytes;
 use comfy_table::presets::ASCII_MARKDOWN;
@@ -8,7 +8,7 @@ use futures::{Stream, TryStreamExt};
 use crate::terminal::{print as print_line, printable};
 
 const MAX_ROWS: usize = 1000;
-/// A value is cut after this many bytes, since every row is padded to the widest.
+/// Longer values are truncated, because every row is padded to the widest.
 const MAX_VALUE_BYTES: usize = 200;
 
 /// `csv` is a job's CSV output, with a header.
@@ -40,7 +40,7 @@ fn lay_out(header: &[String], rows: &[Vec<String>]) -> Table {
     table
 }
 
-/// Reads CSV as jobs write it. A general reader would not tell NULL, which is empty, from empty text, which is quoted.
+/// Parses CSV as jobs write it. A general parser would not tell NULL (an empty field) from an empty string (quoted).
 #[derive(Default)]
 struct CsvReader {
     rows: Vec<Vec<String>>,
@@ -53,7 +53,10 @@ impl CsvReader {
     fn push(&mut self, byte: u8) {
         self.quoted ^= byte == b'"';
         if self.quoted || !matches!(byte, b',' | b'\n') {
-            return self.field.extend((self.field.len() <= MAX_VALUE_BYTES).then_some(byte));
+            if self.field.len() <= MAX_VALUE_BYTES {
+                self.field.push(byte);
+            }
+            return;
         }
         self.row.push(format_cell(&std::mem::take(&mut self.field)));
         if byte == b'\n' {

@@ -71,7 +71,8 @@ struct Address {
 }
 
 impl Address {
-    /// Java looks for the IP address, unless it is told otherwise, and `hdfs-native` for the host as it was written.
+    /// The host's IP addresses and its name. By default Java looks a token up by IP address, and `hdfs-native` by the
+    /// name as written.
     fn host_forms(&self) -> anyhow::Result<Vec<String>> {
         let host = &self.host;
         let found = format!("{host}:0").to_socket_addrs().with_context(|| format!("cannot look up {host}"))?;
@@ -83,7 +84,10 @@ impl FromStr for Address {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let (named, rest) = text.split_once("://").map_or((None, text), |(scheme, rest)| (Some(scheme), rest));
+        let (named, rest) = match text.split_once("://") {
+            Some((scheme, rest)) => (Some(scheme), rest),
+            None => (None, text),
+        };
         let schemes = Vec::from_iter(SCHEMES.into_iter().filter(|scheme| named.is_none_or(|name| name == scheme.name)));
         ensure!(!schemes.is_empty(), "the scheme must be hdfs, webhdfs or swebhdfs");
         let url: Url = format!("hdfs://{rest}").parse()?;

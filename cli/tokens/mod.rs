@@ -145,7 +145,7 @@ fn date(millis: u64) -> anyhow::Result<String> {
 pub(crate) struct Revoke {
     /// The token's id, which `dfs token show` prints
     #[arg(required_unless_present = "user")]
-    // Text, because clap would print a value that it cannot parse, and this one may be a token.
+    // A string, because clap would echo a value that it cannot parse, and the user may have passed the token itself.
     id: Option<String>,
     /// Revoke every token that this user was issued until now
     #[arg(long, conflicts_with = "id")]
@@ -169,7 +169,7 @@ impl Revoke {
     }
 }
 
-/// Never replaces a file, since a secret that is lost takes every token with it.
+/// Never overwrites a file, because losing a secret invalidates every token.
 fn write_private(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
     let written = File::options().write(true).create_new(true).mode(0o600).open(path).and_then(|mut file| {
         file.write_all(contents)?;

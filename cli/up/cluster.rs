@@ -17,21 +17,21 @@ use crate::security::ServerSecurity;
 /// A superuser of every cluster.
 const USER: &str = "dfs";
 const DEFAULT_DATANODES: usize = 3;
-/// A healthy start takes a fraction of this. A slower one is asked less often, and says what it is waiting for.
+/// A healthy start takes a fraction of this. After it, we poll at this interval and log what is not ready.
 const SLOW_START: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Settings {
     pub(crate) dir: PathBuf,
-    /// Left out, it is 3, or as many as `dir` holds if that is more.
+    /// Defaults to 3, or to as many as `dir` holds if that is more.
     pub(crate) datanodes: Option<usize>,
-    /// Left out, it is 1, or as many as `dir` holds.
+    /// Defaults to 1, or to as many as `dir` holds.
     pub(crate) namenodes: Option<usize>,
     /// This and `rpc_port` are the first NameNode's. Port 0 picks a free one, as every other role does.
     pub(crate) port: u16,
     pub(crate) rpc_port: u16,
     pub(crate) dead_after: Duration,
-    /// This and the next two are each worker's. Left out, they take the worker's defaults.
+    /// `slots`, `memory` and `command_user` are passed to each worker. `None` means the worker's default.
     pub(crate) slots: Option<usize>,
     pub(crate) memory: Option<u64>,
     pub(crate) command_user: Option<String>,
@@ -69,9 +69,10 @@ pub(crate) struct LocalCluster {
 }
 
 impl LocalCluster {
-    /// Claims the directory. Nothing runs yet.
+    /// Locks the directory. Starts no process yet.
     pub(crate) fn new(settings: Settings) -> anyhow::Result<Self> {
-        let (security, directory) = (settings.security.load()?, Directory::lock(&settings.dir)?);
+        let security = settings.security.load()?;
+        let directory = Directory::lock(&settings.dir)?;
         Ok(Self { children: Children::new(settings.logs), processes: Vec::new(), directory, security, settings })
     }
 
@@ -79,10 +80,10 @@ impl LocalCluster {
     pub(crate) async fn start(&mut self) -> anyhow::Result<NameNodeUrls> {
         let existing = self.directory.count("datanode");
         let datanodes = self.settings.datanodes.unwrap_or(existing.max(DEFAULT_DATANODES));
-        // Beside DataNodes that hold blocks, a missing namespace is a loss to report, not a reason to begin again.
+        // Initialize only a new cluster. If DataNodes exist, a missing namespace is data loss, and must be reported.
         let namenodes = self.start_namenodes(existing == 0).await?;
         let hdfs: Vec<_> =
-            self.processes.iter().map(|node| format!("hdfs://{}", node.bound.addresses["--rpc-listen"])).collect();
+            self.processes.iter().map(|node| format!("hdfs://{}", node.endpoints.addresses["--rpc-listen"])).collect();
         let datanode_specs = (0..datanodes).map(|index| datanode(index, &namenodes));
         self.launch(datanode_specs.chain([self.scheduler(&namenodes)])).await?;
         self.launch(self.workers(&namenodes)).await?;
@@ -103,9 +104,11 @@ impl LocalCluster {
         );
         if count == 1 {
             let alone = self.namenode(0, port, rpc_port).init(is_new);
-            return Ok(NameNodeUrls(vec![self.launch([alone]).await?[0].bound.url.clone()]));
+            let started = self.launch([alone]).await?;
+            return Ok(NameNodeUrls(vec![started[0].endpoints.url.clone()]));
         }
-        let (ports, rpc_ports) = (Ports::reserve(port, count)?, Ports::reserve(rpc_port, count)?);
+        let ports = Ports::reserve(port, count)?;
+        let rpc_ports = Ports::reserve(rpc_port, count)?;
         let scheme = self.security.scheme();
         let peers = ports.numbers.iter().map(|port| format!("{scheme}://127.0.0.1:{port}").parse::<url::Url>());
         let peers = NameNodeUrls(peers.collect::<Result<_, _>>()?);
@@ -114,7 +117,7 @@ impl LocalCluster {
             spec.flag("--peers", &peers).init(is_new || index >= existing)
         };
         self.launch((0..count).map(member).collect::<Vec<_>>()).await?;
-        // This takes in those that are new, and records the ports, which may differ from last time.
+        // Add new members to the group, and update the addresses of existing ones, whose ports may have changed.
         let client = self.client(&peers)?;
         for url in &peers.0 {
             tokio::select! {
@@ -138,7 +141,7 @@ impl LocalCluster {
         &self.processes
     }
 
-    /// Waits for a process to end, and says which and how. `None` once there are no more.
+    /// Waits for a process to exit, and describes the exit. Returns `None` when none is left.
     pub(crate) async fn next_exit(&mut self) -> Option<String> {
         self.children.next_exit().await
     }
@@ -166,7 +169,7 @@ impl LocalCluster {
         let worker = |(index, datanode): (usize, &Process)| {
             ProcessSpec::new("worker", format!("worker-{index}"))
                 .flag("--namenode", namenode)
-                .flag("--datanode", &datanode.bound.url)
+                .flag("--datanode", &datanode.endpoints.url)
                 .port("--listen", 0)
                 .flag_if_set("--slots", self.settings.slots)
                 .flag_if_set("--memory", self.settings.memory)
@@ -175,7 +178,7 @@ impl LocalCluster {
         self.processes.iter().filter(|process| process.role == "datanode").enumerate().map(worker).collect()
     }
 
-    /// Starts these side by side.
+    /// Starts the processes concurrently, and waits until each has bound its ports.
     async fn launch(&mut self, specs: impl IntoIterator<Item = ProcessSpec>) -> anyhow::Result<&[Process]> {
         let security = self.settings.security.flags()?;
         let secured =
@@ -187,16 +190,15 @@ impl LocalCluster {
         Ok(&self.processes[earlier..])
     }
 
-    /// Has no deadline: a cluster that stays in safe mode can still be read, which is when that matters most.
+    /// Has no deadline: a cluster that is stuck in safe mode must stay up, so that its data can still be read.
     async fn wait_until_ready(&mut self, namenode: &NameNodeUrls) -> anyhow::Result<()> {
-        // It gives up at once, so that a child's death is noticed.
-        let (client, began) = (self.client(namenode)?.with_timeout(Duration::ZERO), Instant::now());
-        while let Some(not_ready_reason) =
-            self.not_ready_reason(&client).await.unwrap_or_else(|error| Some(error.to_string()))
-        {
+        // The client does not retry, so that a child's exit is noticed promptly.
+        let client = self.client(namenode)?.with_timeout(Duration::ZERO);
+        let began = Instant::now();
+        while let Some(reason) = self.not_ready_reason(&client).await.unwrap_or_else(|error| Some(error.to_string())) {
             let slow = began.elapsed() > SLOW_START;
             if slow {
-                tracing::warn!("the cluster at {namenode} is not ready yet: {not_ready_reason}");
+                tracing::warn!("the cluster at {namenode} is not ready yet: {reason}");
             }
             tokio::select! {
                 () = tokio::time::sleep(if slow { SLOW_START } else { POLL_INTERVAL }) => {}
@@ -206,19 +208,19 @@ impl LocalCluster {
         Ok(())
     }
 
-    /// What keeps the cluster from being ready, if anything does.
+    /// Why the cluster is not ready, or `None` if it is.
     async fn not_ready_reason(&self, client: &Client) -> dfs_protocol::Result<Option<String>> {
         let report = client.cluster().await?;
         if let Some(reason) = &report.safe_mode_reason {
             return Ok(Some(format!("the NameNode is in safe mode: {reason}")));
         }
-        // This passes through the NameNode, so an answer also shows that the scheduler has joined.
+        // The NameNode forwards this call, so a reply also shows that the scheduler has registered.
         let workers = client.workers().await?;
-        let joined = |Process { role, bound, .. }: &Process| match *role {
+        let joined = |Process { role, endpoints, .. }: &Process| match *role {
             "datanode" => {
-                report.datanodes.iter().any(|node| node.live && Some(node.info.http_port) == bound.url.port())
+                report.datanodes.iter().any(|node| node.live && Some(node.info.http_port) == endpoints.url.port())
             }
-            "worker" => workers.iter().any(|worker| worker.live && worker.url == bound.url),
+            "worker" => workers.iter().any(|worker| worker.live && worker.url == endpoints.url),
             _ => true,
         };
         Ok(self.processes.iter().find(|process| !joined(process)).map(|late| format!("{} has not joined", late.name)))

@@ -26,7 +26,7 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    /// Takes the lock before it changes anything, then removes what an earlier run said of itself.
+    /// Takes the lock before changing anything, then removes an earlier run's `cluster.json`.
     pub(super) fn lock(path: &Path) -> anyhow::Result<Self> {
         let context = || format!("cannot use {}", path.display());
         fs::create_dir_all(path).with_context(context)?;
@@ -53,9 +53,10 @@ impl Directory {
         (0..).take_while(|index| self.path.join(format!("{role}-{index}")).is_dir()).count()
     }
 
-    /// Scripts wait for the file to appear, so it appears whole.
+    /// Writes atomically, because scripts wait for the file to appear.
     pub(super) fn write_manifest(&self, manifest: &Manifest) -> anyhow::Result<()> {
-        let (temp_path, path) = (self.path.join(".cluster.json.new"), self.path.join(MANIFEST));
+        let temp_path = self.path.join(".cluster.json.new");
+        let path = self.path.join(MANIFEST);
         let context = || format!("cannot write {}", path.display());
         let text = serde_json::to_string_pretty(manifest).with_context(context)? + "\n";
         fs::write(&temp_path, text).and_then(|()| fs::rename(&temp_path, &path)).with_context(context)

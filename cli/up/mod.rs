@@ -95,14 +95,14 @@ async fn supervise(cluster: &mut LocalCluster) -> anyhow::Result<()> {
     while let Some(exit) = cluster.next_exit().await {
         tracing::error!("{exit}; it is left dead, and cluster.json has the command that starts it again");
     }
-    // Ending here would remove cluster.json just when its commands are needed.
+    // Keep running: exiting would remove cluster.json just when its restart commands are needed.
     std::future::pending().await
 }
 
 fn print_banner(cluster: &LocalCluster, namenode: &str) -> anyhow::Result<()> {
     print(format_args!("The cluster is ready at {namenode}, with its data in {}", cluster.dir().display()))?;
     for process in cluster.processes() {
-        let url = process.bound.url.origin().ascii_serialization();
+        let url = process.endpoints.url.origin().ascii_serialization();
         print(format_args!("  {:<12} {url:<23} pid {}", process.name, process.pid))?;
     }
     if namenode != DEFAULT_NAMENODE {

@@ -6,10 +6,11 @@ use std::net::Ipv4Addr;
 use anyhow::Context;
 use tokio::net::TcpSocket;
 
-/// Ports in a row, or free ones.
+/// Consecutive ports, or free ones that the kernel picked.
 pub(super) struct Ports {
     pub(super) numbers: Vec<u16>,
-    /// Bound and never listening, these keep a free port from being given to anyone who does not ask for it by number.
+    /// Bound but not listening, so that the kernel does not assign these ports to another socket. An explicit bind
+    /// still succeeds.
     _sockets: Vec<TcpSocket>,
 }
 

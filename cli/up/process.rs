@@ -1,4 +1,4 @@
-//! The child processes of a local cluster: starting one, hearing of its death, and ending them all.
+//! The child processes of a local cluster: starting them, watching for their exit, and killing them.
 
 use std::env;
 use std::fs::File;
@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use crate::logging::LogFormat;
 use crate::roles::supervision::{Endpoints, Report};
 
-/// These say where one server lives, so no one value suits every child, or they are passed as flags, or they are
-/// one user's. Other variables reach every child.
+/// Variables that children do not inherit: each is specific to one server, is passed as a flag, or is a user's
+/// credential.
 const NOT_INHERITED: [&str; 17] = [
     "DFS_ADVERTISE",
     "DFS_DATANODE",
@@ -47,12 +47,12 @@ pub(crate) enum Logs {
     Files,
 }
 
-/// What to start.
+/// A server to start.
 pub(super) struct ProcessSpec {
     role: &'static str,
     name: String,
     flags: Vec<String>,
-    /// Flags that the command which starts the process again must not repeat.
+    /// Flags for the first start only, which the restart command omits.
     first_start_flags: Vec<String>,
 }
 
@@ -67,7 +67,10 @@ impl ProcessSpec {
     }
 
     pub(super) fn flag_if_set(self, flag: &str, value: Option<impl ToString>) -> Self {
-        value.into_iter().fold(self, |spec, value| spec.flag(flag, value))
+        match value {
+            Some(value) => self.flag(flag, value),
+            None => self,
+        }
     }
 
     /// Listens on loopback. Port 0 picks a free one.
@@ -77,7 +80,9 @@ impl ProcessSpec {
     }
 
     pub(super) fn init(mut self, init: bool) -> Self {
-        self.first_start_flags.extend(init.then(|| "--init".to_owned()));
+        if init {
+            self.first_start_flags.push("--init".to_owned());
+        }
         self
     }
 }
@@ -92,7 +97,7 @@ pub(crate) struct Process {
     /// Starts the process again, on its own and on the same ports.
     command: Vec<String>,
     #[serde(skip)]
-    pub(crate) bound: Endpoints,
+    pub(crate) endpoints: Endpoints,
 }
 
 /// The children that have been started. Dropping this kills them.
@@ -135,13 +140,13 @@ impl Children {
         let stdout = child.stdout.take().expect("standard output is piped");
         self.exits.spawn(watch(child, format!("{name} (pid {pid})"), self.stopping.clone()));
         Ok(async move {
-            let bound = read_report(stdout).await.with_context(|| format!("cannot start {name}"))?;
-            command.extend(bound.addresses.iter().flat_map(|(flag, address)| [flag.clone(), address.to_string()]));
-            Ok(Process { role, name, pid, dir, command, bound })
+            let endpoints = read_report(stdout).await.with_context(|| format!("cannot start {name}"))?;
+            command.extend(endpoints.addresses.iter().flat_map(|(flag, address)| [flag.clone(), address.to_string()]));
+            Ok(Process { role, name, pid, dir, command, endpoints })
         })
     }
 
-    /// Waits for a child to end, and says which and how. `None` once there are no more.
+    /// Waits for a child to exit, and describes the exit. Returns `None` when none is left.
     pub(super) async fn next_exit(&mut self) -> Option<String> {
         Some(self.exits.join_next().await?.expect("watching a child does not panic"))
     }
@@ -160,7 +165,7 @@ fn path_to_string(path: &Path) -> anyhow::Result<String> {
 fn supervised(words: &[String]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).arg("--supervised").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
-    // Ctrl-C is for the parent alone, which would otherwise report its children as having died.
+    // A separate process group keeps Ctrl-C from the children, whose exits the parent would report as crashes.
     command.process_group(0);
     for name in NOT_INHERITED {
         command.env_remove(name);
@@ -174,11 +179,11 @@ async fn read_report(stdout: ChildStdout) -> anyhow::Result<Endpoints> {
 }
 
 async fn watch(mut child: Child, name: String, stopping: CancellationToken) -> String {
-    // `wait` would close this, which the child takes for our death.
+    // Hold standard input open: `wait` would close it, and the child would take that for the parent's exit.
     let _stdin = child.stdin.take();
     let ended = match stopping.run_until_cancelled(child.wait()).await {
         Some(ended) => ended,
-        // A server has nothing to save, and SIGKILL also ends one that is paused.
+        // SIGKILL is safe, because a server has no unsaved state, and it also ends a paused process.
         None => child.kill().await.and(child.wait().await),
     };
     match ended {

@@ -1,13 +1,13 @@
 //! Hadoop's built-in reducer, `aggregate`. It runs as a command like any other: `dfs job aggregate`.
 //!
-//! A key is `Type:id`, and gives one row: the id, and what that type makes of the key's values.
+//! Each key has the form `Type:id`, and yields one row: the id, and that type's aggregate of the key's values.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufWriter, Write};
 
 use anyhow::{Context, bail};
 
-/// Stands between key and value in both directions, since either may hold a tab.
+/// Separates key from value in both input and output, since either may contain a tab.
 pub(super) const SEPARATOR: &str = "\u{1f}";
 
 pub(in crate::job) fn aggregate() -> anyhow::Result<()> {
@@ -30,12 +30,11 @@ fn reduce(input: impl BufRead, output: &mut impl Write) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// There is at least one value.
+/// `values` is never empty.
 fn aggregate_values(kind: &str, mut values: impl Iterator<Item = String>) -> anyhow::Result<String> {
     let mut fold_longs = |initial, step: fn(i64, i64) -> i64| {
-        anyhow::Ok(
-            values.try_fold(initial, |total, value| parse_long(&value).map(|value| step(total, value)))?.to_string(),
-        )
+        let total = values.try_fold(initial, |total, value| parse_long(&value).map(|value| step(total, value)))?;
+        anyhow::Ok(total.to_string())
     };
     Ok(match kind {
         "LongValueSum" => fold_longs(0, i64::wrapping_add)?,
@@ -57,8 +56,8 @@ fn parse_long(text: &str) -> anyhow::Result<i64> {
     text.parse().with_context(|| format!("{text:?}"))
 }
 
-/// Each value may end in a tab and its count. Gives the number of distinct values, and then the least, median, greatest,
-/// mean and standard deviation of their counts.
+/// Each value may end in a tab and its count. Returns the number of distinct values, and then the minimum, median,
+/// maximum, mean and standard deviation of their counts.
 fn histogram(values: impl Iterator<Item = String>) -> anyhow::Result<String> {
     let mut counts = BTreeMap::<String, i64>::new();
     for value in values {
@@ -73,12 +72,8 @@ fn histogram(values: impl Iterator<Item = String>) -> anyhow::Result<String> {
         |term: &dyn Fn(f64) -> f64| counts.iter().map(|&count| term(count as f64)).sum::<f64>() / number as f64;
     let mean = mean_of(&|count| count);
     let deviation = mean_of(&|count| (count - mean).powi(2)).sqrt();
-    let (least, median, greatest) = (counts[0], counts[number / 2], counts[number - 1]);
-    Ok(format!(
-        "{number}\t{least}\t{median}\t{greatest}\t{}\t{}",
-        format_java_double(mean),
-        format_java_double(deviation)
-    ))
+    let (min, median, max) = (counts[0], counts[number / 2], counts[number - 1]);
+    Ok(format!("{number}\t{min}\t{median}\t{max}\t{}\t{}", format_java_double(mean), format_java_double(deviation)))
 }
 
 fn format_java_double(number: f64) -> String {

@@ -7,7 +7,7 @@ use clap::{Args, Parser};
 use super::Exit;
 use crate::job::spec_file::name_and_value;
 
-/// Flags whose work is done by Java code or by Hadoop's own files. They are known only to be refused by name.
+/// Flags that need Java code or Hadoop's configuration files. They are listed so that the error can name them.
 const UNSUPPORTED: [&str; 8] =
     ["-libjars", "-conf", "-fs", "-jt", "-lazyOutput", "-inputreader", "-mapdebug", "-reducedebug"];
 
@@ -64,7 +64,8 @@ pub(in crate::job) struct Flags {
     pub(super) verbose: bool,
 }
 
-/// Parses any command line of ours. That of `dfs job streaming` gets Hadoop's dashes, and its exit code for a mistake.
+/// Parses any `dfs` command line. For `dfs job streaming`, it accepts Hadoop's single-dash flags, and exits with
+/// Hadoop's code on a usage error.
 pub(crate) fn parse_command_line<Cli: Parser>(mut words: Vec<OsString>) -> Cli {
     let Some(start) = flags_start(&words) else { return Cli::parse_from(words) };
     let command = Flags::augment_args(clap::Command::default());
@@ -83,7 +84,7 @@ pub(crate) fn parse_command_line<Cli: Parser>(mut words: Vec<OsString>) -> Cli {
         .unwrap_or_else(|error| if error.use_stderr() { exit_with_usage_error(&error) } else { error.exit() })
 }
 
-/// Where the words after `dfs job streaming` begin, if that is the command.
+/// The index of the first argument after `dfs job streaming`, if that is the command.
 fn flags_start(words: &[OsString]) -> Option<usize> {
     let is_name = |&at: &usize| !words[at].as_encoded_bytes().starts_with(b"-") && words[at - 1] != "--namenode";
     let mut names = (1..words.len()).filter(is_name);

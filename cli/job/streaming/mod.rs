@@ -20,7 +20,7 @@ use super::Job;
 use crate::signals::{Interrupted, StopSignals};
 use crate::terminal::{print_error, print_stderr};
 
-/// The spec names local files from here.
+/// The directory against which the spec's local paths are resolved.
 const ROOT: &str = "/";
 
 /// Hadoop's exit codes, which scripts test for.
@@ -72,7 +72,7 @@ impl Job {
     }
 }
 
-/// The scheduler checks these too, but its refusals do not tell the exit codes apart.
+/// The scheduler checks these paths too, but its errors do not say which of Hadoop's exit codes applies.
 async fn check_paths(client: &Client, spec: &JobSpec) -> Result<(), Failure> {
     for (path, _) in spec.files.iter().map(|file| file.path_and_name()) {
         let local = Source::is_local(path).then(|| Path::new(ROOT).join(&path["./".len()..]));

@@ -1,13 +1,13 @@
-//! The `-D` keys: their old names, and those that must be refused.
+//! Hadoop's `-D` properties: their deprecated names, and those that are unsupported.
 //!
-//! Any other key is no mistake. It either tunes a part of Hadoop that is not here, or is meant for a script to read.
+//! Any other key is accepted. It either tunes a part of Hadoop that has no equivalent here, or is meant for a script.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::{Context, bail};
 
-/// Each key that has an older name, with that name.
+/// Pairs of a current key and its deprecated name.
 const DEPRECATED_KEYS: [(&str, &str); 32] = [
     ("mapreduce.job.name", "mapred.job.name"),
     ("mapreduce.job.maps", "mapred.map.tasks"),
@@ -43,7 +43,7 @@ const DEPRECATED_KEYS: [(&str, &str); 32] = [
     ("fs.defaultFS", "fs.default.name"),
 ];
 
-/// Keys that would change the result, each with the one value, if any, at which it does not.
+/// Keys that would change the result if ignored, each with the one value, if any, that is safe to ignore.
 const UNSUPPORTED: [(&str, Option<&str>); 29] = [
     ("fs.defaultFS", None),
     ("textinputformat.record.delimiter", None),
@@ -76,7 +76,7 @@ const UNSUPPORTED: [(&str, Option<&str>); 29] = [
     ("stream.stderr.reporter.prefix", Some("reporter:")),
 ];
 
-/// By their newer names.
+/// The job's properties, keyed by their current names.
 pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
@@ -106,7 +106,7 @@ impl Settings {
         self.0.get(key).map(parse).transpose()
     }
 
-    /// Every setting under each of its names, spelt as a variable.
+    /// Every property as an environment variable, under both its current and its deprecated name.
     pub(super) fn env_vars(&self) -> impl Iterator<Item = (String, String)> {
         self.0.iter().flat_map(|(key, value)| {
             let old = DEPRECATED_KEYS.iter().find(|(new, _)| new == key).map(|(_, old)| *old);

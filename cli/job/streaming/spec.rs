@@ -1,4 +1,4 @@
-//! The spec that does what Hadoop would do with these flags.
+//! Translates Hadoop Streaming's flags into an equivalent job spec.
 
 use anyhow::{Context, anyhow};
 use dfs_client::jobs::{Compression, Format, JobSpec, Output, Param, Separators, SideFile, Source, Streaming};
@@ -7,7 +7,7 @@ use super::Flags;
 use super::settings::Settings;
 use super::steps::{SEQUENCE_AS_TEXT, add_map, add_reduce};
 
-/// Hadoop cuts no split smaller than a block however low `minsize` is, and this is the usual block.
+/// The default block size. Hadoop makes no split smaller than a block, however low `minsize` is.
 const MIN_SPLIT_BYTES: u64 = 128 << 20;
 
 pub(super) fn translate(flags: &Flags) -> anyhow::Result<JobSpec> {
@@ -55,7 +55,7 @@ fn input(flags: &Flags, settings: &Settings) -> anyhow::Result<Source> {
     Ok(source)
 }
 
-/// A comma inside a glob's braces does not cut.
+/// Ignores commas inside a glob's braces.
 fn split_at_commas(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
     let paths = list.split(move |c| {
@@ -65,7 +65,7 @@ fn split_at_commas(list: &str) -> impl Iterator<Item = &str> {
     paths.filter(|path| !path.is_empty())
 }
 
-/// To Hadoop `./a` is in the user's home, whereas to a spec it is a local file.
+/// Strips a leading `./`, which means the user's home in Hadoop but a local file in a spec.
 fn cluster_path(path: &str) -> String {
     path.trim_start_matches("./").to_owned()
 }
@@ -99,7 +99,8 @@ fn streaming(flags: &Flags, settings: &Settings) -> anyhow::Result<Streaming> {
     const PARTITIONERS: [(&str, bool); 2] = [("HashPartitioner", false), ("KeyFieldBasedPartitioner", true)];
     const COMPARATORS: [(&str, bool); 2] = [("Text$Comparator", false), ("KeyFieldBasedComparator", true)];
     let mut streaming = Streaming::default();
-    (streaming.map, streaming.reduce) = (separators("map", settings)?, separators("reduce", settings)?);
+    streaming.map = separators("map", settings)?;
+    streaming.reduce = separators("reduce", settings)?;
     streaming.key_separator = separator("mapreduce.map.output.key.field.separator", settings);
     streaming.output_separator = separator("mapreduce.output.textoutputformat.separator", settings);
     streaming.ignore_exit_code = settings.parsed("stream.non.zero.exit.is.failure")? == Some(false);
@@ -129,7 +130,7 @@ fn separator(key: &str, settings: &Settings) -> String {
     settings.text(key).unwrap_or_else(|| "\t".to_owned())
 }
 
-/// What one of Hadoop's classes stands for, by its short or full name. The first is the default.
+/// Looks up a Hadoop class by its simple or qualified name. The first entry of `known` is the default.
 fn lookup_class<T: Copy>(what: &str, name: Option<&str>, known: &[(&str, T)]) -> anyhow::Result<T> {
     let name = name.map_or(known[0].0, str::trim);
     let short = name.strip_prefix("org.apache.hadoop.").and_then(|rest| rest.rsplit('.').next()).unwrap_or(name);

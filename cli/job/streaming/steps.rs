@@ -1,4 +1,4 @@
-//! The steps that `-mapper`, `-combiner` and `-reducer` stand for.
+//! Translates `-mapper`, `-combiner` and `-reducer` into steps.
 
 use std::path::Path;
 use std::time::Duration;
@@ -39,7 +39,8 @@ pub(super) fn add_reduce(spec: &mut JobSpec, flags: &Flags, settings: &Settings)
         ensure!(flags.combiner.is_none(), "-reducer aggregate takes no -combiner");
         let separators = &mut spec.streaming.get_or_insert_default().reduce;
         *separators = Separators::default();
-        (separators.input, separators.output) = (SEPARATOR.into(), SEPARATOR.into());
+        separators.input = SEPARATOR.into();
+        separators.output = SEPARATOR.into();
         spec.reduce.push(command(r#"exec "$DFS" job aggregate"#.to_owned(), "reduce", settings)?);
     } else {
         spec.combine = program(flags.combiner.as_deref(), "map", spec, settings).context("-combiner")?;
@@ -48,7 +49,7 @@ pub(super) fn add_reduce(spec: &mut JobSpec, flags: &Flags, settings: &Settings)
     Ok(())
 }
 
-/// The step that runs a program with no shell's help, as Hadoop does. Hadoop's identity classes need none.
+/// The step that runs a program without shell expansion, as Hadoop does. Hadoop's identity classes need no step.
 fn program(
     command_line: Option<&str>,
     phase: &str,
@@ -79,12 +80,19 @@ fn side_file_name<'a>(file: &'a SideFile, program: &str) -> Option<&'a str> {
     (name == program || std::path::absolute(program).is_ok_and(|program| Some(&*program) == local)).then_some(name)
 }
 
-/// Cuts at spaces. Quotes group words, and each quote also ends one. Nothing else is special.
+/// Splits at spaces. Quotes group words, and each quote also ends a word. No other character is special.
 fn split_words(command: &str) -> Vec<String> {
     let mut quote = None;
     let words = command.split(|c| match quote {
-        Some(open) => quote.take_if(|_| c == open).is_some(),
-        None if matches!(c, '\'' | '"') => quote.replace(c).is_none(),
+        Some(open) if c == open => {
+            quote = None;
+            true
+        }
+        Some(_) => false,
+        None if matches!(c, '\'' | '"') => {
+            quote = Some(c);
+            true
+        }
         None => c == ' ',
     });
     words.filter(|word| !word.is_empty()).map(str::to_owned).collect()

@@ -31,14 +31,14 @@ impl FileCommand for Chmod {
 #[derive(Clone)]
 struct Mode(Vec<Clause>);
 
-/// Such as `go-w`.
+/// One comma-separated part of a mode, such as `go-w`.
 #[derive(Clone)]
 struct Clause {
     action: Action,
-    /// The bits that it may touch.
+    /// The bits that the clause may change.
     scope: u16,
     bits: u16,
-    /// `X`: also the execute bits, of a directory or of a file that has one already.
+    /// `X`: also covers the execute bits, for a directory or a file that is already executable.
     searchable: bool,
 }
 
@@ -74,7 +74,8 @@ impl Clause {
             actions.iter().find_map(|&(sign, action)| Some((action, text.split_once(sign)?)))?;
         let who = union(who, &[('u', 0o700), ('g', 0o070), ('o', 0o007), ('a', EVERYONE)])?;
         let bits = union(what, &[('r', 0o444), ('w', 0o222), ('x', EXECUTE), ('X', 0), ('t', STICKY)])?;
-        let scope = if who == 0 { EVERYONE } else { who } | (bits & STICKY);
+        let who = if who == 0 { EVERYONE } else { who };
+        let scope = who | (bits & STICKY);
         Some(Self { action, scope, bits, searchable: what.contains('X') })
     }
 
@@ -89,7 +90,7 @@ impl Clause {
     }
 }
 
-/// The bits that some letters stand for, or `None` if one stands for nothing.
+/// The union of the letters' bits, or `None` if a letter is unknown.
 fn union(letters: &str, meanings: &[(char, u16)]) -> Option<u16> {
     letters.chars().try_fold(0, |bits, letter| Some(bits | meanings.iter().find(|(known, _)| *known == letter)?.1))
 }

@@ -59,7 +59,9 @@ struct Row {
 
 impl FileCommand for Getfattr {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let (client, names, mut rows) = (&shell.client, self.name.as_slice(), Vec::new());
+        let client = &shell.client;
+        let names = self.name.as_slice();
+        let mut rows = Vec::new();
         for operand in shell.expand(&self.paths).await? {
             let mut outcomes = change_tree(client, operand.status, self.recursive, |entry| async move {
                 Ok((client.xattrs(&entry.path, names).await?, entry.path))
@@ -87,7 +89,8 @@ impl Getfattr {
 
 impl FileCommand for Setfattr {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
-        let (client, value) = (&shell.client, self.value.unwrap_or_default());
+        let client = &shell.client;
+        let value = self.value.unwrap_or_default();
         let change = async |entry: dfs_client::FileStatus| match (self.name.clone(), self.remove.clone()) {
             (Some(name), _) => {
                 client.set_xattr(&entry.path, Xattr { name, value: value.to_vec() }, XattrFlag::CreateOrReplace).await

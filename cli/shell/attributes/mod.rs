@@ -1,4 +1,4 @@
-//! The commands that set what a file or directory carries besides its name and its bytes.
+//! The commands that read and set attributes: mode, owner, times, replication and xattrs.
 
 mod chmod;
 mod chown;

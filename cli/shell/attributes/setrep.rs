@@ -40,7 +40,9 @@ impl FileCommand for Setrep {
                 let Some(status) = shell.report_error(outcome)?.flatten() else { continue };
                 let file = Operand { status, style: style.clone() };
                 print_change(format_args!("Replication {} set: {}", self.replication, file.display_path()))?;
-                to_wait_for.extend(self.wait.then_some(file));
+                if self.wait {
+                    to_wait_for.push(file);
+                }
             }
         }
         for file in to_wait_for {
@@ -54,7 +56,7 @@ impl FileCommand for Setrep {
 }
 
 impl Setrep {
-    /// Gives back a file, and passes over a directory.
+    /// Sets a file's replication and returns the file. Skips a directory.
     async fn set(&self, shell: &Shell, entry: FileStatus) -> dfs_client::Result<Option<FileStatus>> {
         if entry.is_dir() {
             return Ok(None);
@@ -63,9 +65,10 @@ impl Setrep {
         Ok(Some(entry))
     }
 
-    /// Gives up, where Hadoop would wait for ever, when the replicas cannot be made.
+    /// Fails if the replication cannot be reached, where Hadoop would wait for ever.
     async fn wait_for(&self, shell: &Shell, file: &FileStatus) -> anyhow::Result<()> {
-        let (path, wanted) = (&file.path, usize::from(self.replication));
+        let path = &file.path;
+        let wanted = usize::from(self.replication);
         loop {
             let blocks = shell.client.locate(file).await?;
             if blocks.iter().all(|block| block.locations.len() == wanted && !block.corrupt) {

@@ -66,7 +66,7 @@ async fn touch_if_empty(shell: &Shell, entry: FileStatus) -> anyhow::Result<()> 
     Ok(shell.client.set_times(&entry.path, time, time).await?)
 }
 
-/// A glob that matches nothing is a mistake, not the name of a new file.
+/// A glob that matches nothing is an error, not the name of a file to create.
 async fn find_or_create(shell: &Shell, argument: &str, make: bool) -> anyhow::Result<Vec<FileStatus>> {
     let found = shell.matches(argument).await?;
     if !found.is_empty() || !make {

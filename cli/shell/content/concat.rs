@@ -15,7 +15,7 @@ impl FileCommand for Concat {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let target = shell.expand_one(&self.target).await?.status.path;
         let sources: Vec<_> = shell.expand(&self.sources).await?.into_iter().map(|source| source.status.path).collect();
-        // Joining the rest would leave a gap that could never be filled.
+        // Concatenating only the sources that were found would leave a gap that cannot be filled later.
         if shell.has_failed() {
             return Ok(());
         }

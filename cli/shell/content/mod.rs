@@ -1,4 +1,4 @@
-//! The commands that read or reshape a file's bytes.
+//! The commands that read, truncate or concatenate files.
 
 mod cat;
 mod checksum;

@@ -16,7 +16,7 @@ use crate::shell::local::LocalSource;
 use crate::shell::{FileCommand, Shell};
 use crate::terminal::print_stderr;
 
-/// How long bytes that have arrived may wait to be synced, and so to be safe and seen by readers.
+/// The longest that received bytes wait for an `hsync`, which makes them durable and visible to readers.
 const MAX_SYNC_DELAY: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -36,7 +36,7 @@ pub(crate) struct Append {
 impl FileCommand for Append {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let sources: Vec<_> = self.sources.iter().map(|source| LocalSource::named(source)).collect();
-        // All are checked first, since an append cannot be taken back.
+        // Check every source first, because an append cannot be undone.
         let lengths: Vec<_> = sources.iter().map(length_of).collect::<Result<_, _>>()?;
         let path = shell.client.resolve(&self.destination)?;
         with_graceful_shutdown("the file may stay open for a while", async |cancel| {
@@ -47,7 +47,9 @@ impl FileCommand for Append {
             shell.progress.start(lengths.into_iter().sum());
             let added = add(shell, sources, &mut writer, cancel).await;
             let closed = writer.close().await;
-            added.and(closed.map(drop).map_err(Into::into))
+            added?;
+            closed?;
+            Ok(())
         })
         .await
     }
@@ -55,11 +57,13 @@ impl FileCommand for Append {
 
 impl Append {
     async fn open_when_lease_is_free(&self, shell: &Shell, path: &DfsPath) -> dfs_client::Result<FileWriter> {
-        let (began, mut told) = (Instant::now(), false);
+        let began = Instant::now();
+        let mut notified = false;
         loop {
             match open(shell, path).await {
                 Err(Error::BeingWritten { holder, .. }) if began.elapsed() < self.wait => {
-                    if !std::mem::replace(&mut told, true) {
+                    if !notified {
+                        notified = true;
                         print_stderr(format_args!(
                             "Waiting up to {} for {holder} to finish",
                             format_duration(self.wait)
@@ -79,7 +83,7 @@ async fn open(shell: &Shell, path: &DfsPath) -> dfs_client::Result<FileWriter> {
         opened => return opened,
     }
     match shell.client.create(path, shell.properties.create_options().parents(true)).await {
-        // Another append has made it meanwhile.
+        // A concurrent append created the file first.
         Err(Error::AlreadyExists { .. }) => shell.client.append(path).await,
         created => created,
     }
@@ -96,7 +100,7 @@ fn length_of(source: &LocalSource) -> anyhow::Result<Option<u64>> {
     Ok(metadata.is_file().then_some(metadata.len()))
 }
 
-/// Stops only between writes, so that the file can be closed with all that has arrived.
+/// Is cancelled only between writes, so that the file can be closed with all the data received so far.
 async fn add(
     shell: &Shell,
     sources: Vec<LocalSource>,

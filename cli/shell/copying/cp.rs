@@ -45,8 +45,9 @@ impl Cp {
         plan: &mut Plan,
     ) -> anyhow::Result<()> {
         ensure!(!source.path.is_root(), "cannot copy / into itself");
-        let (from, root) = (source.path.clone(), to.of(source.path.name())?);
-        // A draft makes rewriting a file safe, which is the way to give it another block size.
+        let from = source.path.clone();
+        let root = to.of(source.path.name())?;
+        // Copying a file onto itself is how its block size is changed, and is safe only through a temporary file.
         ensure!(root != from || !self.upload.direct, "{from}: -d would destroy it before it is read");
         ensure!(root == from || !root.starts_with(&from), "cannot copy {from} to {root}, which lies inside it");
         plan.claim(&from, &root)?;

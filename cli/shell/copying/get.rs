@@ -37,7 +37,7 @@ impl FileCommand for Get {
         shell.progress.start(Some(files.iter().map(|(file, _)| file.length).sum()));
         let fetch = |(file, target)| async { shell.report_error(self.fetch(shell, file, target).await).map(drop) };
         let copying = stream::iter(files).map(Ok).try_for_each_concurrent(self.threads.get(), fetch);
-        // Dropping a copy deletes its draft.
+        // A signal drops the downloads, which deletes their temporary files.
         StopSignals::catch()?.interrupt(copying).await
     }
 }
@@ -49,11 +49,13 @@ impl Get {
             [globs @ .., last] if !globs.is_empty() => (globs, last.as_str()),
             globs => (globs, "."),
         };
-        let (sources, destination) = (shell.expand(globs).await?, Path::new(argument));
+        let sources = shell.expand(globs).await?;
+        let destination = Path::new(argument);
         let inside = destination.is_dir();
         let only_a_name = sources.len() <= 1 && globs.len() == 1 && !argument.ends_with('/');
         ensure!(inside || only_a_name, "{argument}: is not a directory");
-        let (mut files, mut roots) = (Vec::new(), HashSet::new());
+        let mut files = Vec::new();
+        let mut roots = HashSet::new();
         for source in sources {
             let root = if inside { destination.join(source.status.path.name()) } else { destination.to_owned() };
             let planned = async {

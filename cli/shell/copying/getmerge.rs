@@ -29,11 +29,11 @@ impl FileCommand for Getmerge {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let mut files = Vec::new();
         for source in shell.expand(&self.sources).await? {
-            // A file lists as itself.
+            // Listing a file returns that file.
             let entries: Vec<_> = shell.client.list(&source.status.path).try_collect().await?;
             files.extend(entries.into_iter().filter(|entry| !entry.is_dir()));
         }
-        // A merge with a part missing would pass for the whole.
+        // Write nothing if a source is missing: a partial merge would look complete.
         if shell.has_failed() {
             return Ok(());
         }

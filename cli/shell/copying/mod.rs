@@ -22,16 +22,17 @@ pub(super) use self::getmerge::Getmerge;
 pub(super) use self::put::Put;
 use crate::signals::StopSignals;
 
-/// How long an interrupted copy may spend on deleting its drafts or closing its file.
+/// How long an interrupted copy may spend on deleting its temporary files or closing its file.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Runs `work`. A first signal asks it to tidy up and stop, and a second stops it at once. `leftover_warning` tells the user what
-/// is left if it takes too long.
+/// Runs `work`. The first signal cancels it and lets it clean up, and a second drops it at once. `leftover_warning`
+/// tells the user what is left behind if the cleanup times out.
 async fn with_graceful_shutdown(
     leftover_warning: &str,
     work: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let (mut signals, cancel) = (StopSignals::catch()?, CancellationToken::new());
+    let mut signals = StopSignals::catch()?;
+    let cancel = CancellationToken::new();
     let mut working = pin!(work(&cancel));
     let interrupted = tokio::select! {
         outcome = &mut working => return outcome,

@@ -89,7 +89,7 @@ impl Plan {
 
     fn add_tree(&mut self, shell: &Shell, root: &Path, target: &DfsPath) -> anyhow::Result<()> {
         for entry in WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name() {
-            // The walker's message holds its cause already.
+            // walkdir's message already includes its cause, so drop the error chain.
             let entry = entry.map_err(|error| anyhow!("{error}"));
             shell.report_error(entry.and_then(|entry| self.add_entry(entry, root, target)))?;
         }
@@ -103,7 +103,7 @@ impl Plan {
             self.directories.push((target, attributes(&entry.metadata()?)));
             return Ok(());
         }
-        // Reading a pipe or a device that nobody asked for by name might never end.
+        // Reading a pipe or a device might never end, so those are copied only if named explicitly.
         ensure!(entry.file_type().is_file(), "{}: is not a regular file", entry.path().display());
         self.uploads.push(upload(entry.path().to_owned(), &entry.metadata()?, target));
         Ok(())
@@ -126,11 +126,11 @@ fn attributes(metadata: &Metadata) -> Attributes {
     }
 }
 
-/// The last name in a path, or for `.` and `..` the name of the directory that is meant.
+/// The path's last component. `.` and `..` are resolved first.
 fn base_name(path: &Path) -> anyhow::Result<String> {
     let named = if path.file_name().is_some() { path.to_owned() } else { path.canonicalize()? };
-    Ok(utf8(named.file_name().with_context(|| format!("{}: has no name to copy it under", path.display()))?)?
-        .to_owned())
+    let name = named.file_name().with_context(|| format!("{}: has no name to copy it under", path.display()))?;
+    Ok(utf8(name)?.to_owned())
 }
 
 fn utf8(name: &OsStr) -> anyhow::Result<&str> {

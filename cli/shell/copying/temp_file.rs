@@ -1,4 +1,5 @@
-//! A local file is written beside its target and then renamed, so that a failure damages nothing.
+//! Downloads go to a temporary file beside the target, which is then renamed, so that a failure leaves the target
+//! intact.
 
 use std::fs::{self, FileTimes, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -14,12 +15,12 @@ use tokio::task::spawn_blocking;
 use crate::shell::Shell;
 use crate::shell::local::download;
 
-/// Dropping it deletes it.
+/// A download in progress. The file is deleted on drop, unless it was committed.
 pub(super) struct TempFile {
     file: NamedTempFile,
     target: PathBuf,
     replaces: bool,
-    /// The file whose permissions and times it takes.
+    /// The source whose permissions and times `-p` preserves.
     preserve_from: Option<FileStatus>,
 }
 
@@ -31,7 +32,7 @@ impl TempFile {
     ) -> anyhow::Result<Self> {
         let display_path = || target.display().to_string();
         let replaced = existing_target(&target, may_replace).with_context(display_path)?;
-        // What is private stays private, even while it is a draft.
+        // Create the temporary file with the final permissions, so that private data is never exposed.
         let permissions = match (&preserve_from, &replaced) {
             (Some(preserve_from), _) => Permissions::from_mode(preserve_from.mode.into()),
             (None, Some(replaced)) => replaced.permissions(),
@@ -41,9 +42,10 @@ impl TempFile {
         Ok(Self { file, target, replaces: replaced.is_some(), preserve_from })
     }
 
-    /// Adds a file of the cluster.
+    /// Appends the contents of a file in the cluster.
     pub(super) async fn append(&self, shell: &Shell, file: FileStatus) -> anyhow::Result<()> {
-        let (reader, sink) = (shell.reader(file).await?, self.file.as_file().try_clone()?);
+        let reader = shell.reader(file).await?;
+        let sink = self.file.as_file().try_clone()?;
         download(reader.into_stream(), sink, |bytes| shell.progress.advance(bytes))
             .await?
             .with_context(|| self.display_path())
@@ -68,7 +70,7 @@ impl TempFile {
             )?;
         }
         if self.replaces {
-            // Otherwise a power cut could take the old contents and not leave the new.
+            // Sync before the rename, or a power cut could lose both the old and the new contents.
             file.sync_all()?;
             self.file.persist(self.target)?;
         } else {
@@ -82,7 +84,7 @@ impl TempFile {
     }
 }
 
-/// The file that is at `target` now, if there is one and it may be replaced.
+/// The metadata of the file at `target`, if any. Fails if that file may not be replaced.
 fn existing_target(target: &Path, may_replace: bool) -> anyhow::Result<Option<Metadata>> {
     match fs::metadata(target) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -95,7 +97,7 @@ fn existing_target(target: &Path, may_replace: bool) -> anyhow::Result<Option<Me
 
 fn hidden_file_beside(target: &Path, permissions: Permissions) -> io::Result<NamedTempFile> {
     let directory = target.parent().unwrap_or(target);
-    // The kind alone, since the whole error would name a draft that the user has never heard of.
+    // Keep only the error's kind: its message names the temporary file, which the user never asked for.
     let temp_file = tempfile::Builder::new().prefix(".dfs-").permissions(permissions).tempfile_in(directory);
     temp_file.map_err(|error| match error.kind() {
         ErrorKind::NotFound => io::Error::other(format!("no such directory as {}", directory.display())),

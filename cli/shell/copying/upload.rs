@@ -1,4 +1,5 @@
-//! What `put` and `cp` share. Each file is written to a hidden draft, which takes its name only when it is complete.
+//! The upload path of `put` and `cp`. Each file is written to a hidden temporary file (a draft, in the user docs), and
+//! renamed when it is complete.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -16,24 +17,25 @@ use crate::shell::Shell;
 use crate::shell::local::LocalSource;
 use crate::units::parse_size;
 
-/// Ctrl-C also kills whatever feeds a pipe, and the end of its data may reach us just before the signal does.
+/// How long to wait for a signal after a pipe's EOF. Ctrl-C also kills the pipe's writer, so EOF may arrive just before
+/// the signal.
 const SIGNAL_GRACE_PERIOD: Duration = Duration::from_millis(25);
 const MAX_CONCURRENT_FILES: usize = 8;
-/// A small file takes little memory, and its time goes into waiting for syncs, which files in flight can share.
+/// Higher for small files: they take little memory, and mostly wait for syncs, which concurrent uploads share.
 const MAX_CONCURRENT_SMALL_FILES: usize = 64;
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 
-/// What goes where, found before anything is sent so that the progress bar knows its total.
+/// Every source and its target, listed before the copy starts so that the progress bar knows its total.
 #[derive(Default)]
 pub(super) struct Plan {
-    /// Each comes before those inside it.
+    /// Parents come before their children.
     pub(super) directories: Vec<(DfsPath, Attributes)>,
     pub(super) uploads: Vec<Upload>,
     roots: HashSet<DfsPath>,
 }
 
 impl Plan {
-    /// Reserves a place for a source that was named. Two that went to one place would race for it.
+    /// Reserves the target of a source argument, because two sources with one target would race.
     pub(super) fn claim(&mut self, source: impl Display, target: &DfsPath) -> anyhow::Result<()> {
         ensure!(self.roots.insert(target.clone()), "{source}: an earlier source goes to {target}");
         Ok(())
@@ -59,12 +61,12 @@ pub(super) enum Source {
     Cluster(FileStatus),
 }
 
-/// What `-p` keeps.
+/// The attributes that `-p` preserves.
 pub(super) struct Attributes {
     pub(super) mode: u16,
     pub(super) modified: u64,
     pub(super) accessed: u64,
-    /// The owner and the group. Those of a local file mean nothing in the cluster.
+    /// The owner and the group. `None` for a local file, whose owner means nothing in the cluster.
     pub(super) ownership: Option<(String, String)>,
 }
 
@@ -73,11 +75,13 @@ impl Attributes {
         client.set_times(path, Some(self.modified), Some(self.accessed)).await?;
         client.set_mode(path, self.mode).await?;
         let Some((owner, group)) = &self.ownership else { return Ok(()) };
-        let now = client.status(path).await?;
-        match ((*owner != now.owner).then_some(&**owner), (*group != now.group).then_some(&**group)) {
-            (None, None) => Ok(()),
-            (owner, group) => client.set_owner(path, owner, group).await,
+        let current = client.status(path).await?;
+        let owner = (*owner != current.owner).then_some(owner.as_str());
+        let group = (*group != current.group).then_some(group.as_str());
+        if owner.is_none() && group.is_none() {
+            return Ok(());
         }
+        client.set_owner(path, owner, group).await
     }
 }
 
@@ -122,9 +126,12 @@ impl UploadOptions {
             let upload = |upload| async move { shell.report_error(self.upload(shell, upload, cancel).await).map(drop) };
             uploads.try_for_each_concurrent(threads(concurrency), upload).await?;
         }
-        // Last, and from the bottom up, since filling a directory changes its time and its mode may forbid that.
-        for (path, attributes) in plan.directories.iter().rev().take_while(|_| self.preserve && !cancel.is_cancelled())
-        {
+        // Set directory attributes last and bottom-up: adding an entry changes a directory's time, and its final mode
+        // may forbid adding one.
+        for (path, attributes) in plan.directories.iter().rev() {
+            if !self.preserve || cancel.is_cancelled() {
+                break;
+            }
             shell.report_error(attributes.apply_to(&shell.client, path).await)?;
         }
         Ok(())
@@ -132,13 +139,14 @@ impl UploadOptions {
 
     async fn make_directory(&self, shell: &Shell, path: &DfsPath, source: &Attributes) -> dfs_client::Result<()> {
         shell.client.mkdir(path, true).await?;
-        // What is private stays private, even while it is being filled.
+        // Restrict the mode before filling the directory, so that private data is never exposed.
         if self.preserve { shell.client.set_mode(path, source.mode | 0o700).await } else { Ok(()) }
     }
 
     async fn upload(&self, shell: &Shell, upload: Upload, cancel: &CancellationToken) -> anyhow::Result<()> {
         let preserved = upload.attributes.as_ref().filter(|_| self.preserve);
-        // A copy of a job's part reads as the part does. The copy may replace its source, so this comes first.
+        // Copy a job output's part record too, so that the copy is parsed the same way. Read the record first, because
+        // the copy may replace its source.
         let recorded = match &upload.source {
             Source::Cluster(file) => shell.client.part_record(file).await?.filter(|recorded| recorded.unchanged),
             Source::Local(_) => None,
@@ -150,9 +158,9 @@ impl UploadOptions {
         let mut copy = match cancel.run_until_cancelled(copy_data(shell, &upload, &mut writer)).await {
             Some(Ok(())) => writer.close().await?,
             Some(Err(error)) => {
-                // The first failure explains more than a second one would.
+                // Return the copy's error, which says more than a failed abort.
                 if let Err(error) = writer.abort().await {
-                    tracing::warn!(%error, "cannot delete a draft");
+                    tracing::warn!(%error, "cannot delete a temporary file");
                 }
                 return Err(error);
             }
@@ -169,11 +177,18 @@ impl UploadOptions {
     }
 
     fn options(&self, shell: &Shell, preserved: Option<&Attributes>) -> CreateOptions {
-        let options = shell.properties.create_options().atomic(!self.direct).overwrite(self.force);
-        let options = self.block_size.into_iter().fold(options, CreateOptions::block_size);
-        let options = self.replication.into_iter().fold(options, CreateOptions::replication);
-        // Its owner must be able to write it until its times are set.
-        preserved.into_iter().fold(options, |options, attributes| options.mode(attributes.mode | 0o200))
+        let mut options = shell.properties.create_options().atomic(!self.direct).overwrite(self.force);
+        if let Some(block_size) = self.block_size {
+            options = options.block_size(block_size);
+        }
+        if let Some(replication) = self.replication {
+            options = options.replication(replication);
+        }
+        if let Some(attributes) = preserved {
+            // The owner needs write permission until the times are set.
+            options = options.mode(attributes.mode | 0o200);
+        }
+        options
     }
 }
 

@@ -1,4 +1,4 @@
-//! What `fsck` finds of one block, and of one file.
+//! The health of one block, and of one file, as `fsck` reports it.
 
 use dfs_client::{BlockId, Client, DataNodeId, DataNodeInfo, DfsPath, FileStatus, LocatedBlock, Result};
 use futures::future::try_join_all;
@@ -40,9 +40,9 @@ pub(super) struct BlockReport {
     offset: u64,
     length: u64,
     pub(super) health: Health,
-    /// The good ones only.
+    /// The good replicas only.
     replicas: Vec<Replica>,
-    /// What is wrong with each of the others that is known.
+    /// One message for each replica that is known to be bad.
     pub(super) faults: Vec<String>,
 }
 
@@ -54,7 +54,7 @@ struct Replica {
 }
 
 impl BlockReport {
-    /// Takes the NameNode's word for the replicas.
+    /// Trusts the NameNode's block locations, and reads no replica.
     pub(super) fn new(located: LocatedBlock, wanted: u16, mut faults: Vec<String>) -> Self {
         let replicas = located.locations.into_iter().map(|node| Replica {
             datanode: node.id,
@@ -80,7 +80,8 @@ impl BlockReport {
         if located.corrupt || located.block.length == 0 {
             return Ok(Self::new(located, wanted, Vec::new()));
         }
-        let (nodes, mut faults) = (std::mem::take(&mut located.locations), Vec::new());
+        let nodes = std::mem::take(&mut located.locations);
+        let mut faults = Vec::new();
         let outcomes = try_join_all(nodes.iter().map(|node| client.verify_replica(file, &located, node))).await?;
         for (node, outcome) in nodes.into_iter().zip(outcomes) {
             match outcome {

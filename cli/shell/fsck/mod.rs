@@ -16,7 +16,7 @@ pub(super) const EXIT_CODES: &str = "Exits 0 if every block has all its replicas
     3 if some have none, and 2 if the check could not be made.";
 const COULD_NOT_CHECK: u8 = 2;
 const MAX_CONCURRENT_FILES: usize = 16;
-/// Of each file, when replicas are read.
+/// Per file, with `--verify`.
 const MAX_CONCURRENT_BLOCKS: usize = 4;
 
 #[derive(clap::Args)]
@@ -38,9 +38,12 @@ pub(crate) struct Fsck {
 impl FileCommand for Fsck {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let report = self.check(shell).await.inspect_err(print_error);
-        let Some(report) = report.ok().filter(|_| shell.exit_code.get() == 0) else {
-            shell.exit_code.set(COULD_NOT_CHECK);
-            return Ok(());
+        let report = match report {
+            Ok(report) if !shell.has_failed() => report,
+            _ => {
+                shell.exit_code.set(COULD_NOT_CHECK);
+                return Ok(());
+            }
         };
         shell.exit_code.set(report.health.exit_code());
         if self.json { print_json(&report) } else { Ok(report.print_totals()?) }
@@ -54,7 +57,7 @@ impl Fsck {
             let check_file = |entry| self.check_file(&shell.client, entry);
             let mut entries = walk(&shell.client, operand.status).map_ok(check_file).try_buffered(MAX_CONCURRENT_FILES);
             while let Some(entry) = entries.next().await {
-                // What was deleted while we looked has no blocks to lose.
+                // Skip files that were deleted during the check.
                 if !matches!(entry, Err(Error::NotFound { .. }))
                     && let Some((entry, blocks)) = shell.report_error(entry)?
                 {
@@ -73,13 +76,13 @@ impl Fsck {
         });
         let blocks: Vec<_> = reports.buffered(MAX_CONCURRENT_BLOCKS).try_collect().await?;
         if blocks.iter().any(|block| !block.faults.is_empty()) {
-            // Replicas also vanish when their file is deleted, which this would show.
+            // The replicas may be gone because the file was deleted. If so, this fails with `NotFound`.
             client.locate(&entry).await?;
         }
         Ok((entry, blocks))
     }
 
-    /// Text is printed as it is found. The exit code speaks for all blocks, even if the reader leaves early.
+    /// Text output is streamed. A broken pipe is ignored, so that the exit code still covers every block.
     fn show(&self, entry: FileStatus, mut blocks: Vec<BlockReport>, report: &mut Report) -> Result<(), StdoutError> {
         blocks.retain(|block| self.blocks || block.has_problems());
         if entry.is_dir() || (blocks.is_empty() && !self.blocks) {

@@ -45,7 +45,7 @@ impl Report {
             ("Under-replicated blocks", self.under_replicated_blocks),
             ("Missing blocks", self.missing_blocks),
         ];
-        // Without `--verify` most are not looked for, so a zero would promise too much.
+        // Without `--verify` most bad replicas go undetected, so a count of zero would mislead.
         let if_any = (self.bad_replicas > 0).then_some(("Bad replicas", self.bad_replicas));
         for (name, count) in always.into_iter().chain(if_any) {
             print(format_args!("{name:<24} {count}"))?;

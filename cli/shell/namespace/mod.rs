@@ -1,4 +1,4 @@
-//! The commands that make, move and remove names.
+//! The commands that create, rename and delete paths.
 
 mod expunge;
 mod mkdir;

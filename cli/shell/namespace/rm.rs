@@ -44,7 +44,7 @@ impl Rm {
         if self.skip_trash || shell.properties.use_trash == Some(false) {
             shell.client.delete(path, self.recursive).await?;
         } else if let Some(kept) = shell.client.trash(path, self.recursive).await? {
-            // Hadoop logs this, so scripts do not expect it among the results.
+            // Hadoop logs this line, so scripts do not expect it on standard output.
             print_stderr(format_args!("Moved {display_path} to the trash at {kept}"));
             return Ok(());
         }

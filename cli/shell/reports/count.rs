@@ -53,7 +53,7 @@ impl Count {
         self.print_row([names, names_left, space, space_left], counts, display_path)
     }
 
-    /// A quota and what is left of it, which is negative if it was set below what was there already.
+    /// A quota and its remainder, which is negative if the quota was set below the existing usage.
     fn quota(&self, quota: Option<u64>, used: u64) -> [String; 2] {
         let Some(quota) = quota else { return ["none".to_owned(), "inf".to_owned()] };
         let sign = if used > quota { "-" } else { "" };

@@ -66,7 +66,7 @@ impl Ls {
         self.sizes.show(entry.length)
     }
 
-    /// The entries come in name order, which also settles ties.
+    /// The entries arrive in name order, and the sort is stable, so names break ties.
     fn sort(&self, entries: &mut [FileStatus]) {
         if self.by_time || self.by_size {
             let key = |entry: &FileStatus| if self.by_time { self.time(entry) } else { entry.length };
@@ -80,7 +80,7 @@ impl Ls {
     }
 }
 
-/// As in Hadoop, a column fits all that has been seen so far, and never narrows.
+/// Column widths. As in Hadoop, they grow to fit the entries seen so far, and never shrink.
 #[derive(Default)]
 struct Widths {
     owner: usize,
@@ -116,7 +116,7 @@ impl Listing<'_> {
         Ok(())
     }
 
-    /// A directory's entries, with the one to show first at the end.
+    /// A directory's entries in reverse display order, for use as a stack.
     async fn entries(&mut self, directory: &FileStatus) -> anyhow::Result<Vec<FileStatus>> {
         let listed = self.shell.client.list(&directory.path).try_collect().await;
         let mut entries: Vec<FileStatus> = self.shell.report_error(listed)?.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The commands that describe names and space, and the formats that they share.
+//! The commands that list paths and report usage, and their shared formatting.
 
 mod count;
 mod df;
@@ -19,7 +19,7 @@ pub(super) use self::stat::Stat;
 pub(super) use self::test::Test;
 use crate::units::human_size;
 
-/// Hadoop's `-h`, which leaves help only its long flag.
+/// Hadoop's `-h` flag. It displaces clap's `-h`, so help has only `--help`.
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, about = None, long_about = None)]
 struct SizeFormat {

@@ -34,7 +34,7 @@ impl FileCommand for Stat {
         if self.json {
             return print_json(&entries);
         }
-        // The format is the user's own, and may well hold a tab.
+        // Print raw: the format comes from the user, and may contain a tab.
         Ok(entries
             .iter()
             .try_for_each(|entry| print_raw(expand_format(format.unwrap_or(DEFAULT_FORMAT), entry) + "\n"))?)
@@ -42,7 +42,8 @@ impl FileCommand for Stat {
 }
 
 fn expand_format(format: &str, entry: &FileStatus) -> String {
-    let (mut line, mut characters) = (String::new(), format.chars());
+    let mut line = String::new();
+    let mut characters = format.chars();
     while let Some(character) = characters.next() {
         match character {
             '%' => line.extend(characters.next().map(|letter| printable(&field(letter, entry)))),
@@ -52,7 +53,7 @@ fn expand_format(format: &str, entry: &FileStatus) -> String {
     line
 }
 
-/// As in Hadoop, a letter that names no field stands for itself.
+/// As in Hadoop, an unknown letter is printed as it is.
 fn field(letter: char, entry: &FileStatus) -> String {
     let utc = |millis: u64| DateTime::from_timestamp_millis(millis.cast_signed()).unwrap_or_default().format("%F %T");
     match letter {
