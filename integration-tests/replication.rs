@@ -69,7 +69,7 @@ fn any_one_datanode_of_three_is_enough_to_read() {
 }
 
 #[test]
-fn flipped_bytes_are_never_handed_out() {
+fn corrupt_bytes_are_never_returned() {
     let cluster = Cluster::start();
     put_every_length(&cluster);
     // Otherwise the damage would be mended as fast as it is done.

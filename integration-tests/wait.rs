@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 
 /// Far more than anything needs, so that only a hang reaches it, even on a busy machine.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(120);
-const MAX_PAUSE: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_millis(100);
 
 /// Waits until `condition` holds. `what` finishes the sentence "gave up waiting until".
 #[track_caller]
@@ -25,7 +25,7 @@ pub(crate) fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) ->
             return value;
         }
         assert!(began.elapsed() < DEADLINE, "gave up waiting until {what}");
-        sleep((began.elapsed() / 8).clamp(Duration::from_millis(1), MAX_PAUSE));
+        sleep((began.elapsed() / 8).clamp(Duration::from_millis(1), MAX_BACKOFF));
     }
 }
 

@@ -9,16 +9,16 @@ use super::log;
 use crate::cluster::Cluster;
 
 /// Some faults pass unnoticed, and others outlast `--dead-after` and a lease.
-const MAX_MILLIS: u64 = 3500;
+const MAX_FAULT_MILLIS: u64 = 3500;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Fault {
-    Kill(Victims),
-    Pause(Victims),
+    Kill(Targets),
+    Pause(Targets),
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Victims {
+pub(super) enum Targets {
     NameNode,
     DataNodes(usize),
     All,
@@ -26,18 +26,18 @@ pub(super) enum Victims {
 
 impl Fault {
     pub(super) const ALL: [Self; 7] = [
-        Self::Kill(Victims::NameNode),
-        Self::Kill(Victims::DataNodes(1)),
-        Self::Kill(Victims::DataNodes(3)),
-        Self::Kill(Victims::All),
-        Self::Pause(Victims::NameNode),
-        Self::Pause(Victims::DataNodes(1)),
-        Self::Pause(Victims::DataNodes(2)),
+        Self::Kill(Targets::NameNode),
+        Self::Kill(Targets::DataNodes(1)),
+        Self::Kill(Targets::DataNodes(3)),
+        Self::Kill(Targets::All),
+        Self::Pause(Targets::NameNode),
+        Self::Pause(Targets::DataNodes(1)),
+        Self::Pause(Targets::DataNodes(2)),
     ];
 
-    pub(super) fn inflict(self, cluster: &mut Cluster, random: &mut Rng) {
-        let (Self::Kill(victims) | Self::Pause(victims)) = self;
-        let (names, length) = (victims.choose(cluster, random), Duration::from_millis(random.u64(..MAX_MILLIS)));
+    pub(super) fn inject(self, cluster: &mut Cluster, random: &mut Rng) {
+        let (Self::Kill(targets) | Self::Pause(targets)) = self;
+        let (names, length) = (targets.choose(cluster, random), Duration::from_millis(random.u64(..MAX_FAULT_MILLIS)));
         log(format_args!("{self:?} for {length:?}: {names:?}"));
         match self {
             Self::Kill(_) => names.iter().for_each(|name| cluster.kill(name)),
@@ -51,7 +51,7 @@ impl Fault {
     }
 }
 
-impl Victims {
+impl Targets {
     fn choose(self, cluster: &Cluster, random: &mut Rng) -> Vec<String> {
         let named = |role| cluster.processes(role).into_iter().map(|process| process.name);
         let mut names: Vec<_> = match self {

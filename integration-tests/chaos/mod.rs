@@ -4,7 +4,7 @@
 //! `DFS_CHAOS_ROUNDS` runs every fault that many times. `DFS_CHAOS_SEED` fixes the choices, though not their timing.
 
 mod faults;
-mod ledger;
+mod model;
 mod workers;
 
 use std::fmt::Display;
@@ -16,8 +16,8 @@ use chrono::Utc;
 use fastrand::Rng;
 
 use self::faults::Fault;
-use self::ledger::Ledger;
-use self::workers::{Crew, Trade};
+use self::model::Model;
+use self::workers::{Role, Workload};
 use crate::cluster::Cluster;
 use crate::wait::{block_on, wait_until};
 
@@ -25,29 +25,29 @@ use crate::wait::{block_on, wait_until};
 const TIMEOUT: Duration = Duration::from_secs(1);
 const FLAGS: [&str; 4] = ["--datanodes", "4", "--dead-after", "2s"];
 const LEASES: [(&str, &str); 2] = [("DFS_LEASE_SOFT_LIMIT", "1s"), ("DFS_LEASE_HARD_LIMIT", "3s")];
-const TRADES: [Trade; 5] = [Trade::Writer, Trade::Writer, Trade::Appender, Trade::Appender, Trade::Reader];
+const ROLES: [Role; 5] = [Role::Writer, Role::Writer, Role::Appender, Role::Appender, Role::Reader];
 
 #[test]
-fn what_was_acknowledged_amid_faults_reads_back_identical() {
-    let seed = setting("DFS_CHAOS_SEED").unwrap_or(0);
+fn acknowledged_writes_read_back_intact_under_faults() {
+    let seed = env_number("DFS_CHAOS_SEED").unwrap_or(0);
     eprintln!("DFS_CHAOS_SEED={seed}");
     let mut random = Rng::with_seed(seed);
     let mut cluster = Cluster::start_with_env(&FLAGS, &LEASES);
-    let ledger = Ledger::default();
-    let crew = Crew::new(cluster.client().with_timeout(TIMEOUT), &ledger, &TRADES);
+    let model = Model::default();
+    let workload = Workload::new(cluster.client().with_timeout(TIMEOUT), &model, &ROLES);
 
     thread::scope(|scope| {
-        let workers = crew.start(scope, &mut random);
-        let _dismissal = crew.dismissal();
-        for _ in 0..setting("DFS_CHAOS_ROUNDS").unwrap_or(1) {
+        let workers = workload.start(scope, &mut random);
+        let _stop_guard = workload.stop_guard();
+        for _ in 0..env_number("DFS_CHAOS_ROUNDS").unwrap_or(1) {
             let mut faults = Fault::ALL;
             random.shuffle(&mut faults);
             for fault in faults {
-                wait_for_progress(&crew, &workers);
-                fault.inflict(&mut cluster, &mut random);
+                wait_for_progress(&workload, &workers);
+                fault.inject(&mut cluster, &mut random);
             }
         }
-        wait_for_progress(&crew, &workers);
+        wait_for_progress(&workload, &workers);
     });
 
     log("the faults are over");
@@ -57,7 +57,7 @@ fn what_was_acknowledged_amid_faults_reads_back_identical() {
     });
     wait_until("every block has its replicas", || cluster.dfs(&["fsck", "/"]).run().code == Some(0));
     cluster.dfs(&["fsck", "--verify", "/"]).ok();
-    let present = block_on(ledger.audit(&cluster.client()));
+    let present = block_on(model.check_all(&cluster.client()));
     assert_eq!(cluster.tree("/"), present);
 }
 
@@ -66,13 +66,13 @@ fn log(event: impl Display) {
     eprintln!("{} {event}", Utc::now().format("%T%.3f"));
 }
 
-fn setting(name: &str) -> Option<u64> {
+fn env_number(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().expect(name))
 }
 
 /// Waits until every worker has had another success.
-fn wait_for_progress(crew: &Crew, workers: &[ScopedJoinHandle<()>]) {
-    let successes = || crew.successes.iter().map(|count| count.load(Ordering::Relaxed));
+fn wait_for_progress(workload: &Workload, workers: &[ScopedJoinHandle<()>]) {
+    let successes = || workload.successes.iter().map(|count| count.load(Ordering::Relaxed));
     let before: Vec<_> = successes().collect();
     wait_until("every worker gets on", || {
         assert!(!workers.iter().any(ScopedJoinHandle::is_finished), "a worker has found a fault");

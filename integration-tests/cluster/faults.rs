@@ -15,7 +15,7 @@ impl Cluster {
     pub(crate) fn kill(&mut self, name: &str) {
         let pid = self.process(name).pid;
         self.process(name).signal(Signal::KILL);
-        match self.by_hand.iter_mut().rfind(|(_, running)| running.pid() == pid) {
+        match self.unsupervised.iter_mut().rfind(|(_, running)| running.pid() == pid) {
             Some((_, running)) => drop(running.wait()),
             None => {
                 wait_until("the death is reported", || self.up.stderr().contains(&format!("{name} (pid {pid}) ended")))
@@ -54,7 +54,7 @@ impl Cluster {
             http::try_request("GET", &process.url(), &[], b"").is_ok()
         });
         process.pid = running.pid();
-        self.by_hand.push((name.to_owned(), running));
+        self.unsupervised.push((name.to_owned(), running));
     }
 
     /// Starts one more DataNode, with no worker, waits until it is live, and gives its name. It keeps `flags`, such as
@@ -73,7 +73,7 @@ impl Cluster {
         let command = ["dfs"].into_iter().chain(words).chain(ports).map(str::to_owned).collect();
         let pid = running.pid();
         self.manifest.processes.push(Process { role: "datanode".to_owned(), name: name.clone(), pid, dir, command });
-        self.by_hand.push((name.clone(), running));
+        self.unsupervised.push((name.clone(), running));
         wait_until("the new DataNode is live", || self.datanode_report(&name)["live"] == true);
         name
     }
@@ -93,7 +93,7 @@ impl Cluster {
         running.iter().for_each(|process| process.signal(Signal::KILL));
         self.up.signal(Signal::KILL);
         self.up.wait();
-        self.by_hand.iter_mut().for_each(|(_, running)| drop(running.wait()));
+        self.unsupervised.iter_mut().for_each(|(_, running)| drop(running.wait()));
         wait_until("every process is gone", || !running.iter().any(|process| process.is_running()));
     }
 }

@@ -37,7 +37,7 @@ pub(crate) struct Cluster {
     flags: Vec<String>,
     env: Vec<(String, String)>,
     /// The processes that `dfs up` did not start, dead or alive, by name.
-    by_hand: Vec<(String, Running)>,
+    unsupervised: Vec<(String, Running)>,
     /// The ports of processes that were killed, by name. A restarted one can bind them all the same.
     reserved_ports: HashMap<String, Vec<TcpSocket>>,
     admin_token: Option<String>,
@@ -66,7 +66,16 @@ impl Cluster {
         let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).collect();
         let env: Vec<_> = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         let (up, manifest) = up(root.path(), &flags, &env);
-        Self { manifest, up, flags, env, by_hand: Vec::new(), reserved_ports: HashMap::new(), admin_token: None, root }
+        Self {
+            manifest,
+            up,
+            flags,
+            env,
+            unsupervised: Vec::new(),
+            reserved_ports: HashMap::new(),
+            admin_token: None,
+            root,
+        }
     }
 
     /// The NameNode's address, with no slash at the end, or several with commas between them.
@@ -150,8 +159,8 @@ impl Cluster {
 
     /// All that its processes have logged so far.
     pub(crate) fn log(&self) -> String {
-        let by_hand = self.by_hand.iter().map(|(name, running)| format!("--- {name}\n{}", running.stderr()));
-        self.up.stderr() + &by_hand.collect::<String>()
+        let unsupervised = self.unsupervised.iter().map(|(name, running)| format!("--- {name}\n{}", running.stderr()));
+        self.up.stderr() + &unsupervised.collect::<String>()
     }
 
     /// Runs `dfs up` again on the same directory, once the last one has ended.

@@ -21,9 +21,9 @@ use crate::wait::{block_on, wait_until};
 
 /// Few enough that calls collide.
 const NAMES: u8 = 4;
-const RACERS: u64 = 3;
+const RACING_CLIENTS: u64 = 3;
 /// Paces the load, so that a fast machine does not write a history which takes long to check.
-const PACE: Duration = Duration::from_millis(20);
+const CALL_INTERVAL: Duration = Duration::from_millis(20);
 
 fn path(text: &str) -> DfsPath {
     text.parse().unwrap()
@@ -45,14 +45,14 @@ async fn load(client: &Client, path: &DfsPath) -> Vec<u8> {
 
 /// What the clients have been told.
 #[derive(Default)]
-struct Record {
+struct History {
     events: Mutex<Vec<Event>>,
     files: Mutex<Vec<DfsPath>>,
-    over: CancellationToken,
+    stopped: CancellationToken,
 }
 
-impl Record {
-    fn note(&self, began: Instant, step: Step) {
+impl History {
+    fn add(&self, began: Instant, step: Step) {
         let event = Event { began, ended: Instant::now(), step };
         self.events.lock().unwrap().push(event);
     }
@@ -60,9 +60,9 @@ impl Record {
     /// Waits until changes and files that were begun after this moment have been acknowledged.
     fn wait_for_progress(&self) {
         let (now, files) = (Instant::now(), self.files.lock().unwrap().len());
-        let is_news = |event: &&Event| event.began > now && !matches!(event.step, Step::List(_));
+        let is_new_write = |event: &&Event| event.began > now && !matches!(event.step, Step::List(_));
         wait_until("the clients make progress", || {
-            self.events.lock().unwrap().iter().filter(is_news).count() >= 20
+            self.events.lock().unwrap().iter().filter(is_new_write).count() >= 20
                 && self.files.lock().unwrap().len() > files + 1
         });
     }
@@ -73,66 +73,69 @@ fn listed(listing: Listing) -> Step {
 }
 
 /// How a racer makes its calls.
-struct Racer {
+struct RacingClient {
     client: Client,
     /// It sends each call to every NameNode, and takes the first answer. So it uses a new leader while the old one
     /// still believes in itself, which our client is too cautious to do.
-    is_eager: bool,
+    broadcasts: bool,
 }
 
-impl Racer {
+impl RacingClient {
     async fn call<C: Call>(&self, call: C) -> Result<C::Reply, Error> {
-        if !self.is_eager {
+        if !self.broadcasts {
             return self.client.call(&call).await;
         }
         let (http, call) = (self.client.http(), &call);
         let caller = &http.caller(USER);
-        let insist = |url: Url| async move {
+        let retry = |url: Url| async move {
             loop {
                 match http.call(&url, caller, call).await {
-                    Err(Error::NotLeader | Error::Unreachable { .. }) => sleep(PACE).await,
+                    Err(Error::NotLeader | Error::Unreachable { .. }) => sleep(CALL_INTERVAL).await,
                     answer => return answer,
                 }
             }
         };
-        select_all(self.client.namenode_urls().into_iter().map(insist).map(Box::pin).collect::<Vec<_>>()).await.0
+        select_all(self.client.namenode_urls().into_iter().map(retry).map(Box::pin).collect::<Vec<_>>()).await.0
     }
 }
 
 /// No call may fail for any other reason than what the directory holds.
-async fn race(client: Client, seed: u64, record: Arc<Record>) {
-    let (racer, mut random) = (Racer { client, is_eager: seed == 0 }, Rng::with_seed(seed));
+async fn race(client: Client, seed: u64, record: Arc<History>) {
+    let (racing_client, mut random) = (RacingClient { client, broadcasts: seed == 0 }, Rng::with_seed(seed));
     let entry = |name: u8| path(&format!("/race/{name}"));
     let is_done = |outcome| match outcome {
         Ok(()) => true,
         Err(Error::NotFound { .. } | Error::AlreadyExists { .. }) => false,
         Err(error) => panic!("{error}"),
     };
-    while record.over.run_until_cancelled(sleep(PACE)).await.is_some() {
+    while record.stopped.run_until_cancelled(sleep(CALL_INTERVAL)).await.is_some() {
         let (began, name, mark) = (Instant::now(), random.u8(..NAMES), random.u16(..0o1000));
         let step = match random.u8(..4) {
             0 => {
-                racer.call(Mkdir { path: entry(name), parents: true, mode: Some(mark) }).await.unwrap();
+                racing_client.call(Mkdir { path: entry(name), parents: true, mode: Some(mark) }).await.unwrap();
                 Step::Make { name, mark }
             }
-            1 => Step::Delete { name, done: is_done(racer.call(Delete { path: entry(name), recursive: false }).await) },
+            1 => Step::Delete {
+                name,
+                done: is_done(racing_client.call(Delete { path: entry(name), recursive: false }).await),
+            },
             2 => {
                 let to = (name + random.u8(1..NAMES)) % NAMES;
                 let destination = Destination { path: entry(to), overwrite: false };
                 let rename = Rename { from: entry(name), to: destination, into_directory: false };
-                Step::Rename { from: name, to, done: is_done(racer.call(rename).await) }
+                Step::Rename { from: name, to, done: is_done(racing_client.call(rename).await) }
             }
-            _ => listed(racer.call(List { path: path("/race"), after: None }).await.unwrap()),
+            _ => listed(racing_client.call(List { path: path("/race"), after: None }).await.unwrap()),
         };
-        record.note(began, step);
+        record.add(began, step);
     }
 }
 
 /// Keeps asking one NameNode, without waiting for its answers. So one that has been deposed gets every chance to
 /// answer from what it remembers.
-async fn pester(client: Client, namenode: Url, record: Arc<Record>) {
+async fn poll_one_namenode(client: Client, namenode: Url, record: Arc<History>) {
     let mut asking = JoinSet::new();
-    while record.over.run_until_cancelled(sleep(3 * PACE)).await.is_some() {
+    while record.stopped.run_until_cancelled(sleep(3 * CALL_INTERVAL)).await.is_some() {
         let (http, namenode, record) = (client.http().clone(), namenode.clone(), record.clone());
         while asking.try_join_next().is_some() {}
         // Each holds a connection, of which a process may have only so many.
@@ -140,15 +143,15 @@ async fn pester(client: Client, namenode: Url, record: Arc<Record>) {
             asking.spawn(async move {
                 let (began, call) = (Instant::now(), List { path: path("/race"), after: None });
                 if let Ok(listing) = http.call(&namenode, &http.caller(USER), &call).await {
-                    record.note(began, listed(listing));
+                    record.add(began, listed(listing));
                 }
             });
         }
     }
 }
 
-async fn write_files(client: Client, record: Arc<Record>) {
-    while record.over.run_until_cancelled(sleep(5 * PACE)).await.is_some() {
+async fn write_files(client: Client, record: Arc<History>) {
+    while record.stopped.run_until_cancelled(sleep(5 * CALL_INTERVAL)).await.is_some() {
         let number = record.files.lock().unwrap().len();
         let file = path(&format!("/files/{number}"));
         store(&client, &file, random_bytes(1000 + number)).await;
@@ -157,12 +160,15 @@ async fn write_files(client: Client, record: Arc<Record>) {
 }
 
 #[test]
-fn calls_are_linearizable_and_no_file_is_lost_whatever_befalls_the_leader() {
-    let (mut group, record, mut clients) = (Group::start(), Arc::<Record>::default(), JoinSet::new());
+fn calls_are_linearizable_and_no_file_is_lost_under_leader_faults() {
+    let (mut group, record, mut clients) = (Group::start(), Arc::<History>::default(), JoinSet::new());
     block_on(async {
         group.client().mkdir(&path("/race"), false).await.unwrap();
-        (0..RACERS).for_each(|seed| drop(clients.spawn(race(group.client(), seed, record.clone()))));
-        group.urls.iter().for_each(|url| drop(clients.spawn(pester(group.client(), url.clone(), record.clone()))));
+        (0..RACING_CLIENTS).for_each(|seed| drop(clients.spawn(race(group.client(), seed, record.clone()))));
+        group
+            .urls
+            .iter()
+            .for_each(|url| drop(clients.spawn(poll_one_namenode(group.client(), url.clone(), record.clone()))));
         clients.spawn(write_files(group.client(), record.clone()));
     });
     for _ in 0..std::env::var("DFS_CHAOS_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap()) {
@@ -181,7 +187,7 @@ fn calls_are_linearizable_and_no_file_is_lost_whatever_befalls_the_leader() {
         record.wait_for_progress();
         group.restart(killed);
     }
-    record.over.cancel();
+    record.stopped.cancel();
     block_on(clients.join_all());
 
     if let Err(events) = history::check(record.events.lock().unwrap().clone()) {

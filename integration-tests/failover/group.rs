@@ -19,7 +19,7 @@ use crate::wait::{block_on, wait_for, wait_until};
 pub(super) struct Port(TcpSocket);
 
 impl Port {
-    pub(super) fn claim() -> Self {
+    pub(super) fn reserve() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.set_reuseaddr(true).and_then(|()| socket.bind(([0, 0, 0, 0], 0).into())).unwrap();
         Self(socket)
@@ -57,7 +57,7 @@ pub(super) struct Group {
 
 impl Group {
     pub(super) fn start() -> Self {
-        let (ports, isolated) = ([(); 3].map(|()| Port::claim()), watch::Sender::default());
+        let (ports, isolated) = ([(); 3].map(|()| Port::reserve()), watch::Sender::default());
         let (mut urls, mut proxies) = (Vec::new(), JoinSet::new());
         for port in &ports {
             block_on(async {

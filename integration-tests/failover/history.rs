@@ -107,7 +107,7 @@ pub(super) fn check(mut events: Vec<Event>) -> Result<(), Vec<Event>> {
 }
 
 #[test]
-fn the_checker_refuses_a_stale_read_a_lost_change_and_a_change_made_twice() {
+fn the_checker_rejects_a_stale_read_a_lost_write_and_a_duplicated_write() {
     let start = Instant::now();
     let accepts = |steps: &[(u64, u64, Step)]| {
         let at = |second| start + Duration::from_secs(second);

@@ -18,7 +18,7 @@ fn a_writer_a_job_and_a_retried_call_outlive_the_leader() {
     let options = CreateOptions::default().block_size(1024).replication(1);
     let mut writer = block_on(client.create(&"/open".parse().unwrap(), options)).unwrap();
     block_on(writer.write(bytes[..1500].to_vec().into())).and_then(|()| block_on(writer.hsync())).unwrap();
-    let mut job = cluster.held_job().spawn();
+    let mut job = cluster.stalled_job().spawn();
     wait_until("the task runs", || cluster.local("started").exists());
     cluster.typed("mkdir /twice").ok();
     let (caller, delete) = (client.http().caller(USER), Delete { path: "/twice".parse().unwrap(), recursive: false });
@@ -44,7 +44,7 @@ fn a_writer_a_job_and_a_retried_call_outlive_the_leader() {
 }
 
 #[test]
-fn a_follower_passes_requests_on_and_a_minority_serves_nothing() {
+fn a_follower_forwards_requests_and_a_minority_serves_nothing() {
     let mut cluster = Cluster::start_with(&["--namenodes", "3", "--datanodes", "1"]);
     let (leader, all) = (cluster.leader(), cluster.processes("namenode"));
     let follower = all.iter().find(|process| process.name != leader).unwrap();
@@ -53,8 +53,8 @@ fn a_follower_passes_requests_on_and_a_minority_serves_nothing() {
     let answered = |method: &str, route: &str, body: &[u8], status: u16| {
         wait_for(route, || Some(http::request(method, &at(route), &[], body)).filter(|answer| answer.status == status))
     };
-    let sent_on = answered("PUT", "/webhdfs/v1/f?op=CREATE&user.name=ada&replication=1", b"data", 307);
-    assert_eq!(http::request("PUT", sent_on.header("location"), &[], b"data").status, 201);
+    let redirect = answered("PUT", "/webhdfs/v1/f?op=CREATE&user.name=ada&replication=1", b"data", 307);
+    assert_eq!(http::request("PUT", redirect.header("location"), &[], b"data").status, 201);
     assert_eq!(answered("GET", "/api/v1/cluster", b"", 200).json()["files"], 1);
     let spec = b"{input: /f, map: SELECT line FROM input, output: /out}";
     let submit = || answered("POST", "/api/v1/jobs?key=once", spec, 201).json()["id"].clone();
@@ -104,8 +104,8 @@ fn a_rolling_restart_of_every_role_fails_no_call() {
     for process in cluster.manifest.processes.clone() {
         cluster.kill(&process.name);
         cluster.restart(&process.name);
-        files.goes_on();
-        jobs.goes_on();
+        files.wait_for_round();
+        jobs.wait_for_round();
         if process.role == "datanode" {
             wait_until("every block is whole again", || cluster.typed("fsck /").run().code == Some(0));
         }

@@ -11,7 +11,7 @@ use crate::wait::wait_until;
 
 pub(super) struct Load {
     rounds: Arc<AtomicUsize>,
-    over: Arc<AtomicBool>,
+    stopped: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -32,15 +32,15 @@ impl Shell {
 impl Load {
     pub(super) fn start(cluster: &Cluster, round: impl Fn(&Shell, usize) + Send + 'static) -> Self {
         let shell = Shell { namenodes: cluster.url().to_owned(), dir: cluster.local("") };
-        let (rounds, over) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
-        let (done, stop) = (rounds.clone(), over.clone());
+        let (rounds, stopped) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
+        let (done, stop) = (rounds.clone(), stopped.clone());
         let thread = thread::spawn(move || {
             while !stop.load(Relaxed) {
                 round(&shell, done.load(Relaxed));
                 done.fetch_add(1, Relaxed);
             }
         });
-        Self { rounds, over, thread: Some(thread) }
+        Self { rounds, stopped, thread: Some(thread) }
     }
 
     /// Stores, renames and reads files.
@@ -55,7 +55,7 @@ impl Load {
 
     /// Waits for the round that is under way to end.
     #[track_caller]
-    pub(super) fn goes_on(&self) {
+    pub(super) fn wait_for_round(&self) {
         let before = self.rounds.load(Relaxed);
         wait_until("the load goes on", || {
             assert!(!self.thread.as_ref().unwrap().is_finished(), "a command failed");
@@ -65,7 +65,7 @@ impl Load {
 
     /// Gives the number of rounds.
     pub(super) fn stop(mut self) -> usize {
-        self.over.store(true, Relaxed);
+        self.stopped.store(true, Relaxed);
         self.thread.take().unwrap().join().expect("a command failed");
         self.rounds.load(Relaxed)
     }
@@ -73,6 +73,6 @@ impl Load {
 
 impl Drop for Load {
     fn drop(&mut self) {
-        self.over.store(true, Relaxed);
+        self.stopped.store(true, Relaxed);
     }
 }

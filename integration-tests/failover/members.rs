@@ -10,22 +10,22 @@ use crate::wait::wait_until;
 #[test]
 fn one_namenode_grows_to_three_and_then_leaves_without_failing_a_call() {
     let mut cluster = Cluster::start_with(&["--datanodes", "1"]);
-    let (first, ports) = (cluster.url().to_owned(), [Port::claim(), Port::claim()]);
+    let (first, ports) = (cluster.url().to_owned(), [Port::reserve(), Port::reserve()]);
     let [second, third] = ports.each_ref().map(Port::address);
     let dir = cluster.dir();
-    let newcomer = |address: std::net::SocketAddr| {
+    let start_namenode = |address: std::net::SocketAddr| {
         let words =
             format!("namenode --init --peers {first},{second},{third} --listen {address} --rpc-listen 127.0.0.1:0");
         serve(&words, dir.join(address.port().to_string()))
     };
     let load = Load::of_files(&cluster, 1);
-    let (_second, third_process) = (newcomer(second), newcomer(third));
+    let (_second, third_process) = (start_namenode(second), start_namenode(third));
     wait_until("it says what to do", || third_process.stderr().contains(&format!("dfs admin namenodes add {third}")));
     cluster.typed(&format!("admin namenodes add {second}")).user("bob").fails_with(&["only a superuser"]);
     cluster.typed(&format!("admin namenodes remove {first}")).fails_with(&["the last NameNode"]);
     let added = cluster.typed(&format!("admin namenodes add {second} {third}")).ok();
     assert!(added.contains("3 of 3 answer, and the cluster can lose 1 more"), "{added}");
-    load.goes_on();
+    load.wait_for_round();
 
     // A machine that has lost its disk comes back as another member, in the place of the old.
     let ids = || cluster.namenodes().iter().map(|node| node["id"].clone()).collect::<Vec<_>>();
@@ -34,14 +34,14 @@ fn one_namenode_grows_to_three_and_then_leaves_without_failing_a_call() {
     cluster.typed(&format!("admin namenodes hand-over {third}")).fails_with(&["does not answer"]);
     cluster.typed(&format!("admin namenodes remove {second}")).fails_with(&["no majority"]);
     fs::remove_dir_all(dir.join(third.port().to_string())).unwrap();
-    let _third = newcomer(third);
+    let _third = start_namenode(third);
     cluster.typed(&format!("admin namenodes add {third}")).ok();
     assert_eq!((ids().len(), ids().iter().filter(|id| before.contains(id)).count()), (3, 2));
 
     // The commands and the DataNode were given only the first address.
     cluster.typed(&format!("admin namenodes hand-over {third}")).ok();
-    load.goes_on();
-    load.goes_on();
+    load.wait_for_round();
+    load.wait_for_round();
     let rounds = load.stop();
     cluster.typed(&format!("admin namenodes hand-over {first}")).ok();
     cluster.typed(&format!("admin namenodes remove {first}")).ok();

@@ -30,7 +30,7 @@ impl Cluster {
     }
 
     /// `dfs job run` of a copy of `/in` to `/out`, whose task writes `started` and then waits for `go`.
-    fn held_job(&self) -> Dfs {
+    fn stalled_job(&self) -> Dfs {
         self.put("/in", "line\n", &[]);
         let (started, go) = (self.local("started"), self.local("go"));
         let script =

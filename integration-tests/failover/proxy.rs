@@ -32,8 +32,8 @@ async fn connect(mut caller: TcpStream, target: SocketAddr, isolated: watch::Rec
     let ((from_caller, to_caller), (from_server, to_server)) = (caller.split(), server.split());
     let link = Link { target, isolated, head: watch::Sender::default() };
     tokio::select! {
-        ended = link.pass(from_caller, to_server) => ended,
-        ended = link.pass(from_server, to_caller) => ended,
+        ended = link.forward(from_caller, to_server) => ended,
+        ended = link.forward(from_server, to_caller) => ended,
     }
 }
 
@@ -44,7 +44,7 @@ struct Link {
 }
 
 impl Link {
-    async fn pass(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
+    async fn forward(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
         let mut buffer = vec![0; 1 << 16];
         loop {
             let count = from.read(&mut buffer).await?;
@@ -61,8 +61,8 @@ impl Link {
 
     fn is_cut(&self, isolated: &Isolated) -> bool {
         isolated.is_some_and(|(address, id)| {
-            let culprit = if address == self.target { CALLER.to_owned() } else { format!("{CALLER}{id}") };
-            self.head.borrow().contains(&culprit)
+            let blocked_caller = if address == self.target { CALLER.to_owned() } else { format!("{CALLER}{id}") };
+            self.head.borrow().contains(&blocked_caller)
         })
     }
 }

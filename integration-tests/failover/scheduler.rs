@@ -8,13 +8,13 @@ use crate::wait::wait_until;
 #[test]
 fn a_standby_finishes_the_jobs_of_a_hung_scheduler_which_then_changes_nothing() {
     let cluster = Cluster::start_with(&["--datanodes", "1"]);
-    let standby = |name: &str, patience: &str| {
-        let flags = format!("--listen 127.0.0.1:0 --standby --take-over-after {patience}");
+    let standby = |name: &str, take_over_after: &str| {
+        let flags = format!("--listen 127.0.0.1:0 --standby --take-over-after {take_over_after}");
         serve(&format!("scheduler --namenode {} {flags}", cluster.url()), cluster.dir().join(name))
     };
     let patient = standby("patient", "1h");
     wait_until("it stands by", || patient.stderr().contains("standing by"));
-    let mut job = cluster.held_job().spawn();
+    let mut job = cluster.stalled_job().spawn();
     wait_until("the task runs", || cluster.local("started").exists());
     let submit = || {
         let spec = b"{input: /in, map: SELECT line FROM input, output: /keyed}";

@@ -20,13 +20,13 @@ fn a_restored_namenode_serves_the_backup_and_deletes_later_blocks_only_when_told
     restore(&mut cluster, "monday");
 
     assert_eq!(cluster.tree("/"), ["/kept"]);
-    assert_sample_is_whole(&cluster, "/kept");
+    assert_sample_is_intact(&cluster, "/kept");
     wait_until("the later replicas are counted", || report(&cluster)["replicas_to_delete"] == 3);
     cluster.dfs(&["mkdir", "/d"]).fails_with(&["safe mode", "restored from a backup", "3 replicas"]);
     assert_eq!(THREE.map(|name| replicas_on(&cluster, name)), [BLOCKS + 1; 3]);
 
     cluster.dfs(&["admin", "safemode", "leave"]).ok();
-    wait_for_copies(&cluster, &THREE, 3);
+    wait_for_replicas(&cluster, &THREE, 3);
     cluster.put("/new", "after the restore", &[]);
     assert_eq!(cluster.cat("/new"), b"after the restore");
 }

@@ -15,7 +15,7 @@ fn a_new_node_gets_its_share_and_every_block_keeps_its_replicas() {
 
     assert!(cluster.dfs(&["admin", "balance", "--threshold", "0.1"]).ok().starts_with("Balanced"));
     assert_eq!(THREE.map(|name| replicas_on(&cluster, name)), [2 * BLOCKS / 3; 3]);
-    wait_for_copies(&cluster, &THREE, 2);
+    wait_for_replicas(&cluster, &THREE, 2);
 }
 
 #[test]

@@ -10,12 +10,12 @@ fn flip_byte(replica: &Path, offset: usize) {
     fs::write(replica, bytes).unwrap();
 }
 
-fn damage_all(cluster: &Cluster, name: &str, offset: usize) {
+fn corrupt_all(cluster: &Cluster, name: &str, offset: usize) {
     cluster.process(name).replicas().iter().for_each(|replica| flip_byte(replica, offset));
 }
 
 #[test]
-fn verify_finds_every_kind_of_damage_and_has_it_mended() {
+fn verify_finds_every_kind_of_corruption_and_has_it_repaired() {
     let cluster = Cluster::start();
     put_sample(&cluster, "/f", 3);
     let replicas = cluster.process("datanode-1").replicas();
@@ -31,15 +31,15 @@ fn verify_finds_every_kind_of_damage_and_has_it_mended() {
     assert_eq!((verified.code, counts), (Some(1), [5.into(), 5.into()]));
     assert_eq!(verified.text().matches("fails its checksum").count(), 3, "{}", verified.text());
     assert_eq!(verified.text().matches(&format!("DataNode {}:", address(&cluster, "datanode-1"))).count(), 5);
-    wait_for_copies(&cluster, &THREE, 3);
+    wait_for_replicas(&cluster, &THREE, 3);
 }
 
 #[test]
-fn the_last_copies_stay_though_all_are_damaged_and_their_good_parts_can_be_read() {
+fn the_last_replicas_are_kept_though_all_are_corrupt_and_their_good_parts_can_be_read() {
     let cluster = cluster_of(3);
     put_sample(&cluster, "/f", 2);
     for (name, offset) in THREE.into_iter().zip([100, 2000, 4000]) {
-        damage_all(&cluster, name, offset);
+        corrupt_all(&cluster, name, offset);
     }
     assert_eq!(fsck(&cluster, &["--verify"]), 3);
     assert_eq!(fsck(&cluster, &[]), 3);
@@ -52,7 +52,7 @@ fn the_last_copies_stay_though_all_are_damaged_and_their_good_parts_can_be_read(
     assert_eq!(THREE.map(|name| replicas_on(&cluster, name)).iter().sum::<usize>(), 2 * BLOCKS);
     let report = report(&cluster);
     assert_eq!((&report["missing_blocks"], &report["corrupt_replicas"]), (&BLOCKS.into(), &(2 * BLOCKS).into()));
-    assert_sample_is_whole(&cluster, "/f");
+    assert_sample_is_intact(&cluster, "/f");
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn verify_does_not_wait_for_a_stopped_node_to_count_as_dead() {
 fn an_append_to_a_damaged_only_copy_fails_and_leaves_the_file_closed() {
     let cluster = Cluster::start_with(&["--datanodes", "1"]);
     cluster.put("/f", [7; 700], &[]);
-    damage_all(&cluster, "datanode-0", 600);
+    corrupt_all(&cluster, "datanode-0", 600);
     cluster.write_local("more", "more");
     cluster.dfs(&["append", "more", "/f"]).fails_with(&["/f", "fails its checksum"]);
     wait_until("the file is closed", || cluster.dfs(&["ls", "--json", "/f"]).json()[0]["open"] == false);

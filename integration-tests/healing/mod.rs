@@ -1,9 +1,9 @@
 //! Lost and damaged replicas are made again, and the operator's commands lose nothing.
 
+mod admin_state;
 mod backup;
 mod balance;
 mod corruption;
-mod duty;
 mod quotas;
 mod repair;
 mod safe_mode;
@@ -29,7 +29,7 @@ fn put_sample(cluster: &Cluster, path: &str, replication: usize) {
 }
 
 #[track_caller]
-fn assert_sample_is_whole(cluster: &Cluster, path: &str) {
+fn assert_sample_is_intact(cluster: &Cluster, path: &str) {
     assert!(cluster.cat(path) == random_bytes(LENGTH), "{path} differs");
 }
 
@@ -58,7 +58,7 @@ fn replicas_on(cluster: &Cluster, name: &str) -> usize {
 
 /// Judges by the disks: each block of the sample lies on `copies` of these nodes, and they hold nothing else.
 #[track_caller]
-fn wait_for_copies(cluster: &Cluster, names: &[&str], copies: usize) {
+fn wait_for_replicas(cluster: &Cluster, names: &[&str], copies: usize) {
     let mut expected: Vec<_> =
         random_bytes(LENGTH).chunks(4096).flat_map(|block| vec![block.to_vec(); copies]).collect();
     expected.sort();

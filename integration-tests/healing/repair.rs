@@ -6,18 +6,18 @@ use super::*;
 use crate::wait::block_on;
 
 #[test]
-fn a_dead_nodes_replicas_are_made_again_and_its_return_leaves_no_surplus() {
+fn a_dead_nodes_blocks_are_re_replicated_and_its_return_leaves_no_excess() {
     let mut cluster = cluster_of(4);
     put_sample(&cluster, "/f", 3);
     cluster.kill("datanode-0");
-    wait_for_copies(&cluster, &FOUR[1..], 3);
+    wait_for_replicas(&cluster, &FOUR[1..], 3);
     assert!(report_line(&cluster, "datanode-0").ends_with(" dead"));
     assert!(report_line(&cluster, "datanode-1").ends_with(" in service"));
     assert!(cluster.dfs(&["admin", "report"]).ok().contains("3 live, 1 down"));
 
     cluster.restart("datanode-0");
-    wait_for_copies(&cluster, &FOUR, 3);
-    assert_sample_is_whole(&cluster, "/f");
+    wait_for_replicas(&cluster, &FOUR, 3);
+    assert_sample_is_intact(&cluster, "/f");
 }
 
 #[test]
@@ -27,31 +27,31 @@ fn a_file_outlives_every_node_that_it_was_written_to() {
     for pair in FOUR.windows(3) {
         cluster.kill(pair[0]);
         cluster.add_datanode(&[]);
-        wait_for_copies(&cluster, &pair[1..], 2);
+        wait_for_replicas(&cluster, &pair[1..], 2);
     }
-    assert_sample_is_whole(&cluster, "/f");
+    assert_sample_is_intact(&cluster, "/f");
 }
 
 #[test]
-fn a_frozen_node_is_stale_then_dead_and_rejoins_when_it_thaws() {
+fn a_paused_node_is_stale_then_dead_and_rejoins_when_it_resumes() {
     let cluster = Cluster::start_with(&["--datanodes", "4", "--dead-after", "8s"]);
     put_sample(&cluster, "/f", 3);
     cluster.pause("datanode-0");
     wait_until("it is stale", || cluster.datanode_report("datanode-0")["stale"] == true);
-    wait_for_copies(&cluster, &FOUR[1..], 3);
+    wait_for_replicas(&cluster, &FOUR[1..], 3);
     cluster.resume("datanode-0");
-    wait_for_copies(&cluster, &FOUR, 3);
+    wait_for_replicas(&cluster, &FOUR, 3);
 }
 
 #[test]
-fn a_file_written_short_of_nodes_gets_its_replicas_when_nodes_join() {
+fn an_under_replicated_file_gets_its_replicas_when_nodes_join() {
     let mut cluster = cluster_of(1);
     put_sample(&cluster, "/f", 3);
     assert_eq!(fsck(&cluster, &[]), 1);
     wait_until("the report tells why", || report(&cluster)["unplaceable_blocks"] == BLOCKS);
     cluster.add_datanode(&[]);
     cluster.add_datanode(&[]);
-    wait_for_copies(&cluster, &THREE, 3);
+    wait_for_replicas(&cluster, &THREE, 3);
 }
 
 #[test]
@@ -84,14 +84,14 @@ fn a_replica_that_missed_an_append_is_never_read_and_is_brought_up_to_date() {
 }
 
 #[test]
-fn a_failed_disk_costs_only_its_own_replicas_and_they_are_made_again() {
+fn a_failed_disk_loses_only_its_own_replicas_and_they_are_re_replicated() {
     let mut cluster = cluster_of(2);
     let second_disk = cluster.local("second-disk");
     cluster.add_datanode(&["--dir", second_disk.to_str().unwrap()]);
     put_sample(&cluster, "/f", 3);
     assert!((1..BLOCKS).contains(&replicas_on(&cluster, "datanode-2")));
     fs::rename(&second_disk, cluster.local("unmounted")).unwrap();
-    wait_for_copies(&cluster, &THREE, 3);
+    wait_for_replicas(&cluster, &THREE, 3);
     wait_until("the report shows the disk", || report_line(&cluster, "datanode-2").contains("1 of 2 FAILED"));
 }
 
@@ -100,8 +100,8 @@ fn blocks_spread_to_a_second_rack_and_survive_the_loss_of_the_first() {
     let mut cluster = cluster_of(3);
     put_sample(&cluster, "/before", 3);
     cluster.add_datanode(&["--rack", "/far"]);
-    wait_for_copies(&cluster, &["datanode-3"], 1);
-    wait_for_copies(&cluster, &FOUR, 3);
+    wait_for_replicas(&cluster, &["datanode-3"], 1);
+    wait_for_replicas(&cluster, &FOUR, 3);
 
     put_sample(&cluster, "/after", 2);
     let fsck = cluster.dfs(&["fsck", "--blocks", "--json", "/after"]).json();
@@ -110,6 +110,6 @@ fn blocks_spread_to_a_second_rack_and_survive_the_loss_of_the_first() {
         assert_eq!(racks.len(), 2, "{block}");
     }
     THREE.iter().for_each(|name| cluster.kill(name));
-    assert_sample_is_whole(&cluster, "/before");
-    assert_sample_is_whole(&cluster, "/after");
+    assert_sample_is_intact(&cluster, "/before");
+    assert_sample_is_intact(&cluster, "/after");
 }

@@ -3,14 +3,14 @@
 use super::*;
 
 #[test]
-fn the_operators_safe_mode_refuses_changes_and_outlasts_a_restart() {
+fn manual_safe_mode_refuses_changes_and_survives_a_restart() {
     let mut cluster = cluster_of(3);
     put_sample(&cluster, "/f", 3);
     assert_eq!(cluster.dfs(&["admin", "safemode"]).ok(), "Safe mode is OFF\n");
     assert_eq!(cluster.dfs(&["dfsadmin", "-safemode", "enter"]).ok(), "Safe mode is ON\n");
     cluster.kill("namenode-0");
     cluster.restart("namenode-0");
-    assert_sample_is_whole(&cluster, "/f");
+    assert_sample_is_intact(&cluster, "/f");
     cluster.dfs(&["rm", "/f"]).fails_with(&["safe mode", "dfs admin safemode leave"]);
     cluster.dfs(&["admin", "balance"]).fails_with(&["safe mode"]);
     assert_eq!(cluster.dfs(&["admin", "safemode", "get", "--json"]).json()["safe_mode"], true);

@@ -19,7 +19,7 @@ reducers: 6
 ";
 
 /// Each attempt deals its rows out differently. Mixing reducers that saw different attempts would lose or repeat rows.
-const DEALT_AT_RANDOM: &str = r#"
+const RANDOM_PARTITIONING: &str = r#"
 input: /in
 map: {run: "awk -v seed=$$ 'BEGIN { srand(seed) } { print int(rand() * 1000) \"\\t\" $0 }'"}
 reduce: {run: cut -f2}
@@ -33,7 +33,7 @@ fn kills_never_change_a_querys_output() {
 
 #[test]
 fn kills_neither_lose_nor_repeat_the_rows_of_a_command_that_is_not_deterministic() {
-    under_kills(DEALT_AT_RANDOM, |rows| assert_eq!(sorted(rows), sorted(numbers())));
+    under_kills(RANDOM_PARTITIONING, |rows| assert_eq!(sorted(rows), sorted(numbers())));
 }
 
 fn numbers() -> Vec<String> {

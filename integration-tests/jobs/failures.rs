@@ -67,7 +67,7 @@ fn a_worker_that_dies_in_mid_write_leaves_no_row_behind() {
 }
 
 #[test]
-fn shuffle_output_on_a_dead_worker_is_made_again() {
+fn shuffle_output_on_a_dead_worker_is_recomputed() {
     let (mut cluster, counts) = with_words(&["--slots", "1"]);
     let id = cluster.submit_stalled(WORD_COUNT, &["worker-0"]);
     let maps = || cluster.get(&format!("/api/v1/jobs/{id}"))["stages"][0].clone();
@@ -137,7 +137,7 @@ fn an_input_or_output_that_changes_under_a_job_fails_it_by_name() {
 }
 
 #[test]
-fn old_reports_and_unused_cache_copies_are_cleared_away() {
+fn old_reports_and_unused_cache_copies_are_deleted() {
     let (mut cluster, _) = with_words(&[]);
     cluster.run_job("cache: {words: /in}\nsql: SELECT count(*) FROM words\noutput: /out");
     let kept = |cluster: &Cluster| [cluster.tree("/.dfs/jobs").len(), cluster.tree("/.dfs/cache").len()];

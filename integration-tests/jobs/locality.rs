@@ -15,7 +15,7 @@ fn datanodes(cluster: &Cluster) -> Vec<Value> {
 }
 
 #[test]
-fn with_one_replica_on_five_nodes_tasks_run_beside_their_blocks() {
+fn with_one_replica_on_five_nodes_tasks_are_data_local() {
     let cluster = Cluster::start_with(&["--datanodes", "5"]);
     let (text, counts) = words(9000);
     cluster.put("/in", &text, &["--block-size", "16k", "--replication", "1"]);

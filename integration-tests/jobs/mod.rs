@@ -10,11 +10,11 @@ mod interface;
 mod locality;
 mod memory;
 mod planning;
-mod refusals;
 mod sql;
 mod tables;
 mod tpch;
 mod users;
+mod validation;
 
 use serde_json::Value;
 

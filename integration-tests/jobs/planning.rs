@@ -14,7 +14,7 @@ fn joined(count: usize, separator: &str, term: impl Fn(usize) -> String) -> Stri
     (1..=count).map(term).collect::<Vec<_>>().join(separator)
 }
 
-fn querying(query: &str) -> String {
+fn query_spec(query: &str) -> String {
     format!("{NUMBERS}\nsql: {query}\noutput: /never")
 }
 
@@ -26,7 +26,7 @@ fn many_joins(count: usize) -> String {
 fn assert_answers(queries: &[(String, &str)]) {
     let cluster = with_numbers(&[("DFS_PLANNING_TIME", "5m")]);
     for (query, expected) in queries {
-        assert_eq!(cluster.answer(NUMBERS, query), [*expected], "{query:.80}");
+        assert_eq!(cluster.query_rows(NUMBERS, query), [*expected], "{query:.80}");
     }
 }
 
@@ -55,33 +55,33 @@ fn a_job_past_a_limit_on_its_size_is_refused_by_name() {
     let doubling = joined(24, ", ", |n| format!("t{n} AS (FROM t{0} UNION ALL FROM t{0})", n - 1));
     let steps = joined(2000, ", ", |_| "SELECT n FROM input".into());
     for (spec, limit) in [
-        (querying(&format!("WITH t0 AS (FROM input), {doubling} FROM t24")), "at most 10000 SELECTs"),
-        (querying(&format!("SELECT {}1{}", "(".repeat(20_000), ")".repeat(20_000))), "at most 1000 deep"),
-        (querying(&format!("SELECT {}", joined(50_000, " - ", |_| "1".into()))), "a chain of operators"),
+        (query_spec(&format!("WITH t0 AS (FROM input), {doubling} FROM t24")), "at most 10000 SELECTs"),
+        (query_spec(&format!("SELECT {}1{}", "(".repeat(20_000), ")".repeat(20_000))), "at most 1000 deep"),
+        (query_spec(&format!("SELECT {}", joined(50_000, " - ", |_| "1".into()))), "a chain of operators"),
         (format!("{NUMBERS}\nmap: [{steps}]\noutput: /never"), "at most 200 steps"),
     ] {
         cluster.job("run", &spec, &[]).fails_with(&[limit]);
     }
-    assert_eq!(cluster.answer(NUMBERS, "SELECT sum(n) FROM input"), ["6"]);
+    assert_eq!(cluster.query_rows(NUMBERS, "SELECT sum(n) FROM input"), ["6"]);
 }
 
 #[test]
 fn planning_stops_at_its_limits_of_time_and_memory() {
-    let slow = querying(&many_joins(2000));
-    let greedy = querying("SELECT length(repeat('x', 1000000000))");
+    let slow = query_spec(&many_joins(2000));
+    let greedy = query_spec("SELECT length(repeat('x', 1000000000))");
     let cluster = with_numbers(&[("DFS_PLANNING_TIME", "2s"), ("DFS_PLANNING_MEMORY", "200m")]);
     cluster.job("run", &slow, &[]).fails_with(&["limit of 2s", "--planning-time"]);
     cluster.job("run", &greedy, &[]).fails_with(&["limit of 200 MiB", "--planning-memory"]);
-    assert_eq!(cluster.answer(NUMBERS, "SELECT sum(n) FROM input"), ["6"]);
+    assert_eq!(cluster.query_rows(NUMBERS, "SELECT sum(n) FROM input"), ["6"]);
 }
 
 #[test]
 fn other_jobs_run_while_one_is_planned() {
     let cluster = with_numbers(&[("DFS_PLANNING_TIME", "5m")]);
-    cluster.write_local("slow.yaml", querying(&many_joins(3000)));
+    cluster.write_local("slow.yaml", query_spec(&many_joins(3000)));
     let mut slow = cluster.dfs(&["job", "run", "slow.yaml"]).spawn();
     for _ in 0..3 {
-        assert_eq!(cluster.answer(NUMBERS, "SELECT sum(n) FROM input"), ["6"]);
+        assert_eq!(cluster.query_rows(NUMBERS, "SELECT sum(n) FROM input"), ["6"]);
     }
     assert!(!slow.has_ended(), "{}", slow.stderr());
 }

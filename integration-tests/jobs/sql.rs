@@ -13,7 +13,7 @@ impl Cluster {
     }
 
     /// The sorted rows of a job with these sources and this query.
-    pub(super) fn answer(&self, sources: &str, query: &str) -> Vec<String> {
+    pub(super) fn query_rows(&self, sources: &str, query: &str) -> Vec<String> {
         self.run_job(&format!("{sources}\nsql: {query}\nreducers: 3\noutput: {{path: /out, overwrite: true}}"));
         sorted(self.rows("/out"))
     }
@@ -82,7 +82,7 @@ fn null_keys_never_match_whether_the_table_is_cached_or_shuffled() {
     for key in ["cache", "tables"] {
         let sources = format!("input: &keys {{path: /keys, format: csv, columns: [k int, v]}}\n{key}: {{b: *keys}}");
         let join =
-            |kind| cluster.answer(&sources, &format!("SELECT a.v, b.v AS w FROM input a {kind} JOIN b USING (k)"));
+            |kind| cluster.query_rows(&sources, &format!("SELECT a.v, b.v AS w FROM input a {kind} JOIN b USING (k)"));
         assert_eq!(join("INNER"), ["x\tx"]);
         assert_eq!(join("LEFT"), ["x\tx", "y\t"]);
         assert_eq!(join("FULL"), ["\ty", "x\tx", "y\t"]);
@@ -99,9 +99,9 @@ fn not_in_sees_every_file_of_both_sides() {
     let source = |path| format!("{{path: {path}, format: csv, columns: [x int], null_value: N, split_size: 4}}");
     let sources = format!("tables: {{a: {}, b: {}}}", source("/a"), source("/b"));
     let query = "SELECT x FROM a WHERE x NOT IN (SELECT x FROM b)";
-    assert_eq!(cluster.answer(&sources, query), sorted((5..13).map(|n| n.to_string()).collect()));
+    assert_eq!(cluster.query_rows(&sources, query), sorted((5..13).map(|n| n.to_string()).collect()));
     cluster.put("/b/3", "N\n", &[]);
-    assert_eq!(cluster.answer(&sources, query), [""; 0]);
+    assert_eq!(cluster.query_rows(&sources, query), [""; 0]);
 }
 
 #[test]
@@ -110,21 +110,21 @@ fn no_task_reads_another_tasks_split() {
     cluster.dfs(&["mkdir", "/in"]).ok();
     (0..8).for_each(|file| cluster.put(&format!("/in/{file}"), numbers(file * 100 + 1..=file * 100 + 100), &[]));
     let sources = "input: {path: /in, format: csv, columns: [x int], split_size: 400}";
-    assert_eq!(cluster.answer(sources, "SELECT sum(x) FROM input"), ["320400"]);
+    assert_eq!(cluster.query_rows(sources, "SELECT sum(x) FROM input"), ["320400"]);
     assert_eq!(counter(&cluster.get("/api/v1/jobs")[0], "input_records"), 800);
-    let above_average = cluster.answer(sources, "SELECT x FROM input WHERE x > (SELECT avg(x) FROM input)");
+    let above_average = cluster.query_rows(sources, "SELECT x FROM input WHERE x > (SELECT avg(x) FROM input)");
     assert_eq!(above_average, Vec::from_iter((401..=800).map(|n| n.to_string())));
 }
 
 #[test]
-fn chance_is_drawn_once_however_the_work_is_split() {
+fn volatile_functions_are_evaluated_once_however_the_work_is_split() {
     let cluster = Cluster::start();
     cluster.put("/numbers", numbers(0..2000), &["--block-size", "2048"]);
     let (source, all) = ("input: /numbers", sorted((0..2000).map(|n| n.to_string()).collect()));
     let halves = "SELECT line FROM t WHERE r < 0.8 UNION ALL SELECT line FROM t WHERE r >= 0.8";
-    assert_eq!(cluster.answer(source, "SELECT line FROM input ORDER BY random()"), all);
-    assert_eq!(cluster.answer(source, &format!("WITH t AS (SELECT line, random() AS r FROM input) {halves}")), all);
-    let ids = cluster.answer(source, "SELECT (SELECT uuid()) FROM input");
+    assert_eq!(cluster.query_rows(source, "SELECT line FROM input ORDER BY random()"), all);
+    assert_eq!(cluster.query_rows(source, &format!("WITH t AS (SELECT line, random() AS r FROM input) {halves}")), all);
+    let ids = cluster.query_rows(source, "SELECT (SELECT uuid()) FROM input");
     assert_eq!(ids, vec![ids[0].clone(); 2000]);
 
     let drawing = r#"{run: 'sed "s/$/\t$$/"', columns: [line, pid]}"#;

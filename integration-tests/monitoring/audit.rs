@@ -9,7 +9,7 @@ use crate::command::USER;
 use crate::wait::block_on;
 
 /// The user, the operation, the path that it ends at, and the error or else the outcome.
-fn outline(line: &Value) -> String {
+fn summarize(line: &Value) -> String {
     let first = |keys: &[&str]| keys.iter().find_map(|key| line[key].as_str()).unwrap_or("-");
     [first(&["user"]), first(&["op"]), first(&["to", "path"]), first(&["error", "outcome"])].join(" ")
 }
@@ -19,11 +19,11 @@ fn audited(cluster: &Cluster, changes: impl FnOnce()) -> Vec<String> {
     let before = cluster.audit_log().len() + 1;
     changes();
     let lines = cluster.audit_log().split_off(before);
-    let is_draft = |line: &&Value| line["op"] == "create" && line["outcome"] == "done";
+    let is_temp_file = |line: &&Value| line["op"] == "create" && line["outcome"] == "done";
     lines
         .iter()
-        .filter(|line| line["user"] != "dfs" && !line["from"].is_null() && !is_draft(line))
-        .map(outline)
+        .filter(|line| line["user"] != "dfs" && !line["from"].is_null() && !is_temp_file(line))
+        .map(summarize)
         .collect()
 }
 
@@ -86,8 +86,8 @@ fn a_caller_with_no_name_is_nobody_to_webhdfs_and_the_scheduler_to_a_job() {
     let cluster = Cluster::start_with(&["--datanodes", "1"]);
     cluster.put("/in", "a\n", &[]);
     cluster.send("PUT", "/webhdfs/v1/out?op=MKDIRS", &[], "");
-    cluster.ended(&cluster.send("POST", "/api/v1/jobs", &[], COUNT_LINES));
-    let lines: Vec<_> = cluster.audit_log().iter().map(outline).filter(|line| line.contains(" /out ")).collect();
+    cluster.wait_for_posted_job(&cluster.send("POST", "/api/v1/jobs", &[], COUNT_LINES));
+    let lines: Vec<_> = cluster.audit_log().iter().map(summarize).filter(|line| line.contains(" /out ")).collect();
     assert_eq!(lines, ["dr.who mkdir /out permission_denied", "dfs publish /out done"]);
 }
 

@@ -34,7 +34,7 @@ fn named_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 #[test]
-fn the_figures_follow_what_the_cluster_does() {
+fn the_metrics_follow_what_the_cluster_does() {
     let mut cluster = Cluster::start_with(&["--datanodes", "1", "--dead-after", "5s"]);
     cluster.put("/in", "a\nb\n", &[]);
     let (namenode, datanode) = (samples(&cluster, "namenode-0"), samples(&cluster, "datanode-0"));
@@ -42,7 +42,10 @@ fn the_figures_follow_what_the_cluster_does() {
     assert_eq!(namenode[r#"dfs_namenode_changes_total{op="close",outcome="done"}"#], 1.0);
     assert_eq!([datanode["dfs_datanode_replicas"], datanode["dfs_datanode_received_bytes_total"]], [1.0, 4.0]);
 
-    assert_eq!(cluster.ended(&cluster.send("POST", "/api/v1/jobs", &[], COUNT_LINES))["state"], "succeeded");
+    assert_eq!(
+        cluster.wait_for_posted_job(&cluster.send("POST", "/api/v1/jobs", &[], COUNT_LINES))["state"],
+        "succeeded"
+    );
     let (scheduler, worker) = (samples(&cluster, "scheduler"), samples(&cluster, "worker-0"));
     assert_eq!(scheduler[r#"dfs_scheduler_ended_jobs_total{state="succeeded"}"#], 1.0);
     assert_eq!(scheduler[r#"dfs_scheduler_map_tasks_total{locality="node"}"#], 1.0);

@@ -24,7 +24,7 @@ impl Cluster {
 
     /// Waits for a job that was posted to end, and gives its report.
     #[track_caller]
-    fn ended(&self, posted: &Response) -> Value {
+    fn wait_for_posted_job(&self, posted: &Response) -> Value {
         assert_eq!(posted.status, 201, "{}", posted.json());
         let route = format!("/api/v1/jobs/{}?wait=10s", posted.json()["id"].as_str().unwrap());
         wait_for("the job ends", || Some(self.get(&route)).filter(|report| report["state"] != "running"))

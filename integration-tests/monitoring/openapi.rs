@@ -78,7 +78,7 @@ fn every_route_answers_as_it_is_described() {
     assert_eq!(schema::check(&api.document, &posting["schema"], &spec), Ok(()));
 
     api.call("post /jobs/explain?user.name=ada", &[], COUNT_LINES, 200);
-    let report = cluster.ended(&api.call("post /jobs?user.name=ada", &[], &spec.to_string(), 201));
+    let report = cluster.wait_for_posted_job(&api.call("post /jobs?user.name=ada", &[], &spec.to_string(), 201));
     let job = report["id"].as_str().unwrap();
     api.call("put /files/content?path=/t.csv&replication=1", &[], "a,b\n1,\n", 201);
     api.call("post /examples/{name}", &["top-five"], "", 200);
@@ -122,15 +122,15 @@ fn the_check_notices_an_answer_that_differs() {
     assert!(document["info"]["description"].as_str().unwrap().contains("jobs are left out"));
     let check = |value: &Value| schema::check(&document, &document["components"]["schemas"]["ClusterReport"], value);
     assert_eq!(check(&report), Ok(()));
-    let spoilings: [fn(&mut Value); 4] = [
+    let mutations: [fn(&mut Value); 4] = [
         |report| report["files"] = json!("1"),
         |report| report["undescribed"] = json!(1),
         |report| report["datanodes"][0]["duty"] = json!("asleep"),
         |report| drop(report.as_object_mut().unwrap().remove("scheduler")),
     ];
-    for spoil in spoilings {
-        let mut spoilt = report.clone();
-        spoil(&mut spoilt);
-        assert!(check(&spoilt).is_err(), "{spoilt}");
+    for mutate in mutations {
+        let mut mutated = report.clone();
+        mutate(&mut mutated);
+        assert!(check(&mutated).is_err(), "{mutated}");
     }
 }

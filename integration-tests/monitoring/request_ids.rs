@@ -52,7 +52,7 @@ fn a_commands_id_reaches_the_scheduler_the_worker_and_the_audit_log() {
 }
 
 #[test]
-fn an_id_that_the_namenode_drew_follows_a_redirect_to_the_datanode_and_back() {
+fn an_id_that_the_namenode_generated_follows_a_redirect_to_the_datanode_and_back() {
     let cluster = verbose_cluster();
     for (method, op, ops) in [("PUT", "CREATE", ["close", "create"]), ("POST", "APPEND", ["append", "close"])] {
         let first = cluster.send(method, &format!("/webhdfs/v1/f?op={op}&user.name={USER}"), &[], "");
@@ -65,7 +65,7 @@ fn an_id_that_the_namenode_drew_follows_a_redirect_to_the_datanode_and_back() {
 }
 
 #[test]
-fn every_role_gives_back_a_plain_id_and_replaces_any_other() {
+fn every_role_echoes_a_valid_id_and_replaces_any_other() {
     let cluster = Cluster::start_with(&["--datanodes", "1"]);
     for process in &cluster.manifest.processes {
         let answer_to = |id: &str| {

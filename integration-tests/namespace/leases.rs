@@ -15,16 +15,16 @@ use crate::wait::{block_on, wait_for, wait_until};
 fn stalled_put(cluster: &Cluster, flags_and_path: &str) -> (Running, ChildStdin) {
     let replicas = || cluster.process("datanode-0").replicas().len();
     let (before, line) = (replicas(), format!("put --block-size 512 - {flags_and_path}"));
-    let (put, mut stdin, _) = cluster.by(USER, &line).spawn_piped();
+    let (put, mut stdin, _) = cluster.as_user(USER, &line).spawn_piped();
     stdin.write_all(&random_bytes(1500)).unwrap();
     wait_until("two blocks are stored", || replicas() >= before + 2);
     (put, stdin)
 }
 
 #[test]
-fn a_dead_writers_draft_is_cleared_away_while_an_idle_writer_keeps_its_own() {
+fn a_dead_writers_temporary_file_is_deleted_while_an_idle_writer_keeps_its_own() {
     let cluster = cluster(&[("DFS_LEASE_SOFT_LIMIT", "1s"), ("DFS_LEASE_HARD_LIMIT", "8s")]);
-    cluster.allows(USER, &["mkdir /idle /dead", "put - /dead/f"]);
+    cluster.assert_allowed(USER, &["mkdir /idle /dead", "put - /dead/f"]);
     let (mut idle, stdin) = stalled_put(&cluster, "/idle/f");
     let (mut dead, _stdin) = stalled_put(&cluster, "/dead/f -f");
     assert_eq!(cluster.tree("/dead").len(), 2);
@@ -38,13 +38,13 @@ fn a_dead_writers_draft_is_cleared_away_while_an_idle_writer_keeps_its_own() {
 }
 
 #[test]
-fn a_paused_writers_file_is_closed_unasked_even_across_a_restart_and_it_cannot_write_on() {
+fn a_paused_writers_lease_expires_even_across_a_restart_and_its_writes_fail() {
     let mut cluster = cluster(&[("DFS_LEASE_SOFT_LIMIT", "1s"), ("DFS_LEASE_HARD_LIMIT", "4s")]);
     let (mut put, stdin) = stalled_put(&cluster, "/f -d");
     put.signal(Signal::STOP);
     cluster.kill("namenode-0");
     cluster.restart("namenode-0");
-    wait_until("the file is closed", || cluster.by(USER, "ls --json /f").json()[0]["open"] == false);
+    wait_until("the file is closed", || cluster.as_user(USER, "ls --json /f").json()[0]["open"] == false);
     let closed = cluster.cat("/f");
     assert!(closed.len() >= 512 && random_bytes(1500).starts_with(&closed), "{} bytes", closed.len());
 
@@ -56,7 +56,7 @@ fn a_paused_writers_file_is_closed_unasked_even_across_a_restart_and_it_cannot_w
 }
 
 #[test]
-fn only_someone_who_may_write_a_file_can_take_it_from_its_writer() {
+fn only_a_user_with_write_access_can_recover_a_lease() {
     let (cluster, path) = (cluster(&[]), "/f".parse::<DfsPath>().unwrap());
     let client = cluster.client();
     let mut writer = block_on(client.create(&path, CreateOptions::default())).unwrap();
@@ -72,7 +72,7 @@ fn only_someone_who_may_write_a_file_can_take_it_from_its_writer() {
 }
 
 #[test]
-fn a_writer_that_gives_up_leaves_a_file_that_was_taken_from_it() {
+fn an_abort_after_lease_recovery_leaves_the_file_alone() {
     let (cluster, path) = (cluster(&[]), "/f".parse::<DfsPath>().unwrap());
     let client = cluster.client();
     let create = || block_on(client.create(&path, CreateOptions::default())).unwrap();

@@ -17,20 +17,20 @@ fn cluster(env: &[(&str, &str)]) -> Cluster {
 
 impl Cluster {
     /// A command that `user` types. What it reads from standard input is the user's name.
-    fn by(&self, user: &str, line: &str) -> Dfs {
+    fn as_user(&self, user: &str, line: &str) -> Dfs {
         self.dfs(&line.split(' ').collect::<Vec<_>>()).user(user).stdin(user)
     }
 
     #[track_caller]
-    fn allows(&self, user: &str, lines: &[&str]) {
+    fn assert_allowed(&self, user: &str, lines: &[&str]) {
         for line in lines {
-            self.by(user, line).ok();
+            self.as_user(user, line).ok();
         }
     }
 
     /// Each line must fail with its words, and all of them together must change nothing.
     #[track_caller]
-    fn denies(&self, user: &str, lines: &[(&str, &str)]) {
+    fn assert_denied(&self, user: &str, lines: &[(&str, &str)]) {
         let outline = || {
             let listing = self.dfs(&["ls", "-R", "--json", "/"]).json();
             let fields = |entry: &Value| ["path", "owner", "group", "mode", "length"].map(|field| entry[field].clone());
@@ -38,7 +38,7 @@ impl Cluster {
         };
         let before = outline();
         for (line, words) in lines {
-            self.by(user, line).fails_with(&[words]);
+            self.as_user(user, line).fails_with(&[words]);
         }
         assert_eq!(outline(), before);
     }

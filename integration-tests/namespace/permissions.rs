@@ -4,11 +4,11 @@ use super::cluster;
 use crate::command::USER;
 
 #[test]
-fn a_home_is_its_owners_to_write_and_to_close() {
+fn only_its_owner_may_write_to_a_home_or_restrict_it() {
     let cluster = cluster(&[]);
-    cluster.allows("ann", &["put - open", "put - secret", "chmod 600 secret", "mkdir shut", "chmod 700 shut"]);
-    assert_eq!(cluster.by("bob", "cat /user/ann/open").ok(), "ann");
-    cluster.denies(
+    cluster.assert_allowed("ann", &["put - open", "put - secret", "chmod 600 secret", "mkdir shut", "chmod 700 shut"]);
+    assert_eq!(cluster.as_user("bob", "cat /user/ann/open").ok(), "ann");
+    cluster.assert_denied(
         "bob",
         &[
             ("cat /user/ann/secret", "permission denied for bob: needs read access to /user/ann/secret"),
@@ -27,27 +27,27 @@ fn a_home_is_its_owners_to_write_and_to_close() {
             ("chown bob /user/ann/open", "only its owner"),
         ],
     );
-    cluster.denies("ann", &[("chown bob open", "only the superuser"), ("chgrp bob open", "not a member")]);
-    assert_eq!(cluster.by(USER, "cat /user/ann/secret").ok(), "ann");
+    cluster.assert_denied("ann", &[("chown bob open", "only the superuser"), ("chgrp bob open", "not a member")]);
+    assert_eq!(cluster.as_user(USER, "cat /user/ann/secret").ok(), "ann");
 }
 
 #[test]
 fn a_group_shares_a_directory_and_supergroup_may_do_anything() {
     let cluster = cluster(&[("DFS_GROUP", "staff=ann,bob;supergroup=sue")]);
-    cluster.allows("sue", &["mkdir /team", "chown ann:staff /team", "chmod 770 /team"]);
-    cluster.allows("ann", &["put - /team/a"]);
-    cluster.allows("bob", &["put - /team/b", "mv /team/a /team/c"]);
-    assert_eq!(cluster.by("bob", "stat %u:%g /team/b /team/c").ok(), "bob:staff\nann:staff\n");
-    cluster.denies("bob", &[("truncate 0 /team/c", "needs write access to /team/c")]);
-    cluster.denies("eve", &[("cat /team/b", "needs execute access to /team")]);
+    cluster.assert_allowed("sue", &["mkdir /team", "chown ann:staff /team", "chmod 770 /team"]);
+    cluster.assert_allowed("ann", &["put - /team/a"]);
+    cluster.assert_allowed("bob", &["put - /team/b", "mv /team/a /team/c"]);
+    assert_eq!(cluster.as_user("bob", "stat %u:%g /team/b /team/c").ok(), "bob:staff\nann:staff\n");
+    cluster.assert_denied("bob", &[("truncate 0 /team/c", "needs write access to /team/c")]);
+    cluster.assert_denied("eve", &[("cat /team/b", "needs execute access to /team")]);
 }
 
 #[test]
 fn the_sticky_bit_keeps_each_users_entries_from_the_others() {
     let cluster = cluster(&[]);
-    cluster.allows(USER, &["mkdir -p /open/tmp", "chmod 777 /open", "chmod 1777 /open/tmp"]);
-    cluster.allows("ann", &["put - /open/tmp/a", "chmod 666 /open/tmp/a"]);
-    cluster.allows("bob", &["put - /open/tmp/b"]);
+    cluster.assert_allowed(USER, &["mkdir -p /open/tmp", "chmod 777 /open", "chmod 1777 /open/tmp"]);
+    cluster.assert_allowed("ann", &["put - /open/tmp/a", "chmod 666 /open/tmp/a"]);
+    cluster.assert_allowed("bob", &["put - /open/tmp/b"]);
     let lines = [
         "rm /open/tmp/a",
         "rm --skip-trash /open/tmp/a",
@@ -56,8 +56,9 @@ fn the_sticky_bit_keeps_each_users_entries_from_the_others() {
         "put -f - /open/tmp/a",
         "concat /open/tmp/b /open/tmp/a",
     ];
-    cluster.denies("bob", &lines.map(|line| (line, "/open/tmp has the sticky bit, and a belongs to someone else")));
-    cluster.allows("ann", &["rm /open/tmp/a"]);
-    cluster.allows(USER, &["chmod 777 /open/tmp"]);
-    cluster.allows("ann", &["rm /open/tmp/b"]);
+    cluster
+        .assert_denied("bob", &lines.map(|line| (line, "/open/tmp has the sticky bit, and a belongs to someone else")));
+    cluster.assert_allowed("ann", &["rm /open/tmp/a"]);
+    cluster.assert_allowed(USER, &["chmod 777 /open/tmp"]);
+    cluster.assert_allowed("ann", &["rm /open/tmp/b"]);
 }

@@ -6,7 +6,7 @@ use crate::wait::wait_until;
 #[test]
 fn the_trash_empties_itself_and_frees_the_disks() {
     let cluster = cluster(&[("DFS_TRASH_KEEP", "1s")]);
-    cluster.allows("ann", &["put - gone", "put - kept", "rm gone"]);
+    cluster.assert_allowed("ann", &["put - gone", "put - kept", "rm gone"]);
     wait_until("the trash is empty", || cluster.tree("/user/ann") == ["/user/ann/.Trash", "/user/ann/kept"]);
     wait_until("one replica is left", || cluster.process("datanode-0").replicas().len() == 1);
     assert_eq!(cluster.cat("/user/ann/kept"), b"ann");
@@ -16,17 +16,17 @@ fn the_trash_empties_itself_and_frees_the_disks() {
 fn the_trash_is_private_and_keeps_every_version_of_a_name() {
     let cluster = cluster(&[]);
     for version in ["one", "two"] {
-        cluster.by("ann", "put - f").stdin(version).ok();
-        cluster.allows("ann", &["rm f"]);
+        cluster.as_user("ann", "put - f").stdin(version).ok();
+        cluster.assert_allowed("ann", &["rm f"]);
     }
-    assert_eq!(cluster.by("ann", "cat .Trash/Current/user/ann/f*").ok(), "onetwo");
-    cluster.denies("bob", &[("ls /user/ann/.Trash", "permission denied")]);
+    assert_eq!(cluster.as_user("ann", "cat .Trash/Current/user/ann/f*").ok(), "onetwo");
+    cluster.assert_denied("bob", &[("ls /user/ann/.Trash", "permission denied")]);
 }
 
 #[test]
-fn with_the_trash_off_a_delete_is_for_good() {
+fn with_the_trash_off_a_delete_is_permanent() {
     let cluster = cluster(&[("DFS_TRASH_KEEP", "0")]);
-    cluster.allows("ann", &["put - f"]);
-    assert_eq!(cluster.by("ann", "rm f").ok(), "Deleted f\n");
+    cluster.assert_allowed("ann", &["put - f"]);
+    assert_eq!(cluster.as_user("ann", "rm f").ok(), "Deleted f\n");
     assert_eq!(cluster.tree("/user"), ["/user/ann"]);
 }

@@ -46,7 +46,7 @@ impl Team {
     }
 
     /// Submits a job that cannot end before the worker is resumed or replaced.
-    fn submit_held(&self) -> String {
+    fn submit_stalled(&self) -> String {
         self.cluster.pause("worker-0");
         id_of(&self.job("submit", JOIN, &self.ann).json())
     }
@@ -82,7 +82,7 @@ fn a_job_has_the_rights_of_the_token_that_submitted_it() {
 fn only_its_owner_or_a_superuser_sees_or_kills_a_job() {
     let team @ Team { cluster, ann, bob } = &Team::start();
     let (admin, superuser) = (cluster.token(&["boss", "--admin"]), cluster.token(&["sue", "--group", "supergroup"]));
-    let id = team.submit_held();
+    let id = team.submit_stalled();
     let check_who_sees_it = || {
         for route in ["", "/attempts", "/spec", "/logs/0/0/0"] {
             let status = |token: &String| team.ask(token, "GET", &format!("jobs/{id}{route}"), "").status;
@@ -122,9 +122,9 @@ fn the_name_of_a_cached_copy_does_not_open_it() {
 }
 
 #[test]
-fn a_new_scheduler_keeps_a_jobs_groups_and_believes_nothing_in_its_scratch_space() {
+fn a_new_scheduler_keeps_a_jobs_groups_and_does_not_trust_its_scratch_space() {
     let mut team = Team::start();
-    let id = team.submit_held();
+    let id = team.submit_stalled();
     let Team { cluster, ann, bob } = &mut team;
     let mut report = cluster.dfs(&["job", "status", "--json", &id]).json();
     cluster.kill("scheduler");

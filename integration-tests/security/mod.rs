@@ -1,6 +1,6 @@
 //! Clusters with `--secret-file` and TLS.
 
-mod blocks;
+mod block_tokens;
 mod commands;
 mod data_port;
 mod hadoop;

@@ -29,7 +29,7 @@ fn a_group_serves_files_and_jobs_over_tls_alone_and_outlives_its_leader() {
 }
 
 #[test]
-fn a_client_talks_only_to_a_server_that_its_authority_vouches_for() {
+fn a_client_talks_only_to_a_server_that_its_ca_signed() {
     let cluster = Cluster::start_secured(Transport::Tls, &["--datanodes", "1"], &[]);
     Authority::new().certify("127.0.0.1", &cluster.local("stranger"));
     cluster.typed("ls / --tls-ca stranger/ca.pem").fails_with(&["certificate"]);

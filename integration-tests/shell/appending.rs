@@ -22,21 +22,21 @@ fn stalled_append(cluster: &Cluster, path: &str, bytes: &[u8]) -> (Running, Chil
 #[test]
 fn append_adds_all_its_sources_or_none() {
     let cluster = cluster();
-    cluster.quietly(&["-appendToFile a.txt log", "-appendToFile b.txt a.txt log", "append a.txt new/x"]);
+    cluster.assert_silent(&["-appendToFile a.txt log", "-appendToFile b.txt a.txt log", "append a.txt new/x"]);
     cluster.typed("-appendToFile - log").stdin("piped\n").ok();
-    cluster.refuses(&[
+    cluster.assert_fails(&[
         ("-appendToFile a.txt nope log", "nope: No such file"),
         ("-appendToFile a.txt tree log", "tree: is a directory"),
         ("-appendToFile a.txt new", "new: is a directory"),
     ]);
-    cluster.prints(&[("-cat log", "hello\none\ntwohello\npiped\n"), ("-cat new/x", "hello\n")]);
+    cluster.assert_prints(&[("-cat log", "hello\none\ntwohello\npiped\n"), ("-cat new/x", "hello\n")]);
 }
 
 #[test]
 fn appenders_take_turns_and_an_interrupted_one_keeps_what_has_arrived() {
     let cluster = cluster();
     let (mut first, _stdin) = stalled_append(&cluster, "log", b"first\n");
-    cluster.refuses(&[("append --wait 0s a.txt log", "is writing this file")]);
+    cluster.assert_fails(&[("append --wait 0s a.txt log", "is writing this file")]);
     let mut second = cluster.typed("append a.txt log").spawn();
     wait_until("the second waits", || second.stderr().contains("Waiting"));
     first.signal(Signal::INT);
@@ -68,6 +68,6 @@ fn tail_follows_a_file_as_it_grows_and_when_it_is_replaced() {
     wait_until("the addition is shown", || tail.stdout() == b"one\ntwo\n");
     drop(stdin);
     assert_eq!(append.wait().code, Some(0));
-    cluster.quietly(&["-put -f a.txt log"]);
+    cluster.assert_silent(&["-put -f a.txt log"]);
     wait_until("the new file is shown", || tail.stdout() == b"one\ntwo\nhello\n");
 }

@@ -21,24 +21,24 @@ fn local_names(cluster: &Cluster, dir: &str) -> Vec<String> {
 #[test]
 fn put_finds_its_target_as_hadoop_does() {
     let cluster = cluster();
-    let quietly = |arguments: &[&str]| {
+    let assert_silent = |arguments: &[&str]| {
         let outcome = cluster.dfs(arguments).run();
         assert_eq!((outcome.code, outcome.text(), outcome.stderr.as_str()), (Some(0), "", ""));
     };
-    quietly(&["put", "a.txt"]);
-    quietly(&["mkdir", "dir"]);
-    quietly(&["put", "a.txt", "b.txt", "di?"]);
-    quietly(&["put", "tree", "t"]);
-    quietly(&["put", "tree/sub/", "dir"]);
+    assert_silent(&["put", "a.txt"]);
+    assert_silent(&["mkdir", "dir"]);
+    assert_silent(&["put", "a.txt", "b.txt", "di?"]);
+    assert_silent(&["put", "tree", "t"]);
+    assert_silent(&["put", "tree/sub/", "dir"]);
     cluster.put("in.txt", "piped\n", &[]);
     let expected = "a.txt dir dir/a.txt dir/b.txt dir/sub dir/sub/y in.txt t t/sub t/sub/y t/x";
     assert_eq!(cluster.tree(".").join(" "), expected);
     assert_eq!(cluster.dfs(&["cat", "/user/ada/a.txt", "dir/b.txt", "in.txt"]).ok(), "hello\none\ntwopiped\n");
 
-    quietly(&["put", "tree", "t"]);
+    assert_silent(&["put", "tree", "t"]);
     let again = cluster.dfs(&["put", "tree", "t"]).run();
     assert_eq!((again.code, again.stderr.matches("already exists").count()), (Some(1), 2));
-    quietly(&["put", "-f", "--block-size", "1MiB", "--replication", "2", "b.txt", "a.txt"]);
+    assert_silent(&["put", "-f", "--block-size", "1MiB", "--replication", "2", "b.txt", "a.txt"]);
     let status = &cluster.dfs(&["ls", "--json", "a.txt"]).json()[0];
     assert_eq!([&status["length"], &status["block_size"], &status["replication"]], [7, 1 << 20, 2]);
 }
@@ -149,7 +149,7 @@ fn put_p_keeps_permissions_and_times() {
         file.set_permissions(Permissions::from_mode(mode)).unwrap();
     }
     cluster.typed("-put -p tree").user("bob").ok();
-    cluster.prints(&[("-stat '%n %a %Y' /user/bob/tree/*", "sub 750 1234567\nx 400 1234567\n")]);
+    cluster.assert_prints(&[("-stat '%n %a %Y' /user/bob/tree/*", "sub 750 1234567\nx 400 1234567\n")]);
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_put_that_finds_no_room_says_so_and_leaves_nothing() {
     assert_eq!(cluster.tree("/"), ["/old"]);
     assert!(cluster.cat("/old") == old);
 
-    cluster.prints(&[("-rm -skipTrash /old", "Deleted /old\n")]);
+    cluster.assert_prints(&[("-rm -skipTrash /old", "Deleted /old\n")]);
     cluster.put("/new", &new, &[]);
     assert!(cluster.cat("/new") == new);
 }
@@ -169,17 +169,20 @@ fn a_put_that_finds_no_room_says_so_and_leaves_nothing() {
 #[test]
 fn getmerge_joins_all_its_sources_or_none() {
     let cluster = cluster();
-    cluster.quietly(&["-put a.txt b.txt tree .", "-touchz tree/z"]);
+    cluster.assert_silent(&["-put a.txt b.txt tree .", "-touchz tree/z"]);
     for (arguments, merged) in [
         ("tree", "x\n"),
         ("-nl tree", "x\n\n\n"),
         ("-nl -skip-empty-file tree", "x\n\n"),
         ("-nl b.txt a.txt", "one\ntwo\nhello\n\n"),
     ] {
-        cluster.quietly(&[&format!("-getmerge {arguments} merged")]);
+        cluster.assert_silent(&[&format!("-getmerge {arguments} merged")]);
         assert_eq!(cluster.read_local("merged"), merged);
     }
-    cluster.refuses(&[("-getmerge b.txt nope a.txt", "nope: no such"), ("-getmerge a.txt tree", "not a regular file")]);
+    cluster.assert_fails(&[
+        ("-getmerge b.txt nope a.txt", "nope: no such"),
+        ("-getmerge a.txt tree", "not a regular file"),
+    ]);
     assert_eq!(cluster.read_local("a.txt"), "hello\n");
 }
 
@@ -195,7 +198,7 @@ fn cat_goes_on_after_an_operand_that_it_cannot_read() {
 }
 
 #[test]
-fn cat_ends_quietly_when_its_reader_leaves() {
+fn cat_ends_quietly_on_a_broken_pipe() {
     let cluster = cluster();
     cluster.put("/big", random_bytes(4 << 20), &[]);
     let (mut cat, _, mut stdout) = cluster.dfs(&["cat", "/big"]).spawn_piped();

@@ -45,7 +45,7 @@ fn the_long_format_is_hadoops() {
 }
 
 #[test]
-fn globs_orders_and_spellings_are_hadoops() {
+fn globs_orders_and_path_styles_are_hadoops() {
     let cluster = filled_cluster();
     let url = format!("{}/user/ada/d", cluster.manifest.hdfs);
     for (arguments, expected) in [

@@ -4,11 +4,11 @@ mod appending;
 mod attributes;
 mod content;
 mod copying;
+mod cp;
+mod hadoop_syntax;
 mod listing;
-mod names;
+mod namespace;
 mod reports;
-mod spelling;
-mod within;
 
 use crate::cluster::Cluster;
 use crate::command::dfs;
@@ -29,19 +29,19 @@ fn with_local_files(cluster: Cluster) -> Cluster {
 impl Cluster {
     /// Runs each command in turn, and asserts that it succeeds and prints exactly that.
     #[track_caller]
-    fn prints(&self, script: &[(&str, &str)]) {
+    fn assert_prints(&self, script: &[(&str, &str)]) {
         script.iter().for_each(|(line, expected)| assert_eq!(self.typed(line).ok(), *expected, "dfs {line}"));
     }
 
     /// Runs each command in turn, and asserts that it succeeds and prints nothing.
     #[track_caller]
-    fn quietly(&self, lines: &[&str]) {
+    fn assert_silent(&self, lines: &[&str]) {
         lines.iter().for_each(|line| assert_eq!(self.typed(line).ok(), "", "dfs {line}"));
     }
 
     /// Asserts that each command exits 1, with one line of error that holds those words.
     #[track_caller]
-    fn refuses(&self, script: &[(&str, &str)]) {
+    fn assert_fails(&self, script: &[(&str, &str)]) {
         script.iter().for_each(|(line, words)| self.typed(line).fails_with(&[words]));
     }
 

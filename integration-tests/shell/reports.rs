@@ -9,7 +9,7 @@ use crate::wait::{block_on, wait_until};
 
 fn filled_cluster() -> Cluster {
     let cluster = cluster();
-    cluster.quietly(&["-put a.txt", "-mkdir d empty", "-put b.txt d", "-put tree t", "-touchz t/z"]);
+    cluster.assert_silent(&["-put a.txt", "-mkdir d empty", "-put b.txt d", "-put tree t", "-touchz t/z"]);
     cluster.put("d/big.txt", [b'.'; 3000], &[]);
     cluster
 }
@@ -17,7 +17,7 @@ fn filled_cluster() -> Cluster {
 #[test]
 fn du_and_count_have_hadoops_columns() {
     let cluster = filled_cluster();
-    cluster.prints(&[
+    cluster.assert_prints(&[
         ("-du", "6     18    a.txt\n3007  9021  d\n0     0     empty\n5     15    t\n"),
         ("-du -s d t", "3007  9021  d\n5     15    t\n"),
         ("-du -s -h .", "2.9 K  8.8 K  .\n"),
@@ -39,11 +39,11 @@ fn du_and_count_have_hadoops_columns() {
             "        none             inf            none             inf            1            2               3007 d\n",
         ),
     ]);
-    cluster.refuses(&[("-du nope", "nope: no such"), ("-count nope", "nope: no such")]);
+    cluster.assert_fails(&[("-du nope", "nope: no such"), ("-count nope", "nope: no such")]);
 
     let (names, space) = (Some(Quota::AtMost(10)), Some(Quota::AtMost(1024)));
     block_on(cluster.client().set_quota(&"/user/ada/d".parse().unwrap(), names, space)).unwrap();
-    cluster.prints(&[(
+    cluster.assert_prints(&[(
         "-count -u -v -h d",
         concat!(
             "       QUOTA       REM_QUOTA     SPACE_QUOTA REM_SPACE_QUOTA PATHNAME\n",
@@ -66,13 +66,13 @@ fn df_adds_up_the_live_datanodes() {
     let report = cluster.typed("-df -h /").ok();
     let header = format!("{:1$}  Size   Used  Available  Use%", "Filesystem", cluster.url().len());
     assert_eq!(report, format!("{header}\n{}  20 M  2.0 M     18.0 M   10%\n", cluster.url()));
-    cluster.refuses(&[("-df /nope", "nope: no such")]);
+    cluster.assert_fails(&[("-df /nope", "nope: no such")]);
 }
 
 #[test]
 fn stat_test_and_find_answer_as_hadoop_does() {
     let cluster = filled_cluster();
-    cluster.prints(&[
+    cluster.assert_prints(&[
         (
             "-stat %n|%F|%b|%o|%r|%u|%a|%A a.txt d",
             "a.txt|regular file|6|134217728|3|ada|644|rw-r--r--\nd|directory|0|0|0|ada|755|rwxr-xr-x\n",
@@ -85,7 +85,7 @@ fn stat_test_and_find_answer_as_hadoop_does() {
         ("-find t -type d", "t\nt/sub\n"),
         ("-find t -name none", ""),
     ]);
-    cluster.refuses(&[("-stat nope", "nope: no such"), ("-find nope", "nope: no such")]);
+    cluster.assert_fails(&[("-stat nope", "nope: no such"), ("-find nope", "nope: no such")]);
     let listed = cluster.typed("ls --json a.txt").json();
     assert_eq!(cluster.typed("stat --json a.txt").json(), listed);
     assert_eq!(cluster.typed("find --json --name a.txt").json(), listed);
@@ -104,7 +104,7 @@ fn stat_test_and_find_answer_as_hadoop_does() {
             [(Some(0), "".into()), (Some(1), "".into())]
         );
     }
-    cluster.quietly(&["-chmod 602 a.txt"]);
+    cluster.assert_silent(&["-chmod 602 a.txt"]);
     let answers = ["-r /user/ada/d", "-w /user/ada/d", "-r /user/ada/a.txt", "-w /user/ada/a.txt"]
         .map(|question| cluster.typed(&format!("-test {question}")).user("bob").run().code.unwrap());
     assert_eq!(answers, [0, 1, 1, 0]);

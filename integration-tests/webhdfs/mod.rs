@@ -1,8 +1,8 @@
 //! WebHDFS, spoken as `curl` and Hadoop's clients speak it.
 
+mod append_truncate_concat;
 mod attributes;
 mod reports;
-mod reshaping;
 
 use std::io::Write;
 use std::net::TcpStream;
@@ -187,7 +187,7 @@ fn a_redirect_names_the_advertised_address() {
 }
 
 #[test]
-fn a_redirect_passes_over_the_datanodes_that_failed_the_client() {
+fn a_redirect_avoids_the_excluded_datanodes() {
     let cluster = Cluster::start();
     upload(&cluster, "/f", "replication=2", b"abc");
     let addresses = [0, 1, 2].map(|n| cluster.process(&format!("datanode-{n}")).url().replace("http://", ""));

@@ -32,7 +32,7 @@ fn the_older_form_of_block_locations_adds_the_last_block() {
 }
 
 #[test]
-fn a_client_that_probes_the_server_is_told_what_holds() {
+fn a_client_that_probes_the_server_gets_true_answers() {
     let cluster = Cluster::start_with(&["--datanodes", "1"]);
     let get = |target: &str| cluster.get(&format!("/webhdfs/v1{target}"));
     upload(&cluster, "/f", "", b"abc");

@@ -23,7 +23,7 @@ fn flushed_bytes_outlive_their_writer_and_the_whole_cluster_and_can_be_appended_
 }
 
 #[test]
-fn dead_writers_are_cleared_up_after_and_an_idle_one_keeps_its_file() {
+fn dead_writers_leases_expire_and_an_idle_one_keeps_its_file() {
     let (mut cluster, data) = (Cluster::start_with_env(&[], &SHORT_LEASES), random_bytes(5000));
     let mut idle = create(&cluster.client(), "/idle", 4096);
     write_and_flush(&mut idle, &data[..100]).unwrap();
@@ -47,7 +47,7 @@ fn dead_writers_are_cleared_up_after_and_an_idle_one_keeps_its_file() {
 }
 
 #[test]
-fn a_writer_whose_file_was_taken_can_no_longer_change_it() {
+fn a_writer_whose_lease_was_recovered_can_no_longer_change_the_file() {
     let (cluster, data) = (Cluster::start(), random_bytes(1500));
     let mut ousted = create(&cluster.client(), "/f", 4096);
     write_and_flush(&mut ousted, &data[..1000]).unwrap();

@@ -3,10 +3,10 @@
 use super::*;
 use crate::cluster::random_bytes;
 
-fn spoil(datanode: &Process, spoil: impl Fn(&mut Vec<u8>)) {
+fn corrupt(datanode: &Process, corrupt: impl Fn(&mut Vec<u8>)) {
     for replica in datanode.replicas() {
         let mut bytes = fs::read(&replica).unwrap();
-        spoil(&mut bytes);
+        corrupt(&mut bytes);
         fs::write(replica, bytes).unwrap();
     }
 }
@@ -45,12 +45,12 @@ fn a_datanode_that_loses_a_disk_goes_on_with_the_other() {
 }
 
 #[test]
-fn the_scrubber_has_damage_mended_that_nobody_reads() {
+fn the_scrubber_has_an_unread_corrupt_replica_repaired() {
     let (cluster, data) = (Cluster::start_with_env(&[], &[("DFS_SCRUB_EVERY", "200ms")]), random_bytes(3000));
     cluster.put("/f", &data, &["--block-size", "1k"]);
     let spoilings: [fn(&mut Vec<u8>); 3] = [|bytes| bytes[900] ^= 1, |bytes| bytes.truncate(900), Vec::clear];
     for (datanode, spoiling) in cluster.processes("datanode").iter().zip(spoilings) {
-        spoil(datanode, spoiling);
+        corrupt(datanode, spoiling);
         let is_right = |replica| fs::read(replica).is_ok_and(|bytes| data.chunks(1024).any(|block| block == bytes));
         wait_until("the replicas are mended", || datanode.replicas().into_iter().map(is_right).eq([true; 3]));
     }
@@ -60,13 +60,13 @@ fn the_scrubber_has_damage_mended_that_nobody_reads() {
 }
 
 #[test]
-fn a_reader_has_the_damage_that_it_meets_mended() {
+fn a_reader_has_the_corrupt_replica_that_it_meets_repaired() {
     let (cluster, data) = (Cluster::start(), random_bytes(3000));
     cluster.put("/f", &data, &[]);
     let nearest = blocks(&cluster, "/f")[0].locations[0].clone();
     let is_nearest = |node: &&Process| node.url().ends_with(&format!(":{}", nearest.http_port));
     let datanode = cluster.processes("datanode").iter().find(is_nearest).unwrap().clone();
-    spoil(&datanode, |bytes| bytes[2000] ^= 1);
+    corrupt(&datanode, |bytes| bytes[2000] ^= 1);
 
     let mut reader = block_on(cluster.client().near(nearest.id).open(&path("/f"))).unwrap();
     let read: Vec<_> = std::iter::from_fn(|| block_on(reader.read()).unwrap()).flatten().collect();

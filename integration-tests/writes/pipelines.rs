@@ -10,7 +10,7 @@ use super::*;
 use crate::cluster::random_bytes;
 
 #[test]
-fn a_spare_datanode_takes_the_place_of_any_that_dies() {
+fn pipeline_recovery_replaces_any_datanode_that_dies() {
     let (mut cluster, data) = (Cluster::start_with(&["--datanodes", "4"]), random_bytes(2_000_000));
     for (position, name) in ["/first", "/middle", "/last"].into_iter().enumerate() {
         let mut writer = create(&cluster.client(), name, 4 << 20);
@@ -61,7 +61,7 @@ fn a_file_closes_though_a_datanode_died_after_its_last_byte() {
 }
 
 #[test]
-fn a_frozen_datanode_is_left_behind_by_writers_and_readers() {
+fn a_paused_datanode_is_excluded_by_writers_and_readers() {
     let (cluster, data) = (Cluster::start(), random_bytes(3_000_000));
     let client = cluster.client().with_timeout(Duration::from_secs(3));
     let mut writer = create(&client, "/f", 4 << 20);

@@ -12,13 +12,13 @@ use crate::wait::{wait_for, wait_until};
 
 impl Cluster {
     /// A script that makes files, starts a process that ignores polite signals, and then runs `rest`.
-    fn littering(&self, rest: &str) -> String {
-        let litter = r#"mkdir d; touch d/f "$TMPDIR/t"; chmod 500 d; (trap '' HUP INT TERM; exec sleep 300) &"#;
-        format!("{litter} echo started >&2; echo $$ $! >> '{}'; {rest}", self.local("pids").display())
+    fn leaky_script(&self, rest: &str) -> String {
+        let leak = r#"mkdir d; touch d/f "$TMPDIR/t"; chmod 500 d; (trap '' HUP INT TERM; exec sleep 300) &"#;
+        format!("{leak} echo started >&2; echo $$ $! >> '{}'; {rest}", self.local("pids").display())
     }
 
     /// The processes of that script, once it has started.
-    fn litter(&self) -> Vec<Process> {
+    fn leaked_processes(&self) -> Vec<Process> {
         let pids = wait_for("the command has started", || {
             fs::read_to_string(self.local("pids")).ok().filter(|pids| pids.ends_with('\n'))
         });
@@ -26,8 +26,8 @@ impl Cluster {
         pids.split_whitespace().map(process).collect()
     }
 
-    fn wait_until_tidy(&self) {
-        wait_until("the command's processes are gone", || !self.litter().iter().any(Process::is_running));
+    fn wait_for_cleanup(&self) {
+        wait_until("the command's processes are gone", || !self.leaked_processes().iter().any(Process::is_running));
         let dirs = ["commands", "scratch"].map(|name| self.process("worker-0").dir.join(name));
         wait_until("its files are gone", || dirs.iter().all(|dir| fs::read_dir(dir).unwrap().count() == 0));
     }
@@ -41,7 +41,7 @@ impl Cluster {
     }
 
     /// A script that waits until the test has written the file `go`.
-    fn held_back(&self) -> String {
+    fn wait_for_go_script(&self) -> String {
         format!("until [ -e '{}' ]; do sleep 0.05; done", self.local("go").display())
     }
 }
@@ -92,9 +92,9 @@ fn only_the_attempt_that_succeeds_gives_rows_and_counts_and_each_has_its_log() {
 #[test]
 fn a_silent_command_times_out_and_leaves_nothing() {
     let cluster = with_input("x\n");
-    let map = step(&cluster.littering("wait"), "timeout: 2, attempts: 1");
+    let map = step(&cluster.leaky_script("wait"), "timeout: 2, attempts: 1");
     cluster.job("run", &spec(&format!("map: {map}")), &[]).fails_with(&["for 2s", "`timeout`", "ends: started"]);
-    cluster.wait_until_tidy();
+    cluster.wait_for_cleanup();
 }
 
 #[test]
@@ -109,8 +109,8 @@ fn a_command_that_reports_progress_or_waits_for_its_input_does_not_time_out() {
 #[test]
 fn what_a_command_leaves_running_does_not_hold_up_or_outlive_its_task() {
     let cluster = with_input("x\n");
-    assert_eq!(cluster.rows_of(&format!("map: {}", step(&cluster.littering("cat"), ""))), ["x"]);
-    cluster.wait_until_tidy();
+    assert_eq!(cluster.rows_of(&format!("map: {}", step(&cluster.leaky_script("cat"), ""))), ["x"]);
+    cluster.wait_for_cleanup();
 }
 
 #[test]
@@ -121,47 +121,49 @@ fn a_process_that_leaves_the_commands_group_is_killed_too() {
     let daemon = format!(r#"setsid sh -c 'echo $$ > "$0"; exec sleep 300' '{pids}' >/dev/null 2>&1 &"#);
     let map = step(&format!("{daemon} until test -s '{pids}'; do sleep 0.05; done; cat"), "");
     assert_eq!(cluster.rows_of(&format!("map: {map}")), ["x"]);
-    cluster.wait_until_tidy();
+    cluster.wait_for_cleanup();
 }
 
 #[test]
 fn ctrl_c_kills_the_job_and_its_commands_says_so_and_starts_no_other() {
     let cluster = with_input("x\n");
-    let jobs = format!("{}\n---\n{}", spec(&format!("map: {}", step(&cluster.littering("wait"), ""))), spec(""));
+    let jobs = format!("{}\n---\n{}", spec(&format!("map: {}", step(&cluster.leaky_script("wait"), ""))), spec(""));
     let mut run = cluster.job("run", &jobs, &[]).spawn();
-    assert!(cluster.litter().iter().all(Process::is_running));
+    assert!(cluster.leaked_processes().iter().all(Process::is_running));
     wait_until("the running attempt's log shows", || cluster.logs(&[]).contains("running <==\nstarted"));
     run.signal(Signal::INT);
     let outcome = run.wait();
     assert_eq!(outcome.code, Some(130));
     assert!(outcome.stderr.contains("was killed, and /out was left as it was"), "{}", outcome.stderr);
     assert_eq!(cluster.last_job()["state"], "killed");
-    cluster.wait_until_tidy();
+    cluster.wait_for_cleanup();
 }
 
 #[test]
 fn a_worker_that_is_killed_takes_its_commands_and_their_files_with_it() {
     let mut cluster = with_input("x\n");
     cluster.write_local("a.zip", super::files::zip("a", ""));
-    cluster.job("submit", &spec(&format!("files: ./a.zip\nmap: {}", step(&cluster.littering("wait"), ""))), &[]).ok();
-    assert!(cluster.litter().iter().all(Process::is_running));
+    cluster
+        .job("submit", &spec(&format!("files: ./a.zip\nmap: {}", step(&cluster.leaky_script("wait"), ""))), &[])
+        .ok();
+    assert!(cluster.leaked_processes().iter().all(Process::is_running));
     cluster.kill("worker-0");
-    cluster.wait_until_tidy();
+    cluster.wait_for_cleanup();
 }
 
 #[test]
-fn a_waiting_run_rides_through_a_restart_of_the_scheduler_and_logs_outlast_another() {
+fn a_waiting_run_survives_a_scheduler_restart_and_logs_survive_another() {
     let mut cluster = with_input("x\n");
-    let map = step(&cluster.littering(&format!("{}; kill -s KILL $!; cat", cluster.held_back())), "");
+    let map = step(&cluster.leaky_script(&format!("{}; kill -s KILL $!; cat", cluster.wait_for_go_script())), "");
     let mut run = cluster.job("run", &spec(&format!("map: {map}")), &[]).spawn();
-    cluster.litter();
+    cluster.leaked_processes();
     cluster.kill("scheduler");
     cluster.restart("scheduler");
     cluster.write_local("go", "");
     let outcome = run.wait();
     assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
     assert_eq!(cluster.rows("/out"), ["x"]);
-    cluster.wait_until_tidy();
+    cluster.wait_for_cleanup();
 
     cluster.kill("scheduler");
     cluster.restart("scheduler");
@@ -169,7 +171,7 @@ fn a_waiting_run_rides_through_a_restart_of_the_scheduler_and_logs_outlast_anoth
 }
 
 #[test]
-fn a_pipeline_fails_by_any_part_but_for_no_match_and_a_reader_that_leaves() {
+fn a_pipeline_fails_if_any_part_does_except_for_no_match_or_a_broken_pipe() {
     let cluster = with_input("x\n");
     cluster.write_local("broken.sh", "echo no luck >&2; exit 3\n");
     let map = |command| format!("files: ./broken.sh\nmap: {}", step(command, "attempts: 1"));

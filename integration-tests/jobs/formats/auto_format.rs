@@ -11,7 +11,9 @@ fn a_spec_goes_by_the_extension_unless_it_works_on_lines() {
     assert_eq!(cluster.select("path: /x.csv", "SELECT max(k) FROM input").1, ["c"]);
     assert_eq!(cluster.select("path: /x.csv", "SELECT min(length(line)), count(*) FROM input").1, ["7,4"]);
     assert_eq!(cluster.select("path: /x.csv, format: auto", "SELECT count(*) FROM input").1, ["3"]);
-    cluster.job("run", &super::selecting("path: /x.csv", "SELECT line, lien FROM input"), &[]).fails_with(&["`lien`"]);
+    cluster
+        .job("run", &super::select_spec("path: /x.csv", "SELECT line, lien FROM input"), &[])
+        .fails_with(&["`lien`"]);
     cluster.run_job("input: /x.csv\nmap: {run: cat}\noutput: /copy");
     assert_eq!(cluster.cat("/copy/part-*"), cluster.cat("/x.csv"));
 

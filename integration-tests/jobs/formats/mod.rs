@@ -13,13 +13,13 @@ impl Cluster {
     /// Runs a query over the source with these keys, and gives its report and its sorted rows.
     #[track_caller]
     pub(super) fn select(&self, keys: &str, sql: &str) -> (Value, Vec<String>) {
-        let report = self.run_job(&selecting(keys, sql));
+        let report = self.run_job(&select_spec(keys, sql));
         (report, super::sorted(self.rows("/selected")))
     }
 
     #[track_caller]
     pub(super) fn assert_unreadable(&self, keys: &str, words: &[&str]) {
-        self.job("run", &selecting(keys, "SELECT * FROM input"), &[]).fails_with(words);
+        self.job("run", &select_spec(keys, "SELECT * FROM input"), &[]).fails_with(words);
     }
 
     /// The paths of the files below a directory, from there on.
@@ -30,6 +30,6 @@ impl Cluster {
     }
 }
 
-fn selecting(keys: &str, sql: &str) -> String {
+fn select_spec(keys: &str, sql: &str) -> String {
     format!("input: {{{keys}}}\nsql: |\n  {sql}\noutput: {{path: /selected, format: csv, overwrite: true}}")
 }

@@ -1,6 +1,6 @@
 //! Numbers and dates that were read as text are never compared as text, unless the user says so.
 
-use super::selecting;
+use super::select_spec;
 use crate::cluster::Cluster;
 
 #[test]
@@ -23,7 +23,7 @@ fn a_value_that_keeps_a_column_from_its_type_is_named_wherever_the_column_is_com
         "SELECT max(p) FROM (SELECT lag(price) OVER (ORDER BY qty) AS p FROM input)",
         "SELECT 1 WHERE EXISTS (SELECT 1 FROM input WHERE price BETWEEN '1' AND '2')",
     ] {
-        cluster.job("run", &selecting(prices, query), &[]).fails_with(&cause);
+        cluster.job("run", &select_spec(prices, query), &[]).fails_with(&cause);
     }
     for rest in ["reduce: SELECT max(p) FROM input", "shuffle: {by: qty, sort: p}"] {
         let spec = format!("input: {{{prices}}}\nmap: SELECT qty, price AS p FROM input\n{rest}\noutput: /never");
@@ -38,7 +38,7 @@ fn a_value_that_keeps_a_column_from_its_type_is_named_wherever_the_column_is_com
         assert_eq!(cluster.select(&format!("{prices}, {keys}"), query).1, [row], "{query}");
     }
     cluster.put("/counts", "a\t9\nb\t10\n", &[]);
-    let counts = selecting("path: /counts, format: keyvalue", "SELECT max(value) FROM input");
+    let counts = select_spec("path: /counts, format: keyvalue", "SELECT max(value) FROM input");
     cluster.job("run", &counts, &[]).fails_with(&["`value`", "`columns`"]);
 }
 
@@ -49,9 +49,9 @@ fn values_that_come_after_the_sample_are_checked_as_they_are_read() {
     cluster.put("/late", format!("{early}10,b,x\n9,a,x\n"), &[]);
     for keys in [late, &format!("{late}, bad_records: skip")] {
         let place = format!("/late, byte {}", early.len());
-        cluster.job("run", &selecting(keys, "SELECT max(n) FROM input"), &[]).fails_with(&[&place, "`n`", "\"10\""]);
+        cluster.job("run", &select_spec(keys, "SELECT max(n) FROM input"), &[]).fails_with(&[&place, "`n`", "\"10\""]);
     }
-    cluster.job("run", &selecting(late, "SELECT sum(n) FROM input"), &[]).fails_with(&["`n`", "`columns`"]);
+    cluster.job("run", &select_spec(late, "SELECT sum(n) FROM input"), &[]).fails_with(&["`n`", "`columns`"]);
     assert_eq!(cluster.select(late, "SELECT count(n), max(word) FROM input").1, ["2,b"]);
     assert_eq!(cluster.select(&format!("{late}, columns: [n int]"), "SELECT max(n) FROM input").1, ["10"]);
 
@@ -76,7 +76,7 @@ fn a_number_inside_json_is_not_ordered_as_text() {
     let (cluster, nested) = (Cluster::start(), "path: /nested, format: jsonl");
     cluster.put("/nested", "{\"o\":{\"n\":9,\"s\":\"b\"}}\n{\"o\":{\"n\":10,\"s\":\"a\"}}\n", &[]);
     let parts = "FROM (SELECT json_extract(o, '$.n') AS n, json_extract(o, '$.s') AS s FROM input)";
-    cluster.job("run", &selecting(nested, &format!("SELECT max(n) {parts}")), &[]).fails_with(&["`$.n`", "CAST"]);
+    cluster.job("run", &select_spec(nested, &format!("SELECT max(n) {parts}")), &[]).fails_with(&["`$.n`", "CAST"]);
     let allowed = format!("SELECT max(n::int), max(n::text), max(s) {parts} WHERE n > 5");
     assert_eq!(cluster.select(nested, &allowed).1, ["10,9,b"]);
 }

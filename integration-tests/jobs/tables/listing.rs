@@ -46,7 +46,7 @@ fn a_job_does_not_read_its_last_output_unless_it_names_it() {
 }
 
 #[test]
-fn files_that_a_log_governs_are_read_by_it_or_refused() {
+fn a_table_with_a_transaction_log_is_read_by_that_log_or_refused() {
     let cluster = Cluster::start();
     cluster.run_job("sql: SELECT 1 AS n\noutput: {path: /one, format: parquet}");
     for (table, data, log, kind) in [

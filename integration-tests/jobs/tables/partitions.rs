@@ -3,7 +3,7 @@
 use crate::cluster::Cluster;
 use crate::jobs::counter;
 
-fn writing(values: &str, keys: &str) -> String {
+fn write_spec(values: &str, keys: &str) -> String {
     format!("sql: |\n  SELECT * FROM (VALUES {values}) AS t(day, place, n)\noutput: {{path: /t, format: csv, {keys}}}")
 }
 
@@ -11,7 +11,7 @@ fn writing(values: &str, keys: &str) -> String {
 fn any_value_names_a_directory_and_comes_back_as_a_column() {
     let cluster = Cluster::start();
     let values = "('01', 'a/b: 5%', 1), ('01', '../北京', 2), (NULL, 'x=*', 3), ('01', 'a/b: 5%', 4)";
-    let report = cluster.run_job(&writing(values, "partition_by: [day, place]"));
+    let report = cluster.run_job(&write_spec(values, "partition_by: [day, place]"));
     assert_eq!(counter(&report, "output_records"), 4);
     assert_eq!(
         cluster.files_below("/t"),
@@ -29,12 +29,12 @@ fn any_value_names_a_directory_and_comes_back_as_a_column() {
     assert_eq!(cluster.select("path: /t/day=01/*京, format: csv, columns: [n]", all).1, ["2,../北京"]);
     assert_eq!(cluster.select("path: /t/day=0*/*京, format: csv, columns: [day int, n]", all).1, ["2,1,../北京"]);
 
-    let long = writing("('1', repeat('x', 300), 1)", "partition_by: [place], overwrite: true");
+    let long = write_spec("('1', repeat('x', 300), 1)", "partition_by: [place], overwrite: true");
     cluster.job("run", &long, &[]).fails_with(&["`partition_by`", "255 bytes"]);
 }
 
 #[test]
-fn a_directory_that_the_query_rules_out_is_never_read() {
+fn a_pruned_partition_is_never_read() {
     let cluster = Cluster::start();
     for day in 1..=3 {
         cluster.write_local(&format!("t/day=2026-01-0{day}/log"), format!("line {day}\n"));
@@ -69,7 +69,7 @@ fn a_partition_is_replaced_by_its_value_however_it_is_spelt() {
 
     let values = "(TIMESTAMP '2026-01-31 10:00:00', 1, 5), (TIMESTAMP '2026-01-31 10:00:00.5', 2, 6), \
                   (TIMESTAMP '2026-02-01 00:00:00.25', 1, 7)";
-    cluster.run_job(&writing(values, "partition_by: [day, place], overwrite: partitions"));
+    cluster.run_job(&write_spec(values, "partition_by: [day, place], overwrite: partitions"));
     let mut files = cluster.files_below("/t");
     files.sort();
     assert_eq!(
@@ -90,17 +90,17 @@ fn a_partition_is_replaced_by_its_value_however_it_is_spelt() {
 fn overwriting_partitions_leaves_the_others_alone() {
     let cluster = Cluster::start();
     let replacing = "partition_by: [day, place], overwrite: partitions";
-    cluster.run_job(&writing("(1, 'a', 10), (1, 'b', 11), (2, 'a', 12)", replacing));
-    cluster.run_job(&writing("(1, 'b', 20), (3, 'c', 21)", replacing));
+    cluster.run_job(&write_spec("(1, 'a', 10), (1, 'b', 11), (2, 'a', 12)", replacing));
+    cluster.run_job(&write_spec("(1, 'b', 20), (3, 'c', 21)", replacing));
     let table = || cluster.select("path: /t, format: csv, columns: [n]", "SELECT * FROM input").1;
     assert_eq!(table(), ["10,1,a", "12,2,a", "20,1,b", "21,3,c"]);
 
     for keys in ["[day]", "[place, day]"] {
-        let otherwise = writing("(1, 'a', 30)", &format!("partition_by: {keys}, overwrite: partitions"));
+        let otherwise = write_spec("(1, 'a', 30)", &format!("partition_by: {keys}, overwrite: partitions"));
         cluster.job("run", &otherwise, &[]).fails_with(&["/t/day=1", "does not fit"]);
     }
-    cluster.job("run", &writing("(1, 'a', 30)", "overwrite: partition"), &[]).fails_with(&["`partitions`"]);
-    cluster.run_job(&writing("(1, 'a', 30)", "partition_by: day, overwrite: true"));
+    cluster.job("run", &write_spec("(1, 'a', 30)", "overwrite: partition"), &[]).fails_with(&["`partitions`"]);
+    cluster.run_job(&write_spec("(1, 'a', 30)", "partition_by: day, overwrite: true"));
     assert_eq!(cluster.files_below("/t"), ["_SUCCESS", "day=1/part-m-00000"]);
 }
 

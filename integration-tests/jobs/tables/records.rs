@@ -9,7 +9,7 @@ const ROWS: &str = r#"SELECT * FROM (VALUES
     (NULL, NULL, NULL, NULL, NULL, NULL, NULL),
     ('2', 10, -3, 'NaN', TIMESTAMP '0001-01-01 00:00:00', 'n/a', NULL)) AS t(code, n, price, x, t, note, bytes)"#;
 
-fn writing(query: &str, output: &str) -> String {
+fn write_spec(query: &str, output: &str) -> String {
     format!("sql: {}\noutput: {{{output}}}", serde_json::Value::from(query))
 }
 
@@ -29,7 +29,7 @@ fn every_row_and_type_comes_back() {
         ("json", "format: jsonl"),
         ("text", "format: text"),
     ] {
-        cluster.run_job(&writing(ROWS, &format!("path: /{name}, {keys}")));
+        cluster.run_job(&write_spec(ROWS, &format!("path: /{name}, {keys}")));
         assert_eq!(typed(&format!("'/{name}'")), expected, "{keys}");
     }
     assert_eq!(cluster.files_below("/csv"), ["_SUCCESS", "part-m-00000"]);
@@ -50,7 +50,7 @@ fn nested_values_come_back_from_json_with_their_types() {
     let cluster = Cluster::start();
     let rows = r#"SELECT [1.50, NULL] AS l, MAP {'k': ['NaN'::double]} AS m,
         {'a "b"': {t: TIMESTAMP '9999-12-31 00:00:00'}, select: [{n: {x: 1}}]} AS s"#;
-    cluster.run_job(&writing(rows, "path: /nested, format: jsonl"));
+    cluster.run_job(&write_spec(rows, "path: /nested, format: jsonl"));
     let parts = r#"SELECT l[1] * 2, isnan(m['k'][1]), s['a "b"']['t'], json_extract(s, '$.select[0].n') FROM input"#;
     let expected = r#"3.00,true,9999-12-31T00:00:00,"{""x"":1}""#;
     assert_eq!(cluster.select("path: /nested, format: jsonl", parts).1, [expected]);
@@ -60,18 +60,18 @@ fn nested_values_come_back_from_json_with_their_types() {
 fn an_output_of_no_rows_still_has_its_columns() {
     let cluster = Cluster::start();
     for format in ["jsonl", "csv"] {
-        cluster.run_job(&writing("SELECT 1 AS n WHERE false", &format!("path: /{format}, format: {format}")));
+        cluster.run_job(&write_spec("SELECT 1 AS n WHERE false", &format!("path: /{format}, format: {format}")));
         let keys = format!("path: /{format}, format: {format}");
         assert_eq!(cluster.select(&keys, "SELECT count(*), sum(n) FROM input").1, ["0,"]);
     }
 }
 
 #[test]
-fn a_record_covers_only_its_own_unchanged_part() {
+fn a_part_record_covers_only_its_own_unchanged_part() {
     let cluster = Cluster::start();
     let replacing = "path: /t, format: csv, partition_by: day, overwrite: partitions";
-    cluster.run_job(&writing("SELECT '1' AS day, 'a' AS k, 'b' AS v", replacing));
-    cluster.run_job(&writing("SELECT '2' AS day, 'd' AS v, 7 AS more, 'c' AS k", replacing));
+    cluster.run_job(&write_spec("SELECT '1' AS day, 'a' AS k, 'b' AS v", replacing));
+    cluster.run_job(&write_spec("SELECT '2' AS day, 'd' AS v, 7 AS more, 'c' AS k", replacing));
     cluster.put("/t/day=1/theirs.csv", "v,k\nf,e\n", &[]);
     let rows = sorted(cluster.csv_of("SELECT k, v, more, day LIKE '2' AS late FROM '/t'"));
     assert_eq!(rows, ["a,b,,false", "c,d,7,true", "e,f,,false", "k,v,more,late"]);

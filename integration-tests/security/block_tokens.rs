@@ -23,7 +23,7 @@ pub(super) fn locate(client: &Client, name: &str) -> (FileStatus, Vec<LocatedBlo
     (file, blocks)
 }
 
-fn read_on(reader: &mut FileReader) -> dfs_client::Result<Vec<u8>> {
+fn read_to_end(reader: &mut FileReader) -> dfs_client::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     while let Some(piece) = block_on(reader.read())? {
         bytes.extend(piece);
@@ -32,7 +32,7 @@ fn read_on(reader: &mut FileReader) -> dfs_client::Result<Vec<u8>> {
 }
 
 /// Until every token that has been given out so far has expired.
-fn outlive_tokens(cluster: &Cluster, name: &str) {
+fn wait_for_token_expiry(cluster: &Cluster, name: &str) {
     let LocatedBlock { pool, block, token, .. } = locate(&cluster.client(), name).1.remove(0);
     let grant = token.verify(&Secret::open(&cluster.secret_file()).unwrap()).unwrap();
     wait_until("the token expires", || grant.check(&pool, block.id, BlockAccess::Read).is_err());
@@ -46,26 +46,26 @@ fn a_reader_renews_its_tokens_for_as_long_as_it_may_read() {
     let [mut reader, mut too_late] = [(); 2].map(|()| block_on(ann.open(&path("/f"))).unwrap());
     let (file, blocks) = locate(&ann, "/f");
     reader.set_limit(10_000);
-    assert_eq!(read_on(&mut reader).unwrap(), data[..10_000]);
-    outlive_tokens(&cluster, "/f");
+    assert_eq!(read_to_end(&mut reader).unwrap(), data[..10_000]);
+    wait_for_token_expiry(&cluster, "/f");
 
     reader.set_limit(u64::MAX);
-    assert_eq!(read_on(&mut reader).unwrap(), data[10_000..]);
+    assert_eq!(read_to_end(&mut reader).unwrap(), data[10_000..]);
     assert!(block_on(ann.verify_replica(&file, &blocks[2], &blocks[2].locations[0])).unwrap().is_none());
     assert_eq!(block_on(ann.checksum(&file)), block_on(cluster.client().checksum(&file)));
 
     cluster.typed("chmod 600 /f").ok();
-    assert!(matches!(read_on(&mut too_late), Err(Error::PermissionDenied { .. })));
+    assert!(matches!(read_to_end(&mut too_late), Err(Error::PermissionDenied { .. })));
 }
 
 #[test]
-fn a_writer_mends_its_pipeline_long_after_its_token_has_expired() {
+fn a_writer_recovers_its_pipeline_long_after_its_token_has_expired() {
     let mut cluster = Cluster::start_secured(Transport::Tls, &["--datanodes", "4"], &SHORT_LIVED);
     let (ann, data) = (cluster.client_with(Some(&cluster.token(&["ann"]))), Bytes::from(random_bytes(1_500_000)));
     let name = "/user/ann/f";
     let mut writer = block_on(ann.create(&path(name), CreateOptions::default())).unwrap();
     block_on(writer.write(data.slice(..700_001))).and_then(|()| block_on(writer.hflush())).unwrap();
-    outlive_tokens(&cluster, name);
+    wait_for_token_expiry(&cluster, name);
 
     let pipeline = || locate(&ann, name).1.remove(0).locations;
     let (first, datanodes) = (pipeline().remove(0), cluster.processes("datanode"));
@@ -111,13 +111,13 @@ fn a_reader_and_a_writer_outlast_the_secret_that_signed_their_tokens() {
     fs::remove_file(&old).unwrap();
     wait_until("the old secret is refused", || everyone_answers(&old_admin, 401));
 
-    assert_eq!(read_on(&mut reader).unwrap(), data);
+    assert_eq!(read_to_end(&mut reader).unwrap(), data);
     block_on(writer.write(data[1000..].to_vec().into())).and_then(|()| block_on(writer.close())).unwrap();
     assert_eq!(cluster.typed("cat /g").token(&admin).bytes(), data);
 }
 
 #[test]
-fn a_users_complaint_counts_only_if_the_replica_is_damaged() {
+fn a_users_corrupt_report_counts_only_if_the_replica_is_corrupt() {
     let (cluster, data) = (Cluster::start_secured(Transport::Tls, &[], &[]), random_bytes(300_000));
     cluster.put("/f", &data, &[]);
     let bob = cluster.client_with(Some(&cluster.token(&["bob"])));

@@ -80,8 +80,8 @@ fn rm_takes_a_directory_only_with_r() {
 #[test]
 fn rmdir_takes_only_empty_directories() {
     let cluster = cluster();
-    cluster.quietly(&["-put tree", "-mkdir -p p/q", "-rmdir p/q p", "-rmdir --ignore-fail-on-non-empty tree"]);
-    cluster.refuses(&[
+    cluster.assert_silent(&["-put tree", "-mkdir -p p/q", "-rmdir p/q p", "-rmdir --ignore-fail-on-non-empty tree"]);
+    cluster.assert_fails(&[
         ("-rmdir tree/sub", "tree/sub: directory is not empty"),
         ("-rmdir tree/x", "tree/x: is not a directory"),
         ("-rmdir nope", "nope: no such"),
@@ -90,18 +90,18 @@ fn rmdir_takes_only_empty_directories() {
 }
 
 #[test]
-fn what_rm_removes_can_be_taken_back_until_it_is_expunged() {
+fn what_rm_removes_can_be_restored_until_it_is_expunged() {
     let cluster = cluster();
-    cluster.quietly(&["-put a.txt b.txt tree ."]);
+    cluster.assert_silent(&["-put a.txt b.txt tree ."]);
     let removed = cluster.typed("-rm -r tree").run();
     let note = "Moved tree to the trash at /user/ada/.Trash/Current/user/ada/tree\n";
     assert_eq!((removed.code, removed.text(), removed.stderr.as_str()), (Some(0), "", note));
-    cluster.quietly(&["-expunge", "-mv .Trash/*/user/ada/tree back"]);
+    cluster.assert_silent(&["-expunge", "-mv .Trash/*/user/ada/tree back"]);
     assert_eq!(cluster.cat("back/sub/y"), b"yy\n");
 
-    cluster.quietly(&["-rm a.txt", "-cp b.txt a.txt", "-D fs.trash.interval=60 -rm a.txt"]);
+    cluster.assert_silent(&["-rm a.txt", "-cp b.txt a.txt", "-D fs.trash.interval=60 -rm a.txt"]);
     assert_eq!(cluster.cat(".Trash/*/user/ada/a.txt*"), b"hello\none\ntwo");
-    cluster.prints(&[
+    cluster.assert_prints(&[
         ("-D fs.trash.interval=0 -rm b.txt", "Deleted b.txt\n"),
         ("-expunge -immediate", ""),
         ("-find -type f", "back/sub/y\nback/x\n"),

@@ -13,7 +13,7 @@ fn decommissioned_nodes_can_be_switched_off_the_moment_that_the_command_ends() {
     let said = cluster.dfs(&["admin", "decommission", &address(&cluster, THREE[0]), &address(&cluster, THREE[1])]).ok();
     assert_eq!(said.matches("decommissioned, and can be switched off").count(), 2, "{said}");
     THREE[..2].iter().for_each(|name| cluster.kill(name));
-    assert_sample_is_whole(&cluster, "/f");
+    assert_sample_is_intact(&cluster, "/f");
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn a_decommissioned_node_takes_no_blocks_even_after_restarts_until_it_is_recommi
     cluster.dfs(&["rm", "-skipTrash", "/later"]).ok();
 
     assert!(cluster.dfs(&["admin", "recommission", &id]).ok().ends_with("is in service\n"));
-    wait_for_copies(&cluster, &FOUR, 3);
+    wait_for_replicas(&cluster, &FOUR, 3);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_node_whose_blocks_have_nowhere_to_go_must_stay_until_another_joins() {
 }
 
 #[test]
-fn a_node_is_not_let_go_while_a_file_is_being_written_to_it() {
+fn decommissioning_waits_for_a_file_that_is_being_written() {
     let mut cluster = cluster_of(1);
     let client = cluster.client();
     let mut writer =
@@ -73,7 +73,7 @@ fn a_dead_node_that_held_the_only_copy_is_not_declared_safe_to_discard() {
 }
 
 #[test]
-fn maintenance_copies_only_what_would_be_out_of_reach_until_it_runs_out() {
+fn maintenance_replicates_only_what_would_be_unavailable_until_it_expires() {
     let mut cluster = cluster_of(3);
     put_sample(&cluster, "/sole", 1);
     put_sample(&cluster, "/shared", 2);
@@ -81,7 +81,7 @@ fn maintenance_copies_only_what_would_be_out_of_reach_until_it_runs_out() {
     let (node, before) = (address(&cluster, "datanode-0"), on_the_others(&cluster));
     assert!(cluster.dfs(&["admin", "maintenance", &node]).ok().contains("can be switched off"));
     cluster.kill("datanode-0");
-    assert_sample_is_whole(&cluster, "/sole");
+    assert_sample_is_intact(&cluster, "/sole");
     wait_until("it is missed", || report_line(&cluster, "datanode-0").ends_with("and down"));
     wait_until("every block has been looked at", || report(&cluster)["surveying"] == false);
     assert_eq!(report(&cluster)["under_replicated_blocks"], 0);

@@ -9,7 +9,7 @@ fn append(cluster: &Cluster, path: &str, body: &[u8]) {
 }
 
 #[test]
-fn a_file_grows_is_cut_and_is_joined() {
+fn a_file_is_appended_to_truncated_and_concatenated() {
     let (cluster, data) = (Cluster::start(), random_bytes(3000));
     upload(&cluster, "/d/f", "blocksize=1024", b"");
     for piece in [&data[..700], &[], &data[700..1024], &data[1024..]] {

@@ -6,7 +6,7 @@ use crate::http;
 #[test]
 fn a_script_for_hdfs_runs_unchanged() {
     let cluster = cluster();
-    cluster.quietly(&[
+    cluster.assert_silent(&[
         "dfs -copyFromLocal a.txt",
         "dfs -D dfs.blocksize=1m -Ddfs.replication=1 -D dfs.replication=2 -put b.txt",
         "-put -D dfs.replication=2 --replication 1 b.txt c.txt",
@@ -14,14 +14,14 @@ fn a_script_for_hdfs_runs_unchanged() {
         "dfs -copyToLocal b.txt back",
     ]);
     assert_eq!(cluster.read_local("back"), "one\ntwo");
-    cluster.prints(&[("dfs -stat '%o %r' *.txt", "134217728 3\n1048576 2\n134217728 1\n512 3\n")]);
+    cluster.assert_prints(&[("dfs -stat '%o %r' *.txt", "134217728 3\n1048576 2\n134217728 1\n512 3\n")]);
     assert!(cluster.typed("dfs -help du").ok().contains("Usage: dfs du"));
 }
 
 #[test]
 fn fs_picks_the_cluster_by_any_of_its_addresses() {
     let cluster = cluster();
-    cluster.quietly(&["-put a.txt"]);
+    cluster.assert_silent(&["-put a.txt"]);
     let (hdfs, web) = (&cluster.manifest.hdfs, cluster.url());
     for option in [
         format!("-fs {hdfs}"),

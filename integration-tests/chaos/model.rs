@@ -30,33 +30,33 @@ impl File {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Presence {
     Possible,
-    Promised,
+    Acknowledged,
     Deleted,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Promise {
+pub(super) struct Expectation {
     pub(super) presence: Presence,
-    pub(super) shortest: usize,
-    pub(super) longest: usize,
+    pub(super) min_length: usize,
+    pub(super) max_length: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Ledger(Mutex<Vec<Promise>>);
+pub(super) struct Model(Mutex<Vec<Expectation>>);
 
-impl Ledger {
+impl Model {
     /// A new file which, if it shows at all, has this length.
-    pub(super) fn enter(&self, length: usize) -> File {
-        let mut promises = self.0.lock().unwrap();
-        promises.push(Promise { presence: Presence::Possible, shortest: length, longest: length });
-        File(promises.len() - 1)
+    pub(super) fn add_file(&self, length: usize) -> File {
+        let mut expectations = self.0.lock().unwrap();
+        expectations.push(Expectation { presence: Presence::Possible, min_length: length, max_length: length });
+        File(expectations.len() - 1)
     }
 
-    pub(super) fn amend(&self, file: File, change: impl FnOnce(&mut Promise)) {
+    pub(super) fn update(&self, file: File, change: impl FnOnce(&mut Expectation)) {
         change(&mut self.0.lock().unwrap()[file.0]);
     }
 
-    pub(super) fn promise(&self, file: File) -> Promise {
+    pub(super) fn expectation(&self, file: File) -> Expectation {
         self.0.lock().unwrap()[file.0]
     }
 
@@ -66,25 +66,25 @@ impl Ledger {
 
     /// Reads a file, and tells whether it exists. A failure to read is an error, and a broken promise a panic.
     pub(super) async fn check(&self, client: &Client, file: File) -> Result<bool> {
-        let before = self.promise(file);
+        let before = self.expectation(file);
         let read = async { client.open(&file.path()).await?.into_stream().try_collect::<Vec<_>>().await }.await;
-        let after = self.promise(file);
+        let after = self.expectation(file);
         let bytes = match read {
             Err(Error::NotFound { .. }) => {
-                assert!([before.presence, after.presence] != [Presence::Promised; 2], "{file:?} is lost");
+                assert!([before.presence, after.presence] != [Presence::Acknowledged; 2], "{file:?} is lost");
                 return Ok(false);
             }
             read => read?.concat(),
         };
         assert!(before.presence != Presence::Deleted, "{file:?} is back from the dead");
-        let (length, promised) = (bytes.len(), before.shortest..=after.longest);
-        assert!(promised.contains(&length), "{file:?} has {length} bytes, not {promised:?}");
+        let (length, allowed) = (bytes.len(), before.min_length..=after.max_length);
+        assert!(allowed.contains(&length), "{file:?} has {length} bytes, not {allowed:?}");
         assert!(bytes == file.bytes(0, length), "{file:?} has wrong bytes");
         Ok(true)
     }
 
     /// Checks every file of a cluster at rest, and gives the paths of those that exist.
-    pub(super) async fn audit(&self, client: &Client) -> Vec<String> {
+    pub(super) async fn check_all(&self, client: &Client) -> Vec<String> {
         let (count, mut present) = (self.0.lock().unwrap().len(), Vec::new());
         for file in (0..count).map(File) {
             present.extend(self.check(client, file).await.unwrap().then(|| file.path().to_string()));
