@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::wait::wait_for;
 
-/// Who the tests' commands act as, and the superuser of their clusters, whoever runs the tests.
+/// The user that test commands act as, and the superuser of test clusters, whoever runs the tests.
 pub(crate) const USER: &str = "ada";
 
 /// A `dfs` command that has not started yet. It inherits no setting from whoever runs the tests.
@@ -23,7 +23,8 @@ pub(crate) struct Dfs {
 }
 
 pub(crate) fn dfs(arguments: &[impl AsRef<OsStr>]) -> Dfs {
-    let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
+    let stdout = tempfile::tempfile().unwrap();
+    let stderr = tempfile::tempfile().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_dfs"));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DFS_")) {
         command.env_remove(name);
@@ -76,7 +77,8 @@ impl Dfs {
     pub(crate) fn spawn_piped(mut self) -> (Running, ChildStdin, ChildStdout) {
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut running = self.spawn();
-        let (stdin, stdout) = (running.child.stdin.take().unwrap(), running.child.stdout.take().unwrap());
+        let stdin = running.child.stdin.take().unwrap();
+        let stdout = running.child.stdout.take().unwrap();
         (running, stdin, stdout)
     }
 
@@ -115,7 +117,7 @@ impl Dfs {
     }
 }
 
-/// A process of ours. Dropping this kills it.
+/// A running `dfs` process. Dropping this kills it.
 pub(crate) struct Running {
     child: Child,
     stdout: File,

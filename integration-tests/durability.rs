@@ -1,4 +1,4 @@
-//! What was acknowledged survives any kill, and what was not never shows under its name.
+//! Acknowledged writes survive any kill, and an unfinished write never appears under its final name.
 
 use std::io::Write;
 use std::process::ChildStdin;

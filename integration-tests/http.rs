@@ -51,7 +51,8 @@ pub(crate) fn try_request(method: &str, url: &str, headers: &[(&str, &str)], bod
         let request = client.request(method.parse().unwrap(), url).timeout(DEADLINE).body(body.to_vec());
         let response =
             headers.iter().fold(request, |request, &(name, value)| request.header(name, value)).send().await?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Ok(Response { status, headers, body: response.bytes().await?.into() })
     })
 }

@@ -72,7 +72,7 @@ fn any_one_datanode_of_three_is_enough_to_read() {
 fn corrupt_bytes_are_never_returned() {
     let cluster = Cluster::start();
     put_every_length(&cluster);
-    // Otherwise the damage would be mended as fast as it is done.
+    // Without safe mode, each corrupt replica would be repaired at once.
     cluster.dfs(&["admin", "safemode", "enter"]).ok();
     let datanodes = cluster.processes("datanode");
     for damaged in &datanodes[..2] {

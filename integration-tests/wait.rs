@@ -29,8 +29,8 @@ pub(crate) fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) ->
     }
 }
 
-/// Waits for a call of the client library. What it leaves in the background, such as renewing a lease, goes on.
-/// The rest of the harness blocks, so call it between these and never inside one.
+/// Runs a call of the client library. Its background tasks, such as lease renewal, keep running afterwards. The rest of
+/// the harness blocks, so never use it inside `work`.
 #[track_caller]
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());

@@ -1,4 +1,4 @@
-// A real cluster on free ports, in a temporary directory, and the faults that can befall it.
+// A real cluster on free ports, in a temporary directory, with fault injection.
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -85,7 +85,7 @@ export class Cluster {
     return readFileSync(join(this.dir, "log"), "utf8");
   }
 
-  /** Gives the command's standard output, and throws unless it succeeds. */
+  /** Returns the command's standard output, and throws unless it succeeds. */
   dfs(...words) {
     return this.#run([...words, "--namenode", this.url]);
   }
@@ -105,7 +105,7 @@ export class Cluster {
     return this.api("jobs", { method: "POST", body: spec });
   }
 
-  /** Gives the job's last report, however it ends. */
+  /** Returns the job's final report, however it ends. */
   async run(spec) {
     let job = await this.submit(spec);
     while (job.state === "running") job = await this.api(`jobs/${job.id}?wait=30s`);

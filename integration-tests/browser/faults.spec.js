@@ -1,4 +1,4 @@
-// What the pages show while the cluster is being harmed, without ever being loaded again.
+// What the pages show during faults, without a reload.
 
 import { writeFileSync } from "node:fs";
 

@@ -1,4 +1,4 @@
-//! What is done to the servers, and undone a little later.
+//! The faults that are injected into the servers, and undone a little later.
 
 use std::thread::sleep;
 use std::time::Duration;
@@ -37,7 +37,8 @@ impl Fault {
 
     pub(super) fn inject(self, cluster: &mut Cluster, random: &mut Rng) {
         let (Self::Kill(targets) | Self::Pause(targets)) = self;
-        let (names, length) = (targets.choose(cluster, random), Duration::from_millis(random.u64(..MAX_FAULT_MILLIS)));
+        let names = targets.choose(cluster, random);
+        let length = Duration::from_millis(random.u64(..MAX_FAULT_MILLIS));
         log(format_args!("{self:?} for {length:?}: {names:?}"));
         match self {
             Self::Kill(_) => names.iter().for_each(|name| cluster.kill(name)),

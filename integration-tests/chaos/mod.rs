@@ -61,7 +61,7 @@ fn acknowledged_writes_read_back_intact_under_faults() {
     assert_eq!(cluster.tree("/"), present);
 }
 
-/// Timed like the servers' logs, which a failure prints too.
+/// Timestamped like the servers' logs, which a failed test also prints.
 fn log(event: impl Display) {
     eprintln!("{} {event}", Utc::now().format("%T%.3f"));
 }
@@ -74,7 +74,7 @@ fn env_number(name: &str) -> Option<u64> {
 fn wait_for_progress(workload: &Workload, workers: &[ScopedJoinHandle<()>]) {
     let successes = || workload.successes.iter().map(|count| count.load(Ordering::Relaxed));
     let before: Vec<_> = successes().collect();
-    wait_until("every worker gets on", || {
+    wait_until("every worker makes progress", || {
         assert!(!workers.iter().any(ScopedJoinHandle::is_finished), "a worker has found a fault");
         successes().zip(&before).all(|(now, &before)| now > before)
     });

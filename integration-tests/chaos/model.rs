@@ -1,7 +1,7 @@
-//! What the cluster has promised about each file, and the check of a read against it.
+//! A model of what each file must hold, and the check of a read against it.
 //!
-//! A file's bytes follow from its number alone, so only its length needs recording. A call that fails may or may not
-//! have taken effect, so that length is a range.
+//! A file's bytes are derived from its number, so only its length is recorded. A failed call may or may not have taken
+//! effect, so that length is a range.
 
 use std::sync::Mutex;
 
@@ -45,7 +45,7 @@ pub(super) struct Expectation {
 pub(super) struct Model(Mutex<Vec<Expectation>>);
 
 impl Model {
-    /// A new file which, if it shows at all, has this length.
+    /// Adds a file which, if it exists at all, has this length.
     pub(super) fn add_file(&self, length: usize) -> File {
         let mut expectations = self.0.lock().unwrap();
         expectations.push(Expectation { presence: Presence::Possible, min_length: length, max_length: length });
@@ -64,7 +64,7 @@ impl Model {
         random.choice(0..self.0.lock().unwrap().len()).map(File)
     }
 
-    /// Reads a file, and tells whether it exists. A failure to read is an error, and a broken promise a panic.
+    /// Reads a file, and returns whether it exists. A failed read is an error, and a violation of the model panics.
     pub(super) async fn check(&self, client: &Client, file: File) -> Result<bool> {
         let before = self.expectation(file);
         let read = async { client.open(&file.path()).await?.into_stream().try_collect::<Vec<_>>().await }.await;
@@ -76,16 +76,18 @@ impl Model {
             }
             read => read?.concat(),
         };
-        assert!(before.presence != Presence::Deleted, "{file:?} is back from the dead");
-        let (length, allowed) = (bytes.len(), before.min_length..=after.max_length);
+        assert!(before.presence != Presence::Deleted, "{file:?} exists after its deletion");
+        let length = bytes.len();
+        let allowed = before.min_length..=after.max_length;
         assert!(allowed.contains(&length), "{file:?} has {length} bytes, not {allowed:?}");
         assert!(bytes == file.bytes(0, length), "{file:?} has wrong bytes");
         Ok(true)
     }
 
-    /// Checks every file of a cluster at rest, and gives the paths of those that exist.
+    /// Checks every file of an idle cluster, and returns the paths of those that exist.
     pub(super) async fn check_all(&self, client: &Client) -> Vec<String> {
-        let (count, mut present) = (self.0.lock().unwrap().len(), Vec::new());
+        let count = self.0.lock().unwrap().len();
+        let mut present = Vec::new();
         for file in (0..count).map(File) {
             present.extend(self.check(client, file).await.unwrap().then(|| file.path().to_string()));
         }

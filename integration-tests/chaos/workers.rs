@@ -1,4 +1,4 @@
-//! The clients. Each tells the ledger what may happen before a call, and what has happened after it.
+//! The workload's clients. Each records in the model what may happen before a call, and what has happened after it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread::{Scope, ScopedJoinHandle, sleep};
@@ -104,7 +104,8 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Adds some flushed pieces to its log, and then closes it or, now and then, walks away as if it had crashed.
+    /// Appends and flushes a few chunks, and then closes the file or, now and then, abandons it as a crashed writer
+    /// would.
     async fn append(&mut self) -> Result<()> {
         let (file, mut writer) = self.open_log().await?;
         let mut length = self.client.status(&file.path()).await?.length as usize;
@@ -127,9 +128,10 @@ impl Worker<'_> {
             length = end;
         }
         match self.random.u8(..16) {
-            // It takes the file over once the lease has lapsed. That wait would keep it idle if it were common.
+            // Abandon the file, and append again once the lease has expired. Rare, because that wait leaves the worker
+            // idle.
             0 => {}
-            // The NameNode closes the file unasked.
+            // Abandon the file for good. The NameNode closes it at the hard limit.
             1..4 => self.last_file = None,
             _ => drop(writer.close().await?),
         }

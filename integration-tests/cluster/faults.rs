@@ -24,7 +24,7 @@ impl Cluster {
         self.reserved_ports.insert(name.to_owned(), self.process(name).reserve_ports());
     }
 
-    /// Freezes a process. Its ports stay open, and nothing answers.
+    /// Sends SIGSTOP. The process's ports stay open, but nothing answers.
     pub(crate) fn pause(&self, name: &str) {
         self.process(name).signal(Signal::STOP);
     }
@@ -78,7 +78,7 @@ impl Cluster {
         name
     }
 
-    /// What the NameNode says of a DataNode, or null if it does not know it.
+    /// A DataNode's entry in the cluster report, or null if it has none.
     pub(crate) fn datanode_report(&self, name: &str) -> Value {
         let url = self.process(name).url();
         let is_it = |node: &&Value| url.ends_with(&format!(":{}", node["http_port"]));
@@ -87,7 +87,7 @@ impl Cluster {
 
     /// Sends SIGKILL to every process at once, and waits until all are gone.
     pub(crate) fn kill_all(&mut self) {
-        // Paused, the parent neither reaps a child, which would free its pid, nor tidies up.
+        // Pause the parent first, so that it neither reaps a child, which would free its pid, nor cleans up.
         self.up.signal(Signal::STOP);
         let running: Vec<_> = self.manifest.processes.iter().filter(|process| process.is_running()).collect();
         running.iter().for_each(|process| process.signal(Signal::KILL));

@@ -38,7 +38,7 @@ pub(crate) struct Cluster {
     env: Vec<(String, String)>,
     /// The processes that `dfs up` did not start, dead or alive, by name.
     unsupervised: Vec<(String, Running)>,
-    /// The ports of processes that were killed, by name. A restarted one can bind them all the same.
+    /// The reserved ports of killed processes, by name. A restarted process can still bind them.
     reserved_ports: HashMap<String, Vec<TcpSocket>>,
     admin_token: Option<String>,
     root: TempDir,
@@ -60,7 +60,7 @@ impl Cluster {
         Self::start_in(TempDir::new().unwrap(), flags, env)
     }
 
-    /// On whatever `root/cluster` holds.
+    /// Starts on whatever `root/cluster` already holds.
     pub(crate) fn start_in(root: TempDir, flags: &[&str], env: &[(&str, &str)]) -> Self {
         fs::create_dir(root.path().join("local")).unwrap();
         let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).collect();
@@ -104,7 +104,7 @@ impl Cluster {
         dfs(arguments).env("DFS_NAMENODE", self.url()).envs(&self.credentials()).current_dir(self.local(""))
     }
 
-    /// A command as it would be typed after `dfs`.
+    /// A client command, from the shell-quoted line that would follow `dfs`.
     pub(crate) fn typed(&self, line: &str) -> Dfs {
         self.dfs(&shlex::split(line).unwrap().iter().map(String::as_str).collect::<Vec<_>>())
     }
@@ -192,7 +192,7 @@ fn up(root: &Path, flags: &[String], env: &[(String, String)]) -> (Running, Mani
     (up, serde_json::from_slice(&text).unwrap())
 }
 
-/// Bytes with no pattern to hide a misplaced block, and the same for the same length.
+/// Random bytes, so that a misplaced block shows. The length is the seed.
 pub(crate) fn random_bytes(length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     fastrand::Rng::with_seed(length as u64).fill(&mut bytes);

@@ -23,7 +23,7 @@ impl Process {
         format!("{scheme}://{}", self.command.iter().skip_while(|word| *word != "--listen").nth(1).unwrap())
     }
 
-    /// Once it is dead, keeps its ports from being given to another test's cluster. They go on refusing connections.
+    /// Keeps a dead process's ports from being assigned to another test's cluster. They still refuse connections.
     pub(super) fn reserve_ports(&self) -> Vec<TcpSocket> {
         let reserve = |address| {
             let socket = TcpSocket::new_v4()?;

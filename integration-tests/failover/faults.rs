@@ -36,14 +36,15 @@ async fn store(client: &Client, path: &DfsPath, bytes: Vec<u8>) {
 }
 
 async fn load(client: &Client, path: &DfsPath) -> Vec<u8> {
-    let (mut reader, mut bytes) = (client.open(path).await.unwrap(), Vec::new());
+    let mut reader = client.open(path).await.unwrap();
+    let mut bytes = Vec::new();
     while let Some(piece) = reader.read().await.unwrap() {
         bytes.extend(piece);
     }
     bytes
 }
 
-/// What the clients have been told.
+/// The calls that have returned, and the files whose writes were acknowledged.
 #[derive(Default)]
 struct History {
     events: Mutex<Vec<Event>>,
@@ -59,7 +60,8 @@ impl History {
 
     /// Waits until changes and files that were begun after this moment have been acknowledged.
     fn wait_for_progress(&self) {
-        let (now, files) = (Instant::now(), self.files.lock().unwrap().len());
+        let now = Instant::now();
+        let files = self.files.lock().unwrap().len();
         let is_new_write = |event: &&Event| event.began > now && !matches!(event.step, Step::List(_));
         wait_until("the clients make progress", || {
             self.events.lock().unwrap().iter().filter(is_new_write).count() >= 20
@@ -72,11 +74,11 @@ fn listed(listing: Listing) -> Step {
     Step::List(listing.entries.iter().map(|entry| (entry.path.name().parse().unwrap(), entry.mode)).collect())
 }
 
-/// How a racer makes its calls.
+/// One of the clients that race on the directory.
 struct RacingClient {
     client: Client,
-    /// It sends each call to every NameNode, and takes the first answer. So it uses a new leader while the old one
-    /// still believes in itself, which our client is too cautious to do.
+    /// Sends each call to every NameNode, and takes the first answer. So it reaches a new leader before the old one has
+    /// stepped down, which our own client never does.
     broadcasts: bool,
 }
 
@@ -85,7 +87,8 @@ impl RacingClient {
         if !self.broadcasts {
             return self.client.call(&call).await;
         }
-        let (http, call) = (self.client.http(), &call);
+        let http = self.client.http();
+        let call = &call;
         let caller = &http.caller(USER);
         let retry = |url: Url| async move {
             loop {
@@ -99,9 +102,10 @@ impl RacingClient {
     }
 }
 
-/// No call may fail for any other reason than what the directory holds.
+/// A call may fail only because of what the directory holds.
 async fn race(client: Client, seed: u64, record: Arc<History>) {
-    let (racing_client, mut random) = (RacingClient { client, broadcasts: seed == 0 }, Rng::with_seed(seed));
+    let racing_client = RacingClient { client, broadcasts: seed == 0 };
+    let mut random = Rng::with_seed(seed);
     let entry = |name: u8| path(&format!("/race/{name}"));
     let is_done = |outcome| match outcome {
         Ok(()) => true,
@@ -109,7 +113,9 @@ async fn race(client: Client, seed: u64, record: Arc<History>) {
         Err(error) => panic!("{error}"),
     };
     while record.stopped.run_until_cancelled(sleep(CALL_INTERVAL)).await.is_some() {
-        let (began, name, mark) = (Instant::now(), random.u8(..NAMES), random.u16(..0o1000));
+        let began = Instant::now();
+        let name = random.u8(..NAMES);
+        let mark = random.u16(..0o1000);
         let step = match random.u8(..4) {
             0 => {
                 racing_client.call(Mkdir { path: entry(name), parents: true, mode: Some(mark) }).await.unwrap();
@@ -131,17 +137,20 @@ async fn race(client: Client, seed: u64, record: Arc<History>) {
     }
 }
 
-/// Keeps asking one NameNode, without waiting for its answers. So one that has been deposed gets every chance to
-/// answer from what it remembers.
+/// Keeps listing on one NameNode without waiting for replies, so that a deposed leader gets every chance to serve a
+/// stale read.
 async fn poll_one_namenode(client: Client, namenode: Url, record: Arc<History>) {
     let mut asking = JoinSet::new();
     while record.stopped.run_until_cancelled(sleep(3 * CALL_INTERVAL)).await.is_some() {
-        let (http, namenode, record) = (client.http().clone(), namenode.clone(), record.clone());
+        let http = client.http().clone();
+        let namenode = namenode.clone();
+        let record = record.clone();
         while asking.try_join_next().is_some() {}
         // Each holds a connection, of which a process may have only so many.
         if asking.len() < 50 {
             asking.spawn(async move {
-                let (began, call) = (Instant::now(), List { path: path("/race"), after: None });
+                let began = Instant::now();
+                let call = List { path: path("/race"), after: None };
                 if let Ok(listing) = http.call(&namenode, &http.caller(USER), &call).await {
                     record.add(began, listed(listing));
                 }
@@ -161,7 +170,9 @@ async fn write_files(client: Client, record: Arc<History>) {
 
 #[test]
 fn calls_are_linearizable_and_no_file_is_lost_under_leader_faults() {
-    let (mut group, record, mut clients) = (Group::start(), Arc::<History>::default(), JoinSet::new());
+    let mut group = Group::start();
+    let record = Arc::<History>::default();
+    let mut clients = JoinSet::new();
     block_on(async {
         group.client().mkdir(&path("/race"), false).await.unwrap();
         (0..RACING_CLIENTS).for_each(|seed| drop(clients.spawn(race(group.client(), seed, record.clone()))));
@@ -193,7 +204,8 @@ fn calls_are_linearizable_and_no_file_is_lost_under_leader_faults() {
     if let Err(events) = history::check(record.events.lock().unwrap().clone()) {
         panic!("no order of the calls explains their answers, from about here on: {events:#?}");
     }
-    let (client, files) = (group.client(), record.files.lock().unwrap().clone());
+    let client = group.client();
+    let files = record.files.lock().unwrap().clone();
     for (number, file) in files.iter().enumerate() {
         assert!(block_on(load(&client, file)) == random_bytes(1000 + number), "{file} differs");
     }
@@ -211,12 +223,13 @@ fn a_deposed_leader_deletes_nothing() {
     // Its DataNodes and clients still reach it, and it takes the delete into its log.
     let (deposed, id) = group.leader();
     group.isolate((deposed, id));
-    let (http, delete) = (client.http(), Delete { path: kept.clone(), recursive: false });
+    let http = client.http();
+    let delete = Delete { path: kept.clone(), recursive: false };
     assert_eq!(block_on(http.call(&group.urls[deposed], &http.caller(USER), &delete)), Err(Error::NotLeader));
     block_on(client.mkdir(&path("/later"), false)).unwrap();
     group.heal();
 
-    // Back in office, it has every chance to act on what it once believed.
+    // As leader again, it gets every chance to act on its stale state.
     wait_until("it leads again", || block_on(client.hand_over(dfs_client::NameNodeId(id))).is_ok());
     block_on(client.delete(&dropped, false)).unwrap();
     wait_until("a later delete has been carried out", || group.replicas(dropped_block) == 0);

@@ -15,7 +15,7 @@ use super::proxy::{self, Isolated};
 use crate::command::{Running, USER, dfs};
 use crate::wait::{block_on, wait_for, wait_until};
 
-/// A port that stays ours while the process that listens on it comes and goes.
+/// A port that stays reserved across restarts of the process that listens on it.
 pub(super) struct Port(TcpSocket);
 
 impl Port {
@@ -57,8 +57,10 @@ pub(super) struct Group {
 
 impl Group {
     pub(super) fn start() -> Self {
-        let (ports, isolated) = ([(); 3].map(|()| Port::reserve()), watch::Sender::default());
-        let (mut urls, mut proxies) = (Vec::new(), JoinSet::new());
+        let ports = [(); 3].map(|()| Port::reserve());
+        let isolated = watch::Sender::default();
+        let mut urls = Vec::new();
+        let mut proxies = JoinSet::new();
         for port in &ports {
             block_on(async {
                 let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -66,7 +68,9 @@ impl Group {
                 proxies.spawn(proxy::serve(listener, port.address(), isolated.subscribe()));
             });
         }
-        let (namenodes, datanodes, root) = (Vec::new(), Vec::new(), TempDir::new().unwrap());
+        let namenodes = Vec::new();
+        let datanodes = Vec::new();
+        let root = TempDir::new().unwrap();
         let mut group = Self { urls, namenodes, datanodes, ports, isolated, _proxies: proxies, root };
         group.namenodes = (0..3).map(|index| group.namenode(index)).collect();
         let words = format!("datanode --namenode {} --listen 127.0.0.1:0 --data-listen 127.0.0.1:0", group.addresses());
@@ -84,7 +88,8 @@ impl Group {
     }
 
     fn namenode(&self, index: usize) -> Running {
-        let (peers, listen) = (self.addresses(), self.ports[index].address());
+        let peers = self.addresses();
+        let listen = self.ports[index].address();
         let words = format!("namenode --init --peers {peers} --listen {listen} --rpc-listen 127.0.0.1:0");
         serve(&words, self.root.path().join(format!("namenode-{index}")))
     }

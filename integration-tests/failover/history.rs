@@ -1,6 +1,5 @@
-//! Whether concurrent calls on one directory are linearizable: whether some order of them, in which none comes before
-//! a call that had ended when it began, gives the answers that were seen. It is Wing and Gong's search, with a memory
-//! of the positions that it has been in.
+//! A linearizability checker for calls on one directory: it looks for an order of the calls that respects real time and
+//! explains their results. This is Wing and Gong's search, with memoization of visited positions.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::{Duration, Instant};
@@ -36,7 +35,7 @@ pub(super) struct Event {
 }
 
 impl Step {
-    /// The entries afterwards, unless the answer cannot have come from these.
+    /// The entries after this step, or `None` if its result is impossible with these entries.
     fn after(&self, mut entries: Entries) -> Option<Entries> {
         let agrees = match *self {
             Self::Make { name, mark } => {
@@ -55,7 +54,7 @@ impl Step {
     }
 }
 
-/// Every event before `next` has been put in order, and so have those in `beyond`.
+/// A state of the search. Every event before `next` is linearized, and so are those in `beyond`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Position {
     next: usize,
@@ -65,7 +64,8 @@ struct Position {
 
 impl Position {
     fn with(&self, index: usize, entries: Entries) -> Self {
-        let (mut next, mut beyond) = (self.next, self.beyond.clone());
+        let mut next = self.next;
+        let mut beyond = self.beyond.clone();
         beyond.insert(index);
         while beyond.remove(&next) {
             next += 1;
@@ -74,7 +74,8 @@ impl Position {
     }
 
     fn moves(&self, events: &[Event]) -> Vec<Self> {
-        let (mut moves, mut first_end) = (Vec::new(), events[self.next].ended);
+        let mut moves = Vec::new();
+        let mut first_end = events[self.next].ended;
         for (index, event) in events.iter().enumerate().skip(self.next) {
             if event.began > first_end {
                 break;
@@ -82,7 +83,7 @@ impl Position {
             if !self.beyond.contains(&index) {
                 first_end = first_end.min(event.ended);
                 match event.step.after(self.entries.clone()) {
-                    // A listing changes nothing, so one that fits can never do better by waiting.
+                    // A listing changes nothing, so linearizing one as soon as it fits loses no solution.
                     Some(entries) if matches!(event.step, Step::List(_)) => return vec![self.with(index, entries)],
                     after => moves.extend(after.map(|entries| self.with(index, entries))),
                 }
@@ -95,7 +96,9 @@ impl Position {
 /// Fails with the events around the furthest point that any order reaches. The directory starts empty.
 pub(super) fn check(mut events: Vec<Event>) -> Result<(), Vec<Event>> {
     events.sort_by_key(|event| event.began);
-    let (mut open, mut seen, mut furthest) = (vec![Position::default()], HashSet::new(), 0);
+    let mut open = vec![Position::default()];
+    let mut seen = HashSet::new();
+    let mut furthest = 0;
     while let Some(position) = open.pop() {
         if position.next == events.len() {
             return Ok(());
@@ -114,8 +117,8 @@ fn the_checker_rejects_a_stale_read_a_lost_write_and_a_duplicated_write() {
         check(steps.iter().cloned().map(|(from, to, step)| Event { began: at(from), ended: at(to), step }).collect())
             .is_ok()
     };
-    let (make, list) =
-        ((0, 2, Step::Make { name: 1, mark: 7 }), |all: &[(u8, u16)]| Step::List(all.iter().copied().collect()));
+    let make = (0, 2, Step::Make { name: 1, mark: 7 });
+    let list = |all: &[(u8, u16)]| Step::List(all.iter().copied().collect());
     assert!(accepts(&[make.clone(), (1, 4, list(&[]))]));
     assert!(accepts(&[make.clone(), (1, 4, list(&[(1, 7)]))]));
     assert!(!accepts(&[make.clone(), (3, 4, list(&[]))]));

@@ -14,14 +14,16 @@ use crate::wait::{block_on, wait_for, wait_until};
 fn a_writer_a_job_and_a_retried_call_outlive_the_leader() {
     let mut cluster = Cluster::start_with(&["--namenodes", "3", "--datanodes", "1"]);
     assert_eq!(cluster.manifest.hdfs.matches("hdfs://127.0.0.1:").count(), 3);
-    let (client, bytes) = (cluster.client(), random_bytes(3000));
+    let client = cluster.client();
+    let bytes = random_bytes(3000);
     let options = CreateOptions::default().block_size(1024).replication(1);
     let mut writer = block_on(client.create(&"/open".parse().unwrap(), options)).unwrap();
     block_on(writer.write(bytes[..1500].to_vec().into())).and_then(|()| block_on(writer.hsync())).unwrap();
     let mut job = cluster.stalled_job().spawn();
     wait_until("the task runs", || cluster.local("started").exists());
     cluster.typed("mkdir /twice").ok();
-    let (caller, delete) = (client.http().caller(USER), Delete { path: "/twice".parse().unwrap(), recursive: false });
+    let caller = client.http().caller(USER);
+    let delete = Delete { path: "/twice".parse().unwrap(), recursive: false };
     let delete = || wait_for("the delete is answered", || block_on(client.attempt(&caller, &delete)).ok());
     delete();
     cluster.typed("mkdir /twice").ok();
@@ -46,7 +48,8 @@ fn a_writer_a_job_and_a_retried_call_outlive_the_leader() {
 #[test]
 fn a_follower_forwards_requests_and_a_minority_serves_nothing() {
     let mut cluster = Cluster::start_with(&["--namenodes", "3", "--datanodes", "1"]);
-    let (leader, all) = (cluster.leader(), cluster.processes("namenode"));
+    let leader = cluster.leader();
+    let all = cluster.processes("namenode");
     let follower = all.iter().find(|process| process.name != leader).unwrap();
     let at = |route: &str| format!("{}{route}", follower.url());
     // On a busy machine, an election may get in the way of any one request.
@@ -70,7 +73,8 @@ fn a_follower_forwards_requests_and_a_minority_serves_nothing() {
     let listed = cluster.typed("admin namenodes").run();
     assert_eq!(listed.text().matches("unreachable").count(), 2);
     assert!(listed.stderr.contains("serves again once 2 do"), "{}", listed.stderr);
-    let (client, url) = (cluster.client(), follower.url().parse::<Url>().unwrap());
+    let client = cluster.client();
+    let url = follower.url().parse::<Url>().unwrap();
     let delete = Delete { path: "/f".parse().unwrap(), recursive: false };
     assert_eq!(block_on(client.http().call(&url, &client.http().caller(USER), &delete)), Err(Error::NotLeader));
 }

@@ -23,7 +23,7 @@ pub(super) struct Shell {
 
 impl Shell {
     pub(super) fn typed(&self, line: &str) -> Dfs {
-        // However busy the machine is, a restart must not outlast a command's patience.
+        // A long timeout, so that a restart does not outlast it on a busy machine.
         let patient = [("DFS_NAMENODE", self.namenodes.as_str()), ("DFS_SERVER_TIMEOUT", "2m")];
         dfs(&shlex::split(line).unwrap()).envs(&patient).current_dir(&self.dir)
     }
@@ -32,8 +32,10 @@ impl Shell {
 impl Load {
     pub(super) fn start(cluster: &Cluster, round: impl Fn(&Shell, usize) + Send + 'static) -> Self {
         let shell = Shell { namenodes: cluster.url().to_owned(), dir: cluster.local("") };
-        let (rounds, stopped) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
-        let (done, stop) = (rounds.clone(), stopped.clone());
+        let rounds = Arc::<AtomicUsize>::default();
+        let stopped = Arc::<AtomicBool>::default();
+        let done = rounds.clone();
+        let stop = stopped.clone();
         let thread = thread::spawn(move || {
             while !stop.load(Relaxed) {
                 round(&shell, done.load(Relaxed));
@@ -63,7 +65,7 @@ impl Load {
         });
     }
 
-    /// Gives the number of rounds.
+    /// Stops the load, and returns the number of rounds.
     pub(super) fn stop(mut self) -> usize {
         self.stopped.store(true, Relaxed);
         self.thread.take().unwrap().join().expect("a command failed");

@@ -10,7 +10,8 @@ use crate::wait::wait_until;
 #[test]
 fn one_namenode_grows_to_three_and_then_leaves_without_failing_a_call() {
     let mut cluster = Cluster::start_with(&["--datanodes", "1"]);
-    let (first, ports) = (cluster.url().to_owned(), [Port::reserve(), Port::reserve()]);
+    let first = cluster.url().to_owned();
+    let ports = [Port::reserve(), Port::reserve()];
     let [second, third] = ports.each_ref().map(Port::address);
     let dir = cluster.dir();
     let start_namenode = |address: std::net::SocketAddr| {
@@ -19,7 +20,8 @@ fn one_namenode_grows_to_three_and_then_leaves_without_failing_a_call() {
         serve(&words, dir.join(address.port().to_string()))
     };
     let load = Load::of_files(&cluster, 1);
-    let (_second, third_process) = (start_namenode(second), start_namenode(third));
+    let _second = start_namenode(second);
+    let third_process = start_namenode(third);
     wait_until("it says what to do", || third_process.stderr().contains(&format!("dfs admin namenodes add {third}")));
     cluster.typed(&format!("admin namenodes add {second}")).user("bob").fails_with(&["only a superuser"]);
     cluster.typed(&format!("admin namenodes remove {first}")).fails_with(&["the last NameNode"]);

@@ -32,7 +32,8 @@ impl Cluster {
     /// `dfs job run` of a copy of `/in` to `/out`, whose task writes `started` and then waits for `go`.
     fn stalled_job(&self) -> Dfs {
         self.put("/in", "line\n", &[]);
-        let (started, go) = (self.local("started"), self.local("go"));
+        let started = self.local("started");
+        let go = self.local("go");
         let script =
             format!("touch '{}'; until [ -e '{}' ]; do sleep 0.05; done; cat", started.display(), go.display());
         let spec = serde_json::json!({"input": "/in", "map": {"run": script}, "output": "/out"});

@@ -1,6 +1,6 @@
 //! A TCP proxy in front of a NameNode, which can cut it off from the other NameNodes but not from its clients.
 //!
-//! Like a real partition, it refuses nothing. Bytes are held, and arrive late once it has healed.
+//! Like a real partition, it resets no connection. Bytes are held back, and arrive once the partition heals.
 
 use std::io;
 use std::net::SocketAddr;
@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-/// NameNodes call each other as `namenode-ID`, which stands this near the start of a connection.
+/// NameNodes call each other as the user `namenode-ID`, which appears in a connection's first `HEAD_BYTES`.
 const CALLER: &str = r#""user":"namenode-"#;
 const HEAD_BYTES: usize = 1024;
 

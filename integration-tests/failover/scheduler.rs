@@ -20,7 +20,8 @@ fn a_standby_finishes_the_jobs_of_a_hung_scheduler_which_then_changes_nothing() 
         let spec = b"{input: /in, map: SELECT line FROM input, output: /keyed}";
         http::request("POST", &format!("{}/api/v1/jobs?key=once", cluster.url()), &[], spec).json()["id"].clone()
     };
-    let (keyed, old) = (submit(), cluster.process("scheduler"));
+    let keyed = submit();
+    let old = cluster.process("scheduler");
     let scheduler = || cluster.get("/api/v1/cluster")["scheduler"].clone();
     assert_eq!(scheduler(), format!("{}/", old.url()));
 

@@ -1,4 +1,4 @@
-//! Taking DataNodes out of service, and putting them back.
+//! Decommissioning, maintenance and recommissioning.
 
 use dfs_client::CreateOptions;
 
@@ -107,7 +107,7 @@ fn a_wrong_name_a_wrong_duration_or_a_wrong_user_changes_nothing() {
     assert_eq!(fs::read_dir(cluster.local("")).unwrap().count(), 0);
 }
 
-/// A command that waits tells how it is going before it fails.
+/// Checks only the last line, because a waiting command prints its progress before it fails.
 #[track_caller]
 fn assert_gives_up(command: Dfs, words: &[&str]) {
     let Outcome { code, stderr, .. } = command.run();

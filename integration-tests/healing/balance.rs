@@ -1,4 +1,4 @@
-//! Evening out the DataNodes.
+//! The balancer.
 
 use super::*;
 

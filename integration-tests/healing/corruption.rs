@@ -1,4 +1,4 @@
-//! Replicas that rot, shrink or vanish behind a DataNode's back.
+//! Replicas that are corrupted, truncated or deleted without their DataNode's knowledge.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Lost and damaged replicas are made again, and the operator's commands lose nothing.
+//! Lost and corrupt replicas are re-replicated, and the admin commands lose no data.
 
 mod admin_state;
 mod backup;
@@ -15,11 +15,11 @@ use serde_json::Value;
 use crate::cluster::{Cluster, random_bytes};
 use crate::wait::wait_until;
 
-/// Of the file that [`put_sample`] stores.
+/// The number of blocks in the file that [`put_sample`] stores.
 const BLOCKS: usize = 12;
 const LENGTH: usize = BLOCKS * 4096;
 
-/// Deaths are noticed soon, and yet a busy machine does not cause one.
+/// `--dead-after` is short enough to keep tests quick, and long enough for a busy machine.
 fn cluster_of(datanodes: usize) -> Cluster {
     Cluster::start_with(&["--datanodes", &datanodes.to_string(), "--dead-after", "3s"])
 }
@@ -42,9 +42,10 @@ fn report(cluster: &Cluster) -> Value {
     cluster.dfs(&["admin", "report", "--json"]).json()
 }
 
-/// A DataNode's line of the report for people.
+/// A DataNode's line in the text form of `dfs admin report`.
 fn report_line(cluster: &Cluster, name: &str) -> String {
-    let (report, start) = (cluster.dfs(&["admin", "report"]).ok(), address(cluster, name) + " ");
+    let report = cluster.dfs(&["admin", "report"]).ok();
+    let start = address(cluster, name) + " ";
     report.lines().find(|line| line.starts_with(&start)).expect(&report).to_owned()
 }
 
@@ -56,7 +57,7 @@ fn replicas_on(cluster: &Cluster, name: &str) -> usize {
     cluster.process(name).replicas().len()
 }
 
-/// Judges by the disks: each block of the sample lies on `copies` of these nodes, and they hold nothing else.
+/// Waits until, on disk, each block of the sample is on `copies` of these nodes, and they hold nothing else.
 #[track_caller]
 fn wait_for_replicas(cluster: &Cluster, names: &[&str], copies: usize) {
     let mut expected: Vec<_> =

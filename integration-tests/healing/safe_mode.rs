@@ -1,4 +1,4 @@
-//! Safe mode, by the operator's wish and at start-up.
+//! Manual safe mode, and safe mode at start-up.
 
 use super::*;
 

@@ -18,7 +18,7 @@ sql: SELECT a.n FROM input a JOIN (SELECT n FROM input GROUP BY n) b ON a.n = b.
 reducers: 6
 ";
 
-/// Each attempt deals its rows out differently. Mixing reducers that saw different attempts would lose or repeat rows.
+/// Each attempt partitions its rows differently. Mixing reducers that saw different attempts would lose or repeat rows.
 const RANDOM_PARTITIONING: &str = r#"
 input: /in
 map: {run: "awk -v seed=$$ 'BEGIN { srand(seed) } { print int(rand() * 1000) \"\\t\" $0 }'"}

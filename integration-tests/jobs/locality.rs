@@ -32,7 +32,7 @@ fn with_one_replica_on_five_nodes_tasks_are_data_local() {
     assert_eq!(served, local + remote);
     assert!(served >= text.len() as u64 && local * 100 >= served * 88, "{report}");
 
-    // The report's idea of local is checked against where the attempts ran and where `explain` put their splits.
+    // Check the locality counter against where the attempts ran and where `explain` put their splits.
     let address =
         |id: &Value| nodes.iter().find(|node| node["id"] == *id).map(|node| format!("127.0.0.1:{}", node["data_port"]));
     let attempts = cluster.get(&format!("/api/v1/jobs/{}/attempts", report["id"].as_str().unwrap()));

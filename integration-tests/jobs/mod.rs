@@ -61,7 +61,7 @@ fn sorted(mut rows: Vec<String>) -> Vec<String> {
     rows
 }
 
-/// Text in which each of the words `w0` to `w19` stands `times` times, and what counting them gives.
+/// Text in which each of the words `w0` to `w19` occurs `times` times, and its expected word counts.
 fn words(times: usize) -> (String, Vec<String>) {
     let text = (0..20 * times).map(|n| format!("w{}{}", n % 20, if n % 7 == 6 { '\n' } else { ' ' })).collect();
     (text, sorted((0..20).map(|n| format!("w{n}\t{times}")).collect()))

@@ -8,13 +8,13 @@ use crate::cluster::Cluster;
 use crate::command::USER;
 use crate::wait::block_on;
 
-/// The user, the operation, the path that it ends at, and the error or else the outcome.
+/// The user, the operation, the final path, and the error or else the outcome.
 fn summarize(line: &Value) -> String {
     let first = |keys: &[&str]| keys.iter().find_map(|key| line[key].as_str()).unwrap_or("-");
     [first(&["user"]), first(&["op"]), first(&["to", "path"]), first(&["error", "outcome"])].join(" ")
 }
 
-/// The outlines of the lines that `changes` adds, less those of the servers themselves and of drafts.
+/// Summaries of the audit lines that `changes` adds, except those of the servers themselves and of temporary files.
 fn audited(cluster: &Cluster, changes: impl FnOnce()) -> Vec<String> {
     let before = cluster.audit_log().len() + 1;
     changes();

@@ -17,7 +17,7 @@ fn scrape(cluster: &Cluster, process: &str) -> String {
     String::from_utf8(response.body).unwrap()
 }
 
-/// By series, labels and all.
+/// The samples, keyed by metric name and labels.
 fn samples(cluster: &Cluster, process: &str) -> BTreeMap<String, f64> {
     let text = scrape(cluster, process);
     let samples = text.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap());

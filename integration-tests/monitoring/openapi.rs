@@ -26,7 +26,8 @@ impl Contract {
         }
     }
 
-    /// Makes a request such as `get /jobs/{id}?wait=1s`, with `captures` in its braces, and holds it to the document.
+    /// Makes a request such as `get /jobs/{id}?wait=1s`, with `captures` in its braces, and checks it against the
+    /// document.
     #[track_caller]
     fn call(&mut self, request: &str, captures: &[&str], body: &str, status: u16) -> Response {
         let (method, target) = request.split_once(' ').unwrap();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// These describe, or refine what other keywords have checked.
+/// Keywords that only annotate, or that refine what other keywords check.
 const UNCHECKED: [&str; 7] = ["description", "default", "format", "title", "minimum", "maximum", "uniqueItems"];
 
 /// Says what is wrong, if anything. Unlike JSON Schema, it refuses a key that an object's schema does not mention.

@@ -1,4 +1,4 @@
-//! What becomes of a file whose writer has gone silent.
+//! Lease expiry and lease recovery.
 
 use std::io::Write;
 use std::process::ChildStdin;

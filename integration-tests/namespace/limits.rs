@@ -1,4 +1,4 @@
-//! The stated limits: what is just within one works, and what is past it is refused in so many words.
+//! The documented limits: a value at the limit works, and one past it is refused with a message that names the limit.
 
 use super::cluster;
 use crate::command::USER;

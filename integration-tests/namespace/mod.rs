@@ -1,4 +1,4 @@
-//! The rules of the namespace, as its users meet them.
+//! Permissions, quotas, leases, limits and the trash, as users see them.
 
 mod leases;
 mod limits;
@@ -16,7 +16,7 @@ fn cluster(env: &[(&str, &str)]) -> Cluster {
 }
 
 impl Cluster {
-    /// A command that `user` types. What it reads from standard input is the user's name.
+    /// A command that runs as `user`, with the user's name on standard input.
     fn as_user(&self, user: &str, line: &str) -> Dfs {
         self.dfs(&line.split(' ').collect::<Vec<_>>()).user(user).stdin(user)
     }
@@ -28,7 +28,7 @@ impl Cluster {
         }
     }
 
-    /// Each line must fail with its words, and all of them together must change nothing.
+    /// Each command must fail with its message, and together they must change nothing.
     #[track_caller]
     fn assert_denied(&self, user: &str, lines: &[(&str, &str)]) {
         let outline = || {

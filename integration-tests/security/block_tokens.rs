@@ -1,4 +1,4 @@
-//! Block tokens at work: through repair, expiry and a new secret.
+//! Block tokens across pipeline recovery, expiry and rotation of the secret.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -31,7 +31,7 @@ fn read_to_end(reader: &mut FileReader) -> dfs_client::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Until every token that has been given out so far has expired.
+/// Waits until every token issued so far has expired.
 fn wait_for_token_expiry(cluster: &Cluster, name: &str) {
     let LocatedBlock { pool, block, token, .. } = locate(&cluster.client(), name).1.remove(0);
     let grant = token.verify(&Secret::open(&cluster.secret_file()).unwrap()).unwrap();
@@ -100,7 +100,7 @@ fn a_reader_and_a_writer_outlast_the_secret_that_signed_their_tokens() {
     let mut writer = block_on(client.create(&path("/g"), CreateOptions::default().block_size(4096))).unwrap();
     block_on(writer.write(data[..1000].to_vec().into())).and_then(|()| block_on(writer.hflush())).unwrap();
 
-    // A server that lags behind must still be understood, so the old secret goes only once none signs with it.
+    // A server that has not switched yet must still be accepted, so remove the old secret only once none signs with it.
     let old = current.with_extension("old");
     fs::hard_link(&current, &old).and_then(|()| fs::rename(&new, &current)).unwrap();
     let switched = std::time::Instant::now();

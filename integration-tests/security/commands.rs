@@ -1,4 +1,5 @@
-//! What keeps commands from the secret and the blocks, as far as it shows without root. `command-account` has the rest.
+//! The isolation of commands from the secret and the blocks, as far as it can be tested without root. `command-account`
+//! tests the rest.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,4 @@
-//! What an eavesdropper hears on the data port of a cluster with TLS.
+//! What is visible on the wire at the data port of a cluster with TLS.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
@@ -20,7 +20,7 @@ use crate::wait::{DEADLINE, block_on};
 
 type Captured = Arc<Mutex<Vec<u8>>>;
 
-/// A proxy in front of a data port, which keeps all that passes.
+/// A proxy in front of a data port, which records all traffic.
 struct CapturingProxy {
     /// The DataNode, as it is reached through the proxy.
     node: DataNodeInfo,

@@ -1,4 +1,4 @@
-//! On a secured cluster a job has its submitter's rights, and is nobody else's business.
+//! On a secured cluster, a job has its submitter's rights, and other users cannot see it.
 
 use serde_json::{Value, json};
 

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::cluster::{Cluster, Transport};
 use crate::http;
 
-/// Every token begins so, the ones that servers sign for each other too.
+/// The prefix of every token, including those that servers sign for each other.
 const ANY_TOKEN: &str = "dfs1.ey";
 const JOB: &str = "
 input: words

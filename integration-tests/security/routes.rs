@@ -135,7 +135,7 @@ fn every_route_refuses_every_wrong_token() {
     assert!(!cluster.log().contains("dfs1."), "a token is in the log");
 }
 
-/// A route comes into being in one of four ways, and each is asked for its own list.
+/// Routes are defined in four ways, and each is checked against its own list.
 #[test]
 fn no_route_is_missing_from_the_table() {
     let (cluster, table) = (Cluster::start_with(&["--datanodes", "1"]), routes(TABLE));

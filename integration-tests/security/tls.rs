@@ -16,7 +16,7 @@ fn a_group_serves_files_and_jobs_over_tls_alone_and_outlives_its_leader() {
         let plain = http::get(&health.replace("https:", "http:"));
         assert!(plain.status == 403 && plain.json()["message"].as_str().unwrap().contains("only TLS"), "{health}");
     }
-    // The followers pass this on, with the token.
+    // The followers forward this, with the token.
     for namenode in cluster.url().split(',') {
         let first = http::get_with(&ann, &format!("{namenode}/webhdfs/v1/user/ann/words?op=OPEN"));
         assert!(first.header("location").starts_with("https://"));
@@ -37,7 +37,7 @@ fn a_client_talks_only_to_a_server_that_its_ca_signed() {
     cluster.dfs(&["ls", "/", "--namenode", &by_another_name]).fails_with(&["certificate", "localhost"]);
     let without_tls = cluster.url().replace("https:", "http:");
     dfs(&["ls", "/", "--namenode", &without_tls]).fails_with(&["only TLS", "--tls-ca"]);
-    // An authority turns TLS on, however the address is written.
+    // Giving a CA turns TLS on, whatever the address's scheme.
     cluster.dfs(&["ls", "/", "--namenode", &without_tls]).ok();
     cluster.dfs(&["ls", "-fs", &cluster.manifest.hdfs, "/"]).ok();
 }

@@ -1,4 +1,4 @@
-//! Hadoop's names for commands, and its generic options.
+//! Hadoop's command names and generic options.
 
 use super::cluster;
 use crate::http;

@@ -1,4 +1,4 @@
-//! Disks that fill up, fail or rot.
+//! Disks that fill up, fail or corrupt data.
 
 use super::*;
 use crate::cluster::random_bytes;

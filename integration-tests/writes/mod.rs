@@ -47,7 +47,8 @@ fn blocks(cluster: &Cluster, name: &str) -> Vec<LocatedBlock> {
 
 /// The DataNodes of a file's last block. If it is being written, they are in the order of its pipeline.
 fn holders(cluster: &Cluster, name: &str) -> Vec<Process> {
-    let (last, datanodes) = (blocks(cluster, name).pop().unwrap(), cluster.processes("datanode"));
+    let last = blocks(cluster, name).pop().unwrap();
+    let datanodes = cluster.processes("datanode");
     let on_port = |port| datanodes.iter().find(|node| node.url().ends_with(&format!(":{port}"))).unwrap().clone();
     last.locations.iter().map(|node| on_port(node.http_port)).collect()
 }

@@ -1,4 +1,4 @@
-//! Servers that die or freeze in the middle of a write.
+//! Pipeline recovery: servers that die or pause in the middle of a write.
 
 use std::io::Write;
 use std::thread;

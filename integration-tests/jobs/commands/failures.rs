@@ -11,7 +11,7 @@ use crate::jobs::counter;
 use crate::wait::{wait_for, wait_until};
 
 impl Cluster {
-    /// A script that makes files, starts a process that ignores polite signals, and then runs `rest`.
+    /// A script that leaves files behind, starts a process that ignores HUP, INT and TERM, and then runs `rest`.
     fn leaky_script(&self, rest: &str) -> String {
         let leak = r#"mkdir d; touch d/f "$TMPDIR/t"; chmod 500 d; (trap '' HUP INT TERM; exec sleep 300) &"#;
         format!("{leak} echo started >&2; echo $$ $! >> '{}'; {rest}", self.local("pids").display())

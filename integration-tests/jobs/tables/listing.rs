@@ -1,4 +1,4 @@
-//! Which files a source's paths stand for.
+//! Which files a source's paths match.
 
 use crate::cluster::Cluster;
 
