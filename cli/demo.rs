@@ -55,18 +55,18 @@ async fn tour(cluster: &mut LocalCluster, dir: &Path) -> anyhow::Result<()> {
         "Started a NameNode at {namenode}, a scheduler, and three DataNodes with a worker beside each."
     ))?;
     let client = crate::connection::client_for(namenode, &Default::default())?;
-    let tour = Demo { nodes: node_names(cluster, &client).await?, client };
+    let demo = Demo { nodes: node_names(cluster, &client).await?, client };
     heading(&format!("Storing files in blocks of {BLOCK_SIZE} bytes, {REPLICATION} replicas of each"))?;
     for (path, text) in DATA {
-        tour.store(&path.parse()?, text).await?;
+        demo.store(&path.parse()?, text).await?;
     }
     std::fs::write(dir.join("products.csv"), PRODUCTS).context("cannot write the sample data")?;
     for (title, spec) in JOBS {
         heading(title)?;
         spec.lines().try_for_each(|line| print(format_args!("    {line}")))?;
         print("")?;
-        let submitted = tour.client.submit_job(&parse_specs(spec)?[0], dir).await?;
-        tour.show(&follow(&tour.client, &submitted.id).await?).await?;
+        let submitted = demo.client.submit_job(&parse_specs(spec)?[0], dir).await?;
+        demo.show(&follow(&demo.client, &submitted.id).await?).await?;
     }
     Ok(())
 }

@@ -27,8 +27,11 @@ pub(crate) fn report(job: &JobReport) -> Result<(), StdoutError> {
     }
     let (local, rack, remote) = (counters.data_local_tasks, counters.rack_local_tasks, counters.remote_tasks);
     line("locality", format!("{local} beside their data, {rack} in its rack, {remote} elsewhere"))?;
-    let (near, far) = (BinaryBytes(counters.local_bytes_read), BinaryBytes(counters.remote_bytes_read));
-    line("read", format!("{}, {near} local and {far} remote", pluralize(counters.input_records, "record")))?;
+    let (local_bytes, remote_bytes) = (BinaryBytes(counters.local_bytes_read), BinaryBytes(counters.remote_bytes_read));
+    line(
+        "read",
+        format!("{}, {local_bytes} local and {remote_bytes} remote", pluralize(counters.input_records, "record")),
+    )?;
     if counters.cache_downloads + counters.cache_hits > 0 {
         line(
             "cache",

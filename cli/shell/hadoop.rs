@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn hadoop_style_arguments_are_normalized() {
-        for (argument, meant) in [
+        for (argument, expected) in [
             ("-put a b", "put a b"),
             ("dfs -rm -r -skipTrash a -- -skipTrash", "rm -r --skipTrash a -- -skipTrash"),
             ("fs -D a=b -Dc=d -fs URL -copyFromLocal a", "copyFromLocal -D a=b -Dc=d --fs URL a"),
@@ -186,7 +186,7 @@ mod tests {
             ("-bogus", "-bogus"),
         ] {
             let line = normalize_args(["program"].into_iter().chain(argument.split(' ')).map(OsString::from));
-            assert_eq!(line[1..].join(" ".as_ref()), meant);
+            assert_eq!(line[1..].join(" ".as_ref()), expected);
         }
     }
 }

@@ -184,7 +184,7 @@ pub(crate) struct Shell {
 impl Shell {
     /// Prints one operand's error and returns `None`, so that the command can go on to the next operand and exit 1 at
     /// the end. An error that every operand would hit is returned instead.
-    fn report_error<T>(&self, outcome: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<Option<T>> {
+    fn ok_or_report<T>(&self, outcome: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<Option<T>> {
         let error = match outcome {
             Ok(value) => return Ok(Some(value)),
             Err(error) => error.into(),

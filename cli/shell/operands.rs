@@ -74,7 +74,7 @@ impl Shell {
                 Ok(found) if found.is_empty() => Err(self.no_match_error(glob).await),
                 found => found,
             };
-            operands.extend(self.report_error(found)?.into_iter().flatten());
+            operands.extend(self.ok_or_report(found)?.into_iter().flatten());
         }
         Ok(operands)
     }

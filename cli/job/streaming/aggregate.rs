@@ -66,6 +66,7 @@ fn histogram(values: impl Iterator<Item = String>) -> anyhow::Result<String> {
         *total = total.wrapping_add(parse_long(count)?);
     }
     let mut counts: Vec<i64> = counts.into_values().collect();
+    assert!(!counts.is_empty(), "a key has at least one value");
     counts.sort_unstable();
     let number = counts.len();
     let mean_of =

@@ -67,7 +67,7 @@ impl FileCommand for Getfattr {
                 Ok((client.xattrs(&entry.path, names).await?, entry.path))
             });
             while let Some(outcome) = outcomes.next().await {
-                let Some((xattrs, path)) = shell.report_error(outcome)? else { continue };
+                let Some((xattrs, path)) = shell.ok_or_report(outcome)? else { continue };
                 if self.json {
                     let entry = |xattr: &Xattr| (xattr.name.to_string(), self.encoding.encode(&xattr.value).into());
                     rows.push(Row { path, xattrs: xattrs.iter().map(entry).collect() });

@@ -38,7 +38,7 @@ impl Targets {
         for operand in shell.expand(&self.paths).await? {
             let mut outcomes = change_tree(&shell.client, operand.status, self.recursive, |entry| change(entry));
             while let Some(outcome) = outcomes.next().await {
-                shell.report_error(outcome)?;
+                shell.ok_or_report(outcome)?;
             }
         }
         Ok(())

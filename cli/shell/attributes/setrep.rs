@@ -37,7 +37,7 @@ impl FileCommand for Setrep {
         for Operand { status, style } in shell.expand(&self.paths).await? {
             let mut outcomes = change_tree(&shell.client, status, true, |entry| self.set(shell, entry));
             while let Some(outcome) = outcomes.next().await {
-                let Some(status) = shell.report_error(outcome)?.flatten() else { continue };
+                let Some(status) = shell.ok_or_report(outcome)?.flatten() else { continue };
                 let file = Operand { status, style: style.clone() };
                 print_change(format_args!("Replication {} set: {}", self.replication, file.display_path()))?;
                 if self.wait {

@@ -31,10 +31,9 @@ impl FileCommand for Touch {
         let modified = (self.modified || !self.accessed).then_some(time);
         let accessed = (self.accessed || !self.modified).then_some(time);
         for argument in &self.paths {
-            for entry in
-                shell.report_error(find_or_create(shell, argument, !self.no_create).await)?.into_iter().flatten()
-            {
-                shell.report_error(shell.client.set_times(&entry.path, modified, accessed).await)?;
+            let entries = shell.ok_or_report(find_or_create(shell, argument, !self.no_create).await)?;
+            for entry in entries.unwrap_or_default() {
+                shell.ok_or_report(shell.client.set_times(&entry.path, modified, accessed).await)?;
             }
         }
         Ok(())
@@ -51,8 +50,9 @@ pub(crate) struct Touchz {
 impl FileCommand for Touchz {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for argument in &self.paths {
-            for entry in shell.report_error(find_or_create(shell, argument, true).await)?.into_iter().flatten() {
-                shell.report_error(touch_if_empty(shell, entry).await)?;
+            let entries = shell.ok_or_report(find_or_create(shell, argument, true).await)?;
+            for entry in entries.unwrap_or_default() {
+                shell.ok_or_report(touch_if_empty(shell, entry).await)?;
             }
         }
         Ok(())
@@ -67,9 +67,9 @@ async fn touch_if_empty(shell: &Shell, entry: FileStatus) -> anyhow::Result<()> 
 }
 
 /// A glob that matches nothing is an error, not the name of a file to create.
-async fn find_or_create(shell: &Shell, argument: &str, make: bool) -> anyhow::Result<Vec<FileStatus>> {
+async fn find_or_create(shell: &Shell, argument: &str, create: bool) -> anyhow::Result<Vec<FileStatus>> {
     let found = shell.matches(argument).await?;
-    if !found.is_empty() || !make {
+    if !found.is_empty() || !create {
         return Ok(found.into_iter().map(|operand| operand.status).collect());
     }
     ensure!(!argument.contains(['*', '?', '[', '{', '\\']), shell.not_found_error(argument));

@@ -13,7 +13,7 @@ pub(crate) struct Cat {
 impl FileCommand for Cat {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for operand in shell.expand(&self.paths).await? {
-            shell.report_error(
+            shell.ok_or_report(
                 async { copy_to_stdout(shell.reader(operand.status).await?.into_stream()).await }.await,
             )?;
         }

@@ -39,7 +39,7 @@ impl FileCommand for Checksum {
         let mut rows = Vec::new();
         for operand in shell.expand(&self.paths).await? {
             let display_path = printable(&operand.display_path());
-            let Some(row) = shell.report_error(self.compute(shell, operand.status).await)? else { continue };
+            let Some(row) = shell.ok_or_report(self.compute(shell, operand.status).await)? else { continue };
             if self.json {
                 rows.push(row);
             } else {

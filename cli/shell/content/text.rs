@@ -15,7 +15,7 @@ pub(crate) struct Text {
 impl FileCommand for Text {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for operand in shell.expand(&self.paths).await? {
-            shell.report_error(async { copy_to_stdout(as_text(shell.reader(operand.status).await?)).await }.await)?;
+            shell.ok_or_report(async { copy_to_stdout(as_text(shell.reader(operand.status).await?)).await }.await)?;
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ impl FileCommand for Truncate {
         }
         let mut recovering = Vec::new();
         for file in files {
-            match shell.report_error(shell.client.truncate(&file.status.path, self.length).await)? {
+            match shell.ok_or_report(shell.client.truncate(&file.status.path, self.length).await)? {
                 Some(Closure::Closed) => print_change(self.done(&file))?,
                 Some(Closure::Recovering) if self.wait => recovering.push(file),
                 Some(Closure::Recovering) => print_change(format_args!(
@@ -54,7 +54,7 @@ impl FileCommand for Truncate {
             }
         }
         for file in recovering {
-            shell.report_error(self.wait_for(shell, &file).await)?;
+            shell.ok_or_report(self.wait_for(shell, &file).await)?;
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ impl FileCommand for Cp {
         let destination = shell.destination(&self.destination, sources.len().max(self.sources.len())).await?;
         let mut plan = Plan::default();
         for source in sources {
-            shell.report_error(self.add_source(shell, source.status, &destination, &mut plan).await)?;
+            shell.ok_or_report(self.add_source(shell, source.status, &destination, &mut plan).await)?;
         }
         self.upload.run(shell, plan).await
     }
@@ -56,10 +56,10 @@ impl Cp {
         }
         let mut entries = walk(&shell.client, source);
         while let Some(entry) = entries.next().await {
-            let Some(entry) = shell.report_error(entry)? else { continue };
+            let Some(entry) = shell.ok_or_report(entry)? else { continue };
             let target =
                 entry.path.names().skip(from.names().count()).try_fold(root.clone(), |path, name| path.child(name));
-            shell.report_error(target.map(|target| add_entry(plan, entry, target)))?;
+            shell.ok_or_report(target.map(|target| add_entry(plan, entry, target)))?;
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ impl FileCommand for Get {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         let files = self.plan(shell).await?;
         shell.progress.start(Some(files.iter().map(|(file, _)| file.length).sum()));
-        let fetch = |(file, target)| async { shell.report_error(self.fetch(shell, file, target).await).map(drop) };
+        let fetch = |(file, target)| async { shell.ok_or_report(self.fetch(shell, file, target).await).map(drop) };
         let copying = stream::iter(files).map(Ok).try_for_each_concurrent(self.threads.get(), fetch);
         // A signal drops the downloads, which deletes their temporary files.
         StopSignals::catch()?.interrupt(copying).await
@@ -67,7 +67,7 @@ impl Get {
                 );
                 plan_tree(shell, source.status, &root, &mut files).await
             };
-            shell.report_error(planned.await)?;
+            shell.ok_or_report(planned.await)?;
         }
         Ok(files)
     }
@@ -88,7 +88,7 @@ async fn plan_tree(
     let depth = source.path.names().count();
     let mut entries = walk(&shell.client, source);
     while let Some(entry) = entries.next().await {
-        let Some(entry) = shell.report_error(entry)? else { continue };
+        let Some(entry) = shell.ok_or_report(entry)? else { continue };
         let mut target = root.to_owned();
         target.extend(entry.path.names().skip(depth));
         if !entry.is_dir() {

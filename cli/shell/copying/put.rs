@@ -53,12 +53,12 @@ impl Put {
         let mut present = Vec::new();
         for source in sources {
             let metadata = fs::metadata(source).with_context(|| source.display().to_string());
-            present.extend(shell.report_error(metadata)?.map(|metadata| (source, metadata)));
+            present.extend(shell.ok_or_report(metadata)?.map(|metadata| (source, metadata)));
         }
         if !present.is_empty() {
             let destination = shell.destination(argument, sources.len()).await?;
             for (source, metadata) in present {
-                shell.report_error(plan.add_source(shell, source, &metadata, &destination).await)?;
+                shell.ok_or_report(plan.add_source(shell, source, &metadata, &destination).await)?;
             }
         }
         Ok(plan)
@@ -91,7 +91,7 @@ impl Plan {
         for entry in WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name() {
             // walkdir's message already includes its cause, so drop the error chain.
             let entry = entry.map_err(|error| anyhow!("{error}"));
-            shell.report_error(entry.and_then(|entry| self.add_entry(entry, root, target)))?;
+            shell.ok_or_report(entry.and_then(|entry| self.add_entry(entry, root, target)))?;
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ impl TempFile {
         let replaced = existing_target(&target, may_replace).with_context(display_path)?;
         // Create the temporary file with the final permissions, so that private data is never exposed.
         let permissions = match (&preserve_from, &replaced) {
-            (Some(preserve_from), _) => Permissions::from_mode(preserve_from.mode.into()),
+            (Some(source), _) => Permissions::from_mode(source.mode.into()),
             (None, Some(replaced)) => replaced.permissions(),
             (None, None) => Permissions::from_mode(0o666),
         };
@@ -62,12 +62,10 @@ impl TempFile {
 
     fn rename(self) -> io::Result<()> {
         let file = self.file.as_file();
-        if let Some(preserve_from) = self.preserve_from {
+        if let Some(source) = self.preserve_from {
             let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
-            file.set_permissions(Permissions::from_mode(preserve_from.mode.into()))?;
-            file.set_times(
-                FileTimes::new().set_modified(time(preserve_from.modified)).set_accessed(time(preserve_from.accessed)),
-            )?;
+            file.set_permissions(Permissions::from_mode(source.mode.into()))?;
+            file.set_times(FileTimes::new().set_modified(time(source.modified)).set_accessed(time(source.accessed)))?;
         }
         if self.replaces {
             // Sync before the rename, or a power cut could lose both the old and the new contents.

@@ -117,13 +117,13 @@ impl UploadOptions {
         let threads = |default| self.threads.map_or(default, NonZeroUsize::get);
         let directories = stream::iter(&plan.directories).take_until(cancel.cancelled()).map(Ok);
         let make = async |(path, source): &(_, _)| {
-            shell.report_error(self.make_directory(shell, path, source).await).map(drop)
+            shell.ok_or_report(self.make_directory(shell, path, source).await).map(drop)
         };
         directories.try_for_each_concurrent(threads(MAX_CONCURRENT_SMALL_FILES), &make).await?;
         let (small, large): (Vec<_>, _) = plan.uploads.into_iter().partition(Upload::is_small);
         for (uploads, concurrency) in [(small, MAX_CONCURRENT_SMALL_FILES), (large, MAX_CONCURRENT_FILES)] {
             let uploads = stream::iter(uploads).take_until(cancel.cancelled()).map(Ok);
-            let upload = |upload| async move { shell.report_error(self.upload(shell, upload, cancel).await).map(drop) };
+            let upload = |upload| async move { shell.ok_or_report(self.upload(shell, upload, cancel).await).map(drop) };
             uploads.try_for_each_concurrent(threads(concurrency), upload).await?;
         }
         // Set directory attributes last and bottom-up: adding an entry changes a directory's time, and its final mode
@@ -132,7 +132,7 @@ impl UploadOptions {
             if !self.preserve || cancel.is_cancelled() {
                 break;
             }
-            shell.report_error(attributes.apply_to(&shell.client, path).await)?;
+            shell.ok_or_report(attributes.apply_to(&shell.client, path).await)?;
         }
         Ok(())
     }

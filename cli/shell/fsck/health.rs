@@ -110,8 +110,9 @@ impl FileReport {
     pub(super) fn print(&self) -> Result<(), StdoutError> {
         print(format_args!("{}: {} bytes, replication {}", self.path, self.length, self.replication))?;
         for block in &self.blocks {
-            let (id, describe_replicas) = (block.id, block.describe_replicas(self.replication));
-            print(format_args!("  blk_{id}: {} bytes at {}, {describe_replicas}", block.length, block.offset))?;
+            let id = block.id;
+            let replicas = block.describe_replicas(self.replication);
+            print(format_args!("  blk_{id}: {} bytes at {}, {replicas}", block.length, block.offset))?;
             block.faults.iter().try_for_each(|fault| print(format_args!("    {fault}")))?;
         }
         Ok(())

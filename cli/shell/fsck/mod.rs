@@ -59,7 +59,7 @@ impl Fsck {
             while let Some(entry) = entries.next().await {
                 // Skip files that were deleted during the check.
                 if !matches!(entry, Err(Error::NotFound { .. }))
-                    && let Some((entry, blocks)) = shell.report_error(entry)?
+                    && let Some((entry, blocks)) = shell.ok_or_report(entry)?
                 {
                     report.count(&entry, &blocks);
                     self.show(entry, blocks, &mut report)?;

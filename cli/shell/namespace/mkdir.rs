@@ -17,7 +17,7 @@ pub(crate) struct Mkdir {
 impl FileCommand for Mkdir {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for argument in &self.paths {
-            shell.report_error(self.make(shell, argument).await)?;
+            shell.ok_or_report(self.make(shell, argument).await)?;
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ impl FileCommand for Mv {
         }
         let destination = shell.destination(&self.destination, sources.len().max(self.sources.len())).await?;
         for source in sources {
-            shell.report_error(rename(shell, &source.status.path, &destination).await)?;
+            shell.ok_or_report(rename(shell, &source.status.path, &destination).await)?;
         }
         Ok(())
     }

@@ -26,11 +26,11 @@ impl FileCommand for Rm {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for glob in &self.paths {
             let operands = match self.force {
-                true => shell.report_error(shell.matches(glob).await)?.unwrap_or_default(),
+                true => shell.ok_or_report(shell.matches(glob).await)?.unwrap_or_default(),
                 false => shell.expand(std::slice::from_ref(glob)).await?,
             };
             for operand in operands {
-                shell.report_error(self.remove(shell, operand).await)?;
+                shell.ok_or_report(self.remove(shell, operand).await)?;
             }
         }
         Ok(())
@@ -39,7 +39,8 @@ impl FileCommand for Rm {
 
 impl Rm {
     async fn remove(&self, shell: &Shell, operand: Operand) -> anyhow::Result<()> {
-        let (path, display_path) = (&operand.status.path, operand.display_path());
+        let path = &operand.status.path;
+        let display_path = operand.display_path();
         ensure!(self.recursive || !operand.status.is_dir(), "{display_path}: is a directory; pass -r to remove it");
         if self.skip_trash || shell.properties.use_trash == Some(false) {
             shell.client.delete(path, self.recursive).await?;

@@ -17,7 +17,7 @@ pub(crate) struct Rmdir {
 impl FileCommand for Rmdir {
     async fn run(self, shell: &Shell) -> anyhow::Result<()> {
         for operand in shell.expand(&self.paths).await? {
-            shell.report_error(self.delete(shell, operand.status).await)?;
+            shell.ok_or_report(self.delete(shell, operand.status).await)?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ impl FileCommand for Count {
         }
         let mut json_rows = Vec::new();
         for operand in shell.expand(&self.paths).await? {
-            match shell.report_error(PathSummary::of(shell, operand).await)? {
+            match shell.ok_or_report(PathSummary::of(shell, operand).await)? {
                 Some(totals) if !self.json => self.print(&totals)?,
                 totals => json_rows.extend(totals),
             }

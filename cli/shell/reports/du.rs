@@ -51,13 +51,13 @@ impl FileCommand for Du {
         let mut totals = Vec::new();
         for operand in shell.expand(&self.paths).await? {
             if self.summarize {
-                totals.extend(shell.report_error(PathSummary::of(shell, operand).await)?);
+                totals.extend(shell.ok_or_report(PathSummary::of(shell, operand).await)?);
                 continue;
             }
             let total = |status: FileStatus| PathSummary::of(shell, Operand { status, style: operand.style.clone() });
             let mut entries = shell.client.list(&operand.status.path).map_ok(total).try_buffered(MAX_CONCURRENT_CALLS);
             while let Some(entry) = entries.next().await {
-                totals.extend(shell.report_error(entry)?);
+                totals.extend(shell.ok_or_report(entry)?);
             }
         }
         if self.json { print_json(&totals) } else { self.print(totals) }

@@ -51,7 +51,7 @@ impl FileCommand for Find {
         for operand in shell.expand(&self.paths).await? {
             let mut entries = walk(&shell.client, operand.status);
             while let Some(entry) = entries.next().await {
-                match shell.report_error(entry)?.filter(|entry| self.keeps(entry)) {
+                match shell.ok_or_report(entry)?.filter(|entry| self.keeps(entry)) {
                     Some(entry) if self.json => json_rows.push(entry),
                     Some(entry) if self.print0 => print_raw(operand.style.show(&entry.path) + "\0")?,
                     Some(entry) => print(operand.style.show(&entry.path))?,

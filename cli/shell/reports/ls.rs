@@ -119,7 +119,7 @@ impl Listing<'_> {
     /// A directory's entries in reverse display order, for use as a stack.
     async fn entries(&mut self, directory: &FileStatus) -> anyhow::Result<Vec<FileStatus>> {
         let listed = self.shell.client.list(&directory.path).try_collect().await;
-        let mut entries: Vec<FileStatus> = self.shell.report_error(listed)?.unwrap_or_default();
+        let mut entries: Vec<FileStatus> = self.shell.ok_or_report(listed)?.unwrap_or_default();
         entries.iter().for_each(|entry| self.widen(entry));
         self.flags.sort(&mut entries);
         entries.reverse();
