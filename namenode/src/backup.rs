@@ -22,18 +22,18 @@ const FRAMES_AHEAD: usize = 2;
 /// operator ends. `dir` must be missing or empty, and stays so unless the whole backup is sound. It blocks.
 pub fn restore(backup: &Path, dir: &Path) -> Result<()> {
     let namespace = File::open(backup).and_then(|file| read_backup(&mut BufReader::new(file)));
-    let namespace = namespace.map_err(|error| refusal(format!("{}: {error}", backup.display())))?;
-    restore_on(Arc::new(RealDisk), dir, namespace, now_millis()).map_err(|error| refusal(error.to_string()))
+    let namespace = namespace.map_err(|error| invalid(format!("{}: {error}", backup.display())))?;
+    restore_on(Arc::new(RealDisk), dir, namespace, now_millis()).map_err(|error| invalid(error.to_string()))
 }
 
 /// The cluster went on after the backup, using ids, stamps and terms that nobody remembers. So each counter jumps
 /// to a value drawn from the clock, which also keeps two restores of one backup apart.
 pub(crate) fn restore_on(disk: Arc<dyn Disk>, dir: &Path, mut namespace: Namespace, now: u64) -> io::Result<()> {
-    namespace.start_over(now);
+    namespace.prepare_restored(now);
     raft::seed(disk, dir, &namespace, now)
 }
 
-fn refusal(reason: String) -> Error {
+fn invalid(reason: String) -> Error {
     Error::InvalidArgument { reason }
 }
 

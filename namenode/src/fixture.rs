@@ -9,7 +9,7 @@ use dfs_protocol::cluster::Usage;
 use dfs_protocol::{ClientName, ClusterId, DataNodeId, DfsPath, RequestId};
 use uuid::Uuid;
 
-use crate::namespace::{Answer, Change, Edit, FILE_MODE, Namespace, NewFile, Outcome, User};
+use crate::namespace::{Change, Edit, EditResult, FILE_MODE, Namespace, NewFile, Outcome, User};
 use crate::state::State;
 use crate::storage::write_backup;
 
@@ -84,7 +84,7 @@ impl Fixture {
         let mut fixture = Self { state: State::new(DEAD_AFTER, 1, now), now, user: superuser("root"), edits: 0 };
         fixture.edit(Change::Format { cluster: ClusterId(Uuid::nil()) }).unwrap();
         fixture.user = superuser("ann");
-        fixture.state.review_safe_mode(now);
+        fixture.state.check_safe_mode(now);
         fixture
     }
 
@@ -94,7 +94,7 @@ impl Fixture {
         Edit { request, user: self.user.clone(), at: self.edits, change }
     }
 
-    pub(crate) fn edit(&mut self, change: Change) -> Answer {
+    pub(crate) fn edit(&mut self, change: Change) -> EditResult {
         let edit = self.authored(change);
         self.state.apply(edit)
     }

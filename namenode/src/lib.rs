@@ -10,10 +10,10 @@ mod blocks;
 mod config;
 #[cfg(test)]
 mod fixture;
-mod group;
 mod hadoop;
 mod hadoop_rpc;
 mod id_map;
+mod leader_proxy;
 mod leases;
 mod namespace;
 mod raft;
@@ -52,7 +52,7 @@ impl NameNode {
         config.check()?;
         let listener = config.listen.bind().await?;
         let rpc_listener = config.rpc_listen.bind().await?;
-        let service = Service::open(Arc::new(RealDisk), &config, raft::EDITS_PER_SNAPSHOT).await?;
+        let service = Service::open(Arc::new(RealDisk), &config, raft::EDITS_PER_CHECKPOINT).await?;
         Ok(Self { service, listener, rpc_listener })
     }
 
@@ -76,14 +76,14 @@ impl NameNode {
         let http = client.http().clone();
         let hadoop = ClientProtocol { service: service.clone(), http: http.clone(), web: url.clone() };
         let routes = api::routes(service.clone(), http.clone(), &client).merge(webhdfs::routes(service.clone()));
-        let routes = group::around(routes.merge(ui::routes()), service.clone(), http, url);
+        let routes = leader_proxy::wrap(routes.merge(ui::routes()), service.clone(), http, url);
         let revocations = move |claims| {
             let service = service.clone();
             async move { service.check_unrevoked(&claims).await }
         };
         tokio::select! {
             stopped = self.service.run() => stopped,
-            never = self.service.keep_audit_log() => match never {},
+            never = self.service.run_audit_log() => match never {},
             stopped = self.listener.serve(routes, revocations) => stopped,
             never = rpc::serve(self.rpc_listener.into_socket(), hadoop) => match never {},
         }

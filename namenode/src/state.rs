@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use dfs_protocol::{Error, Result};
 
 use crate::blocks::BlockManager;
-use crate::namespace::{Answer, Edit, Namespace};
+use crate::namespace::{Edit, EditResult, Namespace};
 
 #[derive(Debug)]
 pub(crate) struct State {
@@ -18,16 +18,16 @@ impl State {
         Self { namespace: Namespace::default(), blocks: BlockManager::new(dead_after, seed, now) }
     }
 
-    pub(crate) fn apply(&mut self, edit: Edit) -> Answer {
+    pub(crate) fn apply(&mut self, edit: Edit) -> EditResult {
         let (answer, events) = self.namespace.apply(edit);
         for event in events {
-            self.blocks.follow(event, &self.namespace);
+            self.blocks.apply_event(event, &self.namespace);
         }
         answer
     }
 
-    pub(crate) fn review_safe_mode(&mut self, now: Instant) {
-        self.blocks.review_safe_mode(&self.namespace, now);
+    pub(crate) fn check_safe_mode(&mut self, now: Instant) {
+        self.blocks.check_safe_mode(&self.namespace, now);
     }
 
     /// Why changes are refused, if they are.
@@ -38,7 +38,7 @@ impl State {
     /// Clients wait out the safe mode of a start, but not one that only the operator can end.
     pub(crate) fn refuse_in_safe_mode(&self) -> Result<()> {
         match self.safe_mode() {
-            Some(reason) if self.namespace.hold().is_some() => Err(Error::ReadOnly { reason }),
+            Some(reason) if self.namespace.manual_safe_mode().is_some() => Err(Error::ReadOnly { reason }),
             Some(reason) => Err(Error::SafeMode { reason }),
             None => Ok(()),
         }

@@ -15,7 +15,7 @@ use super::Shared;
 use crate::backup;
 
 /// Each keeps a copy of every page of the namespace that changes while it is read.
-const AT_ONCE: usize = 2;
+const MAX_CONCURRENT: usize = 2;
 
 #[derive(Deserialize, JsonSchema)]
 struct Parameters {
@@ -25,8 +25,8 @@ struct Parameters {
 }
 
 pub(super) fn add_to(api: Api<Shared>) -> Api<Shared> {
-    let turns = Arc::new(Semaphore::new(AT_ONCE));
-    let handler = move |service, bearer, parameters| download(service, bearer, parameters, turns);
+    let permits = Arc::new(Semaphore::new(MAX_CONCURRENT));
+    let handler = move |service, bearer, parameters| download(service, bearer, parameters, permits);
     api.get("/api/v1/backup", "A backup of the namespace", handler)
 }
 
@@ -34,13 +34,13 @@ async fn download(
     State(service): State<Shared>,
     bearer: Bearer,
     Params(Parameters { user }): Params<Parameters>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 ) -> Result<Download> {
     if user.is_none() && bearer.token().is_none() {
         return Err(Error::Forbidden { reason: "name a superuser with ?user.name=".to_owned() });
     }
     let user = bearer.user(user.as_deref(), service.superuser())?;
-    let turn = turns.try_acquire_owned();
-    let turn = turn.map_err(|_| Error::TryAgain { reason: format!("{AT_ONCE} backups are under way") })?;
-    Ok(Download(Body::from_stream(backup::stream(service.frozen_namespace(&user).await?, turn))))
+    let permit = permits.try_acquire_owned();
+    let permit = permit.map_err(|_| Error::TryAgain { reason: format!("{MAX_CONCURRENT} backups are under way") })?;
+    Ok(Download(Body::from_stream(backup::stream(service.clone_namespace(&user).await?, permit))))
 }

@@ -27,13 +27,13 @@ pub(super) fn add_to(api: Api<Shared>) -> Api<Shared> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Asker {
+pub(super) struct UserParameter {
     /// By default, the token's user; without authentication, the superuser.
     #[serde(rename = "user.name")]
     pub(super) user: Option<String>,
 }
 
-fn acting(service: &Shared, bearer: &Bearer, user: Option<String>) -> Result<Identity> {
+fn effective_user(service: &Shared, bearer: &Bearer, user: Option<String>) -> Result<Identity> {
     bearer.user(user.as_deref(), service.superuser())
 }
 
@@ -44,8 +44,12 @@ struct Session {
     trash: Option<DfsPath>,
 }
 
-async fn session(State(service): State<Shared>, bearer: Bearer, Params(asked): Params<Asker>) -> Result<Json<Session>> {
-    let user = acting(&service, &bearer, asked.user)?.name;
+async fn session(
+    State(service): State<Shared>,
+    bearer: Bearer,
+    Params(parameters): Params<UserParameter>,
+) -> Result<Json<Session>> {
+    let user = effective_user(&service, &bearer, parameters.user)?.name;
     let trash = service.has_trash().then(|| trash_of(&user)).transpose()?;
     Ok(Json(Session { user, trash }))
 }
@@ -74,11 +78,11 @@ struct ListParameters {
 async fn list(
     State(service): State<Shared>,
     bearer: Bearer,
-    Params(asked): Params<ListParameters>,
+    Params(parameters): Params<ListParameters>,
 ) -> Result<Json<Page>> {
-    let ListParameters { user, path, contains, sort, descending, offset, limit } = asked;
+    let ListParameters { user, path, contains, sort, descending, offset, limit } = parameters;
     let selection = Selection { contains, sort, descending, offset, limit: checked_limit(limit)? };
-    service.page(&acting(&service, &bearer, user)?, path.parse()?, selection).await.map(Json)
+    service.page(&effective_user(&service, &bearer, user)?, path.parse()?, selection).await.map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,11 +102,11 @@ struct BlockParameters {
 async fn blocks(
     State(service): State<Shared>,
     bearer: Bearer,
-    Params(asked): Params<BlockParameters>,
+    Params(parameters): Params<BlockParameters>,
 ) -> Result<Json<ReplicaMap>> {
-    let BlockParameters { user, path, offset, limit } = asked;
+    let BlockParameters { user, path, offset, limit } = parameters;
     service
-        .replica_map(&acting(&service, &bearer, user)?, &path.parse()?, offset, checked_limit(limit)?)
+        .replica_map(&effective_user(&service, &bearer, user)?, &path.parse()?, offset, checked_limit(limit)?)
         .await
         .map(Json)
 }
@@ -137,10 +141,10 @@ struct Deleted {
 async fn delete(
     State(service): State<Shared>,
     bearer: Bearer,
-    Params(asked): Params<DeleteParameters>,
+    Params(parameters): Params<DeleteParameters>,
 ) -> Result<Json<Deleted>> {
-    let DeleteParameters { user, path, recursive, skip_trash } = asked;
-    let (caller, path) = (new_caller(acting(&service, &bearer, user)?), path.parse()?);
+    let DeleteParameters { user, path, recursive, skip_trash } = parameters;
+    let (caller, path) = (new_caller(effective_user(&service, &bearer, user)?), path.parse()?);
     let trashed = match skip_trash {
         true => service.delete(caller, Delete { path, recursive }).await.map(|()| None),
         false => service.trash(caller, Trash { path, recursive }).await,

@@ -18,25 +18,25 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::Shared;
 
 /// Each takes buffers and bandwidth from a process that has other work.
-const AT_ONCE: usize = 32;
-static TRANSFERS: Semaphore = Semaphore::const_new(AT_ONCE);
+const MAX_CONCURRENT: usize = 32;
+static TRANSFERS: Semaphore = Semaphore::const_new(MAX_CONCURRENT);
 
 pub(super) fn add_to(api: Api<Shared>, client: &Client) -> Api<Shared> {
     let (reader, writer, route) = (client.clone(), client.clone(), "/api/v1/files/content");
-    api.get(route, "Download a file", move |bearer, asked| download(reader, bearer, asked)).put(
+    api.get(route, "Download a file", move |bearer, parameters| download(reader, bearer, parameters)).put(
         route,
         "Upload a file",
-        move |bearer, asked, headers, body| upload(writer, bearer, asked, headers, body),
+        move |bearer, parameters, headers, body| upload(writer, bearer, parameters, headers, body),
     )
 }
 
 /// The client of the user whom a request acts as. `client` is the superuser's.
-pub(super) fn acting(client: &Client, bearer: &Bearer, user: Option<&str>) -> Result<Client> {
+pub(super) fn client_for(client: &Client, bearer: &Bearer, user: Option<&str>) -> Result<Client> {
     Ok(client.as_user(bearer.user(user, client.user())?))
 }
 
-fn turn() -> Result<SemaphorePermit<'static>> {
-    let busy = |_| Error::TryAgain { reason: format!("{AT_ONCE} files are passing through the NameNode") };
+fn acquire_permit() -> Result<SemaphorePermit<'static>> {
+    let busy = |_| Error::TryAgain { reason: format!("{MAX_CONCURRENT} files are passing through the NameNode") };
     TRANSFERS.try_acquire().map_err(busy)
 }
 
@@ -54,10 +54,14 @@ struct DownloadParameters {
     length: Option<u64>,
 }
 
-async fn download(client: Client, bearer: Bearer, Params(asked): Params<DownloadParameters>) -> Result<Attachment> {
-    let (turn, DownloadParameters { user, path, offset, length }) = (turn()?, asked);
+async fn download(
+    client: Client,
+    bearer: Bearer,
+    Params(parameters): Params<DownloadParameters>,
+) -> Result<Attachment> {
+    let (permit, DownloadParameters { user, path, offset, length }) = (acquire_permit()?, parameters);
     let path: DfsPath = path.parse()?;
-    let mut reader = acting(&client, &bearer, user.as_deref())?.open(&path).await?;
+    let mut reader = client_for(&client, &bearer, user.as_deref())?.open(&path).await?;
     let end = length.unwrap_or(u64::MAX).saturating_add(offset).min(reader.status().length);
     let start = offset.min(end);
     reader.seek(start);
@@ -65,7 +69,7 @@ async fn download(client: Client, bearer: Bearer, Params(asked): Params<Download
     // A failure this early can still be an error status. A later one cuts the body short of its stated length.
     let first = reader.read().await?;
     let pieces = stream::iter(first.map(Ok)).chain(reader.into_stream()).inspect(move |_| {
-        let _held = &turn;
+        let _held = &permit;
     });
     Ok(Attachment { path, length: end - start, bytes: Download(Body::from_stream(pieces)) })
 }
@@ -113,13 +117,13 @@ struct UploadParameters {
 async fn upload(
     client: Client,
     bearer: Bearer,
-    asked: Result<Params<UploadParameters>>,
+    parameters: Result<Params<UploadParameters>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Created<FileStatus>> {
     let mut body = body.into_data_stream();
-    let stored = match asked {
-        Ok(Params(asked)) => store(&client, &bearer, asked, &mut body).await,
+    let stored = match parameters {
+        Ok(Params(parameters)) => store(&client, &bearer, parameters, &mut body).await,
         Err(refusal) => Err(refusal),
     };
     // A browser reads no answer until it has sent all of its body.
@@ -136,7 +140,8 @@ async fn store(
     parameters: UploadParameters,
     body: &mut BodyDataStream,
 ) -> Result<FileStatus> {
-    let (_turn, UploadParameters { user, path, overwrite, replication, block_size }) = (turn()?, parameters);
+    let (_permit, UploadParameters { user, path, overwrite, replication, block_size }) =
+        (acquire_permit()?, parameters);
     let path: DfsPath = path.parse()?;
     let mut options = CreateOptions::default().atomic(true).overwrite(overwrite);
     if let Some(replication) = replication {
@@ -145,7 +150,7 @@ async fn store(
     if let Some(block_size) = block_size {
         options = options.block_size(block_size);
     }
-    let mut writer = acting(client, bearer, user.as_deref())?.create(&path, options).await?;
+    let mut writer = client_for(client, bearer, user.as_deref())?.create(&path, options).await?;
     let broke_off = |error| Error::InvalidArgument { reason: format!("{path}: the upload broke off: {error}") };
     while let Some(piece) = body.next().await {
         writer.write(piece.map_err(broke_off)?).await?;

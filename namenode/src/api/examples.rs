@@ -11,15 +11,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Shared;
-use super::browsing::Asker;
-use super::content::acting;
+use super::browsing::UserParameter;
+use super::content::client_for;
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../examples");
 const SPEC: &str = "job.yaml";
 
 pub(super) fn add_to(api: Api<Shared>, client: &Client) -> Api<Shared> {
     let client = client.clone();
-    let handler = move |bearer, name, asker| install(client, bearer, name, asker);
+    let handler = move |bearer, name, parameters| install(client, bearer, name, parameters);
     api.get("/api/v1/examples", "The example jobs", list).post(
         "/api/v1/examples/{name}",
         "Store those of an example's files that the cluster lacks",
@@ -62,11 +62,11 @@ async fn install(
     client: Client,
     bearer: Bearer,
     Path(name): Path<String>,
-    Params(asker): Params<Asker>,
+    Params(parameters): Params<UserParameter>,
 ) -> Result<Json<Example>> {
     let found = EXAMPLES.get_dir(&name).and_then(|dir| Some((dir, Example::of(dir)?)));
     let (dir, example) = found.ok_or(Error::NotFound { path: in_cluster(name.as_ref())? })?;
-    let client = acting(&client, &bearer, asker.user.as_deref())?;
+    let client = client_for(&client, &bearer, parameters.user.as_deref())?;
     for file in inputs(dir) {
         let mut writer = match client.create(&in_cluster(file.path())?, CreateOptions::default().atomic(true)).await {
             Err(Error::AlreadyExists { .. }) => continue,

@@ -87,7 +87,7 @@ mod tests {
 
     use super::*;
     use crate::Config;
-    use crate::raft::EDITS_PER_SNAPSHOT;
+    use crate::raft::EDITS_PER_CHECKPOINT;
 
     async fn serve(routes: Router) -> Url {
         let listener = Listen::any_port().bind().await.unwrap();
@@ -99,7 +99,8 @@ mod tests {
     #[tokio::test]
     async fn job_requests_reach_the_registered_scheduler_as_they_were_sent() {
         let (config, http) = (Config { init: true, ..Config::new("/nn") }, Http::new(&Default::default()).unwrap());
-        let service = Service::open(Arc::new(SimulatedDisk::new(1 << 20)), &config, EDITS_PER_SNAPSHOT).await.unwrap();
+        let service =
+            Service::open(Arc::new(SimulatedDisk::new(1 << 20)), &config, EDITS_PER_CHECKPOINT).await.unwrap();
         let unused = Client::new("http://127.0.0.1:0".parse().unwrap(), "dfs").unwrap();
         let namenode = serve(routes(service, http.clone(), &unused)).await;
         assert_eq!(http.get::<()>(&namenode, "/api/v1/jobs").await, Err(Error::NoScheduler));

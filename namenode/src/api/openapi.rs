@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::Shared;
 
-const SCHEDULER_PATIENCE: Duration = Duration::from_secs(10);
+const SCHEDULER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn routes(api: Api<Shared>, service: Shared, http: Http) -> Router<Shared> {
     let (routes, mut document) = api.into_parts();
@@ -28,5 +28,5 @@ pub(super) fn routes(api: Api<Shared>, service: Shared, http: Http) -> Router<Sh
 
 async fn schedulers_document(service: &Shared, http: &Http) -> Result<Value> {
     let request = http.request(Method::GET, &service.scheduler().await?, DOCUMENT_ROUTE);
-    json_reply(http.send(request.timeout(SCHEDULER_PATIENCE)).await?).await
+    json_reply(http.send(request.timeout(SCHEDULER_TIMEOUT)).await?).await
 }

@@ -70,7 +70,7 @@ impl Action {
             | Change::Format { .. }
             | Change::Fsync(_)
             | Change::NewStamp(_)
-            | Change::Reap
+            | Change::FreeDeleted
             | Change::RetryRecovery { .. }
             | Change::UpdatePipeline(_) => return None,
         };

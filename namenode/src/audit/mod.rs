@@ -21,20 +21,20 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 pub(crate) use self::action::Action;
-use crate::namespace::{Answer, Outcome};
+use crate::namespace::{EditResult, Outcome};
 use crate::raft::blocking;
 
 /// How much may wait for a slow disk: some 40,000 lines.
 const MAX_PENDING_BYTES: usize = 8 << 20;
 /// The pause after a write, so that under load many lines share the next.
-const GATHER_TIME: Duration = Duration::from_millis(10);
+const BATCH_DELAY: Duration = Duration::from_millis(10);
 /// Enough for any valid name. A refused one may be far longer.
 const MAX_USER_CHARS: usize = 255;
 
 #[derive(Default)]
 pub(crate) struct Audit {
     pending: Mutex<String>,
-    arrival: Notify,
+    has_pending: Notify,
     changes: Counters<2>,
     lost: Counter,
 }
@@ -57,7 +57,7 @@ impl Audit {
     }
 
     /// Passes on the result of a check that comes before a change, and records it if it is a refusal.
-    pub(crate) fn checked<T>(
+    pub(crate) fn record_refusal<T>(
         &self,
         user: &Identity,
         action: impl FnOnce() -> Option<Action>,
@@ -72,10 +72,10 @@ impl Audit {
     }
 
     /// Moves lines to files in `dir`, of `size` bytes in all. While `has_room` is false, the disk is left to the edits.
-    pub(crate) async fn keep(&self, dir: &Path, size: u64, has_room: impl Fn() -> bool) -> Infallible {
+    pub(crate) async fn run_writer(&self, dir: &Path, size: u64, has_room: impl Fn() -> bool) -> Infallible {
         let mut failing = false;
         loop {
-            self.arrival.notified().await;
+            self.has_pending.notified().await;
             let (lines, dir) = (std::mem::take(&mut *self.pending.lock()), dir.to_owned());
             if size == 0 || lines.is_empty() {
                 continue;
@@ -92,7 +92,7 @@ impl Audit {
                 }
             }
             failing = written.is_err();
-            sleep(GATHER_TIME).await;
+            sleep(BATCH_DELAY).await;
         }
     }
 
@@ -105,7 +105,7 @@ impl Audit {
         let mut pending = self.pending.lock();
         if pending.len() < MAX_PENDING_BYTES {
             pending.extend([line, "\n"]);
-            self.arrival.notify_one();
+            self.has_pending.notify_one();
         } else {
             self.lost.inc();
         }
@@ -113,7 +113,7 @@ impl Audit {
 }
 
 impl Attempt<'_> {
-    pub(crate) fn end(mut self, answer: &Answer) {
+    pub(crate) fn end(mut self, answer: &EditResult) {
         match answer {
             Ok(Outcome::File(status) | Outcome::Reopened(status, _)) => {
                 // A writer names its file by id, so the path that it gave may be out of date, or false.
@@ -195,7 +195,7 @@ mod tests {
         (0..3).for_each(|_| audit.push(&line));
         assert_eq!(audit.lost.get(), 1);
 
-        assert!(futures::poll!(Box::pin(audit.keep(dir.path(), 1 << 30, || false))).is_pending());
+        assert!(futures::poll!(Box::pin(audit.run_writer(dir.path(), 1 << 30, || false))).is_pending());
         assert_eq!((audit.lost.get(), dir.path().read_dir().unwrap().count()), (3, 0));
     }
 }

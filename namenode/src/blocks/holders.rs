@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use dfs_protocol::BlockId;
 
-use super::nodes::{Nodes, Slot};
+use super::registry::{DataNodeRegistry, NodeIndex};
 use crate::id_map::IdMap;
 
 const INLINE: usize = 3;
@@ -13,8 +13,8 @@ const INLINE: usize = 3;
 #[derive(Debug, Default)]
 pub(super) struct Holders {
     /// Has an entry only for a block with at least one holder.
-    first: IdMap<[Option<Slot>; INLINE]>,
-    further: BTreeMap<BlockId, Vec<Slot>>,
+    first: IdMap<[Option<NodeIndex>; INLINE]>,
+    further: BTreeMap<BlockId, Vec<NodeIndex>>,
 }
 
 impl Holders {
@@ -23,24 +23,24 @@ impl Holders {
         self.first.len()
     }
 
-    pub(super) fn of(&self, block: BlockId) -> impl Iterator<Item = Slot> {
+    pub(super) fn of(&self, block: BlockId) -> impl Iterator<Item = NodeIndex> {
         let first = self.first.get(block.0).into_iter().flatten().flatten();
         first.chain(self.further.get(&block).into_iter().flatten()).copied()
     }
 
     /// Dead holders make way, so that a node's restart takes no memory.
-    pub(super) fn add(&mut self, block: BlockId, node: Slot, nodes: &Nodes) {
+    pub(super) fn add(&mut self, block: BlockId, node: NodeIndex, nodes: &DataNodeRegistry) {
         let others = self.of(block).filter(|&holder| holder != node && !nodes[holder].is_dead());
         self.store(block, pack(others.chain([node])));
     }
 
-    pub(super) fn retain(&mut self, block: BlockId, keep: impl Fn(Slot) -> bool) {
+    pub(super) fn retain(&mut self, block: BlockId, keep: impl Fn(NodeIndex) -> bool) {
         if !self.of(block).all(&keep) {
             self.store(block, pack(self.of(block).filter(|&holder| keep(holder))));
         }
     }
 
-    pub(super) fn take(&mut self, block: BlockId) -> Vec<Slot> {
+    pub(super) fn take(&mut self, block: BlockId) -> Vec<NodeIndex> {
         let holders = self.of(block).collect();
         self.store(block, Packed::default());
         holders
@@ -60,9 +60,9 @@ impl Holders {
     }
 }
 
-type Packed = ([Option<Slot>; INLINE], Vec<Slot>);
+type Packed = ([Option<NodeIndex>; INLINE], Vec<NodeIndex>);
 
-fn pack(holders: impl Iterator<Item = Slot>) -> Packed {
+fn pack(holders: impl Iterator<Item = NodeIndex>) -> Packed {
     let mut holders = holders.fuse();
     (std::array::from_fn(|_| holders.next()), holders.collect())
 }

@@ -11,27 +11,27 @@
 //!
 //! A replica counts for nothing from the moment that its deletion is ordered until the outcome is known.
 
-mod backlog;
-mod balance;
-mod census;
-mod copies;
-mod deletion;
-mod garbage;
+mod balancer;
+mod excess;
 mod health;
 mod holders;
+mod invalidations;
 mod locate;
+mod low_redundancy;
 mod membership;
-mod nodes;
+mod pending_replications;
 mod placement;
 mod recovery;
+mod registry;
 mod repair;
-mod replicas;
+mod replica_counts;
+mod replica_map;
 mod reports;
 mod review;
 mod safe_mode;
+mod scan;
 #[cfg(test)]
 mod simulation;
-mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -43,34 +43,34 @@ use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
 use dfs_protocol::{BlockId, DataNodeId, RequestId};
 use fastrand::Rng;
 
-use self::backlog::Backlog;
-use self::balance::Balancer;
-use self::copies::Copies;
+use self::balancer::Balancer;
 use self::holders::Holders;
-use self::nodes::{Nodes, Slot};
+use self::low_redundancy::LowRedundancyQueue;
+use self::pending_replications::PendingReplications;
 use self::placement::Placement;
-pub(crate) use self::placement::{Origin, Wanted};
+pub(crate) use self::placement::{Origin, PlacementRequest};
 use self::recovery::Attempt;
-pub(crate) use self::replicas::MappedBlock;
-use self::sweep::Sweep;
+use self::registry::{DataNodeRegistry, NodeIndex};
+pub(crate) use self::replica_map::MappedBlock;
+use self::scan::RedundancyScan;
 use crate::namespace::Namespace;
 
 /// How many blocks are reviewed in one hold of the lock: about a millisecond's work.
-const REVIEW_BATCH: usize = 4096;
+const CHECK_BATCH: usize = 4096;
 
 #[derive(Debug)]
 pub(crate) struct BlockManager {
-    nodes: Nodes,
+    nodes: DataNodeRegistry,
     holders: Holders,
     /// Replicas that are not good copies of a committed block: under construction, stale or damaged.
-    unmatched: BTreeMap<BlockId, BTreeMap<Slot, Replica>>,
+    unmatched: BTreeMap<BlockId, BTreeMap<NodeIndex, Replica>>,
     /// Replicas that failed their checksums. A node's restart does not mend one, so these outlast its session.
     corrupt: BTreeMap<BlockId, BTreeSet<DataNodeId>>,
     /// Blocks that an event has touched since their last review.
-    touched: BTreeSet<BlockId>,
-    sweep: Sweep,
-    backlog: Backlog,
-    copies: Copies,
+    dirty: BTreeSet<BlockId>,
+    scan: RedundancyScan,
+    low_redundancy: LowRedundancyQueue,
+    copies: PendingReplications,
     recoveries: BTreeMap<BlockId, Attempt>,
     balancer: Balancer,
     placement: Placement,
@@ -82,7 +82,7 @@ pub(crate) struct BlockManager {
 
 /// The orders for one node.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Work {
+pub(crate) struct Commands {
     pub(crate) delete: Vec<InvalidateCommand>,
     pub(crate) copy: Vec<ReplicateCommand>,
     pub(crate) recover: Vec<RecoverCommand>,
@@ -92,14 +92,14 @@ impl BlockManager {
     pub(crate) fn new(dead_after: Duration, seed: u64, now: Instant) -> Self {
         let mut random = Rng::with_seed(seed);
         Self {
-            nodes: Nodes::new(dead_after, now),
+            nodes: DataNodeRegistry::new(dead_after, now),
             holders: Holders::default(),
             unmatched: BTreeMap::new(),
             corrupt: BTreeMap::new(),
-            touched: BTreeSet::new(),
-            sweep: Sweep::default(),
-            backlog: Backlog::default(),
-            copies: Copies::default(),
+            dirty: BTreeSet::new(),
+            scan: RedundancyScan::default(),
+            low_redundancy: LowRedundancyQueue::default(),
+            copies: PendingReplications::default(),
             recoveries: BTreeMap::new(),
             balancer: Balancer::default(),
             placement: Placement::new(random.fork()),
@@ -125,23 +125,23 @@ impl BlockManager {
         request: RequestId,
         namespace: &Namespace,
         now: Instant,
-    ) -> Option<Work> {
-        let slot = self.nodes.heard(heartbeat.session, now)?;
+    ) -> Option<Commands> {
+        let index = self.nodes.heard(heartbeat.session, now)?;
         // Nobody waits for the answer to a heartbeat that was overtaken, and a retry loses only one turn.
-        if !self.nodes[slot].take_heartbeat(request, heartbeat.usage, now) {
-            return Some(Work::default());
+        if !self.nodes[index].accept_heartbeat(request, heartbeat.usage, now) {
+            return Some(Commands::default());
         }
         if heartbeat.usage.deletions == 0 {
-            self.touched.extend(self.nodes[slot].garbage.settle());
+            self.dirty.extend(self.nodes[index].invalidations.finish_batch());
         }
-        if self.in_safe_mode(namespace) || !self.nodes[slot].has_reported() {
-            return Some(Work::default());
+        if self.in_safe_mode(namespace) || !self.nodes[index].has_reported() {
+            return Some(Commands::default());
         }
         self.review_touched(namespace, now);
-        Some(Work {
-            delete: self.order_deletions(slot, namespace),
-            copy: self.order_copies(slot, namespace, now),
-            recover: self.order_recoveries(slot, namespace, now),
+        Some(Commands {
+            delete: self.order_deletions(index, namespace),
+            copy: self.order_copies(index, namespace, now),
+            recover: self.order_recoveries(index, namespace, now),
         })
     }
 
@@ -149,13 +149,13 @@ impl BlockManager {
     /// `clock` is in milliseconds since the epoch.
     pub(crate) fn tick(&mut self, namespace: &Namespace, clock: u64, now: Instant) -> bool {
         self.watch_nodes(namespace, clock, now);
-        self.review_safe_mode(namespace, now);
-        self.touched.extend(self.copies.expire(now));
-        self.touched.extend(self.backlog.due(now).take(REVIEW_BATCH));
+        self.check_safe_mode(namespace, now);
+        self.dirty.extend(self.copies.expire(now));
+        self.dirty.extend(self.low_redundancy.due(now).take(CHECK_BATCH));
         if self.starting {
             return false;
         }
         self.review_touched(namespace, now);
-        self.sweep_on(namespace, now) || !self.touched.is_empty()
+        self.sweep_on(namespace, now) || !self.dirty.is_empty()
     }
 }

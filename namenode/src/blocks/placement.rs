@@ -11,7 +11,7 @@ use dfs_protocol::blocks::DataNodeInfo;
 use fastrand::Rng;
 
 use super::BlockManager;
-use super::nodes::{Node, Nodes, Slot};
+use super::registry::{DataNodeRegistry, Node, NodeIndex};
 
 /// Most files are far smaller than a block, so when too few nodes have room for a whole one, this much will do.
 const MIN_ROOM: u64 = 1 << 20;
@@ -27,7 +27,7 @@ pub(crate) struct Origin {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Wanted<'a> {
+pub(crate) struct PlacementRequest<'a> {
     pub(crate) origin: Origin,
     /// How many nodes to choose.
     pub(crate) replication: u16,
@@ -37,21 +37,21 @@ pub(crate) struct Wanted<'a> {
 
 impl BlockManager {
     /// A pipeline of distinct nodes, shorter than wanted if there are too few, or the reason why there is none.
-    pub(crate) fn place(&mut self, wanted: Wanted, now: Instant) -> Result<Vec<DataNodeId>, &'static str> {
-        self.place_beside(&[], wanted, now)
+    pub(crate) fn place(&mut self, wanted: PlacementRequest, now: Instant) -> Result<Vec<DataNodeId>, &'static str> {
+        self.extend_pipeline(&[], wanted, now)
     }
 
     /// Further nodes for a pipeline that has `members` already.
-    pub(crate) fn place_beside(
+    pub(crate) fn extend_pipeline(
         &mut self,
         members: &[DataNodeId],
-        wanted: Wanted,
+        wanted: PlacementRequest,
         now: Instant,
     ) -> Result<Vec<DataNodeId>, &'static str> {
-        let mut chosen: Vec<Slot> = members.iter().filter_map(|&id| self.nodes.slot(id)).collect();
+        let mut chosen: Vec<NodeIndex> = members.iter().filter_map(|&id| self.nodes.index_of(id)).collect();
         let (known, mut candidates) = (chosen.len(), self.candidates(wanted)?);
-        candidates.retain(|slot| !chosen.contains(slot));
-        let drawback = |slot| (self.nodes.is_stale(slot, now), self.nodes[slot].usage.remaining < wanted.block_size);
+        candidates.retain(|index| !chosen.contains(index));
+        let drawback = |index| (self.nodes.is_stale(index, now), self.nodes[index].usage.remaining < wanted.block_size);
         for _ in 0..wanted.replication {
             let best = least_by(&candidates, drawback);
             let choice = match chosen.as_slice() {
@@ -59,52 +59,52 @@ impl BlockManager {
                 chosen => self.placement.next(&best, chosen, &self.nodes),
             };
             let Some(choice) = choice else { break };
-            candidates.retain(|&slot| slot != choice);
+            candidates.retain(|&index| index != choice);
             chosen.push(choice);
         }
-        Ok(chosen[known..].iter().map(|&slot| self.nodes[slot].info.id).collect())
+        Ok(chosen[known..].iter().map(|&index| self.nodes[index].info.id).collect())
     }
 
-    fn candidates(&self, wanted: Wanted) -> Result<Vec<Slot>, &'static str> {
-        let mut nodes: Vec<(Slot, &Node)> = self.nodes.live().collect();
+    fn candidates(&self, wanted: PlacementRequest) -> Result<Vec<NodeIndex>, &'static str> {
+        let mut nodes: Vec<(NodeIndex, &Node)> = self.nodes.live().collect();
         let mut keep = |suits: &dyn Fn(&Node) -> bool, otherwise| {
             nodes.retain(|(_, node)| suits(node));
             if nodes.is_empty() { Err(otherwise) } else { Ok(()) }
         };
-        let is_short_of_space = |(_, node): (Slot, &Node)| node.usage.remaining < wanted.block_size;
+        let is_short_of_space = |(_, node): (NodeIndex, &Node)| node.usage.remaining < wanted.block_size;
         let all_failed = if self.nodes.live().any(is_short_of_space) {
             "space ran out on some, and any others failed during this write"
         } else {
             "all of them failed during this write"
         };
         keep(&Node::is_live, "none is running")?;
-        keep(&Node::is_serving, "all of them are decommissioned or in maintenance")?;
+        keep(&Node::is_in_service, "all of them are decommissioned or in maintenance")?;
         keep(&|node| node.usage.remaining >= wanted.block_size.min(MIN_ROOM), "space ran out on all of them")?;
         keep(&|node| !wanted.exclude.contains(&node.info.id), all_failed)?;
-        Ok(nodes.into_iter().map(|(slot, _)| slot).collect())
+        Ok(nodes.into_iter().map(|(index, _)| index).collect())
     }
 
     /// Whether too few nodes have room for the whole block, and one more may have in a moment.
-    pub(crate) fn is_making_room(&self, wanted: Wanted) -> bool {
+    pub(crate) fn is_freeing_space_for(&self, wanted: PlacementRequest) -> bool {
         let nodes = self.nodes.live().map(|(_, node)| node);
         let (roomy, cramped): (Vec<&Node>, _) = nodes
-            .filter(|node| node.is_serving() && !wanted.exclude.contains(&node.info.id))
+            .filter(|node| node.is_in_service() && !wanted.exclude.contains(&node.info.id))
             .partition(|node| node.usage.remaining >= wanted.block_size);
-        roomy.len() < wanted.replication.into() && cramped.iter().any(|node| node.garbage.is_freeing_space())
+        roomy.len() < wanted.replication.into() && cramped.iter().any(|node| node.invalidations.is_freeing_space())
     }
 
     /// A live node for a caller to stream a file through.
     pub(crate) fn gateway(
         &mut self,
         origin: Origin,
-        shunned: impl Fn(&DataNodeInfo) -> bool,
+        is_excluded: impl Fn(&DataNodeInfo) -> bool,
         now: Instant,
     ) -> Option<DataNodeInfo> {
-        let live: Vec<Slot> = self.nodes.live().map(|(slot, _)| slot).collect();
-        let best = least_by(&live, |slot| {
-            (shunned(&self.nodes[slot].info), self.nodes.is_stale(slot, now), !self.nodes[slot].is_serving())
+        let live: Vec<NodeIndex> = self.nodes.live().map(|(index, _)| index).collect();
+        let best = least_by(&live, |index| {
+            (is_excluded(&self.nodes[index].info), self.nodes.is_stale(index, now), !self.nodes[index].is_in_service())
         });
-        self.placement.first(&best, origin, &self.nodes).map(|slot| self.nodes[slot].info.clone())
+        self.placement.first(&best, origin, &self.nodes).map(|index| self.nodes[index].info.clone())
     }
 }
 
@@ -121,11 +121,12 @@ impl Placement {
     }
 
     /// The node that a writer talks to.
-    fn first(&mut self, candidates: &[Slot], origin: Origin, nodes: &Nodes) -> Option<Slot> {
-        if let Some(own) = origin.near.and_then(|id| nodes.slot(id)).filter(|own| candidates.contains(own)) {
+    fn first(&mut self, candidates: &[NodeIndex], origin: Origin, nodes: &DataNodeRegistry) -> Option<NodeIndex> {
+        if let Some(own) = origin.near.and_then(|id| nodes.index_of(id)).filter(|own| candidates.contains(own)) {
             return Some(own);
         }
-        let local: Vec<Slot> = candidates.iter().copied().filter(|&slot| nodes[slot].is_on_host(origin.ip)).collect();
+        let local: Vec<NodeIndex> =
+            candidates.iter().copied().filter(|&index| nodes[index].is_on_host(origin.ip)).collect();
         if local.is_empty() {
             return self.draw(candidates, nodes);
         }
@@ -134,25 +135,30 @@ impl Placement {
     }
 
     /// One more node for a block that `chosen` hold or will hold.
-    pub(super) fn next(&mut self, candidates: &[Slot], chosen: &[Slot], nodes: &Nodes) -> Option<Slot> {
-        let rack = |slot: Slot| &nodes[slot].info.rack;
+    pub(super) fn next(
+        &mut self,
+        candidates: &[NodeIndex],
+        chosen: &[NodeIndex],
+        nodes: &DataNodeRegistry,
+    ) -> Option<NodeIndex> {
+        let rack = |index: NodeIndex| &nodes[index].info.rack;
         let on_one_rack = nodes.racks_of(chosen.iter().copied()) == 1;
-        let suits_racks = |slot| match *chosen {
-            [first, ..] if on_one_rack => rack(slot) != rack(first),
-            [_, second] => rack(slot) == rack(second),
+        let suits_racks = |index| match *chosen {
+            [first, ..] if on_one_rack => rack(index) != rack(first),
+            [_, second] => rack(index) == rack(second),
             _ => true,
         };
-        self.draw(&least_by(candidates, |slot| !suits_racks(slot)), nodes)
+        self.draw(&least_by(candidates, |index| !suits_racks(index)), nodes)
     }
 
-    fn draw(&mut self, candidates: &[Slot], nodes: &Nodes) -> Option<Slot> {
-        let weight = |&slot: &Slot| {
-            let usage = &nodes[slot].usage;
+    fn draw(&mut self, candidates: &[NodeIndex], nodes: &DataNodeRegistry) -> Option<NodeIndex> {
+        let weight = |&index: &NodeIndex| {
+            let usage = &nodes[index].usage;
             usage.remaining as f64 / (HALVING_TRANSFERS + usage.transfers as f64)
         };
         let mut point = self.random.f64() * candidates.iter().map(weight).sum::<f64>();
-        let drawn = candidates.iter().find(|slot| {
-            point -= weight(slot);
+        let drawn = candidates.iter().find(|index| {
+            point -= weight(index);
             point < 0.0
         });
         drawn.or(candidates.last()).copied()
@@ -160,7 +166,7 @@ impl Placement {
 }
 
 /// The slots that share the least key.
-fn least_by<K: Ord>(slots: &[Slot], key: impl Fn(Slot) -> K) -> Vec<Slot> {
-    let least = slots.iter().map(|&slot| key(slot)).min();
-    slots.iter().copied().filter(|&slot| Some(key(slot)) == least).collect()
+fn least_by<K: Ord>(indexes: &[NodeIndex], key: impl Fn(NodeIndex) -> K) -> Vec<NodeIndex> {
+    let least = indexes.iter().map(|&index| key(index)).min();
+    indexes.iter().copied().filter(|&index| Some(key(index)) == least).collect()
 }

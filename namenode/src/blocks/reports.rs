@@ -9,7 +9,7 @@ use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::{BlockId, DataNodeId, RequestId};
 
 use super::BlockManager;
-use super::nodes::{Slot, Status};
+use super::registry::{NodeIndex, Status};
 use crate::namespace::{BlockEvent, BlockState, Namespace};
 
 impl BlockManager {
@@ -21,64 +21,64 @@ impl BlockManager {
         namespace: &Namespace,
         now: Instant,
     ) -> ReportReply {
-        let Some(slot) = self.nodes.heard(report.session, now) else { return ReportReply::Register };
-        if !self.nodes[slot].take_report(request) {
+        let Some(index) = self.nodes.heard(report.session, now) else { return ReportReply::Register };
+        if !self.nodes[index].accept_report(request) {
             return ReportReply::Accepted;
         }
-        let mut unborn = 0;
+        let mut future_blocks = 0;
         for &replica in &report.held {
             match namespace.block_state(replica.block.id) {
-                BlockState::Committed(block) => self.note_committed(replica, block, slot),
-                BlockState::UnderConstruction => self.note_unmatched(replica, slot),
-                BlockState::Freed => self.nodes[slot].garbage.add_freed(replica.block.id, replica.block.stamp),
-                BlockState::Unborn => unborn += 1,
+                BlockState::Committed(block) => self.note_committed(replica, block, index),
+                BlockState::UnderConstruction => self.note_unmatched(replica, index),
+                BlockState::Freed => self.nodes[index].invalidations.add_freed(replica.block.id, replica.block.stamp),
+                BlockState::FutureBlock => future_blocks += 1,
             }
         }
-        if unborn > 0 {
+        if future_blocks > 0 {
             let node = report.session.node;
-            tracing::warn!(%node, unborn, "a DataNode has blocks newer than this namespace; is it an old copy?");
+            tracing::warn!(%node, future_blocks, "a DataNode has blocks newer than this namespace; is it an old copy?");
         }
         for &block in &report.deleted {
-            self.note_gone(block, slot);
+            self.note_gone(block, index);
         }
-        if self.nodes[slot].has_reported() {
-            self.touched.extend(report.held.iter().map(|replica| replica.block.id).chain(report.deleted.clone()));
+        if self.nodes[index].has_reported() {
+            self.dirty.extend(report.held.iter().map(|replica| replica.block.id).chain(report.deleted.clone()));
         } else if !report.partial {
-            self.nodes[slot].status = Status::ReportReply;
-            self.take_stock(slot);
+            self.nodes[index].status = Status::Reported;
+            self.request_scan(index);
         }
         ReportReply::Accepted
     }
 
-    fn note_committed(&mut self, replica: Replica, block: Block, slot: Slot) {
-        let node = self.nodes[slot].info.id;
+    fn note_committed(&mut self, replica: Replica, block: Block, index: NodeIndex) {
+        let node = self.nodes[index].info.id;
         // Only a copy mends a damaged replica.
-        if matches(replica, block) && self.copies.finish(block.id, slot) {
+        if matches(replica, block) && self.copies.finish(block.id, index) {
             self.clear_mark(block.id, node);
         }
         if matches(replica, block) && !self.is_marked(block.id, node) {
-            self.forget_unmatched(block.id, slot);
-            self.holders.add(block.id, slot, &self.nodes);
+            self.forget_unmatched(block.id, index);
+            self.holders.add(block.id, index, &self.nodes);
         } else {
-            self.note_unmatched(replica, slot);
+            self.note_unmatched(replica, index);
         }
     }
 
-    fn note_unmatched(&mut self, replica: Replica, slot: Slot) {
-        self.holders.retain(replica.block.id, |holder| holder != slot);
-        self.unmatched.entry(replica.block.id).or_default().insert(slot, replica);
+    fn note_unmatched(&mut self, replica: Replica, index: NodeIndex) {
+        self.holders.retain(replica.block.id, |holder| holder != index);
+        self.unmatched.entry(replica.block.id).or_default().insert(index, replica);
     }
 
-    fn note_gone(&mut self, block: BlockId, slot: Slot) {
-        self.nodes[slot].garbage.deleted(block);
-        self.holders.retain(block, |holder| holder != slot);
-        self.forget_unmatched(block, slot);
-        self.clear_mark(block, self.nodes[slot].info.id);
+    fn note_gone(&mut self, block: BlockId, index: NodeIndex) {
+        self.nodes[index].invalidations.deleted(block);
+        self.holders.retain(block, |holder| holder != index);
+        self.forget_unmatched(block, index);
+        self.clear_mark(block, self.nodes[index].info.id);
     }
 
-    fn forget_unmatched(&mut self, block: BlockId, slot: Slot) {
+    fn forget_unmatched(&mut self, block: BlockId, index: NodeIndex) {
         if let Some(replicas) = self.unmatched.get_mut(&block) {
-            replicas.remove(&slot);
+            replicas.remove(&index);
             if replicas.is_empty() {
                 self.unmatched.remove(&block);
             }
@@ -87,21 +87,22 @@ impl BlockManager {
 
     /// A complaint about another version of the block is ignored: its reader may have raced with a writer.
     pub(crate) fn report_corrupt(&mut self, &ReportCorrupt { block, node }: &ReportCorrupt, namespace: &Namespace) {
-        let (BlockState::Committed(current), Some(slot)) = (namespace.block_state(block.id), self.nodes.slot(node))
+        let (BlockState::Committed(current), Some(index)) =
+            (namespace.block_state(block.id), self.nodes.index_of(node))
         else {
             return;
         };
-        let is_holder = self.holders.of(block.id).any(|holder| holder == slot) && !self.nodes[slot].is_dead();
+        let is_holder = self.holders.of(block.id).any(|holder| holder == index) && !self.nodes[index].is_dead();
         // A node that has yet to report the replica will do so when it joins.
-        if current.stamp != block.stamp || (!is_holder && self.nodes[slot].has_reported()) {
+        if current.stamp != block.stamp || (!is_holder && self.nodes[index].has_reported()) {
             return;
         }
-        tracing::warn!(block = %block.id, %node, host = self.nodes[slot].info.host, "a replica is corrupt");
+        tracing::warn!(block = %block.id, %node, host = self.nodes[index].info.host, "a replica is corrupt");
         self.corrupt.entry(block.id).or_default().insert(node);
         if is_holder {
-            self.note_unmatched(finalized(current), slot);
+            self.note_unmatched(finalized(current), index);
         }
-        self.touched.insert(block.id);
+        self.dirty.insert(block.id);
     }
 
     fn is_marked(&self, block: BlockId, node: DataNodeId) -> bool {
@@ -118,18 +119,18 @@ impl BlockManager {
     }
 
     /// Follows an edit that has been committed and applied.
-    pub(crate) fn follow(&mut self, event: BlockEvent, namespace: &Namespace) {
+    pub(crate) fn apply_event(&mut self, event: BlockEvent, namespace: &Namespace) {
         match event {
             BlockEvent::Committed(block) => {
                 self.recoveries.remove(&block.id);
-                for (slot, replica) in self.unmatched.remove(&block.id).unwrap_or_default() {
-                    self.note_committed(replica, block, slot);
+                for (index, replica) in self.unmatched.remove(&block.id).unwrap_or_default() {
+                    self.note_committed(replica, block, index);
                 }
                 self.touch(block.id);
             }
             BlockEvent::Reopened(block) => {
-                for slot in self.withdraw(block.id) {
-                    self.note_unmatched(finalized(block), slot);
+                for index in self.withdraw(block.id) {
+                    self.note_unmatched(finalized(block), index);
                 }
             }
             // The replicas that were left behind are told apart once the block is committed.
@@ -137,8 +138,8 @@ impl BlockManager {
             BlockEvent::ReplicationChanged(block) => self.touch(block),
             BlockEvent::RecoveryBegun(block) => drop(self.recoveries.entry(block).or_default()),
             BlockEvent::DutyChanged(node) => {
-                if let Some(slot) = self.nodes.slot(node) {
-                    self.update_duty(slot, namespace);
+                if let Some(index) = self.nodes.index_of(node) {
+                    self.update_duty(index, namespace);
                 }
             }
             BlockEvent::Freed { block, pipeline } => self.free(block, &pipeline),
@@ -148,20 +149,20 @@ impl BlockManager {
     /// The first sweep covers whatever happens before it, such as the replay of the log.
     fn touch(&mut self, block: BlockId) {
         if !self.starting {
-            self.touched.insert(block);
+            self.dirty.insert(block);
         }
     }
 
     fn free(&mut self, block: Block, pipeline: &[DataNodeId]) {
-        let writers = pipeline.iter().filter_map(|&id| self.nodes.slot(id)).collect();
-        let mut stamps: BTreeMap<Slot, _> =
-            [writers, self.withdraw(block.id)].concat().into_iter().map(|slot| (slot, block.stamp)).collect();
-        for (slot, replica) in self.unmatched.remove(&block.id).unwrap_or_default() {
-            stamps.insert(slot, replica.block.stamp.max(block.stamp));
+        let writers = pipeline.iter().filter_map(|&id| self.nodes.index_of(id)).collect();
+        let mut stamps: BTreeMap<NodeIndex, _> =
+            [writers, self.withdraw(block.id)].concat().into_iter().map(|index| (index, block.stamp)).collect();
+        for (index, replica) in self.unmatched.remove(&block.id).unwrap_or_default() {
+            stamps.insert(index, replica.block.stamp.max(block.stamp));
         }
-        for (slot, stamp) in stamps {
-            if self.nodes[slot].is_live() {
-                self.nodes[slot].garbage.add_freed(block.id, stamp);
+        for (index, stamp) in stamps {
+            if self.nodes[index].is_live() {
+                self.nodes[index].invalidations.add_freed(block.id, stamp);
             }
         }
         self.corrupt.remove(&block.id);
@@ -169,13 +170,13 @@ impl BlockManager {
     }
 
     /// Drops every plan for a block that is no longer committed, and gives the live nodes that held it.
-    fn withdraw(&mut self, block: BlockId) -> Vec<Slot> {
+    fn withdraw(&mut self, block: BlockId) -> Vec<NodeIndex> {
         let mut holders = self.holders.take(block);
-        holders.retain(|&slot| self.nodes[slot].is_live());
-        for &slot in holders.iter().chain(self.unmatched.get(&block).into_iter().flat_map(BTreeMap::keys)) {
-            self.nodes[slot].garbage.reprieve(block);
+        holders.retain(|&index| self.nodes[index].is_live());
+        for &index in holders.iter().chain(self.unmatched.get(&block).into_iter().flat_map(BTreeMap::keys)) {
+            self.nodes[index].invalidations.cancel_excess(block);
         }
-        self.backlog.remove(block);
+        self.low_redundancy.remove(block);
         self.copies.abandon(block);
         holders
     }

@@ -4,14 +4,14 @@ use dfs_protocol::Result;
 use dfs_protocol::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 
 use super::replies::{Acl, Flag, Number, One, QuotaUsage, Summary};
-use super::{Visit, invalid, narrow, requests};
+use super::{CallContext, invalid, requests, saturating_u16};
 use crate::hadoop;
 
 /// Java reads it as -1.
 const NO_QUOTA: u64 = u64::MAX;
 const STICKY: u16 = 0o1000;
 
-impl Visit<'_> {
+impl CallContext<'_> {
     pub(super) async fn set_mode(&self, requests::SetMode { path, mode }: requests::SetMode) -> Result<()> {
         self.service.set_mode(self.caller(), SetMode { path: self.path(&path).await?, mode: mode.kept() }).await
     }
@@ -29,7 +29,8 @@ impl Visit<'_> {
     }
 
     pub(super) async fn set_replication(&self, request: requests::PathAndNumber) -> Result<Flag> {
-        let call = SetReplication { path: self.path(&request.path).await?, replication: narrow(request.number) };
+        let call =
+            SetReplication { path: self.path(&request.path).await?, replication: saturating_u16(request.number) };
         hadoop::set_replication(self.service, self.caller(), call).await.map(Flag::from)
     }
 
@@ -53,7 +54,8 @@ impl Visit<'_> {
 
     pub(super) async fn check_access(&self, request: requests::PathAndNumber) -> Result<()> {
         let kinds = [Access::READ, Access::WRITE, Access::EXECUTE].into_iter();
-        let access = kinds.filter(|kind| kind.is_within(narrow(request.number))).fold(Access::NONE, |a, b| a | b);
+        let access =
+            kinds.filter(|kind| kind.is_within(saturating_u16(request.number))).fold(Access::NONE, |a, b| a | b);
         self.service.check_access(self.user(), &self.path(&request.path).await?, access).await
     }
 

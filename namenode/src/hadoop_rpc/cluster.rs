@@ -8,18 +8,18 @@ use dfs_protocol::transfer::messages::Checksum;
 use prost::Message;
 
 use super::replies::{Counters, Defaults, Flag, Many, NoZones, Node, Number, One};
-use super::{Visit, invalid};
+use super::{CallContext, invalid};
 use crate::hadoop::{BUFFER_BYTES, PACKET_BYTES, trash_minutes};
 
 const ACTIVE: u64 = 1;
 const STANDBY: u64 = 2;
 
 /// The answer of a NameNode that does not lead, if `method` is the one that it may answer.
-pub(super) fn from_a_standby(method: &str) -> Option<Vec<u8>> {
+pub(super) fn standby_response(method: &str) -> Option<Vec<u8>> {
     (method == "getHAServiceState").then(|| Number { value: STANDBY }.encode_to_vec())
 }
 
-impl Visit<'_> {
+impl CallContext<'_> {
     pub(super) async fn server_defaults(&self, (): ()) -> Result<One<Defaults>> {
         Ok(One::from(Defaults {
             block_size: DEFAULT_BLOCK_SIZE,

@@ -4,14 +4,14 @@ use dfs_protocol::Result;
 use dfs_protocol::rpc::Call;
 use prost::Message;
 
-use super::Visit;
+use super::CallContext;
 
 macro_rules! methods {
     ($($($name:literal)|+ => $handler:ident,)+) => {
         #[cfg(test)]
         pub(super) const ALL: &[&str] = &[$($($name,)+)+];
 
-        impl Visit<'_> {
+        impl CallContext<'_> {
             pub(super) async fn dispatch(&self, call: &Call) -> Result<Option<Vec<u8>>> {
                 Ok(match call.method.as_str() {
                     $($($name)|+ => Some(self.$handler(call.request()?).await?.encode_to_vec()),)+
@@ -33,7 +33,7 @@ methods! {
 
     "mkdirs" => mkdirs,
     "rename" => rename,
-    "rename2" => rename_strictly,
+    "rename2" => rename2,
     "delete" => delete,
     "concat" => concat,
     "truncate" => truncate,

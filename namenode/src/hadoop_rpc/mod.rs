@@ -33,7 +33,7 @@ use crate::service::{Service, invalid};
 
 /// How long a call is held for a passing state to end, such as a restart or a recovery. Go's client and
 /// `hdfs-native` never try again, nor does Java's unless it is set up for several NameNodes.
-const HOLD_TIME: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 /// It doubles after each attempt, since each may add to the log or the audit log.
 const FIRST_BACKOFF: Duration = Duration::from_millis(25);
 /// HDFS gives the paths below this special meanings, so they must not be taken for ordinary ones.
@@ -49,7 +49,7 @@ pub(crate) struct ClientProtocol {
 }
 
 /// The service, as one call sees it.
-struct Visit<'a> {
+struct CallContext<'a> {
     service: &'a Service,
     http: &'a Http,
     peer: Peer,
@@ -71,14 +71,14 @@ impl Protocol for ClientProtocol {
     async fn answer(&self, ip: IpAddr, call: &Call) -> Result<Vec<u8>, Exception> {
         let (user, claims) = tokens::identify(&call.login, self.secret())?;
         let peer = Peer { caller: Caller { user, request: call.id }, ip };
-        let visit = Visit { service: &self.service, http: &self.http, peer, claims };
+        let context = CallContext { service: &self.service, http: &self.http, peer, claims };
         if let Err(standby) = self.service.check_leading() {
-            return cluster::from_a_standby(&call.method).ok_or_else(|| standby.into());
+            return cluster::standby_response(&call.method).ok_or_else(|| standby.into());
         }
-        let (deadline, mut backoff) = (Instant::now() + HOLD_TIME, Backoff::new(FIRST_BACKOFF, HOLD_TIME));
+        let (deadline, mut backoff) = (Instant::now() + MAX_WAIT, Backoff::new(FIRST_BACKOFF, MAX_WAIT));
         loop {
-            let outcome = visit.attempt(call).await;
-            match visit.earlier_fault(call, &outcome).map_or(outcome, Err) {
+            let outcome = context.attempt(call).await;
+            match context.preceding_error(call, &outcome).map_or(outcome, Err) {
                 Ok(response) => return response.ok_or_else(|| call.unsupported()),
                 Err(Error::TryAgain { .. } | Error::SafeMode { .. }) if Instant::now() < deadline => {
                     sleep_until(deadline.min(Instant::now() + backoff.next_delay())).await;
@@ -98,7 +98,7 @@ impl Protocol for ClientProtocol {
     }
 }
 
-impl Visit<'_> {
+impl CallContext<'_> {
     /// The encoded response, unless there is no such method.
     async fn attempt(&self, call: &Call) -> Result<Option<Vec<u8>>> {
         if let Some(claims) = &self.claims {
@@ -129,6 +129,6 @@ impl Visit<'_> {
 }
 
 /// A number too large for its type is beyond the service's limit too, which then says what that is.
-fn narrow(number: u32) -> u16 {
+fn saturating_u16(number: u32) -> u16 {
     number.try_into().unwrap_or(u16::MAX)
 }

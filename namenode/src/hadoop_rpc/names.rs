@@ -5,10 +5,10 @@ use dfs_protocol::calls::writing::{Closure, Concat, Truncate};
 use dfs_protocol::{ClientName, Result};
 
 use super::replies::Flag;
-use super::{Visit, requests};
+use super::{CallContext, requests};
 use crate::hadoop;
 
-impl Visit<'_> {
+impl CallContext<'_> {
     pub(super) async fn mkdirs(&self, requests::Mkdirs { path, mode, parents }: requests::Mkdirs) -> Result<Flag> {
         let call = Mkdir { path: self.path(&path).await?, parents, mode: Some(mode.kept()) };
         self.service.mkdir(self.caller(), call).await.map(|()| true.into())
@@ -19,10 +19,10 @@ impl Visit<'_> {
         hadoop::rename(self.service, self.caller(), from, to).await.map(Flag::from)
     }
 
-    pub(super) async fn rename_strictly(&self, request: requests::Rename) -> Result<()> {
+    pub(super) async fn rename2(&self, request: requests::Rename) -> Result<()> {
         let (from, to) = (self.path(&request.from).await?, self.path(&request.to).await?);
         let to = Destination { path: to, overwrite: request.overwrite };
-        hadoop::rename_strictly(self.service, self.caller(), from, to).await
+        hadoop::rename2(self.service, self.caller(), from, to).await
     }
 
     pub(super) async fn delete(&self, requests::Delete { path, recursive }: requests::Delete) -> Result<Flag> {

@@ -7,22 +7,24 @@ use dfs_protocol::calls::attributes::Access;
 use dfs_protocol::rpc::Call;
 use dfs_protocol::{DfsPath, Error, Result};
 
-use super::{Visit, requests};
-use crate::namespace::Need;
+use super::{CallContext, requests};
+use crate::namespace::RequiredAccess;
 
-const WRITE: Need = Need::Access(Access::WRITE);
+const WRITE: RequiredAccess = RequiredAccess::Access(Access::WRITE);
 const FALSE: &[u8] = b"\x08\x00";
 
-impl Visit<'_> {
+impl CallContext<'_> {
     /// The error that HDFS would have met before it came to this outcome, if there is one.
-    pub(super) fn earlier_fault(&self, call: &Call, outcome: &Result<Option<Vec<u8>>>) -> Option<Error> {
+    pub(super) fn preceding_error(&self, call: &Call, outcome: &Result<Option<Vec<u8>>>) -> Option<Error> {
         let method = call.method.as_str();
         if !is_refusal(method, outcome) {
             return None;
         }
         let first: DfsPath = call.request::<String>().ok()?.parse().ok()?;
-        let check = |path: &DfsPath, need| match self.service.check_need(self.user(), path, need) {
-            Err(Error::NotADirectory { path: file }) if !matches!(need, Need::Entry | Need::EntryOrInside) => {
+        let check = |path: &DfsPath, required| match self.service.check_required_access(self.user(), path, required) {
+            Err(Error::NotADirectory { path: file })
+                if !matches!(required, RequiredAccess::Create | RequiredAccess::CreateOrMoveInto) =>
+            {
                 let (path, user) = (path.clone(), self.user().to_string());
                 Some(Error::PermissionDenied { path, user, reason: format!("{file} is not a directory") })
             }
@@ -30,26 +32,30 @@ impl Visit<'_> {
         };
         match (method, outcome) {
             ("mkdirs", Err(Error::AlreadyExists { .. })) => None,
-            ("mkdirs" | "create", _) => check(&first, Need::Entry),
-            ("delete", _) => check(&first, Need::InvalidateCommand),
-            ("append", _) => check(&first, Need::File).or_else(|| check(&first, WRITE)),
+            ("mkdirs" | "create", _) => check(&first, RequiredAccess::Create),
+            ("delete", _) => check(&first, RequiredAccess::Delete),
+            ("append", _) => check(&first, RequiredAccess::File).or_else(|| check(&first, WRITE)),
             ("truncate" | "setReplication", _) => check(&first, WRITE),
             ("rename" | "rename2", _) => {
                 let to = call.request::<requests::Rename>().ok()?.to.parse().ok()?;
-                let blocked = || self.service.check_need(self.user(), &to, Need::Way).err();
-                let entry = if method == "rename" { Need::EntryOrInside } else { Need::Entry };
-                (check(&first, Need::Way).or_else(blocked))
-                    .or_else(|| check(&first, Need::Unlink))
+                let blocked = || self.service.check_required_access(self.user(), &to, RequiredAccess::Traverse).err();
+                let entry = if method == "rename" { RequiredAccess::CreateOrMoveInto } else { RequiredAccess::Create };
+                (check(&first, RequiredAccess::Traverse).or_else(blocked))
+                    .or_else(|| check(&first, RequiredAccess::Unlink))
                     .or_else(|| check(&to, entry))
             }
             (
                 "concat",
                 Err(Error::NotFound { path } | Error::IsADirectory { path } | Error::BeingWritten { path, .. }),
-            ) if *path != first => check(path, Need::Access(Access::READ)).or_else(|| check(path, Need::Unlink)),
-            ("concat", _) => check(&first, WRITE),
-            ("setQuota", _) => {
-                self.service.require_superuser(&self.peer.caller).err().or_else(|| check(&first, Need::Way))
+            ) if *path != first => {
+                check(path, RequiredAccess::Access(Access::READ)).or_else(|| check(path, RequiredAccess::Unlink))
             }
+            ("concat", _) => check(&first, WRITE),
+            ("setQuota", _) => self
+                .service
+                .require_superuser(&self.peer.caller)
+                .err()
+                .or_else(|| check(&first, RequiredAccess::Traverse)),
             // Programs ask whether a path exists without knowing what lies above it.
             ("getFileInfo" | "getFileLinkInfo" | "getLocatedFileInfo", _)
                 if self.service.require_superuser(&self.peer.caller).is_ok() =>
@@ -58,7 +64,7 @@ impl Visit<'_> {
             }
             // A writer's calls go by the file's id.
             ("addBlock" | "fsync" | "complete", _) => None,
-            _ => check(&first, Need::Way),
+            _ => check(&first, RequiredAccess::Traverse),
         }
     }
 }

@@ -6,31 +6,31 @@ use dfs_protocol::files::FileStatus;
 use dfs_protocol::{DfsPath, Error, Result};
 
 use super::replies::{self, Flag, LocatedBlocks, Number, One, Status};
-use super::{Visit, invalid, requests};
-use crate::service::BlockMap;
+use super::{CallContext, invalid, requests};
+use crate::service::FileLocations;
 
-impl Visit<'_> {
+impl CallContext<'_> {
     pub(super) async fn file_info(&self, path: String) -> Result<One<Status>> {
-        unless_missing(self.status(&path).await.map(Status::from))
+        empty_if_not_found(self.status(&path).await.map(Status::from))
     }
 
     pub(super) async fn located_file_info(&self, path: String) -> Result<One<Status>> {
         let located = async {
             let path = self.path(&path).await?;
-            match self.block_map(path.clone(), 0, u64::MAX).await {
+            match self.file_locations(path.clone(), 0, u64::MAX).await {
                 Err(Error::IsADirectory { .. }) => self.service.status(self.user(), &path).await.map(Status::from),
                 found => found.map(|(status, map)| Status { locations: Some(map.into()), ..status.into() }),
             }
         };
-        unless_missing(located.await)
+        empty_if_not_found(located.await)
     }
 
     pub(super) async fn listing(&self, request: requests::Listing) -> Result<One<replies::Listing>> {
-        unless_missing(self.page(request).await)
+        empty_if_not_found(self.page(request).await)
     }
 
     pub(super) async fn block_locations(&self, range: requests::Range) -> Result<One<LocatedBlocks>> {
-        let (_, map) = self.block_map(self.path(&range.path).await?, range.offset, range.length).await?;
+        let (_, map) = self.file_locations(self.path(&range.path).await?, range.offset, range.length).await?;
         Ok(LocatedBlocks::from(map).into())
     }
 
@@ -62,9 +62,14 @@ impl Visit<'_> {
         if status.is_dir() { Err(Error::IsADirectory { path: status.path }) } else { Ok(status) }
     }
 
-    pub(super) async fn block_map(&self, path: DfsPath, offset: u64, length: u64) -> Result<(FileStatus, BlockMap)> {
+    pub(super) async fn file_locations(
+        &self,
+        path: DfsPath,
+        offset: u64,
+        length: u64,
+    ) -> Result<(FileStatus, FileLocations)> {
         let range = Locate { path, id: None, offset, length, near: None };
-        self.service.block_map(self.user(), self.peer.ip, &range).await
+        self.service.file_locations(self.user(), self.peer.ip, &range).await
     }
 
     async fn page(&self, request: requests::Listing) -> Result<replies::Listing> {
@@ -87,7 +92,7 @@ impl Visit<'_> {
 }
 
 /// These methods tell of a missing path by an empty answer.
-fn unless_missing<M: prost::Message + Default>(found: Result<M>) -> Result<One<M>> {
+fn empty_if_not_found<M: prost::Message + Default>(found: Result<M>) -> Result<One<M>> {
     match found {
         Err(Error::NotFound { .. }) => Ok(One { value: None }),
         found => found.map(One::from),

@@ -6,7 +6,7 @@ use dfs_protocol::security::{Claims, HadoopToken, Identity, Secret};
 use dfs_protocol::{Error, Result};
 
 use super::replies::Number;
-use super::{Visit, requests};
+use super::{CallContext, requests};
 use crate::service::{invalid, new_caller};
 
 /// The user, and what their token says. It is worked out for each call, since a token can lapse while its connection
@@ -31,15 +31,15 @@ fn verified(token: &HadoopToken, secret: Option<&Secret>) -> Result<Claims> {
     token.to_token()?.verify(secret).cloned()
 }
 
-impl Visit<'_> {
+impl CallContext<'_> {
     /// A token's end is signed with it, so this only says when that is.
-    pub(super) async fn renew_token(&self, request: requests::AboutToken) -> Result<Number> {
+    pub(super) async fn renew_token(&self, request: requests::TokenRequest) -> Result<Number> {
         let claims = self.own_token(request)?;
         self.service.check_unrevoked(&claims).await?;
         Ok(Number { value: claims.expires })
     }
 
-    pub(super) async fn cancel_token(&self, request: requests::AboutToken) -> Result<()> {
+    pub(super) async fn cancel_token(&self, request: requests::TokenRequest) -> Result<()> {
         let Claims { id, user, .. } = self.own_token(request)?;
         // The record must not be the user's, who could then delete it.
         self.service.revoke(new_caller(self.service.superuser()), Revoke::Token(id)).await?;
@@ -47,7 +47,7 @@ impl Visit<'_> {
         Ok(())
     }
 
-    fn own_token(&self, requests::AboutToken { token }: requests::AboutToken) -> Result<Claims> {
+    fn own_token(&self, requests::TokenRequest { token }: requests::TokenRequest) -> Result<Claims> {
         let token = HadoopToken { identifier: token.identifier, password: token.password };
         let claims = verified(&token, self.service.security().secret.as_ref())?;
         if claims.user.name != self.user().name {

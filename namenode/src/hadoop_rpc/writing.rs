@@ -6,14 +6,14 @@ use dfs_protocol::transfer::messages::ExtendedBlock;
 use dfs_protocol::{ClientName, DataNodeId, InodeId, Result};
 
 use super::replies::{Appended, Flag, LocatedBlock, One, Status};
-use super::{Visit, invalid, narrow, requests};
+use super::{CallContext, invalid, requests, saturating_u16};
 
 // Hadoop's `CreateFlagProto`. Its other flags are hints.
 const CREATE: u32 = 0x01;
 const OVERWRITE: u32 = 0x02;
 const NEW_BLOCK: u32 = 0x20;
 
-impl Visit<'_> {
+impl CallContext<'_> {
     pub(super) async fn create(&self, request: requests::Create) -> Result<One<Status>> {
         let path = self.path(&request.path).await?;
         if !request.erasure_coding().is_empty() || !request.storage_policy().is_empty() {
@@ -29,7 +29,7 @@ impl Visit<'_> {
             overwrite: request.flags & OVERWRITE != 0,
             temporary: false,
             mode: Some(request.mode.kept()),
-            replication: Some(narrow(request.replication)),
+            replication: Some(saturating_u16(request.replication)),
             block_size: Some(request.block_size),
         };
         Ok(Status::from(self.service.create_inheriting(self.caller(), call).await?).into())

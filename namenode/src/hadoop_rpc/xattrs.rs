@@ -6,7 +6,7 @@ use dfs_protocol::xattr::{Xattr, XattrFlag, XattrName, XattrNamespace};
 use prost::Message;
 
 use super::replies::Many;
-use super::{Visit, invalid};
+use super::{CallContext, invalid};
 
 const CREATE: u32 = 1;
 const REPLACE: u32 = 2;
@@ -22,7 +22,7 @@ pub(super) struct Attribute {
 }
 
 #[derive(Message)]
-pub(super) struct Change {
+pub(super) struct SetRequest {
     #[prost(string, required, tag = "1")]
     path: String,
     #[prost(message, required, tag = "2")]
@@ -32,7 +32,7 @@ pub(super) struct Change {
 }
 
 #[derive(Message)]
-pub(super) struct Question {
+pub(super) struct GetRequest {
     #[prost(string, required, tag = "1")]
     path: String,
     /// None asks for all.
@@ -55,26 +55,26 @@ impl From<Xattr> for Attribute {
     }
 }
 
-impl Visit<'_> {
-    pub(super) async fn set_xattr(&self, Change { path, attribute, flags }: Change) -> Result<()> {
+impl CallContext<'_> {
+    pub(super) async fn set_xattr(&self, SetRequest { path, attribute, flags }: SetRequest) -> Result<()> {
         let xattr = Xattr { name: attribute.name()?, value: attribute.value.unwrap_or_default() };
         let flag = XattrFlag::allowing(flags & CREATE != 0, flags & REPLACE != 0)?;
         self.service.set_xattr(self.caller(), SetXattr { path: self.path(&path).await?, xattr, flag }).await
     }
 
-    pub(super) async fn remove_xattr(&self, Change { path, attribute, .. }: Change) -> Result<()> {
+    pub(super) async fn remove_xattr(&self, SetRequest { path, attribute, .. }: SetRequest) -> Result<()> {
         let call = RemoveXattr { path: self.path(&path).await?, name: attribute.name()? };
         self.service.remove_xattr(self.caller(), call).await
     }
 
-    pub(super) async fn xattrs(&self, Question { path, attributes }: Question) -> Result<Many<Attribute>> {
+    pub(super) async fn xattrs(&self, GetRequest { path, attributes }: GetRequest) -> Result<Many<Attribute>> {
         let names = attributes.iter().map(Attribute::name).collect::<Result<_>>()?;
         let found = self.service.xattrs(self.user(), &GetXattrs { path: self.path(&path).await?, names }).await?;
         Ok(Many { values: found.into_iter().map(Attribute::from).collect() })
     }
 
     pub(super) async fn xattr_names(&self, path: String) -> Result<Many<Attribute>> {
-        let mut all = self.xattrs(Question { path, attributes: Vec::new() }).await?;
+        let mut all = self.xattrs(GetRequest { path, attributes: Vec::new() }).await?;
         all.values.iter_mut().for_each(|attribute| attribute.value = None);
         Ok(all)
     }

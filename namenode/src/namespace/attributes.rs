@@ -3,7 +3,7 @@
 use dfs_protocol::calls::attributes::{Access, Quota, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 use dfs_protocol::{Error, Result};
 
-use super::totals::{Quotas, Totals};
+use super::content_summary::{ContentSummary, Quotas};
 use super::{Namespace, User};
 
 impl Namespace {
@@ -13,9 +13,10 @@ impl Namespace {
         user: &User,
     ) -> Result<()> {
         let id = self.resolve_file(&path, Access::WRITE, user)?;
-        let growth = Totals::FILE + Totals::bytes(self.length_of(id), replication) - self.totals(id);
+        let growth =
+            ContentSummary::FILE + ContentSummary::bytes(self.length_of(id), replication) - self.content_summary(id);
         self.check_quotas(id, growth, None, &path)?;
-        self.charge(id, growth);
+        self.add_to_ancestors(id, growth);
         self.file_mut(id).replication = replication;
         for block in self.file(id).blocks.as_slice().to_vec() {
             self.set_block_replication(block, replication);
@@ -26,7 +27,7 @@ impl Namespace {
     pub(super) fn set_times(&mut self, SetTimes { path, modified, accessed }: SetTimes, user: &User) -> Result<()> {
         let id = self.resolve(&path, user)?;
         if !self.owns(id, user) {
-            self.allow(id, Access::WRITE, &path, user)?;
+            self.check_permission(id, Access::WRITE, &path, user)?;
         }
         let inode = self.inode_mut(id);
         inode.modified = modified.map_or(inode.modified, Into::into);
@@ -42,11 +43,11 @@ impl Namespace {
         if !user.superuser && owner.as_ref().is_some_and(|owner| *owner != user.name) {
             return Err(user.denied(&path, "only the superuser may give it away"));
         }
-        let present = self.ledger.accounts.name(self.inode(id).group);
-        if let Some(group) = group.as_ref().filter(|group| !user.superuser && !user.is_in(group) && *group != present) {
+        let current = self.metadata.principals.name(self.inode(id).group);
+        if let Some(group) = group.as_ref().filter(|group| !user.superuser && !user.is_in(group) && *group != current) {
             return Err(user.denied(&path, format!("not a member of the group {group}")));
         }
-        let [owner, group] = [owner, group].map(|name| name.map(|name| self.ledger.accounts.intern(&name)));
+        let [owner, group] = [owner, group].map(|name| name.map(|name| self.metadata.principals.intern(&name)));
         let inode = self.inode_mut(id);
         inode.owner = owner.unwrap_or(inode.owner);
         inode.group = group.unwrap_or(inode.group);
@@ -71,15 +72,15 @@ impl Namespace {
         if !self.is_dir(id) {
             return Err(Error::NotADirectory { path });
         }
-        let settle = |asked, present| match asked {
-            None => present,
+        let updated = |requested, current| match requested {
+            None => current,
             Some(Quota::Unlimited) => None,
             Some(Quota::AtMost(limit)) => Some(limit),
         };
-        let present = self.ledger.quotas.remove(&id).unwrap_or_default();
-        let quotas = Quotas { names: settle(names, present.names), space: settle(space, present.space) };
+        let current = self.metadata.quotas.remove(&id).unwrap_or_default();
+        let quotas = Quotas { names: updated(names, current.names), space: updated(space, current.space) };
         if quotas != Quotas::default() {
-            self.ledger.quotas.insert(id, quotas);
+            self.metadata.quotas.insert(id, quotas);
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use dfs_protocol::blocks::Block;
 use dfs_protocol::{BlockId, DataNodeId, GenStamp, InodeId};
 use serde::{Deserialize, Serialize};
 
-use super::totals::Totals;
+use super::content_summary::ContentSummary;
 use super::{BlockEvent, FileBlock, Namespace};
 
 /// Well above the largest block size.
@@ -33,7 +33,7 @@ pub(super) struct OpenBlock {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BlockState {
     /// This namespace has not given out the id.
-    Unborn,
+    FutureBlock,
     UnderConstruction,
     /// Its stamp and length are final. It is complete once a DataNode reports a replica that matches.
     Committed(Block),
@@ -62,15 +62,15 @@ impl Namespace {
     }
 
     pub(crate) fn committed_block_count(&self) -> u64 {
-        self.blocks.len() - self.ledger.open_blocks.len() as u64
+        self.blocks.len() - self.metadata.open_blocks.len() as u64
     }
 
     pub(crate) fn block_state(&self, id: BlockId) -> BlockState {
         match self.blocks.get(id.0) {
-            Some(_) if self.ledger.open_blocks.contains_key(&id) => BlockState::UnderConstruction,
+            Some(_) if self.metadata.open_blocks.contains_key(&id) => BlockState::UnderConstruction,
             Some(stored) => BlockState::Committed(stored.block(id)),
-            None if id < self.ledger.next_block => BlockState::Freed,
-            None => BlockState::Unborn,
+            None if id < self.metadata.next_block => BlockState::Freed,
+            None => BlockState::FutureBlock,
         }
     }
 
@@ -83,16 +83,16 @@ impl Namespace {
     pub(crate) fn committed_blocks(&self, from: BlockId) -> impl Iterator<Item = (Block, u16)> {
         let blocks =
             self.blocks.iter_from(from.0).map(|(id, stored)| (stored.block(BlockId(id)), stored.replication()));
-        blocks.filter(|(block, _)| !self.ledger.open_blocks.contains_key(&block.id))
+        blocks.filter(|(block, _)| !self.metadata.open_blocks.contains_key(&block.id))
     }
 
     /// A block under construction, at the length that is known to be synced, and the nodes that may hold it.
     pub(crate) fn pipeline(&self, id: BlockId) -> Option<(Block, &[DataNodeId])> {
-        self.ledger.open_blocks.get(&id).map(|open| (self.block(id), open.pipeline.as_slice()))
+        self.metadata.open_blocks.get(&id).map(|open| (self.block(id), open.pipeline.as_slice()))
     }
 
     pub(crate) fn pipelines(&self) -> impl Iterator<Item = (Block, &[DataNodeId])> {
-        self.ledger.open_blocks.keys().filter_map(|&id| self.pipeline(id))
+        self.metadata.open_blocks.keys().filter_map(|&id| self.pipeline(id))
     }
 
     fn stored(&self, id: BlockId) -> StoredBlock {
@@ -109,7 +109,7 @@ impl Namespace {
 
     /// A file's last block, if that is under construction.
     pub(super) fn open_block(&self, file: InodeId) -> Option<Block> {
-        self.last_block(file).filter(|last| self.ledger.open_blocks.contains_key(&last.id))
+        self.last_block(file).filter(|last| self.metadata.open_blocks.contains_key(&last.id))
     }
 
     /// Blocks may have any lengths, so an offset is always a sum.
@@ -125,39 +125,44 @@ impl Namespace {
         self.inode(file).block_ids().iter().map(|&id| self.block(id).length).sum()
     }
 
-    pub(super) fn draw_stamp(&mut self) -> GenStamp {
-        let stamp = self.ledger.next_stamp;
-        self.ledger.next_stamp.0 += 1;
+    pub(super) fn allocate_stamp(&mut self) -> GenStamp {
+        let stamp = self.metadata.next_stamp;
+        self.metadata.next_stamp.0 += 1;
         stamp
     }
 
     pub(super) fn push_block(&mut self, file: InodeId, pipeline: Vec<DataNodeId>) {
-        let block = Block { id: self.ledger.next_block, stamp: self.draw_stamp(), length: 0 };
-        self.ledger.next_block.0 += 1;
+        let block = Block { id: self.metadata.next_block, stamp: self.allocate_stamp(), length: 0 };
+        self.metadata.next_block.0 += 1;
         self.blocks.insert(block.id.0, StoredBlock::new(block, self.file(file).replication));
         self.file_mut(file).blocks.push(block.id);
-        self.ledger.open_blocks.insert(block.id, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
+        self.metadata
+            .open_blocks
+            .insert(block.id, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
     }
 
     pub(super) fn reopen_block(&mut self, file: InodeId, block: Block, pipeline: Vec<DataNodeId>) {
-        self.ledger.open_blocks.insert(block.id, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
+        self.metadata
+            .open_blocks
+            .insert(block.id, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
         self.events.push(BlockEvent::Reopened(block));
     }
 
     /// How the totals change if a block takes this length.
-    pub(super) fn growth_to(&self, block: Block) -> Totals {
+    pub(super) fn growth_to(&self, block: Block) -> ContentSummary {
         let replication = self.stored(block.id).replication();
-        Totals::bytes(block.length, replication) - Totals::bytes(self.block(block.id).length, replication)
+        ContentSummary::bytes(block.length, replication)
+            - ContentSummary::bytes(self.block(block.id).length, replication)
     }
 
     pub(super) fn update_block(&mut self, file: InodeId, block: Block) {
-        self.charge(file, self.growth_to(block));
+        self.add_to_ancestors(file, self.growth_to(block));
         self.blocks.insert(block.id.0, StoredBlock::new(block, self.stored(block.id).replication()));
     }
 
     /// Does nothing to a block that is committed already.
     pub(super) fn commit_block(&mut self, block: Block) {
-        if let Some(open) = self.ledger.open_blocks.remove(&block.id) {
+        if let Some(open) = self.metadata.open_blocks.remove(&block.id) {
             self.update_block(open.file, block);
             self.events.push(BlockEvent::Committed(block));
         }
@@ -172,13 +177,13 @@ impl Namespace {
 
     pub(super) fn drop_last_block(&mut self, file: InodeId) {
         if let Some(id) = self.file_mut(file).blocks.pop() {
-            self.charge(file, self.growth_to(Block { length: 0, ..self.block(id) }));
+            self.add_to_ancestors(file, self.growth_to(Block { length: 0, ..self.block(id) }));
             self.free_block(id);
         }
     }
 
     pub(super) fn free_block(&mut self, id: BlockId) {
-        let pipeline = self.ledger.open_blocks.remove(&id).map(|open| open.pipeline).unwrap_or_default();
+        let pipeline = self.metadata.open_blocks.remove(&id).map(|open| open.pipeline).unwrap_or_default();
         self.events.push(BlockEvent::Freed { block: self.block(id), pipeline });
         self.blocks.remove(id.0);
     }

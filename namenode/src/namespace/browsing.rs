@@ -53,19 +53,20 @@ impl Namespace {
     /// Takes time in proportion to the size of the directory, since only the page itself is sorted.
     pub(crate) fn page(&self, path: &DfsPath, selection: &Selection, user: &User) -> Result<Page> {
         let id = self.resolve(path, user)?;
-        let status = self.describe(id, path.clone());
+        let status = self.file_status(id, path.clone());
         if !status.is_dir() {
             return Ok(Page { status, total: 0, entries: Vec::new() });
         }
-        self.allow(id, Access::READ | Access::EXECUTE, path, user)?;
-        let sought = selection.contains.to_lowercase();
+        self.check_permission(id, Access::READ | Access::EXECUTE, path, user)?;
+        let needle = selection.contains.to_lowercase();
         let matches =
-            |&id: &InodeId| sought.is_empty() || self.inode(id).name.as_str().to_lowercase().contains(&sought);
+            |&id: &InodeId| needle.is_empty() || self.inode(id).name.as_str().to_lowercase().contains(&needle);
         let rank = |(position, id)| self.rank(id, position, selection.sort);
         let mut ranked: Vec<Ranked> = self.entries(id).filter(matches).enumerate().map(rank).collect();
         let total = ranked.len();
-        let describe = |&Ranked { id, .. }: &Ranked| Ok(self.describe(id, path.child(self.inode(id).name.as_str())?));
-        let entries = selection.pick(&mut ranked).iter().map(describe).collect::<Result<_>>()?;
+        let file_status =
+            |&Ranked { id, .. }: &Ranked| Ok(self.file_status(id, path.child(self.inode(id).name.as_str())?));
+        let entries = selection.pick(&mut ranked).iter().map(file_status).collect::<Result<_>>()?;
         Ok(Page { status, total, entries })
     }
 
@@ -75,7 +76,7 @@ impl Namespace {
             SortKey::Name => (0, ""),
             SortKey::Size => (inode.children().map_or_else(|| self.length_of(id), |children| children.len()), ""),
             SortKey::Modified => (inode.modified.into(), ""),
-            SortKey::Owner => (0, self.ledger.accounts.name(inode.owner)),
+            SortKey::Owner => (0, self.metadata.principals.name(inode.owner)),
         };
         Ranked { is_file: inode.file().is_some(), key: (number, text, position), id }
     }
@@ -90,7 +91,7 @@ impl Namespace {
     ) -> Result<(FileStatus, usize, Vec<FileBlock>)> {
         let id = self.resolve_file(path, Access::READ, user)?;
         let blocks = self.blocks_of(id).skip(offset).take(limit).collect();
-        Ok((self.describe(id, path.clone()), self.inode(id).block_ids().len(), blocks))
+        Ok((self.file_status(id, path.clone()), self.inode(id).block_ids().len(), blocks))
     }
 }
 

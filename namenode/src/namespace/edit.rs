@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::User;
-use super::reshaping::HeldBlock;
+use super::append_truncate_concat::BlockWithHolders;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Edit {
@@ -63,7 +63,7 @@ pub(crate) enum Change {
         recursive: bool,
     },
     /// Frees one more batch of what was deleted.
-    Reap,
+    FreeDeleted,
     RegisterScheduler {
         url: Url,
     },
@@ -80,14 +80,14 @@ pub(crate) enum Change {
     Append {
         path: DfsPath,
         writer: ClientName,
-        last: Option<HeldBlock>,
+        last: Option<BlockWithHolders>,
     },
     /// `cut` is the block inside which the file is to end, if it is not to end between two.
     Truncate {
         path: DfsPath,
         length: u64,
         writer: ClientName,
-        cut: Option<HeldBlock>,
+        cut: Option<BlockWithHolders>,
     },
     Concat(Concat),
     NewStamp(NewStamp),
@@ -153,7 +153,7 @@ pub(crate) struct NewFile {
 }
 
 /// What an edit gives its caller. Snapshots store recent ones.
-pub(crate) type Answer = Result<Outcome>;
+pub(crate) type EditResult = Result<Outcome>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Outcome {
@@ -162,7 +162,7 @@ pub(crate) enum Outcome {
     Block(FileBlock),
     Epoch(SchedulerEpoch),
     Reopened(FileStatus, Option<FileBlock>),
-    Closure(Closure),
+    CloseStatus(Closure),
     Trashed(Option<DfsPath>),
 }
 

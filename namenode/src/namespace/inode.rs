@@ -8,16 +8,16 @@ use dfs_protocol::blocks::CHUNK_BYTES;
 use dfs_protocol::{BlockId, InodeId};
 use serde::{Deserialize, Serialize};
 
-use super::accounts::Account;
 use super::children::Children;
-use super::totals::Totals;
+use super::content_summary::ContentSummary;
+use super::principals::PrincipalId;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Inode {
     pub(super) parent: InodeId,
     pub(super) name: Name,
-    pub(super) owner: Account,
-    pub(super) group: Account,
+    pub(super) owner: PrincipalId,
+    pub(super) group: PrincipalId,
     pub(super) mode: u16,
     pub(super) modified: Time,
     pub(super) accessed: Time,
@@ -38,7 +38,7 @@ pub(super) struct Directory {
     /// A snapshot stores these apart, since there can be millions.
     #[serde(skip)]
     pub(super) children: Children,
-    pub(super) totals: Box<Totals>,
+    pub(super) content_summary: Box<ContentSummary>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -71,7 +71,10 @@ impl Inode {
 
 impl Body {
     pub(super) fn directory() -> Self {
-        Self::Directory(Directory { children: Children::default(), totals: Box::new(Totals::directories(1)) })
+        Self::Directory(Directory {
+            children: Children::default(),
+            content_summary: Box::new(ContentSummary::directories(1)),
+        })
     }
 }
 

@@ -6,27 +6,27 @@
 //! - Ids and stamps come from counters that only rise, so a block below the counter that no file has is garbage.
 //! - A clone is cheap and frozen, which is what a snapshot is written from.
 
-mod access;
-mod accounts;
-mod answers;
+mod append_truncate_concat;
 mod attributes;
 mod block_table;
 mod browsing;
+mod checkpoint;
 mod children;
+mod content_summary;
+mod directory_ops;
 mod edit;
-mod image;
 mod inode;
-mod naming;
-mod needs;
-mod publishing;
-mod reach;
+mod job_commit;
+mod path_limits;
+mod pending_deletes;
+mod permissions;
+mod principals;
 mod reading;
-mod reaping;
 mod recovery;
-mod reshaping;
+mod required_access;
+mod retry_cache;
 #[cfg(test)]
 mod tests;
-mod totals;
 mod trash;
 mod tree;
 mod writing;
@@ -42,20 +42,20 @@ use dfs_protocol::{
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub(crate) use self::access::{STICKY, User};
-use self::accounts::Accounts;
-use self::answers::Answers;
 pub(crate) use self::block_table::BlockState;
 use self::block_table::{OpenBlock, StoredBlock};
 pub(crate) use self::browsing::{Page, Selection, SortKey};
-pub(crate) use self::edit::{Answer, BlockEvent, Change, Edit, FileBlock, NewFile, Outcome};
-pub(crate) use self::image::Part;
+pub(crate) use self::checkpoint::CheckpointRecord;
+use self::content_summary::Quotas;
+pub(crate) use self::edit::{BlockEvent, Change, Edit, EditResult, FileBlock, NewFile, Outcome};
 use self::inode::Inode;
-pub(crate) use self::needs::Need;
+pub(crate) use self::permissions::{STICKY, User};
+use self::principals::PrincipalTable;
 pub(crate) use self::recovery::Recovery;
+pub(crate) use self::required_access::RequiredAccess;
+use self::retry_cache::RetryCache;
 #[cfg(test)]
 pub(crate) use self::tests::random_edit;
-use self::totals::Quotas;
 pub(crate) use self::trash::trash_of;
 use self::xattrs::Xattrs;
 use crate::id_map::IdMap;
@@ -72,7 +72,7 @@ const FIRST_STAMP: GenStamp = GenStamp(1001);
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Namespace {
-    ledger: Ledger,
+    metadata: Metadata,
     inodes: IdMap<Inode>,
     blocks: IdMap<StoredBlock>,
     xattrs: IdMap<Xattrs>,
@@ -82,27 +82,27 @@ pub(crate) struct Namespace {
 
 /// Everything that does not grow with the number of files.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Ledger {
+pub(crate) struct Metadata {
     cluster: Option<ClusterId>,
     next_inode: InodeId,
     next_block: BlockId,
     next_stamp: GenStamp,
     directories: u64,
-    accounts: Accounts,
-    writers: BTreeMap<InodeId, Writer>,
+    principals: PrincipalTable,
+    lease_holders: BTreeMap<InodeId, LeaseHolder>,
     open_blocks: BTreeMap<BlockId, OpenBlock>,
     quotas: BTreeMap<InodeId, Quotas>,
     duties: BTreeMap<DataNodeId, Duty>,
-    hold: Option<Hold>,
+    manual_safe_mode: Option<ManualSafeMode>,
     /// Inodes that have left the tree and wait to be freed, with all below them.
-    doomed: Vec<InodeId>,
+    pending_deletes: Vec<InodeId>,
     scheduler: Option<Url>,
     scheduler_epoch: SchedulerEpoch,
-    answers: Answers,
+    retry_cache: RetryCache,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Writer {
+struct LeaseHolder {
     name: ClientName,
     /// The file is a draft, worthless unless this writer completes it.
     temporary: bool,
@@ -110,7 +110,7 @@ struct Writer {
 
 /// A safe mode that only the operator ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Hold {
+pub(crate) enum ManualSafeMode {
     Operator,
     /// The namespace came from a backup, so DataNodes may hold newer blocks that somebody still wants.
     Restored,
@@ -123,7 +123,7 @@ struct Author<'a> {
     at: u64,
 }
 
-impl Default for Ledger {
+impl Default for Metadata {
     fn default() -> Self {
         Self {
             cluster: None,
@@ -131,39 +131,39 @@ impl Default for Ledger {
             next_block: FIRST_BLOCK,
             next_stamp: FIRST_STAMP,
             directories: 0,
-            accounts: Accounts::default(),
-            writers: BTreeMap::new(),
+            principals: PrincipalTable::default(),
+            lease_holders: BTreeMap::new(),
             open_blocks: BTreeMap::new(),
             quotas: BTreeMap::new(),
             duties: BTreeMap::new(),
-            hold: None,
-            doomed: Vec::new(),
+            manual_safe_mode: None,
+            pending_deletes: Vec::new(),
             scheduler: None,
             scheduler_epoch: SchedulerEpoch(0),
-            answers: Answers::default(),
+            retry_cache: RetryCache::default(),
         }
     }
 }
 
 impl Namespace {
     /// Checks an edit and carries it out, unless its request was answered before.
-    pub(crate) fn apply(&mut self, Edit { request, user, at, change }: Edit) -> (Answer, Vec<BlockEvent>) {
-        if let Some(answer) = self.answer_to(request) {
-            return (answer, Vec::new());
+    pub(crate) fn apply(&mut self, Edit { request, user, at, change }: Edit) -> (EditResult, Vec<BlockEvent>) {
+        if let Some(result) = self.cached_result(request) {
+            return (result, Vec::new());
         }
-        let answer = self.carry_out(change, Author { user: &user, at });
-        self.reap();
-        if !matches!(answer, Err(Error::TryAgain { .. })) {
-            self.ledger.answers.remember(request, at, answer.clone());
+        let result = self.execute(change, Author { user: &user, at });
+        self.free_pending_deletes();
+        if !matches!(result, Err(Error::TryAgain { .. })) {
+            self.metadata.retry_cache.insert(request, at, result.clone());
         }
-        (answer, std::mem::take(&mut self.events))
+        (result, std::mem::take(&mut self.events))
     }
 
-    pub(crate) fn answer_to(&self, request: RequestId) -> Option<Answer> {
-        self.ledger.answers.get(request)
+    pub(crate) fn cached_result(&self, request: RequestId) -> Option<EditResult> {
+        self.metadata.retry_cache.get(request)
     }
 
-    fn carry_out(&mut self, change: Change, author: Author) -> Answer {
+    fn execute(&mut self, change: Change, author: Author) -> EditResult {
         let user = author.user;
         match change {
             Change::Create(file) => return self.create(file, Some(DIRECTORY_MODE), author).map(Outcome::File),
@@ -177,10 +177,10 @@ impl Namespace {
             }
             Change::Append { path, writer, last } => return self.append(path, writer, last, author),
             Change::Truncate { path, length, writer, cut } => {
-                return self.truncate(&path, length, writer, cut, author).map(Outcome::Closure);
+                return self.truncate(&path, length, writer, cut, author).map(Outcome::CloseStatus);
             }
             Change::RecoverLease { path, holder } => {
-                return self.recover_lease(&path, holder, author).map(Outcome::Closure);
+                return self.recover_lease(&path, holder, author).map(Outcome::CloseStatus);
             }
             Change::Trash { path, recursive } => return self.trash(&path, recursive, author).map(Outcome::Trashed),
             Change::RegisterScheduler { url } => return Ok(Outcome::Epoch(self.register_scheduler(url))),
@@ -207,23 +207,25 @@ impl Namespace {
             Change::Expunge { keep } => self.expunge(keep, author)?,
             Change::SweepTrash { trash, keep } => self.sweep_trash(trash, keep, author),
             Change::SetDuty { node, duty } => self.set_duty(node, duty),
-            Change::SetSafeMode { on } => self.ledger.hold = on.then(|| self.hold().unwrap_or(Hold::Operator)),
+            Change::SetSafeMode { on } => {
+                self.metadata.manual_safe_mode = on.then(|| self.manual_safe_mode().unwrap_or(ManualSafeMode::Operator))
+            }
             // Every edit ends by reaping a batch.
-            Change::Reap => {}
+            Change::FreeDeleted => {}
         }
         Ok(Outcome::Done)
     }
 
     fn register_scheduler(&mut self, url: Url) -> SchedulerEpoch {
-        self.ledger.scheduler = Some(url);
-        self.ledger.scheduler_epoch.0 += 1;
-        self.ledger.scheduler_epoch
+        self.metadata.scheduler = Some(url);
+        self.metadata.scheduler_epoch.0 += 1;
+        self.metadata.scheduler_epoch
     }
 
     fn set_duty(&mut self, node: DataNodeId, duty: Duty) {
         match duty {
-            Duty::InService => self.ledger.duties.remove(&node),
-            _ => self.ledger.duties.insert(node, duty),
+            Duty::InService => self.metadata.duties.remove(&node),
+            _ => self.metadata.duties.insert(node, duty),
         };
         self.events.push(BlockEvent::DutyChanged(node));
     }

@@ -8,7 +8,7 @@ use dfs_protocol::{ClusterId, DataNodeId, DfsPath, InodeId, Result};
 use url::Url;
 
 use super::inode::File;
-use super::{FileBlock, Hold, Namespace, User};
+use super::{FileBlock, ManualSafeMode, Namespace, User};
 
 /// The most entries or blocks in one answer, which bounds how long a reader holds up edits.
 const PAGE: usize = 1000;
@@ -16,44 +16,44 @@ const PAGE: usize = 1000;
 impl Namespace {
     /// Absent only until the first edit.
     pub(crate) fn cluster(&self) -> Option<ClusterId> {
-        self.ledger.cluster
+        self.metadata.cluster
     }
 
     pub(crate) fn scheduler(&self) -> Option<&Url> {
-        self.ledger.scheduler.as_ref()
+        self.metadata.scheduler.as_ref()
     }
 
     pub(crate) fn file_count(&self) -> u64 {
-        self.inodes.len() - self.ledger.directories
+        self.inodes.len() - self.metadata.directories
     }
 
     pub(crate) fn directory_count(&self) -> u64 {
-        self.ledger.directories
+        self.metadata.directories
     }
 
     pub(crate) fn duty(&self, node: DataNodeId) -> Duty {
-        self.ledger.duties.get(&node).copied().unwrap_or_default()
+        self.metadata.duties.get(&node).copied().unwrap_or_default()
     }
 
-    pub(crate) fn hold(&self) -> Option<Hold> {
-        self.ledger.hold
+    pub(crate) fn manual_safe_mode(&self) -> Option<ManualSafeMode> {
+        self.metadata.manual_safe_mode
     }
 
     pub(crate) fn status(&self, path: &DfsPath, user: &User) -> Result<FileStatus> {
-        Ok(self.describe(self.resolve(path, user)?, path.clone()))
+        Ok(self.file_status(self.resolve(path, user)?, path.clone()))
     }
 
     pub(crate) fn list(&self, path: &DfsPath, after: Option<&str>, user: &User) -> Result<Listing> {
         let dir = self.resolve(path, user)?;
         let Some(children) = self.inode(dir).children() else {
-            return Ok(Listing { entries: vec![self.describe(dir, path.clone())], remaining: 0 });
+            return Ok(Listing { entries: vec![self.file_status(dir, path.clone())], remaining: 0 });
         };
-        self.allow(dir, Access::READ | Access::EXECUTE, path, user)?;
+        self.check_permission(dir, Access::READ | Access::EXECUTE, path, user)?;
         let (position, cursor) = self.search(dir, after.unwrap_or_default());
         let skipped = usize::from(cursor.is_some());
-        let describe = |id| Ok(self.describe(id, path.child(self.inode(id).name.as_str())?));
+        let file_status = |id| Ok(self.file_status(id, path.child(self.inode(id).name.as_str())?));
         let entries =
-            children.iter_from(position).skip(skipped).take(PAGE).map(describe).collect::<Result<Vec<_>>>()?;
+            children.iter_from(position).skip(skipped).take(PAGE).map(file_status).collect::<Result<Vec<_>>>()?;
         Ok(Listing { remaining: children.count_from(position) - (skipped + entries.len()) as u64, entries })
     }
 
@@ -66,17 +66,21 @@ impl Namespace {
 
     pub(crate) fn readable_file(&self, range: &Locate, user: &User) -> Result<FileStatus> {
         let path = range.id.map_or_else(|| Ok(range.path.clone()), |id| self.path_for(id, &range.path, user))?;
-        Ok(self.describe(self.resolve_file(&path, Access::READ, user)?, path))
+        Ok(self.file_status(self.resolve_file(&path, Access::READ, user)?, path))
     }
 
     /// The blocks of a file that overlap a range. One under construction may hold more than its stored length.
     pub(crate) fn blocks_within(&self, file: InodeId, offset: u64, length: u64) -> impl Iterator<Item = FileBlock> {
         self.blocks_of(file)
-            .skip_while(move |at| at.pipeline.is_none() && at.offset < offset && at.offset + at.block.length <= offset)
-            .take_while(move |at| at.offset < offset.saturating_add(length))
+            .skip_while(move |file_block| {
+                file_block.pipeline.is_none()
+                    && file_block.offset < offset
+                    && file_block.offset + file_block.block.length <= offset
+            })
+            .take_while(move |file_block| file_block.offset < offset.saturating_add(length))
     }
 
-    pub(super) fn describe(&self, id: InodeId, path: DfsPath) -> FileStatus {
+    pub(super) fn file_status(&self, id: InodeId, path: DfsPath) -> FileStatus {
         let inode = self.inode(id);
         FileStatus {
             path,
@@ -85,13 +89,13 @@ impl Namespace {
             length: self.length_of(id),
             replication: inode.file().map_or(0, |file| file.replication),
             block_size: inode.file().map_or(0, File::block_size),
-            owner: self.ledger.accounts.name(inode.owner).to_owned(),
-            group: self.ledger.accounts.name(inode.group).to_owned(),
+            owner: self.metadata.principals.name(inode.owner).to_owned(),
+            group: self.metadata.principals.name(inode.group).to_owned(),
             mode: inode.mode,
             modified: inode.modified.into(),
             accessed: inode.accessed.into(),
             children: inode.children().map_or(0, |children| children.len()),
-            open: self.ledger.writers.contains_key(&id),
+            open: self.metadata.lease_holders.contains_key(&id),
         }
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Recovery {
 
 impl Namespace {
     pub(crate) fn recovery(&self, id: BlockId) -> Option<Recovery> {
-        let open = self.ledger.open_blocks.get(&id)?;
+        let open = self.metadata.open_blocks.get(&id)?;
         let (block, stamp) = (self.block(id), open.recovery_stamp?);
         Some(Recovery {
             block,
@@ -30,12 +30,12 @@ impl Namespace {
     }
 
     pub(crate) fn recoveries(&self) -> impl Iterator<Item = Recovery> {
-        self.ledger.open_blocks.keys().filter_map(|&id| self.recovery(id))
+        self.metadata.open_blocks.keys().filter_map(|&id| self.recovery(id))
     }
 
     /// The files that a writer holds. One under recovery is still open, but nobody's.
-    pub(crate) fn held_files(&self) -> impl Iterator<Item = (InodeId, &ClientName)> {
-        self.ledger.writers.keys().filter_map(|&id| Some((id, self.writer_of(id)?)))
+    pub(crate) fn leased_files(&self) -> impl Iterator<Item = (InodeId, &ClientName)> {
+        self.metadata.lease_holders.keys().filter_map(|&id| Some((id, self.writer_of(id)?)))
     }
 
     pub(crate) fn holder(&self, path: &DfsPath) -> Option<&ClientName> {
@@ -43,7 +43,7 @@ impl Namespace {
     }
 
     pub(super) fn writer_of(&self, file: InodeId) -> Option<&ClientName> {
-        self.ledger.writers.get(&file).filter(|_| self.recovery_of(file).is_none()).map(|writer| &writer.name)
+        self.metadata.lease_holders.get(&file).filter(|_| self.recovery_of(file).is_none()).map(|writer| &writer.name)
     }
 
     pub(super) fn recovery_of(&self, file: InodeId) -> Option<Recovery> {
@@ -53,7 +53,7 @@ impl Namespace {
     pub(super) fn check_closed(&self, file: InodeId, path: &DfsPath) -> Result<()> {
         match self.writer_of(file) {
             Some(holder) => Err(Error::BeingWritten { path: path.clone(), holder: holder.clone() }),
-            None if self.ledger.writers.contains_key(&file) => {
+            None if self.metadata.lease_holders.contains_key(&file) => {
                 Err(Error::TryAgain { reason: format!("{path}: its last block is being recovered") })
             }
             None => Ok(()),
@@ -69,23 +69,23 @@ impl Namespace {
     ) -> Result<Closure> {
         let file = self.resolve_file(path, Access::WRITE, author.user)?;
         if self.writer_of(file).is_some_and(|writer| holder.is_none_or(|holder| holder == *writer)) {
-            self.take_from_writer(file, author);
+            self.release_lease(file, author);
         }
-        Ok(if self.ledger.writers.contains_key(&file) { Closure::Recovering } else { Closure::Closed })
+        Ok(if self.metadata.lease_holders.contains_key(&file) { Closure::Recovering } else { Closure::Closed })
     }
 
     pub(super) fn expire_lease(&mut self, file: InodeId, writer: &ClientName, author: Author) {
         if self.writer_of(file) != Some(writer) || !self.is_in_tree(file) {
             return;
         }
-        if self.ledger.writers[&file].temporary {
-            self.discard(file, author);
+        if self.metadata.lease_holders[&file].temporary {
+            self.delete_subtree(file, author);
         } else {
-            self.take_from_writer(file, author);
+            self.release_lease(file, author);
         }
     }
 
-    fn take_from_writer(&mut self, file: InodeId, author: Author) {
+    fn release_lease(&mut self, file: InodeId, author: Author) {
         match self.open_block(file) {
             Some(block) => self.begin_recovery(block.id),
             None => self.close(file, author),
@@ -99,7 +99,7 @@ impl Namespace {
     }
 
     pub(super) fn begin_recovery(&mut self, id: BlockId) {
-        let stamp = self.draw_stamp();
+        let stamp = self.allocate_stamp();
         self.open_block_mut(id).recovery_stamp = Some(stamp);
         self.events.push(BlockEvent::RecoveryBegun(id));
     }
@@ -113,10 +113,10 @@ impl Namespace {
                 _ => refuse(&format!("no recovery at stamp {} is under way", block.stamp)),
             };
         };
-        let file = self.ledger.open_blocks[&block.id].file;
-        let (least, most) = (recovery.block.length, recovery.truncate_to.unwrap_or(self.file(file).block_size()));
-        if !(least..=most).contains(&block.length) {
-            return refuse(&format!("its length must be {least} to {most} bytes, not {}", block.length));
+        let file = self.metadata.open_blocks[&block.id].file;
+        let (min, max) = (recovery.block.length, recovery.truncate_to.unwrap_or(self.file(file).block_size()));
+        if !(min..=max).contains(&block.length) {
+            return refuse(&format!("its length must be {min} to {max} bytes, not {}", block.length));
         }
         if block.length == 0 {
             self.drop_last_block(file);

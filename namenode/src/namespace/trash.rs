@@ -23,16 +23,18 @@ const CHECKPOINTS_KEPT: u64 = 4;
 impl Namespace {
     /// Says where `path` went, unless it was in a trash already and is gone. No quota stands in the way of deleting.
     pub(super) fn trash(&mut self, path: &DfsPath, recursive: bool, author: Author) -> Result<Option<DfsPath>> {
-        let id = self.deletable(path, recursive, author.user)?;
+        let id = self.resolve_for_delete(path, recursive, author.user)?;
         let Some(to) = self.place_in_trash(path, author.user, author.at)? else {
-            self.discard(id, author);
+            self.delete_subtree(id, author);
             return Ok(None);
         };
         let current = trash_of(&author.user.name)?.child(CURRENT)?;
-        let site = self.survey(&to, true, author.user);
-        let site = site.and_then(|site| self.allow_entry(&site, self.is_dir(id), author.user).map(|()| site));
-        let (site, begun) = (site.map_err(|error| refuse_trash(path, error))?, self.find(&current).is_none());
-        self.move_to(id, &site, PRIVATE_MODE, author);
+        let resolved = self.resolve_entry(&to, true, author.user);
+        let resolved = resolved.and_then(|resolved| {
+            self.check_create_permission(&resolved, self.is_dir(id), author.user).map(|()| resolved)
+        });
+        let (resolved, begun) = (resolved.map_err(|error| trash_error(path, error))?, self.find(&current).is_none());
+        self.move_to(id, &resolved, PRIVATE_MODE, author);
         if let Some(current) = self.find(&current).filter(|_| begun) {
             // Nothing else uses a directory's access time, so it records when this `Current` was begun.
             self.inode_mut(current).accessed = author.at.into();
@@ -46,27 +48,27 @@ impl Namespace {
             return Ok(None);
         }
         let current = trash_of(&user.name).and_then(|trash| trash.child(CURRENT));
-        let current = current.map_err(|_| refuse_trash(path, "this user can have no home"))?;
+        let current = current.map_err(|_| trash_error(path, "this user can have no home"))?;
         if current.starts_with(path) {
-            return Err(refuse_trash(path, "the trash lies inside it"));
+            return Err(trash_error(path, "the trash lies inside it"));
         }
-        self.vacancy(&current, path, now).map(Some).map_err(|_| refuse_trash(path, "its path is too long"))
+        self.free_path(&current, path, now).map(Some).map_err(|_| trash_error(path, "its path is too long"))
     }
 
     /// `path` below `current`, with a number added to each name that something deleted earlier has taken.
-    fn vacancy(&self, current: &DfsPath, path: &DfsPath, now: u64) -> Result<DfsPath> {
-        let (mut dir, mut names, mut vacancy) = (self.find(current), path.names().peekable(), current.to_string());
+    fn free_path(&self, current: &DfsPath, path: &DfsPath, now: u64) -> Result<DfsPath> {
+        let (mut dir, mut names, mut free_path) = (self.find(current), path.names().peekable(), current.to_string());
         while let Some(name) = names.next() {
             let entry = |name: &str| self.search(dir?, name).1;
-            let leads_on = names.peek().is_some();
+            let is_ancestor = names.peek().is_some();
             let numbered = (now..).map(|number| numbered(name, number));
             let mut candidates = [name.to_owned()].into_iter().chain(numbered);
-            let name = candidates.find(|name| entry(name).is_none_or(|taken| leads_on && self.is_dir(taken)));
+            let name = candidates.find(|name| entry(name).is_none_or(|taken| is_ancestor && self.is_dir(taken)));
             let name = name.expect("there are more numbers than entries");
             dir = entry(&name);
-            vacancy.extend(["/", &name]);
+            free_path.extend(["/", &name]);
         }
-        vacancy.parse()
+        free_path.parse()
     }
 
     /// Deletes the caller's checkpoints that are older than `keep` milliseconds, or else all of the trash.
@@ -77,7 +79,9 @@ impl Namespace {
         };
         match keep {
             Some(keep) => self.sweep_trash(trash, keep, author),
-            None => self.entries(trash).collect::<Vec<_>>().into_iter().for_each(|entry| self.discard(entry, author)),
+            None => {
+                self.entries(trash).collect::<Vec<_>>().into_iter().for_each(|entry| self.delete_subtree(entry, author))
+            }
         }
         Ok(())
     }
@@ -86,7 +90,7 @@ impl Namespace {
     pub(crate) fn trashes_to_sweep(&self, keep: u64, now: u64) -> Vec<InodeId> {
         let homes = self.search(ROOT, HOMES).1.into_iter().flat_map(|homes| self.entries(homes));
         let trashes = homes.filter_map(|home| self.search(home, TRASH).1);
-        let due = |trash| !self.expired(trash, keep, now).is_empty() || self.ripe(trash, keep, now).is_some();
+        let due = |trash| !self.expired(trash, keep, now).is_empty() || self.due_checkpoint(trash, keep, now).is_some();
         trashes.filter(|&trash| due(trash)).collect()
     }
 
@@ -95,9 +99,9 @@ impl Namespace {
             return;
         }
         for checkpoint in self.expired(trash, keep, author.at) {
-            self.discard(checkpoint, author);
+            self.delete_subtree(checkpoint, author);
         }
-        if let Some((current, name)) = self.ripe(trash, keep, author.at) {
+        if let Some((current, name)) = self.due_checkpoint(trash, keep, author.at) {
             self.unlink(current, author);
             self.link(current, trash, &name, author);
         }
@@ -111,11 +115,11 @@ impl Namespace {
     }
 
     /// `Current` and its new name, if it is time for it to become a checkpoint.
-    fn ripe(&self, trash: InodeId, keep: u64, now: u64) -> Option<(InodeId, String)> {
+    fn due_checkpoint(&self, trash: InodeId, keep: u64, now: u64) -> Option<(InodeId, String)> {
         let current = self.search(trash, CURRENT).1?;
         let name = DateTime::from_timestamp_millis(now.try_into().ok()?)?.format(CHECKPOINT_NAME).to_string();
-        let gathered = now.saturating_sub(self.inode(current).accessed.into()) >= keep / CHECKPOINTS_KEPT;
-        (gathered && self.search(trash, &name).1.is_none()).then_some((current, name))
+        let is_old_enough = now.saturating_sub(self.inode(current).accessed.into()) >= keep / CHECKPOINTS_KEPT;
+        (is_old_enough && self.search(trash, &name).1.is_none()).then_some((current, name))
     }
 }
 
@@ -123,7 +127,7 @@ pub(crate) fn trash_of(user: &str) -> Result<DfsPath> {
     DfsPath::home(user)?.child(TRASH)
 }
 
-pub(super) fn refuse_trash(path: &DfsPath, reason: impl Display) -> Error {
+pub(super) fn trash_error(path: &DfsPath, reason: impl Display) -> Error {
     invalid(path, format!("cannot go to the trash ({reason}); delete it with -skipTrash"))
 }
 

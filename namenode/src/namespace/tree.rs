@@ -3,8 +3,8 @@
 use dfs_protocol::{ClusterId, DfsPath, Error, InodeId, Result};
 
 use super::children::{Children, Position};
+use super::content_summary::ContentSummary;
 use super::inode::{Body, File, Inode};
-use super::totals::Totals;
 use super::{Author, DIRECTORY_MODE, Namespace, ROOT, SUPERGROUP};
 
 /// The parent of the root, and of an inode that has left the tree.
@@ -12,8 +12,8 @@ const NO_PARENT: InodeId = InodeId(0);
 
 impl Namespace {
     pub(super) fn format(&mut self, cluster: ClusterId, author: Author) {
-        if self.ledger.cluster.is_none() {
-            self.ledger.cluster = Some(cluster);
+        if self.metadata.cluster.is_none() {
+            self.metadata.cluster = Some(cluster);
             self.allocate(NO_PARENT, DIRECTORY_MODE, Body::directory(), author);
         }
     }
@@ -58,13 +58,13 @@ impl Namespace {
     }
 
     /// An inode, if it exists, and each directory above it.
-    pub(super) fn lineage(&self, mut id: InodeId) -> impl Iterator<Item = InodeId> {
+    pub(super) fn self_and_ancestors(&self, mut id: InodeId) -> impl Iterator<Item = InodeId> {
         std::iter::from_fn(move || self.inodes.get(id.0).map(|inode| std::mem::replace(&mut id, inode.parent)))
     }
 
     /// Whether an inode is neither freed nor waiting to be.
     pub(super) fn is_in_tree(&self, id: InodeId) -> bool {
-        self.lineage(id).last() == Some(ROOT)
+        self.self_and_ancestors(id).last() == Some(ROOT)
     }
 
     /// Where `name` is or would go in `dir`, and what has that name. Nothing is found in a file.
@@ -98,11 +98,12 @@ impl Namespace {
     }
 
     fn allocate(&mut self, parent: InodeId, mode: u16, body: Body, Author { user, at }: Author) -> InodeId {
-        let id = self.ledger.next_inode;
-        self.ledger.next_inode.0 += 1;
-        self.ledger.directories += u64::from(matches!(body, Body::Directory(_)));
-        let owner = self.ledger.accounts.intern(&user.name);
-        let group = self.inodes.get(parent.0).map_or_else(|| self.ledger.accounts.intern(SUPERGROUP), |dir| dir.group);
+        let id = self.metadata.next_inode;
+        self.metadata.next_inode.0 += 1;
+        self.metadata.directories += u64::from(matches!(body, Body::Directory(_)));
+        let owner = self.metadata.principals.intern(&user.name);
+        let group =
+            self.inodes.get(parent.0).map_or_else(|| self.metadata.principals.intern(SUPERGROUP), |dir| dir.group);
         let [modified, accessed] = [at, if matches!(body, Body::File(_)) { at } else { 0 }].map(Into::into);
         self.inodes.insert(id.0, Inode { parent, name: "".into(), owner, group, mode, modified, accessed, body });
         id
@@ -114,7 +115,7 @@ impl Namespace {
         let inode = self.inode_mut(id);
         (inode.parent, inode.name) = (dir, name.into());
         self.children_mut(dir).insert(position, id);
-        self.charge(id, self.totals(id));
+        self.add_to_ancestors(id, self.content_summary(id));
         self.inode_mut(dir).modified = author.at.into();
     }
 
@@ -124,14 +125,14 @@ impl Namespace {
         let (position, found) = self.search(dir, inode.name.as_str());
         assert_eq!(found, Some(id), "an inode is listed in its parent");
         self.children_mut(dir).remove(position);
-        self.charge(id, Totals::default() - self.totals(id));
+        self.add_to_ancestors(id, ContentSummary::default() - self.content_summary(id));
         self.inode_mut(dir).modified = author.at.into();
         self.inode_mut(id).parent = NO_PARENT;
     }
 
     /// Takes an inode and all below it out of the tree at once. They are freed in batches.
-    pub(super) fn discard(&mut self, id: InodeId, author: Author) {
+    pub(super) fn delete_subtree(&mut self, id: InodeId, author: Author) {
         self.unlink(id, author);
-        self.ledger.doomed.push(id);
+        self.metadata.pending_deletes.push(id);
     }
 }

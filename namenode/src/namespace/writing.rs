@@ -10,9 +10,9 @@ use dfs_protocol::files::FileStatus;
 use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath, Error, InodeId, Result};
 
 use super::block_table::OpenBlock;
+use super::content_summary::ContentSummary;
 use super::inode::{Body, File};
-use super::totals::Totals;
-use super::{Author, BlockEvent, DIRECTORY_MODE, FileBlock, Namespace, NewFile, User, Writer, invalid};
+use super::{Author, BlockEvent, DIRECTORY_MODE, FileBlock, LeaseHolder, Namespace, NewFile, User, invalid};
 
 /// Calls on a file take time in proportion to its blocks. This allows 128 TiB at the default block size.
 pub(super) const MAX_BLOCKS_PER_FILE: usize = 1 << 20;
@@ -20,8 +20,8 @@ pub(super) const MAX_BLOCKS_PER_FILE: usize = 1 << 20;
 impl Namespace {
     /// Without a `parents_mode`, the directories that are missing on the way inherit theirs.
     pub(super) fn create(&mut self, new: NewFile, parents_mode: Option<u16>, author: Author) -> Result<FileStatus> {
-        let site = self.survey(&new.path, new.parents, author.user)?;
-        if let Some(old) = site.occupant {
+        let resolved = self.resolve_entry(&new.path, new.parents, author.user)?;
+        if let Some(old) = resolved.existing {
             let path = new.path.clone();
             if self.is_dir(old) {
                 return Err(Error::IsADirectory { path });
@@ -32,14 +32,15 @@ impl Namespace {
                     None => Error::AlreadyExists { path },
                 });
             }
-            self.allow(old, Access::WRITE, &path, author.user)?;
+            self.check_permission(old, Access::WRITE, &path, author.user)?;
         }
-        self.check_new(&site, Totals::FILE, author.user)?;
-        let dir = self.clear(&site, parents_mode.unwrap_or_else(|| self.inherited_mode(&site)), author);
+        self.check_new(&resolved, ContentSummary::FILE, author.user)?;
+        let dir =
+            self.prepare_parent(&resolved, parents_mode.unwrap_or_else(|| self.inherited_mode(&resolved)), author);
         let body = Body::File(File::new(new.replication, new.block_size));
         let id = self.add(dir, new.path.name(), new.mode, body, author);
-        self.ledger.writers.insert(id, Writer { name: new.writer, temporary: new.temporary });
-        Ok(self.describe(id, new.path))
+        self.metadata.lease_holders.insert(id, LeaseHolder { name: new.writer, temporary: new.temporary });
+        Ok(self.file_status(id, new.path))
     }
 
     pub(super) fn add_block(
@@ -48,7 +49,7 @@ impl Namespace {
         previous: Option<Block>,
         pipeline: Vec<DataNodeId>,
     ) -> Result<FileBlock> {
-        let file = self.held(open)?;
+        let file = self.leased_file(open)?;
         let before_last = file.blocks.as_slice().iter().nth_back(1).map(|&id| self.block(id));
         let repeated = self.open_block(open.id).is_some_and(|last| last.length == 0)
             && (previous.is_none() || previous == before_last);
@@ -58,7 +59,7 @@ impl Namespace {
                 return Err(invalid(&open.path, limit));
             }
             // There must be room for the new block's first byte.
-            let growth = self.check_last(open, previous)? + Totals::bytes(1, file.replication);
+            let growth = self.check_last(open, previous)? + ContentSummary::bytes(1, file.replication);
             self.check_quotas(open.id, growth, None, &open.path)?;
             previous.into_iter().for_each(|block| self.commit_block(block));
             self.push_block(open.id, pipeline);
@@ -67,7 +68,7 @@ impl Namespace {
     }
 
     pub(super) fn abandon_block(&mut self, open: &OpenFile, block: Block) -> Result<()> {
-        if !self.held(open)?.blocks.as_slice().contains(&block.id) {
+        if !self.leased_file(open)?.blocks.as_slice().contains(&block.id) {
             return Ok(());
         }
         if self.open_block(open.id).is_none_or(|last| last.id != block.id || last.length > 0) {
@@ -81,9 +82,9 @@ impl Namespace {
     }
 
     pub(super) fn new_stamp(&mut self, NewStamp { file, block }: NewStamp) -> Result<FileBlock> {
-        let at = self.being_written(&file, block.id)?;
-        let length = block.length.max(at.block.length);
-        Ok(FileBlock { block: Block { id: block.id, stamp: self.draw_stamp(), length }, ..at })
+        let file_block = self.being_written(&file, block.id)?;
+        let length = block.length.max(file_block.block.length);
+        Ok(FileBlock { block: Block { id: block.id, stamp: self.allocate_stamp(), length }, ..file_block })
     }
 
     /// The stored length stays, since what the new pipeline holds beyond it may not be synced.
@@ -92,7 +93,7 @@ impl Namespace {
         if stored.stamp == new.stamp && pipeline.as_ref() == Some(&nodes) {
             return Ok(());
         }
-        if new.stamp <= stored.stamp || new.stamp >= self.ledger.next_stamp || new.length < stored.length {
+        if new.stamp <= stored.stamp || new.stamp >= self.metadata.next_stamp || new.length < stored.length {
             let rule = "a newly reserved stamp, and every byte that was synced";
             return Err(invalid(&file.path, format!("a new pipeline for block {} needs {rule}", new.id)));
         }
@@ -104,7 +105,7 @@ impl Namespace {
     }
 
     pub(super) fn fsync(&mut self, Fsync { file, last }: Fsync) -> Result<()> {
-        self.held(&file)?;
+        self.leased_file(&file)?;
         let Some(last) = last else { return Ok(()) };
         self.check_quotas(file.id, self.check_last(&file, Some(last))?, None, &file.path)?;
         self.update_block(file.id, last);
@@ -120,43 +121,43 @@ impl Namespace {
     ) -> Result<FileStatus> {
         let path = self.path_of(open.id, &open.path)?;
         let rename = rename.filter(|to| to.path != path);
-        let closed = !self.is_dir(open.id) && !self.ledger.writers.contains_key(&open.id);
+        let closed = !self.is_dir(open.id) && !self.metadata.lease_holders.contains_key(&open.id);
         if closed && rename.is_none() && self.last_block(open.id) == last {
-            return self.path_for(open.id, &open.path, author.user).map(|path| self.describe(open.id, path));
+            return self.path_for(open.id, &open.path, author.user).map(|path| self.file_status(open.id, path));
         }
         let growth = self.check_last(open, last)?;
         match &rename {
             Some(to) => {
-                let site = self.survey_move(open.id, &path, to, growth, author.user)?;
-                self.move_to(open.id, &site, DIRECTORY_MODE, author);
+                let resolved = self.resolve_move(open.id, &path, to, growth, author.user)?;
+                self.move_to(open.id, &resolved, DIRECTORY_MODE, author);
             }
             None => self.check_quotas(open.id, growth, None, &open.path)?,
         }
         last.into_iter().for_each(|block| self.commit_block(block));
         self.close(open.id, author);
-        Ok(self.describe(open.id, rename.map_or(path, |to| to.path)))
+        Ok(self.file_status(open.id, rename.map_or(path, |to| to.path)))
     }
 
     pub(super) fn close(&mut self, file: InodeId, author: Author) {
-        self.ledger.writers.remove(&file);
+        self.metadata.lease_holders.remove(&file);
         self.inode_mut(file).modified = author.at.into();
     }
 
     /// The replication and block size of a file, for its writer only.
     pub(crate) fn layout(&self, open: &OpenFile) -> Result<(u16, u64)> {
-        self.held(open).map(|file| (file.replication, file.block_size()))
+        self.leased_file(open).map(|file| (file.replication, file.block_size()))
     }
 
     /// The block under construction, for its writer only.
     pub(crate) fn being_written(&self, open: &OpenFile, id: BlockId) -> Result<FileBlock> {
-        self.held(open)?;
+        self.leased_file(open)?;
         let last = self.block_being_written(open).filter(|last| last.block.id == id);
         last.ok_or_else(|| invalid(&open.path, format!("block {id} is not being written")))
     }
 
     /// The file whose last block, still under construction, is `block`.
     pub(crate) fn file_writing(&self, block: BlockId, writer: ClientName, user: &User) -> Result<OpenFile> {
-        let open = self.ledger.open_blocks.get(&block).filter(|open| self.is_in_tree(open.file));
+        let open = self.metadata.open_blocks.get(&block).filter(|open| self.is_in_tree(open.file));
         let reason = format!("block {block} is no longer being written: its file was closed or deleted");
         let id = open.ok_or(Error::InvalidArgument { reason })?.file;
         // The path only names the file in errors.
@@ -165,15 +166,15 @@ impl Namespace {
 
     /// The block under construction, if the writer still holds its file and that has one.
     pub(crate) fn block_being_written(&self, open: &OpenFile) -> Option<FileBlock> {
-        self.held(open).ok()?;
+        self.leased_file(open).ok()?;
         self.blocks_of(open.id).last().filter(|last| last.pipeline.is_some())
     }
 
     pub(super) fn open_block_mut(&mut self, id: BlockId) -> &mut OpenBlock {
-        self.ledger.open_blocks.get_mut(&id).expect("the block was found to be under construction")
+        self.metadata.open_blocks.get_mut(&id).expect("the block was found to be under construction")
     }
 
-    fn held(&self, open: &OpenFile) -> Result<&File> {
+    fn leased_file(&self, open: &OpenFile) -> Result<&File> {
         if !self.is_in_tree(open.id) {
             return Err(Error::NotFound { path: open.path.clone() });
         }
@@ -185,8 +186,8 @@ impl Namespace {
 
     /// Checks the writer's word on the file's last block, and says what it adds to the file. A writer that has
     /// appended nothing yet need not know of a committed one.
-    fn check_last(&self, open: &OpenFile, claimed: Option<Block>) -> Result<Totals> {
-        let block_size = self.held(open)?.block_size();
+    fn check_last(&self, open: &OpenFile, claimed: Option<Block>) -> Result<ContentSummary> {
+        let block_size = self.leased_file(open)?.block_size();
         match (self.open_block(open.id), claimed) {
             (Some(stored), Some(claimed))
                 if (stored.id, stored.stamp) == (claimed.id, claimed.stamp)
@@ -194,7 +195,7 @@ impl Namespace {
             {
                 Ok(self.growth_to(claimed))
             }
-            (None, _) if claimed.is_none() || claimed == self.last_block(open.id) => Ok(Totals::default()),
+            (None, _) if claimed.is_none() || claimed == self.last_block(open.id) => Ok(ContentSummary::default()),
             _ => Err(invalid(&open.path, "the writer's last block is not the file's")),
         }
     }

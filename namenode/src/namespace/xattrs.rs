@@ -14,9 +14,9 @@ pub(super) type Xattrs = Arc<[Xattr]>;
 
 impl Namespace {
     pub(crate) fn get_xattrs(&self, GetXattrs { path, names }: &GetXattrs, user: &User) -> Result<Vec<Xattr>> {
-        names.iter().try_for_each(|name| allow_namespace(name, path, user))?;
+        names.iter().try_for_each(|name| check_namespace_permission(name, path, user))?;
         let id = self.resolve(path, user)?;
-        self.allow(id, Access::READ, path, user)?;
+        self.check_permission(id, Access::READ, path, user)?;
         let all = self.xattrs_of(id);
         if let Some(name) = names.iter().find(|name| position(all, name).is_err()) {
             return Err(no_such_xattr(path, name));
@@ -57,10 +57,10 @@ impl Namespace {
 
     /// Everyone may write in a directory such as `/tmp`, so there it is ownership that counts.
     fn resolve_to_change(&self, path: &DfsPath, name: &XattrName, user: &User) -> Result<InodeId> {
-        allow_namespace(name, path, user)?;
+        check_namespace_permission(name, path, user)?;
         let id = self.resolve(path, user)?;
         if !self.is_sticky_dir(id) {
-            self.allow(id, Access::WRITE, path, user)?;
+            self.check_permission(id, Access::WRITE, path, user)?;
         } else if !self.owns(id, user) {
             return Err(user.denied(path, "it has the sticky bit, so only its owner may change its attributes"));
         }
@@ -76,7 +76,7 @@ fn may_use(name: &XattrName, user: &User) -> bool {
     name.namespace == XattrNamespace::User || (name.namespace == XattrNamespace::Trusted && user.superuser)
 }
 
-fn allow_namespace(name: &XattrName, path: &DfsPath, user: &User) -> Result<()> {
+fn check_namespace_permission(name: &XattrName, path: &DfsPath, user: &User) -> Result<()> {
     if may_use(name, user) {
         return Ok(());
     }

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::Types;
-use super::messages::PART_BYTES;
-use super::writer::{Write, Writer, stopped};
+use super::log_writer::{LogWriter, Write, stopped};
+use super::messages::BATCH_BYTES;
 use crate::storage::{DataDir, LogFile, frame};
 
 /// The id of a NameNode whose log was begun without one.
@@ -69,7 +69,7 @@ impl Contents {
 #[derive(Clone)]
 pub(super) struct Log {
     contents: Arc<Mutex<Contents>>,
-    pub(super) writer: Writer,
+    pub(super) writer: LogWriter,
 }
 
 impl Log {
@@ -77,7 +77,7 @@ impl Log {
     pub(super) fn open(dir: Arc<DataDir>) -> io::Result<Self> {
         let mut contents = Contents::default();
         let file = LogFile::open(dir, |record| contents.apply(record))?;
-        Ok(Self { contents: Arc::new(Mutex::new(contents)), writer: Writer::start(file)? })
+        Ok(Self { contents: Arc::new(Mutex::new(contents)), writer: LogWriter::start(file)? })
     }
 
     /// This member's id. A new log draws one, so that nobody who has lost a disk can vote twice in a term.
@@ -130,7 +130,7 @@ impl RaftLogReader<Types> for Log {
         let (contents, mut entries, mut bytes) = (self.contents.lock(), Vec::new(), 0);
         for (_, entry) in contents.entries.range(start..).take_while(|&(&index, _)| index < end) {
             bytes += postcard::serialize_with_flavor(entry, Size::default()).map_err(io::Error::other)?;
-            if bytes > PART_BYTES && !entries.is_empty() {
+            if bytes > BATCH_BYTES && !entries.is_empty() {
                 break;
             }
             entries.push(*entry.clone());

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use super::Types;
 
 /// About how much of the log or of a snapshot goes in one message.
-pub(super) const PART_BYTES: usize = 1 << 20;
+pub(super) const BATCH_BYTES: usize = 1 << 20;
 /// One edit may be as large as the largest call, and then grows by a third in base64.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
@@ -23,8 +23,8 @@ dfs_protocol::calls! {
     "raft-vote": Message<VoteRequest<Types>> => VoteResponse<Types>,
     "raft-pre-vote": Message<PreVote> => VoteResponse<Types>,
     "raft-transfer-leader": Message<TransferLeaderRequest<Types>> => TransferLeaderResponse<Types>,
-    "raft-snapshot-part": Message<SnapshotPart> => (),
-    "raft-install-snapshot": Message<InstallSnapshot> => SnapshotResponse<Types>,
+    "raft-snapshot-part": Message<CheckpointChunk> => (),
+    "raft-install-snapshot": Message<InstallCheckpoint> => SnapshotResponse<Types>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub(super) struct Message<T> {
 pub(super) struct PreVote(pub(super) VoteRequest<Types>);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct SnapshotPart {
+pub(super) struct CheckpointChunk {
     /// Drawn for each attempt, so that the parts of two are never mixed.
     pub(super) transfer: u64,
     pub(super) offset: u64,
@@ -49,7 +49,7 @@ pub(super) struct SnapshotPart {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct InstallSnapshot {
+pub(super) struct InstallCheckpoint {
     pub(super) transfer: u64,
     pub(super) vote: VoteOf<Types>,
     pub(super) meta: SnapshotMetaOf<Types>,

@@ -1,19 +1,19 @@
 //! Orders edits through Raft. An edit is applied, and so visible, only once it is on stable storage at a
 //! majority of the NameNodes.
 
-mod founding;
-mod inbox;
+mod bootstrap;
+mod leader_status;
 mod log;
-mod machine;
-mod members;
+mod log_writer;
+mod membership;
 mod messages;
 mod network;
 #[cfg(test)]
 mod power_cuts;
-mod standing;
+mod server;
+mod state_machine;
 #[cfg(test)]
 mod tests;
-mod writer;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -31,74 +31,75 @@ use openraft::{BasicNode, Membership, Raft, ReadPolicy, SnapshotPolicy, StoredMe
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, Notify, watch};
 
+use self::leader_status::LeaderStatus;
 use self::log::{Log, Record, new_id};
-use self::machine::Machine;
-pub(crate) use self::members::MAX_MEMBERS;
+pub(crate) use self::membership::MAX_MEMBERS;
 use self::network::Network;
-use self::standing::Standing;
-use crate::namespace::{Answer, Edit, Namespace};
+use self::state_machine::StateMachine;
+use crate::namespace::{Edit, EditResult, Namespace};
 use crate::state::State;
 use crate::storage::DataDir;
 
-openraft::declare_raft_types!(pub(crate) Types: D = Edit, R = Answer);
+openraft::declare_raft_types!(pub(crate) Types: D = Edit, R = EditResult);
 
 const HEARTBEAT_MILLIS: u64 = 250;
 /// A follower stands for election once the leader has been silent for the upper bound, and then for a time between
 /// the two: 1.4 to 1.8 seconds in all. That outlasts a busy machine's stalls, and lets writes resume within three.
 const ELECTION_MILLIS: (u64, u64) = (500, 900);
 /// Bounds the log in memory, and the edits to replay at a start, to some tens of megabytes.
-pub(crate) const EDITS_PER_SNAPSHOT: u64 = 100_000;
+pub(crate) const EDITS_PER_CHECKPOINT: u64 = 100_000;
 
 pub(crate) struct Journal {
-    raft: Raft<Types, Machine>,
+    raft: Raft<Types, StateMachine>,
     dir: Arc<DataDir>,
     stalled: watch::Receiver<bool>,
-    garbage: Arc<Notify>,
+    pending_deletes: Arc<Notify>,
     network: Network,
-    standing: Standing,
+    leader_status: LeaderStatus,
     /// When a leader last sent entries or a heartbeat.
-    heard: Arc<RwLock<Option<Instant>>>,
+    last_leader_contact: Arc<RwLock<Option<Instant>>>,
     /// Held during a change of members or of the leader.
-    changing: Mutex<()>,
+    membership_lock: Mutex<()>,
 }
 
 impl Journal {
     /// A lone voter leads when this returns, and `state` has every edit in the directory. A new directory makes one,
-    /// unless `node` names peers to [`meet`](Self::meet).
+    /// unless `node` names peers to [`bootstrap`](Self::bootstrap).
     pub(crate) async fn open(
         dir: Arc<DataDir>,
         state: Arc<RwLock<State>>,
-        edits_per_snapshot: u64,
+        edits_per_checkpoint: u64,
         node: &crate::Config,
     ) -> Result<Self> {
         let (loaded, has_peers) = (dir.clone(), !node.peers.is_empty());
-        let (log, machine) = blocking(move || load(loaded, state)).await.map_err(internal)?;
+        let (log, state_machine) = blocking(move || load(loaded, state)).await.map_err(internal)?;
         let (id, stalled) = (log.identity().await.map_err(internal)?, log.writer.stalled.clone());
-        let (config, network) = (settings(edits_per_snapshot, has_peers)?, Network::new(id, &node.listen.security)?);
-        let garbage = machine.garbage.clone();
-        let raft = Raft::new(id, config, network.clone(), log, machine).await.map_err(fatal)?;
+        let (config, network) = (settings(edits_per_checkpoint, has_peers)?, Network::new(id, &node.listen.security)?);
+        let pending_deletes = state_machine.pending_deletes.clone();
+        let raft = Raft::new(id, config, network.clone(), log, state_machine).await.map_err(fatal)?;
         let is_new = !raft.is_initialized().await.map_err(fatal)?;
-        let standing = Standing::monitor(raft.clone());
-        let (heard, changing) = Default::default();
-        let journal = Self { raft, dir, stalled, garbage, network, standing, heard, changing };
+        let leader_status = LeaderStatus::monitor(raft.clone());
+        let (last_leader_contact, membership_lock) = Default::default();
+        let journal =
+            Self { raft, dir, stalled, pending_deletes, network, leader_status, last_leader_contact, membership_lock };
         if is_new && !has_peers {
             journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(refused)?;
-        } else if journal.is_alone() {
+        } else if journal.is_only_voter() {
             // A lone voter need not wait for an election timeout.
             journal.raft.trigger().elect(false).await.map_err(fatal)?;
         } else {
             return Ok(journal);
         }
         tokio::select! {
-            () = journal.until_standing(|term| term.is_some()) => {}
+            () = journal.until_leading_term(|term| term.is_some()) => {}
             stopped = journal.until_stopped() => stopped?,
         }
         journal.catch_up().await?;
         Ok(journal)
     }
 
-    pub(crate) async fn propose(&self, edit: Edit) -> Answer {
-        if let Some(reason) = self.lack_of_room() {
+    pub(crate) async fn propose(&self, edit: Edit) -> EditResult {
+        if let Some(reason) = self.disk_full_reason() {
             return Err(Error::ReadOnly { reason });
         }
         let mut stalled = self.stalled.clone();
@@ -106,16 +107,16 @@ impl Journal {
         tokio::select! {
             answer = self.while_leading(written) => answer,
             true = async { stalled.wait_for(|&stalled| stalled).await.is_ok() } => {
-                Err(Error::ReadOnly { reason: self.full("this change may still be made once there is room") })
+                Err(Error::ReadOnly { reason: self.disk_full_message("this change may still be made once there is room") })
             }
         }
     }
 
     /// Why the disk can take no edit, if it cannot.
-    pub(crate) fn lack_of_room(&self) -> Option<String> {
+    pub(crate) fn disk_full_reason(&self) -> Option<String> {
         match self.dir.has_room() {
             Ok(true) if !*self.stalled.borrow() => None,
-            Ok(_) => Some(self.full("changes resume once there is room")),
+            Ok(_) => Some(self.disk_full_message("changes resume once there is room")),
             Err(error) => Some(error.to_string()),
         }
     }
@@ -124,8 +125,8 @@ impl Journal {
         Ok(self.dir.space().map_err(internal)?.available)
     }
 
-    fn full(&self, outlook: &str) -> String {
-        format!("the disk that holds {} is full; {outlook}", self.dir.path().display())
+    fn disk_full_message(&self, consequence: &str) -> String {
+        format!("the disk that holds {} is full; {consequence}", self.dir.path().display())
     }
 
     /// Waits until the state has every edit that was acknowledged before now. Returns the term in which we lead.
@@ -135,8 +136,8 @@ impl Journal {
     }
 
     /// Returns at once if an edit has left something to reap since it last returned, and otherwise after the next.
-    pub(crate) async fn until_garbage(&self) {
-        self.garbage.notified().await;
+    pub(crate) async fn until_pending_deletes(&self) {
+        self.pending_deletes.notified().await;
     }
 
     /// Asks again whenever edits were applied. Fails if Raft stops, with the reason.
@@ -160,12 +161,12 @@ pub(crate) fn seed(disk: Arc<dyn Disk>, path: &Path, namespace: &Namespace, term
     let position =
         SnapshotMetaOf::<Types> { last_log_id: Some(last), last_membership: StoredMembership::new(Some(last), voters) };
     DataDir::create(disk, path, |dir| {
-        dir.save_snapshot(&position, namespace)?;
+        dir.save_checkpoint(&position, namespace)?;
         dir.write_log(&[Record::Identity(id), Record::Vote(Vote::new(term, id)), Record::Purge(last)])
     })
 }
 
-fn settings(edits_per_snapshot: u64, has_peers: bool) -> Result<Arc<openraft::Config>> {
+fn settings(edits_per_checkpoint: u64, has_peers: bool) -> Result<Arc<openraft::Config>> {
     let config = openraft::Config {
         heartbeat_interval: HEARTBEAT_MILLIS,
         election_timeout_min: ELECTION_MILLIS.0,
@@ -173,9 +174,9 @@ fn settings(edits_per_snapshot: u64, has_peers: bool) -> Result<Arc<openraft::Co
         // A member that was paused or cut off must not unseat the leader when it comes back.
         enable_pre_vote: Some(true),
         backoff: "50ms ...500ms".to_owned(),
-        snapshot_policy: SnapshotPolicy::LogsSinceLast(edits_per_snapshot),
+        snapshot_policy: SnapshotPolicy::LogsSinceLast(edits_per_checkpoint),
         // So that a member which is only a little behind needs no snapshot.
-        max_in_snapshot_log_to_keep: if has_peers { edits_per_snapshot / 20 } else { 0 },
+        max_in_snapshot_log_to_keep: if has_peers { edits_per_checkpoint / 20 } else { 0 },
         // Each start is a new term: its first entry commits the whole log, and DataNodes can tell old orders.
         enable_leader_restore: Some(false),
         ..Default::default()
@@ -183,13 +184,13 @@ fn settings(edits_per_snapshot: u64, has_peers: bool) -> Result<Arc<openraft::Co
     Ok(Arc::new(config.validate().map_err(internal)?))
 }
 
-fn load(dir: Arc<DataDir>, state: Arc<RwLock<State>>) -> io::Result<(Log, Machine)> {
-    let machine = Machine::open(dir.clone(), state)?;
+fn load(dir: Arc<DataDir>, state: Arc<RwLock<State>>) -> io::Result<(Log, StateMachine)> {
+    let state_machine = StateMachine::open(dir.clone(), state)?;
     let log = Log::open(dir.clone())?;
-    if log.purged() > machine.applied() {
-        return Err(dir.snapshot_is_lost());
+    if log.purged() > state_machine.applied() {
+        return Err(dir.missing_checkpoint_error());
     }
-    Ok((log, machine))
+    Ok((log, state_machine))
 }
 
 pub(crate) async fn blocking<T: Send + 'static>(

@@ -23,12 +23,12 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 use url::Url;
 
-use super::messages::{InstallSnapshot, Message, PART_BYTES, PreVote, SnapshotPart};
+use super::messages::{BATCH_BYTES, CheckpointChunk, InstallCheckpoint, Message, PreVote};
 use super::{Types, blocking, internal};
-use crate::storage::SnapshotFile;
+use crate::storage::CheckpointFile;
 
 /// Enough for a slow disk to sync, and soon enough to give up a connection that a partition has left hanging.
-const ANSWER_TIME: Duration = Duration::from_secs(5);
+const RPC_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(super) struct Network {
@@ -36,55 +36,56 @@ pub(super) struct Network {
     /// The name under which this member calls.
     user: String,
     /// Where each NameNode last introduced itself. If most have moved, the addresses in the log lead to no majority.
-    sightings: Arc<Mutex<BTreeMap<u64, Url>>>,
+    discovered_urls: Arc<Mutex<BTreeMap<u64, Url>>>,
 }
 
 impl Network {
     pub(super) fn new(id: u64, security: &Security) -> Result<Self> {
-        Ok(Self { http: Http::new(security)?, user: format!("namenode-{id}"), sightings: Arc::default() })
+        Ok(Self { http: Http::new(security)?, user: format!("namenode-{id}"), discovered_urls: Arc::default() })
     }
 
     pub(super) async fn introduce(&self, url: &Url) -> Result<Introduction> {
-        let introduction = promptly(self.http.call(url, &self.http.caller(&self.user), &Introduce {})).await?;
-        let mut sightings = self.sightings.lock();
-        sightings.retain(|_, known| known != url);
-        sightings.insert(introduction.id.0, url.clone());
+        let introduction = with_timeout(self.http.call(url, &self.http.caller(&self.user), &Introduce {})).await?;
+        let mut discovered_urls = self.discovered_urls.lock();
+        discovered_urls.retain(|_, known| known != url);
+        discovered_urls.insert(introduction.id.0, url.clone());
         Ok(introduction)
     }
 
-    pub(super) fn sighting(&self, id: u64) -> Option<Url> {
-        self.sightings.lock().get(&id).cloned()
+    pub(super) fn discovered_url(&self, id: u64) -> Option<Url> {
+        self.discovered_urls.lock().get(&id).cloned()
     }
 }
 
-async fn promptly<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
-    let silent = |_| Error::Unreachable { address: "a NameNode".to_owned(), reason: "no answer came".to_owned() };
-    timeout(ANSWER_TIME, call).await.map_err(silent)?
+async fn with_timeout<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    let timed_out = |_| Error::Unreachable { address: "a NameNode".to_owned(), reason: "no answer came".to_owned() };
+    timeout(RPC_TIMEOUT, call).await.map_err(timed_out)?
 }
 
 impl RaftNetworkFactory<Types> for Network {
-    type Network = Link;
+    type Network = PeerClient;
 
-    async fn new_client(&mut self, to: u64, node: &BasicNode) -> Link {
-        Link { network: self.clone(), to, recorded: node.addr.parse().ok() }
+    async fn new_client(&mut self, to: u64, node: &BasicNode) -> PeerClient {
+        PeerClient { network: self.clone(), to, recorded: node.addr.parse().ok() }
     }
 }
 
 /// The way to one member.
-pub(super) struct Link {
+pub(super) struct PeerClient {
     network: Network,
     to: u64,
     recorded: Option<Url>,
 }
 
-impl Link {
+impl PeerClient {
     /// Where two addresses are known it tries both, since any message may be delivered twice.
     async fn send<T>(&self, body: T) -> Result<<Message<T> as Call>::Reply>
     where
         Message<T>: Call,
     {
         let Network { http, user, .. } = &self.network;
-        let mut urls: Vec<Url> = self.network.sighting(self.to).into_iter().chain(self.recorded.clone()).collect();
+        let mut urls: Vec<Url> =
+            self.network.discovered_url(self.to).into_iter().chain(self.recorded.clone()).collect();
         urls.dedup();
         if urls.is_empty() {
             return Err(internal(format_args!("no address is known for the NameNode {}", self.to)));
@@ -93,20 +94,20 @@ impl Link {
         Ok(select_ok(urls.iter().map(|url| Box::pin(http.call(url, &caller, &message)))).await?.0)
     }
 
-    async fn send_snapshot(
+    async fn send_checkpoint(
         &self,
         vote: VoteOf<Types>,
-        snapshot: SnapshotOf<Types, SnapshotFile>,
+        snapshot: SnapshotOf<Types, CheckpointFile>,
     ) -> Result<SnapshotResponse<Types>> {
         let (transfer, mut offset) = (fastrand::u64(..), 0);
         loop {
             let file = snapshot.snapshot.clone();
-            let bytes = blocking(move || file.part(offset, PART_BYTES)).await.map_err(internal)?;
+            let bytes = blocking(move || file.read_chunk(offset, BATCH_BYTES)).await.map_err(internal)?;
             if bytes.is_empty() {
-                return self.send(InstallSnapshot { transfer, vote, meta: snapshot.meta }).await;
+                return self.send(InstallCheckpoint { transfer, vote, meta: snapshot.meta }).await;
             }
             let length = bytes.len() as u64;
-            promptly(self.send(SnapshotPart { transfer, offset, bytes: bytes.into() })).await?;
+            with_timeout(self.send(CheckpointChunk { transfer, offset, bytes: bytes.into() })).await?;
             offset += length;
         }
     }
@@ -117,15 +118,15 @@ fn failed<E: From<Unreachable<Types>>>(error: Error) -> E {
     Unreachable::new(&io::Error::other(error)).into()
 }
 
-impl RaftNetworkV2<Types> for Link {
-    type SnapshotData = SnapshotFile;
+impl RaftNetworkV2<Types> for PeerClient {
+    type SnapshotData = CheckpointFile;
 
     async fn append_entries(
         &mut self,
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
     ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
-        promptly(self.send(request)).await.map_err(failed)
+        with_timeout(self.send(request)).await.map_err(failed)
     }
 
     async fn vote(
@@ -133,7 +134,7 @@ impl RaftNetworkV2<Types> for Link {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        promptly(self.send(request)).await.map_err(failed)
+        with_timeout(self.send(request)).await.map_err(failed)
     }
 
     async fn pre_vote(
@@ -141,7 +142,7 @@ impl RaftNetworkV2<Types> for Link {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        promptly(self.send(PreVote(request))).await.map_err(failed)
+        with_timeout(self.send(PreVote(request))).await.map_err(failed)
     }
 
     async fn transfer_leader(
@@ -149,18 +150,18 @@ impl RaftNetworkV2<Types> for Link {
         request: TransferLeaderRequest<Types>,
         _: RPCOption,
     ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
-        promptly(self.send(request)).await.map_err(failed)
+        with_timeout(self.send(request)).await.map_err(failed)
     }
 
     async fn full_snapshot(
         &mut self,
         vote: VoteOf<Types>,
-        snapshot: SnapshotOf<Types, SnapshotFile>,
+        snapshot: SnapshotOf<Types, CheckpointFile>,
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         tokio::select! {
-            sent = self.send_snapshot(vote, snapshot) => sent.map_err(failed),
+            sent = self.send_checkpoint(vote, snapshot) => sent.map_err(failed),
             closed = cancel => Err(closed.into()),
         }
     }

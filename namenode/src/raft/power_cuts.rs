@@ -38,16 +38,16 @@ impl History {
 }
 
 /// The journal, and the image of the namespace that it starts with.
-async fn boot(disk: &SimulatedDisk, edits_per_snapshot: u64) -> Result<(Journal, Vec<u8>)> {
+async fn boot(disk: &SimulatedDisk, edits_per_checkpoint: u64) -> Result<(Journal, Vec<u8>)> {
     let dir = DataDir::open(Arc::new(disk.clone()), Path::new(DIR), true).map_err(internal)?;
     let state = Arc::new(RwLock::new(State::new(DEAD_AFTER, 1, Instant::now())));
-    let journal = Journal::open(dir, state.clone(), edits_per_snapshot, &crate::Config::new("/nn")).await?;
+    let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, &crate::Config::new("/nn")).await?;
     Ok((journal, image(&state.read().namespace)))
 }
 
 /// Starts, and goes on with the history until the disk fails. `stored` is how many edits the disk may hold, before
 /// and after: at least those that anyone has seen, at most those that were proposed.
-async fn live(
+async fn run_until_failure(
     disk: &SimulatedDisk,
     history: &History,
     stored: &mut RangeInclusive<usize>,
@@ -66,7 +66,7 @@ async fn live(
     while stored.start() == stored.end() && done < EDITS {
         let batch = &history.edits[done..EDITS.min(done + random.usize(1..5))];
         let answers = join_all(batch.iter().map(|edit| journal.propose(edit.clone()))).await;
-        let answered = |answer: &Answer| !matches!(answer, Err(Error::Internal { .. }));
+        let answered = |answer: &EditResult| !matches!(answer, Err(Error::Internal { .. }));
         *stored = done + answers.iter().rposition(answered).map_or(0, |last| last + 1)..=done + batch.len();
         done += batch.len();
     }
@@ -79,19 +79,19 @@ async fn a_crash_at_any_moment_loses_no_acknowledged_edit() {
         let (history, mut disk, mut stored) = (History::new(&mut random), SimulatedDisk::new(CAPACITY), 0..=0);
         while *stored.start() < EDITS {
             disk.fail_after(random.u64(..50));
-            live(&disk, &history, &mut stored, &mut random, seed).await;
+            run_until_failure(&disk, &history, &mut stored, &mut random, seed).await;
             disk = match random.u8(..4) {
                 0 => disk.power_cut(),
                 1 => disk.kill_process(),
                 _ => disk.ragged_power_cut(|| random.bool()),
             };
         }
-        live(&disk.power_cut(), &history, &mut stored, &mut random, seed).await;
+        run_until_failure(&disk.power_cut(), &history, &mut stored, &mut random, seed).await;
     }
 }
 
 /// Gives nothing for a file that is lost altogether.
-fn spoil(mut bytes: Vec<u8>, random: &mut Rng) -> Option<Vec<u8>> {
+fn corrupt(mut bytes: Vec<u8>, random: &mut Rng) -> Option<Vec<u8>> {
     let at = random.usize(..bytes.len());
     let end = bytes.len().min(at + random.usize(1..1024));
     match random.u8(..20) {
@@ -110,7 +110,7 @@ async fn a_damaged_directory_gives_every_edit_or_a_refusal() {
     for seed in seeds(2) {
         let mut random = Rng::with_seed(seed);
         let (history, disk) = (History::new(&mut random), SimulatedDisk::new(CAPACITY));
-        let (journal, _) = boot(&disk, EDITS_PER_SNAPSHOT).await.unwrap();
+        let (journal, _) = boot(&disk, EDITS_PER_CHECKPOINT).await.unwrap();
         for (number, edit) in history.edits.iter().enumerate() {
             drop(journal.propose(edit.clone()).await);
             if number == EDITS - 10 {
@@ -125,11 +125,11 @@ async fn a_damaged_directory_gives_every_edit_or_a_refusal() {
             for name in ["VERSION", "log", "snapshot"] {
                 let path = Path::new(DIR).join(name);
                 let bytes = disk.read(&path).unwrap();
-                if let Some(bytes) = if name == victim { spoil(bytes, &mut random) } else { Some(bytes) } {
+                if let Some(bytes) = if name == victim { corrupt(bytes, &mut random) } else { Some(bytes) } {
                     copy.write_atomically(&path, &bytes).unwrap();
                 }
             }
-            match boot(&copy, EDITS_PER_SNAPSHOT).await {
+            match boot(&copy, EDITS_PER_CHECKPOINT).await {
                 Ok((_, found)) => assert!(found == history.images[EDITS], "seed {seed}: a silent loss in {victim}"),
                 Err(error) => assert!(error.to_string().contains(victim), "seed {seed}: {error} should name {victim}"),
             }

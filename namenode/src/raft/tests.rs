@@ -16,11 +16,11 @@ fn parts(disk: &SimulatedDisk) -> (Arc<DataDir>, Arc<RwLock<State>>) {
 
 struct EmptyStore;
 
-impl StoreBuilder<Types, Log, Machine> for EmptyStore {
-    async fn build(&self) -> Result<((), Log, Machine), StorageError<Types>> {
+impl StoreBuilder<Types, Log, StateMachine> for EmptyStore {
+    async fn build(&self) -> Result<((), Log, StateMachine), StorageError<Types>> {
         let (dir, state) = parts(&SimulatedDisk::new(1 << 20));
-        let (log, machine) = load(dir, state).unwrap();
-        Ok(((), log, machine))
+        let (log, state_machine) = load(dir, state).unwrap();
+        Ok(((), log, state_machine))
     }
 }
 
@@ -30,10 +30,10 @@ async fn the_storage_passes_openrafts_own_suite() {
 }
 
 #[tokio::test]
-async fn a_snapshot_replaces_the_log_and_cannot_then_go_missing() {
+async fn a_checkpoint_replaces_the_log_and_cannot_then_go_missing() {
     let disk = SimulatedDisk::new(1 << 20);
     let (dir, state) = parts(&disk);
-    let journal = Journal::open(dir, state, EDITS_PER_SNAPSHOT, &crate::Config::new("/nn")).await.unwrap();
+    let journal = Journal::open(dir, state, EDITS_PER_CHECKPOINT, &crate::Config::new("/nn")).await.unwrap();
     let mut author = Fixture::new();
     let cluster = author.state.namespace.cluster().unwrap();
     journal.propose(author.authored(Change::Format { cluster })).await.unwrap();
@@ -49,7 +49,7 @@ async fn a_snapshot_replaces_the_log_and_cannot_then_go_missing() {
 
     let disk = disk.power_cut();
     let (dir, state) = parts(&disk);
-    let _journal = Journal::open(dir, state.clone(), EDITS_PER_SNAPSHOT, &crate::Config::new("/nn")).await.unwrap();
+    let _journal = Journal::open(dir, state.clone(), EDITS_PER_CHECKPOINT, &crate::Config::new("/nn")).await.unwrap();
     assert_eq!(state.read().namespace.status(&path("/"), &author.user).unwrap().children, 51);
 
     let disk = disk.power_cut();

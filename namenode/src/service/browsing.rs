@@ -13,7 +13,7 @@ use crate::namespace::{Page, Selection};
 use crate::raft::internal;
 
 /// A larger directory is sorted in a frozen copy of the namespace, so that edits need not wait for it.
-const SORTED_UNDER_LOCK: u64 = 10_000;
+const MAX_SORT_UNDER_LOCK: u64 = 10_000;
 /// Each such sort takes a core, and 48 bytes for each entry.
 static LARGE_SORTS: Semaphore = Semaphore::const_new(2);
 
@@ -38,15 +38,15 @@ impl Service {
         let user = self.config.user(user);
         {
             let namespace = &self.read().await?.namespace;
-            if namespace.status(&path, &user)?.children <= SORTED_UNDER_LOCK {
+            if namespace.status(&path, &user)?.children <= MAX_SORT_UNDER_LOCK {
                 return namespace.page(&path, &selection, &user);
             }
         }
-        let turn = LARGE_SORTS.acquire().await.map_err(internal)?;
+        let permit = LARGE_SORTS.acquire().await.map_err(internal)?;
         let frozen = self.state.read().namespace.clone();
         let sort = tokio::task::spawn_blocking(move || {
             // The sort goes on if its caller hangs up, so it must keep the turn.
-            let _turn = turn;
+            let _permit = permit;
             frozen.page(&path, &selection, &user)
         });
         sort.await.map_err(internal)?
@@ -61,7 +61,8 @@ impl Service {
     ) -> Result<ReplicaMap> {
         let state = self.read().await?;
         let (status, total, blocks) = state.namespace.block_page(path, offset, limit, &self.config.user(user))?;
-        let blocks = blocks.into_iter().map(|at| state.blocks.map(at, status.replication)).collect();
+        let blocks =
+            blocks.into_iter().map(|file_block| state.blocks.replica_map(file_block, status.replication)).collect();
         Ok(ReplicaMap { status, total, blocks })
     }
 }

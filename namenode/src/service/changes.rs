@@ -13,7 +13,7 @@ use super::arguments::{check_name, check_xattr, checked_mode, checked_replicatio
 use crate::namespace::{Change, DIRECTORY_MODE, Outcome};
 
 /// The end of the year 9999, beyond which clients cannot show a date.
-const LATEST_TIME: u64 = 253_402_300_799_999;
+const MAX_TIME: u64 = 253_402_300_799_999;
 
 impl Service {
     pub(crate) async fn mkdir(&self, caller: Caller, Mkdir { path, parents, mode }: Mkdir) -> Result<()> {
@@ -53,7 +53,7 @@ impl Service {
     }
 
     pub(crate) async fn set_times(&self, caller: Caller, call: SetTimes) -> Result<()> {
-        if call.modified.max(call.accessed) > Some(LATEST_TIME) {
+        if call.modified.max(call.accessed) > Some(MAX_TIME) {
             return Err(invalid(format!("{}: a time must lie before the year 10000", call.path)));
         }
         self.change(caller, Change::SetTimes(call)).await.map(drop)
@@ -93,7 +93,7 @@ impl Service {
     /// Allowed in safe mode, since it touches no file.
     pub(crate) async fn register_scheduler(&self, caller: Caller, call: RegisterScheduler) -> Result<SchedulerEpoch> {
         let change = Change::RegisterScheduler { url: call.url };
-        self.reserve_for_superuser(&caller, &change)?;
+        self.require_superuser_for(&caller, &change)?;
         match self.propose(caller, change).await? {
             Outcome::Epoch(epoch) => Ok(epoch),
             _ => Err(reused_request()),

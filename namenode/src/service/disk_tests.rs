@@ -10,7 +10,7 @@ use super::tests::{ann, begin, join, mkdir, start, term};
 use super::*;
 use crate::backup::restore_on;
 use crate::fixture::{image, path};
-use crate::namespace::Hold;
+use crate::namespace::ManualSafeMode;
 use crate::storage::read_backup;
 
 async fn until(mut condition: impl AsyncFnMut() -> bool) {
@@ -65,11 +65,11 @@ async fn an_edit_that_half_fits_is_finished_later_or_leaves_no_trace() {
 }
 
 #[tokio::test]
-async fn a_restored_namespace_is_held_and_reuses_no_id_or_term() {
+async fn a_restored_namespace_is_in_safe_mode_and_reuses_no_id_or_term() {
     let old = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
     mkdir(&old, "/kept").await.unwrap();
-    assert!(matches!(old.frozen_namespace(&"bob".into()).await, Err(Error::Forbidden { .. })));
-    let backup = image(&old.frozen_namespace(&"ann".into()).await.unwrap());
+    assert!(matches!(old.clone_namespace(&"bob".into()).await, Err(Error::Forbidden { .. })));
+    let backup = image(&old.clone_namespace(&"ann".into()).await.unwrap());
     let old_term = term(&old, join(&old)).await;
     let (forgotten_file, forgotten_block) = begin(&old, "/forgotten").await;
 
@@ -80,11 +80,11 @@ async fn a_restored_namespace_is_held_and_reuses_no_id_or_term() {
     assert!(restore().unwrap_err().to_string().contains("is not empty"));
     let new = start(&disk.power_cut()).await.unwrap();
     assert_eq!((new.cluster(), children(&new).await), (old.cluster(), 1));
-    assert_eq!(new.state.read().namespace.hold(), Some(Hold::Restored));
+    assert_eq!(new.state.read().namespace.manual_safe_mode(), Some(ManualSafeMode::Restored));
     assert!(term(&new, join(&new)).await > old_term);
 
     new.propose(ann(), Change::SetSafeMode { on: false }).await.unwrap();
-    new.tenure.lock().as_mut().unwrap().rejoined_by = Instant::now();
+    new.leader_state.lock().as_mut().unwrap().rejoin_deadline = Instant::now();
     let (file, block) = begin(&new, "/new").await;
     assert!(file.id > forgotten_file.id && block.id > forgotten_block.id && block.stamp > forgotten_block.stamp);
 }

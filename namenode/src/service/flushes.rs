@@ -18,21 +18,26 @@ use super::Service;
 use crate::blocks::Origin;
 
 /// Well within the two minutes for which a client waits.
-const SYNC_TIME: Duration = Duration::from_secs(20);
+const SYNC_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Service {
     /// As [`fsync`](Self::fsync), once the pipeline has put `length` bytes of the last block on disk.
     pub(crate) async fn record_flush(&self, peer: Peer, http: &Http, mut file: OpenFile, length: u64) -> Result<()> {
-        self.tie_to_user(&peer.caller.user, &mut file.writer)?;
-        let grown = self.read().await?.namespace.block_being_written(&file).filter(|at| at.block.length < length);
-        let Some(at) = grown else { return self.fsync(peer.caller, Fsync { file, last: None }).await };
-        let located = self.located_for_writer(&file.path, at, Origin { ip: peer.ip, near: None })?;
+        self.qualify_writer(&peer.caller.user, &mut file.writer)?;
+        let grown = self
+            .read()
+            .await?
+            .namespace
+            .block_being_written(&file)
+            .filter(|file_block| file_block.block.length < length);
+        let Some(file_block) = grown else { return self.fsync(peer.caller, Fsync { file, last: None }).await };
+        let located = self.located_for_writer(&file.path, file_block, Origin { ip: peer.ip, near: None })?;
         let call = SyncReplica { pool: located.pool, block: Block { length, ..located.block } };
         let sync = |node: &DataNodeInfo| {
             let (url, caller, call) = (url_of(node), &peer.caller, &call);
             async move {
                 let silent = Error::Internal { reason: "no answer came".to_owned() };
-                timeout(SYNC_TIME, http.call(&url?, caller, call)).await.unwrap_or(Err(silent))
+                timeout(SYNC_TIMEOUT, http.call(&url?, caller, call)).await.unwrap_or(Err(silent))
             }
         };
         // One is enough, because a node that fails here is the writer's to replace.

@@ -12,7 +12,7 @@ use super::tests::ann;
 use super::*;
 use crate::fixture::{image, path};
 
-const EDITS_PER_SNAPSHOT: u64 = 40;
+const EDITS_PER_CHECKPOINT: u64 = 40;
 
 struct Member {
     service: Arc<Service>,
@@ -23,11 +23,15 @@ struct Member {
 /// With `peers`, an empty disk waits to be added.
 async fn start(disk: &SimulatedDisk, peers: &[Url]) -> Member {
     let config = Config { init: true, superuser: "ann".to_owned(), peers: peers.to_vec(), ..Config::new("/nn") };
-    let service = Service::open(Arc::new(disk.clone()), &config, EDITS_PER_SNAPSHOT).await.unwrap();
+    let service = Service::open(Arc::new(disk.clone()), &config, EDITS_PER_CHECKPOINT).await.unwrap();
     let (listener, mut serving) = (Listen::any_port().bind().await.unwrap(), JoinSet::new());
     let (url, running) = (listener.url().clone(), service.clone());
-    let routes =
-        crate::group::around(axum::Router::new(), service.clone(), Http::new(service.security()).unwrap(), url.clone());
+    let routes = crate::leader_proxy::wrap(
+        axum::Router::new(),
+        service.clone(),
+        Http::new(service.security()).unwrap(),
+        url.clone(),
+    );
     serving.spawn(async move { drop(tokio::join!(listener.serve(routes, async |_| Ok(())), running.run())) });
     Member { service, url, _serving: serving }
 }
@@ -67,12 +71,12 @@ async fn until_equal(one: &Member, other: &Member) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_new_member_and_one_that_was_away_get_a_snapshot_and_keep_it_through_a_power_cut() {
+async fn a_new_member_and_one_that_was_away_get_a_checkpoint_and_keep_it_through_a_power_cut() {
     let disks = [(); 3].map(|()| SimulatedDisk::new(1 << 28));
     let first = start(&disks[0], &[]).await;
     make_directories(&[&first], "early", 20_000).await;
-    let snapshot = |disk: &SimulatedDisk| disk.read("/nn/snapshot".as_ref()).map_err(internal);
-    at_any(&[&first], async |_| snapshot(&disks[0])).await;
+    let checkpoint = |disk: &SimulatedDisk| disk.read("/nn/snapshot".as_ref()).map_err(internal);
+    at_any(&[&first], async |_| checkpoint(&disks[0])).await;
     let peers = [first.url.clone()];
     let (second, third) = (start(&disks[1], &peers).await, start(&disks[2], &peers).await);
     add(&[&first], &second).await;
@@ -85,7 +89,7 @@ async fn a_new_member_and_one_that_was_away_get_a_snapshot_and_keep_it_through_a
     let third = start(&disk, &peers).await;
     add(&[&first, &second], &third).await;
     until_equal(&first, &third).await;
-    assert!(snapshot(&disk).unwrap().len() > 1 << 20);
+    assert!(checkpoint(&disk).unwrap().len() > 1 << 20);
 
     let to = third.service.introduce(&third.url).id;
     at_any(&[&first, &second, &third], async |at| at.service.hand_over(ann(), HandOver { to }).await).await;

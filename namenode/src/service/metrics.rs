@@ -17,7 +17,7 @@ impl Service {
         scrape.gauge("dfs_namenode_disk_available_bytes", help, self.journal.free_bytes()?);
         // The rest describe the cluster, and come from one NameNode so that nothing counts twice.
         let Some(report) = report else { return Ok(scrape) };
-        let open_files = self.state.read().namespace.held_files().count() as u64;
+        let open_files = self.state.read().namespace.leased_files().count() as u64;
         for (name, help, value) in [
             ("safe_mode", "1 while changes are refused in safe mode", report.safe_mode.into()),
             ("files", "Files in the namespace", report.files),
@@ -39,9 +39,9 @@ impl Service {
     }
 }
 
-type Figure = (&'static str, &'static str, u64);
+type Gauge = (&'static str, &'static str, u64);
 
-fn block_health(health: BlockHealth) -> [Figure; 7] {
+fn block_health(health: BlockHealth) -> [Gauge; 7] {
     [
         ("missing_blocks", "Blocks with no good replica on a live DataNode", health.missing_blocks),
         ("under_replicated_blocks", "Readable blocks with too few replicas", health.under_replicated_blocks),
@@ -53,7 +53,7 @@ fn block_health(health: BlockHealth) -> [Figure; 7] {
     ]
 }
 
-fn space(report: &ClusterReport) -> [Figure; 3] {
+fn space(report: &ClusterReport) -> [Gauge; 3] {
     [
         ("capacity_bytes", "Space for replicas on all live DataNodes", report.total(|usage| usage.capacity)),
         ("used_bytes", "Space that replicas take on them", report.total(|usage| usage.used)),

@@ -1,8 +1,10 @@
 //! The async shell around the state: it reads the clock, draws random numbers and waits for the journal.
 //! Every front door calls these methods, so each rule lives once.
 
+mod append_truncate_concat;
 mod arguments;
-mod block_maps;
+mod background_tasks;
+mod block_tokens;
 mod blocks;
 mod browsing;
 mod changes;
@@ -10,19 +12,17 @@ mod changes;
 mod disk_tests;
 mod flushes;
 #[cfg(test)]
-mod grant_tests;
-mod grants;
-#[cfg(test)]
 mod group_tests;
-mod members;
+mod leadership;
+mod locations;
+mod membership;
 mod metrics;
-mod office;
 mod queries;
-mod reshaping;
 mod revocations;
 #[cfg(test)]
 mod tests;
-mod upkeep;
+#[cfg(test)]
+mod token_tests;
 mod waits;
 mod writes;
 
@@ -41,13 +41,13 @@ use uuid::Uuid;
 
 use self::arguments::check_name;
 pub(crate) use self::arguments::invalid;
-pub(crate) use self::block_maps::BlockMap;
 pub(crate) use self::browsing::ReplicaMap;
-use self::office::Tenure;
+use self::leadership::LeaderState;
+pub(crate) use self::locations::FileLocations;
 use crate::Config;
 use crate::audit::{Action, Audit};
 use crate::leases::Leases;
-use crate::namespace::{Answer, Change, Edit, Outcome};
+use crate::namespace::{Change, Edit, EditResult, Outcome};
 use crate::raft::{Journal, blocking, internal};
 use crate::state::State;
 use crate::storage::DataDir;
@@ -59,31 +59,31 @@ pub(crate) struct Service {
     cluster: OnceLock<ClusterId>,
     config: Config,
     leases: Mutex<Leases>,
-    datanode_news: Notify,
-    tenure: Mutex<Option<Tenure>>,
+    datanode_updates: Notify,
+    leader_state: Mutex<Option<LeaderState>>,
     pub(crate) audit: Audit,
     edit_seconds: Histogram,
 }
 
 impl Service {
-    pub(crate) async fn open(disk: Arc<dyn Disk>, config: &Config, edits_per_snapshot: u64) -> Result<Arc<Self>> {
+    pub(crate) async fn open(disk: Arc<dyn Disk>, config: &Config, edits_per_checkpoint: u64) -> Result<Arc<Self>> {
         let (path, init) = (config.dir.clone(), config.init);
         let dir = blocking(move || DataDir::open(disk, &path, init)).await.map_err(internal)?;
         let state = Arc::new(RwLock::new(State::new(config.dead_after, fastrand::u64(..), Instant::now())));
-        let journal = Journal::open(dir, state.clone(), edits_per_snapshot, config).await?;
+        let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, config).await?;
         let service = Self {
             state,
             journal,
             cluster: OnceLock::new(),
             config: config.clone(),
             leases: Mutex::new(Leases::new(config.lease_soft_limit, config.lease_hard_limit, Instant::now())),
-            datanode_news: Notify::new(),
-            tenure: Mutex::new(None),
+            datanode_updates: Notify::new(),
+            leader_state: Mutex::new(None),
             audit: Audit::default(),
             edit_seconds: durations(),
         };
-        if service.journal.is_alone() {
-            service.take_office().await?;
+        if service.journal.is_only_voter() {
+            service.become_leader().await?;
         }
         Ok(Arc::new(service))
     }
@@ -92,13 +92,15 @@ impl Service {
     pub(crate) async fn run(&self) -> Result<()> {
         tokio::select! {
             stopped = self.journal.until_stopped() => stopped,
-            Err(stopped) = self.journal.meet(&self.config.peers) => Err(stopped),
-            never = self.hold_office() => match never {},
+            Err(stopped) = self.journal.bootstrap(&self.config.peers) => Err(stopped),
+            never = self.run_leadership() => match never {},
         }
     }
 
-    pub(crate) async fn keep_audit_log(&self) -> Infallible {
-        self.audit.keep(&self.config.dir, self.config.audit_size, || self.journal.lack_of_room().is_none()).await
+    pub(crate) async fn run_audit_log(&self) -> Infallible {
+        self.audit
+            .run_writer(&self.config.dir, self.config.audit_size, || self.journal.disk_full_reason().is_none())
+            .await
     }
 
     /// The state, with every edit that was acknowledged before this call.
@@ -108,36 +110,36 @@ impl Service {
     }
 
     /// Makes a client's change, unless it was made before or the NameNode is in safe mode.
-    async fn change(&self, caller: Caller, change: Change) -> Answer {
+    async fn change(&self, caller: Caller, change: Change) -> EditResult {
         let admitted = self.admit(&caller).and_then(|earlier| match earlier {
-            None => self.check_reach(&caller, &change).map(|()| None),
+            None => self.check_path_limits(&caller, &change).map(|()| None),
             earlier => Ok(earlier),
         });
-        match self.audit.checked(&caller.user, || Action::of(&change), admitted)? {
+        match self.audit.record_refusal(&caller.user, || Action::of(&change), admitted)? {
             Some(earlier) => Ok(earlier),
             None => self.propose(caller, change).await,
         }
     }
 
-    fn check_reach(&self, caller: &Caller, change: &Change) -> Result<()> {
-        self.state.read().namespace.check_reach(change, &self.config.user(&caller.user), now_millis())
+    fn check_path_limits(&self, caller: &Caller, change: &Change) -> Result<()> {
+        self.state.read().namespace.check_path_limits(change, &self.config.user(&caller.user), now_millis())
     }
 
     /// Gives a retry its first answer, even in safe mode, and otherwise checks that a change may be made.
     fn admit(&self, caller: &Caller) -> Result<Option<Outcome>> {
         check_name("user", &caller.user.name)?;
-        let (tenure, state) = (self.tenure()?, self.state.read());
-        match state.namespace.answer_to(self.request_of(caller)) {
+        let (leader_state, state) = (self.leader_state()?, self.state.read());
+        match state.namespace.cached_result(self.retry_cache_key(caller)) {
             Some(earlier) => earlier.map(Some),
-            None if tenure.changes_at_once && state.namespace.hold().is_none() => Ok(None),
+            None if leader_state.skips_startup_safe_mode && state.namespace.manual_safe_mode().is_none() => Ok(None),
             None => state.refuse_in_safe_mode().map(|()| None),
         }
     }
 
-    async fn propose(&self, caller: Caller, change: Change) -> Answer {
+    async fn propose(&self, caller: Caller, change: Change) -> EditResult {
         let attempt = Action::of(&change).map(|action| self.audit.begin(&caller.user, action));
         let began = Instant::now();
-        let caller = Caller { request: self.request_of(&caller), ..caller };
+        let caller = Caller { request: self.retry_cache_key(&caller), ..caller };
         let answer = self.journal.propose(edit(&self.config, caller, change)).await;
         self.edit_seconds.observe(began.elapsed().as_secs_f64());
         attempt.into_iter().for_each(|attempt| attempt.end(&answer));
@@ -145,12 +147,12 @@ impl Service {
     }
 
     /// Makes a change in the NameNode's own name.
-    async fn act(&self, change: Change) -> Answer {
+    async fn propose_as_superuser(&self, change: Change) -> EditResult {
         self.propose(new_caller(&self.config.superuser), change).await
     }
 
-    fn reserve_for_superuser(&self, caller: &Caller, change: &Change) -> Result<()> {
-        self.audit.checked(&caller.user, || Action::of(change), self.require_superuser(caller))
+    fn require_superuser_for(&self, caller: &Caller, change: &Change) -> Result<()> {
+        self.audit.record_refusal(&caller.user, || Action::of(change), self.require_superuser(caller))
     }
 
     pub(crate) fn require_superuser(&self, Caller { user, .. }: &Caller) -> Result<()> {

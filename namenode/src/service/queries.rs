@@ -14,7 +14,7 @@ use url::Url;
 
 use super::{Service, new_caller};
 use crate::blocks::Origin;
-use crate::namespace::{Namespace, Need};
+use crate::namespace::{Namespace, RequiredAccess};
 
 impl Service {
     pub(crate) async fn status(&self, user: &Identity, path: &DfsPath) -> Result<FileStatus> {
@@ -42,8 +42,13 @@ impl Service {
     }
 
     /// For explaining a refusal that was just given, so it need not wait for the log.
-    pub(crate) fn check_need(&self, user: &Identity, path: &DfsPath, need: Need) -> Result<()> {
-        self.state.read().namespace.check_need(path, need, &self.config.user(user))
+    pub(crate) fn check_required_access(
+        &self,
+        user: &Identity,
+        path: &DfsPath,
+        required: RequiredAccess,
+    ) -> Result<()> {
+        self.state.read().namespace.check_required_access(path, required, &self.config.user(user))
     }
 
     pub(crate) async fn locate(&self, user: &Identity, ip: IpAddr, call: &Locate) -> Result<LocatedFile> {
@@ -51,7 +56,7 @@ impl Service {
         let (status, blocks) = state.namespace.blocks_in_range(call, &self.config.user(user))?;
         let mut blocks = self.locate_all(&state, blocks, Origin { ip, near: call.near })?;
         drop(state);
-        blocks.iter_mut().for_each(|located| self.grant(located, BlockAccess::Read));
+        blocks.iter_mut().for_each(|located| self.add_block_token(located, BlockAccess::Read));
         Ok(LocatedFile { status, blocks })
     }
 
@@ -63,19 +68,19 @@ impl Service {
         self.config.trash_keep
     }
 
-    /// A live DataNode to stream `path` through, on the caller's host if there is one. One that is `shunned` comes last.
+    /// A live DataNode to stream `path` through, on the caller's host if there is one. One that is `is_excluded` comes last.
     pub(crate) fn gateway(
         &self,
         ip: IpAddr,
         path: &DfsPath,
-        shunned: impl Fn(&DataNodeInfo) -> bool,
+        is_excluded: impl Fn(&DataNodeInfo) -> bool,
     ) -> Result<DataNodeInfo> {
-        let node = self.state.write().blocks.gateway(Origin { ip, near: None }, shunned, Instant::now());
+        let node = self.state.write().blocks.gateway(Origin { ip, near: None }, is_excluded, Instant::now());
         node.ok_or_else(|| Error::NoDataNodes { path: path.clone(), reason: "none is running".to_owned() })
     }
 
     /// The namespace as it is now, frozen while edits go on.
-    pub(crate) async fn frozen_namespace(&self, user: &Identity) -> Result<Namespace> {
+    pub(crate) async fn clone_namespace(&self, user: &Identity) -> Result<Namespace> {
         self.require_superuser(&new_caller(user))?;
         Ok(self.read().await?.namespace.clone())
     }

@@ -20,14 +20,14 @@ impl Service {
     /// Allowed in safe mode, since a leaked token cannot wait for that to end.
     pub(crate) async fn revoke(&self, caller: Caller, call: Revoke) -> Result<()> {
         let path = match &call {
-            Revoke::Token(id) => mark_of_token(*id)?,
-            Revoke::User(name) => mark_of_user(name)?,
+            Revoke::Token(id) => token_marker(*id)?,
+            Revoke::User(name) => user_marker(name)?,
         };
-        let mark = Change::Mkdir { path: path.clone(), parents: true, mode: PRIVATE };
-        self.reserve_for_superuser(&caller, &mark)?;
+        let marker = Change::Mkdir { path: path.clone(), parents: true, mode: PRIVATE };
+        self.require_superuser_for(&caller, &marker)?;
         // Jobs pass through this directory, so it must not be made as private as the mark.
         let above = Change::Mkdir { path: SYSTEM_DIR.parse()?, parents: true, mode: DIRECTORY_MODE };
-        for change in [above, mark] {
+        for change in [above, marker] {
             self.propose(new_caller(&caller.user), change).await?;
         }
         let date = SetTimes { path, modified: Some(now_millis()), accessed: None };
@@ -41,9 +41,9 @@ impl Service {
             self.catch_up().await?;
         }
         let (state, superuser) = (self.state.read(), self.config.user(&self.superuser().into()));
-        let marked_at = |path| state.namespace.status(&path, &superuser).ok().map(|mark| mark.modified);
-        if marked_at(mark_of_token(claims.id)?).is_some()
-            || marked_at(mark_of_user(&claims.user.name)?) >= Some(claims.issued)
+        let revoked_at = |path| state.namespace.status(&path, &superuser).ok().map(|marker| marker.modified);
+        if revoked_at(token_marker(claims.id)?).is_some()
+            || revoked_at(user_marker(&claims.user.name)?) >= Some(claims.issued)
         {
             return Err(Error::Unauthenticated { reason: "the token was revoked; ask for a new one".to_owned() });
         }
@@ -51,14 +51,14 @@ impl Service {
     }
 }
 
-fn marks(kind: &str) -> Result<DfsPath> {
+fn marker_dir(kind: &str) -> Result<DfsPath> {
     format!("{SYSTEM_DIR}/revoked/{kind}").parse()
 }
 
-fn mark_of_token(id: TokenId) -> Result<DfsPath> {
-    marks("tokens")?.child(&id.to_string())
+fn token_marker(id: TokenId) -> Result<DfsPath> {
+    marker_dir("tokens")?.child(&id.to_string())
 }
 
-fn mark_of_user(name: &str) -> Result<DfsPath> {
-    marks("users")?.child(name)
+fn user_marker(name: &str) -> Result<DfsPath> {
+    marker_dir("users")?.child(name)
 }

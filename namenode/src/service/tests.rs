@@ -13,11 +13,11 @@ use super::*;
 use crate::fixture::{datanode, path, room};
 
 /// So few that most tests cross several snapshots.
-const EDITS_PER_SNAPSHOT: u64 = 5;
+const EDITS_PER_CHECKPOINT: u64 = 5;
 
 pub(super) async fn start(disk: &SimulatedDisk) -> Result<Arc<Service>> {
     let config = Config { init: true, superuser: "ann".to_owned(), ..Config::new("/nn") };
-    Service::open(Arc::new(disk.clone()), &config, EDITS_PER_SNAPSHOT).await
+    Service::open(Arc::new(disk.clone()), &config, EDITS_PER_CHECKPOINT).await
 }
 
 pub(super) fn ann() -> Caller {
@@ -77,7 +77,7 @@ async fn a_retry_after_a_restart_gets_its_first_answer() {
     let (service, caller) = (start(&disk).await.unwrap(), ann());
     let first = service.create(caller.clone(), create("/f")).await.unwrap();
     service.delete(ann(), Delete { path: path("/f"), recursive: false }).await.unwrap();
-    for round in 0..2 * EDITS_PER_SNAPSHOT {
+    for round in 0..2 * EDITS_PER_CHECKPOINT {
         disk = disk.power_cut();
         let restarted = start(&disk).await.unwrap();
         assert_eq!(restarted.cluster, service.cluster);
@@ -122,7 +122,7 @@ async fn a_block_gets_too_few_replicas_only_once_the_datanodes_have_had_time_to_
     let service = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
     join(&service);
     let (file, _) = begin(&service, "/f").await;
-    service.tenure.lock().as_mut().unwrap().rejoined_by += Duration::from_secs(3600);
+    service.leader_state.lock().as_mut().unwrap().rejoin_deadline += Duration::from_secs(3600);
     let call = AddBlock { file, previous: None, exclude: Vec::new(), near: None };
     let held = service.add_block(Peer { caller: ann(), ip: datanode(1).ip }, call).await;
     assert!(matches!(held, Err(Error::TryAgain { .. })));
@@ -143,7 +143,7 @@ async fn a_writer_is_never_given_fewer_nodes_than_its_block_records() {
     assert_eq!(service.add_block(peer.clone(), call.clone()).await.unwrap().locations.len(), 2);
 
     let service = start(&disk.power_cut()).await.unwrap();
-    service.tenure.lock().as_mut().unwrap().rejoined_by = Instant::now();
+    service.leader_state.lock().as_mut().unwrap().rejoin_deadline = Instant::now();
     join(&service);
     for _ in 0..2 {
         let given = service.add_block(peer.clone(), call.clone()).await.unwrap();
@@ -169,7 +169,7 @@ async fn a_large_delete_is_finished_in_the_background() {
 }
 
 #[tokio::test]
-async fn strangers_and_senseless_settings_are_refused() {
+async fn foreign_datanodes_and_invalid_arguments_are_refused() {
     let service = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
     let stranger = Register { info: datanode(1), cluster: Some(ClusterId(Uuid::nil())), usage: room(0) };
     assert!(matches!(service.register(datanode(1).ip, stranger), Err(Error::Forbidden { .. })));
@@ -199,7 +199,7 @@ async fn a_retry_after_a_restart_is_not_told_of_a_pipeline_before_its_nodes_are_
     let first = service.add_block(peer(), call.clone()).await.unwrap();
 
     let service = start(&disk.power_cut()).await.unwrap();
-    service.tenure.lock().as_mut().unwrap().rejoined_by += Duration::from_secs(3600);
+    service.leader_state.lock().as_mut().unwrap().rejoin_deadline += Duration::from_secs(3600);
     assert!(matches!(service.add_block(peer(), call.clone()).await, Err(Error::TryAgain { .. })));
     join(&service);
     assert_eq!(service.add_block(peer(), call).await.unwrap(), first);

@@ -7,7 +7,7 @@ use dfs_protocol::calls::namespace::OpenFile;
 use dfs_protocol::{Error, Result};
 
 use super::Service;
-use crate::blocks::Wanted;
+use crate::blocks::PlacementRequest;
 use crate::namespace::BlockState;
 use crate::state::State;
 
@@ -24,7 +24,7 @@ impl Service {
                 || namespace.layout(file).is_err()
                 || blocks.is_finalized(block)
         };
-        if self.comes_true(settled).await {
+        if self.wait_for(settled).await {
             return Ok(());
         }
         let reason = format!("{}: no DataNode has reported block {} at {} bytes", file.path, block.id, block.length);
@@ -33,19 +33,19 @@ impl Service {
 
     /// Lets nearly full DataNodes finish their deletions first. A write that fails for lack of space leaves replicas
     /// to delete, so without this, each retry would find the disk filled by the one before.
-    pub(super) async fn await_room(&self, wanted: Wanted<'_>) {
+    pub(super) async fn await_room(&self, wanted: PlacementRequest<'_>) {
         // If the deletions go on for longer, the block may yet be short enough to fit.
-        self.comes_true(|state| !state.blocks.is_making_room(wanted)).await;
+        self.wait_for(|state| !state.blocks.is_freeing_space_for(wanted)).await;
     }
 
-    async fn comes_true(&self, condition: impl Fn(&State) -> bool) -> bool {
+    async fn wait_for(&self, condition: impl Fn(&State) -> bool) -> bool {
         let wait = async {
             loop {
-                let news = self.datanode_news.notified();
+                let update = self.datanode_updates.notified();
                 if condition(&self.state.read()) {
                     return;
                 }
-                news.await;
+                update.await;
             }
         };
         tokio::time::timeout(MAX_WAIT, wait).await.is_ok()

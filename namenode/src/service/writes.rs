@@ -16,13 +16,13 @@ use super::arguments::{
 };
 use super::{Service, new_caller};
 use crate::audit::Action;
-use crate::blocks::{Origin, Wanted};
+use crate::blocks::{Origin, PlacementRequest};
 use crate::namespace::{Change, FILE_MODE, FileBlock, NewFile, Outcome};
 
 impl Service {
     /// Leaves `writer` as the namespace knows it.
     pub(crate) fn renew_lease(&self, user: &Identity, writer: &mut ClientName) -> Result<Lease> {
-        self.tie_to_user(user, writer)?;
+        self.qualify_writer(user, writer)?;
         let mut leases = self.leases.lock();
         leases.renew(writer, Instant::now());
         Ok(Lease { lapses_after_millis: leases.soft_limit().as_millis() as u64 })
@@ -52,11 +52,11 @@ impl Service {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
         let (mut caller, origin) = (caller, Origin { ip, near: call.near });
         loop {
-            let at = self.allocate_block(&caller, &call, origin).await?;
-            let nodes = at.pipeline.as_ref().map_or(0, Vec::len);
-            let located = self.located_for_writer(&call.file.path, at, origin)?;
+            let file_block = self.allocate_block(&caller, &call, origin).await?;
+            let nodes = file_block.pipeline.as_ref().map_or(0, Vec::len);
+            let located = self.located_for_writer(&call.file.path, file_block, origin)?;
             if located.locations.len() == nodes {
-                return Ok(self.grant_writing(&call.file, located));
+                return Ok(self.with_write_token(&call.file, located));
             }
             // The block dates from before a restart, and one of its nodes has not come back. A recovery would take
             // that node's lack of a replica as a sign that nothing was flushed, so the writer gets a fresh block.
@@ -73,14 +73,14 @@ impl Service {
                 let AddBlock { file, previous, exclude, .. } = call.clone();
                 let (replication, block_size) = self.read().await?.namespace.layout(&file)?;
                 self.await_replica(&file, previous).await?;
-                let wanted = Wanted { origin, replication, block_size, exclude: &exclude };
+                let wanted = PlacementRequest { origin, replication, block_size, exclude: &exclude };
                 self.await_room(wanted).await;
                 let pipeline = self.place(&file.path, wanted)?;
                 self.propose(caller.clone(), Change::AddBlock { file, previous, pipeline }).await?
             }
         };
-        let Outcome::Block(at) = outcome else { return Err(reused_request()) };
-        Ok(at)
+        let Outcome::Block(file_block) = outcome else { return Err(reused_request()) };
+        Ok(file_block)
     }
 
     pub(crate) async fn abandon_block(
@@ -97,25 +97,25 @@ impl Service {
         let Outcome::Block(block) = self.change(caller, Change::NewStamp(call.clone())).await? else {
             return Err(reused_request());
         };
-        Ok(self.grant_writing(&call.file, self.located(block, Origin { ip, near: None })))
+        Ok(self.with_write_token(&call.file, self.located(block, Origin { ip, near: None })))
     }
 
     pub(crate) async fn add_datanode(&self, Peer { caller, ip }: Peer, call: AddDataNode) -> Result<LocatedBlock> {
         let AddDataNode { mut file, block, survivors, exclude } = call;
         self.renew_lease(&caller.user, &mut file.writer)?;
         check_pipeline(&file, &survivors)?;
-        let (at, (_, block_size)) = {
+        let (file_block, (_, block_size)) = {
             let namespace = &self.read().await?.namespace;
             (namespace.being_written(&file, block.id)?, namespace.layout(&file)?)
         };
         let origin = Origin { ip, near: None };
-        let wanted = Wanted { origin, replication: 1, block_size, exclude: &exclude };
+        let wanted = PlacementRequest { origin, replication: 1, block_size, exclude: &exclude };
         // With no node to spare, the write goes on with the survivors.
-        let added = self.state.write().blocks.place_beside(&survivors, wanted, Instant::now()).unwrap_or_default();
+        let added = self.state.write().blocks.extend_pipeline(&survivors, wanted, Instant::now()).unwrap_or_default();
         let pipeline = Some([survivors, added].concat());
         let mut located =
-            self.located_for_writer(&file.path, FileBlock { block, offset: at.offset, pipeline }, origin)?;
-        self.grant(&mut located, BlockAccess::Copy);
+            self.located_for_writer(&file.path, FileBlock { block, offset: file_block.offset, pipeline }, origin)?;
+        self.add_block_token(&mut located, BlockAccess::Copy);
         Ok(located)
     }
 
@@ -137,7 +137,7 @@ impl Service {
     ) -> Result<FileStatus> {
         self.renew_lease(&caller.user, &mut file.writer)?;
         let action = || Some(Action::on("close", &file.path));
-        if let Some(earlier) = self.audit.checked(&caller.user, action, self.admit(&caller))? {
+        if let Some(earlier) = self.audit.record_refusal(&caller.user, action, self.admit(&caller))? {
             return file_status(earlier);
         }
         self.await_replica(&file, last).await?;
@@ -151,8 +151,8 @@ impl Service {
 
     /// For a writer that names only its file.
     pub(crate) async fn open_block(&self, user: &Identity, mut file: OpenFile) -> Result<Option<Block>> {
-        self.tie_to_user(user, &mut file.writer)?;
-        Ok(self.read().await?.namespace.block_being_written(&file).map(|at| at.block))
+        self.qualify_writer(user, &mut file.writer)?;
+        Ok(self.read().await?.namespace.block_being_written(&file).map(|file_block| file_block.block))
     }
 
     pub(super) fn located(&self, block: FileBlock, origin: Origin) -> LocatedBlock {
@@ -166,10 +166,10 @@ impl Service {
         self.check_rejoined(path, located.locations.len(), nodes).map(|()| located)
     }
 
-    fn place(&self, path: &DfsPath, wanted: Wanted) -> Result<Vec<DataNodeId>> {
+    fn place(&self, path: &DfsPath, wanted: PlacementRequest) -> Result<Vec<DataNodeId>> {
         let placed = self.state.write().blocks.place(wanted, Instant::now());
         self.check_rejoined(path, placed.as_ref().map_or(0, Vec::len), wanted.replication.into())?;
-        if placed.is_err() && self.state.read().blocks.is_making_room(wanted) {
+        if placed.is_err() && self.state.read().blocks.is_freeing_space_for(wanted) {
             return Err(Error::TryAgain { reason: format!("{path}: space ran out, but some is being freed") });
         }
         placed.map_err(|reason| Error::NoDataNodes { path: path.clone(), reason: reason.to_owned() })
@@ -177,7 +177,7 @@ impl Service {
 
     /// Safe mode can end with the first DataNode's report. A block must not go short of replicas for that alone.
     pub(super) fn check_rejoined(&self, path: &DfsPath, found: usize, wanted: usize) -> Result<()> {
-        if found < wanted && Instant::now() < self.tenure()?.rejoined_by {
+        if found < wanted && Instant::now() < self.leader_state()?.rejoin_deadline {
             return Err(Error::TryAgain { reason: format!("{path}: DataNodes are still joining the NameNode") });
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
-use super::snapshot_file::{read_namespace, write_namespace};
+use super::checkpoint_file::{read_namespace, write_namespace};
 use super::{FORMAT, check_format};
 use crate::namespace::Namespace;
 

@@ -54,8 +54,8 @@ fn decode<R: DeserializeOwned>(bytes: &[u8], mut replay: impl FnMut(R)) -> io::R
             replay(frame::take(&mut records)?);
         }
     }
-    let sound_frame_at = |start| matches!(frame::read(&mut &bytes[start..]), Ok(Some(_)));
-    if (end as u64) < marked || (end + 1..bytes.len()).any(sound_frame_at) {
+    let valid_frame_at = |start| matches!(frame::read(&mut &bytes[start..]), Ok(Some(_)));
+    if (end as u64) < marked || (end + 1..bytes.len()).any(valid_frame_at) {
         return Err(damaged(&format!("the record at byte {end} is cut short or fails its checksum")));
     }
     Ok(end)
@@ -95,7 +95,7 @@ impl LogFile {
     }
 
     /// Makes the mark durable, as the next commit would. Until then a power cut can set it back by one commit.
-    pub(crate) fn settle(&mut self) -> io::Result<()> {
+    pub(crate) fn sync_mark(&mut self) -> io::Result<()> {
         if !self.mark_is_synced {
             self.dir.with_file(LOG, |_, _| self.file.sync())?;
             self.mark_is_synced = true;

@@ -1,9 +1,9 @@
 //! The NameNode's directory: a format version, a log, and at most one snapshot. Every call here blocks.
 
 mod backup;
+mod checkpoint_file;
 pub(crate) mod frame;
 mod log_file;
-mod snapshot_file;
 #[cfg(test)]
 mod tests;
 
@@ -14,13 +14,13 @@ use std::sync::Arc;
 use dfs_disk::{DRAFT_SUFFIX, DirLock, Disk, Space};
 
 pub(crate) use self::backup::{read_backup, write_backup};
+pub(crate) use self::checkpoint_file::CheckpointFile;
 pub(crate) use self::log_file::LogFile;
 use self::log_file::MARK_BYTES;
-pub(crate) use self::snapshot_file::SnapshotFile;
 
 const VERSION: &str = "VERSION";
 const LOG: &str = "log";
-const SNAPSHOT: &str = "snapshot";
+const CHECKPOINT: &str = "snapshot";
 
 const VERSION_PREFIX: &str = "dfs namenode format ";
 const FORMAT: u32 = 1;
@@ -38,8 +38,8 @@ impl DataDir {
     /// With `init`, starts a new namespace if the directory holds none. One that is there is never touched.
     pub(crate) fn open(disk: Arc<dyn Disk>, path: &Path, init: bool) -> io::Result<Arc<Self>> {
         let in_dir = |error: io::Error| match error.kind() {
-            ErrorKind::NotFound if !init => about(path, no_namespace()),
-            _ => about(path, error),
+            ErrorKind::NotFound if !init => with_path(path, no_namespace()),
+            _ => with_path(path, error),
         };
         if init {
             disk.ensure_dir(path).map_err(in_dir)?;
@@ -52,17 +52,19 @@ impl DataDir {
             dir.with_file(VERSION, |disk, path| {
                 check_format(&disk.read(path)?, VERSION_PREFIX, "a NameNode's version file")
             })?;
-        } else if has(SNAPSHOT)
+        } else if has(CHECKPOINT)
             || (has(LOG) && dir.with_file(LOG, |disk, path| disk.open(path)?.length())? > MARK_BYTES)
         {
-            return Err(about(path, damaged("it holds a namespace but no VERSION file")));
+            return Err(with_path(path, damaged("it holds a namespace but no VERSION file")));
         } else if init {
             dir.write_log::<()>(&[]).and_then(|()| dir.write_version())?;
         } else {
-            return Err(about(path, no_namespace()));
+            return Err(with_path(path, no_namespace()));
         }
-        for draft in [LOG, SNAPSHOT].map(|name| format!("{name}{DRAFT_SUFFIX}")).iter().filter(|draft| has(draft)) {
-            dir.with_file(draft, |disk, path| match disk.remove(path) {
+        for temporary in
+            [LOG, CHECKPOINT].map(|name| format!("{name}{DRAFT_SUFFIX}")).iter().filter(|temporary| has(temporary))
+        {
+            dir.with_file(temporary, |disk, path| match disk.remove(path) {
                 // Initialising has just used the name.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                 removed => removed,
@@ -79,7 +81,7 @@ impl DataDir {
         path: &Path,
         fill: impl FnOnce(&Self) -> io::Result<()>,
     ) -> io::Result<()> {
-        let in_dir = |error| about(path, error);
+        let in_dir = |error| with_path(path, error);
         let lock = disk.ensure_dir(path).and_then(|()| disk.lock(path)).map_err(in_dir)?;
         // The root of a filesystem has that one entry when it is new.
         if disk.list(path).map_err(in_dir)?.iter().any(|entry| entry.name != "lost+found") {
@@ -96,7 +98,7 @@ impl DataDir {
     }
 
     pub(crate) fn space(&self) -> io::Result<Space> {
-        self.disk.space(&self.path).map_err(|error| about(&self.path, error))
+        self.disk.space(&self.path).map_err(|error| with_path(&self.path, error))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -110,14 +112,14 @@ impl DataDir {
         })
     }
 
-    pub(crate) fn snapshot_is_lost(&self) -> io::Error {
-        about(&self.path, damaged("the snapshot that the log continues is missing"))
+    pub(crate) fn missing_checkpoint_error(&self) -> io::Error {
+        with_path(&self.path, damaged("the snapshot that the log continues is missing"))
     }
 
     /// Runs `work` on one of our files, and names that file in its error.
     fn with_file<T>(&self, name: &str, work: impl FnOnce(&dyn Disk, &Path) -> io::Result<T>) -> io::Result<T> {
         let path = self.path.join(name);
-        work(self.disk.as_ref(), &path).map_err(|error| about(&path, error))
+        work(self.disk.as_ref(), &path).map_err(|error| with_path(&path, error))
     }
 }
 
@@ -143,6 +145,6 @@ fn damaged(how: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, format!("is damaged: {how}; restore the directory from a backup"))
 }
 
-fn about(path: &Path, error: io::Error) -> io::Error {
+fn with_path(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

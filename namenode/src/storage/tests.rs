@@ -100,18 +100,18 @@ fn a_torn_last_commit_is_dropped_and_the_log_goes_on() {
 fn a_log_that_is_damaged_or_cut_anywhere_is_refused_and_left_as_it_is() {
     let (disk, bytes) = two_commits();
     for index in 0..bytes.len() {
-        for spoilt in [flipped(&bytes, index), bytes[..index].to_vec()] {
-            overwrite(&disk, LOG, &spoilt);
+        for corrupted in [flipped(&bytes, index), bytes[..index].to_vec()] {
+            overwrite(&disk, LOG, &corrupted);
             assert!(replay(&disk).unwrap_err().to_string().starts_with("/nn/log: is damaged"), "byte {index}");
-            assert_eq!(disk.read(Path::new("/nn/log")).unwrap(), spoilt);
+            assert_eq!(disk.read(Path::new("/nn/log")).unwrap(), corrupted);
         }
     }
 }
 
 #[test]
-fn a_settled_mark_guards_the_last_commit_across_a_power_cut() {
+fn a_synced_mark_guards_the_last_commit_across_a_power_cut() {
     let (disk, bytes) = two_commits();
-    replay(&disk).unwrap().0.settle().unwrap();
+    replay(&disk).unwrap().0.sync_mark().unwrap();
     assert_eq!(disk.power_cut().read(Path::new("/nn/log")).unwrap(), bytes);
 }
 
@@ -138,27 +138,27 @@ fn a_backup_that_is_damaged_or_cut_anywhere_is_refused() {
     let bytes = image(&cluster.state.namespace);
     assert_eq!(read_backup(&mut bytes.as_slice()).unwrap().block_count(), 2);
     for index in 0..bytes.len() {
-        for spoilt in [flipped(&bytes, index), bytes[..index].to_vec()] {
-            assert!(read_backup(&mut spoilt.as_slice()).is_err(), "byte {index}");
+        for corrupted in [flipped(&bytes, index), bytes[..index].to_vec()] {
+            assert!(read_backup(&mut corrupted.as_slice()).is_err(), "byte {index}");
         }
     }
 }
 
 #[test]
-fn a_snapshot_that_is_damaged_or_cut_anywhere_is_refused() {
+fn a_checkpoint_that_is_damaged_or_cut_anywhere_is_refused() {
     let disk = SimulatedDisk::new(1 << 20);
     let dir = open(&disk, true).unwrap();
     let mut cluster = Fixture::new();
     cluster.write("/d/f", &[1, 2]);
-    dir.save_snapshot(&7u64, &cluster.state.namespace).unwrap();
-    let (_, position, namespace) = dir.load_snapshot::<u64>().unwrap().unwrap();
+    dir.save_checkpoint(&7u64, &cluster.state.namespace).unwrap();
+    let (_, position, namespace) = dir.load_checkpoint::<u64>().unwrap().unwrap();
     assert_eq!((position, namespace.file_count(), namespace.block_count()), (7, 1, 2));
 
     let bytes = disk.read(Path::new("/nn/snapshot")).unwrap();
     for index in 0..bytes.len() {
-        for spoilt in [flipped(&bytes, index), bytes[..index].to_vec()] {
-            overwrite(&disk, SNAPSHOT, &spoilt);
-            assert!(dir.load_snapshot::<u64>().unwrap_err().to_string().starts_with("/nn/snapshot: is damaged"));
+        for corrupted in [flipped(&bytes, index), bytes[..index].to_vec()] {
+            overwrite(&disk, CHECKPOINT, &corrupted);
+            assert!(dir.load_checkpoint::<u64>().unwrap_err().to_string().starts_with("/nn/snapshot: is damaged"));
         }
     }
 }

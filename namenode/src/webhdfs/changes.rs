@@ -24,7 +24,7 @@ pub(super) async fn rename(service: &Service, request: &Request) -> Result<bool>
         return Ok(hadoop::rename(service, new_caller(request.user()), from, to).await?);
     }
     let to = Destination { path: to, overwrite: options.contains(&"OVERWRITE") };
-    Ok(hadoop::rename_strictly(service, new_caller(request.user()), from, to).await.map(|()| true)?)
+    Ok(hadoop::rename2(service, new_caller(request.user()), from, to).await.map(|()| true)?)
 }
 
 pub(super) async fn delete(service: &Service, request: &Request) -> Result<bool> {

@@ -111,7 +111,7 @@ mod tests {
     use super::*;
     use crate::Config;
     use crate::fixture::Fixture;
-    use crate::raft::EDITS_PER_SNAPSHOT;
+    use crate::raft::EDITS_PER_CHECKPOINT;
 
     #[tokio::test]
     async fn listings_and_locations_go_on_past_one_page() {
@@ -121,7 +121,8 @@ mod tests {
         }
         cluster.write("/long", &[7; 1001]);
         let config = Config { init: true, ..Config::new("/nn") };
-        let service = Service::open(Arc::new(SimulatedDisk::new(1 << 20)), &config, EDITS_PER_SNAPSHOT).await.unwrap();
+        let service =
+            Service::open(Arc::new(SimulatedDisk::new(1 << 20)), &config, EDITS_PER_CHECKPOINT).await.unwrap();
         service.adopt(cluster.state);
         let listener = Listen::any_port().bind().await.unwrap();
         let (url, http) = (listener.url().clone(), Http::new(&Default::default()).unwrap());

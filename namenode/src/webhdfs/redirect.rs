@@ -42,7 +42,7 @@ pub(super) async fn create(service: &Service, ip: IpAddr, request: &Request) -> 
         Ok(_) | Err(Error::NotFound { .. }) => service.check_writable(user, path).await,
         Err(error) => Err(error),
     };
-    service.audit.checked(user, || Some(Action::on("create", path)), allowed)?;
+    service.audit.record_refusal(user, || Some(Action::on("create", path)), allowed)?;
     through_any_node(service, ip, request)
 }
 
@@ -53,7 +53,7 @@ pub(super) async fn append(service: &Service, ip: IpAddr, request: &Request) -> 
         Ok(_) => service.check_access(user, path, Access::WRITE).await,
         Err(error) => Err(error),
     };
-    service.audit.checked(user, || Some(Action::on("append", path)), allowed)?;
+    service.audit.record_refusal(user, || Some(Action::on("append", path)), allowed)?;
     through_any_node(service, ip, request)
 }
 

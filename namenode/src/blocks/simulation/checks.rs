@@ -8,7 +8,7 @@ use dfs_protocol::cluster::{DataNodeReport, Duty};
 
 use super::World;
 use super::datanode::{Stored, number};
-use super::network::{Answer, Message};
+use super::network::{Message, Reply};
 use crate::blocks::review::committed;
 use crate::namespace::BlockState;
 use crate::state::State;
@@ -26,53 +26,59 @@ impl World {
     pub(super) fn good_replicas(&self, id: BlockId) -> impl Iterator<Item = usize> {
         let namespace = &self.namenode.state.namespace;
         let is_current = move |stored: &Stored| match namespace.pipeline(id) {
-            Some((block, _)) => stored.block.stamp >= block.stamp && stored.block.length >= self.promised[&id],
+            Some((block, _)) => stored.block.stamp >= block.stamp && stored.block.length >= self.acked_length[&id],
             None => {
                 namespace.block_state(id) == BlockState::Committed(stored.block)
                     && stored.state == ReplicaState::Finalized
             }
         };
-        let is_good = move |stored: &Stored| is_current(stored) && (!stored.damaged || self.ruined.contains(&id));
-        self.been_on[&id].iter().copied().filter(move |&node| self.nodes[node].disk.get(&id).is_some_and(is_good))
+        let is_good =
+            move |stored: &Stored| is_current(stored) && (!stored.damaged || self.fully_corrupt.contains(&id));
+        self.ever_stored_on[&id]
+            .iter()
+            .copied()
+            .filter(move |&node| self.nodes[node].disk.get(&id).is_some_and(is_good))
     }
 
     /// The replicas that an order would delete, whether it waits at its node or is still on its way there.
-    pub(super) fn doomed_replicas(&self) -> BTreeSet<(BlockId, usize)> {
+    pub(super) fn replicas_being_deleted(&self) -> BTreeSet<(BlockId, usize)> {
         let waiting = self.nodes.iter().enumerate().map(|(number, node)| (number, &node.memory.deletions));
         let on_their_way = self.network.packets().filter_map(|packet| match &packet.message {
-            Message::Answer(Answer::Orders(work)) if self.nodes[packet.node].awaits_orders(packet.request) => {
-                Some((packet.node, &work.delete))
+            Message::Reply(Reply::Commands(commands)) if self.nodes[packet.node].awaits_commands(packet.request) => {
+                Some((packet.node, &commands.delete))
             }
             _ => None,
         });
-        let orders =
-            waiting.chain(on_their_way).flat_map(|(node, orders)| orders.iter().map(move |order| (node, *order)));
+        let commands = waiting
+            .chain(on_their_way)
+            .flat_map(|(node, commands)| commands.iter().map(move |command| (node, *command)));
         let hits = |&(node, InvalidateCommand { block, stamp }): &(usize, InvalidateCommand)| {
             self.nodes[node].disk.get(&block).is_some_and(|stored| stored.block.stamp <= stamp)
         };
-        orders.filter(hits).map(|(node, order)| (order.block, node)).collect()
+        commands.filter(hits).map(|(node, command)| (command.block, node)).collect()
     }
 
-    pub(super) fn check_orders_are_safe(&self) {
-        let doomed = self.doomed_replicas();
-        for &(id, node) in &doomed {
+    pub(super) fn check_deletions_are_safe(&self) {
+        let being_deleted = self.replicas_being_deleted();
+        for &(id, node) in &being_deleted {
             let is_freed = self.namenode.state.namespace.block_state(id) == BlockState::Freed;
-            let one_stays = self.good_replicas(id).any(|other| !doomed.contains(&(id, other)));
+            let one_stays = self.good_replicas(id).any(|other| !being_deleted.contains(&(id, other)));
             assert!(is_freed || one_stays, "at step {}, node {node} is to delete the last of block {id}", self.step);
         }
     }
 
     /// What the NameNode cannot know of is left out: unreported replicas, and damage that nobody has found.
-    pub(super) fn check_leavers_are_spare(&self) {
+    pub(super) fn check_released_nodes_are_unneeded(&self) {
         let State { namespace, blocks } = &self.namenode.state;
         let may_go = |node: &DataNodeReport| node.live && node.duty != Duty::InService && node.blocks_to_hand_over == 0;
-        let leavers = blocks.datanodes(namespace, self.namenode.now).into_iter().filter(may_go);
-        let leavers: BTreeSet<usize> = leavers.map(|node| number(node.info.id)).collect();
-        for &node in &leavers {
-            let slot = blocks.nodes.slot(self.nodes[node].info.id);
-            let is_known = |id| blocks.holders.of(id).any(|holder| Some(holder) == slot) && self.hidden_faults(id) == 0;
+        let released = blocks.datanodes(namespace, self.namenode.now).into_iter().filter(may_go);
+        let released: BTreeSet<usize> = released.map(|node| number(node.info.id)).collect();
+        for &node in &released {
+            let index = blocks.nodes.index_of(self.nodes[node].info.id);
+            let is_known =
+                |id| blocks.holders.of(id).any(|holder| Some(holder) == index) && self.hidden_faults(id) == 0;
             for id in self.good_replicas_on(node).filter(|&id| is_known(id)) {
-                let one_stays = self.good_replicas(id).any(|other| !leavers.contains(&other));
+                let one_stays = self.good_replicas(id).any(|other| !released.contains(&other));
                 assert!(one_stays, "at step {}, node {node} is let go with the last of block {id}", self.step);
             }
         }
@@ -83,9 +89,9 @@ impl World {
     }
 
     /// Every block that can be read has as many replicas as the nodes that are up allow.
-    pub(super) fn check_full_strength(&self) -> Result<(), String> {
+    pub(super) fn check_replication(&self) -> Result<(), String> {
         let nodes_up = self.nodes.iter().filter(|node| node.is_up).count();
-        for (path, id) in self.files.iter().filter(|(_, id)| !self.ruined.contains(id)) {
+        for (path, id) in self.files.iter().filter(|(_, id)| !self.fully_corrupt.contains(id)) {
             let Some((_, wanted)) = committed(*id, &self.namenode.state.namespace) else { continue };
             let good = self.good_replicas(*id).filter(|&node| self.nodes[node].is_up).count();
             require!(
@@ -97,27 +103,28 @@ impl World {
     }
 
     /// Every file is closed and whole, with exactly its replicas on enough racks, and the disks hold nothing else.
-    pub(super) fn check_all_is_tidy(&self) -> Result<(), String> {
+    pub(super) fn check_converged(&self) -> Result<(), String> {
         let (state, mut replicas) = (&self.namenode.state, 0);
         for (path, id) in &self.files {
             let Some((block, wanted)) = committed(*id, &state.namespace) else {
                 return Err(format!("{path}, with block {id}, is not closed"));
             };
-            assert_eq!(block.length, self.promised[id], "{path} has lost bytes");
+            assert_eq!(block.length, self.acked_length[id], "{path} has lost bytes");
             let good: Vec<usize> = self.good_replicas(*id).collect();
             assert!(!good.is_empty(), "{path} is lost");
-            if !self.ruined.contains(id) {
+            if !self.fully_corrupt.contains(id) {
                 let wanted = self.nodes.len().min(wanted.into());
                 require!(good.len() == wanted, "block {id} is on {good:?}, and should be on {wanted} nodes");
                 let racks = good.iter().map(|&node| &self.nodes[node].info.rack).collect::<BTreeSet<_>>().len();
-                require!(racks >= wanted.min(self.shape.racks).min(2), "block {id} is on one rack");
+                require!(racks >= wanted.min(self.scale.racks).min(2), "block {id} is on one rack");
                 replicas += wanted;
             }
         }
-        let is_kept_ruin = |id: &BlockId| self.ruined.contains(id) && state.namespace.replication(*id).is_some();
-        let stored = self.nodes.iter().flat_map(|node| node.disk.keys()).filter(|id| !is_kept_ruin(id)).count();
+        let is_kept_corrupt =
+            |id: &BlockId| self.fully_corrupt.contains(id) && state.namespace.replication(*id).is_some();
+        let stored = self.nodes.iter().flat_map(|node| node.disk.keys()).filter(|id| !is_kept_corrupt(id)).count();
         require!(stored == replicas, "the disks hold {stored} replicas, and should hold {replicas}");
-        require!(state.safe_mode().is_none() && state.blocks.nodes.serving == self.nodes.len(), "nodes are missing");
+        require!(state.safe_mode().is_none() && state.blocks.nodes.in_service == self.nodes.len(), "nodes are missing");
         let health = state.blocks.health();
         require!(health.copies_under_way + health.replicas_to_delete == 0, "the NameNode is still at work: {health:?}");
         Ok(())

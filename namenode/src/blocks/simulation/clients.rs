@@ -10,7 +10,7 @@ use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath};
 use super::World;
 use super::datanode::number;
 use crate::blocks::review::committed;
-use crate::blocks::{Origin, Wanted};
+use crate::blocks::{Origin, PlacementRequest};
 use crate::fixture::new_file;
 use crate::namespace::{Change, FileBlock, NewFile, Outcome};
 
@@ -26,7 +26,7 @@ impl World {
         if self.namenode.state.safe_mode().is_some() {
             return;
         }
-        if self.files.len() < self.shape.files {
+        if self.files.len() < self.scale.files {
             return self.create();
         }
         let index = self.random.usize(..self.files.len());
@@ -51,7 +51,8 @@ impl World {
     pub(super) fn create(&mut self) {
         let name = format!("/user/ann/{}", self.random.u64(..));
         let new = NewFile { replication: self.random.u16(1..=3), temporary: false, ..new_file(&name) };
-        let wanted = Wanted { origin: self.origin(), replication: new.replication, block_size: 1024, exclude: &[] };
+        let wanted =
+            PlacementRequest { origin: self.origin(), replication: new.replication, block_size: 1024, exclude: &[] };
         let Ok(pipeline) = self.namenode.state.blocks.place(wanted, self.namenode.now) else { return };
         let nodes: Vec<usize> = pipeline.iter().copied().map(number).filter(|&node| self.nodes[node].is_up).collect();
         if nodes.is_empty() {
@@ -68,7 +69,7 @@ impl World {
 
     fn flush(&mut self, writing: Writing) {
         writing.nodes.iter().for_each(|&node| self.store(node, writing.block, ReplicaState::BeingWritten));
-        self.promised.insert(writing.block.id, writing.block.length);
+        self.acked_length.insert(writing.block.id, writing.block.length);
         self.writing.push(writing);
     }
 
@@ -100,7 +101,7 @@ impl World {
         let Some(nodes) = self.pipeline_for(block).filter(|_| block.length > 1) else { return };
         let (length, writer) = (block.length - 1, ClientName("cutter".to_owned()));
         self.namenode.edit(Change::Truncate { path, length, writer, cut: Some((block, nodes)) }).unwrap();
-        self.promised.insert(block.id, length);
+        self.acked_length.insert(block.id, length);
     }
 
     /// Swings widely, since a deletion is most dangerous where one replica is to stay.
@@ -111,7 +112,7 @@ impl World {
         }
     }
 
-    pub(super) fn go_on_writing(&mut self) {
+    pub(super) fn continue_writes(&mut self) {
         if self.namenode.state.safe_mode().is_some() {
             return;
         }

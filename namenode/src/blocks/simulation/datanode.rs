@@ -12,13 +12,13 @@ use dfs_protocol::{BlockId, DataNodeId, RequestId};
 use uuid::Uuid;
 
 use super::World;
-use super::network::{Answer, Call, Message, Packet};
+use super::network::{Call, Message, Packet, Reply};
 
 const CAPACITY: u64 = 1 << 30;
 /// Small, so that full reports take several pages.
 const PAGE: usize = 8;
 /// How many steps a node waits for an answer before it repeats its call.
-const PATIENCE: u64 = 2;
+const TIMEOUT: u64 = 2;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Stored {
@@ -42,8 +42,8 @@ pub(super) struct DataNode {
 pub(super) struct Memory {
     pub(super) session: Option<Session>,
     /// Its registration or heartbeat, and its report.
-    control: Option<Unanswered>,
-    report: Option<Unanswered>,
+    control: Option<PendingCall>,
+    report: Option<PendingCall>,
     has_reported: bool,
     pub(super) changed: BTreeSet<BlockId>,
     pub(super) deletions: Vec<InvalidateCommand>,
@@ -54,7 +54,7 @@ pub(super) struct Memory {
     pub(super) recoveries: Vec<RecoverCommand>,
 }
 
-struct Unanswered {
+struct PendingCall {
     request: RequestId,
     call: Call,
     repeat_at: u64,
@@ -90,30 +90,30 @@ impl DataNode {
         RequestId { client: self.info.id.0, call: self.calls }
     }
 
-    pub(super) fn awaits_orders(&self, request: RequestId) -> bool {
-        self.memory.control.as_ref().is_some_and(|asked| asked.request == request)
+    pub(super) fn awaits_commands(&self, request: RequestId) -> bool {
+        self.memory.control.as_ref().is_some_and(|pending| pending.request == request)
     }
 
-    pub(super) fn hear(&mut self, request: RequestId, answer: Answer) {
+    pub(super) fn receive(&mut self, request: RequestId, reply: Reply) {
         let memory = &mut self.memory;
-        let is_it = |asked: &mut Unanswered| asked.request == request;
-        let Some(asked) = memory.control.take_if(is_it).or_else(|| memory.report.take_if(is_it)) else { return };
-        match (asked.call, answer) {
-            (_, Answer::Forgotten) => *memory = Memory::default(),
-            (_, Answer::Registered(session)) => {
+        let is_it = |pending: &mut PendingCall| pending.request == request;
+        let Some(pending) = memory.control.take_if(is_it).or_else(|| memory.report.take_if(is_it)) else { return };
+        match (pending.call, reply) {
+            (_, Reply::MustRegister) => *memory = Memory::default(),
+            (_, Reply::Registered(session)) => {
                 (memory.session, memory.changed) = (Some(session), self.disk.keys().copied().collect());
                 self.lost.clear();
             }
-            (_, Answer::Orders(work)) => {
-                memory.deletions.extend(work.delete);
-                memory.copies.extend(work.copy);
-                memory.recoveries.extend(work.recover);
+            (_, Reply::Commands(commands)) => {
+                memory.deletions.extend(commands.delete);
+                memory.copies.extend(commands.copy);
+                memory.recoveries.extend(commands.recover);
             }
-            (Call::Report(report), Answer::Accepted) => {
+            (Call::Report(report), Reply::Accepted) => {
                 (memory.has_reported, memory.being_reported) = (memory.has_reported || !report.partial, 0);
                 self.lost.retain(|block| memory.changed.contains(block));
             }
-            (call, answer) => panic!("{call:?} got {answer:?}"),
+            (call, reply) => panic!("{call:?} got {reply:?}"),
         }
     }
 
@@ -148,14 +148,14 @@ impl DataNode {
         Some(Call::Report(ReportReplicas { session, held, deleted, partial: !memory.changed.is_empty() }))
     }
 
-    fn ask(&mut self, call: Call) -> Unanswered {
-        Unanswered { request: self.new_request(), call, repeat_at: 0 }
+    fn ask(&mut self, call: Call) -> PendingCall {
+        PendingCall { request: self.new_request(), call, repeat_at: 0 }
     }
 }
 
 impl World {
     /// Sends a node's next heartbeat and report, or repeats those that got no answer.
-    pub(super) fn talk(&mut self, number: usize) {
+    pub(super) fn send_calls(&mut self, number: usize) {
         let node = &mut self.nodes[number];
         if node.memory.control.is_none() {
             node.memory.control = Some(node.ask(node.control_call()));
@@ -164,13 +164,13 @@ impl World {
             node.memory.report = node.report_call().map(|call| node.ask(call));
         }
         let mut packets = Vec::new();
-        for asked in node.memory.report.iter_mut().chain(&mut node.memory.control) {
-            if asked.repeat_at <= self.step {
-                asked.repeat_at = self.step + PATIENCE;
+        for pending in node.memory.report.iter_mut().chain(&mut node.memory.control) {
+            if pending.repeat_at <= self.step {
+                pending.repeat_at = self.step + TIMEOUT;
                 packets.push(Packet {
                     node: number,
-                    request: asked.request,
-                    message: Message::Call(asked.call.clone()),
+                    request: pending.request,
+                    message: Message::Call(pending.call.clone()),
                 });
             }
         }
@@ -178,7 +178,7 @@ impl World {
     }
 
     /// Sends a call that is not repeated if it is lost.
-    pub(super) fn tell(&mut self, node: usize, call: Call) {
+    pub(super) fn send_once(&mut self, node: usize, call: Call) {
         let request = self.nodes[node].new_request();
         self.send(Packet { node, request, message: Message::Call(call) });
     }
@@ -186,6 +186,6 @@ impl World {
     pub(super) fn store(&mut self, node: usize, block: Block, state: ReplicaState) {
         self.nodes[node].disk.insert(block.id, Stored { block, state, damaged: false });
         self.nodes[node].memory.changed.insert(block.id);
-        self.been_on.entry(block.id).or_default().insert(node);
+        self.ever_stored_on.entry(block.id).or_default().insert(node);
     }
 }

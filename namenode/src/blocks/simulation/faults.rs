@@ -12,7 +12,7 @@ use crate::namespace::Change;
 use crate::state::State;
 
 impl World {
-    pub(super) fn strike(&mut self) {
+    pub(super) fn inject_fault(&mut self) {
         let node = self.random.usize(..self.nodes.len());
         // A large cluster is struck many times in a step, but has one NameNode all the same.
         let hits_namenode = self.random.usize(..=self.nodes.len() / 50) == 0;
@@ -23,8 +23,8 @@ impl World {
                 self.nodes[node].is_up = true;
             }
             9..40 => self.nodes[node].is_up = true,
-            40..52 => self.spoil(node),
-            52 if self.one_in(4) => self.ruin(),
+            40..52 => self.damage_replica(node),
+            52 if self.one_in(4) => self.corrupt_all_replicas(),
             53..55 if hits_namenode => self.restart_namenode(),
             55..58 => self.set_duty(node, Duty::Decommission),
             58..61 => self.set_duty(node, Duty::Maintenance { until: (self.step + 20) * STEP.as_millis() as u64 }),
@@ -43,13 +43,13 @@ impl World {
 
     fn restart_namenode(&mut self) {
         self.namenode.state.blocks.reset(self.random.u64(..), self.namenode.now);
-        self.note("NameNode restarted");
+        self.count_event("NameNode restarted");
     }
 
     fn set_duty(&mut self, node: usize, duty: Duty) {
         if duty == Duty::Decommission {
             let open = self.namenode.state.namespace.pipelines().map(|(block, _)| block.id);
-            self.forsaken.extend(open.filter(|id| self.nodes[node].disk.contains_key(id)));
+            self.abandoned.extend(open.filter(|id| self.nodes[node].disk.contains_key(id)));
         }
         self.namenode.edit(Change::SetDuty { node: self.nodes[node].info.id, duty }).unwrap();
     }
@@ -63,16 +63,16 @@ impl World {
         if blocks.safe_mode(namespace).is_none()
             && blocks.balance(0.0, namespace, self.namenode.now).moves_under_way > 0
         {
-            self.note("moved");
+            self.count_event("moved");
         }
     }
 
     /// Damages or loses one of a node's replicas.
-    fn spoil(&mut self, node: usize) {
+    fn damage_replica(&mut self, node: usize) {
         let Some(&id) = self.random.choice(self.nodes[node].disk.keys()) else { return };
         let Some((_, wanted)) = committed(id, &self.namenode.state.namespace) else { return };
-        let doomed = self.doomed_replicas();
-        let another_stays = self.good_replicas(id).any(|other| other != node && !doomed.contains(&(id, other)));
+        let being_deleted = self.replicas_being_deleted();
+        let another_stays = self.good_replicas(id).any(|other| other != node && !being_deleted.contains(&(id, other)));
         if !another_stays || self.hidden_faults(id) + 1 >= wanted.into() {
             return;
         }
@@ -87,20 +87,20 @@ impl World {
     }
 
     /// Damages every replica of a block. One of them must still be kept.
-    fn ruin(&mut self) {
+    fn corrupt_all_replicas(&mut self) {
         let Some(&(_, id)) = self.random.choice(&self.files) else { return };
         if committed(id, &self.namenode.state.namespace).is_some() {
-            for &node in &self.been_on[&id] {
+            for &node in &self.ever_stored_on[&id] {
                 self.nodes[node].disk.entry(id).and_modify(|stored| stored.damaged = true);
             }
-            self.ruined.insert(id);
-            self.note("ruined");
+            self.fully_corrupt.insert(id);
+            self.count_event("ruined");
         }
     }
 
     /// The replicas that the NameNode may take for good, though they are not. It forgets damage when it restarts.
     pub(super) fn hidden_faults(&self, id: BlockId) -> usize {
-        let nodes = self.been_on[&id].iter().map(|&node| &self.nodes[node]);
+        let nodes = self.ever_stored_on[&id].iter().map(|&node| &self.nodes[node]);
         nodes.filter(|node| node.lost.contains(&id) || node.disk.get(&id).is_some_and(|stored| stored.damaged)).count()
     }
 }

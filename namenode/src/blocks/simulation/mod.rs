@@ -8,10 +8,10 @@
 
 mod checks;
 mod clients;
+mod commands;
 mod datanode;
 mod faults;
 mod network;
-mod orders;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -31,32 +31,32 @@ const DEAD_AFTER: Duration = Duration::from_secs(10);
 /// One heartbeat interval.
 const STEP: Duration = Duration::from_secs(1);
 /// Enough for several lost orders to time out, one after another.
-const MAX_CALM: u64 = 600;
+const MAX_RECOVERY_STEPS: u64 = 600;
 
 /// The size of a run. The seed alone decides it.
 #[derive(Debug, Clone, Copy)]
-struct Shape {
+struct Scale {
     nodes: usize,
     racks: usize,
     files: usize,
-    storm_steps: u64,
+    fault_steps: u64,
 }
 
-impl Shape {
+impl Scale {
     fn of(seed: u64, random: &mut Rng) -> Self {
         if seed.is_multiple_of(100) {
-            Self { nodes: 1000, racks: 25, files: 1500, storm_steps: 60 }
+            Self { nodes: 1000, racks: 25, files: 1500, fault_steps: 60 }
         } else {
-            Self { nodes: random.usize(2..=9), racks: random.usize(1..=3), files: 12, storm_steps: 400 }
+            Self { nodes: random.usize(2..=9), racks: random.usize(1..=3), files: 12, fault_steps: 400 }
         }
     }
 }
 
 struct World {
-    shape: Shape,
+    scale: Scale,
     random: Rng,
     step: u64,
-    stormy: bool,
+    faults_enabled: bool,
     namenode: Fixture,
     network: Network,
     nodes: Vec<DataNode>,
@@ -64,68 +64,69 @@ struct World {
     files: Vec<(DfsPath, BlockId)>,
     writing: Vec<Writing>,
     /// The bytes of each block that its writer was told are safe.
-    promised: BTreeMap<BlockId, u64>,
+    acked_length: BTreeMap<BlockId, u64>,
     /// The nodes that have ever had each block, which saves searching a thousand disks.
-    been_on: BTreeMap<BlockId, BTreeSet<usize>>,
+    ever_stored_on: BTreeMap<BlockId, BTreeSet<usize>>,
     /// Blocks of which every replica was damaged at once.
-    ruined: BTreeSet<BlockId>,
+    fully_corrupt: BTreeSet<BlockId>,
     /// Blocks that were being written to a node when it was decommissioned. If it is dead, their bytes are given up.
-    forsaken: BTreeSet<BlockId>,
+    abandoned: BTreeSet<BlockId>,
     /// How often each kind of thing happened.
-    tally: BTreeMap<&'static str, u64>,
+    event_counts: BTreeMap<&'static str, u64>,
 }
 
 impl World {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let shape = Shape::of(seed, &mut random);
+        let scale = Scale::of(seed, &mut random);
         let mut namenode = Fixture::new();
         namenode.state.blocks = BlockManager::new(DEAD_AFTER, random.u64(..), namenode.now);
-        let nodes = (0..shape.nodes).map(|number| DataNode::new(number, number % shape.racks)).collect();
-        let (network, files, writing, promised, been_on, ruined, forsaken, tally) = Default::default();
+        let nodes = (0..scale.nodes).map(|number| DataNode::new(number, number % scale.racks)).collect();
+        let (network, files, writing, acked_length, ever_stored_on, fully_corrupt, abandoned, event_counts) =
+            Default::default();
         Self {
-            shape,
+            scale,
             random,
             step: 0,
-            stormy: false,
+            faults_enabled: false,
             namenode,
             network,
             nodes,
             files,
             writing,
-            promised,
-            been_on,
-            ruined,
-            forsaken,
-            tally,
+            acked_length,
+            ever_stored_on,
+            fully_corrupt,
+            abandoned,
+            event_counts,
         }
     }
 
     fn run(&mut self) {
-        self.calm_down("the nodes join", Self::check_all_is_tidy);
-        (0..self.shape.files).for_each(|_| self.create());
-        self.stormy = true;
-        for _ in 0..self.shape.storm_steps {
-            for _ in 0..1 + self.shape.nodes / 50 {
+        self.run_until("the nodes join", Self::check_converged);
+        (0..self.scale.files).for_each(|_| self.create());
+        self.faults_enabled = true;
+        for _ in 0..self.scale.fault_steps {
+            for _ in 0..1 + self.scale.nodes / 50 {
                 self.use_files();
-                self.strike();
+                self.inject_fault();
             }
             self.advance();
         }
-        self.stormy = false;
+        self.faults_enabled = false;
         self.end_operations();
-        self.calm_down("the faults stop", Self::check_full_strength);
+        self.run_until("the faults stop", Self::check_replication);
         (0..self.nodes.len()).for_each(|node| self.nodes[node].is_up = true);
-        self.calm_down("every node is back", Self::check_all_is_tidy);
+        self.run_until("every node is back", Self::check_converged);
     }
 
-    fn calm_down(&mut self, when: &str, check: fn(&Self) -> Result<(), String>) {
-        let end = self.step + MAX_CALM;
+    fn run_until(&mut self, when: &str, check: fn(&Self) -> Result<(), String>) {
+        let end = self.step + MAX_RECOVERY_STEPS;
         loop {
             (0..5).for_each(|_| self.advance());
             match check(self) {
                 Ok(()) => return,
-                Err(fault) => assert!(self.step < end, "{MAX_CALM} steps after {when}, {fault}"),
+                Err(fault) => assert!(self.step < end, "{MAX_RECOVERY_STEPS} steps after {when}, {fault}"),
             }
         }
     }
@@ -136,14 +137,14 @@ impl World {
         self.tick();
         for node in 0..self.nodes.len() {
             if self.nodes[node].is_up {
-                self.carry_out_orders(node);
-                self.talk(node);
+                self.execute_commands(node);
+                self.send_calls(node);
             }
         }
         self.deliver();
-        self.go_on_writing();
-        self.check_orders_are_safe();
-        self.check_leavers_are_spare();
+        self.continue_writes();
+        self.check_deletions_are_safe();
+        self.check_released_nodes_are_unneeded();
     }
 
     fn tick(&mut self) {
@@ -151,7 +152,7 @@ impl World {
         while blocks.tick(namespace, self.step * STEP.as_millis() as u64, now) {}
         for block in blocks.stalled_recoveries(namespace, now) {
             self.namenode.edit(Change::RetryRecovery { block }).unwrap();
-            self.note("recovery retried");
+            self.count_event("recovery retried");
         }
     }
 
@@ -159,8 +160,8 @@ impl World {
         self.random.u32(..chances) == 0
     }
 
-    fn note(&mut self, what: &'static str) {
-        *self.tally.entry(what).or_default() += 1;
+    fn count_event(&mut self, what: &'static str) {
+        *self.event_counts.entry(what).or_default() += 1;
     }
 }
 
@@ -180,17 +181,17 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 #[test]
-fn no_storm_loses_a_block_and_every_calm_restores_full_strength() {
+fn faults_lose_no_block_and_replication_recovers_afterwards() {
     let one_seed = setting("DFS_SIMULATION_SEED");
     let seeds = one_seed.map_or(0..setting("DFS_SIMULATION_RUNS").unwrap_or(40), |seed| seed..seed + 1);
-    let mut tally = BTreeMap::<_, u64>::new();
+    let mut event_counts = BTreeMap::<_, u64>::new();
     for seed in seeds {
         let (_run, mut world) = (Run(seed), World::new(seed));
         world.run();
-        world.tally.into_iter().for_each(|(what, count)| *tally.entry(what).or_default() += count);
+        world.event_counts.into_iter().for_each(|(what, count)| *event_counts.entry(what).or_default() += count);
     }
-    println!("{tally:#?}");
+    println!("{event_counts:#?}");
     for what in ["copied", "deleted a live block's replica", "replaced a damaged replica", "recovered", "moved"] {
-        assert!(one_seed.is_some() || tally.contains_key(what), "no run has {what}, so the runs prove little");
+        assert!(one_seed.is_some() || event_counts.contains_key(what), "no run has {what}, so the runs prove little");
     }
 }

@@ -8,7 +8,7 @@ use dfs_protocol::calls::datanode::{Heartbeat, Register, ReportReplicas, ReportR
 use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
 
 use super::World;
-use crate::blocks::Work;
+use crate::blocks::Commands;
 use crate::namespace::Change;
 use crate::state::State;
 
@@ -26,17 +26,17 @@ pub(super) enum Call {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Answer {
+pub(super) enum Reply {
     Registered(Session),
-    Orders(Work),
+    Commands(Commands),
     Accepted,
-    Forgotten,
+    MustRegister,
 }
 
 #[derive(Debug, Clone)]
 pub(super) enum Message {
     Call(Call),
-    Answer(Answer),
+    Reply(Reply),
 }
 
 #[derive(Debug, Clone)]
@@ -62,12 +62,12 @@ impl Network {
 impl World {
     pub(super) fn send(&mut self, packet: Packet) {
         match self.random.u32(..20) {
-            0 if self.stormy => {}
-            1..=3 if self.stormy => {
+            0 if self.faults_enabled => {}
+            1..=3 if self.faults_enabled => {
                 self.post(packet.clone(), MAX_DELAY);
                 self.post(packet, 0);
             }
-            4 if self.stormy => self.post(packet, MAX_DELAY),
+            4 if self.faults_enabled => self.post(packet, MAX_DELAY),
             _ => self.post(packet, 0),
         }
     }
@@ -81,26 +81,28 @@ impl World {
         while let Some(entry) = self.network.packets.first_entry().filter(|entry| entry.key().0 <= self.step) {
             let Packet { node, request, message } = entry.remove();
             match message {
-                Message::Answer(answer) => self.nodes[node].hear(request, answer),
+                Message::Reply(reply) => self.nodes[node].receive(request, reply),
                 Message::Call(call) => {
-                    let message = Message::Answer(self.serve(call, request));
+                    let message = Message::Reply(self.serve(call, request));
                     self.send(Packet { node, request, message });
                 }
             }
         }
     }
 
-    fn serve(&mut self, call: Call, request: RequestId) -> Answer {
+    fn serve(&mut self, call: Call, request: RequestId) -> Reply {
         let (State { namespace, blocks }, now) = (&mut self.namenode.state, self.namenode.now);
         match call {
             Call::Register(Register { info, usage, .. }) => {
-                return Answer::Registered(blocks.register(info, usage, namespace, now).unwrap());
+                return Reply::Registered(blocks.register(info, usage, namespace, now).unwrap());
             }
             Call::Heartbeat(heartbeat) => {
-                return blocks.heartbeat(&heartbeat, request, namespace, now).map_or(Answer::Forgotten, Answer::Orders);
+                return blocks
+                    .heartbeat(&heartbeat, request, namespace, now)
+                    .map_or(Reply::MustRegister, Reply::Commands);
             }
             Call::Report(report) if blocks.report(&report, request, namespace, now) == ReportReply::Register => {
-                return Answer::Forgotten;
+                return Reply::MustRegister;
             }
             Call::Report(_) => {}
             Call::Corrupt(report) => blocks.report_corrupt(&report, namespace),
@@ -113,16 +115,16 @@ impl World {
                 }
             }
         }
-        Answer::Accepted
+        Reply::Accepted
     }
 
     fn note_recovered(&mut self, block: Block) {
         if block.length > 0 {
-            self.note("recovered");
+            self.count_event("recovered");
         } else if let Some(file) = self.files.iter().position(|(_, id)| *id == block.id) {
-            assert!(self.forsaken.contains(&block.id), "block {} was dropped with its flushed bytes", block.id);
+            assert!(self.abandoned.contains(&block.id), "block {} was dropped with its flushed bytes", block.id);
             self.files.swap_remove(file);
-            self.note("given up by the operator");
+            self.count_event("given up by the operator");
         }
     }
 }

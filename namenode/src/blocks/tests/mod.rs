@@ -1,11 +1,11 @@
 //! Stories about the block manager, one event at a time. The simulation mixes them all.
 
+mod admin;
 mod deletion;
-mod operator;
 mod placement;
 mod recovery;
 mod repair;
-mod replicas;
+mod replica_map;
 mod reports;
 
 use std::collections::BTreeMap;
@@ -21,7 +21,7 @@ use dfs_protocol::cluster::{BlockHealth, Duty, Usage};
 use dfs_protocol::{DataNodeId, GenStamp, RequestId};
 use uuid::Uuid;
 
-use super::{Origin, Work};
+use super::{Commands, Origin};
 use crate::fixture::{DEAD_AFTER, Fixture, datanode, path, room};
 use crate::namespace::{Change, FileBlock};
 use crate::state::State;
@@ -40,7 +40,7 @@ struct Cluster {
 
 /// What nodes were ordered to do.
 #[derive(Debug, Default, PartialEq)]
-struct Told {
+struct Issued {
     /// Source, block and target.
     copy: Vec<(u8, Block, u8)>,
     delete: Vec<(u8, InvalidateCommand)>,
@@ -151,27 +151,27 @@ impl Cluster {
         }
     }
 
-    fn heartbeat(&mut self, node: u8) -> Option<Work> {
+    fn heartbeat(&mut self, node: u8) -> Option<Commands> {
         let (request, (session, usage)) = (self.request(), self.nodes[&node]);
         let State { namespace, blocks } = &mut self.namenode.state;
         blocks.heartbeat(&Heartbeat { session, usage }, request, namespace, self.namenode.now)
     }
 
     /// Each second, every node that is up sends a heartbeat.
-    fn pass(&mut self, time: Duration) -> Told {
-        let mut told = Told::default();
+    fn advance(&mut self, time: Duration) -> Issued {
+        let mut issued = Issued::default();
         for _ in 0..time.as_secs() {
             self.namenode.now += SECOND;
             self.tick();
             for node in self.nodes.keys().copied().collect::<Vec<_>>() {
-                let Work { delete, copy, recover } = self.heartbeat(node).expect("the node is registered");
+                let Commands { delete, copy, recover } = self.heartbeat(node).expect("the node is registered");
                 self.usage(node).deletions += delete.len() as u64;
-                told.delete.extend(delete.into_iter().map(|order| (node, order)));
-                told.copy.extend(copy.into_iter().map(|order| (node, order.block, number(order.target.id))));
-                told.recover.extend(recover.into_iter().map(|order| (node, order.stamp)));
+                issued.delete.extend(delete.into_iter().map(|command| (node, command)));
+                issued.copy.extend(copy.into_iter().map(|command| (node, command.block, number(command.target.id))));
+                issued.recover.extend(recover.into_iter().map(|command| (node, command.stamp)));
             }
         }
-        told
+        issued
     }
 
     fn health(&self) -> BlockHealth {
@@ -186,7 +186,7 @@ impl Cluster {
     }
 }
 
-impl Told {
+impl Issued {
     /// The copies, without their sources.
     fn sent(&self) -> Vec<(Block, u8)> {
         self.copy.iter().map(|&(_, block, target)| (block, target)).collect()

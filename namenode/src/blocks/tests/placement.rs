@@ -1,14 +1,14 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::blocks::Wanted;
+use crate::blocks::PlacementRequest;
 
-fn wanted(origin: Origin, replication: u16) -> Wanted<'static> {
-    Wanted { origin, replication, block_size: 128 << 20, exclude: &[] }
+fn wanted(origin: Origin, replication: u16) -> PlacementRequest<'static> {
+    PlacementRequest { origin, replication, block_size: 128 << 20, exclude: &[] }
 }
 
 impl Cluster {
-    fn place(&mut self, wanted: Wanted) -> Result<Vec<u8>, &'static str> {
+    fn place(&mut self, wanted: PlacementRequest) -> Result<Vec<u8>, &'static str> {
         Ok(self.namenode.state.blocks.place(wanted, self.namenode.now)?.into_iter().map(number).collect())
     }
 }
@@ -31,7 +31,7 @@ fn a_pipeline_that_lost_its_second_rack_gets_one_again() {
     let mut cluster = Cluster::of(0);
     (0..9).for_each(|n| cluster.join(on_rack(n, n / 8), &[]));
     let (survivors, now) = ([datanode(0).id, datanode(1).id], cluster.namenode.now);
-    let added = cluster.namenode.state.blocks.place_beside(&survivors, wanted(from_host(2), 1), now);
+    let added = cluster.namenode.state.blocks.extend_pipeline(&survivors, wanted(from_host(2), 1), now);
     assert_eq!(added.unwrap(), [datanode(8).id]);
 }
 
@@ -63,14 +63,14 @@ fn dead_full_leaving_and_excluded_nodes_get_no_blocks() {
     cluster.set_duty(1, Duty::Decommission);
     assert_eq!(cluster.place(three), Err("all of them are decommissioned or in maintenance"));
     cluster.silence(1);
-    cluster.pass(DEAD_AFTER);
+    cluster.advance(DEAD_AFTER);
     assert_eq!(cluster.place(three), Err("none is running"));
     cluster.register(datanode(2), room(1000));
     assert_eq!(cluster.place(three), Err("space ran out on all of them"));
     cluster.register(datanode(3), room(10 << 20));
     cluster.register(datanode(4), room(GIB));
     assert_eq!(cluster.place(three).unwrap(), [4, 3]);
-    assert!(cluster.place(Wanted { exclude: &[datanode(3).id, datanode(4).id], ..three }).is_err());
+    assert!(cluster.place(PlacementRequest { exclude: &[datanode(3).id, datanode(4).id], ..three }).is_err());
 }
 
 #[test]
@@ -78,25 +78,26 @@ fn a_stale_node_is_the_last_choice_of_writers_and_readers() {
     let mut cluster = Cluster::of(3);
     let block = cluster.store("/f", &[1, 2, 3]);
     cluster.silence(1);
-    assert_eq!(cluster.pass(DEAD_AFTER / 2), Told::default());
+    assert_eq!(cluster.advance(DEAD_AFTER / 2), Issued::default());
     assert_eq!(cluster.place(wanted(from_host(1), 3)).unwrap()[2], 1);
     assert_eq!(cluster.locate(block, from_host(1)).0[2], 1);
 }
 
 #[test]
-fn room_is_worth_waiting_for_only_while_a_cramped_node_is_deleting() {
+fn placement_waits_for_space_only_while_a_full_node_is_deleting() {
     let mut cluster = Cluster::of(1);
     cluster.register(datanode(2), room(10 << 20));
     let block = cluster.store("/f", &[2]);
-    let waits = |cluster: &Cluster, copies| cluster.namenode.state.blocks.is_making_room(wanted(from_host(1), copies));
+    let waits =
+        |cluster: &Cluster, copies| cluster.namenode.state.blocks.is_freeing_space_for(wanted(from_host(1), copies));
     assert!(!waits(&cluster, 2));
 
     cluster.edit(Change::Delete { path: path("/f"), recursive: false });
     assert!(waits(&cluster, 2) && !waits(&cluster, 1));
-    cluster.pass(SECOND);
+    cluster.advance(SECOND);
     cluster.report(2, &[], &[block]);
     assert!(waits(&cluster, 2), "only the next heartbeat tells of the space");
     cluster.usage(2).deletions = 0;
-    cluster.pass(SECOND);
+    cluster.advance(SECOND);
     assert!(!waits(&cluster, 2));
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::blocks::recovery::FIRST_PATIENCE;
+use crate::blocks::recovery::FIRST_TIMEOUT;
 
 /// A block whose pipeline was nodes 1 and 2, and whose writer has lost it. Only node 2 has reported bytes.
 fn abandoned_block(cluster: &mut Cluster) -> Block {
@@ -15,8 +15,8 @@ fn abandoned_block(cluster: &mut Cluster) -> Block {
 fn a_holder_leads_and_if_it_fails_another_does_at_a_newer_stamp() {
     let mut cluster = Cluster::of(3);
     abandoned_block(&mut cluster);
-    let [(2, first)] = cluster.pass(FIRST_PATIENCE).recover[..] else { panic!() };
-    let [(1, second)] = cluster.pass(FIRST_PATIENCE).recover[..] else { panic!() };
+    let [(2, first)] = cluster.advance(FIRST_TIMEOUT).recover[..] else { panic!() };
+    let [(1, second)] = cluster.advance(FIRST_TIMEOUT).recover[..] else { panic!() };
     assert!(second > first);
 }
 
@@ -24,12 +24,12 @@ fn a_holder_leads_and_if_it_fails_another_does_at_a_newer_stamp() {
 fn a_restarted_namenode_draws_a_new_stamp_and_waits_for_the_whole_pipeline() {
     let mut cluster = Cluster::of(2);
     let block = abandoned_block(&mut cluster);
-    let [(_, first)] = cluster.pass(SECOND).recover[..] else { panic!() };
+    let [(_, first)] = cluster.advance(SECOND).recover[..] else { panic!() };
     cluster.restart_namenode();
     cluster.join(datanode(1), &[]);
-    assert_eq!(cluster.pass(5 * SECOND), Told::default());
+    assert_eq!(cluster.advance(5 * SECOND), Issued::default());
     cluster.join(datanode(2), &[block]);
-    assert!(matches!(cluster.pass(SECOND).recover[..], [(2, second)] if second > first));
+    assert!(matches!(cluster.advance(SECOND).recover[..], [(2, second)] if second > first));
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn a_block_is_dropped_as_empty_only_once_every_node_was_asked_or_given_up() {
     cluster.restart_namenode();
     cluster.join(datanode(1), &[]);
     let may_drop = |cluster: &mut Cluster| {
-        let (_, stamp) = cluster.pass(2 * DEAD_AFTER).recover.pop().unwrap();
+        let (_, stamp) = cluster.advance(2 * DEAD_AFTER).recover.pop().unwrap();
         let State { namespace, blocks } = &cluster.namenode.state;
         blocks.check_recovered(Block { stamp, ..block }, namespace).is_ok()
     };

@@ -14,7 +14,7 @@ fn readers_get_live_good_replicas_nearest_first() {
     assert_eq!((&nodes[..2], nodes.len(), corrupt), (&[5, 2][..], 5, false));
 
     [1, 2, 3].into_iter().for_each(|node| cluster.silence(node));
-    cluster.pass(DEAD_AFTER);
+    cluster.advance(DEAD_AFTER);
     cluster.join(datanode(5), &[]);
     assert_eq!(cluster.locate(block, from_host(1)), (vec![4], false));
 }
@@ -50,7 +50,7 @@ fn a_namenode_that_was_paused_blames_no_node_for_the_silence() {
     let mut cluster = Cluster::of(4);
     cluster.store("/f", &[1, 2, 3]);
     cluster.namenode.now += 2 * DEAD_AFTER;
-    assert_eq!(cluster.pass(5 * SECOND), Told::default());
+    assert_eq!(cluster.advance(5 * SECOND), Issued::default());
 }
 
 #[test]
@@ -63,10 +63,10 @@ fn safe_mode_lasts_until_the_committed_blocks_are_reported_and_deletes_nothing()
     cluster.restart_namenode();
 
     cluster.join(datanode(1), &[blocks[0], freed]);
-    assert_eq!(cluster.pass(2 * SECOND), Told::default());
+    assert_eq!(cluster.advance(2 * SECOND), Issued::default());
     assert!(cluster.namenode.state.safe_mode().unwrap().contains("1 of 2 blocks"));
     cluster.join(datanode(2), &[blocks[1]]);
-    assert_eq!(cluster.pass(SECOND).delete, [(1, deletion(freed))]);
+    assert_eq!(cluster.advance(SECOND).delete, [(1, deletion(freed))]);
     assert_eq!(cluster.namenode.state.safe_mode(), None);
 }
 
@@ -76,7 +76,7 @@ fn a_lost_block_does_not_freeze_the_cluster_for_ever() {
     cluster.store("/lost", &[]);
     cluster.restart_namenode();
     cluster.register(datanode(1), room(GIB));
-    cluster.pass(DEAD_AFTER);
+    cluster.advance(DEAD_AFTER);
     assert!(cluster.namenode.state.safe_mode().is_some());
     cluster.report(1, &[], &[]);
     cluster.tick();
@@ -90,7 +90,7 @@ fn after_a_restart_nothing_is_copied_for_nodes_that_are_merely_late() {
     cluster.restart_namenode();
     for (node, held) in [(4, &[][..]), (1, &[block]), (2, &[block]), (3, &[block])] {
         cluster.join(datanode(node), held);
-        assert_eq!(cluster.pass(2 * SECOND), Told::default());
+        assert_eq!(cluster.advance(2 * SECOND), Issued::default());
     }
-    assert_eq!((cluster.pass(DEAD_AFTER), cluster.health()), Default::default());
+    assert_eq!((cluster.advance(DEAD_AFTER), cluster.health()), Default::default());
 }

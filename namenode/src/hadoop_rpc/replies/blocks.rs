@@ -5,7 +5,7 @@ use dfs_protocol::cluster::{DataNodeReport, Duty};
 use dfs_protocol::transfer::messages::{ExtendedBlock, NodeAddress, Target, Token};
 use prost::Message;
 
-use crate::service::BlockMap;
+use crate::service::FileLocations;
 
 const DISK: i32 = 1;
 
@@ -107,8 +107,8 @@ pub(crate) struct LocatedBlocks {
     pub(crate) last_is_complete: bool,
 }
 
-impl From<BlockMap> for LocatedBlocks {
-    fn from(BlockMap { length, open, blocks, last, last_is_growing }: BlockMap) -> Self {
+impl From<FileLocations> for LocatedBlocks {
+    fn from(FileLocations { length, open, blocks, last, last_is_growing }: FileLocations) -> Self {
         Self {
             length: last.as_ref().filter(|_| last_is_growing).map_or(length, |last| last.offset),
             blocks: blocks.into_iter().map(LocatedBlock::from).collect(),

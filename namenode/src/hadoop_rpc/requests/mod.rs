@@ -139,7 +139,7 @@ pub(super) struct SetQuota {
 }
 
 #[derive(Message)]
-pub(super) struct AboutToken {
+pub(super) struct TokenRequest {
     #[prost(message, required, tag = "1")]
     pub(super) token: Token,
 }

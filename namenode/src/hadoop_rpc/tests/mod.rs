@@ -18,7 +18,7 @@ use super::replies::{Flag, Listing, LocatedBlock, LocatedBlocks, One, Status};
 use super::*;
 use crate::Config;
 use crate::fixture::{Fixture, datanode, room, seeds};
-use crate::raft::EDITS_PER_SNAPSHOT;
+use crate::raft::EDITS_PER_CHECKPOINT;
 use crate::service::new_caller;
 
 struct Client(rpc::client::Client);
@@ -30,7 +30,7 @@ async fn start(disk: &SimulatedDisk) -> Arc<Service> {
 async fn start_with(disk: &SimulatedDisk, secret: Option<Secret>) -> Arc<Service> {
     let mut config = Config { init: true, superuser: "ann".to_owned(), ..Config::new("/nn") };
     config.listen.security.secret = secret;
-    Service::open(Arc::new(disk.clone()), &config, EDITS_PER_SNAPSHOT).await.unwrap()
+    Service::open(Arc::new(disk.clone()), &config, EDITS_PER_CHECKPOINT).await.unwrap()
 }
 
 async fn with_a_datanode() -> Arc<Service> {
@@ -58,14 +58,14 @@ fn creation(path: &str) -> requests::Create {
     requests::Create { path, writer, mode, flags: 1, parents: true, replication: 1, block_size: 512, ..<_>::default() }
 }
 
-fn door(service: &Arc<Service>) -> ClientProtocol {
+fn protocol(service: &Arc<Service>) -> ClientProtocol {
     let (http, web) = (Http::new(service.security()).unwrap(), "http://head:9870".parse().unwrap());
     ClientProtocol { service: service.clone(), http, web }
 }
 
 impl Client {
     async fn connect(service: &Arc<Service>, user: &str, id: u128) -> Self {
-        Self(rpc::client::Client::open(door(service), None, user, id).await.unwrap())
+        Self(rpc::client::Client::open(protocol(service), None, user, id).await.unwrap())
     }
 
     async fn call_raw(&mut self, method: &str, request: Vec<u8>) -> rpc::client::Answer {

@@ -101,7 +101,7 @@ impl Secured {
 
     async fn open(&self, token: Option<&HadoopToken>, named: &str) -> Result<Client, String> {
         self.last_client.update(|id| id + 1);
-        rpc::client::Client::open(door(&self.service), token, named, self.last_client.get()).await.map(Client)
+        rpc::client::Client::open(protocol(&self.service), token, named, self.last_client.get()).await.map(Client)
     }
 
     async fn login(&self, claims: &Claims) -> Client {
@@ -113,9 +113,9 @@ fn claims(user: impl Into<Identity>) -> Claims {
     Claims::new(user.into(), Duration::from_hours(1)).unwrap()
 }
 
-fn about(token: &HadoopToken) -> requests::AboutToken {
+fn about(token: &HadoopToken) -> requests::TokenRequest {
     let HadoopToken { identifier, password } = token.clone();
-    requests::AboutToken { token: messages::Token { identifier, password, ..<_>::default() } }
+    requests::TokenRequest { token: messages::Token { identifier, password, ..<_>::default() } }
 }
 
 async fn until_refused(client: &mut Client) -> String {

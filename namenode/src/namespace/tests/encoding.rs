@@ -33,7 +33,7 @@ fn every_change() -> Vec<Change> {
         Change::Complete { file: file(), last: Some(BLOCK), rename: Some(to("/b", true)) },
         rename("/a", to("/b", false), true),
         delete("/a", true),
-        Change::Reap,
+        Change::FreeDeleted,
         Change::RegisterScheduler { url: "http://127.0.0.1:8088".parse().unwrap() },
         Change::Publish { call: Publish { staging: a(), target: b(), replaces, epoch }, trash: true },
         Change::PublishPartitions {
@@ -78,7 +78,7 @@ fn edits_keep_their_encoding() {
 }
 
 #[test]
-fn answers_keep_their_encoding() {
+fn results_keep_their_encoding() {
     let (root, at) = (status(&Fixture::new(), "/"), FileBlock { block: BLOCK, offset: 4, pipeline: Some(Vec::new()) });
     let outcomes = [
         Outcome::Done,
@@ -86,7 +86,7 @@ fn answers_keep_their_encoding() {
         Outcome::Block(at.clone()),
         Outcome::Epoch(SchedulerEpoch(5)),
         Outcome::Reopened(root, Some(at)),
-        Outcome::Closure(Closure::Recovering),
+        Outcome::CloseStatus(Closure::Recovering),
         Outcome::Trashed(Some(path("/a"))),
     ];
     assert_variants_in_order(&outcomes);
@@ -96,7 +96,7 @@ fn answers_keep_their_encoding() {
 }
 
 #[test]
-fn a_snapshot_keeps_its_encoding() {
+fn a_checkpoint_keeps_its_encoding() {
     let mut cluster = Fixture::new();
     cluster.write("/d/f", &[3, 4]);
     cluster.write("/d/g", &[5]);
@@ -111,7 +111,7 @@ fn a_snapshot_keeps_its_encoding() {
     ] {
         cluster.edit(change).unwrap();
     }
-    assert_eq!(checksum(&cluster.state.namespace.parts().collect::<Vec<_>>()), 3_805_051_726);
+    assert_eq!(checksum(&cluster.state.namespace.checkpoint_records().collect::<Vec<_>>()), 3_805_051_726);
 }
 
 #[test]
@@ -123,8 +123,8 @@ fn extended_attributes_keep_their_encoding() {
     assert_eq!(postcard::to_stdvec(&(&set, remove)).unwrap(), b"\x20\x01/\x01\x01k\x01\x07\x02\x21\x01/\x00\x01k");
     assert_eq!(postcard::to_stdvec(&Error::TooManyXattrs { path: path("/") }).unwrap(), b"\x1e\x01/");
     cluster.edit(set).unwrap();
-    let part = cluster.state.namespace.parts().last().unwrap();
-    assert_eq!(postcard::to_stdvec(&part).unwrap(), b"\x04\x81\x80\x01\x01\x01\x01k\x01\x07");
+    let record = cluster.state.namespace.checkpoint_records().last().unwrap();
+    assert_eq!(postcard::to_stdvec(&record).unwrap(), b"\x04\x81\x80\x01\x01\x01\x01k\x01\x07");
 }
 
 #[test]

@@ -1,10 +1,10 @@
+mod checkpoint;
+mod directory_ops;
 mod encoding;
+mod job_commit;
 mod model;
-mod naming;
 mod property;
 mod random;
-mod replacing;
-mod storing;
 mod writing;
 mod xattrs;
 
@@ -17,8 +17,8 @@ use dfs_protocol::xattr::{Xattr, XattrFlag};
 use dfs_protocol::{DfsPath, Error};
 
 pub(crate) use self::random::random_edit;
-use super::answers::MAX_ANSWERS;
-use super::reaping::REAP_BATCH;
+use super::pending_deletes::FREE_BATCH;
+use super::retry_cache::MAX_ENTRIES;
 use super::*;
 use crate::fixture::{Fixture, datanode, new_file, path, superuser};
 

@@ -41,9 +41,11 @@ fn observe(namespace: &Namespace) -> Tree {
 }
 
 fn state_of(namespace: &Namespace, file: InodeId) -> State {
-    match (namespace.ledger.writers.get(&file), namespace.recovery_of(file)) {
+    match (namespace.metadata.lease_holders.get(&file), namespace.recovery_of(file)) {
         (None, _) => State::Closed,
-        (Some(writer), None) => State::Held { draft: writer.temporary, filling: namespace.open_block(file).is_some() },
+        (Some(writer), None) => {
+            State::Leased { temporary: writer.temporary, filling: namespace.open_block(file).is_some() }
+        }
         (Some(_), Some(recovery)) => State::Recovering { truncating: recovery.truncate_to.is_some() },
     }
 }
@@ -55,9 +57,9 @@ fn block_ids(namespace: &Namespace) -> BTreeSet<BlockId> {
 /// Applies an edit to both, and says whether it was accepted.
 fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPath, seed: u64) -> bool {
     let (before, expected) = (block_ids(namespace), model::after(tree, edit, subject));
-    let (answer, events) = namespace.apply(edit.clone());
-    let context = format!("seed {seed}, edit {}: {edit} gave {answer:?}", edit.request.call);
-    assert_eq!(answer.is_ok(), expected.is_some(), "{context}\n{tree:#?}");
+    let (result, events) = namespace.apply(edit.clone());
+    let context = format!("seed {seed}, edit {}: {edit} gave {result:?}", edit.request.call);
+    assert_eq!(result.is_ok(), expected.is_some(), "{context}\n{tree:#?}");
     if let Some(expected) = expected {
         *tree = expected;
     }
@@ -77,7 +79,7 @@ fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPa
         _ => None,
     });
     assert_eq!(freed.collect::<BTreeSet<_>>(), &before - &block_ids(namespace), "{context}");
-    answer.is_ok()
+    result.is_ok()
 }
 
 /// Follows each edit with the retry of an earlier one, which must get its first answer and change nothing.
@@ -87,7 +89,7 @@ fn replay(log: &[Vec<u8>], random: &mut Rng) -> Namespace {
         let edit: Edit = postcard::from_bytes(record).unwrap();
         match namespace.apply(edit.clone()).0 {
             Err(Error::TryAgain { .. }) => {}
-            answer => settled.push((edit, answer)),
+            result => settled.push((edit, result)),
         }
         let (retry, first) = random.choice(&settled).unwrap().clone();
         assert_eq!(namespace.apply(retry), (first, Vec::new()));
@@ -96,7 +98,7 @@ fn replay(log: &[Vec<u8>], random: &mut Rng) -> Namespace {
 }
 
 #[test]
-fn the_namespace_agrees_with_a_naive_model_across_snapshots_and_replay() {
+fn the_namespace_agrees_with_a_naive_model_across_checkpoints_and_replay() {
     let mut accepted = BTreeMap::<String, u64>::new();
     for seed in seeds(SEEDS) {
         let (mut random, mut log) = (Rng::with_seed(seed), Vec::new());

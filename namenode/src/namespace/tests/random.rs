@@ -17,7 +17,7 @@ use crate::fixture::{datanode, new_file, path, superuser, user};
 use crate::namespace::{Change, Edit, FileBlock, Namespace, NewFile, User};
 
 pub(super) const BLOCK_SIZE: u64 = 1024;
-const BEGINNING: u64 = 1_700_000_000_000;
+const START_MILLIS: u64 = 1_700_000_000_000;
 const NAMES: [&str; 4] = ["a", "b", "a-é", "a name that is too long to lie in its inode"];
 const MODES: [u16; 10] = [0o777, 0o777, 0o1777, 0o1777, 0o755, 0o775, 0o770, 0o666, 0o733, 0o500];
 
@@ -28,18 +28,21 @@ pub(crate) fn random_edit(namespace: &Namespace, random: &mut Rng, number: u64) 
         (superuser("root"), (Change::Format { cluster: ClusterId(Uuid::nil()) }, DfsPath::root()))
     } else {
         let user = random.choice([superuser("root"), superuser("root"), ann.clone(), ann, user("bob")]).unwrap();
-        (user, Dice { entries: walk(namespace, &DfsPath::root()), namespace, random }.change())
+        (user, EditGenerator { entries: walk(namespace, &DfsPath::root()), namespace, random }.change())
     };
-    (Edit { request: RequestId { client: Uuid::nil(), call: number }, user, at: BEGINNING + number, change }, subject)
+    (
+        Edit { request: RequestId { client: Uuid::nil(), call: number }, user, at: START_MILLIS + number, change },
+        subject,
+    )
 }
 
-struct Dice<'a> {
+struct EditGenerator<'a> {
     namespace: &'a Namespace,
     entries: Vec<FileStatus>,
     random: &'a mut Rng,
 }
 
-impl Dice<'_> {
+impl EditGenerator<'_> {
     fn change(&mut self) -> (Change, DfsPath) {
         match (self.random.u8(..23), self.entry(|entry| entry.open)) {
             (0..8, Some(open)) => (self.writing(&open), open.path),
@@ -73,8 +76,8 @@ impl Dice<'_> {
             36 => Change::Expunge { keep: None },
             _ => {
                 let (staging, target) = (self.known(), self.place());
-                let occupant = self.entry(|entry| entry.path == target).filter(|_| self.random.u8(..8) > 0);
-                let replaces = occupant.map(|occupant| occupant.version());
+                let existing = self.entry(|entry| entry.path == target).filter(|_| self.random.u8(..8) > 0);
+                let replaces = existing.map(|existing| existing.version());
                 Change::Publish {
                     call: Publish { staging, target, replaces, epoch: SchedulerEpoch(0) },
                     trash: parents,

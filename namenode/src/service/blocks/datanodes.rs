@@ -10,7 +10,7 @@ use dfs_protocol::calls::datanode::{
 use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed};
 use dfs_protocol::{Error, Result};
 
-use crate::blocks::Work;
+use crate::blocks::Commands;
 use crate::namespace::Change;
 use crate::service::Service;
 use crate::state::State;
@@ -39,10 +39,10 @@ impl Service {
     pub(crate) async fn heartbeat(&self, caller: Caller, call: Heartbeat) -> Result<DataNodeCommands> {
         let term = self.catch_up().await?;
         let State { namespace, blocks } = &mut *self.state.write();
-        let work = blocks.heartbeat(&call, caller.request, namespace, Instant::now());
-        self.datanode_news.notify_waiters();
-        Ok(match work {
-            Some(Work { delete, copy, recover }) => {
+        let commands = blocks.heartbeat(&call, caller.request, namespace, Instant::now());
+        self.datanode_updates.notify_waiters();
+        Ok(match commands {
+            Some(Commands { delete, copy, recover }) => {
                 DataNodeCommands::Work { cluster: self.cluster(), term, delete, copy, recover }
             }
             None => DataNodeCommands::Register,
@@ -58,8 +58,8 @@ impl Service {
         let State { namespace, blocks } = &mut *self.state.write();
         let now = Instant::now();
         let reported = blocks.report(&call, caller.request, namespace, now);
-        blocks.review_safe_mode(namespace, now);
-        self.datanode_news.notify_waiters();
+        blocks.check_safe_mode(namespace, now);
+        self.datanode_updates.notify_waiters();
         Ok(reported)
     }
 
@@ -76,6 +76,6 @@ impl Service {
             state.refuse_in_safe_mode()?;
             state.blocks.check_recovered(block, &state.namespace)?;
         }
-        self.act(Change::CommitRecovery { block }).await.map(drop)
+        self.propose_as_superuser(Change::CommitRecovery { block }).await.map(drop)
     }
 }

@@ -1,8 +1,8 @@
 //! The calls about DataNodes and the replicas on them, and the clock that drives repair.
 
-mod complaints;
+mod admin;
+mod corrupt_reports;
 mod datanodes;
-mod operator;
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -18,9 +18,9 @@ use crate::state::State;
 
 const TICKS_PER_HEARTBEAT: u32 = 10;
 /// Between two batches of a sweep, so that other calls get the lock.
-const BREATHER: Duration = Duration::from_millis(1);
+const BATCH_DELAY: Duration = Duration::from_millis(1);
 /// How many recoveries are begun again at one tick. Their edits share a sync.
-const RETRIES_AT_ONCE: usize = 256;
+const MAX_CONCURRENT_RETRIES: usize = 256;
 
 impl Service {
     pub(crate) async fn cluster_report(&self) -> Result<ClusterReport> {
@@ -39,18 +39,18 @@ impl Service {
     }
 
     /// Notices silent nodes, and reviews the blocks that events have touched.
-    pub(super) async fn tend_blocks(&self) -> Infallible {
+    pub(super) async fn monitor_blocks(&self) -> Infallible {
         let tick = self.tick();
         loop {
             let has_more = {
                 let State { namespace, blocks } = &mut *self.state.write();
                 blocks.tick(namespace, now_millis(), Instant::now())
             };
-            sleep(if has_more { BREATHER } else { tick }).await;
+            sleep(if has_more { BATCH_DELAY } else { tick }).await;
         }
     }
 
-    /// Apart from [`tend_blocks`](Self::tend_blocks), which must not wait for the log.
+    /// Apart from [`monitor_blocks`](Self::monitor_blocks), which must not wait for the log.
     pub(super) async fn retry_recoveries(&self) -> Infallible {
         let tick = self.tick();
         loop {
@@ -58,8 +58,8 @@ impl Service {
                 let State { namespace, blocks } = &*self.state.read();
                 blocks.stalled_recoveries(namespace, Instant::now())
             };
-            let retry = |block: BlockId| self.act(Change::RetryRecovery { block });
-            if let Err(error) = try_join_all(stalled.into_iter().take(RETRIES_AT_ONCE).map(retry)).await {
+            let retry = |block: BlockId| self.propose_as_superuser(Change::RetryRecovery { block });
+            if let Err(error) = try_join_all(stalled.into_iter().take(MAX_CONCURRENT_RETRIES).map(retry)).await {
                 tracing::warn!(%error, "cannot begin a block's recovery again");
                 sleep(tick * TICKS_PER_HEARTBEAT).await;
             }

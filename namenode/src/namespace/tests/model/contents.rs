@@ -14,7 +14,7 @@ impl Model<'_> {
         if let Some((stored, last)) = file.blocks.last_mut().zip(last) {
             *stored = last.length;
         }
-        require(matches!(file.state, State::Held { .. }))
+        require(matches!(file.state, State::Leased { .. }))
     }
 
     fn room_for_a_byte(&mut self, path: &DfsPath) -> Option<()> {
@@ -28,7 +28,8 @@ impl Model<'_> {
         self.room_for_a_byte(path)?;
         let file = self.entry(path);
         file.blocks.push(0);
-        file.state = State::Held { draft: matches!(file.state, State::Held { draft: true, .. }), filling: true };
+        file.state =
+            State::Leased { temporary: matches!(file.state, State::Leased { temporary: true, .. }), filling: true };
         Some(())
     }
 
@@ -45,9 +46,9 @@ impl Model<'_> {
 
     pub(super) fn take_from_writer(&mut self, path: &DfsPath, expired: bool) {
         match self.tree[path].state {
-            State::Held { draft: true, .. } if expired => drop(self.take(path)),
-            State::Held { filling: true, .. } => self.entry(path).state = State::Recovering { truncating: false },
-            State::Held { filling: false, .. } => self.close(path),
+            State::Leased { temporary: true, .. } if expired => drop(self.take(path)),
+            State::Leased { filling: true, .. } => self.entry(path).state = State::Recovering { truncating: false },
+            State::Leased { filling: false, .. } => self.close(path),
             State::Closed | State::Recovering { .. } => {}
         }
     }
@@ -60,7 +61,8 @@ impl Model<'_> {
 
     pub(super) fn append(&mut self, path: &DfsPath) -> Option<()> {
         let file = self.file(path, WRITE).filter(|file| file.state == State::Closed)?;
-        file.state = State::Held { draft: false, filling: file.blocks.last().is_some_and(|&last| last < BLOCK_SIZE) };
+        file.state =
+            State::Leased { temporary: false, filling: file.blocks.last().is_some_and(|&last| last < BLOCK_SIZE) };
         self.room_for_a_byte(path)
     }
 

@@ -42,8 +42,8 @@ pub(super) enum State {
     #[default]
     Closed,
     /// While `filling`, its last block is under construction.
-    Held {
-        draft: bool,
+    Leased {
+        temporary: bool,
         filling: bool,
     },
     Recovering {
@@ -54,7 +54,7 @@ pub(super) enum State {
 /// The tree after an edit, unless that is refused. `subject` is the path of a file that the edit names by id.
 pub(super) fn after(tree: &Tree, edit: &Edit, subject: &DfsPath) -> Option<Tree> {
     let mut model = Model { tree: tree.clone(), user: &edit.user, now: edit.at };
-    model.carry_out(edit.change.clone(), subject)?;
+    model.execute(edit.change.clone(), subject)?;
     model.recount();
     Some(model.tree)
 }
@@ -74,7 +74,7 @@ fn ancestors(path: &DfsPath) -> impl Iterator<Item = DfsPath> + use<> {
 }
 
 impl Model<'_> {
-    fn carry_out(&mut self, change: Change, subject: &DfsPath) -> Option<()> {
+    fn execute(&mut self, change: Change, subject: &DfsPath) -> Option<()> {
         match change {
             Change::Format { .. } => self.tree = [(DfsPath::root(), self.new_entry(true, 0o755, "supergroup"))].into(),
             Change::Mkdir { path, parents, mode } => self.mkdir(&path, parents, mode)?,
@@ -139,14 +139,14 @@ impl Model<'_> {
     }
 
     /// Whatever exists above `path` is a directory that the user may enter.
-    fn reach(&self, path: &DfsPath) -> Option<()> {
+    fn traverse(&self, path: &DfsPath) -> Option<()> {
         require(
             ancestors(path).all(|above| self.tree.get(&above).is_none_or(|dir| dir.is_dir && self.may(&above, ENTER))),
         )
     }
 
     fn find(&self, path: &DfsPath) -> Option<&Entry> {
-        self.reach(path).and(self.tree.get(path))
+        self.traverse(path).and(self.tree.get(path))
     }
 
     fn file(&mut self, path: &DfsPath, bits: u16) -> Option<&mut Entry> {

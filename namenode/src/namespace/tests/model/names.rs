@@ -8,7 +8,7 @@ use crate::fixture::path;
 use crate::namespace::NewFile;
 
 /// Entries that are out of the tree, each with what follows the top's name in its path.
-type Loose = Vec<(String, Entry)>;
+type Subtree = Vec<(String, Entry)>;
 
 impl Model<'_> {
     fn home(&self) -> DfsPath {
@@ -32,7 +32,7 @@ impl Model<'_> {
         })
     }
 
-    pub(super) fn take(&mut self, top: &DfsPath) -> Loose {
+    pub(super) fn take(&mut self, top: &DfsPath) -> Subtree {
         self.entry(&top.parent().unwrap()).modified = self.now;
         let paths: Vec<_> = self.subtree(top).map(|(path, _)| path.clone()).collect();
         paths
@@ -41,9 +41,9 @@ impl Model<'_> {
             .collect()
     }
 
-    fn put(&mut self, top: &DfsPath, loose: Loose) {
+    fn put(&mut self, top: &DfsPath, subtree: Subtree) {
         self.entry(&top.parent().unwrap()).modified = self.now;
-        self.tree.extend(loose.into_iter().map(|(rest, entry)| (path(&format!("{top}{rest}")), entry)));
+        self.tree.extend(subtree.into_iter().map(|(rest, entry)| (path(&format!("{top}{rest}")), entry)));
     }
 
     fn make(&mut self, path: &DfsPath, is_dir: bool, mode: u16) -> &mut Entry {
@@ -53,8 +53,8 @@ impl Model<'_> {
     }
 
     /// Frees a name, and makes the directories above it. A user may always make their own home.
-    fn make_way(&mut self, to: &DfsPath, is_dir: bool, parents: bool, mode: u16) -> Option<()> {
-        self.reach(to)?;
+    fn prepare_parent(&mut self, to: &DfsPath, is_dir: bool, parents: bool, mode: u16) -> Option<()> {
+        self.traverse(to)?;
         if self.tree.contains_key(to) {
             return self.may_delete(to, true).map(|()| drop(self.take(to)));
         }
@@ -76,25 +76,25 @@ impl Model<'_> {
         if let Some(occupant) = self.find(path) {
             return require(occupant.is_dir);
         }
-        self.make_way(path, true, parents, mode)?;
+        self.prepare_parent(path, true, parents, mode)?;
         self.make(path, true, mode);
         Some(())
     }
 
     pub(super) fn create(&mut self, new: NewFile) -> Option<()> {
         require(!self.tree.contains_key(&new.path) || new.overwrite && self.file(&new.path, WRITE).is_some())?;
-        self.make_way(&new.path, false, new.parents, 0o755)?;
+        self.prepare_parent(&new.path, false, new.parents, 0o755)?;
         let file = self.make(&new.path, false, new.mode);
-        (file.replication, file.state) = (new.replication, State::Held { draft: new.temporary, filling: false });
+        (file.replication, file.state) = (new.replication, State::Leased { temporary: new.temporary, filling: false });
         Some(())
     }
 
     fn relocate(&mut self, from: &DfsPath, to: &DfsPath, parents: bool, mode: u16) -> Option<()> {
         require(!to.starts_with(from) && !from.starts_with(to))?;
         self.may_unlink(from)?;
-        self.make_way(to, self.tree[from].is_dir, parents, mode)?;
-        let loose = self.take(from);
-        self.put(to, loose);
+        self.prepare_parent(to, self.tree[from].is_dir, parents, mode)?;
+        let subtree = self.take(from);
+        self.put(to, subtree);
         Some(())
     }
 

@@ -1,0 +1,129 @@
+//! The HTTP front door of a NameNode that is one of several.
+//!
+//! Only the leader serves. Our own client is told so, and finds it. A browser, `curl` and most WebHDFS libraries know
+//! one address and would misread a redirect, so their requests are passed on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router};
+use dfs_protocol::api::Described;
+use dfs_protocol::calls::members::Introduce;
+use dfs_protocol::http::{CallRoutes, Http, Peer, discard, unreachable};
+use dfs_protocol::webhdfs::RemoteException;
+use dfs_protocol::{Error, Result};
+use tokio::time::{Instant, sleep};
+use url::Url;
+
+use crate::service::Service;
+
+/// How long a request is held while nobody is known to lead: a little more than an election takes.
+const MAX_WAIT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// Marks a request that has been passed on, so that two followers never play catch with it.
+const FORWARDED: HeaderName = HeaderName::from_static("dfs-relayed");
+/// These belong to one hop, or were checked on arrival.
+const HOP_HEADERS: [HeaderName; 5] =
+    [header::HOST, header::ORIGIN, header::CONNECTION, header::TRANSFER_ENCODING, header::EXPECT];
+
+struct LeaderProxy {
+    service: Arc<Service>,
+    http: Http,
+    url: Url,
+}
+
+type Shared = Arc<LeaderProxy>;
+
+/// Keeps `routes` for the leader, and adds those of the group. `url` is this NameNode's own address.
+pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) -> Router {
+    let (raft, proxy) = (service.raft_routes(), Arc::new(LeaderProxy { service, http, url }));
+    let changes = Router::new()
+        .call(async |proxy: Shared, peer: Peer, call| proxy.service.add_namenode(peer.caller, call, &proxy.url).await)
+        .call(async |proxy: Shared, peer: Peer, call| proxy.service.remove_namenode(peer.caller, call).await)
+        .call(async |proxy: Shared, peer: Peer, call| proxy.service.hand_over(peer.caller, call).await)
+        .with_state(proxy.clone());
+    let introduction =
+        Router::new().call(async |proxy: Shared, _, _: Introduce| Ok(proxy.service.introduce(&proxy.url)));
+    let routes = routes.merge(changes).layer(middleware::from_fn_with_state(proxy.clone(), route_to_leader));
+    routes.merge(introduction.with_state(proxy)).merge(raft)
+}
+
+async fn route_to_leader(State(proxy): State<Shared>, request: Request, next: Next) -> Response {
+    let [is_call, is_webhdfs, is_api] =
+        ["/rpc/", "/webhdfs/", "/api/"].map(|top| request.uri().path().starts_with(top));
+    // The pages, health and metrics are each NameNode's own.
+    if proxy.service.check_leading().is_ok() || !(is_call || is_webhdfs || is_api) {
+        return next.run(request).await;
+    }
+    if is_call {
+        return Error::NotLeader.into_response();
+    }
+    let response = match proxy.await_leader().await {
+        Ok(None) => Ok(next.run(request).await),
+        Ok(Some(leader)) if !request.headers().contains_key(FORWARDED) => {
+            proxy.forward(&leader, request, is_webhdfs).await
+        }
+        _ => Err(Error::NotLeader),
+    };
+    let response = match response {
+        Ok(response) => response,
+        // At this, Hadoop's client tries the next NameNode.
+        Err(_) if is_webhdfs => RemoteException::from(Error::NotLeader).into_response(),
+        Err(error) => error.into_response(),
+    };
+    // It is the leader's route that the document describes.
+    (Extension(Described), response).into_response()
+}
+
+impl LeaderProxy {
+    /// The leader's address, unless it turns out to be this NameNode.
+    async fn await_leader(&self) -> Result<Option<Url>> {
+        let deadline = Instant::now() + MAX_WAIT;
+        loop {
+            match (self.service.check_leading(), self.service.other_leader()) {
+                (Ok(()), _) => return Ok(None),
+                (_, Some(leader)) => return Ok(Some(leader)),
+                (Err(error), None) if Instant::now() > deadline => return Err(error),
+                _ => sleep(POLL_INTERVAL).await,
+            }
+        }
+    }
+
+    async fn forward(&self, leader: &Url, request: Request, is_webhdfs: bool) -> Result<Response> {
+        let ((head, body), mut url) = (request.into_parts(), leader.clone());
+        url.set_query(head.uri.query());
+        let mut headers = forwarded_headers(&head.headers);
+        headers.insert(FORWARDED, HeaderValue::from_static("1"));
+        let mut onward = self.http.anonymous_request(head.method, &url, head.uri.path());
+        if is_webhdfs {
+            // A NameNode has no use for the data, which the client sends again to the DataNode that it is given.
+            headers.remove(header::CONTENT_LENGTH);
+            discard(body.into_data_stream(), head.headers.contains_key(header::EXPECT)).await;
+        } else if !body.is_end_stream() {
+            onward = onward.body(reqwest::Body::wrap_stream(body.into_data_stream()));
+        }
+        let response = tokio::select! {
+            response = onward.headers(headers).send() => response.map_err(unreachable)?,
+            () = self.until_replaced(leader) => return Err(Error::NotLeader),
+        };
+        Ok((response.status(), forwarded_headers(response.headers()), Body::from_stream(response.bytes_stream()))
+            .into_response())
+    }
+
+    /// A leader that is paused or cut off would keep the request for a minute.
+    async fn until_replaced(&self, leader: &Url) {
+        while self.service.check_leading().is_err() && self.service.other_leader().is_none_or(|now| now == *leader) {
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+}
+
+fn forwarded_headers(headers: &HeaderMap) -> HeaderMap {
+    let kept = headers.iter().filter(|(name, _)| !HOP_HEADERS.contains(name));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}

@@ -1,0 +1,82 @@
+//! Whether this member leads. Raft's leader keeps its title when it is cut off, so here it counts only while a
+//! majority answers it.
+
+use std::time::Duration;
+
+use dfs_protocol::{Error, Result};
+use openraft::async_runtime::WatchReceiver;
+use openraft::{Instant, Raft, RaftMetrics};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::state_machine::StateMachine;
+use super::{Journal, Types};
+
+/// By then the others have elected another, if they can.
+pub(super) const CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The term in which this member leads, if it does. Unlike Raft's metrics, it seldom changes.
+pub(super) struct LeaderStatus {
+    term: watch::Receiver<Option<u64>>,
+    _monitor: JoinSet<()>,
+}
+
+impl LeaderStatus {
+    pub(super) fn monitor(raft: Raft<Types, StateMachine>) -> Self {
+        let ((sender, term), mut monitor) = (watch::channel(None), JoinSet::new());
+        monitor.spawn(publish_leading_term(raft, sender));
+        Self { term, _monitor: monitor }
+    }
+}
+
+async fn publish_leading_term(raft: Raft<Types, StateMachine>, leader_status: watch::Sender<Option<u64>>) {
+    let mut metrics = raft.metrics();
+    loop {
+        let (term, is_only_voter) = match &*metrics.borrow_watched() {
+            // Those who wait must learn the cause from Raft, and not take it for a lost election.
+            metrics if metrics.running_state.is_err() => return,
+            metrics => (leading_term(metrics), metrics.membership_config.nodes().count() == 1),
+        };
+        leader_status.send_if_modified(|known| std::mem::replace(known, term) != term);
+        // A leader with nobody to send heartbeats to has no use for a clock.
+        raft.runtime_config().tick(!is_only_voter || term.is_none());
+        if metrics.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+fn leading_term(metrics: &RaftMetrics<Types>) -> Option<u64> {
+    let has_quorum = metrics.last_quorum_acked.as_ref().is_some_and(|at| Instant::elapsed(&**at) < CONTACT_TIMEOUT);
+    (metrics.state.is_leader() && (has_quorum || metrics.membership_config.voter_ids().eq([metrics.id])))
+        .then_some(metrics.current_term)
+}
+
+impl Journal {
+    pub(crate) fn leading_term(&self) -> Option<u64> {
+        *self.leader_status.term.borrow()
+    }
+
+    /// Never returns once Raft has stopped, which [`until_stopped`](Self::until_stopped) reports.
+    pub(crate) async fn until_leading_term(&self, reached: impl Fn(Option<u64>) -> bool) {
+        if self.leader_status.term.clone().wait_for(|&term| reached(term)).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    /// Gives the reason why Raft has stopped. Unlike a wait on its metrics, this is not woken by every edit.
+    pub(crate) async fn until_stopped(&self) -> Result<()> {
+        self.leader_status.term.clone().wait_for(|_| false).await.ok();
+        self.wait_until(|_| false).await
+    }
+
+    /// Without a majority, `work` would wait for ever. It may still take effect.
+    pub(super) async fn while_leading<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let term = self.leading_term().ok_or(Error::NotLeader)?;
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            () = self.until_leading_term(|metrics| metrics != Some(term)) => Err(Error::NotLeader),
+        }
+    }
+}

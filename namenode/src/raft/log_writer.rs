@@ -1,0 +1,111 @@
+//! The thread that makes the log durable. Whatever queues up during one sync shares the next.
+//!
+//! A full disk holds a commit up until there is room. After any other failure nobody knows what the file holds, so
+//! every later write gets the same error.
+
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::log::Record;
+use crate::storage::{LogFile, frame, is_full};
+
+/// How long the log may be idle before its mark is synced, and how often a full disk is tried again.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(super) enum Write {
+    Append(Vec<u8>),
+    Rewrite(Vec<Record>),
+}
+
+pub(super) type Done = Box<dyn FnOnce(io::Result<()>) + Send>;
+
+/// Raft must never wait for the queue, or reads would too. It is bounded by the calls that wait for their edits.
+#[derive(Clone)]
+pub(super) struct LogWriter {
+    queue: mpsc::Sender<(Write, Done)>,
+    /// Whether a commit is waiting for room.
+    pub(super) stalled: watch::Receiver<bool>,
+}
+
+impl LogWriter {
+    pub(super) fn start(file: LogFile) -> io::Result<Self> {
+        let ((queue, writes), (stall, stalled)) = (mpsc::channel(), watch::channel(false));
+        thread::Builder::new().name("log".to_owned()).spawn(move || run(file, &writes, &stall))?;
+        Ok(Self { queue, stalled })
+    }
+
+    pub(super) fn submit(&self, write: Write, done: Done) -> io::Result<()> {
+        self.queue.send((write, done)).map_err(|_| stopped())
+    }
+}
+
+pub(super) fn stopped() -> io::Error {
+    io::Error::other("the log can no longer be written")
+}
+
+fn run(mut file: LogFile, queue: &mpsc::Receiver<(Write, Done)>, stall: &watch::Sender<bool>) {
+    let mut outcome: Result<(), String> = Ok(());
+    loop {
+        let first = match queue.recv_timeout(POLL_INTERVAL) {
+            Ok(first) => first,
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => {
+                outcome = outcome.and_then(|()| retry_while_disk_full(stall, || file.sync_mark()));
+                continue;
+            }
+        };
+        let Batch { rewritten, appended, waiting } = Batch::gather([first].into_iter().chain(queue.try_iter()));
+        if let Some(records) = rewritten {
+            outcome = outcome.and_then(|()| retry_while_disk_full(stall, || file.rewrite(&records)));
+        }
+        outcome = outcome.and_then(|()| retry_while_disk_full(stall, || file.commit(&appended)));
+        for done in waiting {
+            done(outcome.clone().map_err(io::Error::other));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Batch {
+    rewritten: Option<Vec<Record>>,
+    appended: Vec<u8>,
+    waiting: Vec<Done>,
+}
+
+impl Batch {
+    fn gather(mut writes: impl Iterator<Item = (Write, Done)>) -> Self {
+        let mut batch = Self::default();
+        while batch.appended.len() < frame::FULL_BYTES
+            && let Some((write, done)) = writes.next()
+        {
+            match write {
+                Write::Append(records) => batch.appended.extend(records),
+                // A rewrite has all that was appended before it.
+                Write::Rewrite(records) => (batch.appended, batch.rewritten) = (Vec::new(), Some(records)),
+            }
+            batch.waiting.push(done);
+        }
+        batch
+    }
+}
+
+fn retry_while_disk_full(stall: &watch::Sender<bool>, mut write: impl FnMut() -> io::Result<()>) -> Result<(), String> {
+    loop {
+        match write() {
+            Err(error) if is_full(&error) && !stall.is_closed() => {
+                if !stall.send_replace(true) {
+                    tracing::error!(%error, "changes must wait until there is room");
+                }
+                thread::sleep(POLL_INTERVAL);
+            }
+            written => {
+                stall.send_if_modified(std::mem::take);
+                return written.map_err(|error| error.to_string());
+            }
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Who belongs to the group, and the leader's changes to that. Each change may be asked for again, also of the next
+//! leader, and none is begun unless a majority of the resulting group answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dfs_protocol::calls::members::{Introduction, Member};
+use dfs_protocol::{Error, NameNodeId, Result};
+use futures::future::join_all;
+use openraft::async_runtime::WatchReceiver;
+use openraft::errors::{ClientWriteError, RaftError};
+use openraft::type_config::alias::StoredMembershipOf;
+use openraft::{BasicNode, ChangeMembers, RaftMetrics};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::leader_status::CONTACT_TIMEOUT;
+use super::{Journal, Types, fatal, refused};
+
+/// Every edit goes to each, and more than this many add no safety that anyone needs.
+pub(crate) const MAX_MEMBERS: usize = 7;
+/// How long one call waits for a member to catch up, or to take over.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(5);
+const JOINT_CONFIG_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+impl Journal {
+    pub(super) fn id(&self) -> u64 {
+        *self.raft.node_id()
+    }
+
+    fn with_metrics<T>(&self, read: impl FnOnce(&RaftMetrics<Types>) -> T) -> T {
+        read(&self.raft.metrics().borrow_watched())
+    }
+
+    pub(super) fn membership(&self) -> Arc<StoredMembershipOf<Types>> {
+        self.with_metrics(|metrics| metrics.membership_config.clone())
+    }
+
+    pub(crate) fn is_only_voter(&self) -> bool {
+        self.membership().voter_ids().eq([self.id()])
+    }
+
+    /// Whether no other member exists, even without a vote. One must join before it can be given a vote, so nobody
+    /// else can be elected before this turns false.
+    pub(crate) fn is_only_member(&self) -> bool {
+        self.with_metrics(|metrics| metrics.membership_config.nodes().map(|(&id, _)| id).eq([self.id()]))
+    }
+
+    /// A NameNode that has always been alone has none on record.
+    fn address(&self, id: u64) -> Option<Url> {
+        self.membership().get_node(&id)?.addr.parse().ok()
+    }
+
+    /// Where the leader is, if that is another NameNode and this one has heard from it lately.
+    pub(crate) fn other_leader(&self) -> Option<Url> {
+        // Raft remembers a dead leader until there is a new one, which without a majority is for ever.
+        self.last_leader_contact.read().filter(|at| at.elapsed() < CONTACT_TIMEOUT)?;
+        self.address(self.with_metrics(|metrics| metrics.current_leader).filter(|&leader| leader != self.id())?)
+    }
+
+    pub(crate) fn introduce(&self, own_url: &Url, peers: Vec<Url>, leads: bool) -> Introduction {
+        let membership = self.membership();
+        let member = |(&id, node): (&u64, &BasicNode)| Member {
+            id: NameNodeId(id),
+            url: node.addr.parse().unwrap_or_else(|_| own_url.clone()),
+            votes: membership.voter_ids().any(|voter| voter == id),
+        };
+        let (term, applied) =
+            self.with_metrics(|metrics| (metrics.current_term, metrics.last_applied.map_or(0, |last| last.index)));
+        let members = membership.nodes().map(member).collect();
+        Introduction { id: NameNodeId(self.id()), leads, term, applied, members, peers }
+    }
+
+    pub(crate) async fn add_member(&self, url: &Url, own_url: &Url) -> Result<()> {
+        let _guard = self.membership_lock.lock().await;
+        let newcomer = self.network.introduce(url).await.map_err(|error| invalid(format!("cannot add it: {error}")))?;
+        let (id, members) = (newcomer.id.0, self.membership());
+        if members.get_node(&id).is_none() && !newcomer.members.is_empty() {
+            let remedy = "start it on an empty directory, with --init and --peers";
+            return Err(invalid(format!("{} holds a namespace of its own, or was removed; {remedy}", url.authority())));
+        }
+        let is_replaced = |old: u64| {
+            old != id
+                && old != self.id()
+                && self.address(old).as_ref() == Some(url)
+                && self.network.discovered_url(old).is_none()
+        };
+        let (gone, staying): (BTreeSet<u64>, BTreeSet<u64>) =
+            members.nodes().map(|(&old, _)| old).partition(|&old| is_replaced(old));
+        if !staying.contains(&id) && staying.len() >= MAX_MEMBERS {
+            return Err(invalid(format!("a cluster has at most {MAX_MEMBERS} NameNodes")));
+        }
+        let mut addresses = BTreeMap::new();
+        if members.nodes().count() == 1 {
+            addresses
+                .insert(self.id(), BasicNode::new(self.network.discovered_url(self.id()).as_ref().unwrap_or(own_url)));
+        }
+        addresses.insert(id, BasicNode::new(url));
+        self.change(ChangeMembers::SetNodes(addresses)).await?;
+        self.await_progress(id).await?;
+        let voters = members.voter_ids().filter(|voter| !gone.contains(voter)).chain([id]);
+        self.set_voters(voters.collect()).await?;
+        self.change(ChangeMembers::RemoveNodes(gone)).await
+    }
+
+    pub(crate) async fn remove_member(&self, NameNodeId(id): NameNodeId) -> Result<()> {
+        let _guard = self.membership_lock.lock().await;
+        let voters: BTreeSet<u64> = self.membership().voter_ids().filter(|&voter| voter != id).collect();
+        if voters.is_empty() {
+            return Err(invalid("the last NameNode cannot be removed".to_owned()));
+        }
+        if id == self.id() {
+            // The caller asks again, and the successor does the removing.
+            return self.transfer(self.majority_of(&voters).await?[0]).await.and(Err(Error::NotLeader));
+        }
+        self.set_voters(voters).await?;
+        self.change(ChangeMembers::RemoveNodes([id].into())).await
+    }
+
+    pub(crate) async fn hand_over(&self, NameNodeId(to): NameNodeId) -> Result<()> {
+        let _guard = self.membership_lock.lock().await;
+        if to == self.id() {
+            return Ok(());
+        }
+        if !self.membership().voter_ids().any(|voter| voter == to) {
+            return Err(invalid(format!("no voting NameNode has the id {to}")));
+        }
+        if !self.is_reachable(to).await {
+            return Err(invalid(format!("the NameNode {to} does not answer, so it cannot lead")));
+        }
+        self.transfer(to).await
+    }
+
+    /// A change of voters takes two entries. Its caller or its leader may have gone after the first.
+    pub(crate) async fn finish_membership_changes(&self) -> Infallible {
+        loop {
+            sleep(JOINT_CONFIG_CHECK_INTERVAL).await;
+            let _guard = self.membership_lock.lock().await;
+            if let [_, voters] = self.membership().membership().get_joint_config().as_slice()
+                && let Err(error) = self.change(ChangeMembers::ReplaceAllVoters(voters.clone())).await
+            {
+                tracing::warn!(%error, "cannot finish a change of NameNodes yet");
+            }
+        }
+    }
+
+    async fn transfer(&self, to: u64) -> Result<()> {
+        self.await_progress(to).await?;
+        self.raft.trigger().transfer_leader(to).await.map_err(fatal)?;
+        let taken_over = self.wait_until(|metrics| metrics.current_leader == Some(to));
+        timeout(CHANGE_TIMEOUT, taken_over).await.unwrap_or(Err(Error::NotLeader))
+    }
+
+    /// Waits until a member has all that the log holds now.
+    async fn await_progress(&self, id: u64) -> Result<()> {
+        let goal = self.with_metrics(|metrics| metrics.last_log_index);
+        let reached = self.wait_until(|metrics| {
+            let matched = metrics.replication.as_ref().and_then(|members| *members.get(&id)?);
+            id == metrics.id || matched.map(|last| last.index) >= goal
+        });
+        let behind = Error::TryAgain { reason: format!("the NameNode {id} is still catching up") };
+        timeout(CHANGE_TIMEOUT, self.while_leading(reached)).await.unwrap_or(Err(behind))
+    }
+
+    async fn set_voters(&self, voters: BTreeSet<u64>) -> Result<()> {
+        self.majority_of(&voters).await?;
+        self.change(ChangeMembers::ReplaceAllVoters(voters)).await
+    }
+
+    /// Those of `voters` that answer, if they are most of them.
+    async fn majority_of(&self, voters: &BTreeSet<u64>) -> Result<Vec<u64>> {
+        let answering = join_all(voters.iter().map(async |&id| self.is_reachable(id).await.then_some(id))).await;
+        let answering: Vec<u64> = answering.into_iter().flatten().collect();
+        if 2 * answering.len() <= voters.len() {
+            let (up, all) = (answering.len(), voters.len());
+            return Err(invalid(format!(
+                "that would leave {all} NameNodes of which {up} answer, which is no majority"
+            )));
+        }
+        Ok(answering)
+    }
+
+    async fn is_reachable(&self, id: u64) -> bool {
+        for url in self.network.discovered_url(id).into_iter().chain(self.address(id)).filter(|_| id != self.id()) {
+            if self.network.introduce(&url).await.is_ok_and(|answer| answer.id.0 == id) {
+                return true;
+            }
+        }
+        id == self.id()
+    }
+
+    async fn change(&self, change: ChangeMembers<u64, BasicNode>) -> Result<()> {
+        let changed = async {
+            self.raft.change_membership(change, false).await.map(drop).map_err(|error| match error {
+                RaftError::APIError(ClientWriteError::ChangeMembershipError(cause)) => {
+                    Error::TryAgain { reason: cause.to_string() }
+                }
+                error => refused(error),
+            })
+        };
+        self.while_leading(changed).await
+    }
+}
+
+fn invalid(reason: String) -> Error {
+    Error::InvalidArgument { reason }
+}

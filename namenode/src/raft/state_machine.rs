@@ -1,0 +1,145 @@
+//! Applies committed edits, and takes and installs snapshots.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use dfs_protocol::Backoff;
+use futures::{Stream, TryStreamExt};
+use openraft::storage::{EntryResponder, RaftStateMachine};
+use openraft::type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
+use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
+use parking_lot::RwLock;
+use tokio::sync::{Mutex, Notify};
+
+use super::{Types, blocking};
+use crate::namespace::{Namespace, Outcome};
+use crate::state::State;
+use crate::storage::{CheckpointFile, DataDir, is_full};
+
+/// Between attempts at a snapshot, each of which fills the disk for a moment.
+const FULL_DISK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_mins(5));
+
+/// How far into the log a state reaches.
+type Position = SnapshotMetaOf<Types>;
+type Checkpoint = SnapshotOf<Types, CheckpointFile>;
+
+pub(super) struct StateMachine {
+    state: Arc<RwLock<State>>,
+    position: Position,
+    checkpoints: CheckpointStore,
+    /// Rings when edits leave something to reap.
+    pub(super) pending_deletes: Arc<Notify>,
+}
+
+#[derive(Clone)]
+struct CheckpointStore {
+    dir: Arc<DataDir>,
+    /// Held while one is written, so that an older snapshot never replaces a newer.
+    current: Arc<Mutex<Option<Checkpoint>>>,
+}
+
+impl StateMachine {
+    /// Puts the snapshot's namespace, if there is one, into `state`. Blocks while it reads.
+    pub(super) fn open(dir: Arc<DataDir>, state: Arc<RwLock<State>>) -> io::Result<Self> {
+        let current = dir.load_checkpoint()?.map(|(snapshot, meta, namespace)| {
+            state.write().namespace = namespace;
+            Checkpoint { meta, snapshot }
+        });
+        let position = current.as_ref().map(|snapshot| snapshot.meta.clone()).unwrap_or_default();
+        let checkpoints = CheckpointStore { dir, current: Arc::new(Mutex::new(current)) };
+        Ok(Self { state, position, checkpoints, pending_deletes: Arc::default() })
+    }
+
+    pub(super) fn applied(&self) -> Option<LogIdOf<Types>> {
+        self.position.last_log_id
+    }
+}
+
+impl CheckpointStore {
+    async fn save(&self, meta: Position, namespace: Namespace) -> io::Result<Checkpoint> {
+        let mut current = self.current.lock().await;
+        if let Some(newer) = current.as_ref().filter(|current| current.meta.last_log_id > meta.last_log_id) {
+            return Ok(newer.clone());
+        }
+        let dir = self.dir.clone();
+        let saved =
+            blocking(move || Ok(Checkpoint { snapshot: dir.save_checkpoint(&meta, &namespace)?, meta })).await?;
+        Ok(current.insert(saved).clone())
+    }
+}
+
+impl RaftStateMachine<Types> for StateMachine {
+    type SnapshotData = CheckpointFile;
+    type SnapshotBuilder = CheckpointBuilder;
+
+    async fn applied_state(&mut self) -> io::Result<(Option<LogIdOf<Types>>, StoredMembershipOf<Types>)> {
+        Ok((self.applied(), self.position.last_membership.clone()))
+    }
+
+    async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
+    where
+        S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
+    {
+        while let Some((entry, responder)) = entries.try_next().await? {
+            self.position.last_log_id = Some(entry.log_id);
+            let answer = match entry.payload {
+                EntryPayload::Normal(edit) => self.state.write().apply(edit),
+                EntryPayload::Blank => Ok(Outcome::Done),
+                EntryPayload::Membership(voters) => {
+                    self.position.last_membership = StoredMembership::new(Some(entry.log_id), voters);
+                    Ok(Outcome::Done)
+                }
+            };
+            if let Some(responder) = responder {
+                responder.send(answer);
+            }
+        }
+        if self.state.read().namespace.has_pending_deletes() {
+            self.pending_deletes.notify_one();
+        }
+        Ok(())
+    }
+
+    async fn get_snapshot_builder(&mut self) -> CheckpointBuilder {
+        let namespace = self.state.read().namespace.clone();
+        CheckpointBuilder { position: self.position.clone(), namespace, checkpoints: self.checkpoints.clone() }
+    }
+
+    async fn install_snapshot(&mut self, meta: &Position, snapshot: CheckpointFile) -> io::Result<()> {
+        let (_, namespace) = blocking(move || snapshot.read::<Position>()).await?;
+        self.checkpoints.save(meta.clone(), namespace.clone()).await?;
+        self.position = meta.clone();
+        let mut state = self.state.write();
+        state.namespace = namespace;
+        state.blocks.reset(fastrand::u64(..), Instant::now());
+        Ok(())
+    }
+
+    async fn get_current_snapshot(&mut self) -> io::Result<Option<Checkpoint>> {
+        Ok(self.checkpoints.current.lock().await.clone())
+    }
+}
+
+/// The namespace as it was at one position, which is written out while edits go on.
+pub(super) struct CheckpointBuilder {
+    position: Position,
+    namespace: Namespace,
+    checkpoints: CheckpointStore,
+}
+
+impl RaftSnapshotBuilder<Types> for CheckpointBuilder {
+    type SnapshotData = CheckpointFile;
+
+    /// Raft would stop at a failure, so a full disk is waited out. The log keeps every edit meanwhile.
+    async fn build_snapshot(&mut self) -> io::Result<Checkpoint> {
+        let mut backoff = FULL_DISK_BACKOFF;
+        loop {
+            match self.checkpoints.save(self.position.clone(), self.namespace.clone()).await {
+                Err(error) if is_full(&error) => tracing::error!(%error, "the snapshot must wait until there is room"),
+                saved => return saved,
+            }
+            backoff.wait().await;
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Where a file's blocks lie, whole and as of one moment, for clients that cannot ask page by page.
+
+use std::net::IpAddr;
+use std::time::Instant;
+
+use dfs_protocol::blocks::LocatedBlock;
+use dfs_protocol::calls::attributes::Access;
+use dfs_protocol::calls::namespace::{List, Listing, Locate};
+use dfs_protocol::files::FileStatus;
+use dfs_protocol::security::{BlockAccess, Identity};
+use dfs_protocol::{Error, Result};
+
+use super::Service;
+use super::arguments::invalid;
+use crate::blocks::Origin;
+use crate::namespace::FileBlock;
+use crate::state::State;
+
+/// Some 60 MB on the wire at three replicas, and 16 TiB of a file at the default block size.
+const MAX_BLOCKS: usize = 1 << 17;
+/// A page of a listing ends with the file that takes it to this many blocks.
+const BLOCKS_PER_PAGE: usize = 1000;
+
+#[derive(Debug)]
+pub(crate) struct FileLocations {
+    pub(crate) length: u64,
+    pub(crate) open: bool,
+    /// Those that overlap the range.
+    pub(crate) blocks: Vec<LocatedBlock>,
+    /// The file's last block, wherever the range lies.
+    pub(crate) last: Option<LocatedBlock>,
+    pub(crate) last_is_growing: bool,
+}
+
+impl Service {
+    pub(crate) async fn file_locations(
+        &self,
+        user: &Identity,
+        ip: IpAddr,
+        call: &Locate,
+    ) -> Result<(FileStatus, FileLocations)> {
+        let state = self.read().await?;
+        let status = state.namespace.readable_file(call, &self.config.user(user))?;
+        let mut locations =
+            self.locate_file(&state, &status, (call.offset, call.length), Origin { ip, near: call.near })?;
+        drop(state);
+        self.add_read_tokens(&mut locations);
+        Ok((status, locations))
+    }
+
+    /// A page of a listing, and a map for each of its entries.
+    pub(crate) async fn list_with_blocks(
+        &self,
+        user: &Identity,
+        ip: IpAddr,
+        call: &List,
+    ) -> Result<(Listing, Vec<FileLocations>)> {
+        let (state, user) = (self.read().await?, self.config.user(user));
+        let mut listing = state.namespace.list(&call.path, call.after.as_deref(), &user)?;
+        let (mut all_locations, mut blocks) = (Vec::new(), 0);
+        for status in &listing.entries {
+            let mut locations = self.locate_file(&state, status, (0, u64::MAX), Origin { ip, near: None })?;
+            // Whoever may list a directory learns where its files lie, but not what they hold.
+            if self.authenticates() && state.namespace.check_access(&status.path, Access::READ, &user).is_ok() {
+                self.add_read_tokens(&mut locations);
+            }
+            blocks += locations.blocks.len();
+            all_locations.push(locations);
+            if blocks >= BLOCKS_PER_PAGE {
+                break;
+            }
+        }
+        listing.remaining += listing.entries.drain(all_locations.len()..).count() as u64;
+        Ok((listing, all_locations))
+    }
+
+    fn add_read_tokens(&self, locations: &mut FileLocations) {
+        locations
+            .blocks
+            .iter_mut()
+            .chain(&mut locations.last)
+            .for_each(|located| self.add_block_token(located, BlockAccess::Read));
+    }
+
+    pub(super) fn locate_all(
+        &self,
+        state: &State,
+        blocks: Vec<FileBlock>,
+        origin: Origin,
+    ) -> Result<Vec<LocatedBlock>> {
+        let now = Instant::now();
+        let blocks: Vec<_> =
+            blocks.into_iter().map(|file_block| state.blocks.locate(file_block, self.pool(), origin, now)).collect();
+        match state.blocks.startup_progress(&state.namespace) {
+            // The block is probably not lost, only not reported yet.
+            Some(reason) if blocks.iter().any(|located| located.locations.is_empty()) => {
+                Err(Error::SafeMode { reason })
+            }
+            _ => Ok(blocks),
+        }
+    }
+
+    fn locate_file(
+        &self,
+        state: &State,
+        file: &FileStatus,
+        (offset, length): (u64, u64),
+        origin: Origin,
+    ) -> Result<FileLocations> {
+        // As in HDFS, an empty range finds the block that it lies in, and one past the known end finds none.
+        let blocks = state.namespace.blocks_within(file.id, offset, length.max(1)).take_while(|_| offset < file.length);
+        let blocks: Vec<_> = blocks.take(MAX_BLOCKS + 1).collect();
+        if blocks.len() > MAX_BLOCKS {
+            return Err(invalid(format!("{}: at most {MAX_BLOCKS} blocks can be located in one call", file.path)));
+        }
+        let last = state.namespace.blocks_within(file.id, 0, u64::MAX).last();
+        let last_is_growing = last.as_ref().is_some_and(|last| last.pipeline.is_some());
+        let (blocks, last) =
+            (self.locate_all(state, blocks, origin)?, self.locate_all(state, Vec::from_iter(last), origin)?.pop());
+        if let Some(last) = last.as_ref().filter(|_| last_is_growing) {
+            // Java's client takes a growing block that lies nowhere for an empty one.
+            self.check_rejoined(&file.path, last.locations.len(), 1)?;
+        }
+        Ok(FileLocations { length: file.length, open: file.open, blocks, last, last_is_growing })
+    }
+}
