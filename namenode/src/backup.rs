@@ -15,19 +15,19 @@ use crate::raft;
 use crate::service::now_millis;
 use crate::storage::{read_backup, write_backup};
 
-/// How many frames, of a megabyte each, are encoded ahead of the reader.
+/// How many 1 MiB frames are encoded ahead of the reader.
 const FRAMES_AHEAD: usize = 2;
 
-/// Writes a NameNode directory that holds the namespace in `backup`, and starts in a safe mode that only the
-/// operator ends. `dir` must be missing or empty, and stays so unless the whole backup is sound. It blocks.
+/// Writes a NameNode directory that holds the namespace in `backup` and starts in manual safe mode. `dir` must be
+/// missing or empty, and is left so unless the whole backup is valid. Blocks the calling thread.
 pub fn restore(backup: &Path, dir: &Path) -> Result<()> {
     let namespace = File::open(backup).and_then(|file| read_backup(&mut BufReader::new(file)));
     let namespace = namespace.map_err(|error| invalid(format!("{}: {error}", backup.display())))?;
     restore_on(Arc::new(RealDisk), dir, namespace, now_millis()).map_err(|error| invalid(error.to_string()))
 }
 
-/// The cluster went on after the backup, using ids, stamps and terms that nobody remembers. So each counter jumps
-/// to a value drawn from the clock, which also keeps two restores of one backup apart.
+/// The cluster used more ids, stamps and terms after the backup was taken. So each counter jumps to a value derived
+/// from the clock, which also keeps two restores of one backup from colliding.
 pub(crate) fn restore_on(disk: Arc<dyn Disk>, dir: &Path, mut namespace: Namespace, now: u64) -> io::Result<()> {
     namespace.prepare_restored(now);
     raft::seed(disk, dir, &namespace, now)
@@ -37,13 +37,13 @@ fn invalid(reason: String) -> Error {
     Error::InvalidArgument { reason }
 }
 
-/// Encodes on a thread of its own, which holds on to `guard` and stops if the stream is dropped.
+/// Encodes on a blocking thread, which holds `guard` and stops if the stream is dropped.
 pub(crate) fn stream(namespace: Namespace, guard: impl Send + 'static) -> impl Stream<Item = io::Result<Vec<u8>>> {
     let (sender, mut receiver) = mpsc::channel(FRAMES_AHEAD);
     tokio::task::spawn_blocking(move || {
         let (_guard, mut pipe) = (guard, Pipe(sender));
         if let Err(error) = write_backup(&mut pipe, &namespace) {
-            tracing::warn!(%error, "a backup broke off");
+            tracing::warn!(%error, "a backup was interrupted");
             drop(pipe.0.blocking_send(Err(error)));
         }
     });

@@ -1,4 +1,4 @@
-//! A NameNode's settings, and the rights that they give to a user's name.
+//! A NameNode's settings, and the groups and privileges that they give each user.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -20,9 +20,10 @@ const SCHEDULER_USER: &str = "dfs";
 #[non_exhaustive]
 pub struct Config {
     pub dir: PathBuf,
-    /// Starts an empty namespace if `dir` holds none. One that is there is never touched.
+    /// Starts an empty namespace if `dir` holds none. An existing one is never touched.
     pub init: bool,
-    /// Every NameNode of the group, this one too. With `init` they found it, or this one waits to be added to it.
+    /// Every NameNode of the group, including this one. With `init` they bootstrap the group, or this one waits to be
+    /// added.
     pub peers: Vec<Url>,
     pub listen: Listen,
     /// Where Hadoop's `hdfs://` clients connect.

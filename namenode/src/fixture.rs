@@ -1,4 +1,4 @@
-//! A NameNode's state for tests, driven without I/O and with a clock of their own.
+//! A NameNode's state for tests, driven without I/O and with a fake clock.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ pub(crate) const DEAD_AFTER: Duration = Duration::from_secs(60);
 pub(crate) struct Fixture {
     pub(crate) state: State,
     pub(crate) now: Instant,
-    /// Who makes the next edits.
+    /// The user of the next edits.
     pub(crate) user: User,
     /// Also the time of the last edit, in milliseconds.
     pub(crate) edits: u64,

@@ -1,5 +1,4 @@
-//! Hadoop's conventions, which its two protocols share: the failures that are a plain `false`, and the numbers that
-//! stand for "none".
+//! Conventions shared by Hadoop RPC and WebHDFS: failures that are reported as `false`, and numbers that mean "none".
 
 use dfs_protocol::calls::Caller;
 use dfs_protocol::calls::attributes::{Quota, SetReplication};
@@ -61,12 +60,12 @@ pub(crate) async fn set_replication(service: &Service, caller: Caller, call: Set
     }
 }
 
-/// A negative time is one to leave alone.
+/// A negative time means "leave unchanged".
 pub(crate) fn time(millis: i64) -> Option<u64> {
     millis.try_into().ok()
 }
 
-/// The largest number leaves a quota alone, and -1 clears it.
+/// `i64::MAX` leaves a quota unchanged, and -1 clears it.
 pub(crate) fn quota(limit: i64) -> Result<Option<Quota>, &'static str> {
     match limit {
         i64::MAX => Ok(None),

@@ -1,5 +1,5 @@
-//! A map for ids that come from a counter. It spends two bytes on each key, and its clones share their pages until
-//! one is changed, which is how a snapshot gets a frozen view of millions of entries without stopping writes.
+//! A map for ids that come from a counter. It spends two bytes on each key, and its clones share their pages until one
+//! is changed, which is how a checkpoint gets a consistent view of millions of entries without stopping writes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub(crate) struct IdMap<T> {
 
 #[derive(Debug, Clone)]
 struct Page<T> {
-    /// Sorted, and in step with `values`.
+    /// Sorted, and parallel to `values`.
     offsets: Vec<u16>,
     values: Vec<T>,
 }

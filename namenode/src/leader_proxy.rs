@@ -1,7 +1,7 @@
-//! The HTTP front door of a NameNode that is one of several.
+//! Routes HTTP requests to the leader when there are several NameNodes.
 //!
-//! Only the leader serves. Our own client is told so, and finds it. A browser, `curl` and most WebHDFS libraries know
-//! one address and would misread a redirect, so their requests are passed on.
+//! Only the leader serves. Our own client gets `NotLeader` and finds the leader itself. Browsers, `curl` and most
+//! WebHDFS libraries know one address and would misread a redirect, so their requests are proxied.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,12 +22,12 @@ use url::Url;
 
 use crate::service::Service;
 
-/// How long a request is held while nobody is known to lead: a little more than an election takes.
+/// How long a request waits while no leader is known: a little longer than an election.
 const MAX_WAIT: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// Marks a request that has been passed on, so that two followers never play catch with it.
+/// Marks a proxied request, so that two followers never forward it in a loop.
 const FORWARDED: HeaderName = HeaderName::from_static("dfs-relayed");
-/// These belong to one hop, or were checked on arrival.
+/// Hop-by-hop headers, and those that were checked on arrival.
 const HOP_HEADERS: [HeaderName; 5] =
     [header::HOST, header::ORIGIN, header::CONNECTION, header::TRANSFER_ENCODING, header::EXPECT];
 
@@ -39,7 +39,7 @@ struct LeaderProxy {
 
 type Shared = Arc<LeaderProxy>;
 
-/// Keeps `routes` for the leader, and adds those of the group. `url` is this NameNode's own address.
+/// Serves `routes` only on the leader, and adds the Raft and membership routes. `url` is this NameNode's own address.
 pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) -> Router {
     let (raft, proxy) = (service.raft_routes(), Arc::new(LeaderProxy { service, http, url }));
     let changes = Router::new()
@@ -56,7 +56,7 @@ pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) 
 async fn route_to_leader(State(proxy): State<Shared>, request: Request, next: Next) -> Response {
     let [is_call, is_webhdfs, is_api] =
         ["/rpc/", "/webhdfs/", "/api/"].map(|top| request.uri().path().starts_with(top));
-    // The pages, health and metrics are each NameNode's own.
+    // Each NameNode serves its own web pages, health and metrics.
     if proxy.service.check_leading().is_ok() || !(is_call || is_webhdfs || is_api) {
         return next.run(request).await;
     }
@@ -72,16 +72,16 @@ async fn route_to_leader(State(proxy): State<Shared>, request: Request, next: Ne
     };
     let response = match response {
         Ok(response) => response,
-        // At this, Hadoop's client tries the next NameNode.
+        // This exception makes Hadoop's client try the next NameNode.
         Err(_) if is_webhdfs => RemoteException::from(Error::NotLeader).into_response(),
         Err(error) => error.into_response(),
     };
-    // It is the leader's route that the document describes.
+    // The OpenAPI document describes the leader's route, which served this.
     (Extension(Described), response).into_response()
 }
 
 impl LeaderProxy {
-    /// The leader's address, unless it turns out to be this NameNode.
+    /// The leader's address, or `None` if this NameNode has become the leader.
     async fn await_leader(&self) -> Result<Option<Url>> {
         let deadline = Instant::now() + MAX_WAIT;
         loop {
@@ -115,7 +115,7 @@ impl LeaderProxy {
             .into_response())
     }
 
-    /// A leader that is paused or cut off would keep the request for a minute.
+    /// Returns when the leader changes. A paused or partitioned leader would otherwise hold the request for a minute.
     async fn until_replaced(&self, leader: &Url) {
         while self.service.check_leading().is_err() && self.service.other_leader().is_none_or(|now| now == *leader) {
             sleep(POLL_INTERVAL).await;

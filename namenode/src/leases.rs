@@ -1,5 +1,5 @@
-//! When each writer was last heard from. The time goes in; nothing here is stored, so after a restart every writer
-//! has a fresh lease. Who holds which file is the namespace's business.
+//! When each writer last renewed its lease. Nothing here is stored, so a new leader gives every writer a fresh lease.
+//! The namespace records who holds which file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -8,9 +8,9 @@ use dfs_protocol::ClientName;
 
 #[derive(Debug)]
 pub(crate) struct Leases {
-    /// After this much silence, another writer may take a file over.
+    /// After this long without a renewal, another writer may take over a file.
     soft_limit: Duration,
-    /// After this much, the NameNode closes the file unasked.
+    /// After this long without a renewal, the NameNode closes the file itself.
     hard_limit: Duration,
     renewed_at: BTreeMap<ClientName, Instant>,
     last_check: Instant,
@@ -37,9 +37,9 @@ impl Leases {
         self.renewed_at.get(writer).is_some_and(|&renewed_at| now.duration_since(renewed_at) >= self.soft_limit)
     }
 
-    /// Keeps a lease for exactly those who hold a file, and says which of them are past the hard limit.
+    /// Keeps a lease for exactly the `holders`, and returns those that are past the hard limit.
     pub(crate) fn check(&mut self, holders: BTreeSet<&ClientName>, now: Instant) -> BTreeSet<ClientName> {
-        // A late review means that we were paused, and could not have heard anyone.
+        // A late check means that this process was paused and could not receive renewals.
         let paused = now.duration_since(self.last_check).saturating_sub(2 * self.check_interval());
         let renewed_at = |writer| self.renewed_at.get(writer).map_or(now, |&renewed_at| now.min(renewed_at + paused));
         self.renewed_at = holders.into_iter().map(|writer| (writer.clone(), renewed_at(writer))).collect();

@@ -1,7 +1,7 @@
-//! The NameNode: the namespace, kept in memory and made durable through Raft, and the map of where blocks lie.
+//! The NameNode: the namespace, kept in memory and made durable through Raft, and the map of block locations.
 //!
-//! `namespace`, `leases` and `blocks` decide, and do no I/O. `raft` and `storage` make edits durable. `service`
-//! joins the two sides, and the front doors (`api`, `webhdfs`, `hadoop_rpc`) only translate.
+//! `namespace`, `leases` and `blocks` decide, and do no I/O. `raft` and `storage` make edits durable. `service` joins
+//! the two sides, and the front ends (`api`, `webhdfs`, `hadoop_rpc`) only translate.
 
 mod api;
 mod audit;

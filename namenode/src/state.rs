@@ -1,4 +1,4 @@
-//! All that a NameNode holds in memory. The block manager reads the namespace, never the other way round.
+//! Everything that a NameNode holds in memory. The block manager reads the namespace, never the other way round.
 
 use std::time::{Duration, Instant};
 
@@ -35,7 +35,7 @@ impl State {
         self.blocks.safe_mode(&self.namespace)
     }
 
-    /// Clients wait out the safe mode of a start, but not one that only the operator can end.
+    /// Clients retry on `SafeMode`, which ends by itself. Manual safe mode gives `ReadOnly`, which they do not retry.
     pub(crate) fn refuse_in_safe_mode(&self) -> Result<()> {
         match self.safe_mode() {
             Some(reason) if self.namespace.manual_safe_mode().is_some() => Err(Error::ReadOnly { reason }),

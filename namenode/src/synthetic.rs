@@ -1,4 +1,4 @@
-//! A namespace of made-up files, for the benchmark. It is built by the usual edits, but without the log.
+//! A namespace of synthetic files, for the benchmark. It is built by the usual edits, but without the log.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::namespace::{Change, Edit, FILE_MODE, Namespace, NewFile, Outcome};
 use crate::raft::{self, internal};
 use crate::service::now_millis;
 
-/// Makes `config.dir` hold a file of one full block at each path, and gives the blocks, which no DataNode has.
+/// Makes `config.dir` hold a file of one full block at each path, and returns the blocks, which no DataNode has.
 pub fn synthesize(config: &Config, paths: impl Iterator<Item = DfsPath>) -> Result<Vec<Block>> {
     let (mut namespace, user) = (Namespace::default(), config.user(&config.superuser.as_str().into()));
     let mut request = RequestId { client: Uuid::new_v4(), call: 0 };

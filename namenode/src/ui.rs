@@ -9,7 +9,7 @@ use include_dir::{Dir, include_dir};
 
 static WEB: Dir = include_dir!("$CARGO_MANIFEST_DIR/../web");
 
-/// Only our own files may run or style. With no trusted type to be had, a script cannot turn any text into markup.
+/// Allows only our own scripts and styles. No trusted type is allowed, so a script cannot turn text into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
     trusted-types 'none'";

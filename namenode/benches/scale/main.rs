@@ -21,7 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const FILES: u64 = 5_000_000;
 /// A fifth of the files lie here, and the rest in directories of a thousand.
 const BIG_DIRECTORY: &str = "/big";
-/// One snapshot's worth, and most of the next: the log is then at its longest, in memory and to replay.
+/// One checkpoint's worth, and most of the next: the log is then at its longest, in memory and to replay.
 const EDITS: u64 = 190_000;
 
 #[tokio::main]

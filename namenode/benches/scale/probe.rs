@@ -1,4 +1,4 @@
-//! A bystander, who reads and writes every few milliseconds and notes how long each call took.
+//! A probe client, which reads and writes every few milliseconds and records the latency of each call.
 //!
 //! It has its own thread, so that it does not wait behind the load that this process makes.
 

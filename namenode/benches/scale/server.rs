@@ -23,7 +23,7 @@ pub(crate) const USER: &str = "bench";
 pub(crate) fn config(dir: &Path) -> Config {
     let mut config = Config::new(dir);
     config.superuser = USER.to_owned();
-    // The made-up DataNodes send no heartbeats.
+    // The synthetic DataNodes send no heartbeats.
     config.dead_after = Duration::from_hours(24);
     config
 }

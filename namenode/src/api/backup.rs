@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use super::Shared;
 use crate::backup;
 
-/// Each keeps a copy of every page of the namespace that changes while it is read.
+/// Each backup keeps a copy of every page of the namespace that changes while it is read.
 const MAX_CONCURRENT: usize = 2;
 
 #[derive(Deserialize, JsonSchema)]

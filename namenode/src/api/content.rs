@@ -1,5 +1,5 @@
-//! File data by way of the NameNode, for a browser. WebHDFS would send it to a DataNode, which it may be unable to
-//! reach, and which refuses the pages of any other origin.
+//! Uploads and downloads through the NameNode, for browsers. WebHDFS would redirect to a DataNode, which a browser may
+//! be unable to reach, and which refuses cross-origin requests.
 
 use axum::body::{Body, BodyDataStream};
 use axum::http::{HeaderMap, header};
@@ -17,7 +17,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Shared;
 
-/// Each takes buffers and bandwidth from a process that has other work.
+/// Each transfer takes buffers and bandwidth from the NameNode's other work.
 const MAX_CONCURRENT: usize = 32;
 static TRANSFERS: Semaphore = Semaphore::const_new(MAX_CONCURRENT);
 
@@ -82,7 +82,7 @@ struct Attachment {
 
 impl IntoResponse for Attachment {
     fn into_response(self) -> Response {
-        // This is the pages' own origin, so a stored file that ran as a page could do all that they can.
+        // This is the web UI's origin, so a stored file that ran as a page would have the UI's privileges.
         let guards = [
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox allow-downloads"),
@@ -133,7 +133,7 @@ async fn upload(
     stored.map(Created)
 }
 
-/// The file appears only when it is complete. If this fails, dropping the writer deletes its draft.
+/// The file appears only when it is complete. If this fails, dropping the writer deletes its temporary file.
 async fn store(
     client: &Client,
     bearer: &Bearer,

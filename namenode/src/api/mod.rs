@@ -1,4 +1,4 @@
-//! The JSON front door: control calls, `/api/v1`, and the forwarding of job requests to the scheduler.
+//! The JSON front end: control calls, `/api/v1`, and the forwarding of job requests to the scheduler.
 
 mod backup;
 mod blocks;
@@ -28,7 +28,7 @@ const FORWARDED_HEADERS: [HeaderName; 4] = [header::CONTENT_TYPE, header::ACCEPT
 
 type Shared = Arc<Service>;
 
-/// `client` is one of this very NameNode, for the routes that move file data.
+/// `client` connects to this NameNode, for the routes that move file data.
 pub(crate) fn routes(service: Shared, http: Http, client: &Client) -> Router {
     let jobs = Router::new()
         .route("/api/v1/jobs", any(forward))
@@ -66,7 +66,7 @@ async fn forward(
     let request = bearer.token().into_iter().fold(request, |request, token| request.bearer_auth(token.reveal()));
     let answer = tokio::select! {
         answer = request.send() => answer.map_err(unreachable)?,
-        // One that is paused or cut off would keep the request for a minute.
+        // A paused or partitioned scheduler would otherwise hold the request for a minute.
         () = service.until_scheduler_leaves(&registered) => return Err(Error::SchedulerReplaced),
     };
     let (status, headers) = (answer.status(), forwarded(answer.headers()));

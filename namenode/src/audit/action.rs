@@ -10,17 +10,17 @@ const MAX_LISTED_SOURCES: usize = 100;
 
 pub(crate) struct Action {
     pub(super) op: &'static str,
-    /// An object.
+    /// Always a JSON object.
     pub(super) details: Value,
 }
 
 impl Action {
-    /// For a change that is refused before its details are settled.
+    /// For a change that is refused before its details are known.
     pub(crate) fn on(op: &'static str, path: &DfsPath) -> Self {
         Self { op, details: json!({ "path": path }) }
     }
 
-    /// `None` for the steps of a write that has its line already, and for housekeeping that no name shows.
+    /// `None` for the steps of a write that is already audited, and for housekeeping that changes no path.
     pub(crate) fn of(change: &Change) -> Option<Self> {
         let octal = |mode: u16| format!("{mode:o}");
         let (op, details) = match change {

@@ -1,4 +1,4 @@
-//! The audit log on disk: two files that take turns, and are never synced.
+//! The audit log on disk: a current and a rotated file, which are never synced.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,7 +7,7 @@ use std::path::Path;
 
 const CURRENT: &str = "audit.log";
 const PREVIOUS: &str = "audit.log.1";
-/// It names files that their owners may have hidden.
+/// The log names files that their owners may have hidden.
 const PRIVATE: u32 = 0o600;
 
 /// Opens the file anew each time, so that an operator may move it away. Each file takes half of `size`.
@@ -21,7 +21,7 @@ pub(super) fn append(dir: &Path, size: u64, lines: &str) -> io::Result<()> {
         fs::rename(dir.join(CURRENT), dir.join(PREVIOUS))?;
         (length, file) = open()?;
     }
-    // Half a line would spoil the next one too.
+    // Truncate after a failed write: a partial line would corrupt the next one too.
     file.write_all(lines.as_bytes()).or_else(|error| file.set_len(length).and(Err(error)))
 }
 

@@ -1,6 +1,6 @@
-//! The audit log: one line of JSON for each attempt to change the namespace, whichever front door it came through.
+//! The audit log: one line of JSON for each attempt to change the namespace, whichever protocol it came by.
 //!
-//! No caller waits for it. A line that cannot be kept is counted, since the namespace matters more than its record.
+//! No caller waits for it. A line that cannot be written is dropped and counted, so that auditing never blocks edits.
 
 mod action;
 mod file;
@@ -26,7 +26,7 @@ use crate::raft::blocking;
 
 /// How much may wait for a slow disk: some 40,000 lines.
 const MAX_PENDING_BYTES: usize = 8 << 20;
-/// The pause after a write, so that under load many lines share the next.
+/// The delay after a write, so that under load many lines share the next.
 const BATCH_DELAY: Duration = Duration::from_millis(10);
 /// Enough for any valid name. A refused one may be far longer.
 const MAX_USER_CHARS: usize = 255;
@@ -39,8 +39,8 @@ pub(crate) struct Audit {
     lost: Counter,
 }
 
-/// A change that is under way. Its line is written when this is dropped, so a caller cannot escape the log by
-/// hanging up.
+/// A change that is under way. Its line is written when this is dropped, so a caller cannot avoid the log by
+/// disconnecting.
 pub(crate) struct Attempt<'a> {
     audit: &'a Audit,
     user: String,
@@ -56,7 +56,7 @@ impl Audit {
         Attempt { audit: self, user, trace: Trace::current(), action, result: None }
     }
 
-    /// Passes on the result of a check that comes before a change, and records it if it is a refusal.
+    /// Returns `check` unchanged, and writes a line if it is an error.
     pub(crate) fn record_refusal<T>(
         &self,
         user: &Identity,
@@ -71,7 +71,8 @@ impl Audit {
         check
     }
 
-    /// Moves lines to files in `dir`, of `size` bytes in all. While `has_room` is false, the disk is left to the edits.
+    /// Writes pending lines to files in `dir`, of `size` bytes in all. While `has_room` is false, lines are dropped to
+    /// leave the space for edits.
     pub(crate) async fn run_writer(&self, dir: &Path, size: u64, has_room: impl Fn() -> bool) -> Infallible {
         let mut failing = false;
         loop {
@@ -88,7 +89,7 @@ impl Audit {
             if let Err(error) = &written {
                 self.lost.inc_by(count);
                 if !failing {
-                    tracing::error!(%error, "cannot write the audit log, and lines are lost until that is mended");
+                    tracing::error!(%error, "cannot write the audit log, and lines are lost until that is fixed");
                 }
             }
             failing = written.is_err();

@@ -1,4 +1,4 @@
-//! The methods that read or set what a path carries besides its name and its bytes.
+//! The methods that read or set modes, owners, times, replication and quotas.
 
 use dfs_protocol::Result;
 use dfs_protocol::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};

@@ -14,7 +14,7 @@ use crate::hadoop::{BUFFER_BYTES, PACKET_BYTES, trash_minutes};
 const ACTIVE: u64 = 1;
 const STANDBY: u64 = 2;
 
-/// The answer of a NameNode that does not lead, if `method` is the one that it may answer.
+/// A follower's response, if `method` is the one that a follower serves.
 pub(super) fn standby_response(method: &str) -> Option<Vec<u8>> {
     (method == "getHAServiceState").then(|| Number { value: STANDBY }.encode_to_vec())
 }

@@ -1,4 +1,4 @@
-//! Where HDFS raises another class for an error than it does elsewhere.
+//! The exception classes that HDFS raises only for particular methods.
 
 use dfs_protocol::Error;
 use dfs_protocol::exception::{ALREADY_EXISTS, Exception, IO};

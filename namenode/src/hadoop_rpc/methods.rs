@@ -73,12 +73,13 @@ methods! {
     "setSafeMode" => safe_mode,
     "getHAServiceState" => ha_state,
 
-    // Only the secret makes tokens, and this connection would show one to the network. Clients go on without.
+    // Tokens are minted only with the secret, and this connection would expose one to the network. Clients continue
+    // without.
     "getDelegationToken" => nothing,
     "renewDelegationToken" => renew_token,
     "cancelDelegationToken" => cancel_token,
 
-    // Questions about features that we lack, and their true answers.
+    // Queries about features that we lack, for which an empty result is correct.
     "getDataEncryptionKey" | "getErasureCodingPolicies" => nothing,
     "getSnapshottableDirListing" | "getSlowDatanodeReport" => nothing,
     "listEncryptionZones" => no_zones,

@@ -1,4 +1,4 @@
-//! The Hadoop RPC front door: `ClientProtocol`, translated onto the service. `methods` has the table.
+//! The Hadoop RPC front end: `ClientProtocol`, translated onto the service. `methods` has the table.
 
 mod attributes;
 mod cluster;
@@ -31,10 +31,10 @@ use url::Url;
 
 use crate::service::{Service, invalid};
 
-/// How long a call is held for a passing state to end, such as a restart or a recovery. Go's client and
-/// `hdfs-native` never try again, nor does Java's unless it is set up for several NameNodes.
+/// How long a call waits for a transient state to end, such as a restart or a recovery. Go's client and `hdfs-native`
+/// never try again, nor does Java's unless it is set up for several NameNodes.
 const MAX_WAIT: Duration = Duration::from_secs(10);
-/// It doubles after each attempt, since each may add to the log or the audit log.
+/// Doubles after each attempt, since each may add to the log or the audit log.
 const FIRST_BACKOFF: Duration = Duration::from_millis(25);
 /// HDFS gives the paths below this special meanings, so they must not be taken for ordinary ones.
 const RESERVED: &str = "/.reserved/";
@@ -48,7 +48,7 @@ pub(crate) struct ClientProtocol {
     pub(crate) web: Url,
 }
 
-/// The service, as one call sees it.
+/// The service, and the caller of one RPC.
 struct CallContext<'a> {
     service: &'a Service,
     http: &'a Http,
@@ -128,7 +128,7 @@ impl CallContext<'_> {
     }
 }
 
-/// A number too large for its type is beyond the service's limit too, which then says what that is.
+/// A number that overflows is above the service's limit too, so the service's error names the limit.
 fn saturating_u16(number: u32) -> u16 {
     number.try_into().unwrap_or(u16::MAX)
 }

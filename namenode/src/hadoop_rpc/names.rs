@@ -1,4 +1,4 @@
-//! The methods that make, move and remove names, or reshape a closed file.
+//! The methods mkdirs, rename, delete, concat and truncate.
 
 use dfs_protocol::calls::namespace::{Delete, Destination, Mkdir};
 use dfs_protocol::calls::writing::{Closure, Concat, Truncate};

@@ -1,5 +1,5 @@
-//! Which fault to name when a call has several. HDFS looks at the way to a path and at permissions before all else,
-//! and takes a file in the way for a lack of permission.
+//! Which error to return when a call has several. HDFS checks path traversal and permissions first, and reports a file
+//! among the ancestors as a permission error.
 //!
 //! The service has refused the call by then. Nothing here decides whether a call succeeds.
 
@@ -14,7 +14,7 @@ const WRITE: RequiredAccess = RequiredAccess::Access(Access::WRITE);
 const FALSE: &[u8] = b"\x08\x00";
 
 impl CallContext<'_> {
-    /// The error that HDFS would have met before it came to this outcome, if there is one.
+    /// The error that HDFS would have raised before reaching this outcome, if any.
     pub(super) fn preceding_error(&self, call: &Call, outcome: &Result<Option<Vec<u8>>>) -> Option<Error> {
         let method = call.method.as_str();
         if !is_refusal(method, outcome) {
@@ -56,7 +56,7 @@ impl CallContext<'_> {
                 .require_superuser(&self.peer.caller)
                 .err()
                 .or_else(|| check(&first, RequiredAccess::Traverse)),
-            // Programs ask whether a path exists without knowing what lies above it.
+            // Programs ask whether a path exists without knowing its ancestors.
             ("getFileInfo" | "getFileLinkInfo" | "getLocatedFileInfo", _)
                 if self.service.require_superuser(&self.peer.caller).is_ok() =>
             {
@@ -69,7 +69,7 @@ impl CallContext<'_> {
     }
 }
 
-/// Whether the namespace turned a call down, which some methods say with `false` or an empty answer.
+/// Whether the namespace refused a call, which some methods report as `false` or an empty response.
 fn is_refusal(method: &str, outcome: &Result<Option<Vec<u8>>>) -> bool {
     match (method, outcome) {
         ("rename" | "delete" | "setReplication", Ok(Some(response))) => response == FALSE,

@@ -1,4 +1,4 @@
-//! The methods that look at files, and say where their blocks lie.
+//! The methods that return file status, listings and block locations.
 
 use dfs_protocol::calls::namespace::{List, Listing, Locate};
 use dfs_protocol::calls::repair::ReportCorrupt;
@@ -91,7 +91,7 @@ impl CallContext<'_> {
     }
 }
 
-/// These methods tell of a missing path by an empty answer.
+/// These methods report a missing path with an empty response.
 fn empty_if_not_found<M: prost::Message + Default>(found: Result<M>) -> Result<One<M>> {
     match found {
         Err(Error::NotFound { .. }) => Ok(One { value: None }),

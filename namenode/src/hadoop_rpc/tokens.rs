@@ -1,4 +1,4 @@
-//! Whom a call acts as, and the calls about tokens.
+//! Authentication of calls, and the delegation token methods.
 
 use dfs_protocol::calls::tokens::Revoke;
 use dfs_protocol::rpc::Login;
@@ -9,14 +9,14 @@ use super::replies::Number;
 use super::{CallContext, requests};
 use crate::service::{invalid, new_caller};
 
-/// The user, and what their token says. It is worked out for each call, since a token can lapse while its connection
-/// stays open. Whether it is revoked is left to the caller, who can wait for a leader.
+/// The user and their token's claims. Evaluated for each call, since a token can expire while its connection stays
+/// open. The caller checks revocation, since that may wait for a leader.
 pub(super) fn identify(login: &Login, secret: Option<&Secret>) -> Result<(Identity, Option<Claims>)> {
     match login {
         Login::Unproven { user } => Ok((user.into(), None)),
         Login::Token { token, named } => {
             let claims = verified(token, secret)?;
-            // As in HDFS, a token is no licence to be a proxy, even a superuser's.
+            // As in HDFS, a token never allows acting as another user, not even a superuser's.
             if let Some(other) = named.as_ref().filter(|name| **name != claims.user.name) {
                 let reason = format!("the token is {}'s, and cannot act as {other} over hdfs://", claims.user);
                 return Err(Error::Forbidden { reason });
@@ -32,7 +32,7 @@ fn verified(token: &HadoopToken, secret: Option<&Secret>) -> Result<Claims> {
 }
 
 impl CallContext<'_> {
-    /// A token's end is signed with it, so this only says when that is.
+    /// The expiry is signed into the token and cannot be extended, so this only returns it.
     pub(super) async fn renew_token(&self, request: requests::TokenRequest) -> Result<Number> {
         let claims = self.own_token(request)?;
         self.service.check_unrevoked(&claims).await?;
@@ -41,7 +41,7 @@ impl CallContext<'_> {
 
     pub(super) async fn cancel_token(&self, request: requests::TokenRequest) -> Result<()> {
         let Claims { id, user, .. } = self.own_token(request)?;
-        // The record must not be the user's, who could then delete it.
+        // Revoke as the superuser: a user could delete a marker that they own.
         self.service.revoke(new_caller(self.service.superuser()), Revoke::Token(id)).await?;
         tracing::info!(%user, token = %id, "a user cancelled a token");
         Ok(())

@@ -1,4 +1,4 @@
-//! The rules for changing what an inode carries besides its name and its bytes.
+//! The rules for setting replication, times, owner, mode and quotas.
 
 use dfs_protocol::calls::attributes::{Access, Quota, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 use dfs_protocol::{Error, Result};

@@ -1,6 +1,7 @@
 //! Every block's stamp, length and replication, and the pipelines of those under construction.
 //!
-//! The changes here check nothing. Each keeps the directories' totals right and tells the block manager.
+//! The mutations here validate nothing. Each updates the ancestors' content summaries and emits events for the block
+//! manager.
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::{BlockId, DataNodeId, GenStamp, InodeId};
@@ -12,7 +13,7 @@ use super::{BlockEvent, FileBlock, Namespace};
 /// Well above the largest block size.
 const LENGTH_BITS: u32 = 48;
 
-/// Each block has a copy of its file's replication, which costs no memory, where a way back to the file would.
+/// Each block stores its file's replication in spare bits. A reference to the file would cost memory.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct StoredBlock {
     stamp: GenStamp,
@@ -24,15 +25,15 @@ pub(crate) struct StoredBlock {
 pub(super) struct OpenBlock {
     pub(super) file: InodeId,
     pub(super) pipeline: Vec<DataNodeId>,
-    /// Present once the block is taken from its writer.
+    /// Set once lease recovery has begun.
     pub(super) recovery_stamp: Option<GenStamp>,
-    /// The recovery is to cut the replicas at the stored length.
+    /// The recovery must truncate the replicas to the stored length.
     pub(super) truncating: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BlockState {
-    /// This namespace has not given out the id.
+    /// This namespace has not allocated the id yet.
     FutureBlock,
     UnderConstruction,
     /// Its stamp and length are final. It is complete once a DataNode reports a replica that matches.
@@ -148,7 +149,7 @@ impl Namespace {
         self.events.push(BlockEvent::Reopened(block));
     }
 
-    /// How the totals change if a block takes this length.
+    /// How the content summary changes if a block takes this length.
     pub(super) fn growth_to(&self, block: Block) -> ContentSummary {
         let replication = self.stored(block.id).replication();
         ContentSummary::bytes(block.length, replication)

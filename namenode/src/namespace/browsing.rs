@@ -1,4 +1,4 @@
-//! A directory's entries and a file's blocks as people page through them: by position, and in any order.
+//! Pages of a directory's entries or a file's blocks for the web UI: by offset, and in a chosen order.
 
 use std::cmp::Ordering;
 

@@ -1,6 +1,6 @@
-//! The namespace as a sequence of small parts, which is what a snapshot stores.
+//! The namespace as a sequence of small records, which is what a checkpoint stores.
 //!
-//! Parts come in the order in which they are kept in memory, so loading compares no names and sorts nothing.
+//! Records are in memory order, so loading compares no names and sorts nothing.
 
 use dfs_protocol::InodeId;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use super::inode::{Body, Inode};
 use super::xattrs::Xattrs;
 use super::{ManualSafeMode, Metadata, Namespace, ROOT};
 
-/// In case the clock is wrong.
+/// The least that a counter advances on restore, in case the clock is wrong.
 const MIN_JUMP: u64 = 1 << 36;
 
 /// The encoding is positional: add variants at the end, and never change one.
@@ -56,7 +56,7 @@ impl Namespace {
         Ok(())
     }
 
-    /// Checks, once the last part is added, that the ledger came and that no inode is missing from the tree.
+    /// Checks, after the last record, that the metadata was loaded and that no inode is missing from the tree.
     pub(crate) fn check_complete(&self) -> Result<(), &'static str> {
         let whole = match self.inodes.get(ROOT.0) {
             Some(_) => self.cluster().is_some() && self.content_summary(ROOT).names() <= self.inodes.len(),
@@ -65,8 +65,8 @@ impl Namespace {
         if whole { Ok(()) } else { Err("a part of it is missing") }
     }
 
-    /// Readies a namespace that comes from a backup, at `now` in milliseconds. Its counters jump past whatever was
-    /// given out since, provided that the cluster took under a million ids a second.
+    /// Prepares a namespace from a backup, at `now` in milliseconds. Its counters jump past every id allocated since
+    /// the backup, provided that the cluster used under a million ids a second.
     pub(crate) fn prepare_restored(&mut self, now: u64) {
         let jump = |counter: &mut u64| *counter = (now * 1000).max(*counter + MIN_JUMP);
         let metadata = &mut self.metadata;

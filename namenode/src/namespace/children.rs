@@ -1,6 +1,6 @@
 //! A directory's entries: inode ids in the byte order of their names, in short runs so that an insert moves little.
 //!
-//! Names live in the inodes, so a search takes a function that compares an entry with the name that is sought.
+//! Names live in the inodes, so a search takes a function that compares an entry with the name being searched for.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ const RUN_GROWTH: usize = 16;
 #[derive(Debug, Clone, Default)]
 pub(super) struct Children(Arc<Vec<Arc<Vec<InodeId>>>>);
 
-/// Where an entry is, or would go. It is good until the next change.
+/// Where an entry is, or would go. Valid until the next change.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Position {
     run: usize,
@@ -27,7 +27,7 @@ impl Children {
         self.count_from(Position::default())
     }
 
-    /// The position of the first entry that is not below what is sought, and that entry if it is the one.
+    /// The position of the first entry that is not less than the search key, and that entry if it is equal.
     pub(super) fn search(&self, compare: impl Fn(InodeId) -> Ordering) -> (Position, Option<InodeId>) {
         let run = self.0.partition_point(|run| compare(run[0]).is_le()).saturating_sub(1);
         match self.0.get(run).map_or(Err(0), |run| run.binary_search_by(|&id| compare(id))) {

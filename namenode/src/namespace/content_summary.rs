@@ -1,4 +1,4 @@
-//! What each directory holds in all, kept current by every edit, and the quotas that limit it.
+//! Each directory's content summary, kept current by every edit, and the quotas that limit it.
 //!
 //! So a summary, a quota check and the move of a huge tree each cost one walk to the root.
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::inode::Body;
 use super::{Namespace, User};
 
-/// An inode and all below it. Sums wrap, so that a difference may be negative and no claimed length can panic.
+/// The totals of a subtree. Sums wrap, so that a difference may be negative and no claimed length can panic.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct ContentSummary {
     pub(super) files: u64,
@@ -99,8 +99,8 @@ impl Namespace {
         }
     }
 
-    /// Checks the quotas at and above `id`. What is `moved` in counts already in the directories above it.
-    /// A directory that is past its quota may still shrink.
+    /// Checks the quotas at and above `id`. The `moved` inode is already counted in its own ancestors. A directory that
+    /// is over its quota may still shrink.
     pub(super) fn check_quotas(
         &self,
         id: InodeId,

@@ -1,4 +1,4 @@
-//! The rules for making, moving and removing names.
+//! The rules for mkdir, rename and delete, and path resolution for new entries.
 
 use dfs_protocol::calls::attributes::Access;
 use dfs_protocol::calls::namespace::Destination;
@@ -8,19 +8,19 @@ use super::content_summary::ContentSummary;
 use super::inode::Body;
 use super::{Author, DIRECTORY_MODE, Namespace, ROOT, User, invalid};
 
-/// Lets the owner of a directory that was made on the way put something in it.
+/// Lets the owner of an implicitly created parent directory create entries in it.
 const OWNER_WRITE_AND_ENTER: u16 = 0o300;
 /// The levels in `/user/NAME`.
 const HOME_DEPTH: usize = 2;
 
-/// A path that can be reached, as a place for a new entry.
+/// A path resolved as far as it exists, as the place for a new entry.
 #[derive(Debug)]
 pub(super) struct ResolvedPath {
     pub(super) path: DfsPath,
     /// The deepest directory above `path` that exists, and its depth.
     dir: InodeId,
     depth: usize,
-    /// What has the name now.
+    /// The inode at `path`, if there is one.
     pub(super) existing: Option<InodeId>,
 }
 
@@ -32,7 +32,8 @@ impl ResolvedPath {
 }
 
 impl Namespace {
-    /// Checks the way to `path`. Missing directories are allowed with `parents`, or if they are the user's home.
+    /// Resolves `path` and checks traverse permission. Parents may be missing with `parents`, or if they are the user's
+    /// home.
     pub(super) fn resolve_entry(&self, path: &DfsPath, parents: bool, user: &User) -> Result<ResolvedPath> {
         let resolved = |dir, depth, existing| Ok(ResolvedPath { path: path.clone(), dir, depth, existing });
         let Some(parent) = path.parent() else { return resolved(ROOT, 0, Some(ROOT)) };
@@ -52,7 +53,7 @@ impl Namespace {
         resolved(dir, parent.names().count(), self.search(dir, path.name()).1)
     }
 
-    /// Checks that the user may put an entry at a site. Anyone may make their own home.
+    /// Checks that the user may create or replace the entry. Anyone may create their own home.
     pub(super) fn check_create_permission(&self, resolved: &ResolvedPath, is_dir: bool, user: &User) -> Result<()> {
         let makes_home = || home_of(user, &resolved.path).is_some_and(|home| is_dir || home != resolved.path);
         if resolved.dir == ROOT {
@@ -80,12 +81,12 @@ impl Namespace {
         )
     }
 
-    /// That of the deepest directory above a site, without the sticky bit.
+    /// The mode of the deepest existing ancestor, without the sticky bit.
     pub(super) fn inherited_mode(&self, resolved: &ResolvedPath) -> u16 {
         self.inode(resolved.dir).mode & 0o777
     }
 
-    /// Makes a site's missing directories and discards its occupant. Returns the directory for the new entry.
+    /// Creates the missing parents and deletes the existing entry. Returns the parent of the new entry.
     pub(super) fn prepare_parent(&mut self, resolved: &ResolvedPath, mode: u16, author: Author) -> InodeId {
         if let Some(existing) = resolved.existing {
             self.delete_subtree(existing, author);
@@ -191,7 +192,7 @@ impl Namespace {
         self.check_entry_quotas(resolved, self.content_summary(id) + growth, Some(id))
     }
 
-    /// `mode` is for the directories that are missing on the way.
+    /// `mode` is for any missing parents.
     pub(super) fn move_to(&mut self, id: InodeId, resolved: &ResolvedPath, mode: u16, author: Author) {
         self.unlink(id, author);
         let dir = self.prepare_parent(resolved, mode, author);

@@ -1,7 +1,7 @@
 //! Every change to the namespace, as the log stores it.
 //!
-//! The encoding is positional and old logs must replay for ever: add variants at the end, and never change one.
-//! An edit carries its own time and settled defaults, so that it does the same whenever it is applied.
+//! The encoding is positional and old logs must replay for ever: add variants at the end, and never change one. An edit
+//! carries its own time and resolved defaults, so that it has the same effect whenever it is applied.
 
 use std::fmt;
 
@@ -93,12 +93,12 @@ pub(crate) enum Change {
     NewStamp(NewStamp),
     UpdatePipeline(UpdatePipeline),
     Fsync(Fsync),
-    /// Takes a file from `holder`, or from whoever has it.
+    /// Recovers the lease of `holder`, or of whoever has the file.
     RecoverLease {
         path: DfsPath,
         holder: Option<ClientName>,
     },
-    /// Takes a file from a writer that has gone silent. A draft is deleted.
+    /// Recovers a lease that is past the hard limit. A temporary file is deleted.
     ExpireLease {
         file: InodeId,
         writer: ClientName,
@@ -152,7 +152,7 @@ pub(crate) struct NewFile {
     pub(crate) block_size: u64,
 }
 
-/// What an edit gives its caller. Snapshots store recent ones.
+/// The result of an edit. Checkpoints store recent ones, in the retry cache.
 pub(crate) type EditResult = Result<Outcome>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -185,7 +185,7 @@ pub(crate) enum BlockEvent {
     /// A block under construction has a new stamp and pipeline.
     Restamped(Block),
     ReplicationChanged(BlockId),
-    /// A block under construction was taken from its writer, and its replicas must agree on a length.
+    /// Lease recovery began on a block under construction, and its replicas must agree on a length.
     RecoveryBegun(BlockId),
     DutyChanged(DataNodeId),
     /// No file has the block any longer. Nodes in `pipeline` may hold replicas that they have not reported.

@@ -1,6 +1,6 @@
 //! One file or directory, laid out so that the usual file (a short name, one block) needs no allocation of its own.
 //!
-//! Snapshots store these types. What only some inodes have, such as a writer, lives in a table beside them.
+//! Checkpoints store these types. What only some inodes have, such as a writer, lives in a table beside them.
 
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ pub(super) enum Body {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Directory {
-    /// A snapshot stores these apart, since there can be millions.
+    /// A checkpoint stores these separately, since there can be millions.
     #[serde(skip)]
     pub(super) children: Children,
     pub(super) content_summary: Box<ContentSummary>,
@@ -139,7 +139,7 @@ impl From<Time> for u64 {
     }
 }
 
-/// As many as fit in the room that a boxed name and its tag take anyway.
+/// As many bytes as fit in the space that a boxed name and its tag take anyway.
 const INLINE_NAME_BYTES: usize = 22;
 
 #[derive(Debug, Clone, Deserialize)]

@@ -1,4 +1,4 @@
-//! The commit of a job: its output takes the target's place in one edit, with the rights of whoever ran it.
+//! Job commit: the output replaces the target in one edit, with the permissions of the user who ran the job.
 
 use dfs_protocol::calls::namespace::{Publish, PublishPartitions};
 use dfs_protocol::files::Version;
@@ -8,7 +8,7 @@ use super::content_summary::ContentSummary;
 use super::directory_ops::check_rename_paths;
 use super::{Author, DIRECTORY_MODE, Namespace, User, invalid};
 
-/// One edit moves them all, and holds up other calls meanwhile.
+/// One edit moves all the partitions, and blocks other calls meanwhile.
 const MAX_PARTITIONS: usize = 20_000;
 const SUCCESS_MARKER: &str = "_SUCCESS";
 
@@ -71,7 +71,7 @@ impl Namespace {
         Ok(id)
     }
 
-    /// The next level of partitions, each with the path that it is bound for.
+    /// The next level of partitions, each with its destination.
     fn directories_inside(&self, level: &[(InodeId, DfsPath)], target: &DfsPath) -> Result<Vec<(InodeId, DfsPath)>> {
         let entries = level.iter().flat_map(|(dir, to)| self.entries(*dir).map(move |entry| (entry, to)));
         let directories = entries.filter(|&(entry, _)| self.is_dir(entry)).take(MAX_PARTITIONS + 1);
@@ -95,7 +95,7 @@ impl Namespace {
 
     /// Runs several rules as one, undoing them all if any refuses. That costs a clone, so it is for rare edits.
     fn atomically(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        // No rule touches the answers, which are the slow part to clone.
+        // No rule touches the retry cache, which is the slow part to clone.
         let retry_cache = std::mem::take(&mut self.metadata.retry_cache);
         let before = self.clone();
         let outcome = steps(self).inspect_err(|_| *self = before);

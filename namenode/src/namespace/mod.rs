@@ -1,10 +1,10 @@
 //! The replicated state: the tree of files, their blocks, and who is writing them. No I/O, clock or randomness.
 //!
-//! What always holds:
+//! Invariants:
 //! - [`Namespace::apply`] is the only way to change it, and the same edits always give the same state.
 //! - An edit that fails changes nothing: each rule checks everything first.
 //! - Ids and stamps come from counters that only rise, so a block below the counter that no file has is garbage.
-//! - A clone is cheap and frozen, which is what a snapshot is written from.
+//! - A clone is cheap and unaffected by later edits. Checkpoints are written from one.
 
 mod append_truncate_concat;
 mod attributes;
@@ -62,7 +62,7 @@ use crate::id_map::IdMap;
 
 pub(crate) const DIRECTORY_MODE: u16 = 0o755;
 pub(crate) const FILE_MODE: u16 = 0o644;
-/// The group of the root, and so of all that has not been given another.
+/// The group of the root, which new inodes inherit unless it is changed.
 pub(crate) const SUPERGROUP: &str = "supergroup";
 
 // The counters start where HDFS's do, since its clients and tools have only ever seen such values.
@@ -76,7 +76,7 @@ pub(crate) struct Namespace {
     inodes: IdMap<Inode>,
     blocks: IdMap<StoredBlock>,
     xattrs: IdMap<Xattrs>,
-    /// Gathered while an edit is applied, and empty between edits.
+    /// Collected while an edit is applied, and empty between edits.
     events: Vec<BlockEvent>,
 }
 
@@ -94,7 +94,7 @@ pub(crate) struct Metadata {
     quotas: BTreeMap<InodeId, Quotas>,
     duties: BTreeMap<DataNodeId, Duty>,
     manual_safe_mode: Option<ManualSafeMode>,
-    /// Inodes that have left the tree and wait to be freed, with all below them.
+    /// The roots of deleted subtrees that are waiting to be freed.
     pending_deletes: Vec<InodeId>,
     scheduler: Option<Url>,
     scheduler_epoch: SchedulerEpoch,
@@ -104,7 +104,7 @@ pub(crate) struct Metadata {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct LeaseHolder {
     name: ClientName,
-    /// The file is a draft, worthless unless this writer completes it.
+    /// The file is deleted if the lease expires before this writer completes it.
     temporary: bool,
 }
 
@@ -146,7 +146,7 @@ impl Default for Metadata {
 }
 
 impl Namespace {
-    /// Checks an edit and carries it out, unless its request was answered before.
+    /// Validates and applies an edit, unless its request is in the retry cache.
     pub(crate) fn apply(&mut self, Edit { request, user, at, change }: Edit) -> (EditResult, Vec<BlockEvent>) {
         if let Some(result) = self.cached_result(request) {
             return (result, Vec::new());
@@ -210,7 +210,7 @@ impl Namespace {
             Change::SetSafeMode { on } => {
                 self.metadata.manual_safe_mode = on.then(|| self.manual_safe_mode().unwrap_or(ManualSafeMode::Operator))
             }
-            // Every edit ends by reaping a batch.
+            // Every edit ends by freeing a batch.
             Change::FreeDeleted => {}
         }
         Ok(Outcome::Done)

@@ -1,6 +1,7 @@
-//! Keeps a move from carrying what lies below it past the limits on a path, where it could no longer be named.
+//! Refuses a move that would push a descendant past the limits on path length or depth, where it could no longer be
+//! named.
 //!
-//! This is asked before an edit is logged, and not when it is applied: old logs hold such moves, and must replay.
+//! This is checked before an edit is logged, not when it is applied: old logs hold such moves and must replay.
 
 use dfs_protocol::calls::namespace::{Publish, PublishPartitions};
 use dfs_protocol::{DfsPath, InodeId, MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_CHARS, Result};
@@ -34,7 +35,7 @@ impl PathSize {
 }
 
 impl Namespace {
-    /// Whatever else is wrong with a change is left for the edit to find.
+    /// Any other error in the change is left for `apply` to find.
     pub(crate) fn check_path_limits(&self, change: &Change, user: &User, now: u64) -> Result<()> {
         match change {
             Change::Rename { from, to, into_directory } => {

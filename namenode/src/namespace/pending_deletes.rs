@@ -1,4 +1,4 @@
-//! Frees deleted inodes and their blocks a batch at a time, so that deleting a huge tree stalls nobody.
+//! Frees deleted inodes and their blocks a batch at a time, so that deleting a huge tree does not block other calls.
 
 use dfs_protocol::InodeId;
 

@@ -1,4 +1,4 @@
-//! Who may do what: POSIX permissions with the sticky bit. A superuser may do anything.
+//! Permission checks: POSIX modes with the sticky bit. A superuser may do anything.
 
 use dfs_protocol::calls::attributes::Access;
 use dfs_protocol::{DfsPath, Error, InodeId, Result, SYSTEM_DIR};
@@ -22,7 +22,7 @@ impl User {
         self.name == group || self.groups.iter().any(|ours| ours == group)
     }
 
-    /// Whatever the mode of the root, the system's directory is not a user's to make, move or delete.
+    /// Only a superuser may create, move or delete the system directory, whatever the root's mode.
     pub(super) fn check_system_dir(&self, name: &str, path: &DfsPath) -> Result<()> {
         if !self.superuser && SYSTEM_DIR.strip_prefix('/') == Some(name) {
             return Err(self.denied(path, format!("{SYSTEM_DIR} belongs to the cluster")));
@@ -36,7 +36,7 @@ impl User {
 }
 
 impl Namespace {
-    /// Finds `path` for a user, who must be allowed into each directory on the way.
+    /// Resolves `path`, and checks traverse permission on each ancestor.
     pub(super) fn resolve(&self, path: &DfsPath, user: &User) -> Result<InodeId> {
         path.names().try_fold(ROOT, |dir, name| {
             if self.is_dir(dir) {
@@ -46,8 +46,8 @@ impl Namespace {
         })
     }
 
-    /// Where an inode is now. Ids are easy to guess, so only a user who can reach it is told, and errors name no more
-    /// than `known_as`.
+    /// An inode's current path. Ids are easy to guess, so the user needs traverse permission, and errors name only
+    /// `known_as`.
     pub(crate) fn path_for(&self, id: InodeId, known_as: &DfsPath, user: &User) -> Result<DfsPath> {
         let path = self.path_of(id, known_as)?;
         match self.resolve(&path, user) {
@@ -108,7 +108,7 @@ impl Namespace {
         Ok(())
     }
 
-    /// Checks that `id` and all below it may be deleted. Only a sticky directory has its files looked at.
+    /// Checks that `id` and all below it may be deleted. Files are checked one by one only in a sticky directory.
     pub(super) fn check_delete_permission(&self, id: InodeId, path: &DfsPath, user: &User) -> Result<()> {
         self.check_unlink_permission(id, path, user)?;
         let mut unchecked = if user.superuser { Vec::new() } else { vec![id] };

@@ -1,4 +1,4 @@
-//! Questions about the namespace.
+//! Read-only queries: status, listings and block ranges.
 
 use dfs_protocol::calls::attributes::Access;
 use dfs_protocol::calls::namespace::{Listing, Locate};
@@ -10,7 +10,7 @@ use url::Url;
 use super::inode::File;
 use super::{FileBlock, ManualSafeMode, Namespace, User};
 
-/// The most entries or blocks in one answer, which bounds how long a reader holds up edits.
+/// The maximum entries or blocks in one reply, which bounds how long a reader blocks edits.
 const PAGE: usize = 1000;
 
 impl Namespace {

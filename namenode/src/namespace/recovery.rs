@@ -1,4 +1,5 @@
-//! Closing a file without its writer. The replicas of its last block first agree on a length, at a new stamp.
+//! Lease recovery: closing a file without its writer. The replicas of its last block first agree on a length, at a new
+//! stamp.
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::attributes::Access;
@@ -33,7 +34,7 @@ impl Namespace {
         self.metadata.open_blocks.keys().filter_map(|&id| self.recovery(id))
     }
 
-    /// The files that a writer holds. One under recovery is still open, but nobody's.
+    /// The files that have a lease holder. A file under recovery is still open, but has none.
     pub(crate) fn leased_files(&self) -> impl Iterator<Item = (InodeId, &ClientName)> {
         self.metadata.lease_holders.keys().filter_map(|&id| Some((id, self.writer_of(id)?)))
     }

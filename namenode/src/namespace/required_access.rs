@@ -1,18 +1,18 @@
-//! The permission checks of the rules beside this, asked one at a time and without acting.
+//! The permission checks of the edit rules, run one at a time and without making a change.
 
 use dfs_protocol::calls::attributes::Access;
 use dfs_protocol::{DfsPath, Error, Result};
 
 use super::{Namespace, ROOT, User};
 
-/// What a call needs of a path. Each includes a way to it, and none minds if nothing is there.
+/// The access that a call needs to a path. Each includes `Traverse`, and none requires the path to exist.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum RequiredAccess {
     Traverse,
-    /// That it is not a directory.
+    /// The path must not be a directory.
     File,
     Access(Access),
-    /// To give something this name.
+    /// To create an entry with this name.
     Create,
     /// As `Create`, or to put something inside if it is a directory.
     CreateOrMoveInto,

@@ -1,4 +1,4 @@
-//! The answers to recent edits, so that a retried call gets its first answer instead of acting twice.
+//! The results of recent edits, so that a retried call gets its first result instead of running twice.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::EditResult;
 
 /// Longer than any client goes on retrying.
 const EXPIRY_MILLIS: u64 = 10 * 60 * 1000;
-/// Some 20 MB with usual paths. Beyond it the oldest go early.
+/// About 20 MB with typical paths. Beyond this, the oldest entries are evicted before they expire.
 pub(super) const MAX_ENTRIES: usize = 65_536;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -17,11 +17,11 @@ const CHECKPOINT_NAME: &str = "%y%m%d%H%M%S";
 /// How much longer a checkpoint's name is than `Current`.
 pub(super) const CHECKPOINT_GROWTH: usize = "260131091200".len() - CURRENT.len();
 const PRIVATE_MODE: u16 = 0o700;
-/// `Current` gathers for this fraction of the time to keep, which is how much longer than that anything stays.
+/// `Current` collects files for `keep` divided by this, so a file stays at most that much longer than `keep`.
 const CHECKPOINTS_KEPT: u64 = 4;
 
 impl Namespace {
-    /// Says where `path` went, unless it was in a trash already and is gone. No quota stands in the way of deleting.
+    /// Returns the new path, or `None` if `path` was already in a trash and is now deleted. Quotas are not checked.
     pub(super) fn trash(&mut self, path: &DfsPath, recursive: bool, author: Author) -> Result<Option<DfsPath>> {
         let id = self.resolve_for_delete(path, recursive, author.user)?;
         let Some(to) = self.place_in_trash(path, author.user, author.at)? else {
@@ -36,7 +36,7 @@ impl Namespace {
         let (resolved, begun) = (resolved.map_err(|error| trash_error(path, error))?, self.find(&current).is_none());
         self.move_to(id, &resolved, PRIVATE_MODE, author);
         if let Some(current) = self.find(&current).filter(|_| begun) {
-            // Nothing else uses a directory's access time, so it records when this `Current` was begun.
+            // Nothing else uses a directory's access time, so it records when this `Current` was created.
             self.inode_mut(current).accessed = author.at.into();
         }
         Ok(Some(to))
@@ -55,7 +55,7 @@ impl Namespace {
         self.free_path(&current, path, now).map(Some).map_err(|_| trash_error(path, "its path is too long"))
     }
 
-    /// `path` below `current`, with a number added to each name that something deleted earlier has taken.
+    /// `path` below `current`, with a number appended to each name that an earlier deletion already uses.
     fn free_path(&self, current: &DfsPath, path: &DfsPath, now: u64) -> Result<DfsPath> {
         let (mut dir, mut names, mut free_path) = (self.find(current), path.names().peekable(), current.to_string());
         while let Some(name) = names.next() {
@@ -109,7 +109,7 @@ impl Namespace {
 
     fn expired(&self, trash: InodeId, keep: u64, now: u64) -> Vec<InodeId> {
         let made = |entry| NaiveDateTime::parse_from_str(self.inode(entry).name.as_str(), CHECKPOINT_NAME).ok();
-        // A name holds whole seconds, so the checkpoint was made before the next one.
+        // The name is rounded down to a second, so measure the age from the next second.
         let age = |made: NaiveDateTime| now.saturating_add_signed(-(made.and_utc().timestamp() + 1) * 1000);
         self.entries(trash).filter(|&entry| made(entry).is_some_and(|made| age(made) >= keep)).collect()
     }

@@ -1,4 +1,4 @@
-//! Finding, linking and unlinking inodes. The rules for when that is allowed are in the modules beside this.
+//! Finding, linking and unlinking inodes. Callers check permissions and quotas.
 
 use dfs_protocol::{ClusterId, DfsPath, Error, InodeId, Result};
 
@@ -67,18 +67,18 @@ impl Namespace {
         self.self_and_ancestors(id).last() == Some(ROOT)
     }
 
-    /// Where `name` is or would go in `dir`, and what has that name. Nothing is found in a file.
+    /// Where `name` is or would go in `dir`, and the inode with that name. A file has no entries.
     pub(super) fn search(&self, dir: InodeId, name: &str) -> (Position, Option<InodeId>) {
         let compare = |child| self.inode(child).name.as_bytes().cmp(name.as_bytes());
         self.inode(dir).children().map(|children| children.search(compare)).unwrap_or_default()
     }
 
-    /// Asks no permission.
+    /// Resolves `path` without checking permissions.
     pub(super) fn find(&self, path: &DfsPath) -> Option<InodeId> {
         path.names().try_fold(ROOT, |dir, name| self.search(dir, name).1)
     }
 
-    /// Where an inode is now. If it was deleted, the error names `known_as`.
+    /// An inode's current path. If it was deleted, the error names `known_as`.
     pub(crate) fn path_of(&self, mut id: InodeId, known_as: &DfsPath) -> Result<DfsPath> {
         let mut names = Vec::new();
         while id != ROOT {
@@ -130,7 +130,7 @@ impl Namespace {
         self.inode_mut(id).parent = NO_PARENT;
     }
 
-    /// Takes an inode and all below it out of the tree at once. They are freed in batches.
+    /// Unlinks a subtree at once. Its inodes and blocks are freed later, in batches.
     pub(super) fn delete_subtree(&mut self, id: InodeId, author: Author) {
         self.unlink(id, author);
         self.metadata.pending_deletes.push(id);

@@ -1,6 +1,6 @@
-//! The life of a file that is being written: create it, add blocks one by one, mend their pipelines, complete it.
+//! The life of a file that is being written: create it, add blocks one by one, recover their pipelines, complete it.
 //!
-//! Only the writer's word commits a block's length. A call that is repeated with the same arguments does no harm.
+//! A block's length is committed only as the writer states it. Repeating a call with the same arguments is harmless.
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::attributes::Access;
@@ -18,7 +18,7 @@ use super::{Author, BlockEvent, DIRECTORY_MODE, FileBlock, LeaseHolder, Namespac
 pub(super) const MAX_BLOCKS_PER_FILE: usize = 1 << 20;
 
 impl Namespace {
-    /// Without a `parents_mode`, the directories that are missing on the way inherit theirs.
+    /// Without a `parents_mode`, missing parents inherit the mode of the deepest existing ancestor.
     pub(super) fn create(&mut self, new: NewFile, parents_mode: Option<u16>, author: Author) -> Result<FileStatus> {
         let resolved = self.resolve_entry(&new.path, new.parents, author.user)?;
         if let Some(old) = resolved.existing {
@@ -184,8 +184,8 @@ impl Namespace {
         Ok(self.file(open.id))
     }
 
-    /// Checks the writer's word on the file's last block, and says what it adds to the file. A writer that has
-    /// appended nothing yet need not know of a committed one.
+    /// Validates the last block that the writer claims, and returns the file's growth. A writer that has appended
+    /// nothing yet may omit a committed last block.
     fn check_last(&self, open: &OpenFile, claimed: Option<Block>) -> Result<ContentSummary> {
         let block_size = self.leased_file(open)?.block_size();
         match (self.open_block(open.id), claimed) {

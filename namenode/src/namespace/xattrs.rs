@@ -1,5 +1,5 @@
-//! The rules for extended attributes, which are HDFS's. They lie in a table beside the inodes, so a file that has none
-//! pays nothing. They move with their inode, and no change to them touches its times.
+//! The rules for extended attributes, which are HDFS's. They are kept in a table beside the inodes, so a file that has
+//! none pays nothing. They move with their inode, and no change to them touches its times.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use dfs_protocol::{DfsPath, Error, InodeId, Result};
 
 use super::{Namespace, User};
 
-/// Those of one inode, sorted by name, and never none.
+/// One inode's attributes, sorted by name. Never empty.
 pub(super) type Xattrs = Arc<[Xattr]>;
 
 impl Namespace {

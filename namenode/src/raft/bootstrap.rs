@@ -1,6 +1,6 @@
 //! How NameNodes that were started with the same `--peers` find each other, and become a group.
 //!
-//! A group is founded only when every peer answers and none has belonged to one. So a member that comes back with
+//! A group is bootstrapped only when every peer answers and none has belonged to one. So a member that comes back with
 //! an empty disk never starts a second filesystem: it waits to be added.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,14 +15,14 @@ use url::Url;
 use super::{Journal, fatal};
 
 impl Journal {
-    /// Returns once this NameNode is a member, and has heard from each peer where it is.
+    /// Returns once this NameNode is a member and has reached every peer.
     pub(crate) async fn bootstrap(&self, peers: &[Url]) -> Result<()> {
         join_all(peers.iter().map(|url| self.until_introduced(url))).await;
         let (mut backoff, mut warned) = (Backoff::PEER, String::new());
         while self.membership().nodes().next().is_none() {
             let answers = join_all(peers.iter().map(|url| self.until_introduced(url))).await;
             match initial_members(self.id(), peers, &answers) {
-                // One is enough, and two would only compete for votes.
+                // Only the lowest id initializes the group. Two would compete for votes.
                 Ok(members) if members.keys().next() == Some(&self.id()) => {
                     if let Err(RaftError::Fatal(error)) = self.raft.initialize(members).await {
                         return Err(fatal(error));
@@ -54,7 +54,7 @@ impl Journal {
     }
 }
 
-/// The members of the new group, or why there is to be none. `answers` are those of `peers`, in order.
+/// The members of the new group, or why it cannot be bootstrapped. `answers` are in the order of `peers`.
 fn initial_members(own: u64, peers: &[Url], answers: &[Introduction]) -> Result<BTreeMap<u64, BasicNode>, String> {
     let introductions = || peers.iter().zip(answers);
     let Some((own_url, _)) = introductions().find(|(_, answer)| answer.id.0 == own) else {

@@ -1,5 +1,5 @@
-//! Whether this member leads. Raft's leader keeps its title when it is cut off, so here it counts only while a
-//! majority answers it.
+//! Whether this member is the leader. A partitioned Raft leader does not step down, so here it counts as leader only
+//! while a majority acknowledges it.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use super::state_machine::StateMachine;
 use super::{Journal, Types};
 
-/// By then the others have elected another, if they can.
+/// After this long without contact, the other members have elected a new leader if they can.
 pub(super) const CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The term in which this member leads, if it does. Unlike Raft's metrics, it seldom changes.
@@ -33,12 +33,12 @@ async fn publish_leading_term(raft: Raft<Types, StateMachine>, leader_status: wa
     let mut metrics = raft.metrics();
     loop {
         let (term, is_only_voter) = match &*metrics.borrow_watched() {
-            // Those who wait must learn the cause from Raft, and not take it for a lost election.
+            // Publish nothing, so that waiters get Raft's error instead of `NotLeader`.
             metrics if metrics.running_state.is_err() => return,
             metrics => (leading_term(metrics), metrics.membership_config.nodes().count() == 1),
         };
         leader_status.send_if_modified(|known| std::mem::replace(known, term) != term);
-        // A leader with nobody to send heartbeats to has no use for a clock.
+        // A leader without followers sends no heartbeats, so it needs no ticks.
         raft.runtime_config().tick(!is_only_voter || term.is_none());
         if metrics.changed().await.is_err() {
             return;
@@ -64,13 +64,14 @@ impl Journal {
         }
     }
 
-    /// Gives the reason why Raft has stopped. Unlike a wait on its metrics, this is not woken by every edit.
+    /// Returns the reason why Raft has stopped. Unlike a wait on its metrics, this is not woken by every edit.
     pub(crate) async fn until_stopped(&self) -> Result<()> {
         self.leader_status.term.clone().wait_for(|_| false).await.ok();
         self.wait_until(|_| false).await
     }
 
-    /// Without a majority, `work` would wait for ever. It may still take effect.
+    /// Fails with `NotLeader` when the term ends, since without a majority `work` would wait for ever. It may still
+    /// take effect.
     pub(super) async fn while_leading<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let term = self.leading_term().ok_or(Error::NotLeader)?;
         tokio::select! {

@@ -1,4 +1,4 @@
-//! Raft's log and vote. Entries since the last snapshot are read from memory, while `writer` makes them durable.
+//! Raft's log and vote. Entries since the last checkpoint are read from memory, while `log_writer` makes them durable.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -19,10 +19,10 @@ use super::log_writer::{LogWriter, Write, stopped};
 use super::messages::BATCH_BYTES;
 use crate::storage::{DataDir, LogFile, frame};
 
-/// The id of a NameNode whose log was begun without one.
+/// The id of a NameNode whose log was created without one.
 const UNNAMED_VOTER: u64 = 1;
 
-/// Nine digits, which every entry can afford and an operator can type.
+/// Nine digits: small enough to store in every entry, and for an operator to type.
 pub(super) fn new_id() -> u64 {
     fastrand::u64(300_000_000..1_000_000_000)
 }
@@ -34,7 +34,7 @@ pub(super) enum Record {
     Vote(VoteOf<Types>),
     TruncateAfter(Option<LogIdOf<Types>>),
     Purge(LogIdOf<Types>),
-    /// Who casts the votes in this log.
+    /// The id of the member that owns this log.
     Identity(u64),
 }
 
@@ -80,7 +80,7 @@ impl Log {
         Ok(Self { contents: Arc::new(Mutex::new(contents)), writer: LogWriter::start(file)? })
     }
 
-    /// This member's id. A new log draws one, so that nobody who has lost a disk can vote twice in a term.
+    /// This member's id. A new log gets a new id, so that a member that lost its disk cannot vote twice in a term.
     pub(super) async fn identity(&self) -> io::Result<u64> {
         let known = {
             let contents = self.contents.lock();
@@ -173,7 +173,7 @@ impl RaftLogStorage<Types> for Log {
         self.write_and_wait(self.record([Record::TruncateAfter(last)])?).await
     }
 
-    /// What is left after a snapshot is short, so the file is simply written anew.
+    /// Few entries remain after a checkpoint, so the file is rewritten.
     async fn purge(&mut self, last: LogIdOf<Types>) -> io::Result<()> {
         let records = {
             let mut contents = self.contents.lock();

@@ -1,7 +1,7 @@
 //! The thread that makes the log durable. Whatever queues up during one sync shares the next.
 //!
-//! A full disk holds a commit up until there is room. After any other failure nobody knows what the file holds, so
-//! every later write gets the same error.
+//! A full disk stalls a commit until there is space. After any other failure the file's contents are unknown, so every
+//! later write gets the same error.
 
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};

@@ -1,5 +1,5 @@
-//! Who belongs to the group, and the leader's changes to that. Each change may be asked for again, also of the next
-//! leader, and none is begun unless a majority of the resulting group answers.
+//! Group membership, and the leader's changes to it. Each change may be retried, also on the next leader, and none
+//! begins unless a majority of the resulting group is reachable.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -19,7 +19,7 @@ use url::Url;
 use super::leader_status::CONTACT_TIMEOUT;
 use super::{Journal, Types, fatal, refused};
 
-/// Every edit goes to each, and more than this many add no safety that anyone needs.
+/// Every edit is sent to each member, and more members than this add no useful safety.
 pub(crate) const MAX_MEMBERS: usize = 7;
 /// How long one call waits for a member to catch up, or to take over.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -48,7 +48,7 @@ impl Journal {
         self.with_metrics(|metrics| metrics.membership_config.nodes().map(|(&id, _)| id).eq([self.id()]))
     }
 
-    /// A NameNode that has always been alone has none on record.
+    /// A member's recorded address. A NameNode that has always been alone has none.
     fn address(&self, id: u64) -> Option<Url> {
         self.membership().get_node(&id)?.addr.parse().ok()
     }
@@ -112,7 +112,7 @@ impl Journal {
             return Err(invalid("the last NameNode cannot be removed".to_owned()));
         }
         if id == self.id() {
-            // The caller asks again, and the successor does the removing.
+            // The caller retries, and the new leader removes this member.
             return self.transfer(self.majority_of(&voters).await?[0]).await.and(Err(Error::NotLeader));
         }
         self.set_voters(voters).await?;
@@ -133,7 +133,8 @@ impl Journal {
         self.transfer(to).await
     }
 
-    /// A change of voters takes two entries. Its caller or its leader may have gone after the first.
+    /// Completes a joint configuration. A change of voters takes two entries, and its caller or leader may have failed
+    /// after the first.
     pub(crate) async fn finish_membership_changes(&self) -> Infallible {
         loop {
             sleep(JOINT_CONFIG_CHECK_INTERVAL).await;
@@ -169,7 +170,7 @@ impl Journal {
         self.change(ChangeMembers::ReplaceAllVoters(voters)).await
     }
 
-    /// Those of `voters` that answer, if they are most of them.
+    /// The reachable `voters`, if they are a majority.
     async fn majority_of(&self, voters: &BTreeSet<u64>) -> Result<Vec<u64>> {
         let answering = join_all(voters.iter().map(async |&id| self.is_reachable(id).await.then_some(id))).await;
         let answering: Vec<u64> = answering.into_iter().flatten().collect();

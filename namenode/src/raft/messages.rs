@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::Types;
 
-/// About how much of the log or of a snapshot goes in one message.
+/// About how much of the log or of a checkpoint goes in one message.
 pub(super) const BATCH_BYTES: usize = 1 << 20;
 /// One edit may be as large as the largest call, and then grows by a third in base64.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -30,7 +30,8 @@ dfs_protocol::calls! {
 #[derive(Serialize, Deserialize)]
 #[serde(bound(serialize = "T: Serialize", deserialize = "T: DeserializeOwned"))]
 pub(super) struct Message<T> {
-    /// Whoever else has the address now, such as the same machine with an empty disk, must not answer for this member.
+    /// The recipient's id. Another NameNode at its address, such as the same machine with an empty disk, must not
+    /// answer for it.
     pub(super) to: u64,
     /// In the log's own encoding, so that every member applies exactly what the leader stored.
     #[serde(serialize_with = "pack", deserialize_with = "unpack")]
@@ -42,7 +43,7 @@ pub(super) struct PreVote(pub(super) VoteRequest<Types>);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct CheckpointChunk {
-    /// Drawn for each attempt, so that the parts of two are never mixed.
+    /// Random for each attempt, so that chunks of two transfers are never mixed.
     pub(super) transfer: u64,
     pub(super) offset: u64,
     pub(super) bytes: bytes::Bytes,

@@ -63,8 +63,8 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    /// A lone voter leads when this returns, and `state` has every edit in the directory. A new directory makes one,
-    /// unless `node` names peers to [`bootstrap`](Self::bootstrap).
+    /// If this is the only voter, it is the leader on return and `state` has every stored edit. A new directory becomes
+    /// the only voter, unless `node` names peers to [`bootstrap`](Self::bootstrap) with.
     pub(crate) async fn open(
         dir: Arc<DataDir>,
         state: Arc<RwLock<State>>,
@@ -135,12 +135,12 @@ impl Journal {
         Ok(self.while_leading(confirmed).await?.committed_leader_id().term)
     }
 
-    /// Returns at once if an edit has left something to reap since it last returned, and otherwise after the next.
+    /// Waits until an edit leaves deleted inodes to free. Returns at once if one has since the last call.
     pub(crate) async fn until_pending_deletes(&self) {
         self.pending_deletes.notified().await;
     }
 
-    /// Asks again whenever edits were applied. Fails if Raft stops, with the reason.
+    /// Re-evaluates `reached` whenever Raft's metrics change. Fails with the cause if Raft stops.
     pub(crate) async fn wait_until(
         &self,
         reached: impl Fn(&openraft::RaftMetrics<Types>) -> bool + Send + Sync,
@@ -171,13 +171,13 @@ fn settings(edits_per_checkpoint: u64, has_peers: bool) -> Result<Arc<openraft::
         heartbeat_interval: HEARTBEAT_MILLIS,
         election_timeout_min: ELECTION_MILLIS.0,
         election_timeout_max: ELECTION_MILLIS.1,
-        // A member that was paused or cut off must not unseat the leader when it comes back.
+        // A member that was paused or cut off must not disrupt the leader when it comes back.
         enable_pre_vote: Some(true),
         backoff: "50ms ...500ms".to_owned(),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(edits_per_checkpoint),
-        // So that a member which is only a little behind needs no snapshot.
+        // So that a member which is only a little behind needs no checkpoint.
         max_in_snapshot_log_to_keep: if has_peers { edits_per_checkpoint / 20 } else { 0 },
-        // Each start is a new term: its first entry commits the whole log, and DataNodes can tell old orders.
+        // Each start is a new term: its first entry commits the whole log, and DataNodes can reject stale commands.
         enable_leader_restore: Some(false),
         ..Default::default()
     };

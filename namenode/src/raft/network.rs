@@ -27,7 +27,7 @@ use super::messages::{BATCH_BYTES, CheckpointChunk, InstallCheckpoint, Message, 
 use super::{Types, blocking, internal};
 use crate::storage::CheckpointFile;
 
-/// Enough for a slow disk to sync, and soon enough to give up a connection that a partition has left hanging.
+/// Long enough for a slow disk to sync, and short enough to drop a connection that a partition left hanging.
 const RPC_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -70,7 +70,7 @@ impl RaftNetworkFactory<Types> for Network {
     }
 }
 
-/// The way to one member.
+/// Sends RPCs to one member.
 pub(super) struct PeerClient {
     network: Network,
     to: u64,
@@ -113,7 +113,7 @@ impl PeerClient {
     }
 }
 
-/// Whatever the cause, Raft is to pause and try again.
+/// Reports every failure as `Unreachable`, so that Raft backs off and retries.
 fn failed<E: From<Unreachable<Types>>>(error: Error) -> E {
     Unreachable::new(&io::Error::other(error)).into()
 }

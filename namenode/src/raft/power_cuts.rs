@@ -1,4 +1,4 @@
-//! The journal on a disk that loses power, or rots. What comes back is what was acknowledged, or a clear refusal.
+//! The journal on a disk that loses power or corrupts data. A restart gives every acknowledged edit, or a clear error.
 //!
 //! `DFS_TEST_SEEDS=1000` runs these for longer.
 
@@ -90,7 +90,7 @@ async fn a_crash_at_any_moment_loses_no_acknowledged_edit() {
     }
 }
 
-/// Gives nothing for a file that is lost altogether.
+/// Returns `None` for a file that is lost altogether.
 fn corrupt(mut bytes: Vec<u8>, random: &mut Rng) -> Option<Vec<u8>> {
     let at = random.usize(..bytes.len());
     let end = bytes.len().min(at + random.usize(1..1024));

@@ -1,4 +1,4 @@
-//! Taking in the other members' messages.
+//! Serves the Raft RPCs of the other members.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -22,7 +22,7 @@ struct RaftServer {
     raft: Raft<Types, StateMachine>,
     dir: Arc<DataDir>,
     last_leader_contact: Arc<RwLock<Option<Instant>>>,
-    /// The snapshot that is arriving, and its transfer. A new one takes its place.
+    /// The id and file of the checkpoint transfer in progress. A new transfer replaces it.
     incoming: Mutex<Option<(u64, CheckpointFile)>>,
 }
 
@@ -79,7 +79,7 @@ impl RaftServer {
             _ => return Err(superseded()),
         };
         let stored = blocking(move || file.write_chunk(offset, &bytes)).await;
-        // What has arrived may be what fills the disk.
+        // Drop the partial file on failure: it may be what fills the disk.
         stored.inspect_err(|_| *incoming = None).map_err(internal)
     }
 
@@ -87,9 +87,9 @@ impl RaftServer {
         let InstallCheckpoint { transfer, vote, meta } = call;
         let (_, file) =
             self.incoming.lock().await.take_if(|(current, _)| *current == transfer).ok_or_else(superseded)?;
-        // Raft would stop for good at a snapshot that it cannot read.
+        // An unreadable checkpoint is fatal to Raft, so check it first.
         let snapshot = blocking(move || file.check().map(|()| file)).await.map_err(internal)?;
-        tracing::info!(index = meta.last_log_id.map(|last| last.index), "installing the leader's snapshot");
+        tracing::info!(index = meta.last_log_id.map(|last| last.index), "installing the leader's checkpoint");
         self.raft.install_full_snapshot(vote, SnapshotOf::<Types, _> { meta, snapshot }).await.map_err(fatal)
     }
 }

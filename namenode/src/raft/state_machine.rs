@@ -1,4 +1,4 @@
-//! Applies committed edits, and takes and installs snapshots.
+//! Raft's state machine: applies committed edits, and builds and installs checkpoints, which openraft calls snapshots.
 
 use std::io;
 use std::sync::Arc;
@@ -17,10 +17,10 @@ use crate::namespace::{Namespace, Outcome};
 use crate::state::State;
 use crate::storage::{CheckpointFile, DataDir, is_full};
 
-/// Between attempts at a snapshot, each of which fills the disk for a moment.
+/// Between attempts at a checkpoint, each of which fills the disk for a moment.
 const FULL_DISK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_mins(5));
 
-/// How far into the log a state reaches.
+/// The last log entry and membership that a state includes.
 type Position = SnapshotMetaOf<Types>;
 type Checkpoint = SnapshotOf<Types, CheckpointFile>;
 
@@ -28,19 +28,19 @@ pub(super) struct StateMachine {
     state: Arc<RwLock<State>>,
     position: Position,
     checkpoints: CheckpointStore,
-    /// Rings when edits leave something to reap.
+    /// Notified when deleted inodes are waiting to be freed.
     pub(super) pending_deletes: Arc<Notify>,
 }
 
 #[derive(Clone)]
 struct CheckpointStore {
     dir: Arc<DataDir>,
-    /// Held while one is written, so that an older snapshot never replaces a newer.
+    /// Locked during a write, so that an older checkpoint never replaces a newer one.
     current: Arc<Mutex<Option<Checkpoint>>>,
 }
 
 impl StateMachine {
-    /// Puts the snapshot's namespace, if there is one, into `state`. Blocks while it reads.
+    /// Puts the checkpoint's namespace, if there is one, into `state`. Blocks while it reads.
     pub(super) fn open(dir: Arc<DataDir>, state: Arc<RwLock<State>>) -> io::Result<Self> {
         let current = dir.load_checkpoint()?.map(|(snapshot, meta, namespace)| {
             state.write().namespace = namespace;
@@ -131,12 +131,14 @@ pub(super) struct CheckpointBuilder {
 impl RaftSnapshotBuilder<Types> for CheckpointBuilder {
     type SnapshotData = CheckpointFile;
 
-    /// Raft would stop at a failure, so a full disk is waited out. The log keeps every edit meanwhile.
+    /// Raft would stop at a failure, so this retries until the disk has space. The log keeps every edit meanwhile.
     async fn build_snapshot(&mut self) -> io::Result<Checkpoint> {
         let mut backoff = FULL_DISK_BACKOFF;
         loop {
             match self.checkpoints.save(self.position.clone(), self.namespace.clone()).await {
-                Err(error) if is_full(&error) => tracing::error!(%error, "the snapshot must wait until there is room"),
+                Err(error) if is_full(&error) => {
+                    tracing::error!(%error, "the checkpoint must wait until there is room")
+                }
                 saved => return saved,
             }
             backoff.wait().await;

@@ -1,3 +1,5 @@
+//! The Raft storage against openraft's suite, and log purging after a checkpoint.
+
 use std::path::Path;
 use std::time::Instant;
 

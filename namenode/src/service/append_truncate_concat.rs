@@ -1,4 +1,4 @@
-//! The calls that reopen, cut or join files, taking them from a silent writer where they must.
+//! Append, truncate, concat and lease recovery. Append and truncate first recover a lease that is past the soft limit.
 
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ use crate::blocks::Origin;
 use crate::namespace::{Change, FileBlock, Outcome};
 use crate::state::State;
 
-/// One edit joins them all, and holds up other calls meanwhile.
+/// One edit joins all the sources, and blocks other calls meanwhile.
 const MAX_SOURCES: usize = 10_000;
 
 impl Service {

@@ -1,4 +1,4 @@
-//! The edits that the NameNode makes unasked. One that fails is simply found to be due again.
+//! The leader's background tasks. An edit that fails is found to be due again on the next pass.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -56,9 +56,9 @@ impl Service {
             return;
         }
         let make = async |change: Change| {
-            tracing::info!(?change, "tidying up");
+            tracing::info!(?change, "proposing a background edit");
             if let Err(error) = self.propose_as_superuser(change).await {
-                tracing::warn!(%error, "cannot tidy up yet");
+                tracing::warn!(%error, "a background edit failed and will be retried");
             }
         };
         stream::iter(changes).for_each_concurrent(MAX_CONCURRENT_EDITS, &make).await;

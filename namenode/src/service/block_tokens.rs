@@ -15,13 +15,13 @@ impl Service {
         self.security().secret.is_some()
     }
 
-    /// The id under which a call's answer is kept. Another user can neither fetch that answer nor plant one.
+    /// The key of a call's result in the retry cache. Another user can neither read nor plant that result.
     pub(super) fn retry_cache_key(&self, caller: &Caller) -> RequestId {
         if self.authenticates() { caller.own_request() } else { caller.request }
     }
 
-    /// A writer's name is no secret, since errors show it. So it is stored as `USER/NAME`, which no other user can
-    /// claim. Doing this twice changes nothing more.
+    /// Rewrites a writer's name as `USER/NAME`, which no other user can claim. The bare name is no secret, since errors
+    /// show it. Idempotent.
     pub(super) fn qualify_writer(&self, user: &Identity, writer: &mut ClientName) -> Result<()> {
         if !self.authenticates() {
             return check_name("writer", &writer.0);
@@ -42,8 +42,8 @@ impl Service {
         located.token = identifier.towards(destinations).sign(secret);
     }
 
-    /// Only while the writer still has the block. A call that is sent again gets its first answer, whatever has
-    /// become of the file since.
+    /// Adds a token only while the writer still has the block: a retry gets its cached result whatever has happened to
+    /// the file since.
     pub(super) fn with_write_token(&self, file: &OpenFile, mut located: LocatedBlock) -> LocatedBlock {
         if self.authenticates() && self.state.read().namespace.being_written(file, located.block.id).is_ok() {
             self.add_block_token(&mut located, BlockAccess::Write);

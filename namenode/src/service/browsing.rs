@@ -1,4 +1,4 @@
-//! The questions of somebody who looks around: pages of a directory, and the map of a file's blocks.
+//! Queries for the web UI: pages of a directory, and the map of a file's replicas.
 
 use dfs_protocol::files::FileStatus;
 use dfs_protocol::security::Identity;
@@ -12,7 +12,7 @@ use crate::blocks::MappedBlock;
 use crate::namespace::{Page, Selection};
 use crate::raft::internal;
 
-/// A larger directory is sorted in a frozen copy of the namespace, so that edits need not wait for it.
+/// A larger directory is sorted in a clone of the namespace, so that edits need not wait for it.
 const MAX_SORT_UNDER_LOCK: u64 = 10_000;
 /// Each such sort takes a core, and 48 bytes for each entry.
 static LARGE_SORTS: Semaphore = Semaphore::const_new(2);
@@ -45,7 +45,7 @@ impl Service {
         let permit = LARGE_SORTS.acquire().await.map_err(internal)?;
         let frozen = self.state.read().namespace.clone();
         let sort = tokio::task::spawn_blocking(move || {
-            // The sort goes on if its caller hangs up, so it must keep the turn.
+            // The sort continues if its caller disconnects, so it must hold the permit.
             let _permit = permit;
             frozen.page(&path, &selection, &user)
         });

@@ -1,4 +1,4 @@
-//! The calls that change names and attributes. Each checks its arguments, settles its defaults, and becomes one edit.
+//! The calls that change names and attributes. Each validates its arguments, fills in defaults, and becomes one edit.
 
 use dfs_protocol::calls::Caller;
 use dfs_protocol::calls::attributes::{

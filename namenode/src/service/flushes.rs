@@ -40,7 +40,7 @@ impl Service {
                 timeout(SYNC_TIMEOUT, http.call(&url?, caller, call)).await.unwrap_or(Err(silent))
             }
         };
-        // One is enough, because a node that fails here is the writer's to replace.
+        // One success is enough: the writer replaces any node that fails.
         let outcomes: Vec<Result<()>> = join_all(located.locations.iter().map(sync)).await;
         if !outcomes.contains(&Ok(())) {
             let cause = outcomes.into_iter().find_map(Result::err).map(|error| error.to_string());

@@ -1,4 +1,4 @@
-//! Members that are sent a snapshot, which takes a smaller log than a whole process can be given.
+//! Members that catch up from a checkpoint. This needs a shorter checkpoint interval than a real process can be given.
 
 use dfs_disk::SimulatedDisk;
 use dfs_protocol::calls::members::{AddNameNode, HandOver};
@@ -54,7 +54,7 @@ async fn add(members: &[&Member], new: &Member) {
         .await;
 }
 
-/// A hundred to an edit, with names so long that 20,000 make a snapshot of several parts.
+/// A hundred to an edit, with names so long that 20,000 make a checkpoint of several chunks.
 async fn make_directories(members: &[&Member], top: &str, count: usize) {
     let deep = |number| path(&format!("/{top}{number}{}", format!("/{}", "n".repeat(60)).repeat(100)));
     let make = |number| {

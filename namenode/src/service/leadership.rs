@@ -1,7 +1,7 @@
-//! Taking office as the leader, and leaving it.
+//! Whether this NameNode is the leader, and the state that lasts for one term.
 //!
-//! What a leader knows beyond the namespace is worthless once another may have led. So each spell in office begins
-//! as a restart does: DataNodes register and report again before anything is deleted, and every lease is fresh.
+//! Block locations and leases are stale once another NameNode may have led. So each term begins as a restart does:
+//! DataNodes register and report again before anything is deleted, and every lease is fresh.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -21,14 +21,14 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 #[derive(Debug, Clone, Copy)]
 pub(super) struct LeaderState {
     term: u64,
-    /// By then every DataNode that is running has registered again.
+    /// By this time every running DataNode has registered again.
     pub(super) rejoin_deadline: Instant,
-    /// It took over in a group, where clients must not wait for every DataNode's report before they change a name.
+    /// Set in a group, where a failover must not block namespace changes until every DataNode has reported.
     pub(super) skips_startup_safe_mode: bool,
 }
 
 impl Service {
-    /// Fails unless this NameNode serves calls. It asks nobody, so it may be two seconds out of date.
+    /// Fails unless this NameNode is the leader. It contacts no peer, so it may be two seconds out of date.
     pub(crate) fn check_leading(&self) -> Result<()> {
         self.leader_state().map(drop)
     }
@@ -38,7 +38,7 @@ impl Service {
         self.leader_state.lock().filter(|leader_state| Some(leader_state.term) == term).ok_or(Error::NotLeader)
     }
 
-    /// Waits until the state has every edit that was acknowledged before now, and gives the term in which we lead.
+    /// Waits until the state has every edit that was acknowledged before now, and returns the term in which we lead.
     pub(super) async fn catch_up(&self) -> Result<u64> {
         // An edit is applied before it is acknowledged, so only another leader could know more than we do.
         if self.journal.is_only_member() {

@@ -1,4 +1,4 @@
-//! Where a file's blocks lie, whole and as of one moment, for clients that cannot ask page by page.
+//! All of a file's block locations in one consistent reply, for clients that cannot page.
 
 use std::net::IpAddr;
 use std::time::Instant;
@@ -25,7 +25,7 @@ const BLOCKS_PER_PAGE: usize = 1000;
 pub(crate) struct FileLocations {
     pub(crate) length: u64,
     pub(crate) open: bool,
-    /// Those that overlap the range.
+    /// The blocks that overlap the range.
     pub(crate) blocks: Vec<LocatedBlock>,
     /// The file's last block, wherever the range lies.
     pub(crate) last: Option<LocatedBlock>,
@@ -60,7 +60,7 @@ impl Service {
         let (mut all_locations, mut blocks) = (Vec::new(), 0);
         for status in &listing.entries {
             let mut locations = self.locate_file(&state, status, (0, u64::MAX), Origin { ip, near: None })?;
-            // Whoever may list a directory learns where its files lie, but not what they hold.
+            // Listing a directory reveals block locations, but tokens need read access to the file.
             if self.authenticates() && state.namespace.check_access(&status.path, Access::READ, &user).is_ok() {
                 self.add_read_tokens(&mut locations);
             }
@@ -118,7 +118,7 @@ impl Service {
         let (blocks, last) =
             (self.locate_all(state, blocks, origin)?, self.locate_all(state, Vec::from_iter(last), origin)?.pop());
         if let Some(last) = last.as_ref().filter(|_| last_is_growing) {
-            // Java's client takes a growing block that lies nowhere for an empty one.
+            // Java's client takes a growing block without locations for an empty one.
             self.check_rejoined(&file.path, last.locations.len(), 1)?;
         }
         Ok(FileLocations { length: file.length, open: file.open, blocks, last, last_is_growing })

@@ -17,7 +17,7 @@ impl Service {
         self.journal.other_leader()
     }
 
-    /// A follower is well if it knows of a leader.
+    /// A follower is healthy if it knows of a leader.
     pub(crate) async fn check_health(&self) -> Result<()> {
         if self.other_leader().is_some() { Ok(()) } else { self.catch_up().await.map(drop) }
     }

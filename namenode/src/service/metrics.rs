@@ -1,4 +1,4 @@
-//! The NameNode's figures for Prometheus. Those of one DataNode come from that node.
+//! The NameNode's Prometheus metrics. Each DataNode exports its own.
 
 use dfs_protocol::cluster::{BlockHealth, ClusterReport, DataNodeReport, Duty};
 use dfs_protocol::metrics::Scrape;

@@ -177,7 +177,7 @@ impl Service {
     }
 
     fn cluster(&self) -> ClusterId {
-        *self.cluster.get().expect("only a NameNode that has taken office serves calls")
+        *self.cluster.get().expect("only a NameNode that has become leader serves calls")
     }
 
     fn pool(&self) -> String {

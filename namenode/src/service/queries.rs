@@ -41,7 +41,7 @@ impl Service {
         self.read().await?.namespace.check_writable(path, &self.config.user(user))
     }
 
-    /// For explaining a refusal that was just given, so it need not wait for the log.
+    /// Only explains an error that was just returned, so it need not wait for the log.
     pub(crate) fn check_required_access(
         &self,
         user: &Identity,
@@ -68,7 +68,7 @@ impl Service {
         self.config.trash_keep
     }
 
-    /// A live DataNode to stream `path` through, on the caller's host if there is one. One that is `is_excluded` comes last.
+    /// A live DataNode to stream `path` through, on the caller's host if there is one. Excluded nodes come last.
     pub(crate) fn gateway(
         &self,
         ip: IpAddr,
@@ -79,7 +79,7 @@ impl Service {
         node.ok_or_else(|| Error::NoDataNodes { path: path.clone(), reason: "none is running".to_owned() })
     }
 
-    /// The namespace as it is now, frozen while edits go on.
+    /// A copy of the namespace that later edits do not affect.
     pub(crate) async fn clone_namespace(&self, user: &Identity) -> Result<Namespace> {
         self.require_superuser(&new_caller(user))?;
         Ok(self.read().await?.namespace.clone())

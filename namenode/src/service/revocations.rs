@@ -25,7 +25,7 @@ impl Service {
         };
         let marker = Change::Mkdir { path: path.clone(), parents: true, mode: PRIVATE };
         self.require_superuser_for(&caller, &marker)?;
-        // Jobs pass through this directory, so it must not be made as private as the mark.
+        // Jobs pass through this directory, so it must not be made as private as the marker.
         let above = Change::Mkdir { path: SYSTEM_DIR.parse()?, parents: true, mode: DIRECTORY_MODE };
         for change in [above, marker] {
             self.propose(new_caller(&caller.user), change).await?;
@@ -34,8 +34,8 @@ impl Service {
         self.propose(caller, Change::SetTimes(date)).await.map(drop)
     }
 
-    /// Goes by every revocation that was acknowledged before this call. A follower goes by those that it has applied,
-    /// and serves nothing but its metrics without the leader asking again.
+    /// Sees every revocation that was acknowledged before this call. A follower sees only those that it has applied,
+    /// but serves only its metrics without the leader checking again.
     pub(crate) async fn check_unrevoked(&self, claims: &Claims) -> Result<()> {
         if self.check_leading().is_ok() {
             self.catch_up().await?;

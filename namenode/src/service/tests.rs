@@ -1,3 +1,5 @@
+//! One NameNode across restarts: retries, safe mode and pipelines.
+
 use std::time::Duration;
 
 use dfs_disk::SimulatedDisk;
@@ -12,7 +14,7 @@ use dfs_protocol::{ClientName, Error};
 use super::*;
 use crate::fixture::{datanode, path, room};
 
-/// So few that most tests cross several snapshots.
+/// So few that most tests cross several checkpoints.
 const EDITS_PER_CHECKPOINT: u64 = 5;
 
 pub(super) async fn start(disk: &SimulatedDisk) -> Result<Arc<Service>> {

@@ -1,4 +1,4 @@
-//! Holding a writer's call until DataNodes have sent the news that it needs.
+//! Delays a writer's call until DataNodes have reported what it depends on.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::state::State;
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
 impl Service {
-    /// Holds back the commit of a block until some DataNode has it on disk at that length.
+    /// Delays the commit of a block until some DataNode has it on disk at that length.
     pub(super) async fn await_replica(&self, file: &OpenFile, block: Option<Block>) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
         let settled = |State { namespace, blocks }: &State| {

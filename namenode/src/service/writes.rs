@@ -20,7 +20,7 @@ use crate::blocks::{Origin, PlacementRequest};
 use crate::namespace::{Change, FILE_MODE, FileBlock, NewFile, Outcome};
 
 impl Service {
-    /// Leaves `writer` as the namespace knows it.
+    /// Also rewrites `writer` to the name that the namespace stores.
     pub(crate) fn renew_lease(&self, user: &Identity, writer: &mut ClientName) -> Result<Lease> {
         self.qualify_writer(user, writer)?;
         let mut leases = self.leases.lock();

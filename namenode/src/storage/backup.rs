@@ -1,4 +1,4 @@
-//! A backup: a line that names its format, then the namespace as a snapshot holds it.
+//! A backup: a line that names its format, then the namespace as a checkpoint holds it.
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 

@@ -1,6 +1,6 @@
-//! The snapshot: a frame that says where in the log it was taken, the namespace's parts, and an empty frame to end.
+//! The checkpoint: a frame with its log position, the namespace's records, and an empty frame to end.
 //!
-//! It gets its name only when it is whole and synced, so any flaw in it is damage.
+//! The file is renamed into place only when it is complete and synced, so any invalid frame is corruption.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::namespace::{CheckpointRecord, Namespace};
 
 const INCOMING: &str = "incoming.tmp";
 
-/// An open snapshot, which stays readable after a newer one has replaced it.
+/// An open checkpoint, which stays readable after a newer one has replaced it.
 #[derive(Debug, Clone)]
 pub(crate) struct CheckpointFile(Arc<dyn DiskFile>);
 
@@ -33,7 +33,7 @@ impl DataDir {
         })
     }
 
-    /// An empty file for the leader's snapshot. It has no name, so whatever ends the transfer frees its space.
+    /// An empty file for the leader's checkpoint. It is unlinked, so its space is freed however the transfer ends.
     pub(crate) fn receive_checkpoint(&self) -> io::Result<CheckpointFile> {
         self.with_file(INCOMING, |disk, path| {
             let file = disk.create(path)?;
@@ -54,7 +54,7 @@ impl DataDir {
 }
 
 impl CheckpointFile {
-    /// Up to `max_bytes` bytes, and none at the end of the file.
+    /// Up to `max_bytes` bytes. Empty at the end of the file.
     pub(crate) fn read_chunk(&self, offset: u64, max_bytes: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(max_bytes);
         Cursor::new(self.0.clone(), offset).take(max_bytes as u64).read_to_end(&mut bytes).map(|_| bytes)
@@ -64,7 +64,7 @@ impl CheckpointFile {
         self.0.write_all_at(bytes, offset)
     }
 
-    /// Checks that it is whole, without building its namespace.
+    /// Verifies every frame, without building the namespace.
     pub(crate) fn check(&self) -> io::Result<()> {
         let mut source = Cursor::new(self.0.clone(), 0);
         while !next_frame(&mut source)?.is_empty() {}

@@ -1,7 +1,7 @@
-//! The checksummed frame that the log and the snapshot are made of. Its payload is records, back to back.
+//! The checksummed frame that the log and the checkpoint are made of. Its payload is records, back to back.
 //!
-//! The header is the payload's length, the payload's CRC32C, and the CRC32C of those eight bytes, all little-endian.
-//! So a damaged length is never acted on, and a run of zeros is never a frame.
+//! The header is the payload's length, the payload's CRC32C, and the CRC32C of those eight bytes, all little-endian. So
+//! a damaged length is never acted on, and a run of zeros is never a frame.
 
 use std::io::{self, ErrorKind, Read, Write};
 
@@ -20,7 +20,7 @@ pub(super) fn encode(payload: &[u8]) -> io::Result<Vec<u8>> {
     Ok(frame)
 }
 
-/// The next frame's payload, or `None` if what comes next is not a whole, sound frame.
+/// The next frame's payload, or `None` if what comes next is not a complete, valid frame.
 pub(super) fn read(source: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
     let mut header = [0; HEADER_BYTES];
     match source.read_exact(&mut header) {

@@ -1,8 +1,8 @@
 //! The append-only file that makes edits durable.
 //!
-//! Each commit is one frame, and is synced before the next is written, so only the last frame can be torn. After
-//! the sync, the mark at the head of the file is moved to the frame's end. So a flaw before the mark, or before a
-//! sound frame, is in something that was once synced, and perhaps acknowledged: that is damage, and stops the start.
+//! Each commit is one frame, and is synced before the next is written, so only the last frame can be torn. After the
+//! sync, the mark at the head of the file is moved to the frame's end. So an invalid frame before the mark, or before a
+//! valid frame, was once synced and perhaps acknowledged: that is corruption, and the NameNode refuses to start.
 //!
 //! The file grows in steps, and ends in zeros. A sync that need not store a new length is a third quicker.
 
@@ -23,9 +23,9 @@ const GROWTH_BYTES: usize = 64 << 10;
 pub(crate) struct LogFile {
     dir: Arc<DataDir>,
     file: Arc<dyn DiskFile>,
-    /// Of the frames.
+    /// The offset at which the frames end.
     end: u64,
-    /// Of the zeros, once there are any.
+    /// The file's length, including any preallocated zeros.
     length: u64,
     mark_is_synced: bool,
 }
@@ -42,7 +42,7 @@ fn mark(end: u64) -> io::Result<Vec<u8>> {
     frame::encode(&end.to_le_bytes())
 }
 
-/// Hands every record to `replay`, and says where the sound frames end.
+/// Hands every record to `replay`, and returns the offset at which the valid frames end.
 fn decode<R: DeserializeOwned>(bytes: &[u8], mut replay: impl FnMut(R)) -> io::Result<usize> {
     let marked = frame::read(&mut &bytes[..])?.and_then(|payload| payload.try_into().ok()).map(u64::from_le_bytes);
     let marked = marked.ok_or_else(|| damaged("its head is cut short or fails its checksum"))?;
@@ -116,7 +116,7 @@ impl LogFile {
 
     /// The zeros are written, since filling a hole would cost a sync as much as a new length does.
     fn grow_from(&mut self, end: u64) -> io::Result<()> {
-        // They only save time, so they take no room that edits may soon need.
+        // Preallocation only saves time, so skip it when edits may soon need the space.
         if self.dir.space()?.available > 8 * GROWTH_BYTES as u64 {
             self.file.write_all_at(&vec![0; GROWTH_BYTES], end)?;
             self.length = end + GROWTH_BYTES as u64;

@@ -1,4 +1,5 @@
-//! The NameNode's directory: a format version, a log, and at most one snapshot. Every call here blocks.
+//! The NameNode's directory: a format version, a log, and at most one checkpoint, in the file `snapshot`. Every call
+//! here blocks.
 
 mod backup;
 mod checkpoint_file;
@@ -26,7 +27,7 @@ const VERSION_PREFIX: &str = "dfs namenode format ";
 const FORMAT: u32 = 1;
 const RESERVE_BYTES: u64 = 16 << 20;
 
-/// A directory that is ours alone for as long as this lives, in a format that we know.
+/// A directory in a known format, locked for as long as this value lives.
 #[derive(Debug)]
 pub(crate) struct DataDir {
     disk: Arc<dyn Disk>,
@@ -35,7 +36,7 @@ pub(crate) struct DataDir {
 }
 
 impl DataDir {
-    /// With `init`, starts a new namespace if the directory holds none. One that is there is never touched.
+    /// With `init`, starts a new namespace if the directory holds none. An existing one is never touched.
     pub(crate) fn open(disk: Arc<dyn Disk>, path: &Path, init: bool) -> io::Result<Arc<Self>> {
         let in_dir = |error: io::Error| match error.kind() {
             ErrorKind::NotFound if !init => with_path(path, no_namespace()),
@@ -75,7 +76,7 @@ impl DataDir {
         Ok(Arc::new(dir))
     }
 
-    /// Makes a directory whose log and snapshot `fill` writes. It must be missing or empty.
+    /// Makes a directory whose log and checkpoint `fill` writes. It must be missing or empty.
     pub(crate) fn create(
         disk: Arc<dyn Disk>,
         path: &Path,
@@ -91,7 +92,7 @@ impl DataDir {
         fill(&dir).and_then(|()| dir.write_version())
     }
 
-    /// Whether there is more room than we keep for the edits under way, and for a restart.
+    /// Whether free space exceeds the reserve for edits in flight and for a restart.
     pub(crate) fn has_room(&self) -> io::Result<bool> {
         let space = self.space()?;
         Ok(space.available > RESERVE_BYTES.min(space.capacity / 16))

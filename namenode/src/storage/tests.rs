@@ -1,3 +1,5 @@
+//! The directory, log, checkpoint and backup, on a disk that fails or corrupts them.
+
 use dfs_disk::SimulatedDisk;
 
 use super::*;

@@ -1,4 +1,4 @@
-//! The operations that check or set what a path carries besides its name and its bytes.
+//! The operations that check access, or set modes, owners, times, replication and quotas.
 
 use dfs_protocol::blocks::DEFAULT_REPLICATION;
 use dfs_protocol::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};

@@ -32,7 +32,7 @@ pub(super) async fn delete(service: &Service, request: &Request) -> Result<bool>
     Ok(hadoop::delete(service, new_caller(request.user()), call).await?)
 }
 
-/// Says whether the file is closed again already.
+/// Returns whether the file is already closed again.
 pub(super) async fn truncate(service: &Service, ip: IpAddr, request: &Request) -> Result<bool> {
     let length = request.number("newlength")?.ok_or_else(|| RemoteException::missing("newlength"))?;
     let caller = new_caller(request.user());

@@ -1,4 +1,4 @@
-//! Files and figures in the shapes that WebHDFS clients parse.
+//! File status and statistics in the shapes that WebHDFS clients parse.
 
 use dfs_protocol::blocks::{DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
 use dfs_protocol::calls::attributes::Summary;
@@ -68,7 +68,7 @@ fn usage(summary: &Summary) -> Value {
     })
 }
 
-/// There are no ACLs, so the mode says it all.
+/// There are no ACLs, so only the mode applies.
 pub(super) fn acl_status(status: &FileStatus) -> Value {
     json!({ "AclStatus": {
         "owner": status.owner,

@@ -16,7 +16,7 @@ use super::json::{file_status, trash_root};
 use crate::namespace::trash_of;
 use crate::service::Service;
 
-/// Streams a page at a time, so that a huge directory costs little memory and holds up nobody.
+/// Streams a page at a time, so that a huge directory costs little memory and blocks no other call.
 pub(super) async fn whole(service: Arc<Service>, user: Identity, path: DfsPath) -> Result<Response> {
     let first = service.list(&user, &List { path: path.clone(), after: None }).await?;
     let opening = format!(r#"{{"FileStatuses":{{"FileStatus":[{}"#, entries(&path, &first).join(","));

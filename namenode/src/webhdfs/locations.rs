@@ -1,4 +1,4 @@
-//! Where a file's blocks lie, in the newer form and in the one that older Hadoop clients ask for.
+//! A file's block locations, in the newer form and in the one that older Hadoop clients ask for.
 
 use std::net::{IpAddr, SocketAddr};
 

@@ -1,4 +1,4 @@
-//! The WebHDFS front door. File data never passes through here: what needs it is redirected to a DataNode.
+//! The WebHDFS front end. File data never passes through here: what needs it is redirected to a DataNode.
 
 mod attributes;
 mod changes;
@@ -67,7 +67,7 @@ async fn serve(
     }
 }
 
-/// The questions whose answer is one JSON object.
+/// The operations that return one JSON object.
 async fn describe(service: &Service, ip: IpAddr, request: &Request) -> Result<Value> {
     let (user, path) = (request.user(), &request.path);
     Ok(match request.operation().1 {
@@ -88,7 +88,7 @@ async fn describe(service: &Service, ip: IpAddr, request: &Request) -> Result<Va
         "GETTRASHROOTS" => listing::trash_roots(service, request).await?,
         "GETSTATUS" => json::fs_status(&service.cluster_report().await?),
         "GETSERVERDEFAULTS" => json::server_defaults(trash_minutes(service)),
-        // Only the secret makes tokens. Clients take this to mean that they should go on as they are.
+        // Tokens are minted only with the secret. Clients take this reply to mean that they need none.
         "GETDELEGATIONTOKEN" => json!({ "Token": null }),
         _ => return Err(not_served(request)),
     })

@@ -1,6 +1,6 @@
 //! The first step of OPEN, GETFILECHECKSUM, CREATE and APPEND, which sends the client on to a DataNode.
 //!
-//! Whatever can be found wrong here is, because some clients take the second step's body for data whatever its status.
+//! Validates as much as possible here, because some clients take the second step's body for data whatever its status.
 
 use std::net::IpAddr;
 

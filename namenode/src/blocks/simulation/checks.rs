@@ -22,7 +22,7 @@ macro_rules! require {
 }
 
 impl World {
-    /// The nodes, up or down, that have all of a block's bytes. For a ruined block, damage does not count.
+    /// The nodes, up or down, that have all of a block's bytes. For a fully corrupt block, damage does not count.
     pub(super) fn good_replicas(&self, id: BlockId) -> impl Iterator<Item = usize> {
         let namespace = &self.namenode.state.namespace;
         let is_current = move |stored: &Stored| match namespace.pipeline(id) {
@@ -40,7 +40,7 @@ impl World {
             .filter(move |&node| self.nodes[node].disk.get(&id).is_some_and(is_good))
     }
 
-    /// The replicas that an order would delete, whether it waits at its node or is still on its way there.
+    /// The replicas that a command would delete, whether it waits at its node or is still on its way there.
     pub(super) fn replicas_being_deleted(&self) -> BTreeSet<(BlockId, usize)> {
         let waiting = self.nodes.iter().enumerate().map(|(number, node)| (number, &node.memory.deletions));
         let on_their_way = self.network.packets().filter_map(|packet| match &packet.message {

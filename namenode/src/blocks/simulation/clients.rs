@@ -1,4 +1,4 @@
-//! Users at work: they write, append, truncate, delete and change replication, and some die half-way.
+//! Simulated clients: they write, append, truncate, delete and change replication, and some die half-way.
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::attributes::SetReplication;
@@ -73,7 +73,7 @@ impl World {
         self.writing.push(writing);
     }
 
-    /// The nodes that the NameNode names for a block, if they are all sound and some are up.
+    /// The nodes that the NameNode names for a block, if none is damaged and some are up.
     fn pipeline_for(&mut self, block: Block) -> Option<Vec<DataNodeId>> {
         let (at, origin) = (FileBlock { block, offset: 0, pipeline: None }, self.origin());
         let located = self.namenode.state.blocks.locate(at, String::new(), origin, self.namenode.now);

@@ -1,4 +1,5 @@
-//! How a model DataNode carries out orders. In a storm it is slow, takes them in any order, and repeats some copies.
+//! How a model DataNode executes commands. While faults are enabled it is slow, takes them in any order, and repeats
+//! some copies.
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};

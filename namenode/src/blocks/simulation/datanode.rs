@@ -1,4 +1,4 @@
-//! A model of a DataNode's disk, and of its side of the conversation. It keeps the protocol's promises, and no more.
+//! A model of a DataNode's disk and of its calls to the NameNode. It guarantees only what the protocol does.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,7 +31,7 @@ pub(super) struct DataNode {
     pub(super) info: DataNodeInfo,
     pub(super) is_up: bool,
     pub(super) disk: BTreeMap<BlockId, Stored>,
-    /// Replicas that vanished unasked, and that the NameNode may still believe in.
+    /// Replicas that were lost without a command, and that the NameNode may still count.
     pub(super) lost: BTreeSet<BlockId>,
     pub(super) memory: Memory,
     calls: u64,

@@ -1,4 +1,4 @@
-//! What goes wrong in a storm, and what the operator does meanwhile.
+//! Injected faults, and the operator's actions during them.
 //!
 //! No NameNode could save a block whose replicas all fail without its knowledge. So a replica is damaged or lost only
 //! while another good one stays, and while fewer have failed unseen than the block is meant to have.
@@ -14,7 +14,7 @@ use crate::state::State;
 impl World {
     pub(super) fn inject_fault(&mut self) {
         let node = self.random.usize(..self.nodes.len());
-        // A large cluster is struck many times in a step, but has one NameNode all the same.
+        // A large cluster gets many faults in a step, but still has only one NameNode.
         let hits_namenode = self.random.usize(..=self.nodes.len() / 50) == 0;
         match self.random.u32(..100) {
             0..6 => self.nodes[node].crash(),

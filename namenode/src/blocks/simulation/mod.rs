@@ -1,8 +1,8 @@
-//! The block manager and the real namespace, with model DataNodes, a hostile network and a clock of their own.
+//! The block manager and the real namespace, with model DataNodes, a faulty network and a fake clock.
 //!
-//! A run is a storm of faults, then a calm in which the crashed nodes stay down, then one in which all are back. After
-//! every step, no order may be on its way to a block's last good replica, and no node that the operator is told to
-//! switch off may hold one. Each calm must bring every block back to full strength.
+//! A run has three phases: faults, then recovery with the crashed nodes still down, then recovery with all nodes back.
+//! After every step, no command may be in flight to delete a block's last good replica, and no node that is reported
+//! safe to switch off may hold one. Each recovery phase must restore full replication.
 //!
 //! `DFS_SIMULATION_RUNS=10000` makes it longer, and `DFS_SIMULATION_SEED` repeats one run.
 
@@ -30,7 +30,7 @@ use crate::state::State;
 const DEAD_AFTER: Duration = Duration::from_secs(10);
 /// One heartbeat interval.
 const STEP: Duration = Duration::from_secs(1);
-/// Enough for several lost orders to time out, one after another.
+/// Enough for several lost commands to time out, one after another.
 const MAX_RECOVERY_STEPS: u64 = 600;
 
 /// The size of a run. The seed alone decides it.

@@ -1,4 +1,4 @@
-//! Carries calls and answers. In a storm it loses, repeats and delays them, and so reorders them too.
+//! Carries calls and answers. While faults are enabled it loses, repeats and delays them, and so reorders them too.
 
 use std::collections::BTreeMap;
 

@@ -1,3 +1,5 @@
+//! Decommissioning, maintenance, manual safe mode and the balancer.
+
 use dfs_protocol::calls::admin::Balancing;
 
 use super::*;

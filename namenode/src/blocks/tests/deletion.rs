@@ -1,3 +1,5 @@
+//! Deletion of freed, stale and excess replicas.
+
 use dfs_protocol::BlockId;
 
 use super::*;

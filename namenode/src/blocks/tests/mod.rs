@@ -1,4 +1,4 @@
-//! Stories about the block manager, one event at a time. The simulation mixes them all.
+//! Scenario tests of the block manager, one event at a time. The simulation mixes the events at random.
 
 mod admin;
 mod deletion;
@@ -29,7 +29,7 @@ use crate::state::State;
 const GIB: u64 = 1 << 30;
 const SECOND: Duration = Duration::from_secs(1);
 
-/// A NameNode, and DataNodes that do only what the story says. They are known by their numbers.
+/// A NameNode, and DataNodes that do only what the test says. They are known by their numbers.
 struct Cluster {
     namenode: Fixture,
     began: Instant,
@@ -38,13 +38,13 @@ struct Cluster {
     calls: u64,
 }
 
-/// What nodes were ordered to do.
+/// The commands that nodes were sent.
 #[derive(Debug, Default, PartialEq)]
 struct Issued {
     /// Source, block and target.
     copy: Vec<(u8, Block, u8)>,
     delete: Vec<(u8, InvalidateCommand)>,
-    /// Leader and stamp.
+    /// Primary and stamp.
     recover: Vec<(u8, GenStamp)>,
 }
 

@@ -1,3 +1,5 @@
+//! Choice of DataNodes for new blocks.
+
 use std::collections::BTreeSet;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Choice of a primary for block recovery, and retries.
+
 use super::*;
 use crate::blocks::recovery::FIRST_TIMEOUT;
 

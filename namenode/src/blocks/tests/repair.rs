@@ -1,3 +1,5 @@
+//! Re-replication of blocks with too few good replicas.
+
 use dfs_protocol::calls::repair::CopyFailed;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! The replica map that the web UI shows.
+
 use super::*;
 use crate::blocks::replica_map::Condition::{self, *};
 use crate::blocks::replica_map::Health;

@@ -1,3 +1,5 @@
+//! Block reports, sessions and start-up safe mode.
+
 use super::*;
 
 #[test]

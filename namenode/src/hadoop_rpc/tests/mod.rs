@@ -1,4 +1,4 @@
-//! The door from outside.
+//! Hadoop RPC, tested through a client.
 
 mod tokens;
 

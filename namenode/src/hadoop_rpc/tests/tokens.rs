@@ -1,4 +1,4 @@
-//! The door of a cluster with a secret: every method, and every way in which a token can be wrong or lapse.
+//! Hadoop RPC on a cluster with a secret: every method, and every way in which a token can be invalid or expire.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;

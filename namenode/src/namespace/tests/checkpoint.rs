@@ -1,4 +1,4 @@
-//! What snapshots and the log rely on.
+//! The retry cache, and checkpoints of a namespace that is still changing.
 
 use super::*;
 

@@ -1,5 +1,5 @@
-//! The log and the snapshot store values by position, among them types of the protocol crate. These checksums keep any
-//! of them from drifting. Never change one: a new variant gets a new list.
+//! The log and the checkpoint store values by position, among them types of the protocol crate. These checksums keep
+//! any of them from drifting. Never change one: a new variant gets a new list.
 
 use dfs_protocol::calls::attributes::{Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 use dfs_protocol::calls::writing::{Closure, Concat};

@@ -1,3 +1,5 @@
+//! Helpers shared by the namespace's tests.
+
 mod checkpoint;
 mod directory_ops;
 mod encoding;

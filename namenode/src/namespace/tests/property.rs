@@ -68,7 +68,7 @@ fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPa
         assert_eq!(observed.get(path), tree.get(path), "{path}, {context}");
     }
 
-    // Nothing leaks, and the block manager hears of exactly the blocks that are gone.
+    // Nothing leaks, and the block manager is told of exactly the blocks that are gone.
     let blocks = tree.values().map(|entry| entry.blocks.len() as u64).sum();
     let held = (namespace.file_count() + namespace.directory_count(), namespace.block_count());
     assert_eq!(held, (tree.len() as u64, blocks), "{context}");
@@ -82,7 +82,7 @@ fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPa
     result.is_ok()
 }
 
-/// Follows each edit with the retry of an earlier one, which must get its first answer and change nothing.
+/// Follows each edit with the retry of an earlier one, which must get its first result and change nothing.
 fn replay(log: &[Vec<u8>], random: &mut Rng) -> Namespace {
     let (mut namespace, mut settled) = (Namespace::default(), Vec::new());
     for record in log {

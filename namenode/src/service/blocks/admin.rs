@@ -11,7 +11,7 @@ use crate::namespace::Change;
 use crate::service::{Service, invalid, now_millis};
 use crate::state::State;
 
-/// Meanwhile blocks go with a replica fewer, which a slip of the unit must not make permanent.
+/// Blocks have one replica fewer during maintenance, and a mistaken time unit must not make that permanent.
 const MAX_MAINTENANCE_DAYS: u64 = 90;
 const DAY_MILLIS: u64 = 24 * 60 * 60 * 1000;
 

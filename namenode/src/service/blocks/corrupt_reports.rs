@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use crate::service::Service;
 use crate::state::State;
 
-/// The DataNode reads on after this, and reports what it finds.
+/// After this timeout the DataNode keeps reading, and reports what it finds.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Service {
@@ -36,7 +36,7 @@ impl Service {
         let Some(url) = self.state.read().blocks.info(node).map(url_of).transpose()? else { return Ok(()) };
         match timeout(CHECK_TIMEOUT, http.call(&url, caller, &CheckReplica { pool: self.pool(), block })).await {
             Ok(Err(busy @ Error::TryAgain { .. })) => return Err(busy),
-            outcome => tracing::debug!(block = %block.id, %node, ?outcome, "had a replica checked"),
+            outcome => tracing::debug!(block = %block.id, %node, ?outcome, "asked a DataNode to verify a replica"),
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ impl Service {
         Ok(())
     }
 
-    /// Where the replicas lie is learnt from their reports, which the leader has waited for.
+    /// Replica locations come from their reports, which the recovery's primary has waited for.
     pub(crate) async fn commit_recovery(&self, CommitRecovery { block, .. }: CommitRecovery) -> Result<()> {
         {
             let state = self.read().await?;

@@ -17,9 +17,9 @@ use crate::namespace::Change;
 use crate::state::State;
 
 const TICKS_PER_HEARTBEAT: u32 = 10;
-/// Between two batches of a sweep, so that other calls get the lock.
+/// Between two batches of a redundancy scan, so that other calls get the lock.
 const BATCH_DELAY: Duration = Duration::from_millis(1);
-/// How many recoveries are begun again at one tick. Their edits share a sync.
+/// How many recoveries are retried in one tick. Their edits share a sync.
 const MAX_CONCURRENT_RETRIES: usize = 256;
 
 impl Service {
@@ -38,7 +38,7 @@ impl Service {
         })
     }
 
-    /// Notices silent nodes, and reviews the blocks that events have touched.
+    /// Detects dead nodes, and checks the redundancy of dirty blocks.
     pub(super) async fn monitor_blocks(&self) -> Infallible {
         let tick = self.tick();
         loop {
@@ -50,7 +50,7 @@ impl Service {
         }
     }
 
-    /// Apart from [`monitor_blocks`](Self::monitor_blocks), which must not wait for the log.
+    /// Separate from [`monitor_blocks`](Self::monitor_blocks), which must not wait for the log.
     pub(super) async fn retry_recoveries(&self) -> Infallible {
         let tick = self.tick();
         loop {
@@ -60,7 +60,7 @@ impl Service {
             };
             let retry = |block: BlockId| self.propose_as_superuser(Change::RetryRecovery { block });
             if let Err(error) = try_join_all(stalled.into_iter().take(MAX_CONCURRENT_RETRIES).map(retry)).await {
-                tracing::warn!(%error, "cannot begin a block's recovery again");
+                tracing::warn!(%error, "cannot retry a block's recovery");
                 sleep(tick * TICKS_PER_HEARTBEAT).await;
             }
             sleep(tick).await;

@@ -8,7 +8,7 @@ use super::super::random::BLOCK_SIZE;
 use super::{Model, READ, State, WRITE, require};
 
 impl Model<'_> {
-    /// Takes the writer's word on the length of the last block.
+    /// Accepts the writer's length for the last block.
     pub(super) fn fill(&mut self, path: &DfsPath, last: Option<Block>) -> Option<()> {
         let file = self.entry(path);
         if let Some((stored, last)) = file.blocks.last_mut().zip(last) {

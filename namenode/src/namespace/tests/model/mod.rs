@@ -1,6 +1,6 @@
 //! A filesystem written to be obviously right: a map from paths to entries, with no ids and no running totals.
 //!
-//! A rule that refuses gives `None`, perhaps half-way, since it works on a copy.
+//! A rule refuses by returning `None`, possibly half-way, since it works on a copy.
 
 mod contents;
 mod names;
@@ -98,7 +98,7 @@ impl Model<'_> {
             Change::SetTimes(call) => self.set_modified(&call.path, call.modified)?,
             Change::SetXattr(call) => self.set_xattr(call)?,
             Change::RemoveXattr(call) => self.remove_xattr(&call.path, &call.name)?,
-            // No quota stands in the way of these.
+            // These are exempt from quotas.
             Change::Trash { path, recursive } => return self.trash(&path, recursive),
             Change::Expunge { .. } => return self.expunge(),
             Change::CommitRecovery { block } => return self.commit_recovery(subject, block.length),

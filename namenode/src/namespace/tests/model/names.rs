@@ -7,7 +7,7 @@ use super::{ENTER, Entry, Model, READ, STICKY, State, WRITE, ancestors, require}
 use crate::fixture::path;
 use crate::namespace::NewFile;
 
-/// Entries that are out of the tree, each with what follows the top's name in its path.
+/// Unlinked entries, each with its path relative to the subtree's root.
 type Subtree = Vec<(String, Entry)>;
 
 impl Model<'_> {
