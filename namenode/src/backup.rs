@@ -41,7 +41,8 @@ fn invalid(reason: String) -> Error {
 pub(crate) fn stream(namespace: Namespace, guard: impl Send + 'static) -> impl Stream<Item = io::Result<Vec<u8>>> {
     let (sender, mut receiver) = mpsc::channel(FRAMES_AHEAD);
     tokio::task::spawn_blocking(move || {
-        let (_guard, mut pipe) = (guard, Pipe(sender));
+        let _guard = guard;
+        let mut pipe = Pipe(sender);
         if let Err(error) = write_backup(&mut pipe, &namespace) {
             tracing::warn!(%error, "a backup was interrupted");
             drop(pipe.0.blocking_send(Err(error)));

@@ -113,9 +113,11 @@ impl FromStr for Group {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (name, members) = text.split_once('=').unwrap_or_default();
-        let (name, members) = (name.trim().to_owned(), members.split(',').map(|member| member.trim().to_owned()));
-        let group = Self { name, members: members.collect() };
-        let complete = !group.name.is_empty() && !group.members.iter().any(String::is_empty);
-        complete.then_some(group).ok_or("write it as NAME=USER,USER")
+        let name = name.trim().to_owned();
+        let members: Vec<String> = members.split(',').map(|member| member.trim().to_owned()).collect();
+        if name.is_empty() || members.iter().any(String::is_empty) {
+            return Err("write it as NAME=USER,USER");
+        }
+        Ok(Self { name, members })
     }
 }

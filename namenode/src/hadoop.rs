@@ -28,7 +28,8 @@ pub(crate) async fn rename(service: &Service, caller: Caller, from: DfsPath, to:
 
 /// The newer rename. A destination that cannot be replaced is a plain failure, with no class of its own.
 pub(crate) async fn rename2(service: &Service, caller: Caller, from: DfsPath, to: Destination) -> Result<()> {
-    let (user, target) = (caller.user.clone(), to.path.clone());
+    let user = caller.user.clone();
+    let target = to.path.clone();
     let mismatch = "only one of them is a directory";
     let reason = match service.rename(caller, Rename { from: from.clone(), to, into_directory: false }).await {
         Err(Error::NotEmpty { .. }) => "the destination is not empty",

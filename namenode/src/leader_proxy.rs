@@ -41,7 +41,8 @@ type Shared = Arc<LeaderProxy>;
 
 /// Serves `routes` only on the leader, and adds the Raft and membership routes. `url` is this NameNode's own address.
 pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) -> Router {
-    let (raft, proxy) = (service.raft_routes(), Arc::new(LeaderProxy { service, http, url }));
+    let raft = service.raft_routes();
+    let proxy = Arc::new(LeaderProxy { service, http, url });
     let changes = Router::new()
         .call(async |proxy: Shared, peer: Peer, call| proxy.service.add_namenode(peer.caller, call, &proxy.url).await)
         .call(async |proxy: Shared, peer: Peer, call| proxy.service.remove_namenode(peer.caller, call).await)
@@ -95,7 +96,8 @@ impl LeaderProxy {
     }
 
     async fn forward(&self, leader: &Url, request: Request, is_webhdfs: bool) -> Result<Response> {
-        let ((head, body), mut url) = (request.into_parts(), leader.clone());
+        let (head, body) = request.into_parts();
+        let mut url = leader.clone();
         url.set_query(head.uri.query());
         let mut headers = forwarded_headers(&head.headers);
         headers.insert(FORWARDED, HeaderValue::from_static("1"));

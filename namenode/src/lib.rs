@@ -71,7 +71,8 @@ impl NameNode {
 
     /// Serves until it is dropped, or until it can no longer write its log.
     pub async fn run(self) -> Result<()> {
-        let (service, url) = (self.service.clone(), self.url().clone());
+        let service = self.service.clone();
+        let url = self.url().clone();
         let client = Client::with_security([url.clone()], service.superuser(), service.security())?;
         let http = client.http().clone();
         let hadoop = ClientProtocol { service: service.clone(), http: http.clone(), web: url.clone() };

@@ -15,7 +15,8 @@ use crate::service::now_millis;
 
 /// Makes `config.dir` hold a file of one full block at each path, and returns the blocks, which no DataNode has.
 pub fn synthesize(config: &Config, paths: impl Iterator<Item = DfsPath>) -> Result<Vec<Block>> {
-    let (mut namespace, user) = (Namespace::default(), config.user(&config.superuser.as_str().into()));
+    let mut namespace = Namespace::default();
+    let user = config.user(&config.superuser.as_str().into());
     let mut request = RequestId { client: Uuid::new_v4(), call: 0 };
     let mut apply = |change| {
         request.call += 1;

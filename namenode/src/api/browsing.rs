@@ -144,7 +144,8 @@ async fn delete(
     Params(parameters): Params<DeleteParameters>,
 ) -> Result<Json<Deleted>> {
     let DeleteParameters { user, path, recursive, skip_trash } = parameters;
-    let (caller, path) = (new_caller(effective_user(&service, &bearer, user)?), path.parse()?);
+    let caller = new_caller(effective_user(&service, &bearer, user)?);
+    let path = path.parse()?;
     let trashed = match skip_trash {
         true => service.delete(caller, Delete { path, recursive }).await.map(|()| None),
         false => service.trash(caller, Trash { path, recursive }).await,

@@ -22,7 +22,9 @@ const MAX_CONCURRENT: usize = 32;
 static TRANSFERS: Semaphore = Semaphore::const_new(MAX_CONCURRENT);
 
 pub(super) fn add_to(api: Api<Shared>, client: &Client) -> Api<Shared> {
-    let (reader, writer, route) = (client.clone(), client.clone(), "/api/v1/files/content");
+    let reader = client.clone();
+    let writer = client.clone();
+    let route = "/api/v1/files/content";
     api.get(route, "Download a file", move |bearer, parameters| download(reader, bearer, parameters)).put(
         route,
         "Upload a file",
@@ -59,7 +61,8 @@ async fn download(
     bearer: Bearer,
     Params(parameters): Params<DownloadParameters>,
 ) -> Result<Attachment> {
-    let (permit, DownloadParameters { user, path, offset, length }) = (acquire_permit()?, parameters);
+    let permit = acquire_permit()?;
+    let DownloadParameters { user, path, offset, length } = parameters;
     let path: DfsPath = path.parse()?;
     let mut reader = client_for(&client, &bearer, user.as_deref())?.open(&path).await?;
     let end = length.unwrap_or(u64::MAX).saturating_add(offset).min(reader.status().length);
@@ -140,8 +143,8 @@ async fn store(
     parameters: UploadParameters,
     body: &mut BodyDataStream,
 ) -> Result<FileStatus> {
-    let (_permit, UploadParameters { user, path, overwrite, replication, block_size }) =
-        (acquire_permit()?, parameters);
+    let _permit = acquire_permit()?;
+    let UploadParameters { user, path, overwrite, replication, block_size } = parameters;
     let path: DfsPath = path.parse()?;
     let mut options = CreateOptions::default().atomic(true).overwrite(overwrite);
     if let Some(replication) = replication {

@@ -38,7 +38,8 @@ struct Example {
 
 impl Example {
     fn of(dir: &Dir) -> Option<Self> {
-        let (name, spec) = (dir.path().to_str()?, dir.get_file(dir.path().join(SPEC))?.contents_utf8()?);
+        let name = dir.path().to_str()?;
+        let spec = dir.get_file(dir.path().join(SPEC))?.contents_utf8()?;
         let directory = in_cluster(dir.path()).ok()?;
         Some(Self { name: name.to_owned(), spec: spec.replace("./", &format!("{directory}/")), directory })
     }

@@ -41,7 +41,9 @@ pub(crate) fn routes(service: Shared, http: Http, client: &Client) -> Router {
         "The totals, the health of the blocks, and each DataNode",
         async |State(s): State<Shared>| s.cluster_report().await.map(Json),
     );
-    let api = examples::add_to(content::add_to(browsing::add_to(api), client), client);
+    let api = browsing::add_to(api);
+    let api = content::add_to(api, client);
+    let api = examples::add_to(api, client);
     files::calls()
         .merge(blocks::calls(http.clone()))
         .merge(openapi::routes(backup::add_to(api), service.clone(), http))
@@ -63,13 +65,17 @@ async fn forward(
     let mut scheduler = registered.clone();
     scheduler.set_query(uri.query());
     let request = http.anonymous_request(method, &scheduler, uri.path()).headers(forwarded(&headers)).body(body);
-    let request = bearer.token().into_iter().fold(request, |request, token| request.bearer_auth(token.reveal()));
+    let request = match bearer.token() {
+        Some(token) => request.bearer_auth(token.reveal()),
+        None => request,
+    };
     let answer = tokio::select! {
         answer = request.send() => answer.map_err(unreachable)?,
         // A paused or partitioned scheduler would otherwise hold the request for a minute.
         () = service.until_scheduler_leaves(&registered) => return Err(Error::SchedulerReplaced),
     };
-    let (status, headers) = (answer.status(), forwarded(answer.headers()));
+    let status = answer.status();
+    let headers = forwarded(answer.headers());
     Ok((status, headers, Extension(Described), Body::from_stream(answer.bytes_stream())).into_response())
 }
 

@@ -77,7 +77,8 @@ impl Audit {
         let mut failing = false;
         loop {
             self.has_pending.notified().await;
-            let (lines, dir) = (std::mem::take(&mut *self.pending.lock()), dir.to_owned());
+            let lines = std::mem::take(&mut *self.pending.lock());
+            let dir = dir.to_owned();
             if size == 0 || lines.is_empty() {
                 continue;
             }

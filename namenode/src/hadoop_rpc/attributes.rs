@@ -61,7 +61,8 @@ impl CallContext<'_> {
 
     pub(super) async fn acl_status(&self, path: String) -> Result<One<Acl>> {
         let status = self.status(&path).await?;
-        let (sticky, mode) = (status.mode & STICKY != 0, Number { value: status.mode.into() });
+        let sticky = status.mode & STICKY != 0;
+        let mode = Number { value: status.mode.into() };
         Ok(Acl { owner: status.owner, group: status.group, sticky, mode }.into())
     }
 

@@ -35,7 +35,9 @@ impl CallContext<'_> {
     pub(super) async fn usage(&self, (): ()) -> Result<Counters> {
         let report = self.service.cluster_report().await?;
         let sum = |figure: fn(&Usage) -> u64| report.total(figure);
-        let (capacity, used, remaining) = (sum(|of| of.capacity), sum(|of| of.used), sum(|of| of.remaining));
+        let capacity = sum(|of| of.capacity);
+        let used = sum(|of| of.used);
+        let remaining = sum(|of| of.remaining);
         let BlockHealth { under_replicated_blocks, corrupt_replicas, missing_blocks, .. } = report.health;
         Ok([capacity, used, remaining, under_replicated_blocks, corrupt_replicas, missing_blocks].into())
     }

@@ -75,10 +75,15 @@ impl Protocol for ClientProtocol {
         if let Err(standby) = self.service.check_leading() {
             return cluster::standby_response(&call.method).ok_or_else(|| standby.into());
         }
-        let (deadline, mut backoff) = (Instant::now() + MAX_WAIT, Backoff::new(FIRST_BACKOFF, MAX_WAIT));
+        let deadline = Instant::now() + MAX_WAIT;
+        let mut backoff = Backoff::new(FIRST_BACKOFF, MAX_WAIT);
         loop {
             let outcome = context.attempt(call).await;
-            match context.preceding_error(call, &outcome).map_or(outcome, Err) {
+            let outcome = match context.preceding_error(call, &outcome) {
+                Some(error) => Err(error),
+                None => outcome,
+            };
+            match outcome {
                 Ok(response) => return response.ok_or_else(|| call.unsupported()),
                 Err(Error::TryAgain { .. } | Error::SafeMode { .. }) if Instant::now() < deadline => {
                     sleep_until(deadline.min(Instant::now() + backoff.next_delay())).await;

@@ -15,12 +15,14 @@ impl CallContext<'_> {
     }
 
     pub(super) async fn rename(&self, requests::Rename { from, to, .. }: requests::Rename) -> Result<Flag> {
-        let (from, to) = (self.path(&from).await?, self.path(&to).await?);
+        let from = self.path(&from).await?;
+        let to = self.path(&to).await?;
         hadoop::rename(self.service, self.caller(), from, to).await.map(Flag::from)
     }
 
     pub(super) async fn rename2(&self, request: requests::Rename) -> Result<()> {
-        let (from, to) = (self.path(&request.from).await?, self.path(&request.to).await?);
+        let from = self.path(&request.from).await?;
+        let to = self.path(&request.to).await?;
         let to = Destination { path: to, overwrite: request.overwrite };
         hadoop::rename2(self.service, self.caller(), from, to).await
     }

@@ -25,7 +25,8 @@ impl CallContext<'_> {
             Err(Error::NotADirectory { path: file })
                 if !matches!(required, RequiredAccess::Create | RequiredAccess::CreateOrMoveInto) =>
             {
-                let (path, user) = (path.clone(), self.user().to_string());
+                let path = path.clone();
+                let user = self.user().to_string();
                 Some(Error::PermissionDenied { path, user, reason: format!("{file} is not a directory") })
             }
             checked => checked.err(),

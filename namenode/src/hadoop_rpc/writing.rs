@@ -36,7 +36,8 @@ impl CallContext<'_> {
     }
 
     pub(super) async fn append(&self, requests::Append { path, writer, flags }: requests::Append) -> Result<Appended> {
-        let (path, writer) = (self.path(&path).await?, ClientName(writer));
+        let path = self.path(&path).await?;
+        let writer = ClientName(writer);
         let call = Append { path, writer, new_block: flags & NEW_BLOCK != 0 };
         let appended = self.service.append(self.peer.clone(), call).await?;
         Ok(Appended { last: appended.last.map(LocatedBlock::from), status: appended.status.into() })
@@ -68,7 +69,8 @@ impl CallContext<'_> {
     }
 
     pub(super) async fn update_pipeline(&self, request: requests::UpdatePipeline) -> Result<()> {
-        let (old, new) = (request.old.block(), request.new.block());
+        let old = request.old.block();
+        let new = request.new.block();
         let file = self.service.file_writing(self.user(), old.id, ClientName(request.writer)).await?;
         let nodes = request.nodes.iter().filter_map(requests::NodeId::parse).collect();
         self.service.update_pipeline(self.caller(), UpdatePipeline { file, old, new, nodes }).await

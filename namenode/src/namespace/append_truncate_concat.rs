@@ -110,7 +110,8 @@ impl Namespace {
 
     /// HDFS's rules, which its contract tests check.
     fn sources_for(&self, id: InodeId, target: &DfsPath, paths: &[DfsPath], author: Author) -> Result<Vec<InodeId>> {
-        let (mut seen, mut blocks) = (BTreeSet::from([id]), self.inode(id).block_ids().len());
+        let mut seen = BTreeSet::from([id]);
+        let mut blocks = self.inode(id).block_ids().len();
         let check = |path| {
             let source = self.closed_file(path, Access::READ, author)?;
             self.check_unlink_permission(source, path, author.user)?;

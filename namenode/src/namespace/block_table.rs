@@ -116,7 +116,8 @@ impl Namespace {
     /// Blocks may have any lengths, so an offset is always a sum.
     pub(super) fn blocks_of(&self, file: InodeId) -> impl Iterator<Item = FileBlock> {
         self.inode(file).block_ids().iter().scan(0, |end, &id| {
-            let (block, offset) = (self.block(id), *end);
+            let block = self.block(id);
+            let offset = *end;
             *end += block.length;
             Some(FileBlock { block, offset, pipeline: self.pipeline(id).map(|(_, nodes)| nodes.to_vec()) })
         })

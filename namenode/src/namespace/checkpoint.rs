@@ -70,14 +70,11 @@ impl Namespace {
     pub(crate) fn prepare_restored(&mut self, now: u64) {
         let jump = |counter: &mut u64| *counter = (now * 1000).max(*counter + MIN_JUMP);
         let metadata = &mut self.metadata;
-        [
-            &mut metadata.next_inode.0,
-            &mut metadata.next_block.0,
-            &mut metadata.next_stamp.0,
-            &mut metadata.scheduler_epoch.0,
-        ]
-        .into_iter()
-        .for_each(jump);
-        (metadata.manual_safe_mode, metadata.scheduler) = (Some(ManualSafeMode::Restored), None);
+        jump(&mut metadata.next_inode.0);
+        jump(&mut metadata.next_block.0);
+        jump(&mut metadata.next_stamp.0);
+        jump(&mut metadata.scheduler_epoch.0);
+        metadata.manual_safe_mode = Some(ManualSafeMode::Restored);
+        metadata.scheduler = None;
     }
 }

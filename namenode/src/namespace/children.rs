@@ -46,7 +46,10 @@ impl Children {
 
     pub(super) fn insert(&mut self, at: Position, id: InodeId) {
         let runs = Arc::make_mut(&mut self.0);
-        let Some(run) = runs.get_mut(at.run).map(Arc::make_mut) else { return runs.push(Arc::new(vec![id])) };
+        let Some(run) = runs.get_mut(at.run).map(Arc::make_mut) else {
+            runs.push(Arc::new(vec![id]));
+            return;
+        };
         if run.len() == run.capacity() {
             run.reserve_exact(run.len().min(RUN_GROWTH));
         }
@@ -74,6 +77,7 @@ impl Children {
 
     /// Adds entries that sort after all the others.
     pub(super) fn push_run(&mut self, run: Vec<InodeId>) {
+        debug_assert!(!run.is_empty(), "no run is empty");
         Arc::make_mut(&mut self.0).push(Arc::new(run));
     }
 

@@ -98,7 +98,10 @@ impl Namespace {
         // No rule touches the retry cache, which is the slow part to clone.
         let retry_cache = std::mem::take(&mut self.metadata.retry_cache);
         let before = self.clone();
-        let outcome = steps(self).inspect_err(|_| *self = before);
+        let outcome = steps(self);
+        if outcome.is_err() {
+            *self = before;
+        }
         self.metadata.retry_cache = retry_cache;
         outcome
     }

@@ -148,6 +148,7 @@ impl Default for Metadata {
 impl Namespace {
     /// Validates and applies an edit, unless its request is in the retry cache.
     pub(crate) fn apply(&mut self, Edit { request, user, at, change }: Edit) -> (EditResult, Vec<BlockEvent>) {
+        debug_assert!(self.events.is_empty(), "the previous edit took its events");
         if let Some(result) = self.cached_result(request) {
             return (result, Vec::new());
         }
@@ -207,9 +208,7 @@ impl Namespace {
             Change::Expunge { keep } => self.expunge(keep, author)?,
             Change::SweepTrash { trash, keep } => self.sweep_trash(trash, keep, author),
             Change::SetDuty { node, duty } => self.set_duty(node, duty),
-            Change::SetSafeMode { on } => {
-                self.metadata.manual_safe_mode = on.then(|| self.manual_safe_mode().unwrap_or(ManualSafeMode::Operator))
-            }
+            Change::SetSafeMode { on } => self.set_safe_mode(on),
             // Every edit ends by freeing a batch.
             Change::FreeDeleted => {}
         }
@@ -220,6 +219,15 @@ impl Namespace {
         self.metadata.scheduler = Some(url);
         self.metadata.scheduler_epoch.0 += 1;
         self.metadata.scheduler_epoch
+    }
+
+    fn set_safe_mode(&mut self, on: bool) {
+        if on {
+            // Keeps `Restored` if it is set.
+            self.metadata.manual_safe_mode.get_or_insert(ManualSafeMode::Operator);
+        } else {
+            self.metadata.manual_safe_mode = None;
+        }
     }
 
     fn set_duty(&mut self, node: DataNodeId, duty: Duty) {

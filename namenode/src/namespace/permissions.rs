@@ -74,8 +74,11 @@ impl Namespace {
         if user.superuser {
             return Ok(());
         }
-        let (inode, principals) = (self.inode(id), &self.metadata.principals);
-        let (owner, group, mode) = (principals.name(inode.owner), principals.name(inode.group), inode.mode);
+        let inode = self.inode(id);
+        let principals = &self.metadata.principals;
+        let owner = principals.name(inode.owner);
+        let group = principals.name(inode.group);
+        let mode = inode.mode;
         let class = if owner == user.name {
             mode >> 6
         } else if user.is_in(group) {
@@ -102,7 +105,8 @@ impl Namespace {
             user.check_system_dir(self.inode(id).name.as_str(), path)?;
         }
         if self.is_restricted_by_sticky_bit(dir, user) && !self.owns(id, user) {
-            let (dir, name) = (self.path_of(dir, path)?, self.inode(id).name.as_str());
+            let dir = self.path_of(dir, path)?;
+            let name = self.inode(id).name.as_str();
             return Err(user.denied(path, format!("{dir} has the sticky bit, and {name} belongs to someone else")));
         }
         Ok(())

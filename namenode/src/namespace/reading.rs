@@ -65,7 +65,10 @@ impl Namespace {
     }
 
     pub(crate) fn readable_file(&self, range: &Locate, user: &User) -> Result<FileStatus> {
-        let path = range.id.map_or_else(|| Ok(range.path.clone()), |id| self.path_for(id, &range.path, user))?;
+        let path = match range.id {
+            Some(id) => self.path_for(id, &range.path, user)?,
+            None => range.path.clone(),
+        };
         Ok(self.file_status(self.resolve_file(&path, Access::READ, user)?, path))
     }
 

@@ -21,7 +21,8 @@ pub(crate) struct Recovery {
 impl Namespace {
     pub(crate) fn recovery(&self, id: BlockId) -> Option<Recovery> {
         let open = self.metadata.open_blocks.get(&id)?;
-        let (block, stamp) = (self.block(id), open.recovery_stamp?);
+        let block = self.block(id);
+        let stamp = open.recovery_stamp?;
         Some(Recovery {
             block,
             stamp,
@@ -115,7 +116,8 @@ impl Namespace {
             };
         };
         let file = self.metadata.open_blocks[&block.id].file;
-        let (min, max) = (recovery.block.length, recovery.truncate_to.unwrap_or(self.file(file).block_size()));
+        let min = recovery.block.length;
+        let max = recovery.truncate_to.unwrap_or(self.file(file).block_size());
         if !(min..=max).contains(&block.length) {
             return refuse(&format!("its length must be {min} to {max} bytes, not {}", block.length));
         }

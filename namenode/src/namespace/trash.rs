@@ -29,13 +29,12 @@ impl Namespace {
             return Ok(None);
         };
         let current = trash_of(&author.user.name)?.child(CURRENT)?;
-        let resolved = self.resolve_entry(&to, true, author.user);
-        let resolved = resolved.and_then(|resolved| {
-            self.check_create_permission(&resolved, self.is_dir(id), author.user).map(|()| resolved)
-        });
-        let (resolved, begun) = (resolved.map_err(|error| trash_error(path, error))?, self.find(&current).is_none());
+        let refused = |error| trash_error(path, error);
+        let resolved = self.resolve_entry(&to, true, author.user).map_err(refused)?;
+        self.check_create_permission(&resolved, self.is_dir(id), author.user).map_err(refused)?;
+        let creates_current = self.find(&current).is_none();
         self.move_to(id, &resolved, PRIVATE_MODE, author);
-        if let Some(current) = self.find(&current).filter(|_| begun) {
+        if creates_current && let Some(current) = self.find(&current) {
             // Nothing else uses a directory's access time, so it records when this `Current` was created.
             self.inode_mut(current).accessed = author.at.into();
         }
@@ -57,7 +56,9 @@ impl Namespace {
 
     /// `path` below `current`, with a number appended to each name that an earlier deletion already uses.
     fn free_path(&self, current: &DfsPath, path: &DfsPath, now: u64) -> Result<DfsPath> {
-        let (mut dir, mut names, mut free_path) = (self.find(current), path.names().peekable(), current.to_string());
+        let mut dir = self.find(current);
+        let mut names = path.names().peekable();
+        let mut free_path = current.to_string();
         while let Some(name) = names.next() {
             let entry = |name: &str| self.search(dir?, name).1;
             let is_ancestor = names.peek().is_some();

@@ -59,7 +59,11 @@ impl Namespace {
 
     /// An inode, if it exists, and each directory above it.
     pub(super) fn self_and_ancestors(&self, mut id: InodeId) -> impl Iterator<Item = InodeId> {
-        std::iter::from_fn(move || self.inodes.get(id.0).map(|inode| std::mem::replace(&mut id, inode.parent)))
+        std::iter::from_fn(move || {
+            let current = id;
+            id = self.inodes.get(current.0)?.parent;
+            Some(current)
+        })
     }
 
     /// Whether an inode is neither freed nor waiting to be.
@@ -104,7 +108,8 @@ impl Namespace {
         let owner = self.metadata.principals.intern(&user.name);
         let group =
             self.inodes.get(parent.0).map_or_else(|| self.metadata.principals.intern(SUPERGROUP), |dir| dir.group);
-        let [modified, accessed] = [at, if matches!(body, Body::File(_)) { at } else { 0 }].map(Into::into);
+        let modified = at.into();
+        let accessed = if matches!(body, Body::File(_)) { modified } else { 0.into() };
         self.inodes.insert(id.0, Inode { parent, name: "".into(), owner, group, mode, modified, accessed, body });
         id
     }
@@ -113,7 +118,8 @@ impl Namespace {
         let (position, taken) = self.search(dir, name);
         assert_eq!(taken, None, "{name:?} was found to be free");
         let inode = self.inode_mut(id);
-        (inode.parent, inode.name) = (dir, name.into());
+        inode.parent = dir;
+        inode.name = name.into();
         self.children_mut(dir).insert(position, id);
         self.add_to_ancestors(id, self.content_summary(id));
         self.inode_mut(dir).modified = author.at.into();

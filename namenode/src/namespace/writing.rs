@@ -61,7 +61,9 @@ impl Namespace {
             // There must be room for the new block's first byte.
             let growth = self.check_last(open, previous)? + ContentSummary::bytes(1, file.replication);
             self.check_quotas(open.id, growth, None, &open.path)?;
-            previous.into_iter().for_each(|block| self.commit_block(block));
+            if let Some(previous) = previous {
+                self.commit_block(previous);
+            }
             self.push_block(open.id, pipeline);
         }
         Ok(self.blocks_of(open.id).last().expect("the file has the new block"))
@@ -133,7 +135,9 @@ impl Namespace {
             }
             None => self.check_quotas(open.id, growth, None, &open.path)?,
         }
-        last.into_iter().for_each(|block| self.commit_block(block));
+        if let Some(last) = last {
+            self.commit_block(last);
+        }
         self.close(open.id, author);
         Ok(self.file_status(open.id, rename.map_or(path, |to| to.path)))
     }

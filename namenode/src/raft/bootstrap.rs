@@ -18,7 +18,8 @@ impl Journal {
     /// Returns once this NameNode is a member and has reached every peer.
     pub(crate) async fn bootstrap(&self, peers: &[Url]) -> Result<()> {
         join_all(peers.iter().map(|url| self.until_introduced(url))).await;
-        let (mut backoff, mut warned) = (Backoff::PEER, String::new());
+        let mut backoff = Backoff::PEER;
+        let mut warned = String::new();
         while self.membership().nodes().next().is_none() {
             let answers = join_all(peers.iter().map(|url| self.until_introduced(url))).await;
             match initial_members(self.id(), peers, &answers) {
@@ -40,11 +41,13 @@ impl Journal {
     }
 
     async fn until_introduced(&self, url: &Url) -> Introduction {
-        let (mut backoff, mut warned) = (Backoff::PEER, false);
+        let mut backoff = Backoff::PEER;
+        let mut warned = false;
         loop {
             match self.network.introduce(url).await {
                 Ok(introduction) => return introduction,
-                Err(error) if backoff.is_capped() && !std::mem::replace(&mut warned, true) => {
+                Err(error) if backoff.is_capped() && !warned => {
+                    warned = true;
                     tracing::warn!(peer = url.authority(), %error, "waiting for a NameNode in --peers");
                 }
                 Err(_) => {}

@@ -23,7 +23,8 @@ pub(super) struct LeaderStatus {
 
 impl LeaderStatus {
     pub(super) fn monitor(raft: Raft<Types, StateMachine>) -> Self {
-        let ((sender, term), mut monitor) = (watch::channel(None), JoinSet::new());
+        let (sender, term) = watch::channel(None);
+        let mut monitor = JoinSet::new();
         monitor.spawn(publish_leading_term(raft, sender));
         Self { term, _monitor: monitor }
     }
@@ -48,8 +49,9 @@ async fn publish_leading_term(raft: Raft<Types, StateMachine>, leader_status: wa
 
 fn leading_term(metrics: &RaftMetrics<Types>) -> Option<u64> {
     let has_quorum = metrics.last_quorum_acked.as_ref().is_some_and(|at| Instant::elapsed(&**at) < CONTACT_TIMEOUT);
-    (metrics.state.is_leader() && (has_quorum || metrics.membership_config.voter_ids().eq([metrics.id])))
-        .then_some(metrics.current_term)
+    let is_only_voter = || metrics.membership_config.voter_ids().eq([metrics.id]);
+    let is_leader = metrics.state.is_leader() && (has_quorum || is_only_voter());
+    is_leader.then_some(metrics.current_term)
 }
 
 impl Journal {

@@ -87,10 +87,11 @@ impl Log {
             let is_used = contents.vote.is_some() || !contents.entries.is_empty();
             contents.identity.or(is_used.then_some(UNNAMED_VOTER))
         };
-        let Some(id) = known else {
-            let id = new_id();
-            return self.write_and_wait(self.record([Record::Identity(id)])?).await.map(|()| id);
-        };
+        if let Some(id) = known {
+            return Ok(id);
+        }
+        let id = new_id();
+        self.write_and_wait(self.record([Record::Identity(id)])?).await?;
         Ok(id)
     }
 
@@ -127,7 +128,9 @@ impl RaftLogReader<Types> for Log {
 
     /// What goes in one message: at least one entry, and no more once it is full.
     async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<EntryOf<Types>>> {
-        let (contents, mut entries, mut bytes) = (self.contents.lock(), Vec::new(), 0);
+        let contents = self.contents.lock();
+        let mut entries = Vec::new();
+        let mut bytes = 0;
         for (_, entry) in contents.entries.range(start..).take_while(|&(&index, _)| index < end) {
             bytes += postcard::serialize_with_flavor(entry, Size::default()).map_err(io::Error::other)?;
             if bytes > BATCH_BYTES && !entries.is_empty() {

@@ -33,7 +33,8 @@ pub(super) struct LogWriter {
 
 impl LogWriter {
     pub(super) fn start(file: LogFile) -> io::Result<Self> {
-        let ((queue, writes), (stall, stalled)) = (mpsc::channel(), watch::channel(false));
+        let (queue, writes) = mpsc::channel();
+        let (stall, stalled) = watch::channel(false);
         thread::Builder::new().name("log".to_owned()).spawn(move || run(file, &writes, &stall))?;
         Ok(Self { queue, stalled })
     }
@@ -85,7 +86,10 @@ impl Batch {
             match write {
                 Write::Append(records) => batch.appended.extend(records),
                 // A rewrite has all that was appended before it.
-                Write::Rewrite(records) => (batch.appended, batch.rewritten) = (Vec::new(), Some(records)),
+                Write::Rewrite(records) => {
+                    batch.appended = Vec::new();
+                    batch.rewritten = Some(records);
+                }
             }
             batch.waiting.push(done);
         }

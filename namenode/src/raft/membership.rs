@@ -76,7 +76,8 @@ impl Journal {
     pub(crate) async fn add_member(&self, url: &Url, own_url: &Url) -> Result<()> {
         let _guard = self.membership_lock.lock().await;
         let newcomer = self.network.introduce(url).await.map_err(|error| invalid(format!("cannot add it: {error}")))?;
-        let (id, members) = (newcomer.id.0, self.membership());
+        let id = newcomer.id.0;
+        let members = self.membership();
         if members.get_node(&id).is_none() && !newcomer.members.is_empty() {
             let remedy = "start it on an empty directory, with --init and --peers";
             return Err(invalid(format!("{} holds a namespace of its own, or was removed; {remedy}", url.authority())));
@@ -113,7 +114,9 @@ impl Journal {
         }
         if id == self.id() {
             // The caller retries, and the new leader removes this member.
-            return self.transfer(self.majority_of(&voters).await?[0]).await.and(Err(Error::NotLeader));
+            let successor = self.majority_of(&voters).await?[0];
+            self.transfer(successor).await?;
+            return Err(Error::NotLeader);
         }
         self.set_voters(voters).await?;
         self.change(ChangeMembers::RemoveNodes([id].into())).await
@@ -175,7 +178,8 @@ impl Journal {
         let answering = join_all(voters.iter().map(async |&id| self.is_reachable(id).await.then_some(id))).await;
         let answering: Vec<u64> = answering.into_iter().flatten().collect();
         if 2 * answering.len() <= voters.len() {
-            let (up, all) = (answering.len(), voters.len());
+            let up = answering.len();
+            let all = voters.len();
             return Err(invalid(format!(
                 "that would leave {all} NameNodes of which {up} answer, which is no majority"
             )));
@@ -184,12 +188,15 @@ impl Journal {
     }
 
     async fn is_reachable(&self, id: u64) -> bool {
-        for url in self.network.discovered_url(id).into_iter().chain(self.address(id)).filter(|_| id != self.id()) {
+        if id == self.id() {
+            return true;
+        }
+        for url in self.network.discovered_url(id).into_iter().chain(self.address(id)) {
             if self.network.introduce(&url).await.is_ok_and(|answer| answer.id.0 == id) {
                 return true;
             }
         }
-        id == self.id()
+        false
     }
 
     async fn change(&self, change: ChangeMembers<u64, BasicNode>) -> Result<()> {

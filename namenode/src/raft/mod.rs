@@ -71,17 +71,28 @@ impl Journal {
         edits_per_checkpoint: u64,
         node: &crate::Config,
     ) -> Result<Self> {
-        let (loaded, has_peers) = (dir.clone(), !node.peers.is_empty());
+        let loaded = dir.clone();
+        let has_peers = !node.peers.is_empty();
         let (log, state_machine) = blocking(move || load(loaded, state)).await.map_err(internal)?;
-        let (id, stalled) = (log.identity().await.map_err(internal)?, log.writer.stalled.clone());
-        let (config, network) = (settings(edits_per_checkpoint, has_peers)?, Network::new(id, &node.listen.security)?);
+        let id = log.identity().await.map_err(internal)?;
+        let stalled = log.writer.stalled.clone();
+        let config = settings(edits_per_checkpoint, has_peers)?;
+        let network = Network::new(id, &node.listen.security)?;
         let pending_deletes = state_machine.pending_deletes.clone();
         let raft = Raft::new(id, config, network.clone(), log, state_machine).await.map_err(fatal)?;
         let is_new = !raft.is_initialized().await.map_err(fatal)?;
         let leader_status = LeaderStatus::monitor(raft.clone());
-        let (last_leader_contact, membership_lock) = Default::default();
-        let journal =
-            Self { raft, dir, stalled, pending_deletes, network, leader_status, last_leader_contact, membership_lock };
+
+        let journal = Self {
+            raft,
+            dir,
+            stalled,
+            pending_deletes,
+            network,
+            leader_status,
+            last_leader_contact: Arc::default(),
+            membership_lock: Mutex::default(),
+        };
         if is_new && !has_peers {
             journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(refused)?;
         } else if journal.is_only_voter() {

@@ -90,7 +90,8 @@ impl PeerClient {
         if urls.is_empty() {
             return Err(internal(format_args!("no address is known for the NameNode {}", self.to)));
         }
-        let (caller, message) = (http.caller(user), Message { to: self.to, body });
+        let caller = http.caller(user);
+        let message = Message { to: self.to, body };
         Ok(select_ok(urls.iter().map(|url| Box::pin(http.call(url, &caller, &message)))).await?.0)
     }
 
@@ -99,7 +100,8 @@ impl PeerClient {
         vote: VoteOf<Types>,
         snapshot: SnapshotOf<Types, CheckpointFile>,
     ) -> Result<SnapshotResponse<Types>> {
-        let (transfer, mut offset) = (fastrand::u64(..), 0);
+        let transfer = fastrand::u64(..);
+        let mut offset = 0;
         loop {
             let file = snapshot.snapshot.clone();
             let bytes = blocking(move || file.read_chunk(offset, BATCH_BYTES)).await.map_err(internal)?;

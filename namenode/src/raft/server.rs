@@ -71,10 +71,9 @@ impl RaftServer {
             Some((current, file)) if *current == transfer => file.clone(),
             _ if offset == 0 => {
                 let dir = self.dir.clone();
-                incoming
-                    .insert((transfer, blocking(move || dir.receive_checkpoint()).await.map_err(internal)?))
-                    .1
-                    .clone()
+                let file = blocking(move || dir.receive_checkpoint()).await.map_err(internal)?;
+                *incoming = Some((transfer, file.clone()));
+                file
             }
             _ => return Err(superseded()),
         };

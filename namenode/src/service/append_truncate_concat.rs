@@ -22,7 +22,8 @@ const MAX_SOURCES: usize = 10_000;
 
 impl Service {
     pub(crate) async fn append(&self, Peer { caller, ip }: Peer, call: Append) -> Result<Appended> {
-        let (Append { path, mut writer, new_block }, origin) = (call, Origin { ip, near: None });
+        let Append { path, mut writer, new_block } = call;
+        let origin = Origin { ip, near: None };
         self.qualify_writer(&caller.user, &mut writer)?;
         let outcome = match self.admit_writer("append", &caller, &path).await? {
             Some(earlier) => earlier,

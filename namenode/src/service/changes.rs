@@ -43,7 +43,7 @@ impl Service {
 
     /// With the trash off, nothing in it expires.
     pub(crate) async fn expunge(&self, caller: Caller, Expunge { everything }: Expunge) -> Result<()> {
-        let keep = (!everything).then(|| self.config.trash_keep().unwrap_or(u64::MAX));
+        let keep = if everything { None } else { Some(self.config.trash_keep().unwrap_or(u64::MAX)) };
         self.change(caller, Change::Expunge { keep }).await.map(drop)
     }
 

@@ -34,7 +34,9 @@ impl Service {
         let located = self.located_for_writer(&file.path, file_block, Origin { ip: peer.ip, near: None })?;
         let call = SyncReplica { pool: located.pool, block: Block { length, ..located.block } };
         let sync = |node: &DataNodeInfo| {
-            let (url, caller, call) = (url_of(node), &peer.caller, &call);
+            let url = url_of(node);
+            let caller = &peer.caller;
+            let call = &call;
             async move {
                 let silent = Error::Internal { reason: "no answer came".to_owned() };
                 timeout(SYNC_TIMEOUT, http.call(&url?, caller, call)).await.unwrap_or(Err(silent))

@@ -55,9 +55,11 @@ impl Service {
         ip: IpAddr,
         call: &List,
     ) -> Result<(Listing, Vec<FileLocations>)> {
-        let (state, user) = (self.read().await?, self.config.user(user));
+        let state = self.read().await?;
+        let user = self.config.user(user);
         let mut listing = state.namespace.list(&call.path, call.after.as_deref(), &user)?;
-        let (mut all_locations, mut blocks) = (Vec::new(), 0);
+        let mut all_locations = Vec::new();
+        let mut blocks = 0;
         for status in &listing.entries {
             let mut locations = self.locate_file(&state, status, (0, u64::MAX), Origin { ip, near: None })?;
             // Listing a directory reveals block locations, but tokens need read access to the file.
@@ -115,8 +117,8 @@ impl Service {
         }
         let last = state.namespace.blocks_within(file.id, 0, u64::MAX).last();
         let last_is_growing = last.as_ref().is_some_and(|last| last.pipeline.is_some());
-        let (blocks, last) =
-            (self.locate_all(state, blocks, origin)?, self.locate_all(state, Vec::from_iter(last), origin)?.pop());
+        let blocks = self.locate_all(state, blocks, origin)?;
+        let last = self.locate_all(state, Vec::from_iter(last), origin)?.pop();
         if let Some(last) = last.as_ref().filter(|_| last_is_growing) {
             // Java's client takes a growing block without locations for an empty one.
             self.check_rejoined(&file.path, last.locations.len(), 1)?;

@@ -67,7 +67,8 @@ pub(crate) struct Service {
 
 impl Service {
     pub(crate) async fn open(disk: Arc<dyn Disk>, config: &Config, edits_per_checkpoint: u64) -> Result<Arc<Self>> {
-        let (path, init) = (config.dir.clone(), config.init);
+        let path = config.dir.clone();
+        let init = config.init;
         let dir = blocking(move || DataDir::open(disk, &path, init)).await.map_err(internal)?;
         let state = Arc::new(RwLock::new(State::new(config.dead_after, fastrand::u64(..), Instant::now())));
         let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, config).await?;
@@ -128,7 +129,8 @@ impl Service {
     /// Gives a retry its first answer, even in safe mode, and otherwise checks that a change may be made.
     fn admit(&self, caller: &Caller) -> Result<Option<Outcome>> {
         check_name("user", &caller.user.name)?;
-        let (leader_state, state) = (self.leader_state()?, self.state.read());
+        let leader_state = self.leader_state()?;
+        let state = self.state.read();
         match state.namespace.cached_result(self.retry_cache_key(caller)) {
             Some(earlier) => earlier.map(Some),
             None if leader_state.skips_startup_safe_mode && state.namespace.manual_safe_mode().is_none() => Ok(None),
@@ -142,7 +144,9 @@ impl Service {
         let caller = Caller { request: self.retry_cache_key(&caller), ..caller };
         let answer = self.journal.propose(edit(&self.config, caller, change)).await;
         self.edit_seconds.observe(began.elapsed().as_secs_f64());
-        attempt.into_iter().for_each(|attempt| attempt.end(&answer));
+        if let Some(attempt) = attempt {
+            attempt.end(&answer);
+        }
         answer
     }
 

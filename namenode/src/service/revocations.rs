@@ -40,7 +40,8 @@ impl Service {
         if self.check_leading().is_ok() {
             self.catch_up().await?;
         }
-        let (state, superuser) = (self.state.read(), self.config.user(&self.superuser().into()));
+        let state = self.state.read();
+        let superuser = self.config.user(&self.superuser().into());
         let revoked_at = |path| state.namespace.status(&path, &superuser).ok().map(|marker| marker.modified);
         if revoked_at(token_marker(claims.id)?).is_some()
             || revoked_at(user_marker(&claims.user.name)?) >= Some(claims.issued)

@@ -50,7 +50,8 @@ impl Service {
 
     pub(crate) async fn add_block(&self, Peer { caller, ip }: Peer, mut call: AddBlock) -> Result<LocatedBlock> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
-        let (mut caller, origin) = (caller, Origin { ip, near: call.near });
+        let mut caller = caller;
+        let origin = Origin { ip, near: call.near };
         loop {
             let file_block = self.allocate_block(&caller, &call, origin).await?;
             let nodes = file_block.pipeline.as_ref().map_or(0, Vec::len);
@@ -104,9 +105,11 @@ impl Service {
         let AddDataNode { mut file, block, survivors, exclude } = call;
         self.renew_lease(&caller.user, &mut file.writer)?;
         check_pipeline(&file, &survivors)?;
-        let (file_block, (_, block_size)) = {
+        let (file_block, block_size) = {
             let namespace = &self.read().await?.namespace;
-            (namespace.being_written(&file, block.id)?, namespace.layout(&file)?)
+            let file_block = namespace.being_written(&file, block.id)?;
+            let (_, block_size) = namespace.layout(&file)?;
+            (file_block, block_size)
         };
         let origin = Origin { ip, near: None };
         let wanted = PlacementRequest { origin, replication: 1, block_size, exclude: &exclude };

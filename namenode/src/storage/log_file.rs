@@ -70,7 +70,8 @@ impl LogFile {
             if let Some(last) = bytes[end..].iter().rposition(|&byte| byte != 0) {
                 tracing::warn!(bytes = last + 1, "dropping the log's torn tail, which was never acknowledged");
             }
-            let (file, length) = (disk.open(path)?, end as u64);
+            let file = disk.open(path)?;
+            let length = end as u64;
             file.set_length(length)?;
             let mut log = Self { dir: dir.clone(), file, end: 0, length, mark_is_synced: false };
             // A process that was killed may have written its last frame without syncing it.
@@ -127,7 +128,8 @@ impl LogFile {
     fn sync_and_mark(&mut self, end: u64) -> io::Result<()> {
         self.file.sync()?;
         self.file.write_all_at(&mark(end)?, 0)?;
-        (self.end, self.mark_is_synced) = (end, false);
+        self.end = end;
+        self.mark_is_synced = false;
         Ok(())
     }
 }

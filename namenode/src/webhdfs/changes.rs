@@ -19,7 +19,8 @@ pub(super) async fn mkdirs(service: &Service, request: &Request) -> Result<bool>
 /// Without `renameoptions` this is Hadoop's old rename, which moves into a directory and fails by saying `false`.
 pub(super) async fn rename(service: &Service, request: &Request) -> Result<bool> {
     let options = request.set("renameoptions", &["NONE", "OVERWRITE", "TO_TRASH"])?;
-    let (from, to) = (request.path.clone(), request.required("destination")?.parse()?);
+    let from = request.path.clone();
+    let to = request.required("destination")?.parse()?;
     if options.is_empty() {
         return Ok(hadoop::rename(service, new_caller(request.user()), from, to).await?);
     }

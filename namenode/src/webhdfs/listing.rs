@@ -21,7 +21,8 @@ pub(super) async fn whole(service: Arc<Service>, user: Identity, path: DfsPath) 
     let first = service.list(&user, &List { path: path.clone(), after: None }).await?;
     let opening = format!(r#"{{"FileStatuses":{{"FileStatus":[{}"#, entries(&path, &first).join(","));
     let rest = stream::try_unfold(next_page(&path, &first), move |call| {
-        let (service, user) = (service.clone(), user.clone());
+        let service = service.clone();
+        let user = user.clone();
         async move {
             let Some(call) = call else { return Ok::<_, Error>(None) };
             let page = service.list(&user, &call).await?;
@@ -42,7 +43,8 @@ pub(super) async fn batch(service: &Service, request: &Request) -> Result<Value>
 
 /// The caller's trash, or with `allusers` every one that the caller can see, of those that exist.
 pub(super) async fn trash_roots(service: &Service, request: &Request) -> Result<Value> {
-    let (user, mut roots) = (request.user(), Vec::new());
+    let user = request.user();
+    let mut roots = Vec::new();
     let owners = if request.flag("allusers")? == Some(true) {
         with_homes(service, user).await?
     } else {
@@ -58,8 +60,8 @@ pub(super) async fn trash_roots(service: &Service, request: &Request) -> Result<
 }
 
 async fn with_homes(service: &Service, user: &Identity) -> Result<Vec<String>> {
-    let (mut next, mut names) =
-        (DfsPath::home(&user.name)?.parent().map(|path| List { path, after: None }), Vec::new());
+    let mut next = DfsPath::home(&user.name)?.parent().map(|path| List { path, after: None });
+    let mut names = Vec::new();
     while let Some(call) = next {
         let page = match service.list(user, &call).await {
             Err(Error::NotFound { .. }) => break,

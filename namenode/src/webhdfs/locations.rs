@@ -34,7 +34,8 @@ pub(super) async fn located_blocks(service: &Service, ip: IpAddr, request: &Requ
 
 /// Every block in the range, however many pages that takes.
 async fn locate(service: &Service, ip: IpAddr, request: &Request) -> Result<LocatedFile> {
-    let (offset, length) = (request.number("offset")?.unwrap_or(0), request.number("length")?.unwrap_or(u64::MAX));
+    let offset = request.number("offset")?.unwrap_or(0);
+    let length = request.number("length")?.unwrap_or(u64::MAX);
     let end = length.saturating_add(offset);
     let mut call = Locate { path: request.path.clone(), id: None, offset, length, near: None };
     let mut blocks = Vec::new();

@@ -43,7 +43,8 @@ async fn serve(
     body: Body,
 ) -> Result<Response> {
     request.discard(body).await;
-    let (ip, empty) = (peer.ip(), |()| ().into_response());
+    let ip = peer.ip();
+    let empty = |()| ().into_response();
     match request.operation() {
         ("GET", "OPEN" | "GETFILECHECKSUM") => redirect::read(&service, ip, &request).await,
         ("GET", "LISTSTATUS") => listing::whole(service, request.user().to_owned(), request.path.clone()).await,
@@ -69,7 +70,8 @@ async fn serve(
 
 /// The operations that return one JSON object.
 async fn describe(service: &Service, ip: IpAddr, request: &Request) -> Result<Value> {
-    let (user, path) = (request.user(), &request.path);
+    let user = request.user();
+    let path = &request.path;
     Ok(match request.operation().1 {
         // There are no links to follow.
         "GETFILESTATUS" | "GETFILELINKSTATUS" => {

@@ -17,7 +17,8 @@ use crate::audit::Action;
 use crate::service::Service;
 
 pub(super) async fn read(service: &Service, ip: IpAddr, request: &Request) -> Result<Response> {
-    let (path, offset) = (request.path.clone(), request.number("offset")?.unwrap_or(0));
+    let path = request.path.clone();
+    let offset = request.number("offset")?.unwrap_or(0);
     let file = service
         .locate(request.user(), ip, &Locate { path: path.clone(), id: None, offset, length: 1, near: None })
         .await?;
@@ -36,7 +37,9 @@ pub(super) async fn read(service: &Service, ip: IpAddr, request: &Request) -> Re
 }
 
 pub(super) async fn create(service: &Service, ip: IpAddr, request: &Request) -> Result<Response> {
-    let (options, user, path) = (CreateOptions::of(request)?, request.user(), &request.path);
+    let options = CreateOptions::of(request)?;
+    let user = request.user();
+    let path = &request.path;
     let allowed = match service.status(user, path).await {
         Ok(old) if old.is_dir() || !options.overwrite => Err(Error::AlreadyExists { path: path.clone() }),
         Ok(_) | Err(Error::NotFound { .. }) => service.check_writable(user, path).await,
@@ -47,7 +50,8 @@ pub(super) async fn create(service: &Service, ip: IpAddr, request: &Request) -> 
 }
 
 pub(super) async fn append(service: &Service, ip: IpAddr, request: &Request) -> Result<Response> {
-    let (user, path) = (request.user(), &request.path);
+    let user = request.user();
+    let path = &request.path;
     let allowed = match service.status(user, path).await {
         Ok(status) if status.is_dir() => Err(Error::IsADirectory { path: path.clone() }),
         Ok(_) => service.check_access(user, path, Access::WRITE).await,
