@@ -1,100 +1,120 @@
-//! Which replicas a block can do without, and the last check before one is deleted.
+//! Chooses the replicas that a block does not need, and checks each again just before its deletion is sent.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
+use dfs_protocol::BlockId;
 use dfs_protocol::calls::datanode::InvalidateCommand;
 
-use super::BlockManager;
-use super::registry::NodeIndex;
-use super::replica_counts::ReplicaCounts;
-use super::review::committed;
+use super::blocks_map::BlocksMap;
+use super::ids::NodeIndex;
+use super::invalidations::Invalidations;
+use super::registry::DataNodeRegistry;
+use super::replica_counts::{ClusterView, ReplicaCounts, count_replicas};
 use crate::namespace::Namespace;
 
-/// About as many as a DataNode deletes between two heartbeats.
-const BATCH: usize = 5000;
+/// About as many replicas as a DataNode deletes between two heartbeats.
+const MAX_BATCH: usize = 5000;
 
-impl BlockManager {
-    pub(super) fn plan_deletions(&mut self, counts: &ReplicaCounts, now: Instant) {
-        let mut excess = self.surplus(counts, now);
-        let useless = counts
-            .bad
-            .iter()
-            .filter(|&&bad| counts.in_service.len() >= counts.good_replicas_needed_to_delete(bad, &self.nodes));
-        excess.extend(useless.map(|(index, _)| *index));
-        for index in counts.good().chain(counts.bad.iter().map(|(index, _)| *index)) {
-            let invalidations = &mut self.nodes[index].invalidations;
-            if excess.contains(&index) {
-                invalidations.add_excess(counts.block.id, now);
-            } else {
-                invalidations.cancel_excess(counts.block.id);
-            }
+/// Queues a block's excess and bad replicas for deletion, and cancels the deletion of its others.
+pub(super) fn plan_deletions(
+    counts: &ReplicaCounts,
+    nodes: &DataNodeRegistry,
+    invalidations: &mut Invalidations,
+    balancer_moves: &BTreeMap<BlockId, NodeIndex>,
+    now: Instant,
+) {
+    let mut excess = choose_excess(counts, nodes, invalidations, balancer_moves, now);
+    let unneeded =
+        counts.bad.iter().filter(|&&bad| counts.in_service.len() >= counts.good_replicas_needed_to_delete(bad, nodes));
+    excess.extend(unneeded.map(|(index, _)| *index));
+    for index in counts.good().chain(counts.bad.iter().map(|(index, _)| *index)) {
+        if excess.contains(&index) {
+            invalidations[index].add_excess(counts.block.id, now);
+        } else {
+            invalidations[index].cancel_excess(counts.block.id);
         }
-    }
-
-    /// The good replicas to drop, so that as many as are wanted stay, on as many racks as matter.
-    fn surplus(&self, counts: &ReplicaCounts, now: Instant) -> Vec<NodeIndex> {
-        if counts.in_service.len() <= counts.wanted {
-            return Vec::new();
-        }
-        let (block, racks_to_keep) = (counts.block.id, counts.racks_to_keep(&self.nodes));
-        let (mut kept, mut dropped) = (counts.in_service.clone(), Vec::new());
-        while kept.len() > counts.wanted {
-            let dispensability = |index: NodeIndex| {
-                let (node, racks_left) = (&self.nodes[index], self.nodes.racks_of(without(&kept, index)));
-                (
-                    racks_left >= racks_to_keep,
-                    self.nodes.is_stale(index, now),
-                    self.balancer.is_moving(block, index),
-                    node.invalidations.is_excess(block),
-                    racks_left,
-                    // Floats that are not negative are ordered as their bits are.
-                    node.utilization().to_bits(),
-                )
-            };
-            let victim = kept.iter().copied().max_by_key(|&index| dispensability(index)).expect("there is a surplus");
-            kept.retain(|&index| index != victim);
-            dropped.push(victim);
-        }
-        dropped
-    }
-
-    pub(super) fn order_deletions(&mut self, index: NodeIndex, namespace: &Namespace) -> Vec<InvalidateCommand> {
-        let invalidations = &self.nodes[index].invalidations;
-        if invalidations.has_batch_in_flight() {
-            return Vec::new();
-        }
-        let checked = invalidations.excess().take(BATCH / 2).filter_map(|(block, planned)| {
-            let (block, replication) = committed(block, namespace)?;
-            self.deletion_if_safe(&self.counts(block, replication), index, planned)
-        });
-        let excess: Vec<InvalidateCommand> = checked.collect();
-        let room = BATCH - excess.len();
-        self.nodes[index].invalidations.order(excess, room)
-    }
-
-    /// Trusts nothing about the plan but its time: the block may have changed, and not been reviewed yet.
-    fn deletion_if_safe(
-        &self,
-        counts: &ReplicaCounts,
-        victim: NodeIndex,
-        planned: Instant,
-    ) -> Option<InvalidateCommand> {
-        let block = counts.block.id;
-        let vouches = |&index: &NodeIndex| {
-            let node = &self.nodes[index];
-            node.has_reported() && node.has_heartbeat_since(planned) && !node.invalidations.is_excess(block)
-        };
-        let keepers: Vec<NodeIndex> = without(&counts.in_service, victim).filter(vouches).collect();
-        if let Some(&(_, bad)) = counts.bad.iter().find(|(index, _)| *index == victim) {
-            let is_safe = keepers.len() >= counts.good_replicas_needed_to_delete((victim, bad), &self.nodes);
-            return is_safe.then_some(InvalidateCommand { block, stamp: bad.stamp });
-        }
-        let is_safe =
-            keepers.len() >= counts.wanted && self.nodes.racks_of(keepers) >= counts.racks_to_keep(&self.nodes);
-        is_safe.then_some(InvalidateCommand { block, stamp: counts.block.stamp })
     }
 }
 
-fn without(indexes: &[NodeIndex], left_out: NodeIndex) -> impl Iterator<Item = NodeIndex> {
-    indexes.iter().copied().filter(move |&index| index != left_out)
+/// The good replicas to delete, so that the block keeps its replication and enough racks.
+fn choose_excess(
+    counts: &ReplicaCounts,
+    nodes: &DataNodeRegistry,
+    invalidations: &Invalidations,
+    balancer_moves: &BTreeMap<BlockId, NodeIndex>,
+    now: Instant,
+) -> Vec<NodeIndex> {
+    if counts.in_service.len() <= counts.replication {
+        return Vec::new();
+    }
+    let block = counts.block.id;
+    let racks_to_keep = counts.racks_to_keep(nodes);
+    let mut kept = counts.in_service.clone();
+    let mut excess = Vec::new();
+    while kept.len() > counts.replication {
+        let deletion_priority = |index: NodeIndex| {
+            let racks_left = nodes.racks_of(without(&kept, index));
+            (
+                racks_left >= racks_to_keep,
+                nodes.is_stale(index, now),
+                balancer_moves.get(&block) == Some(&index),
+                invalidations[index].is_excess(block),
+                racks_left,
+                // Floats that are not negative are ordered as their bits are.
+                nodes[index].utilization().to_bits(),
+            )
+        };
+        let victim = kept.iter().copied().max_by_key(|&index| deletion_priority(index)).expect("there is an excess");
+        kept.retain(|&index| index != victim);
+        excess.push(victim);
+    }
+    excess
+}
+
+/// A node's next batch of deletions. It is empty while the previous batch is in flight.
+pub(super) fn next_batch(
+    index: NodeIndex,
+    namespace: &Namespace,
+    nodes: &DataNodeRegistry,
+    blocks_map: &BlocksMap,
+    invalidations: &mut Invalidations,
+) -> Vec<InvalidateCommand> {
+    if invalidations[index].has_batch_in_flight() {
+        return Vec::new();
+    }
+    let view = ClusterView { nodes, blocks_map, invalidations };
+    let safe = invalidations[index].excess().take(MAX_BATCH / 2).filter_map(|(id, planned_at)| {
+        let (block, replication) = namespace.committed_block(id)?;
+        deletion_if_safe(view, &count_replicas(view, block, replication), index, planned_at)
+    });
+    let excess: Vec<InvalidateCommand> = safe.collect();
+    let max_freed = MAX_BATCH - excess.len();
+    invalidations[index].start_batch(excess, max_freed)
+}
+
+/// Relies on nothing from the plan but its time: the block may have changed since its last redundancy check.
+fn deletion_if_safe(
+    view: ClusterView,
+    counts: &ReplicaCounts,
+    victim: NodeIndex,
+    planned_at: Instant,
+) -> Option<InvalidateCommand> {
+    let ClusterView { nodes, invalidations, .. } = view;
+    let block = counts.block.id;
+    let is_confirmed = |&index: &NodeIndex| {
+        let node = &nodes[index];
+        node.has_reported() && node.has_heartbeat_since(planned_at) && !invalidations[index].is_excess(block)
+    };
+    let confirmed: Vec<NodeIndex> = without(&counts.in_service, victim).filter(is_confirmed).collect();
+    if let Some(&(_, bad)) = counts.bad.iter().find(|(index, _)| *index == victim) {
+        let is_safe = confirmed.len() >= counts.good_replicas_needed_to_delete((victim, bad), nodes);
+        return is_safe.then_some(InvalidateCommand { block, stamp: bad.stamp });
+    }
+    let is_safe = confirmed.len() >= counts.replication && nodes.racks_of(confirmed) >= counts.racks_to_keep(nodes);
+    is_safe.then_some(InvalidateCommand { block, stamp: counts.block.stamp })
+}
+
+fn without(indexes: &[NodeIndex], excluded: NodeIndex) -> impl Iterator<Item = NodeIndex> {
+    indexes.iter().copied().filter(move |&index| index != excluded)
 }

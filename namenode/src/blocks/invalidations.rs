@@ -1,28 +1,69 @@
-//! The replicas that one node is to delete, and those whose deletion it may be carrying out.
+//! The replicas that each node is to delete, and the deletions that are in flight.
 //!
-//! One batch is ordered at a time, and never repeated. When a later heartbeat says that the node has no deletions left,
-//! whatever it has not reported gone is known to be still there.
+//! A node has one batch in flight at a time, and a batch is never resent. When a later heartbeat says that the node has
+//! no deletions left, any replica that it has not reported deleted is known to be still there.
 
 use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
 use std::time::Instant;
 
 use dfs_protocol::calls::datanode::InvalidateCommand;
 use dfs_protocol::{BlockId, GenStamp};
 
+use super::ids::NodeIndex;
+
+/// One queue for each registration.
+#[derive(Debug, Default)]
+pub(super) struct Invalidations {
+    queues: Vec<InvalidateQueue>,
+}
+
+impl Invalidations {
+    /// Gives a new registration an empty queue. Its index may be a reused one.
+    pub(super) fn add_node(&mut self, index: NodeIndex) {
+        match self.queues.get_mut(index.position()) {
+            Some(queue) => *queue = InvalidateQueue::default(),
+            None => {
+                assert_eq!(index.position(), self.queues.len(), "new indexes are consecutive");
+                self.queues.push(InvalidateQueue::default());
+            }
+        }
+    }
+
+    /// Leaves the node with an empty queue.
+    pub(super) fn take(&mut self, index: NodeIndex) -> InvalidateQueue {
+        std::mem::take(&mut self[index])
+    }
+}
+
+impl Index<NodeIndex> for Invalidations {
+    type Output = InvalidateQueue;
+
+    fn index(&self, index: NodeIndex) -> &InvalidateQueue {
+        &self.queues[index.position()]
+    }
+}
+
+impl IndexMut<NodeIndex> for Invalidations {
+    fn index_mut(&mut self, index: NodeIndex) -> &mut InvalidateQueue {
+        &mut self.queues[index.position()]
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct InvalidateQueue {
     /// Replicas of blocks that no file has.
     freed: BTreeMap<BlockId, GenStamp>,
-    /// Replicas that their blocks could do without, and since when.
+    /// Excess, stale and corrupt replicas, with the time at which each deletion was planned.
     excess: BTreeMap<BlockId, Instant>,
-    in_flight: BTreeMap<BlockId, Order>,
+    in_flight: BTreeMap<BlockId, Reason>,
 }
 
 #[derive(Debug)]
-enum Order {
+enum Reason {
     Freed(GenStamp),
     Excess,
-    /// The replica is gone, but perhaps only with its disk, so the order could still hit a new one.
+    /// The replica was reported gone, but perhaps because its disk failed, so the command could still delete a new one.
     ReportedDeleted,
 }
 
@@ -43,8 +84,8 @@ impl InvalidateQueue {
     pub(super) fn deleted(&mut self, block: BlockId) {
         self.freed.remove(&block);
         self.excess.remove(&block);
-        if let Some(order) = self.in_flight.get_mut(&block) {
-            *order = Order::ReportedDeleted;
+        if let Some(reason) = self.in_flight.get_mut(&block) {
+            *reason = Reason::ReportedDeleted;
         }
     }
 
@@ -64,7 +105,7 @@ impl InvalidateQueue {
         !self.in_flight.is_empty()
     }
 
-    /// Whether space is about to come free, whatever other nodes do.
+    /// Whether space is about to be freed, whatever other nodes do.
     pub(super) fn is_freeing_space(&self) -> bool {
         !self.freed.is_empty() || self.has_batch_in_flight()
     }
@@ -73,35 +114,39 @@ impl InvalidateQueue {
         (self.freed.len() + self.excess.len() + self.in_flight.len()) as u64
     }
 
-    /// Makes a batch of `excess` and up to `room` replicas of freed blocks.
-    pub(super) fn order(&mut self, mut excess: Vec<InvalidateCommand>, room: usize) -> Vec<InvalidateCommand> {
-        assert!(!self.has_batch_in_flight(), "one batch is ordered at a time");
+    /// Starts a batch of `excess` and up to `max_freed` replicas of freed blocks.
+    pub(super) fn start_batch(
+        &mut self,
+        mut excess: Vec<InvalidateCommand>,
+        max_freed: usize,
+    ) -> Vec<InvalidateCommand> {
+        assert!(!self.has_batch_in_flight(), "one batch is in flight at a time");
         for deletion in &excess {
             self.excess.remove(&deletion.block);
-            self.in_flight.insert(deletion.block, Order::Excess);
+            self.in_flight.insert(deletion.block, Reason::Excess);
         }
-        for (block, stamp) in std::iter::from_fn(|| self.freed.pop_first()).take(room) {
-            self.in_flight.insert(block, Order::Freed(stamp));
+        for (block, stamp) in std::iter::from_fn(|| self.freed.pop_first()).take(max_freed) {
+            self.in_flight.insert(block, Reason::Freed(stamp));
             excess.push(InvalidateCommand { block, stamp });
         }
         excess
     }
 
-    /// Ends the batch, and gives the blocks that need another look.
+    /// Ends the batch, and returns the blocks that need a redundancy check.
     pub(super) fn finish_batch(&mut self) -> Vec<BlockId> {
-        let mut unsettled = Vec::new();
-        for (block, order) in std::mem::take(&mut self.in_flight) {
-            match order {
-                Order::Freed(stamp) => self.add_freed(block, stamp),
+        let mut to_check = Vec::new();
+        for (block, reason) in std::mem::take(&mut self.in_flight) {
+            match reason {
+                Reason::Freed(stamp) => self.add_freed(block, stamp),
                 // A late copy may have brought a deleted replica back, and it counts only from now on.
-                Order::Excess | Order::ReportedDeleted => unsettled.push(block),
+                Reason::Excess | Reason::ReportedDeleted => to_check.push(block),
             }
         }
-        unsettled
+        to_check
     }
 
-    /// The replicas that may or may not have been deleted.
-    pub(super) fn in_doubt(self) -> impl Iterator<Item = BlockId> {
+    /// The replicas whose deletion has an unknown outcome.
+    pub(super) fn into_in_flight(self) -> impl Iterator<Item = BlockId> {
         self.in_flight.into_keys()
     }
 }

@@ -1,55 +1,58 @@
-//! Tells a reader where a block lies.
+//! A block's locations, sorted for a reader.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use dfs_protocol::BlockId;
 use dfs_protocol::blocks::LocatedBlock;
 use dfs_protocol::security::BlockToken;
 
-use super::registry::NodeIndex;
-use super::{BlockManager, Origin};
+use super::ids::NodeIndex;
+use super::placement::Origin;
+use super::registry::DataNodeRegistry;
+use super::replica_counts::ClusterView;
 use crate::namespace::FileBlock;
 
-impl BlockManager {
-    /// Adds a block's live replicas, the best to read first, or its pipeline if it is being written.
-    pub(crate) fn locate(&self, at: FileBlock, pool: String, origin: Origin, now: Instant) -> LocatedBlock {
-        let (indexes, corrupt) = match at.pipeline {
-            Some(pipeline) => (pipeline.into_iter().filter_map(|id| self.nodes.index_of(id)).collect(), false),
-            None => {
-                let (mut indexes, corrupt) = self.readable(at.block.id);
-                self.sort_for_reader(&mut indexes, at.block.id, origin, now);
-                (indexes, corrupt)
-            }
-        };
-        let locations = indexes.into_iter().map(|index: NodeIndex| self.nodes[index].info.clone()).collect();
-        LocatedBlock { pool, block: at.block, offset: at.offset, locations, corrupt, token: BlockToken::default() }
-    }
-
-    /// The good replicas, or failing those the bad ones, and which it is.
-    fn readable(&self, block: BlockId) -> (Vec<NodeIndex>, bool) {
-        let stays =
-            |&index: &NodeIndex| self.nodes[index].is_live() && !self.nodes[index].invalidations.is_in_flight(block);
-        let good: Vec<NodeIndex> = self.holders.of(block).filter(stays).collect();
-        if !good.is_empty() {
-            return (good, false);
+pub(super) fn locate(
+    view: ClusterView,
+    file_block: FileBlock,
+    pool: String,
+    origin: Origin,
+    now: Instant,
+) -> LocatedBlock {
+    let FileBlock { block, offset, pipeline } = file_block;
+    let (indexes, corrupt) = match pipeline {
+        Some(pipeline) => (pipeline.into_iter().filter_map(|id| view.nodes.index_of(id)).collect(), false),
+        None => {
+            let (mut indexes, corrupt) = readable_replicas(view, block.id);
+            sort_for_reader(&mut indexes, view.nodes, block.id, origin, now);
+            (indexes, corrupt)
         }
-        let bad = self.unmatched.get(&block).into_iter().flat_map(BTreeMap::keys);
-        let bad: Vec<NodeIndex> = bad.copied().filter(stays).collect();
-        let corrupt = !bad.is_empty();
-        (bad, corrupt)
-    }
+    };
+    let locations = indexes.into_iter().map(|index: NodeIndex| view.nodes[index].info.clone()).collect();
+    LocatedBlock { pool, block, offset, locations, corrupt, token: BlockToken::default() }
+}
 
-    fn sort_for_reader(&self, indexes: &mut [NodeIndex], block: BlockId, origin: Origin, now: Instant) {
-        // Among equals the order turns from block to block, which spreads a file's reads.
-        indexes.sort_by_key(|&index| self.nodes[index].info.id);
-        indexes.rotate_left(block.0.checked_rem(indexes.len() as u64).unwrap_or(0) as usize);
-        let rack = origin.near.and_then(|id| self.nodes.index_of(id)).map(|index| &self.nodes[index].info.rack);
-        indexes.sort_by_key(|&index| {
-            let node = &self.nodes[index];
-            let distance =
-                (Some(node.info.id) != origin.near, !node.is_on_host(origin.ip), Some(&node.info.rack) != rack);
-            (self.nodes.is_stale(index, now), !node.is_in_service(), distance)
-        });
+/// The good replicas and false or, if there are only bad ones, those and true.
+fn readable_replicas(view: ClusterView, block: BlockId) -> (Vec<NodeIndex>, bool) {
+    let is_available =
+        |&index: &NodeIndex| view.nodes[index].is_live() && !view.invalidations[index].is_in_flight(block);
+    let good: Vec<NodeIndex> = view.blocks_map.holders(block).filter(is_available).collect();
+    if !good.is_empty() {
+        return (good, false);
     }
+    let bad: Vec<NodeIndex> = view.blocks_map.unmatched(block).map(|(index, _)| index).filter(is_available).collect();
+    let corrupt = !bad.is_empty();
+    (bad, corrupt)
+}
+
+fn sort_for_reader(indexes: &mut [NodeIndex], nodes: &DataNodeRegistry, block: BlockId, origin: Origin, now: Instant) {
+    // Equally good replicas are rotated by the block's id, which spreads a file's reads.
+    indexes.sort_by_key(|&index| nodes[index].info.id);
+    indexes.rotate_left(block.0.checked_rem(indexes.len() as u64).unwrap_or(0) as usize);
+    let rack = origin.near.and_then(|id| nodes.index_of(id)).map(|index| &nodes[index].info.rack);
+    indexes.sort_by_key(|&index| {
+        let node = &nodes[index];
+        let distance = (Some(node.info.id) != origin.near, !node.is_on_host(origin.ip), Some(&node.info.rack) != rack);
+        (nodes.is_stale(index, now), !node.is_in_service(), distance)
+    });
 }

@@ -1,86 +1,73 @@
-//! Where replicas are, learnt from DataNodes' reports and never stored, and the orders that keep every block at full
-//! strength. Events and the time go in, orders come out.
+//! Block locations, learnt from DataNodes' reports and never stored, and the commands that keep every block fully
+//! replicated. Events and the time go in, and commands come out. [`BlockManager`] only routes events to its parts.
 //!
-//! An event marks the blocks that it touches, or starts a sweep over all of them. A review of each then files what it
-//! needs: a copy in the backlog, or a deletion in a node's garbage. Both are only intentions, which are checked against
-//! a fresh census at the heartbeat that turns them into orders. A healthy block is in none of these lists.
+//! An event marks blocks as dirty, or requests a scan of all blocks. A redundancy check of each block then queues a
+//! replication or an invalidation. Both are only plans: the heartbeat that turns one into a command counts the
+//! replicas again. A healthy block is in no queue.
 //!
-//! Deleting a replica cannot be undone, so it is never ordered in safe mode, and otherwise only if
+//! Deleting a replica cannot be undone, so it is never commanded in safe mode, and otherwise only if
 //! - a committed edit has freed the block, or
-//! - enough good replicas stay, on nodes in service that have been heard from since the deletion was planned.
+//! - enough good replicas remain, on nodes in service that have sent a heartbeat since the deletion was planned.
 //!
-//! A replica counts for nothing from the moment that its deletion is ordered until the outcome is known.
+//! A replica is not counted from the moment that its deletion is sent until the outcome is known.
 
 mod balancer;
+mod blocks_map;
 mod excess;
-mod health;
-mod holders;
+mod ids;
 mod invalidations;
 mod locate;
-mod low_redundancy;
-mod membership;
-mod pending_replications;
 mod placement;
 mod recovery;
+mod redundancy;
 mod registry;
-mod repair;
 mod replica_counts;
 mod replica_map;
-mod reports;
-mod review;
 mod safe_mode;
-mod scan;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::calls::datanode::{Heartbeat, InvalidateCommand, Replica};
-use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
-use dfs_protocol::{BlockId, DataNodeId, RequestId};
+use dfs_protocol::blocks::{Block, DataNodeInfo, LocatedBlock};
+use dfs_protocol::calls::admin::Balancing;
+use dfs_protocol::calls::datanode::{Heartbeat, InvalidateCommand, Replica, ReportReplicas, ReportReply, Session};
+use dfs_protocol::calls::repair::{CopyFailed, RecoverCommand, ReplicateCommand, ReportCorrupt};
+use dfs_protocol::cluster::{BlockHealth, DataNodeReport, Duty, Usage};
+use dfs_protocol::{BlockId, DataNodeId, RequestId, Result};
 use fastrand::Rng;
 
 use self::balancer::Balancer;
-use self::holders::Holders;
-use self::low_redundancy::LowRedundancyQueue;
-use self::pending_replications::PendingReplications;
-use self::placement::Placement;
+use self::blocks_map::{BlocksMap, finalized};
+use self::ids::NodeIndex;
+use self::invalidations::Invalidations;
+use self::placement::NodePicker;
 pub(crate) use self::placement::{Origin, PlacementRequest};
-use self::recovery::Attempt;
-use self::registry::{DataNodeRegistry, NodeIndex};
+use self::recovery::BlockRecoveries;
+use self::redundancy::{Context, RedundancyMonitor};
+use self::registry::{DataNodeRegistry, Node, Status};
+use self::replica_counts::ClusterView;
 pub(crate) use self::replica_map::MappedBlock;
-use self::scan::RedundancyScan;
-use crate::namespace::Namespace;
-
-/// How many blocks are reviewed in one hold of the lock: about a millisecond's work.
-const CHECK_BATCH: usize = 4096;
+use self::safe_mode::SafeMode;
+use crate::namespace::{BlockEvent, BlockState, FileBlock, ManualSafeMode, Namespace};
 
 #[derive(Debug)]
 pub(crate) struct BlockManager {
     nodes: DataNodeRegistry,
-    holders: Holders,
-    /// Replicas that are not good copies of a committed block: under construction, stale or damaged.
-    unmatched: BTreeMap<BlockId, BTreeMap<NodeIndex, Replica>>,
-    /// Replicas that failed their checksums. A node's restart does not mend one, so these outlast its session.
-    corrupt: BTreeMap<BlockId, BTreeSet<DataNodeId>>,
-    /// Blocks that an event has touched since their last review.
-    dirty: BTreeSet<BlockId>,
-    scan: RedundancyScan,
-    low_redundancy: LowRedundancyQueue,
-    copies: PendingReplications,
-    recoveries: BTreeMap<BlockId, Attempt>,
+    blocks_map: BlocksMap,
+    invalidations: Invalidations,
+    redundancy: RedundancyMonitor,
+    recoveries: BlockRecoveries,
     balancer: Balancer,
-    placement: Placement,
+    safe_mode: SafeMode,
+    picker: NodePicker,
     random: Rng,
-    started: Instant,
-    /// Whether start-up safe mode still lasts.
-    starting: bool,
 }
 
-/// The orders for one node.
+/// The commands for one node.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Commands {
     pub(crate) delete: Vec<InvalidateCommand>,
@@ -93,32 +80,84 @@ impl BlockManager {
         let mut random = Rng::with_seed(seed);
         Self {
             nodes: DataNodeRegistry::new(dead_after, now),
-            holders: Holders::default(),
-            unmatched: BTreeMap::new(),
-            corrupt: BTreeMap::new(),
-            dirty: BTreeSet::new(),
-            scan: RedundancyScan::default(),
-            low_redundancy: LowRedundancyQueue::default(),
-            copies: PendingReplications::default(),
-            recoveries: BTreeMap::new(),
+            blocks_map: BlocksMap::default(),
+            invalidations: Invalidations::default(),
+            redundancy: RedundancyMonitor::new(now),
+            recoveries: BlockRecoveries::new(now),
             balancer: Balancer::default(),
-            placement: Placement::new(random.fork()),
+            safe_mode: SafeMode::new(now),
+            picker: NodePicker::new(random.fork()),
             random,
-            started: now,
-            starting: true,
         }
     }
 
     /// Forgets every node, so that each registers and reports again.
     pub(crate) fn reset(&mut self, seed: u64, now: Instant) {
-        *self = Self::new(self.nodes.dead_after, seed, now);
+        *self = Self::new(self.nodes.dead_after(), seed, now);
+    }
+
+    /// Advances time, and checks a bounded number of blocks. Returns whether there is more to do at once.
+    /// `wall_clock` is in milliseconds since the epoch.
+    pub(crate) fn tick(&mut self, namespace: &Namespace, wall_clock: u64, now: Instant) -> bool {
+        self.check_nodes(namespace, wall_clock, now);
+        self.check_safe_mode(namespace, now);
+        self.redundancy.process_timeouts(now);
+        if self.safe_mode.is_starting() {
+            return false;
+        }
+        let (redundancy, mut context) = self.redundancy_context(namespace, now);
+        redundancy.check_dirty(&mut context);
+        redundancy.continue_scan(&mut context) || redundancy.has_dirty()
+    }
+
+    fn view(&self) -> ClusterView<'_> {
+        ClusterView { nodes: &self.nodes, blocks_map: &self.blocks_map, invalidations: &self.invalidations }
+    }
+
+    fn redundancy_context<'a>(
+        &'a mut self,
+        namespace: &'a Namespace,
+        now: Instant,
+    ) -> (&'a mut RedundancyMonitor, Context<'a>) {
+        let context = Context {
+            namespace,
+            nodes: &self.nodes,
+            blocks_map: &mut self.blocks_map,
+            invalidations: &mut self.invalidations,
+            balancer_moves: self.balancer.moves(),
+            picker: &mut self.picker,
+            random: &mut self.random,
+            now,
+        };
+        (&mut self.redundancy, context)
+    }
+}
+
+/// Sessions, heartbeats and liveness.
+impl BlockManager {
+    /// Starts a node's session, and ends any earlier one.
+    pub(crate) fn register(
+        &mut self,
+        info: DataNodeInfo,
+        usage: Usage,
+        namespace: &Namespace,
+        now: Instant,
+    ) -> Result<Session> {
+        for index in self.nodes.replaced_by(&info) {
+            self.end_session(index, Status::Dead);
+        }
+        let duty = self.nodes.effective_duty(namespace.duty(info.id));
+        let node = Node::new(info, usage, duty, self.random.u64(..), now);
+        let index = self.nodes.insert(node, self.redundancy.last_finished_scan())?;
+        self.invalidations.add_node(index);
+        Ok(self.nodes[index].session())
     }
 
     pub(crate) fn heartbeat_interval(&self) -> Duration {
         self.nodes.heartbeat_interval()
     }
 
-    /// What the node is to do, or `None` if it must register first.
+    /// The node's commands, or `None` if it must register first.
     pub(crate) fn heartbeat(
         &mut self,
         heartbeat: &Heartbeat,
@@ -126,36 +165,337 @@ impl BlockManager {
         namespace: &Namespace,
         now: Instant,
     ) -> Option<Commands> {
-        let index = self.nodes.heard(heartbeat.session, now)?;
-        // Nobody waits for the answer to a heartbeat that was overtaken, and a retry loses only one turn.
-        if !self.nodes[index].accept_heartbeat(request, heartbeat.usage, now) {
+        let index = self.nodes.record_contact(heartbeat.session, now)?;
+        // Stale or repeated heartbeat: send no commands. The next heartbeat gets them.
+        if !self.nodes.accept_heartbeat(index, request, heartbeat.usage, now) {
             return Some(Commands::default());
         }
         if heartbeat.usage.deletions == 0 {
-            self.dirty.extend(self.nodes[index].invalidations.finish_batch());
+            self.redundancy.mark_dirty(self.invalidations[index].finish_batch());
         }
-        if self.in_safe_mode(namespace) || !self.nodes[index].has_reported() {
+        if self.safe_mode.is_on(namespace) || !self.nodes[index].has_reported() {
             return Some(Commands::default());
         }
-        self.review_touched(namespace, now);
-        Some(Commands {
-            delete: self.order_deletions(index, namespace),
-            copy: self.order_copies(index, namespace, now),
-            recover: self.order_recoveries(index, namespace, now),
-        })
+        let mut copy = self.balancer.take_commands(index);
+        let (redundancy, mut context) = self.redundancy_context(namespace, now);
+        redundancy.check_dirty(&mut context);
+        let delete = excess::next_batch(index, namespace, context.nodes, context.blocks_map, context.invalidations);
+        redundancy.schedule_replications(index, &mut copy, &mut context);
+        let recover = self.recoveries.assign(index, &self.nodes, &self.blocks_map, namespace, now);
+        Some(Commands { delete, copy, recover })
     }
 
-    /// Lets time pass, and does a bounded amount of reviewing. Returns whether there is more to do at once.
-    /// `clock` is in milliseconds since the epoch.
-    pub(crate) fn tick(&mut self, namespace: &Namespace, clock: u64, now: Instant) -> bool {
-        self.watch_nodes(namespace, clock, now);
-        self.check_safe_mode(namespace, now);
-        self.dirty.extend(self.copies.expire(now));
-        self.dirty.extend(self.low_redundancy.due(now).take(CHECK_BATCH));
-        if self.starting {
-            return false;
+    fn check_nodes(&mut self, namespace: &Namespace, wall_clock: u64, now: Instant) {
+        let last_check = self.nodes.advance_clock(wall_clock, now);
+        for index in self.nodes.iter().map(|(index, _)| index).collect::<Vec<_>>() {
+            self.update_duty(index, namespace);
+            self.check_liveness(index, last_check, now);
         }
-        self.review_touched(namespace, now);
-        self.sweep_on(namespace, now) || !self.dirty.is_empty()
+        self.nodes.recount();
+    }
+
+    fn check_liveness(&mut self, index: NodeIndex, last_check: Instant, now: Instant) {
+        let node = &self.nodes[index];
+        if node.is_dead() || !self.nodes.is_stale(index, now) {
+            return;
+        }
+        let DataNodeInfo { id, host, .. } = &node.info;
+        if !self.nodes.has_expired(index, now) {
+            // The replications that were queued for a newly stale source must not wait until it is dead.
+            if !self.nodes.is_stale(index, last_check) && self.redundancy.has_queued_for(index) {
+                self.redundancy.request_scan();
+            }
+        } else if !matches!(node.duty, Duty::Maintenance { .. }) {
+            tracing::warn!(node = %id, host, "a DataNode is dead; its replicas will be made again");
+            self.end_session(index, Status::Dead);
+        } else if node.is_live() {
+            tracing::info!(node = %id, host, "a DataNode is down for maintenance");
+            self.end_session(index, Status::InMaintenance);
+        }
+    }
+
+    fn update_duty(&mut self, index: NodeIndex, namespace: &Namespace) {
+        let duty = self.nodes.effective_duty(namespace.duty(self.nodes[index].info.id));
+        if duty != self.nodes[index].duty {
+            self.nodes.set_duty(index, duty);
+            self.request_scan(index);
+        }
+    }
+
+    /// The node must register again to come back, and its full report then shows the outcome of its commands.
+    fn end_session(&mut self, index: NodeIndex, status: Status) {
+        self.nodes.set_status(index, status);
+        for block in self.invalidations.take(index).into_in_flight() {
+            self.blocks_map.remove_holder(block, index);
+        }
+        self.blocks_map.remove_unmatched_on(index);
+        self.redundancy.cancel_replications(index);
+        self.request_scan(index);
+    }
+
+    /// Must follow every change of a node's status or duty.
+    fn request_scan(&mut self, index: NodeIndex) {
+        self.nodes.set_covering_scan(index, self.redundancy.request_scan());
+    }
+}
+
+/// Reports from DataNodes and clients, and events from the namespace.
+impl BlockManager {
+    /// `namespace` must have every edit that was acknowledged before the report was sent.
+    pub(crate) fn report(
+        &mut self,
+        report: &ReportReplicas,
+        request: RequestId,
+        namespace: &Namespace,
+        now: Instant,
+    ) -> ReportReply {
+        let Some(index) = self.nodes.record_contact(report.session, now) else { return ReportReply::Register };
+        if !self.nodes.accept_report(index, request) {
+            return ReportReply::Accepted;
+        }
+        let mut future_blocks = 0;
+        for &replica in &report.held {
+            match namespace.block_state(replica.block.id) {
+                BlockState::Committed(block) => self.add_replica_of_committed(replica, block, index),
+                BlockState::UnderConstruction => self.blocks_map.add_unmatched(replica, index),
+                BlockState::Freed => self.invalidations[index].add_freed(replica.block.id, replica.block.stamp),
+                BlockState::FutureBlock => future_blocks += 1,
+            }
+        }
+        if future_blocks > 0 {
+            let node = report.session.node;
+            tracing::warn!(%node, future_blocks, "a DataNode has blocks newer than this namespace; is it an old copy?");
+        }
+        for &block in &report.deleted {
+            self.invalidations[index].deleted(block);
+            self.blocks_map.remove_replica(block, index, &self.nodes);
+        }
+        if self.nodes[index].has_reported() {
+            let held = report.held.iter().map(|replica| replica.block.id);
+            self.redundancy.mark_dirty(held.chain(report.deleted.iter().copied()));
+        } else if !report.partial {
+            self.nodes.set_status(index, Status::Reported);
+            self.request_scan(index);
+        }
+        ReportReply::Accepted
+    }
+
+    fn add_replica_of_committed(&mut self, replica: Replica, block: Block, index: NodeIndex) {
+        // A corrupt replica becomes good again only when a replication overwrites it.
+        if replica == finalized(block) && self.redundancy.finish_replication(block.id, index) {
+            self.blocks_map.clear_corrupt(block.id, self.nodes[index].info.id);
+        }
+        self.blocks_map.add_replica(replica, block, index, &self.nodes);
+    }
+
+    /// A report about another stamp of the block is ignored: its reader may have raced with a writer.
+    pub(crate) fn report_corrupt(&mut self, &ReportCorrupt { block, node }: &ReportCorrupt, namespace: &Namespace) {
+        let BlockState::Committed(current) = namespace.block_state(block.id) else { return };
+        let Some(index) = self.nodes.index_of(node) else { return };
+        let is_holder = self.blocks_map.is_holder(block.id, index) && !self.nodes[index].is_dead();
+        // A node that is still sending its full report may yet report the replica.
+        if current.stamp != block.stamp || (!is_holder && self.nodes[index].has_reported()) {
+            return;
+        }
+        tracing::warn!(block = %block.id, %node, host = self.nodes[index].info.host, "a replica is corrupt");
+        self.blocks_map.mark_corrupt(block.id, node);
+        if is_holder {
+            self.blocks_map.add_unmatched(finalized(current), index);
+        }
+        self.redundancy.mark_dirty([block.id]);
+    }
+
+    pub(crate) fn copy_failed(&mut self, failure: &CopyFailed, namespace: &Namespace, now: Instant) {
+        if self.nodes.in_session(failure.session).is_none() {
+            return;
+        }
+        let Some(target) = self.nodes.index_of(failure.target) else { return };
+        let (redundancy, mut context) = self.redundancy_context(namespace, now);
+        redundancy.fail_replication(failure.block, target, &mut context);
+    }
+
+    /// Takes an event of an edit that has been committed and applied.
+    pub(crate) fn apply_event(&mut self, event: BlockEvent, namespace: &Namespace) {
+        match event {
+            BlockEvent::Committed(block) => {
+                self.recoveries.remove(block.id);
+                for (index, replica) in self.blocks_map.take_unmatched(block.id) {
+                    self.add_replica_of_committed(replica, block, index);
+                }
+                self.mark_edited(block.id);
+            }
+            BlockEvent::Reopened(block) => {
+                for index in self.uncommit(block.id) {
+                    self.blocks_map.add_unmatched(finalized(block), index);
+                }
+            }
+            // Replicas with the old stamp are found to be stale when the block is committed.
+            BlockEvent::Restamped(_) => {}
+            BlockEvent::ReplicationChanged(block) => self.mark_edited(block),
+            BlockEvent::RecoveryBegun(block) => self.recoveries.begin(block),
+            BlockEvent::DutyChanged(node) => {
+                if let Some(index) = self.nodes.index_of(node) {
+                    self.update_duty(index, namespace);
+                }
+            }
+            BlockEvent::Freed { block, pipeline } => self.free(block, &pipeline),
+        }
+    }
+
+    /// The first scan covers every edit during start-up, such as the replay of the log.
+    fn mark_edited(&mut self, block: BlockId) {
+        if !self.safe_mode.is_starting() {
+            self.redundancy.mark_dirty([block]);
+        }
+    }
+
+    fn free(&mut self, block: Block, pipeline: &[DataNodeId]) {
+        let holders = self.uncommit(block.id);
+        let in_pipeline = pipeline.iter().filter_map(|&id| self.nodes.index_of(id));
+        let mut stamps: BTreeMap<_, _> = in_pipeline.chain(holders).map(|index| (index, block.stamp)).collect();
+        for (index, replica) in self.blocks_map.take_unmatched(block.id) {
+            stamps.insert(index, replica.block.stamp.max(block.stamp));
+        }
+        for (index, stamp) in stamps {
+            if self.nodes[index].is_live() {
+                self.invalidations[index].add_freed(block.id, stamp);
+            }
+        }
+        self.blocks_map.clear_all_corrupt(block.id);
+        self.recoveries.remove(block.id);
+    }
+
+    /// Drops every plan for a block that is no longer committed, and returns the live nodes that held it.
+    fn uncommit(&mut self, block: BlockId) -> Vec<NodeIndex> {
+        let mut holders = self.blocks_map.take_holders(block);
+        holders.retain(|&index| self.nodes[index].is_live());
+        let unmatched = self.blocks_map.unmatched(block).map(|(index, _)| index);
+        for index in holders.iter().copied().chain(unmatched) {
+            self.invalidations[index].cancel_excess(block);
+        }
+        self.redundancy.remove_block(block);
+        holders
+    }
+}
+
+/// Reading, writing and recovering blocks.
+impl BlockManager {
+    /// Adds a block's live replicas, the best to read first, or its pipeline if it is being written.
+    pub(crate) fn locate(&self, block: FileBlock, pool: String, origin: Origin, now: Instant) -> LocatedBlock {
+        locate::locate(self.view(), block, pool, origin, now)
+    }
+
+    /// A pipeline of distinct nodes, shorter than requested if there are too few, or the reason why there is none.
+    pub(crate) fn place(&mut self, request: PlacementRequest, now: Instant) -> Result<Vec<DataNodeId>, &'static str> {
+        self.extend_pipeline(&[], request, now)
+    }
+
+    /// Additional nodes for a pipeline that already has `members`.
+    pub(crate) fn extend_pipeline(
+        &mut self,
+        members: &[DataNodeId],
+        request: PlacementRequest,
+        now: Instant,
+    ) -> Result<Vec<DataNodeId>, &'static str> {
+        placement::choose_targets(&self.nodes, &mut self.picker, members, request, now)
+    }
+
+    /// Whether too few nodes have space for the whole block, and pending deletions may soon add one.
+    pub(crate) fn is_freeing_space_for(&self, request: PlacementRequest) -> bool {
+        placement::is_freeing_space_for(&self.nodes, &self.invalidations, request)
+    }
+
+    /// A live node for a caller to stream a file through.
+    pub(crate) fn gateway(
+        &mut self,
+        origin: Origin,
+        is_excluded: impl Fn(&DataNodeInfo) -> bool,
+        now: Instant,
+    ) -> Option<DataNodeInfo> {
+        placement::choose_gateway(&self.nodes, &mut self.picker, origin, is_excluded, now)
+    }
+
+    /// Whether a node has synced a replica of a block under construction, at this stamp and length.
+    pub(crate) fn is_finalized(&self, block: Block) -> bool {
+        self.blocks_map.unmatched(block.id).any(|(_, replica)| replica == finalized(block))
+    }
+
+    /// The blocks whose recovery must begin again, at a newer stamp.
+    pub(crate) fn stalled_recoveries(&self, namespace: &Namespace, now: Instant) -> Vec<BlockId> {
+        if self.safe_mode.is_on(namespace) {
+            return Vec::new();
+        }
+        self.recoveries.stalled(&self.nodes, namespace, now)
+    }
+
+    pub(crate) fn check_recovered(&self, block: Block, namespace: &Namespace) -> Result<()> {
+        self.recoveries.check_result(block, namespace)
+    }
+}
+
+/// Safe mode, and what the operator sees and does.
+impl BlockManager {
+    pub(crate) fn check_safe_mode(&mut self, namespace: &Namespace, now: Instant) {
+        self.safe_mode.check(namespace, &self.nodes, &self.blocks_map, now);
+    }
+
+    /// For an operator who does not want to wait for the blocks that are still missing.
+    pub(crate) fn leave_startup_safe_mode(&mut self) {
+        self.safe_mode.leave_startup();
+    }
+
+    /// Why changes are refused, if they are.
+    pub(crate) fn safe_mode(&self, namespace: &Namespace) -> Option<String> {
+        match namespace.manual_safe_mode() {
+            None => self.startup_progress(namespace),
+            Some(ManualSafeMode::Operator) => {
+                Some("an operator turned it on; `dfs admin safemode leave` ends it".to_owned())
+            }
+            Some(ManualSafeMode::Restored) => Some(format!(
+                "it was restored from a backup; `dfs admin safemode leave` ends it, and deletes for good what the \
+                 backup does not know ({} replicas so far)",
+                self.health().replicas_to_delete
+            )),
+        }
+    }
+
+    /// Present during start-up, when a block without replicas is more likely unreported than lost.
+    pub(crate) fn startup_progress(&self, namespace: &Namespace) -> Option<String> {
+        self.safe_mode.startup_progress(namespace, &self.blocks_map)
+    }
+
+    /// `threshold` is a fraction of a node's capacity.
+    pub(crate) fn balance(&mut self, threshold: f64, namespace: &Namespace, now: Instant) -> Balancing {
+        let view = ClusterView { nodes: &self.nodes, blocks_map: &self.blocks_map, invalidations: &self.invalidations };
+        self.balancer.run(threshold, view, &mut self.redundancy, namespace, now)
+    }
+
+    pub(crate) fn health(&self) -> BlockHealth {
+        BlockHealth {
+            replicas_to_delete: self.nodes.live().map(|(index, _)| self.invalidations[index].len()).sum(),
+            surveying: self.redundancy.is_scan_due() || self.nodes.any_is_joining(),
+            ..self.redundancy.health()
+        }
+    }
+
+    pub(crate) fn info(&self, node: DataNodeId) -> Option<&DataNodeInfo> {
+        self.nodes.index_of(node).map(|index| &self.nodes[index].info)
+    }
+
+    pub(crate) fn datanodes(&self, namespace: &Namespace, now: Instant) -> Vec<DataNodeReport> {
+        let report = |(index, node): (NodeIndex, &Node)| DataNodeReport {
+            info: node.info.clone(),
+            live: node.is_live(),
+            stale: node.is_live() && self.nodes.is_stale(index, now),
+            duty: node.duty,
+            blocks_to_hand_over: self.redundancy.blocks_needing(index, self.view(), namespace),
+            unplaceable_blocks: self.redundancy.unplaceable_blocks_needing(index),
+            usage: node.usage,
+        };
+        self.nodes.iter().map(report).collect()
+    }
+
+    pub(crate) fn replica_map(&self, block: FileBlock, replication: u16) -> MappedBlock {
+        replica_map::map_block(self.view(), self.redundancy.pending(), block, replication)
     }
 }

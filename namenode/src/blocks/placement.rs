@@ -10,11 +10,12 @@ use dfs_protocol::DataNodeId;
 use dfs_protocol::blocks::DataNodeInfo;
 use fastrand::Rng;
 
-use super::BlockManager;
-use super::registry::{DataNodeRegistry, Node, NodeIndex};
+use super::ids::NodeIndex;
+use super::invalidations::Invalidations;
+use super::registry::{DataNodeRegistry, Node};
 
 /// Most files are far smaller than a block, so when too few nodes have room for a whole one, this much will do.
-const MIN_ROOM: u64 = 1 << 20;
+const MIN_FREE_BYTES: u64 = 1 << 20;
 /// A node with this many transfers is half as likely to be chosen as an idle one.
 const HALVING_TRANSFERS: f64 = 8.0;
 
@@ -35,107 +36,113 @@ pub(crate) struct PlacementRequest<'a> {
     pub(crate) exclude: &'a [DataNodeId],
 }
 
-impl BlockManager {
-    /// A pipeline of distinct nodes, shorter than wanted if there are too few, or the reason why there is none.
-    pub(crate) fn place(&mut self, wanted: PlacementRequest, now: Instant) -> Result<Vec<DataNodeId>, &'static str> {
-        self.extend_pipeline(&[], wanted, now)
-    }
-
-    /// Further nodes for a pipeline that has `members` already.
-    pub(crate) fn extend_pipeline(
-        &mut self,
-        members: &[DataNodeId],
-        wanted: PlacementRequest,
-        now: Instant,
-    ) -> Result<Vec<DataNodeId>, &'static str> {
-        let mut chosen: Vec<NodeIndex> = members.iter().filter_map(|&id| self.nodes.index_of(id)).collect();
-        let (known, mut candidates) = (chosen.len(), self.candidates(wanted)?);
-        candidates.retain(|index| !chosen.contains(index));
-        let drawback = |index| (self.nodes.is_stale(index, now), self.nodes[index].usage.remaining < wanted.block_size);
-        for _ in 0..wanted.replication {
-            let best = least_by(&candidates, drawback);
-            let choice = match chosen.as_slice() {
-                [] => self.placement.first(&best, wanted.origin, &self.nodes),
-                chosen => self.placement.next(&best, chosen, &self.nodes),
-            };
-            let Some(choice) = choice else { break };
-            candidates.retain(|&index| index != choice);
-            chosen.push(choice);
-        }
-        Ok(chosen[known..].iter().map(|&index| self.nodes[index].info.id).collect())
-    }
-
-    fn candidates(&self, wanted: PlacementRequest) -> Result<Vec<NodeIndex>, &'static str> {
-        let mut nodes: Vec<(NodeIndex, &Node)> = self.nodes.live().collect();
-        let mut keep = |suits: &dyn Fn(&Node) -> bool, otherwise| {
-            nodes.retain(|(_, node)| suits(node));
-            if nodes.is_empty() { Err(otherwise) } else { Ok(()) }
+/// Up to `request.replication` nodes to add to `members`, or the reason why no node suits.
+pub(super) fn choose_targets(
+    nodes: &DataNodeRegistry,
+    picker: &mut NodePicker,
+    members: &[DataNodeId],
+    request: PlacementRequest,
+    now: Instant,
+) -> Result<Vec<DataNodeId>, &'static str> {
+    let mut chosen: Vec<NodeIndex> = members.iter().filter_map(|&id| nodes.index_of(id)).collect();
+    let existing = chosen.len();
+    let mut candidates = candidates(nodes, request)?;
+    candidates.retain(|index| !chosen.contains(index));
+    let penalty = |index| (nodes.is_stale(index, now), nodes[index].usage.remaining < request.block_size);
+    for _ in 0..request.replication {
+        let best = all_min_by_key(&candidates, penalty);
+        let choice = match chosen.as_slice() {
+            [] => picker.pick_first(&best, request.origin, nodes),
+            chosen => picker.pick_next(&best, chosen, nodes),
         };
-        let is_short_of_space = |(_, node): (NodeIndex, &Node)| node.usage.remaining < wanted.block_size;
-        let all_failed = if self.nodes.live().any(is_short_of_space) {
-            "space ran out on some, and any others failed during this write"
-        } else {
-            "all of them failed during this write"
-        };
-        keep(&Node::is_live, "none is running")?;
-        keep(&Node::is_in_service, "all of them are decommissioned or in maintenance")?;
-        keep(&|node| node.usage.remaining >= wanted.block_size.min(MIN_ROOM), "space ran out on all of them")?;
-        keep(&|node| !wanted.exclude.contains(&node.info.id), all_failed)?;
-        Ok(nodes.into_iter().map(|(index, _)| index).collect())
+        let Some(choice) = choice else { break };
+        candidates.retain(|&index| index != choice);
+        chosen.push(choice);
     }
-
-    /// Whether too few nodes have room for the whole block, and one more may have in a moment.
-    pub(crate) fn is_freeing_space_for(&self, wanted: PlacementRequest) -> bool {
-        let nodes = self.nodes.live().map(|(_, node)| node);
-        let (roomy, cramped): (Vec<&Node>, _) = nodes
-            .filter(|node| node.is_in_service() && !wanted.exclude.contains(&node.info.id))
-            .partition(|node| node.usage.remaining >= wanted.block_size);
-        roomy.len() < wanted.replication.into() && cramped.iter().any(|node| node.invalidations.is_freeing_space())
-    }
-
-    /// A live node for a caller to stream a file through.
-    pub(crate) fn gateway(
-        &mut self,
-        origin: Origin,
-        is_excluded: impl Fn(&DataNodeInfo) -> bool,
-        now: Instant,
-    ) -> Option<DataNodeInfo> {
-        let live: Vec<NodeIndex> = self.nodes.live().map(|(index, _)| index).collect();
-        let best = least_by(&live, |index| {
-            (is_excluded(&self.nodes[index].info), self.nodes.is_stale(index, now), !self.nodes[index].is_in_service())
-        });
-        self.placement.first(&best, origin, &self.nodes).map(|index| self.nodes[index].info.clone())
-    }
+    Ok(chosen[existing..].iter().map(|&index| nodes[index].info.id).collect())
 }
 
+fn candidates(nodes: &DataNodeRegistry, request: PlacementRequest) -> Result<Vec<NodeIndex>, &'static str> {
+    let mut candidates: Vec<(NodeIndex, &Node)> = nodes.live().collect();
+    let mut require = |suits: &dyn Fn(&Node) -> bool, otherwise| {
+        candidates.retain(|(_, node)| suits(node));
+        if candidates.is_empty() { Err(otherwise) } else { Ok(()) }
+    };
+    let all_failed = if nodes.live().any(|(_, node)| node.usage.remaining < request.block_size) {
+        "space ran out on some, and any others failed during this write"
+    } else {
+        "all of them failed during this write"
+    };
+    require(&Node::is_live, "none is running")?;
+    require(&Node::is_in_service, "all of them are decommissioned or in maintenance")?;
+    require(&|node| node.usage.remaining >= request.block_size.min(MIN_FREE_BYTES), "space ran out on all of them")?;
+    require(&|node| !request.exclude.contains(&node.info.id), all_failed)?;
+    Ok(candidates.into_iter().map(|(index, _)| index).collect())
+}
+
+pub(super) fn is_freeing_space_for(
+    nodes: &DataNodeRegistry,
+    invalidations: &Invalidations,
+    request: PlacementRequest,
+) -> bool {
+    let mut with_space = 0;
+    let mut any_is_freeing = false;
+    for (index, node) in nodes.iter() {
+        if !node.is_in_service() || request.exclude.contains(&node.info.id) {
+            continue;
+        }
+        if node.usage.remaining >= request.block_size {
+            with_space += 1;
+        } else if invalidations[index].is_freeing_space() {
+            any_is_freeing = true;
+        }
+    }
+    with_space < usize::from(request.replication) && any_is_freeing
+}
+
+pub(super) fn choose_gateway(
+    nodes: &DataNodeRegistry,
+    picker: &mut NodePicker,
+    origin: Origin,
+    is_excluded: impl Fn(&DataNodeInfo) -> bool,
+    now: Instant,
+) -> Option<DataNodeInfo> {
+    let live: Vec<NodeIndex> = nodes.live().map(|(index, _)| index).collect();
+    let penalty =
+        |index: NodeIndex| (is_excluded(&nodes[index].info), nodes.is_stale(index, now), !nodes[index].is_in_service());
+    let index = picker.pick_first(&all_min_by_key(&live, penalty), origin, nodes)?;
+    Some(nodes[index].info.clone())
+}
+
+/// Picks among equally suitable nodes. It holds placement's only state.
 #[derive(Debug)]
-pub(super) struct Placement {
+pub(super) struct NodePicker {
     random: Rng,
     /// Rotates the first replica among the DataNodes of a writer's host.
-    turn: usize,
+    round_robin: usize,
 }
 
-impl Placement {
+impl NodePicker {
     pub(super) fn new(random: Rng) -> Self {
-        Self { random, turn: 0 }
+        Self { random, round_robin: 0 }
     }
 
     /// The node that a writer talks to.
-    fn first(&mut self, candidates: &[NodeIndex], origin: Origin, nodes: &DataNodeRegistry) -> Option<NodeIndex> {
+    fn pick_first(&mut self, candidates: &[NodeIndex], origin: Origin, nodes: &DataNodeRegistry) -> Option<NodeIndex> {
         if let Some(own) = origin.near.and_then(|id| nodes.index_of(id)).filter(|own| candidates.contains(own)) {
             return Some(own);
         }
         let local: Vec<NodeIndex> =
             candidates.iter().copied().filter(|&index| nodes[index].is_on_host(origin.ip)).collect();
         if local.is_empty() {
-            return self.draw(candidates, nodes);
+            return self.pick_weighted(candidates, nodes);
         }
-        self.turn = self.turn.wrapping_add(1);
-        Some(local[self.turn % local.len()])
+        self.round_robin = self.round_robin.wrapping_add(1);
+        Some(local[self.round_robin % local.len()])
     }
 
     /// One more node for a block that `chosen` hold or will hold.
-    pub(super) fn next(
+    pub(super) fn pick_next(
         &mut self,
         candidates: &[NodeIndex],
         chosen: &[NodeIndex],
@@ -148,10 +155,10 @@ impl Placement {
             [_, second] => rack(index) == rack(second),
             _ => true,
         };
-        self.draw(&least_by(candidates, |index| !suits_racks(index)), nodes)
+        self.pick_weighted(&all_min_by_key(candidates, |index| !suits_racks(index)), nodes)
     }
 
-    fn draw(&mut self, candidates: &[NodeIndex], nodes: &DataNodeRegistry) -> Option<NodeIndex> {
+    fn pick_weighted(&mut self, candidates: &[NodeIndex], nodes: &DataNodeRegistry) -> Option<NodeIndex> {
         let weight = |&index: &NodeIndex| {
             let usage = &nodes[index].usage;
             usage.remaining as f64 / (HALVING_TRANSFERS + usage.transfers as f64)
@@ -165,8 +172,8 @@ impl Placement {
     }
 }
 
-/// The slots that share the least key.
-fn least_by<K: Ord>(indexes: &[NodeIndex], key: impl Fn(NodeIndex) -> K) -> Vec<NodeIndex> {
-    let least = indexes.iter().map(|&index| key(index)).min();
-    indexes.iter().copied().filter(|&index| Some(key(index)) == least).collect()
+/// All the nodes that share the minimum key.
+fn all_min_by_key<K: Ord>(indexes: &[NodeIndex], key: impl Fn(NodeIndex) -> K) -> Vec<NodeIndex> {
+    let min = indexes.iter().map(|&index| key(index)).min();
+    indexes.iter().copied().filter(|&index| Some(key(index)) == min).collect()
 }

@@ -1,8 +1,9 @@
-//! Finds a leader for each block recovery, and notices when an attempt has failed.
+//! Chooses a primary DataNode for each block recovery, and detects failed attempts.
 //!
-//! A stamp is given to one leader only, since two could settle on different lengths. A NameNode that has restarted
+//! A stamp is given to only one primary, since two could agree on different lengths. A NameNode that has restarted
 //! cannot know whether a stamp was given out, so it asks for a new one.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::Block;
@@ -11,112 +12,146 @@ use dfs_protocol::calls::repair::RecoverCommand;
 use dfs_protocol::cluster::Duty;
 use dfs_protocol::{BlockId, DataNodeId, Error, GenStamp, Result};
 
-use super::BlockManager;
-use super::registry::{NodeIndex, Status};
+use super::blocks_map::BlocksMap;
+use super::ids::NodeIndex;
+use super::registry::DataNodeRegistry;
 use crate::namespace::{Namespace, Recovery};
 
-/// Twice as long as a leader waits for a silent node. It doubles with each attempt, so that a slow one can end.
+/// Twice as long as a primary waits for a silent node. It doubles with each attempt, so that a slow one can finish.
 pub(super) const FIRST_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_TIMEOUT: Duration = Duration::from_secs(160);
-const ORDERS_PER_HEARTBEAT: usize = 100;
+const MAX_COMMANDS_PER_HEARTBEAT: usize = 100;
 
-/// The latest attempt at a recovery that began since this NameNode started.
-#[derive(Debug, Default)]
-pub(super) struct Attempt(Option<Led>);
-
-#[derive(Debug, Clone, Copy)]
-struct Led {
-    stamp: GenStamp,
-    leader: Session,
-    since: Instant,
-    timeout: Duration,
-    /// Whether the leader was told of every node that may hold bytes of the block.
-    asks_everyone: bool,
+#[derive(Debug)]
+pub(super) struct BlockRecoveries {
+    /// The recoveries that began since `started`, each with its latest attempt once it has had a primary.
+    attempts: BTreeMap<BlockId, Option<Attempt>>,
+    started: Instant,
 }
 
-impl BlockManager {
-    pub(super) fn order_recoveries(
+#[derive(Debug, Clone, Copy)]
+struct Attempt {
+    stamp: GenStamp,
+    primary: Session,
+    started: Instant,
+    timeout: Duration,
+    /// Whether the primary was told of every node that may hold bytes of the block.
+    covers_pipeline: bool,
+}
+
+impl BlockRecoveries {
+    pub(super) fn new(now: Instant) -> Self {
+        Self { attempts: BTreeMap::new(), started: now }
+    }
+
+    pub(super) fn begin(&mut self, block: BlockId) {
+        self.attempts.entry(block).or_default();
+    }
+
+    pub(super) fn remove(&mut self, block: BlockId) {
+        self.attempts.remove(&block);
+    }
+
+    /// Makes a node the primary of the recoveries that need one and that it suits.
+    pub(super) fn assign(
         &mut self,
-        index: NodeIndex,
+        primary: NodeIndex,
+        nodes: &DataNodeRegistry,
+        blocks_map: &BlocksMap,
         namespace: &Namespace,
         now: Instant,
     ) -> Vec<RecoverCommand> {
-        let ready = self.recoveries.iter().filter_map(|(&block, &Attempt(earlier))| {
+        let ready = self.attempts.iter().filter_map(|(&block, &previous)| {
             let recovery = namespace.recovery(block)?;
-            let has_no_leader = earlier.is_none_or(|led| led.stamp < recovery.stamp);
-            (has_no_leader && self.may_lead(index, &recovery, earlier, now)).then_some((recovery, earlier))
+            let needs_primary = previous.is_none_or(|attempt| attempt.stamp < recovery.stamp);
+            let is_ready = needs_primary && self.may_be_primary(primary, &recovery, previous, nodes, blocks_map, now);
+            is_ready.then_some(recovery)
         });
-        let ready: Vec<_> = ready.take(ORDERS_PER_HEARTBEAT).collect();
-        ready.into_iter().map(|(recovery, earlier)| self.lead(index, recovery, earlier, namespace, now)).collect()
+        let ready: Vec<Recovery> = ready.take(MAX_COMMANDS_PER_HEARTBEAT).collect();
+        ready.into_iter().map(|recovery| self.start_attempt(primary, recovery, nodes, namespace, now)).collect()
     }
 
-    fn may_lead(&self, index: NodeIndex, recovery: &Recovery, earlier: Option<Led>, now: Instant) -> bool {
-        if !recovery.pipeline.contains(&self.nodes[index].info.id) {
+    fn may_be_primary(
+        &self,
+        candidate: NodeIndex,
+        recovery: &Recovery,
+        previous: Option<Attempt>,
+        nodes: &DataNodeRegistry,
+        blocks_map: &BlocksMap,
+        now: Instant,
+    ) -> bool {
+        if !recovery.pipeline.contains(&nodes[candidate].info.id) {
             return false;
         }
-        let members: Vec<NodeIndex> = recovery.pipeline.iter().filter_map(|&id| self.nodes.index_of(id)).collect();
-        // A node that is left out becomes stale, though it may have the most bytes.
-        let all_are_back = members.len() == recovery.pipeline.len()
-            && members.iter().all(|&member| self.nodes[member].status != Status::Joining);
-        if !all_are_back && now < self.started + self.nodes.dead_after {
+        let members: Vec<NodeIndex> = recovery.pipeline.iter().filter_map(|&id| nodes.index_of(id)).collect();
+        // Wait for the whole pipeline after a restart: a replica that is left out becomes stale, even the longest.
+        let all_rejoined =
+            members.len() == recovery.pipeline.len() && members.iter().all(|&member| !nodes[member].is_joining());
+        if !all_rejoined && now < self.started + nodes.dead_after() {
             return false;
         }
-        let drawback = |member: NodeIndex| {
-            let failed = earlier.is_some_and(|led| led.leader.node == self.nodes[member].info.id);
-            let holds = self.unmatched.get(&recovery.block.id).is_some_and(|replicas| replicas.contains_key(&member));
-            (failed, !holds)
+        let penalty = |member: NodeIndex| {
+            let has_failed = previous.is_some_and(|attempt| attempt.primary.node == nodes[member].info.id);
+            let has_replica = blocks_map.has_unmatched(recovery.block.id, member);
+            (has_failed, !has_replica)
         };
-        let is_able = |&member: &NodeIndex| self.nodes[member].has_reported() && !self.nodes.is_stale(member, now);
-        members.into_iter().filter(is_able).all(|member| drawback(index) <= drawback(member))
+        let is_available = |&member: &NodeIndex| nodes[member].has_reported() && !nodes.is_stale(member, now);
+        members.into_iter().filter(is_available).all(|member| penalty(candidate) <= penalty(member))
     }
 
-    fn lead(
+    fn start_attempt(
         &mut self,
-        leader: NodeIndex,
-        Recovery { block, stamp, mut pipeline, truncate_to }: Recovery,
-        earlier: Option<Led>,
+        primary: NodeIndex,
+        recovery: Recovery,
+        nodes: &DataNodeRegistry,
         namespace: &Namespace,
         now: Instant,
     ) -> RecoverCommand {
-        // Decommissioning a dead node is the operator's word that it will never answer.
-        let is_live = |id: DataNodeId| self.nodes.index_of(id).is_some_and(|index| self.nodes[index].is_live());
+        let Recovery { block, stamp, mut pipeline, truncate_to } = recovery;
+        // By decommissioning a dead node, the operator states that it will never answer.
+        let is_live = |id: DataNodeId| nodes.index_of(id).is_some_and(|index| nodes[index].is_live());
         pipeline.retain(|&id| is_live(id) || namespace.duty(id) != Duty::Decommission);
-        let known = pipeline.iter().filter_map(|&id| self.nodes.index_of(id));
-        let nodes: Vec<_> = known.map(|index| self.nodes[index].info.clone()).collect();
-        let led = Led {
+        let known = pipeline.iter().filter_map(|&id| nodes.index_of(id));
+        let participants: Vec<_> = known.map(|index| nodes[index].info.clone()).collect();
+        let attempt = Attempt {
             stamp,
-            leader: self.nodes[leader].session(),
-            since: now,
-            timeout: earlier.map_or(FIRST_TIMEOUT, |led| MAX_TIMEOUT.min(2 * led.timeout)),
-            asks_everyone: nodes.len() == pipeline.len(),
+            primary: nodes[primary].session(),
+            started: now,
+            timeout: self
+                .latest_attempt(block.id)
+                .map_or(FIRST_TIMEOUT, |previous| MAX_TIMEOUT.min(2 * previous.timeout)),
+            covers_pipeline: participants.len() == pipeline.len(),
         };
-        self.recoveries.insert(block.id, Attempt(Some(led)));
-        RecoverCommand { block, stamp, nodes, truncate_to }
+        self.attempts.insert(block.id, Some(attempt));
+        RecoverCommand { block, stamp, nodes: participants, truncate_to }
     }
 
-    /// The blocks whose recovery must begin again, at a newer stamp.
-    pub(crate) fn stalled_recoveries(&self, namespace: &Namespace, now: Instant) -> Vec<BlockId> {
-        let has_stalled = |recovery: &Recovery| match self.recoveries.get(&recovery.block.id) {
+    /// The recoveries that need a new stamp: their attempt failed, or they began before this NameNode led.
+    pub(super) fn stalled(&self, nodes: &DataNodeRegistry, namespace: &Namespace, now: Instant) -> Vec<BlockId> {
+        let has_stalled = |recovery: &Recovery| match self.attempts.get(&recovery.block.id) {
             None => true,
-            Some(Attempt(led)) => led.is_some_and(|led| {
-                let has_failed = now >= led.since + led.timeout || self.nodes.in_session(led.leader).is_none();
-                led.stamp == recovery.stamp && has_failed
-            }),
+            Some(None) => false,
+            Some(Some(attempt)) => {
+                let has_failed =
+                    now >= attempt.started + attempt.timeout || nodes.in_session(attempt.primary).is_none();
+                attempt.stamp == recovery.stamp && has_failed
+            }
         };
-        if self.in_safe_mode(namespace) {
-            return Vec::new();
-        }
         namespace.recoveries().filter(has_stalled).map(|recovery| recovery.block.id).collect()
     }
 
-    /// Refuses to drop a block as empty on the word of a leader that could not ask every node.
-    pub(crate) fn check_recovered(&self, block: Block, namespace: &Namespace) -> Result<()> {
-        let led = self.recoveries.get(&block.id).and_then(|attempt| attempt.0);
-        let asked_everyone = led.is_some_and(|led| led.stamp == block.stamp && led.asks_everyone);
-        if block.length == 0 && !asked_everyone && namespace.recovery(block.id).is_some() {
+    /// Refuses to drop a block as empty unless the primary could ask every node of its pipeline.
+    pub(super) fn check_result(&self, block: Block, namespace: &Namespace) -> Result<()> {
+        let attempt = self.latest_attempt(block.id);
+        let covered_pipeline = attempt.is_some_and(|attempt| attempt.stamp == block.stamp && attempt.covers_pipeline);
+        if block.length == 0 && !covered_pipeline && namespace.recovery(block.id).is_some() {
             let reason = format!("block {} may have bytes on a DataNode that was not asked", block.id);
             return Err(Error::InvalidArgument { reason });
         }
         Ok(())
+    }
+
+    fn latest_attempt(&self, block: BlockId) -> Option<Attempt> {
+        self.attempts.get(&block).copied().flatten()
     }
 }

@@ -1,12 +1,11 @@
-//! The DataNodes that have registered since this NameNode started.
+//! The DataNodes that have registered since this NameNode became leader.
 //!
-//! Each registration gets a slot of its own. Ending a session therefore disowns all its replicas at a stroke, however
-//! many there are, and the next sweep clears them out of the block map.
+//! Each registration gets its own index. So ending a session discounts all its replicas at once, however many there
+//! are, and the next scan removes them from the blocks map.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
-use std::num::NonZeroU16;
-use std::ops::{Index, IndexMut};
+use std::ops::Index;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::blocks::DataNodeInfo;
@@ -14,16 +13,11 @@ use dfs_protocol::calls::datanode::Session;
 use dfs_protocol::cluster::{Duty, Usage};
 use dfs_protocol::{DataNodeId, Error, RequestId, Result};
 
-use super::invalidations::InvalidateQueue;
-use super::scan::ScanId;
-
-/// The number of one registration. The block map holds one for each replica, so it is small.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct NodeIndex(NonZeroU16);
+use super::ids::{NodeIndex, ScanId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Status {
-    /// Its full report has not ended yet.
+    /// Its full report is not complete yet.
     Joining,
     Reported,
     /// Switched off for maintenance, and trusted to come back with its replicas.
@@ -31,17 +25,17 @@ pub(super) enum Status {
     Dead,
 }
 
+/// One registration. Only the registry changes it: others get shared references.
 #[derive(Debug)]
 pub(super) struct Node {
     pub(super) info: DataNodeInfo,
     pub(super) usage: Usage,
-    pub(super) status: Status,
-    /// The duty in force: maintenance that has run out is no longer one.
+    /// The effective duty: a node whose maintenance has expired is in service.
     pub(super) duty: Duty,
-    pub(super) invalidations: InvalidateQueue,
-    /// The sweep that takes the latest change of this node's status or duty into account.
-    pub(super) covering_scan: ScanId,
-    pub(super) last_contact: Instant,
+    status: Status,
+    /// The scan that takes the latest change of this node's status or duty into account.
+    covering_scan: ScanId,
+    last_contact: Instant,
     nonce: u64,
     last_heartbeat: Option<(RequestId, Instant)>,
     last_report: Option<RequestId>,
@@ -52,9 +46,8 @@ impl Node {
         Self {
             info,
             usage,
-            status: Status::Joining,
             duty,
-            invalidations: InvalidateQueue::default(),
+            status: Status::Joining,
             covering_scan: ScanId::default(),
             last_contact: now,
             nonce,
@@ -75,6 +68,10 @@ impl Node {
         self.status == Status::Dead
     }
 
+    pub(super) fn is_joining(&self) -> bool {
+        self.status == Status::Joining
+    }
+
     pub(super) fn has_reported(&self) -> bool {
         self.status == Status::Reported
     }
@@ -85,61 +82,53 @@ impl Node {
     }
 
     pub(super) fn is_on_host(&self, ip: IpAddr) -> bool {
-        let (own, ip) = (self.info.ip.to_canonical(), ip.to_canonical());
-        own == ip || (own.is_loopback() && ip.is_loopback())
+        let own = self.info.ip.to_canonical();
+        let other = ip.to_canonical();
+        own == other || (own.is_loopback() && other.is_loopback())
     }
 
     pub(super) fn has_heartbeat_since(&self, moment: Instant) -> bool {
         self.last_heartbeat.is_some_and(|(_, at)| at > moment)
     }
 
-    /// The share of its capacity that holds replicas.
+    /// The fraction of its capacity that holds replicas.
     pub(super) fn utilization(&self) -> f64 {
         self.usage.used as f64 / self.usage.capacity.max(1) as f64
     }
-
-    /// Notes a heartbeat, unless it is a repeat or was overtaken.
-    pub(super) fn accept_heartbeat(&mut self, request: RequestId, usage: Usage, now: Instant) -> bool {
-        let is_new = is_later(request, self.last_heartbeat.map(|(last, _)| last));
-        if is_new {
-            (self.last_heartbeat, self.usage) = (Some((request, now)), usage);
-        }
-        is_new
-    }
-
-    /// Notes a report, unless it is a repeat or was overtaken.
-    pub(super) fn accept_report(&mut self, request: RequestId) -> bool {
-        let is_new = is_later(request, self.last_report);
-        if is_new {
-            self.last_report = Some(request);
-        }
-        is_new
-    }
-}
-
-fn is_later(request: RequestId, last: Option<RequestId>) -> bool {
-    last.is_none_or(|last| last.client != request.client || last.call < request.call)
 }
 
 #[derive(Debug)]
 pub(super) struct DataNodeRegistry {
     nodes: Vec<Node>,
     /// Each node's latest registration.
-    indexes: BTreeMap<DataNodeId, NodeIndex>,
-    /// Earlier ones, which can be used again once a sweep has cleared them out of the block map.
+    latest: BTreeMap<DataNodeId, NodeIndex>,
+    /// Earlier registrations, whose indexes can be reused once a scan has removed them from the blocks map.
     retired: BTreeSet<(ScanId, NodeIndex)>,
-    pub(super) dead_after: Duration,
-    /// When the nodes were last checked for silence, and that time in milliseconds since the epoch.
-    pub(super) watched: (Instant, u64),
-    /// How many nodes took new replicas then, and on how many racks they stood.
-    pub(super) in_service: usize,
-    pub(super) racks: usize,
+    dead_after: Duration,
+    /// When liveness was last checked. The fields below are as of then.
+    last_check: Instant,
+    /// In milliseconds since the epoch.
+    wall_clock: u64,
+    in_service_count: usize,
+    rack_count: usize,
 }
 
 impl DataNodeRegistry {
     pub(super) fn new(dead_after: Duration, now: Instant) -> Self {
-        let (nodes, indexes, retired) = Default::default();
-        Self { nodes, indexes, retired, dead_after, watched: (now, 0), in_service: 0, racks: 0 }
+        Self {
+            nodes: Vec::new(),
+            latest: BTreeMap::new(),
+            retired: BTreeSet::new(),
+            dead_after,
+            last_check: now,
+            wall_clock: 0,
+            in_service_count: 0,
+            rack_count: 0,
+        }
+    }
+
+    pub(super) fn dead_after(&self) -> Duration {
+        self.dead_after
     }
 
     /// A node may miss several heartbeats before it counts as dead.
@@ -156,42 +145,128 @@ impl DataNodeRegistry {
         now >= self[index].last_contact + self.stale_after()
     }
 
-    /// Gives a node a new slot. Its earlier one, if any, must be dead. `swept` is the last finished sweep.
-    pub(super) fn insert(&mut self, node: Node, swept: ScanId) -> Result<NodeIndex> {
+    /// Whether a node has been silent for long enough to end its session.
+    pub(super) fn has_expired(&self, index: NodeIndex, now: Instant) -> bool {
+        now >= self[index].last_contact + self.dead_after
+    }
+
+    /// The sessions that end when `info` registers: its own, and that of any other node on its port, which is gone,
+    /// for instance because its disk was replaced.
+    pub(super) fn replaced_by(&self, info: &DataNodeInfo) -> Vec<NodeIndex> {
+        let is_replaced =
+            |old: &DataNodeInfo| old.id == info.id || (old.data_port == info.data_port && old.host == info.host);
+        self.iter().filter(|(_, old)| !old.is_dead() && is_replaced(&old.info)).map(|(index, _)| index).collect()
+    }
+
+    /// Gives a node a new index. Its earlier registration, if any, must be dead.
+    pub(super) fn insert(&mut self, node: Node, last_finished_scan: ScanId) -> Result<NodeIndex> {
         let id = node.info.id;
-        let index = if let Some(&(scan, index)) = self.retired.first().filter(|(scan, _)| *scan <= swept) {
-            self.retired.remove(&(scan, index));
-            self[index] = node;
-            index
-        } else {
-            let number = u16::try_from(self.nodes.len() + 1).ok().and_then(NonZeroU16::new);
-            let full = || Error::TryAgain { reason: format!("a cluster has at most {} DataNodes", u16::MAX) };
-            let index = NodeIndex(number.ok_or_else(full)?);
-            self.nodes.push(node);
-            index
+        let index = match self.retired.first() {
+            Some(&(scan, index)) if scan <= last_finished_scan => {
+                self.retired.pop_first();
+                *self.node_mut(index) = node;
+                index
+            }
+            _ => {
+                let full = || Error::TryAgain { reason: format!("a cluster has at most {} DataNodes", u16::MAX) };
+                let index = NodeIndex::new(self.nodes.len()).ok_or_else(full)?;
+                self.nodes.push(node);
+                index
+            }
         };
-        if let Some(earlier) = self.indexes.insert(id, index) {
+        if let Some(earlier) = self.latest.insert(id, index) {
             assert!(self[earlier].is_dead(), "a node has one session at a time");
             self.retired.insert((self[earlier].covering_scan, earlier));
         }
         Ok(index)
     }
 
+    /// Records that a node called, unless its session has ended.
+    pub(super) fn record_contact(&mut self, session: Session, now: Instant) -> Option<NodeIndex> {
+        let index = self.in_session(session)?;
+        self.node_mut(index).last_contact = now;
+        Some(index)
+    }
+
+    /// Records a heartbeat, or returns false if it is repeated or out of order.
+    pub(super) fn accept_heartbeat(
+        &mut self,
+        index: NodeIndex,
+        request: RequestId,
+        usage: Usage,
+        now: Instant,
+    ) -> bool {
+        let node = self.node_mut(index);
+        let is_new = is_later(request, node.last_heartbeat.map(|(last, _)| last));
+        if is_new {
+            node.last_heartbeat = Some((request, now));
+            node.usage = usage;
+        }
+        is_new
+    }
+
+    /// Records a report, or returns false if it is repeated or out of order.
+    pub(super) fn accept_report(&mut self, index: NodeIndex, request: RequestId) -> bool {
+        let node = self.node_mut(index);
+        let is_new = is_later(request, node.last_report);
+        if is_new {
+            node.last_report = Some(request);
+        }
+        is_new
+    }
+
+    pub(super) fn set_status(&mut self, index: NodeIndex, status: Status) {
+        self.node_mut(index).status = status;
+    }
+
+    pub(super) fn set_duty(&mut self, index: NodeIndex, duty: Duty) {
+        self.node_mut(index).duty = duty;
+    }
+
+    pub(super) fn set_covering_scan(&mut self, index: NodeIndex, scan: ScanId) {
+        self.node_mut(index).covering_scan = scan;
+    }
+
+    /// The duty that the operator set, unless it is maintenance that has expired.
+    pub(super) fn effective_duty(&self, configured: Duty) -> Duty {
+        match configured {
+            Duty::Maintenance { until } if until <= self.wall_clock => Duty::InService,
+            duty => duty,
+        }
+    }
+
+    /// Begins a liveness check, and returns the time of the previous one.
+    pub(super) fn advance_clock(&mut self, wall_clock: u64, now: Instant) -> Instant {
+        let previous = std::mem::replace(&mut self.last_check, now);
+        self.wall_clock = wall_clock;
+        // A late check means that this process was paused, so that time does not count as the nodes' silence.
+        if now > previous + 2 * self.heartbeat_interval() {
+            for index in self.latest.values() {
+                let node = &mut self.nodes[index.position()];
+                node.last_contact = now.min(node.last_contact + (now - previous));
+            }
+        }
+        previous
+    }
+
+    /// Updates [`in_service_count`](Self::in_service_count) and [`rack_count`](Self::rack_count).
     pub(super) fn recount(&mut self) {
-        let in_service: Vec<NodeIndex> =
-            self.iter().filter(|(_, node)| node.is_in_service()).map(|(index, _)| index).collect();
-        (self.in_service, self.racks) = (in_service.len(), self.racks_of(in_service));
+        let in_service: Vec<_> = self.iter().filter(|(_, node)| node.is_in_service()).map(|(index, _)| index).collect();
+        self.in_service_count = in_service.len();
+        self.rack_count = self.racks_of(in_service);
+    }
+
+    pub(super) fn in_service_count(&self) -> usize {
+        self.in_service_count
+    }
+
+    /// The number of racks that have a node in service.
+    pub(super) fn rack_count(&self) -> usize {
+        self.rack_count
     }
 
     pub(super) fn racks_of(&self, indexes: impl IntoIterator<Item = NodeIndex>) -> usize {
         indexes.into_iter().map(|index| &self[index].info.rack).collect::<BTreeSet<_>>().len()
-    }
-
-    /// Notes that a node was heard from, unless the session has ended.
-    pub(super) fn heard(&mut self, session: Session, now: Instant) -> Option<NodeIndex> {
-        let index = self.in_session(session)?;
-        self[index].last_contact = now;
-        Some(index)
     }
 
     pub(super) fn in_session(&self, session: Session) -> Option<NodeIndex> {
@@ -199,20 +274,24 @@ impl DataNodeRegistry {
     }
 
     pub(super) fn index_of(&self, id: DataNodeId) -> Option<NodeIndex> {
-        self.indexes.get(&id).copied()
+        self.latest.get(&id).copied()
     }
 
     /// Each node once, in the order of their ids.
     pub(super) fn iter(&self) -> impl Iterator<Item = (NodeIndex, &Node)> {
-        self.indexes.values().map(|&index| (index, &self[index]))
-    }
-
-    pub(super) fn any_is_joining(&self) -> bool {
-        self.iter().any(|(_, node)| node.status == Status::Joining)
+        self.latest.values().map(|&index| (index, &self[index]))
     }
 
     pub(super) fn live(&self) -> impl Iterator<Item = (NodeIndex, &Node)> {
         self.iter().filter(|(_, node)| node.is_live())
+    }
+
+    pub(super) fn any_is_joining(&self) -> bool {
+        self.iter().any(|(_, node)| node.is_joining())
+    }
+
+    fn node_mut(&mut self, index: NodeIndex) -> &mut Node {
+        &mut self.nodes[index.position()]
     }
 }
 
@@ -220,12 +299,10 @@ impl Index<NodeIndex> for DataNodeRegistry {
     type Output = Node;
 
     fn index(&self, index: NodeIndex) -> &Node {
-        &self.nodes[usize::from(index.0.get()) - 1]
+        &self.nodes[index.position()]
     }
 }
 
-impl IndexMut<NodeIndex> for DataNodeRegistry {
-    fn index_mut(&mut self, index: NodeIndex) -> &mut Node {
-        &mut self.nodes[usize::from(index.0.get()) - 1]
-    }
+fn is_later(request: RequestId, last: Option<RequestId>) -> bool {
+    last.is_none_or(|last| last.client != request.client || last.call < request.call)
 }

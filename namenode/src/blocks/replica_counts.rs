@@ -1,109 +1,127 @@
-//! The replicas of one committed block, sorted by what they are good for, and what the block therefore lacks.
+//! The replicas of one committed block, grouped by state, and what the block therefore lacks.
 
 use dfs_protocol::blocks::Block;
 use dfs_protocol::cluster::Duty;
 
-use super::BlockManager;
-use super::registry::{DataNodeRegistry, NodeIndex};
+use super::blocks_map::BlocksMap;
+use super::ids::NodeIndex;
+use super::invalidations::Invalidations;
+use super::registry::DataNodeRegistry;
 
 /// Two racks survive the loss of one. More would only add traffic between them.
-const RACKS_WANTED: usize = 2;
+const MIN_RACKS: usize = 2;
 
-/// Replicas on dead nodes are left out, and so are those whose deletion has been ordered.
+/// Read access to the parts that together say which replicas exist.
+#[derive(Clone, Copy)]
+pub(super) struct ClusterView<'a> {
+    pub(super) nodes: &'a DataNodeRegistry,
+    pub(super) blocks_map: &'a BlocksMap,
+    pub(super) invalidations: &'a Invalidations,
+}
+
+/// Leaves out replicas on dead nodes, and those whose deletion is in flight.
 #[derive(Debug)]
 pub(super) struct ReplicaCounts {
     pub(super) block: Block,
-    pub(super) wanted: usize,
+    pub(super) replication: usize,
     /// Good replicas on nodes in service.
     pub(super) in_service: Vec<NodeIndex>,
     /// Good replicas on nodes in maintenance, which may be switched off.
     pub(super) in_maintenance: Vec<NodeIndex>,
     /// Good replicas on nodes that are being decommissioned.
     pub(super) decommissioning: Vec<NodeIndex>,
-    /// Stale and damaged replicas, as they were reported.
+    /// Stale and corrupt replicas, as they were reported.
     pub(super) bad: Vec<(NodeIndex, Block)>,
 }
 
-impl BlockManager {
-    pub(super) fn counts(&self, block: Block, replication: u16) -> ReplicaCounts {
-        let (in_service, in_maintenance, decommissioning, bad) = Default::default();
-        let mut counts =
-            ReplicaCounts { block, wanted: replication.into(), in_service, in_maintenance, decommissioning, bad };
-        let is_counted =
-            |index: NodeIndex| !self.nodes[index].is_dead() && !self.nodes[index].invalidations.is_in_flight(block.id);
-        for index in self.holders.of(block.id).filter(|&index| is_counted(index)) {
-            match self.nodes[index].duty {
-                Duty::InService => counts.in_service.push(index),
-                Duty::Maintenance { .. } => counts.in_maintenance.push(index),
-                Duty::Decommission => counts.decommissioning.push(index),
-            }
+pub(super) fn count_replicas(view: ClusterView, block: Block, replication: u16) -> ReplicaCounts {
+    let ClusterView { nodes, blocks_map, invalidations } = view;
+    let mut counts = ReplicaCounts {
+        block,
+        replication: replication.into(),
+        in_service: Vec::new(),
+        in_maintenance: Vec::new(),
+        decommissioning: Vec::new(),
+        bad: Vec::new(),
+    };
+    let is_counted = |index: NodeIndex| !nodes[index].is_dead() && !invalidations[index].is_in_flight(block.id);
+    for index in blocks_map.holders(block.id).filter(|&index| is_counted(index)) {
+        match nodes[index].duty {
+            Duty::InService => counts.in_service.push(index),
+            Duty::Maintenance { .. } => counts.in_maintenance.push(index),
+            Duty::Decommission => counts.decommissioning.push(index),
         }
-        let unmatched = self.unmatched.get(&block.id).into_iter().flatten();
-        counts
-            .bad
-            .extend(unmatched.filter(|(index, _)| is_counted(**index)).map(|(index, replica)| (*index, replica.block)));
-        counts
     }
+    let bad = blocks_map.unmatched(block.id).filter(|&(index, _)| is_counted(index));
+    counts.bad.extend(bad.map(|(index, replica)| (index, replica.block)));
+    counts
 }
 
 impl ReplicaCounts {
     pub(super) fn good(&self) -> impl Iterator<Item = NodeIndex> {
-        self.staying().chain(self.decommissioning.iter().copied())
+        self.remaining().chain(self.decommissioning.iter().copied())
     }
 
-    /// The good replicas that will still be there when the operator's work is done.
-    pub(super) fn staying(&self) -> impl Iterator<Item = NodeIndex> {
+    /// The good replicas that will remain once decommissioning and maintenance are over.
+    pub(super) fn remaining(&self) -> impl Iterator<Item = NodeIndex> {
         self.in_service.iter().chain(&self.in_maintenance).copied()
     }
 
-    /// The replicas to copy from. Failing a good one, those that were called corrupt: the complaint may have been about
-    /// a replica that was since replaced, and a copy succeeds only if every checksum holds.
+    /// The replicas to copy from. Without a good one, those that were reported corrupt: the report may have been about
+    /// a replica that was since replaced, and a copy succeeds only if every checksum matches.
     pub(super) fn sources(&self, nodes: &DataNodeRegistry) -> Vec<NodeIndex> {
         let good: Vec<NodeIndex> = self.good().filter(|&index| nodes[index].is_live()).collect();
-        let accused = self.bad.iter().filter(|(_, bad)| *bad == self.block).map(|(index, _)| *index);
-        if good.is_empty() { accused.collect() } else { good }
+        if !good.is_empty() {
+            return good;
+        }
+        self.bad.iter().filter(|(_, bad)| *bad == self.block).map(|(index, _)| *index).collect()
     }
 
     /// How many replicas must be added. One must be in service, however many are in maintenance.
     pub(super) fn missing_replicas(&self) -> usize {
-        self.wanted.saturating_sub(self.staying().count()).max(self.in_service.is_empty().into())
+        let missing = self.replication.saturating_sub(self.remaining().count());
+        if self.in_service.is_empty() { missing.max(1) } else { missing }
     }
 
-    /// Whether the block lies on one rack, and could lie on two.
-    pub(super) fn is_on_one_rack(&self, nodes: &DataNodeRegistry) -> bool {
-        let mut racks = self.staying().map(|index| &nodes[index].info.rack);
-        self.wanted.min(nodes.racks) >= RACKS_WANTED
-            && racks.next().is_some_and(|first| racks.all(|rack| rack == first))
+    /// Whether the block is on one rack, and could be on two.
+    pub(super) fn needs_second_rack(&self, nodes: &DataNodeRegistry) -> bool {
+        if self.replication.min(nodes.rack_count()) < MIN_RACKS {
+            return false;
+        }
+        let mut racks = self.remaining().map(|index| &nodes[index].info.rack);
+        racks.next().is_some_and(|first| racks.all(|rack| rack == first))
     }
 
-    /// The number of racks below which the removal of a surplus must not take the block.
+    /// The number of racks that the block must still be on after its excess replicas are deleted.
     pub(super) fn racks_to_keep(&self, nodes: &DataNodeRegistry) -> usize {
-        nodes.racks_of(self.in_service.iter().copied()).min(self.wanted).min(RACKS_WANTED)
+        nodes.racks_of(self.in_service.iter().copied()).min(self.replication).min(MIN_RACKS)
     }
 
-    /// Whether a copy can take the place of this bad replica. A DataNode never gives up a newer or longer one for it.
+    /// Whether a copy can replace this bad replica. A DataNode never overwrites a newer or longer one.
     pub(super) fn can_overwrite(&self, bad: Block) -> bool {
         (bad.stamp, bad.length) <= (self.block.stamp, self.block.length)
     }
 
-    /// How many good replicas must be in service before a bad one goes. Until then it may be all that is left of some
-    /// of the bytes, so it goes early only if it stands in the way of a copy.
+    /// How many good replicas must be in service before a bad one is deleted. Until then it may be the only copy of
+    /// some of the bytes, so it is deleted early only if it prevents a replication.
     pub(super) fn good_replicas_needed_to_delete(
         &self,
         (holder, bad): (NodeIndex, Block),
         nodes: &DataNodeRegistry,
     ) -> usize {
-        if self.can_overwrite(bad) && !self.takes_the_only_room(holder, bad, nodes) { self.wanted } else { 1 }
+        let prevents_replication = !self.can_overwrite(bad) || self.takes_the_only_space(holder, bad, nodes);
+        if prevents_replication { 1 } else { self.replication }
     }
 
-    /// Whether a node in service lacks the block, and would have room for it with `freed` bytes more.
+    /// Whether a node in service lacks the block, and would have space for it with `freed` bytes more.
     pub(super) fn would_fit_on(&self, index: NodeIndex, freed: u64, nodes: &DataNodeRegistry) -> bool {
-        let has_room = nodes[index].usage.remaining.saturating_add(freed) >= self.block.length;
-        has_room && nodes[index].is_in_service() && !self.in_service.contains(&index)
+        let has_space = nodes[index].usage.remaining.saturating_add(freed) >= self.block.length;
+        has_space && nodes[index].is_in_service() && !self.in_service.contains(&index)
     }
 
-    /// A copy must fit beside the replica that it replaces. One that is merely damaged is never given up for this.
-    fn takes_the_only_room(&self, holder: NodeIndex, bad: Block, nodes: &DataNodeRegistry) -> bool {
+    /// A copy must fit beside the replica that it replaces. Only a stale replica is deleted to make that space, never
+    /// one that is corrupt but current.
+    fn takes_the_only_space(&self, holder: NodeIndex, bad: Block, nodes: &DataNodeRegistry) -> bool {
         self.missing_replicas() > 0
             && bad != self.block
             && self.would_fit_on(holder, bad.length, nodes)

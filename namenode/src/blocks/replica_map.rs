@@ -1,11 +1,12 @@
-//! Every replica of one block, good or bad, as a person is shown them.
+//! Every replica of one block, good or bad, for the web UI.
 
 use dfs_protocol::{BlockId, DataNodeId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::BlockManager;
-use super::registry::NodeIndex;
+use super::ids::NodeIndex;
+use super::redundancy::PendingReplications;
+use super::replica_counts::{ClusterView, count_replicas};
 use crate::namespace::FileBlock;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -49,33 +50,38 @@ pub(crate) enum Condition {
     Writing,
 }
 
-impl BlockManager {
-    pub(crate) fn replica_map(
-        &self,
-        FileBlock { block, offset, pipeline }: FileBlock,
-        replication: u16,
-    ) -> MappedBlock {
-        let mapped = |health, replicas| MappedBlock { id: block.id, offset, length: block.length, health, replicas };
-        if let Some(pipeline) = pipeline {
-            let writing = |datanode| MappedReplica { datanode, state: Condition::Writing };
-            return mapped(Health::Writing, pipeline.into_iter().map(writing).collect());
-        }
-        let counts = self.counts(block, replication);
-        let is_live = |index: NodeIndex| self.nodes[index].is_live();
-        let is_accused = |index: NodeIndex| {
-            self.corrupt.get(&block.id).is_some_and(|nodes| nodes.contains(&self.nodes[index].info.id))
-        };
-        let good =
-            counts.good().map(|index| (index, if is_live(index) { Condition::Good } else { Condition::Offline }));
-        let bad = counts.bad.iter();
-        let bad = bad.map(|&(index, _)| (index, if is_accused(index) { Condition::Corrupt } else { Condition::Stale }));
-        let coming = self.copies.targets(block.id).map(|index| (index, Condition::Copying));
-        let replica = |(index, state): (NodeIndex, _)| MappedReplica { datanode: self.nodes[index].info.id, state };
-        let health = match counts.missing_replicas() {
-            _ if !counts.good().any(is_live) => Health::Missing,
-            0 => Health::Healthy,
-            _ => Health::UnderReplicated,
-        };
-        mapped(health, good.chain(bad).chain(coming).map(replica).collect())
+pub(super) fn map_block(
+    view: ClusterView,
+    pending: &PendingReplications,
+    file_block: FileBlock,
+    replication: u16,
+) -> MappedBlock {
+    let FileBlock { block, offset, pipeline } = file_block;
+    let mapped = |health, replicas| MappedBlock { id: block.id, offset, length: block.length, health, replicas };
+    if let Some(pipeline) = pipeline {
+        let writing = |datanode| MappedReplica { datanode, state: Condition::Writing };
+        return mapped(Health::Writing, pipeline.into_iter().map(writing).collect());
     }
+    let counts = count_replicas(view, block, replication);
+    let is_live = |index: NodeIndex| view.nodes[index].is_live();
+    let is_corrupt = |index: NodeIndex| view.blocks_map.is_corrupt(block.id, view.nodes[index].info.id);
+    let replica = |index: NodeIndex, state| MappedReplica { datanode: view.nodes[index].info.id, state };
+
+    let mut replicas = Vec::new();
+    for index in counts.good() {
+        replicas.push(replica(index, if is_live(index) { Condition::Good } else { Condition::Offline }));
+    }
+    for &(index, _) in &counts.bad {
+        replicas.push(replica(index, if is_corrupt(index) { Condition::Corrupt } else { Condition::Stale }));
+    }
+    replicas.extend(pending.targets(block.id).map(|index| replica(index, Condition::Copying)));
+
+    let health = if !counts.good().any(is_live) {
+        Health::Missing
+    } else if counts.missing_replicas() > 0 {
+        Health::UnderReplicated
+    } else {
+        Health::Healthy
+    };
+    mapped(health, replicas)
 }

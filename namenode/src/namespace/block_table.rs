@@ -80,6 +80,12 @@ impl Namespace {
         self.blocks.get(id.0).map(|stored| stored.replication())
     }
 
+    /// A committed block, and the number of replicas that its file asks for.
+    pub(crate) fn committed_block(&self, id: BlockId) -> Option<(Block, u16)> {
+        let BlockState::Committed(block) = self.block_state(id) else { return None };
+        Some((block, self.replication(id)?))
+    }
+
     /// The committed blocks with their replication, in the order of their ids, starting at `from`.
     pub(crate) fn committed_blocks(&self, from: BlockId) -> impl Iterator<Item = (Block, u16)> {
         let blocks =

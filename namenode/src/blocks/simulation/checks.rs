@@ -9,7 +9,6 @@ use dfs_protocol::cluster::{DataNodeReport, Duty};
 use super::World;
 use super::datanode::{Stored, number};
 use super::network::{Message, Reply};
-use crate::blocks::review::committed;
 use crate::namespace::BlockState;
 use crate::state::State;
 
@@ -76,7 +75,7 @@ impl World {
         for &node in &released {
             let index = blocks.nodes.index_of(self.nodes[node].info.id);
             let is_known =
-                |id| blocks.holders.of(id).any(|holder| Some(holder) == index) && self.hidden_faults(id) == 0;
+                |id| blocks.blocks_map.holders(id).any(|holder| Some(holder) == index) && self.hidden_faults(id) == 0;
             for id in self.good_replicas_on(node).filter(|&id| is_known(id)) {
                 let one_stays = self.good_replicas(id).any(|other| !released.contains(&other));
                 assert!(one_stays, "at step {}, node {node} is let go with the last of block {id}", self.step);
@@ -92,7 +91,7 @@ impl World {
     pub(super) fn check_replication(&self) -> Result<(), String> {
         let nodes_up = self.nodes.iter().filter(|node| node.is_up).count();
         for (path, id) in self.files.iter().filter(|(_, id)| !self.fully_corrupt.contains(id)) {
-            let Some((_, wanted)) = committed(*id, &self.namenode.state.namespace) else { continue };
+            let Some((_, wanted)) = self.namenode.state.namespace.committed_block(*id) else { continue };
             let good = self.good_replicas(*id).filter(|&node| self.nodes[node].is_up).count();
             require!(
                 good == 0 || good >= nodes_up.min(wanted.into()),
@@ -106,7 +105,7 @@ impl World {
     pub(super) fn check_converged(&self) -> Result<(), String> {
         let (state, mut replicas) = (&self.namenode.state, 0);
         for (path, id) in &self.files {
-            let Some((block, wanted)) = committed(*id, &state.namespace) else {
+            let Some((block, wanted)) = state.namespace.committed_block(*id) else {
                 return Err(format!("{path}, with block {id}, is not closed"));
             };
             assert_eq!(block.length, self.acked_length[id], "{path} has lost bytes");
@@ -124,7 +123,10 @@ impl World {
             |id: &BlockId| self.fully_corrupt.contains(id) && state.namespace.replication(*id).is_some();
         let stored = self.nodes.iter().flat_map(|node| node.disk.keys()).filter(|id| !is_kept_corrupt(id)).count();
         require!(stored == replicas, "the disks hold {stored} replicas, and should hold {replicas}");
-        require!(state.safe_mode().is_none() && state.blocks.nodes.in_service == self.nodes.len(), "nodes are missing");
+        require!(
+            state.safe_mode().is_none() && state.blocks.nodes.in_service_count() == self.nodes.len(),
+            "nodes are missing"
+        );
         let health = state.blocks.health();
         require!(health.copies_under_way + health.replicas_to_delete == 0, "the NameNode is still at work: {health:?}");
         Ok(())

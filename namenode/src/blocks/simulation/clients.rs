@@ -9,7 +9,6 @@ use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath};
 
 use super::World;
 use super::datanode::number;
-use crate::blocks::review::committed;
 use crate::blocks::{Origin, PlacementRequest};
 use crate::fixture::new_file;
 use crate::namespace::{Change, FileBlock, NewFile, Outcome};
@@ -31,7 +30,7 @@ impl World {
         }
         let index = self.random.usize(..self.files.len());
         let (path, id) = self.files[index].clone();
-        match (self.random.u32(..16), committed(id, &self.namenode.state.namespace)) {
+        match (self.random.u32(..16), self.namenode.state.namespace.committed_block(id)) {
             (0, _) => {
                 self.namenode.edit(Change::Delete { path, recursive: false }).unwrap();
                 self.files.swap_remove(index);

@@ -7,7 +7,6 @@ use dfs_protocol::BlockId;
 use dfs_protocol::cluster::Duty;
 
 use super::{STEP, World};
-use crate::blocks::review::committed;
 use crate::namespace::Change;
 use crate::state::State;
 
@@ -70,7 +69,7 @@ impl World {
     /// Damages or loses one of a node's replicas.
     fn damage_replica(&mut self, node: usize) {
         let Some(&id) = self.random.choice(self.nodes[node].disk.keys()) else { return };
-        let Some((_, wanted)) = committed(id, &self.namenode.state.namespace) else { return };
+        let Some((_, wanted)) = self.namenode.state.namespace.committed_block(id) else { return };
         let being_deleted = self.replicas_being_deleted();
         let another_stays = self.good_replicas(id).any(|other| other != node && !being_deleted.contains(&(id, other)));
         if !another_stays || self.hidden_faults(id) + 1 >= wanted.into() {
@@ -89,7 +88,7 @@ impl World {
     /// Damages every replica of a block. One of them must still be kept.
     fn corrupt_all_replicas(&mut self) {
         let Some(&(_, id)) = self.random.choice(&self.files) else { return };
-        if committed(id, &self.namenode.state.namespace).is_some() {
+        if self.namenode.state.namespace.committed_block(id).is_some() {
             for &node in &self.ever_stored_on[&id] {
                 self.nodes[node].disk.entry(id).and_modify(|stored| stored.damaged = true);
             }

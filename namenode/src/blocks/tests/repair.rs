@@ -3,7 +3,7 @@
 use dfs_protocol::calls::repair::CopyFailed;
 
 use super::*;
-use crate::blocks::pending_replications::{MAX_COPIES, TIMEOUT};
+use crate::blocks::redundancy::{MAX_COPIES, TIMEOUT};
 
 impl Cluster {
     fn fail_copy(&mut self, source: u8, block: Block, target: u8) {

@@ -37,7 +37,7 @@ impl Service {
         }
         let is_known = {
             let State { namespace, blocks } = &*self.read().await?;
-            blocks.knows(node)
+            blocks.info(node).is_some()
                 || namespace.duty(node) != Duty::InService
                 || namespace.pipelines().any(|(_, pipeline)| pipeline.contains(&node))
         };

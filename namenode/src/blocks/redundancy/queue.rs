@@ -1,4 +1,5 @@
-//! The blocks that are not as they should be, with a queue for each node of those that it is to copy.
+//! The blocks with low redundancy or corrupt replicas, and for each source node a priority queue of those that it is to
+//! copy.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -7,10 +8,10 @@ use std::time::Instant;
 use dfs_protocol::BlockId;
 use dfs_protocol::cluster::BlockHealth;
 
-use super::registry::NodeIndex;
+use crate::blocks::ids::NodeIndex;
 use crate::id_map::IdMap;
 
-/// What the last review found.
+/// The result of a block's last redundancy check.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Assessment {
     pub(super) deficit: Option<Deficit>,
@@ -25,9 +26,9 @@ pub(super) struct Assessment {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Deficit {
     /// No good replica can be reached.
-    AnyReplica,
-    MoreReplicas,
-    SecondRack,
+    Missing,
+    UnderReplicated,
+    SingleRack,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -45,7 +46,7 @@ pub(super) enum NextStep {
 /// How many replicas a block can still be read from. The lowest is copied first.
 pub(super) type Priority = u16;
 
-/// A place in a node's queue.
+/// A position in a source node's queue.
 pub(super) type QueueKey = (Priority, BlockId);
 
 /// The blocks that keep one node from being switched off.
@@ -57,7 +58,7 @@ pub(super) struct Dependents {
 
 #[derive(Debug, Default)]
 pub(super) struct LowRedundancyQueue {
-    /// Compact, since on a cluster of one or two nodes every block has one.
+    /// Compact, since on a cluster of one or two nodes every block has an entry.
     assessments: IdMap<Assessment>,
     queues: BTreeSet<(NodeIndex, QueueKey)>,
     retries: BTreeSet<(Instant, BlockId)>,
@@ -66,7 +67,7 @@ pub(super) struct LowRedundancyQueue {
 }
 
 impl LowRedundancyQueue {
-    pub(super) fn file(&mut self, block: BlockId, assessment: Assessment) {
+    pub(super) fn update(&mut self, block: BlockId, assessment: Assessment) {
         if self.get(block) == Some(&assessment) {
             return;
         }
@@ -79,7 +80,7 @@ impl LowRedundancyQueue {
             NextStep::Copy { source, priority } => drop(self.queues.insert((source, (priority, block)))),
             NextStep::RetryAt(time) => drop(self.retries.insert((time, block))),
         }
-        self.tally(&assessment, |count, by| *count += by);
+        self.adjust_counts(&assessment, |count, by| *count += by);
         self.assessments.insert(block.0, assessment);
     }
 
@@ -90,14 +91,14 @@ impl LowRedundancyQueue {
             NextStep::Copy { source, priority } => drop(self.queues.remove(&(source, (priority, block)))),
             NextStep::RetryAt(time) => drop(self.retries.remove(&(time, block))),
         }
-        self.tally(&assessment, |count, by| *count -= by);
+        self.adjust_counts(&assessment, |count, by| *count -= by);
     }
 
-    fn tally(&mut self, assessment: &Assessment, change: impl Fn(&mut u64, u64)) {
+    fn adjust_counts(&mut self, assessment: &Assessment, change: impl Fn(&mut u64, u64)) {
         match assessment.deficit {
-            Some(Deficit::AnyReplica) => change(&mut self.health.missing_blocks, 1),
-            Some(Deficit::MoreReplicas) => change(&mut self.health.under_replicated_blocks, 1),
-            Some(Deficit::SecondRack) => change(&mut self.health.single_rack_blocks, 1),
+            Some(Deficit::Missing) => change(&mut self.health.missing_blocks, 1),
+            Some(Deficit::UnderReplicated) => change(&mut self.health.under_replicated_blocks, 1),
+            Some(Deficit::SingleRack) => change(&mut self.health.single_rack_blocks, 1),
             None => {}
         }
         change(&mut self.health.unplaceable_blocks, assessment.unplaceable.into());
@@ -113,7 +114,7 @@ impl LowRedundancyQueue {
     /// Takes a block out of its queue, if it is in one.
     pub(super) fn postpone(&mut self, block: BlockId, until: Instant, unplaceable: bool) {
         if let Some(assessment) = self.get(block).filter(|assessment| assessment.next != NextStep::Wait) {
-            self.file(block, Assessment { next: NextStep::RetryAt(until), unplaceable, ..assessment.clone() });
+            self.update(block, Assessment { next: NextStep::RetryAt(until), unplaceable, ..assessment.clone() });
         }
     }
 
@@ -121,10 +122,10 @@ impl LowRedundancyQueue {
         self.retries.iter().take_while(move |(time, _)| *time <= now).map(|(_, block)| *block)
     }
 
-    /// The most endangered block in a node's queue, of those behind `after`.
+    /// The least redundant block in a node's queue, of those after `after`.
     pub(super) fn next_for(&self, source: NodeIndex, after: Option<QueueKey>) -> Option<QueueKey> {
         let start = Bound::Excluded((source, after.unwrap_or((0, BlockId(0)))));
-        self.queues.range((start, Bound::Unbounded)).next().filter(|(index, _)| *index == source).map(|(_, turn)| *turn)
+        self.queues.range((start, Bound::Unbounded)).next().filter(|(index, _)| *index == source).map(|(_, key)| *key)
     }
 
     pub(super) fn get(&self, block: BlockId) -> Option<&Assessment> {

@@ -1,11 +1,12 @@
-//! Which nodes hold a good replica of each committed block, in eight bytes for a block with up to three.
-//! A dead node stays listed until the block's next review.
+//! Which nodes hold a good replica of each committed block, in eight bytes for a block with up to three. A dead node
+//! stays listed until the block's next redundancy check.
 
 use std::collections::BTreeMap;
 
 use dfs_protocol::BlockId;
 
-use super::registry::{DataNodeRegistry, NodeIndex};
+use crate::blocks::ids::NodeIndex;
+use crate::blocks::registry::DataNodeRegistry;
 use crate::id_map::IdMap;
 
 const INLINE: usize = 3;
@@ -13,22 +14,22 @@ const INLINE: usize = 3;
 #[derive(Debug, Default)]
 pub(super) struct Holders {
     /// Has an entry only for a block with at least one holder.
-    first: IdMap<[Option<NodeIndex>; INLINE]>,
-    further: BTreeMap<BlockId, Vec<NodeIndex>>,
+    inline: IdMap<[Option<NodeIndex>; INLINE]>,
+    overflow: BTreeMap<BlockId, Vec<NodeIndex>>,
 }
 
 impl Holders {
     /// How many blocks have a holder.
     pub(super) fn blocks(&self) -> u64 {
-        self.first.len()
+        self.inline.len()
     }
 
     pub(super) fn of(&self, block: BlockId) -> impl Iterator<Item = NodeIndex> {
-        let first = self.first.get(block.0).into_iter().flatten().flatten();
-        first.chain(self.further.get(&block).into_iter().flatten()).copied()
+        let inline = self.inline.get(block.0).into_iter().flatten().flatten();
+        inline.chain(self.overflow.get(&block).into_iter().flatten()).copied()
     }
 
-    /// Dead holders make way, so that a node's restart takes no memory.
+    /// Also drops dead holders, so that a node's restart takes no memory.
     pub(super) fn add(&mut self, block: BlockId, node: NodeIndex, nodes: &DataNodeRegistry) {
         let others = self.of(block).filter(|&holder| holder != node && !nodes[holder].is_dead());
         self.store(block, pack(others.chain([node])));
@@ -46,16 +47,16 @@ impl Holders {
         holders
     }
 
-    fn store(&mut self, block: BlockId, (first, further): Packed) {
-        if first[0].is_some() {
-            self.first.insert(block.0, first);
+    fn store(&mut self, block: BlockId, (inline, overflow): Packed) {
+        if inline[0].is_some() {
+            self.inline.insert(block.0, inline);
         } else {
-            self.first.remove(block.0);
+            self.inline.remove(block.0);
         }
-        if further.is_empty() {
-            self.further.remove(&block);
+        if overflow.is_empty() {
+            self.overflow.remove(&block);
         } else {
-            self.further.insert(block, further);
+            self.overflow.insert(block, overflow);
         }
     }
 }

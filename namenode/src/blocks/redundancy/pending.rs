@@ -1,4 +1,4 @@
-//! The copies under way, and the throttle on them: each node sends, and receives, only so much at once.
+//! The replications in flight, and their throttle: each node sends and receives only so much at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -6,24 +6,24 @@ use std::time::{Duration, Instant};
 use dfs_protocol::BlockId;
 use dfs_protocol::blocks::Block;
 
-use super::registry::NodeIndex;
+use crate::blocks::ids::NodeIndex;
 
 /// Enough small blocks to keep a node busy from one heartbeat to the next.
-pub(super) const MAX_COPIES: u64 = 1000;
-/// A few large blocks, so that a more endangered one never waits long.
-pub(super) const MAX_BYTES: u64 = 512 << 20;
-/// A copy is taken for lost after this long, plus the time that its node's whole queue needs at the slowest speed.
-pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
-const SLOWEST_BYTES_PER_SECOND: u64 = 4 << 20;
+pub(in crate::blocks) const MAX_COPIES: u64 = 1000;
+/// A few large blocks, so that a more urgent one never waits long.
+const MAX_BYTES: u64 = 512 << 20;
+/// A replication times out after this long, plus the time that its source's whole queue needs at the minimum speed.
+pub(in crate::blocks) const TIMEOUT: Duration = Duration::from_secs(30);
+const MIN_BYTES_PER_SECOND: u64 = 4 << 20;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Load {
+pub(in crate::blocks) struct Load {
     copies: u64,
     pub(super) bytes: u64,
 }
 
 impl Load {
-    pub(super) fn is_full(self) -> bool {
+    pub(in crate::blocks) fn is_full(self) -> bool {
         self.copies >= MAX_COPIES || self.bytes >= MAX_BYTES
     }
 }
@@ -37,7 +37,7 @@ struct Transfer {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct PendingReplications {
+pub(in crate::blocks) struct PendingReplications {
     by_block: BTreeMap<BlockId, Vec<Transfer>>,
     deadlines: BTreeSet<(Instant, BlockId, NodeIndex)>,
     sending: BTreeMap<NodeIndex, Load>,
@@ -49,7 +49,7 @@ impl PendingReplications {
         self.deadlines.len() as u64
     }
 
-    pub(super) fn sending(&self, node: NodeIndex) -> Load {
+    pub(in crate::blocks) fn sending(&self, node: NodeIndex) -> Load {
         self.sending.get(&node).copied().unwrap_or_default()
     }
 
@@ -57,7 +57,7 @@ impl PendingReplications {
         self.receiving.get(&node).copied().unwrap_or_default()
     }
 
-    pub(super) fn targets(&self, block: BlockId) -> impl Iterator<Item = NodeIndex> {
+    pub(in crate::blocks) fn targets(&self, block: BlockId) -> impl Iterator<Item = NodeIndex> {
         self.by_block.get(&block).into_iter().flatten().map(|copy| copy.target)
     }
 
@@ -66,13 +66,13 @@ impl PendingReplications {
             load.copies += 1;
             load.bytes += block.length;
         }
-        let deadline = now + TIMEOUT + Duration::from_secs(self.sending(source).bytes / SLOWEST_BYTES_PER_SECOND);
+        let deadline = now + TIMEOUT + Duration::from_secs(self.sending(source).bytes / MIN_BYTES_PER_SECOND);
         assert!(self.targets(block.id).all(|other| other != target), "a node is sent a block once at a time");
         self.deadlines.insert((deadline, block.id, target));
         self.by_block.entry(block.id).or_default().push(Transfer { source, target, bytes: block.length, deadline });
     }
 
-    /// Ends a copy, well or badly, and says whether it was under way.
+    /// Ends a replication, whether it succeeded or not, and returns whether it was pending.
     pub(super) fn finish(&mut self, block: BlockId, target: NodeIndex) -> bool {
         let Some(copies) = self.by_block.get_mut(&block) else { return false };
         let Some(position) = copies.iter().position(|copy| copy.target == target) else { return false };
@@ -94,16 +94,16 @@ impl PendingReplications {
         }
     }
 
-    /// Gives up every copy from or to a node.
+    /// Cancels every replication from or to a node.
     pub(super) fn cancel(&mut self, node: NodeIndex) {
         let all = self.by_block.iter().flat_map(|(&block, copies)| copies.iter().map(move |copy| (block, copy)));
-        let doomed = all.filter(|(_, copy)| copy.source == node || copy.target == node);
-        for (block, target) in doomed.map(|(block, copy)| (block, copy.target)).collect::<Vec<_>>() {
+        let affected = all.filter(|(_, copy)| copy.source == node || copy.target == node);
+        for (block, target) in affected.map(|(block, copy)| (block, copy.target)).collect::<Vec<_>>() {
             self.finish(block, target);
         }
     }
 
-    /// Gives up the copies that are overdue, and gives their blocks.
+    /// Cancels the replications that have timed out, and returns their blocks.
     pub(super) fn expire(&mut self, now: Instant) -> Vec<BlockId> {
         let mut blocks = Vec::new();
         while let Some(&(_, block, target)) = self.deadlines.first().filter(|(deadline, ..)| *deadline <= now) {

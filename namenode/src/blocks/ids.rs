@@ -1,0 +1,31 @@
+//! The ids that the block manager's parts share.
+
+use std::num::NonZeroU16;
+
+/// Identifies one registration of a DataNode. It is small, because the blocks map holds one for each replica.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct NodeIndex(NonZeroU16);
+
+impl NodeIndex {
+    /// `None` if `position` is too large.
+    pub(super) fn new(position: usize) -> Option<Self> {
+        u16::try_from(position + 1).ok().and_then(NonZeroU16::new).map(Self)
+    }
+
+    /// Its position in a table with one entry for each registration.
+    pub(super) fn position(self) -> usize {
+        usize::from(self.0.get()) - 1
+    }
+}
+
+/// Redundancy scans are numbered from one. The default comes before the first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ScanId(u64);
+
+impl ScanId {
+    pub(super) const FIRST: Self = Self(1);
+
+    pub(super) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
