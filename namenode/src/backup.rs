@@ -10,9 +10,9 @@ use dfs_protocol::{Error, Result};
 use futures::{Stream, stream};
 use tokio::sync::mpsc;
 
+use crate::clock::now_millis;
 use crate::namespace::Namespace;
 use crate::raft;
-use crate::service::now_millis;
 use crate::storage::{read_backup, write_backup};
 
 /// How many 1 MiB frames are encoded ahead of the reader.

@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use dfs_protocol::calls::Caller;
 use dfs_protocol::http::Listen;
-use dfs_protocol::security::{BlockTokenIdentifier, Identity};
+use dfs_protocol::security::{BlockTokenIdentifier, Identity, Security};
 use dfs_protocol::{Error, Result};
 use url::Url;
 
 use crate::namespace::{SUPERGROUP, User};
-use crate::raft::MAX_MEMBERS;
 
+/// Every edit is sent to each member, and more members than this add no useful safety.
+pub(crate) const MAX_MEMBERS: usize = 7;
 const MAX_SETTING: Duration = Duration::from_hours(24 * 365);
 /// The scheduler acts for every user, so it can do no more as a superuser than it could anyway.
 const SCHEDULER_USER: &str = "dfs";
@@ -100,6 +102,28 @@ impl Config {
             || name == SCHEDULER_USER
             || groups.iter().any(|group| group == SUPERGROUP);
         User { name: name.to_owned(), groups, superuser }
+    }
+
+    pub(crate) fn require_superuser(&self, Caller { user, .. }: &Caller) -> Result<()> {
+        if !self.user(user).superuser {
+            let reason =
+                format!("permission denied for {user}: only a superuser, such as {}, may do this", self.superuser);
+            return Err(Error::Forbidden { reason });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn security(&self) -> &Security {
+        &self.listen.security
+    }
+
+    pub(crate) fn authenticates(&self) -> bool {
+        self.security().secret.is_some()
+    }
+
+    /// The soft limit on leases, which is never above the hard one.
+    pub(crate) fn effective_soft_limit(&self) -> Duration {
+        self.lease_soft_limit.min(self.lease_hard_limit)
     }
 
     /// In milliseconds, unless the trash is off.

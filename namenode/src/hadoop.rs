@@ -20,7 +20,7 @@ pub(crate) fn trash_minutes(service: &Service) -> u64 {
 /// The older of the two renames, which moves into a directory and never replaces anything.
 pub(crate) async fn rename(service: &Service, caller: Caller, from: DfsPath, to: DfsPath) -> Result<bool> {
     let call = Rename { from, to: Destination { path: to, overwrite: false }, into_directory: true };
-    match service.rename(caller, call).await {
+    match service.client().rename(caller, call).await {
         Err(Error::NotFound { .. } | Error::AlreadyExists { .. } | Error::InvalidRename { .. }) => Ok(false),
         renamed => renamed.map(|()| true),
     }
@@ -31,7 +31,7 @@ pub(crate) async fn rename2(service: &Service, caller: Caller, from: DfsPath, to
     let user = caller.user.clone();
     let target = to.path.clone();
     let mismatch = "only one of them is a directory";
-    let reason = match service.rename(caller, Rename { from: from.clone(), to, into_directory: false }).await {
+    let reason = match service.client().rename(caller, Rename { from: from.clone(), to, into_directory: false }).await {
         Err(Error::NotEmpty { .. }) => "the destination is not empty",
         Err(Error::IsADirectory { path } | Error::NotADirectory { path }) if path == target => mismatch,
         Err(Error::AlreadyExists { .. }) if differ_in_kind(service, &user, &from, &target).await => mismatch,
@@ -41,13 +41,13 @@ pub(crate) async fn rename2(service: &Service, caller: Caller, from: DfsPath, to
 }
 
 async fn differ_in_kind(service: &Service, user: &Identity, one: &DfsPath, other: &DfsPath) -> bool {
-    let statuses = (service.status(user, one).await, service.status(user, other).await);
+    let statuses = (service.client().status(user, one).await, service.client().status(user, other).await);
     matches!(statuses, (Ok(one), Ok(other)) if one.kind != other.kind)
 }
 
 pub(crate) async fn delete(service: &Service, caller: Caller, call: Delete) -> Result<bool> {
     let is_root = call.path.is_root();
-    match service.delete(caller, call).await {
+    match service.client().delete(caller, call).await {
         Err(Error::NotFound { .. }) => Ok(false),
         Err(Error::InvalidArgument { .. }) if is_root => Ok(false),
         deleted => deleted.map(|()| true),
@@ -55,7 +55,7 @@ pub(crate) async fn delete(service: &Service, caller: Caller, call: Delete) -> R
 }
 
 pub(crate) async fn set_replication(service: &Service, caller: Caller, call: SetReplication) -> Result<bool> {
-    match service.set_replication(caller, call).await {
+    match service.client().set_replication(caller, call).await {
         Err(Error::NotFound { .. } | Error::IsADirectory { .. }) => Ok(false),
         set => set.map(|()| true),
     }

@@ -44,9 +44,11 @@ pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) 
     let raft = service.raft_routes();
     let proxy = Arc::new(LeaderProxy { service, http, url });
     let changes = Router::new()
-        .call(async |proxy: Shared, peer: Peer, call| proxy.service.add_namenode(peer.caller, call, &proxy.url).await)
-        .call(async |proxy: Shared, peer: Peer, call| proxy.service.remove_namenode(peer.caller, call).await)
-        .call(async |proxy: Shared, peer: Peer, call| proxy.service.hand_over(peer.caller, call).await)
+        .call(async |proxy: Shared, peer: Peer, call| {
+            proxy.service.admin().add_namenode(peer.caller, call, &proxy.url).await
+        })
+        .call(async |proxy: Shared, peer: Peer, call| proxy.service.admin().remove_namenode(peer.caller, call).await)
+        .call(async |proxy: Shared, peer: Peer, call| proxy.service.admin().hand_over(peer.caller, call).await)
         .with_state(proxy.clone());
     let introduction =
         Router::new().call(async |proxy: Shared, _, _: Introduce| Ok(proxy.service.introduce(&proxy.url)));

@@ -18,11 +18,7 @@ pub(crate) struct Leases {
 
 impl Leases {
     pub(crate) fn new(soft_limit: Duration, hard_limit: Duration, now: Instant) -> Self {
-        Self { soft_limit: soft_limit.min(hard_limit), hard_limit, renewed_at: BTreeMap::new(), last_check: now }
-    }
-
-    pub(crate) fn soft_limit(&self) -> Duration {
-        self.soft_limit
+        Self { soft_limit, hard_limit, renewed_at: BTreeMap::new(), last_check: now }
     }
 
     pub(crate) fn check_interval(&self) -> Duration {

@@ -7,6 +7,7 @@ mod api;
 mod audit;
 mod backup;
 mod blocks;
+mod clock;
 mod config;
 #[cfg(test)]
 mod fixture;
@@ -80,7 +81,7 @@ impl NameNode {
         let routes = leader_proxy::wrap(routes.merge(ui::routes()), service.clone(), http, url);
         let revocations = move |claims| {
             let service = service.clone();
-            async move { service.check_unrevoked(&claims).await }
+            async move { service.tokens().check_unrevoked(&claims).await }
         };
         tokio::select! {
             stopped = self.service.run() => stopped,

@@ -8,10 +8,10 @@ use dfs_protocol::calls::namespace::OpenFile;
 use dfs_protocol::{ClientName, ClusterId, DfsPath, RequestId, Result};
 use uuid::Uuid;
 
-use crate::Config;
+use crate::clock::now_millis;
+use crate::config::Config;
 use crate::namespace::{Change, Edit, FILE_MODE, Namespace, NewFile, Outcome};
 use crate::raft::{self, internal};
-use crate::service::now_millis;
 
 /// Makes `config.dir` hold a file of one full block at each path, and returns the blocks, which no DataNode has.
 pub fn synthesize(config: &Config, paths: impl Iterator<Item = DfsPath>) -> Result<Vec<Block>> {

@@ -42,5 +42,5 @@ async fn download(
     let user = bearer.user(user.as_deref(), service.superuser())?;
     let permit = permits.try_acquire_owned();
     let permit = permit.map_err(|_| Error::TryAgain { reason: format!("{MAX_CONCURRENT} backups are under way") })?;
-    Ok(Download(Body::from_stream(backup::stream(service.clone_namespace(&user).await?, permit))))
+    Ok(Download(Body::from_stream(backup::stream(service.admin().clone_namespace(&user).await?, permit))))
 }

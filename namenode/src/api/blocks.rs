@@ -7,16 +7,16 @@ use super::Shared;
 
 pub(super) fn calls(http: Http) -> Router<Shared> {
     Router::new()
-        .call(async |s: Shared, peer: Peer, call| s.register(peer.ip, call))
-        .call(async |s: Shared, peer: Peer, call| s.heartbeat(peer.caller, call).await)
-        .call(async |s: Shared, peer: Peer, call| s.report_replicas(peer.caller, call).await)
+        .call(async |s: Shared, peer: Peer, call| s.datanode().register(peer.ip, call))
+        .call(async |s: Shared, peer: Peer, call| s.datanode().heartbeat(peer.caller, call).await)
+        .call(async |s: Shared, peer: Peer, call| s.datanode().report_replicas(peer.caller, call).await)
         .call(move |s: Shared, peer: Peer, call| {
             let http = http.clone();
-            async move { s.report_corrupt(peer.caller, &http, call).await }
+            async move { s.datanode().report_corrupt(peer.caller, &http, call).await }
         })
-        .call(async |s: Shared, _, call| s.copy_failed(call))
-        .call(async |s: Shared, _, call| s.commit_recovery(call).await)
-        .call(async |s: Shared, peer: Peer, call| s.set_safe_mode(peer.caller, call).await)
-        .call(async |s: Shared, peer: Peer, call| s.set_duty(peer.caller, call).await)
-        .call(async |s: Shared, peer: Peer, call| s.balance(peer.caller, call).await)
+        .call(async |s: Shared, _, call| s.datanode().copy_failed(call))
+        .call(async |s: Shared, _, call| s.datanode().commit_recovery(call).await)
+        .call(async |s: Shared, peer: Peer, call| s.admin().set_safe_mode(peer.caller, call).await)
+        .call(async |s: Shared, peer: Peer, call| s.admin().set_duty(peer.caller, call).await)
+        .call(async |s: Shared, peer: Peer, call| s.admin().balance(peer.caller, call).await)
 }

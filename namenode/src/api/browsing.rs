@@ -82,7 +82,7 @@ async fn list(
 ) -> Result<Json<Page>> {
     let ListParameters { user, path, contains, sort, descending, offset, limit } = parameters;
     let selection = Selection { contains, sort, descending, offset, limit: checked_limit(limit)? };
-    service.page(&effective_user(&service, &bearer, user)?, path.parse()?, selection).await.map(Json)
+    service.client().page(&effective_user(&service, &bearer, user)?, path.parse()?, selection).await.map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -106,6 +106,7 @@ async fn blocks(
 ) -> Result<Json<ReplicaMap>> {
     let BlockParameters { user, path, offset, limit } = parameters;
     service
+        .client()
         .replica_map(&effective_user(&service, &bearer, user)?, &path.parse()?, offset, checked_limit(limit)?)
         .await
         .map(Json)
@@ -147,8 +148,8 @@ async fn delete(
     let caller = new_caller(effective_user(&service, &bearer, user)?);
     let path = path.parse()?;
     let trashed = match skip_trash {
-        true => service.delete(caller, Delete { path, recursive }).await.map(|()| None),
-        false => service.trash(caller, Trash { path, recursive }).await,
+        true => service.client().delete(caller, Delete { path, recursive }).await.map(|()| None),
+        false => service.client().trash(caller, Trash { path, recursive }).await,
     };
     Ok(Json(Deleted { trashed: trashed? }))
 }

@@ -39,7 +39,7 @@ pub(crate) fn routes(service: Shared, http: Http, client: &Client) -> Router {
     let api = Api::default().get(
         "/api/v1/cluster",
         "The totals, the health of the blocks, and each DataNode",
-        async |State(s): State<Shared>| s.cluster_report().await.map(Json),
+        async |State(s): State<Shared>| s.admin().cluster_report().await.map(Json),
     );
     let api = browsing::add_to(api);
     let api = content::add_to(api, client);
@@ -48,7 +48,7 @@ pub(crate) fn routes(service: Shared, http: Http, client: &Client) -> Router {
         .merge(blocks::calls(http.clone()))
         .merge(openapi::routes(backup::add_to(api), service.clone(), http))
         .route("/healthz", get(async |State(s): State<Shared>| s.check_health().await.map(|()| "ok\n")))
-        .route("/metrics", get(async |State(s): State<Shared>, scrape| s.metrics(scrape).await))
+        .route("/metrics", get(async |State(s): State<Shared>, scrape| s.admin().metrics(scrape).await))
         .with_state(service)
         .merge(jobs)
 }
@@ -61,7 +61,7 @@ async fn forward(
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Response> {
-    let registered = service.scheduler().await?;
+    let registered = service.client().scheduler().await?;
     let mut scheduler = registered.clone();
     scheduler.set_query(uri.query());
     let request = http.anonymous_request(method, &scheduler, uri.path()).headers(forwarded(&headers)).body(body);
@@ -72,7 +72,7 @@ async fn forward(
     let answer = tokio::select! {
         answer = request.send() => answer.map_err(unreachable)?,
         // A paused or partitioned scheduler would otherwise hold the request for a minute.
-        () = service.until_scheduler_leaves(&registered) => return Err(Error::SchedulerReplaced),
+        () = service.client().until_scheduler_leaves(&registered) => return Err(Error::SchedulerReplaced),
     };
     let status = answer.status();
     let headers = forwarded(answer.headers());

@@ -27,6 +27,6 @@ pub(super) fn routes(api: Api<Shared>, service: Shared, http: Http) -> Router<Sh
 }
 
 async fn schedulers_document(service: &Shared, http: &Http) -> Result<Value> {
-    let request = http.request(Method::GET, &service.scheduler().await?, DOCUMENT_ROUTE);
+    let request = http.request(Method::GET, &service.client().scheduler().await?, DOCUMENT_ROUTE);
     json_reply(http.send(request.timeout(SCHEDULER_TIMEOUT)).await?).await
 }

@@ -13,19 +13,22 @@ const STICKY: u16 = 0o1000;
 
 impl CallContext<'_> {
     pub(super) async fn set_mode(&self, requests::SetMode { path, mode }: requests::SetMode) -> Result<()> {
-        self.service.set_mode(self.caller(), SetMode { path: self.path(&path).await?, mode: mode.kept() }).await
+        self.service
+            .client()
+            .set_mode(self.caller(), SetMode { path: self.path(&path).await?, mode: mode.kept() })
+            .await
     }
 
     pub(super) async fn set_owner(&self, requests::SetOwner { path, owner, group }: requests::SetOwner) -> Result<()> {
         // Go's client sends an empty name for the one to leave alone.
         let [owner, group] = [owner, group].map(|name| name.filter(|name| !name.is_empty()));
-        self.service.set_owner(self.caller(), SetOwner { path: self.path(&path).await?, owner, group }).await
+        self.service.client().set_owner(self.caller(), SetOwner { path: self.path(&path).await?, owner, group }).await
     }
 
     pub(super) async fn set_times(&self, request: requests::SetTimes) -> Result<()> {
         let [modified, accessed] = [request.modified, request.accessed].map(hadoop::time);
         let call = SetTimes { path: self.path(&request.path).await?, modified, accessed };
-        self.service.set_times(self.caller(), call).await
+        self.service.client().set_times(self.caller(), call).await
     }
 
     pub(super) async fn set_replication(&self, request: requests::PathAndNumber) -> Result<Flag> {
@@ -40,7 +43,7 @@ impl CallContext<'_> {
             return Err(invalid(format!("{path}: dfs does not support quotas by storage type")));
         }
         let [names, space] = [request.names, request.space].map(|limit| hadoop::quota(limit).map_err(invalid));
-        self.service.set_quota(self.caller(), SetQuota { path, names: names?, space: space? }).await
+        self.service.client().set_quota(self.caller(), SetQuota { path, names: names?, space: space? }).await
     }
 
     pub(super) async fn quota_usage(&self, path: String) -> Result<One<QuotaUsage>> {
@@ -56,7 +59,7 @@ impl CallContext<'_> {
         let kinds = [Access::READ, Access::WRITE, Access::EXECUTE].into_iter();
         let access =
             kinds.filter(|kind| kind.is_within(saturating_u16(request.number))).fold(Access::NONE, |a, b| a | b);
-        self.service.check_access(self.user(), &self.path(&request.path).await?, access).await
+        self.service.client().check_access(self.user(), &self.path(&request.path).await?, access).await
     }
 
     pub(super) async fn acl_status(&self, path: String) -> Result<One<Acl>> {
@@ -72,7 +75,7 @@ impl CallContext<'_> {
     }
 
     async fn summary(&self, path: &str) -> Result<Summary> {
-        let summary = self.service.summary(self.user(), &self.path(path).await?).await?;
+        let summary = self.service.client().summary(self.user(), &self.path(path).await?).await?;
         Ok(Summary {
             length: summary.length,
             files: summary.files,

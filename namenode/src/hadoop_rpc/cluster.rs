@@ -33,7 +33,7 @@ impl CallContext<'_> {
     }
 
     pub(super) async fn usage(&self, (): ()) -> Result<Counters> {
-        let report = self.service.cluster_report().await?;
+        let report = self.service.admin().cluster_report().await?;
         let sum = |figure: fn(&Usage) -> u64| report.total(figure);
         let capacity = sum(|of| of.capacity);
         let used = sum(|of| of.used);
@@ -45,7 +45,7 @@ impl CallContext<'_> {
     /// The two zeros are counts that we do not keep: missing blocks of replication 1, and blocks "in the future".
     pub(super) async fn block_health(&self, (): ()) -> Result<Counters> {
         let BlockHealth { under_replicated_blocks, corrupt_replicas, missing_blocks, replicas_to_delete, .. } =
-            self.service.cluster_report().await?.health;
+            self.service.admin().cluster_report().await?.health;
         Ok([under_replicated_blocks, corrupt_replicas, missing_blocks, 0, 0, replicas_to_delete].into())
     }
 
@@ -60,7 +60,7 @@ impl CallContext<'_> {
             6 => |node| matches!(node.duty, Duty::Maintenance { .. }) && node.blocks_to_hand_over == 0,
             _ => return Err(invalid(format!("there is no DataNode report of type {kind}"))),
         };
-        let nodes = self.service.cluster_report().await?.datanodes;
+        let nodes = self.service.admin().cluster_report().await?.datanodes;
         Ok(Many { values: nodes.iter().filter(is_wanted).map(Node::from).collect() })
     }
 
@@ -71,12 +71,12 @@ impl CallContext<'_> {
         const FORCE_EXIT: u32 = 4;
         match action {
             LEAVE | ENTER | FORCE_EXIT => {
-                self.service.set_safe_mode(self.caller(), SetSafeMode { on: action == ENTER }).await?
+                self.service.admin().set_safe_mode(self.caller(), SetSafeMode { on: action == ENTER }).await?
             }
             GET => {}
             _ => return Err(invalid(format!("there is no safe mode action {action}"))),
         }
-        Ok(self.service.cluster_report().await?.safe_mode.into())
+        Ok(self.service.admin().cluster_report().await?.safe_mode.into())
     }
 
     pub(super) async fn ha_state(&self, (): ()) -> Result<Number> {

@@ -107,7 +107,7 @@ impl CallContext<'_> {
     /// The encoded response, unless there is no such method.
     async fn attempt(&self, call: &Call) -> Result<Option<Vec<u8>>> {
         if let Some(claims) = &self.claims {
-            self.service.check_unrevoked(claims).await?;
+            self.service.tokens().check_unrevoked(claims).await?;
         }
         self.dispatch(call).await
     }
@@ -129,7 +129,7 @@ impl CallContext<'_> {
         let rest = text.strip_prefix(BY_ID).ok_or_else(unsupported)?;
         let (id, below) = rest.split_once('/').unwrap_or((rest, ""));
         let Ok(id) = id.parse() else { return Err(Error::NotFound { path }) };
-        format!("{}/{below}", self.service.path_of(self.user(), InodeId(id), &path).await?).parse()
+        format!("{}/{below}", self.service.client().path_of(self.user(), InodeId(id), &path).await?).parse()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::hadoop;
 impl CallContext<'_> {
     pub(super) async fn mkdirs(&self, requests::Mkdirs { path, mode, parents }: requests::Mkdirs) -> Result<Flag> {
         let call = Mkdir { path: self.path(&path).await?, parents, mode: Some(mode.kept()) };
-        self.service.mkdir(self.caller(), call).await.map(|()| true.into())
+        self.service.client().mkdir(self.caller(), call).await.map(|()| true.into())
     }
 
     pub(super) async fn rename(&self, requests::Rename { from, to, .. }: requests::Rename) -> Result<Flag> {
@@ -34,12 +34,12 @@ impl CallContext<'_> {
 
     pub(super) async fn concat(&self, requests::Concat { target, sources }: requests::Concat) -> Result<()> {
         let sources = sources.iter().map(|source| source.parse()).collect::<Result<_>>()?;
-        self.service.concat(self.caller(), Concat { target: target.parse()?, sources }).await
+        self.service.client().concat(self.caller(), Concat { target: target.parse()?, sources }).await
     }
 
     pub(super) async fn truncate(&self, request: requests::Truncate) -> Result<Flag> {
         let requests::Truncate { path, length, writer } = request;
         let call = Truncate { path: self.path(&path).await?, length, writer: ClientName(writer) };
-        Ok((self.service.truncate(self.peer.clone(), call).await? == Closure::Closed).into())
+        Ok((self.service.client().truncate(self.peer.clone(), call).await? == Closure::Closed).into())
     }
 }

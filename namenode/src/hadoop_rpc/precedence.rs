@@ -21,16 +21,17 @@ impl CallContext<'_> {
             return None;
         }
         let first: DfsPath = call.request::<String>().ok()?.parse().ok()?;
-        let check = |path: &DfsPath, required| match self.service.check_required_access(self.user(), path, required) {
-            Err(Error::NotADirectory { path: file })
-                if !matches!(required, RequiredAccess::Create | RequiredAccess::CreateOrMoveInto) =>
-            {
-                let path = path.clone();
-                let user = self.user().to_string();
-                Some(Error::PermissionDenied { path, user, reason: format!("{file} is not a directory") })
-            }
-            checked => checked.err(),
-        };
+        let check =
+            |path: &DfsPath, required| match self.service.client().check_required_access(self.user(), path, required) {
+                Err(Error::NotADirectory { path: file })
+                    if !matches!(required, RequiredAccess::Create | RequiredAccess::CreateOrMoveInto) =>
+                {
+                    let path = path.clone();
+                    let user = self.user().to_string();
+                    Some(Error::PermissionDenied { path, user, reason: format!("{file} is not a directory") })
+                }
+                checked => checked.err(),
+            };
         match (method, outcome) {
             ("mkdirs", Err(Error::AlreadyExists { .. })) => None,
             ("mkdirs" | "create", _) => check(&first, RequiredAccess::Create),
@@ -39,7 +40,8 @@ impl CallContext<'_> {
             ("truncate" | "setReplication", _) => check(&first, WRITE),
             ("rename" | "rename2", _) => {
                 let to = call.request::<requests::Rename>().ok()?.to.parse().ok()?;
-                let blocked = || self.service.check_required_access(self.user(), &to, RequiredAccess::Traverse).err();
+                let blocked =
+                    || self.service.client().check_required_access(self.user(), &to, RequiredAccess::Traverse).err();
                 let entry = if method == "rename" { RequiredAccess::CreateOrMoveInto } else { RequiredAccess::Create };
                 (check(&first, RequiredAccess::Traverse).or_else(blocked))
                     .or_else(|| check(&first, RequiredAccess::Unlink))

@@ -18,7 +18,9 @@ impl CallContext<'_> {
         let located = async {
             let path = self.path(&path).await?;
             match self.file_locations(path.clone(), 0, u64::MAX).await {
-                Err(Error::IsADirectory { .. }) => self.service.status(self.user(), &path).await.map(Status::from),
+                Err(Error::IsADirectory { .. }) => {
+                    self.service.client().status(self.user(), &path).await.map(Status::from)
+                }
                 found => found.map(|(status, map)| Status { locations: Some(map.into()), ..status.into() }),
             }
         };
@@ -46,6 +48,7 @@ impl CallContext<'_> {
         for requests::BadBlock { block, nodes } in request.blocks {
             for node in nodes.iter().filter_map(|node| node.id.parse()) {
                 self.service
+                    .datanode()
                     .report_corrupt(self.caller(), self.http, ReportCorrupt { block: block.block(), node })
                     .await?;
             }
@@ -54,7 +57,7 @@ impl CallContext<'_> {
     }
 
     pub(super) async fn status(&self, path: &str) -> Result<FileStatus> {
-        self.service.status(self.user(), &self.path(path).await?).await
+        self.service.client().status(self.user(), &self.path(path).await?).await
     }
 
     async fn file(&self, path: &str) -> Result<FileStatus> {
@@ -69,16 +72,16 @@ impl CallContext<'_> {
         length: u64,
     ) -> Result<(FileStatus, FileLocations)> {
         let range = Locate { path, id: None, offset, length, near: None };
-        self.service.file_locations(self.user(), self.peer.ip, &range).await
+        self.service.client().file_locations(self.user(), self.peer.ip, &range).await
     }
 
     async fn page(&self, request: requests::Listing) -> Result<replies::Listing> {
         let after = String::from_utf8(request.after).map_err(|_| invalid("a name must be UTF-8"))?;
         let call = List { path: self.path(&request.path).await?, after: Some(after) };
         let (Listing { entries, remaining }, maps) = if request.with_locations {
-            self.service.list_with_blocks(self.user(), self.peer.ip, &call).await?
+            self.service.client().list_with_blocks(self.user(), self.peer.ip, &call).await?
         } else {
-            (self.service.list(self.user(), &call).await?, Vec::new())
+            (self.service.client().list(self.user(), &call).await?, Vec::new())
         };
         let mut maps = maps.into_iter();
         let entry = |status: FileStatus| Status {

@@ -35,14 +35,14 @@ impl CallContext<'_> {
     /// The expiry is signed into the token and cannot be extended, so this only returns it.
     pub(super) async fn renew_token(&self, request: requests::TokenRequest) -> Result<Number> {
         let claims = self.own_token(request)?;
-        self.service.check_unrevoked(&claims).await?;
+        self.service.tokens().check_unrevoked(&claims).await?;
         Ok(Number { value: claims.expires })
     }
 
     pub(super) async fn cancel_token(&self, request: requests::TokenRequest) -> Result<()> {
         let Claims { id, user, .. } = self.own_token(request)?;
         // Revoke as the superuser: a user could delete a marker that they own.
-        self.service.revoke(new_caller(self.service.superuser()), Revoke::Token(id)).await?;
+        self.service.tokens().revoke(new_caller(self.service.superuser()), Revoke::Token(id)).await?;
         tracing::info!(%user, token = %id, "a user cancelled a token");
         Ok(())
     }

@@ -20,7 +20,7 @@ impl CallContext<'_> {
             return Err(invalid(format!("{path}: dfs does not support erasure coding or storage policies")));
         }
         if request.flags & CREATE == 0 {
-            self.service.status(self.user(), &path).await?;
+            self.service.client().status(self.user(), &path).await?;
         }
         let call = Create {
             path,
@@ -32,14 +32,14 @@ impl CallContext<'_> {
             replication: Some(saturating_u16(request.replication)),
             block_size: Some(request.block_size),
         };
-        Ok(Status::from(self.service.create_inheriting(self.caller(), call).await?).into())
+        Ok(Status::from(self.service.client().create_inheriting(self.caller(), call).await?).into())
     }
 
     pub(super) async fn append(&self, requests::Append { path, writer, flags }: requests::Append) -> Result<Appended> {
         let path = self.path(&path).await?;
         let writer = ClientName(writer);
         let call = Append { path, writer, new_block: flags & NEW_BLOCK != 0 };
-        let appended = self.service.append(self.peer.clone(), call).await?;
+        let appended = self.service.client().append(self.peer.clone(), call).await?;
         Ok(Appended { last: appended.last.map(LocatedBlock::from), status: appended.status.into() })
     }
 
@@ -47,40 +47,41 @@ impl CallContext<'_> {
         let file = self.open_file(&request.path, request.file, request.writer).await?;
         let previous = request.previous.as_ref().map(ExtendedBlock::block);
         let call = AddBlock { file, previous, exclude: ids(&request.exclude), near: None };
-        Ok(LocatedBlock::from(self.service.add_block(self.peer.clone(), call).await?).into())
+        Ok(LocatedBlock::from(self.service.client().add_block(self.peer.clone(), call).await?).into())
     }
 
     pub(super) async fn abandon_block(&self, request: requests::AbandonBlock) -> Result<()> {
         let file = self.open_file(&request.path, request.file, request.writer).await?;
-        self.service.abandon_block(self.caller(), AbandonBlock { file, block: request.block.block() }).await
+        self.service.client().abandon_block(self.caller(), AbandonBlock { file, block: request.block.block() }).await
     }
 
     pub(super) async fn add_datanode(&self, request: requests::AddDataNode) -> Result<One<LocatedBlock>> {
         let block = request.block.block();
-        let file = self.service.file_writing(self.user(), block.id, ClientName(request.writer)).await?;
+        let file = self.service.client().file_writing(self.user(), block.id, ClientName(request.writer)).await?;
         let call = AddDataNode { file, block, survivors: ids(&request.survivors), exclude: ids(&request.exclude) };
-        Ok(LocatedBlock::from(self.service.add_datanode(self.peer.clone(), call).await?).into())
+        Ok(LocatedBlock::from(self.service.client().add_datanode(self.peer.clone(), call).await?).into())
     }
 
     pub(super) async fn new_stamp(&self, request: requests::NewStamp) -> Result<One<LocatedBlock>> {
         let block = request.block.block();
-        let file = self.service.file_writing(self.user(), block.id, ClientName(request.writer)).await?;
-        Ok(LocatedBlock::from(self.service.new_stamp(self.peer.clone(), NewStamp { file, block }).await?).into())
+        let file = self.service.client().file_writing(self.user(), block.id, ClientName(request.writer)).await?;
+        Ok(LocatedBlock::from(self.service.client().new_stamp(self.peer.clone(), NewStamp { file, block }).await?)
+            .into())
     }
 
     pub(super) async fn update_pipeline(&self, request: requests::UpdatePipeline) -> Result<()> {
         let old = request.old.block();
         let new = request.new.block();
-        let file = self.service.file_writing(self.user(), old.id, ClientName(request.writer)).await?;
+        let file = self.service.client().file_writing(self.user(), old.id, ClientName(request.writer)).await?;
         let nodes = request.nodes.iter().filter_map(requests::NodeId::parse).collect();
-        self.service.update_pipeline(self.caller(), UpdatePipeline { file, old, new, nodes }).await
+        self.service.client().update_pipeline(self.caller(), UpdatePipeline { file, old, new, nodes }).await
     }
 
     pub(super) async fn fsync(&self, request: requests::Fsync) -> Result<()> {
         let file = self.open_file(&request.path, request.file, request.writer).await?;
         // A writer that is between blocks states -1.
         let length = request.last_block_length.try_into().unwrap_or(0);
-        self.service.record_flush(self.peer.clone(), self.http, file, length).await
+        self.service.client().record_flush(self.peer.clone(), self.http, file, length).await
     }
 
     pub(super) async fn complete(&self, request: requests::Complete) -> Result<Flag> {
@@ -88,18 +89,23 @@ impl CallContext<'_> {
         let last = match request.last {
             Some(last) => Some(last.block()),
             // `hdfs-native` names no block if it appended nothing.
-            None => self.service.open_block(self.user(), file.clone()).await?.filter(|reopened| reopened.length > 0),
+            None => self
+                .service
+                .client()
+                .open_block(self.user(), file.clone())
+                .await?
+                .filter(|reopened| reopened.length > 0),
         };
-        self.service.complete(self.caller(), Complete { file, last, rename: None }).await.map(|_| true.into())
+        self.service.client().complete(self.caller(), Complete { file, last, rename: None }).await.map(|_| true.into())
     }
 
     pub(super) async fn renew_lease(&self, writer: String) -> Result<()> {
-        self.service.renew_lease(self.user(), &mut ClientName(writer)).map(drop)
+        self.service.client().renew_lease(self.user(), &mut ClientName(writer)).map(drop)
     }
 
     pub(super) async fn recover_lease(&self, path: String) -> Result<Flag> {
         let call = RecoverLease { path: self.path(&path).await? };
-        Ok((self.service.recover_lease(self.caller(), call).await? == Closure::Closed).into())
+        Ok((self.service.client().recover_lease(self.caller(), call).await? == Closure::Closed).into())
     }
 
     /// A client that leaves out the file's id means whatever is at the path.

@@ -59,17 +59,18 @@ impl CallContext<'_> {
     pub(super) async fn set_xattr(&self, SetRequest { path, attribute, flags }: SetRequest) -> Result<()> {
         let xattr = Xattr { name: attribute.name()?, value: attribute.value.unwrap_or_default() };
         let flag = XattrFlag::allowing(flags & CREATE != 0, flags & REPLACE != 0)?;
-        self.service.set_xattr(self.caller(), SetXattr { path: self.path(&path).await?, xattr, flag }).await
+        self.service.client().set_xattr(self.caller(), SetXattr { path: self.path(&path).await?, xattr, flag }).await
     }
 
     pub(super) async fn remove_xattr(&self, SetRequest { path, attribute, .. }: SetRequest) -> Result<()> {
         let call = RemoveXattr { path: self.path(&path).await?, name: attribute.name()? };
-        self.service.remove_xattr(self.caller(), call).await
+        self.service.client().remove_xattr(self.caller(), call).await
     }
 
     pub(super) async fn xattrs(&self, GetRequest { path, attributes }: GetRequest) -> Result<Many<Attribute>> {
         let names = attributes.iter().map(Attribute::name).collect::<Result<_>>()?;
-        let found = self.service.xattrs(self.user(), &GetXattrs { path: self.path(&path).await?, names }).await?;
+        let found =
+            self.service.client().xattrs(self.user(), &GetXattrs { path: self.path(&path).await?, names }).await?;
         Ok(Many { values: found.into_iter().map(Attribute::from).collect() })
     }
 

@@ -18,9 +18,8 @@ use url::Url;
 
 use super::leader_status::CONTACT_TIMEOUT;
 use super::{Journal, Types, fatal, refused};
+use crate::config::MAX_MEMBERS;
 
-/// Every edit is sent to each member, and more members than this add no useful safety.
-pub(crate) const MAX_MEMBERS: usize = 7;
 /// How long one call waits for a member to catch up, or to take over.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(5);
 const JOINT_CONFIG_CHECK_INTERVAL: Duration = Duration::from_secs(2);

@@ -33,7 +33,6 @@ use tokio::sync::{Mutex, Notify, watch};
 
 use self::leader_status::LeaderStatus;
 use self::log::{Log, Record, new_id};
-pub(crate) use self::membership::MAX_MEMBERS;
 use self::network::Network;
 use self::state_machine::StateMachine;
 use crate::namespace::{Edit, EditResult, Namespace};
@@ -69,7 +68,7 @@ impl Journal {
         dir: Arc<DataDir>,
         state: Arc<RwLock<State>>,
         edits_per_checkpoint: u64,
-        node: &crate::Config,
+        node: &crate::config::Config,
     ) -> Result<Self> {
         let loaded = dir.clone();
         let has_peers = !node.peers.is_empty();

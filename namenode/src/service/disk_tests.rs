@@ -5,10 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use dfs_disk::SimulatedDisk;
+use dfs_protocol::Error;
 
 use super::tests::{ann, begin, join, mkdir, start, term};
 use super::*;
 use crate::backup::restore_on;
+use crate::clock::now_millis;
 use crate::fixture::{image, path};
 use crate::namespace::ManualSafeMode;
 use crate::storage::read_backup;
@@ -23,7 +25,7 @@ async fn until(mut condition: impl AsyncFnMut() -> bool) {
 }
 
 async fn children(service: &Service) -> u64 {
-    service.status(&"ann".into(), &path("/")).await.unwrap().children
+    service.client().status(&"ann".into(), &path("/")).await.unwrap().children
 }
 
 #[tokio::test]
@@ -60,7 +62,7 @@ async fn an_edit_that_half_fits_is_finished_later_or_leaves_no_trace() {
         }
         disk.set_capacity(1 << 20);
         until(async || mkdir(&service, "/short").await.is_ok()).await;
-        assert_eq!(service.status(&"ann".into(), &path(&long)).await.is_ok(), !crash);
+        assert_eq!(service.client().status(&"ann".into(), &path(&long)).await.is_ok(), !crash);
     }
 }
 
@@ -68,8 +70,8 @@ async fn an_edit_that_half_fits_is_finished_later_or_leaves_no_trace() {
 async fn a_restored_namespace_is_in_safe_mode_and_reuses_no_id_or_term() {
     let old = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
     mkdir(&old, "/kept").await.unwrap();
-    assert!(matches!(old.clone_namespace(&"bob".into()).await, Err(Error::Forbidden { .. })));
-    let backup = image(&old.clone_namespace(&"ann".into()).await.unwrap());
+    assert!(matches!(old.admin().clone_namespace(&"bob".into()).await, Err(Error::Forbidden { .. })));
+    let backup = image(&old.admin().clone_namespace(&"ann".into()).await.unwrap());
     let old_term = term(&old, join(&old)).await;
     let (forgotten_file, forgotten_block) = begin(&old, "/forgotten").await;
 
@@ -79,12 +81,12 @@ async fn a_restored_namespace_is_in_safe_mode_and_reuses_no_id_or_term() {
     restore().unwrap();
     assert!(restore().unwrap_err().to_string().contains("is not empty"));
     let new = start(&disk.power_cut()).await.unwrap();
-    assert_eq!((new.cluster(), children(&new).await), (old.cluster(), 1));
+    assert_eq!((new.leadership.cluster(), children(&new).await), (old.leadership.cluster(), 1));
     assert_eq!(new.state.read().namespace.manual_safe_mode(), Some(ManualSafeMode::Restored));
     assert!(term(&new, join(&new)).await > old_term);
 
-    new.propose(ann(), Change::SetSafeMode { on: false }).await.unwrap();
-    new.leader_state.lock().as_mut().unwrap().rejoin_deadline = Instant::now();
+    new.edits.propose(ann(), Change::SetSafeMode { on: false }).await.unwrap();
+    new.leadership.set_rejoin_deadline(Instant::now());
     let (file, block) = begin(&new, "/new").await;
     assert!(file.id > forgotten_file.id && block.id > forgotten_block.id && block.stamp > forgotten_block.stamp);
 }

@@ -1,6 +1,7 @@
 //! Members that catch up from a checkpoint. This needs a shorter checkpoint interval than a real process can be given.
 
 use dfs_disk::SimulatedDisk;
+use dfs_protocol::Error;
 use dfs_protocol::calls::members::{AddNameNode, HandOver};
 use dfs_protocol::calls::namespace::Mkdir;
 use dfs_protocol::http::{Http, Listen};
@@ -50,8 +51,10 @@ async fn at_any<T>(members: &[&Member], call: impl AsyncFn(&Member) -> Result<T>
 }
 
 async fn add(members: &[&Member], new: &Member) {
-    at_any(members, async |at| at.service.add_namenode(ann(), AddNameNode { url: new.url.clone() }, &at.url).await)
-        .await;
+    at_any(members, async |at| {
+        at.service.admin().add_namenode(ann(), AddNameNode { url: new.url.clone() }, &at.url).await
+    })
+    .await;
 }
 
 /// A hundred to an edit, with names so long that 20,000 make a checkpoint of several chunks.
@@ -59,7 +62,7 @@ async fn make_directories(members: &[&Member], top: &str, count: usize) {
     let deep = |number| path(&format!("/{top}{number}{}", format!("/{}", "n".repeat(60)).repeat(100)));
     let make = |number| {
         at_any(members, async move |at| {
-            at.service.mkdir(ann(), Mkdir { path: deep(number), parents: true, mode: None }).await
+            at.service.client().mkdir(ann(), Mkdir { path: deep(number), parents: true, mode: None }).await
         })
     };
     join_all((0..count / 100).map(make)).await;
@@ -92,7 +95,9 @@ async fn a_new_member_and_one_that_was_away_get_a_checkpoint_and_keep_it_through
     assert!(checkpoint(&disk).unwrap().len() > 1 << 20);
 
     let to = third.service.introduce(&third.url).id;
-    at_any(&[&first, &second, &third], async |at| at.service.hand_over(ann(), HandOver { to }).await).await;
-    let root = at_any(&[&third, &first, &second], async |at| at.service.status(&"ann".into(), &path("/")).await).await;
+    at_any(&[&first, &second, &third], async |at| at.service.admin().hand_over(ann(), HandOver { to }).await).await;
+    let root =
+        at_any(&[&third, &first, &second], async |at| at.service.client().status(&"ann".into(), &path("/")).await)
+            .await;
     assert_eq!(root.children, 300);
 }

@@ -3,39 +3,82 @@
 //! Block locations and leases are stale once another NameNode may have led. So each term begins as a restart does:
 //! DataNodes register and report again before anything is deleted, and every lease is fresh.
 
-use std::convert::Infallible;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use dfs_protocol::{ClusterId, Error, Result};
-use tokio::time::sleep;
-use uuid::Uuid;
+use dfs_protocol::{ClientName, ClusterId, Error, Result};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
-use super::Service;
+use crate::config::Config;
 use crate::leases::Leases;
-use crate::namespace::Change;
+use crate::raft::Journal;
+use crate::state::State;
 
 /// Two heartbeats at their longest interval.
 const REJOIN_TIME: Duration = Duration::from_secs(2);
-const RETRY_DELAY: Duration = Duration::from_millis(100);
 
-#[derive(Debug, Clone, Copy)]
+pub(super) struct Leadership {
+    state: Arc<RwLock<State>>,
+    journal: Arc<Journal>,
+    /// Known from the first time that this NameNode leads.
+    cluster: OnceLock<ClusterId>,
+    /// May outlive its term for a moment, until [`end_term`](Self::end_term) is called.
+    current: Mutex<Option<Arc<LeaderState>>>,
+}
+
+/// Built on election, and dropped when the term ends.
 pub(super) struct LeaderState {
     term: u64,
     /// By this time every running DataNode has registered again.
-    pub(super) rejoin_deadline: Instant,
-    /// Set in a group, where a failover must not block namespace changes until every DataNode has reported.
-    pub(super) skips_startup_safe_mode: bool,
+    rejoin_deadline: Instant,
+    skips_startup_safe_mode: bool,
+    leases: Mutex<Leases>,
 }
 
-impl Service {
+impl Leadership {
+    pub(super) fn new(state: Arc<RwLock<State>>, journal: Arc<Journal>) -> Self {
+        Self { state, journal, cluster: OnceLock::new(), current: Mutex::new(None) }
+    }
+
+    /// Starts to serve calls. The namespace must be formatted and have every committed edit. A new cluster has no
+    /// DataNodes to wait for.
+    pub(super) fn begin_term(&self, term: u64, is_new_cluster: bool, config: &Config) {
+        let now = Instant::now();
+        {
+            let mut state = self.state.write();
+            self.cluster.get_or_init(|| state.namespace.cluster().expect("the namespace is formatted"));
+            state.blocks.reset(fastrand::u64(..), now);
+            state.check_safe_mode(now);
+        }
+        let leader = LeaderState {
+            term,
+            rejoin_deadline: if is_new_cluster { now } else { now + REJOIN_TIME },
+            skips_startup_safe_mode: !self.journal.is_only_voter(),
+            leases: Mutex::new(Leases::new(config.effective_soft_limit(), config.lease_hard_limit, now)),
+        };
+        *self.current.lock() = Some(Arc::new(leader));
+    }
+
+    /// Drops the leases and the block locations.
+    pub(super) fn end_term(&self) {
+        *self.current.lock() = None;
+        self.state.write().blocks.reset(fastrand::u64(..), Instant::now());
+    }
+
     /// Fails unless this NameNode is the leader. It contacts no peer, so it may be two seconds out of date.
-    pub(crate) fn check_leading(&self) -> Result<()> {
+    pub(super) fn check_leading(&self) -> Result<()> {
         self.leader_state().map(drop)
     }
 
-    pub(super) fn leader_state(&self) -> Result<LeaderState> {
+    pub(super) fn leader_state(&self) -> Result<Arc<LeaderState>> {
         let term = self.journal.leading_term();
-        self.leader_state.lock().filter(|leader_state| Some(leader_state.term) == term).ok_or(Error::NotLeader)
+        self.latest_state().filter(|leader| Some(leader.term) == term).ok_or(Error::NotLeader)
+    }
+
+    /// As [`leader_state`](Self::leader_state), without checking that its term still lasts.
+    pub(super) fn latest_state(&self) -> Option<Arc<LeaderState>> {
+        self.current.lock().clone()
     }
 
     /// Waits until the state has every edit that was acknowledged before now, and returns the term in which we lead.
@@ -48,62 +91,56 @@ impl Service {
         if self.leader_state()?.term == term { Ok(term) } else { Err(Error::NotLeader) }
     }
 
-    pub(super) async fn become_leader(&self) -> Result<()> {
-        let term = self.journal.catch_up().await?;
-        let is_new = self.state.read().namespace.cluster().is_none();
-        if is_new {
-            self.propose_as_superuser(Change::Format { cluster: ClusterId(Uuid::new_v4()) }).await?;
-        }
-        let now = Instant::now();
-        {
-            let mut state = self.state.write();
-            self.cluster.get_or_init(|| state.namespace.cluster().expect("the namespace is formatted"));
-            state.blocks.reset(fastrand::u64(..), now);
-            state.check_safe_mode(now);
-        }
-        *self.leases.lock() = Leases::new(self.config.lease_soft_limit, self.config.lease_hard_limit, now);
-        let rejoin_deadline = if is_new { now } else { now + REJOIN_TIME };
-        *self.leader_state.lock() =
-            Some(LeaderState { term, rejoin_deadline, skips_startup_safe_mode: !self.journal.is_only_voter() });
-        Ok(())
+    /// The state, with every edit that was acknowledged before this call.
+    pub(super) async fn read(&self) -> Result<RwLockReadGuard<'_, State>> {
+        self.catch_up().await?;
+        Ok(self.state.read())
     }
 
-    /// Does a leader's work whenever this NameNode is elected.
-    pub(super) async fn run_leadership(&self) -> Infallible {
-        loop {
-            let Ok(LeaderState { term, .. }) = self.leader_state() else {
-                self.await_election().await;
-                continue;
-            };
-            tokio::select! {
-                () = self.journal.until_leading_term(|now| now != Some(term)) => {}
-                never = self.run_leader_tasks() => match never {},
-            }
-            tracing::warn!(term, "this NameNode no longer leads");
-        }
+    pub(super) fn cluster(&self) -> ClusterId {
+        *self.cluster.get().expect("only a NameNode that has become leader serves calls")
     }
 
-    async fn await_election(&self) {
-        *self.leader_state.lock() = None;
-        self.state.write().blocks.reset(fastrand::u64(..), Instant::now());
-        self.journal.until_leading_term(|term| term.is_some()).await;
-        match self.become_leader().await {
-            Ok(()) => tracing::info!(term = self.journal.leading_term(), "this NameNode leads"),
-            Err(error) => {
-                tracing::warn!(%error, "elected, but cannot lead yet");
-                sleep(RETRY_DELAY).await;
-            }
-        }
+    pub(super) fn pool(&self) -> String {
+        format!("BP-{}", self.cluster())
     }
 
-    async fn run_leader_tasks(&self) -> Infallible {
-        tokio::select! {
-            never = self.free_pending_deletes() => never,
-            never = self.expire_leases() => never,
-            never = self.expire_trash() => never,
-            never = self.monitor_blocks() => never,
-            never = self.retry_recoveries() => never,
-            never = self.journal.finish_membership_changes() => never,
-        }
+    #[cfg(test)]
+    pub(super) fn set_rejoin_deadline(&self, deadline: Instant) {
+        let mut current = self.current.lock();
+        Arc::get_mut(current.as_mut().unwrap()).unwrap().rejoin_deadline = deadline;
+    }
+}
+
+impl LeaderState {
+    pub(super) fn term(&self) -> u64 {
+        self.term
+    }
+
+    /// Whether some running DataNodes may not have registered with this leader yet.
+    pub(super) fn datanodes_may_be_joining(&self, now: Instant) -> bool {
+        now < self.rejoin_deadline
+    }
+
+    /// True in a group, where a failover must not block namespace changes until every DataNode has reported.
+    pub(super) fn skips_startup_safe_mode(&self) -> bool {
+        self.skips_startup_safe_mode
+    }
+
+    pub(super) fn renew_lease(&self, writer: &ClientName) {
+        self.leases.lock().renew(writer, Instant::now());
+    }
+
+    pub(super) fn is_past_soft_limit(&self, writer: &ClientName) -> bool {
+        self.leases.lock().is_past_soft_limit(writer, Instant::now())
+    }
+
+    /// See [`Leases::check`].
+    pub(super) fn check_leases(&self, holders: BTreeSet<&ClientName>) -> BTreeSet<ClientName> {
+        self.leases.lock().check(holders, Instant::now())
+    }
+
+    pub(super) fn lease_check_interval(&self) -> Duration {
+        self.leases.lock().check_interval()
     }
 }

@@ -2,41 +2,24 @@
 
 use dfs_protocol::cluster::{BlockHealth, ClusterReport, DataNodeReport, Duty};
 use dfs_protocol::metrics::Scrape;
-use dfs_protocol::{Error, Result};
 
-use super::Service;
+pub(super) fn add_member(scrape: &mut Scrape, is_leader: bool, free_bytes: u64) {
+    scrape.gauge("dfs_namenode_leader", "1 on the NameNode that leads", u64::from(is_leader));
+    scrape.gauge("dfs_namenode_disk_available_bytes", "Free space on the disk that holds the namespace", free_bytes);
+}
 
-impl Service {
-    pub(crate) async fn metrics(&self, mut scrape: Scrape) -> Result<Scrape> {
-        let report = match self.cluster_report().await {
-            Err(Error::NotLeader) => None,
-            report => Some(report?),
-        };
-        scrape.gauge("dfs_namenode_leader", "1 on the NameNode that leads", u64::from(report.is_some()));
-        let help = "Free space on the disk that holds the namespace";
-        scrape.gauge("dfs_namenode_disk_available_bytes", help, self.journal.free_bytes()?);
-        // The rest describe the cluster, and come from one NameNode so that nothing counts twice.
-        let Some(report) = report else { return Ok(scrape) };
-        let open_files = self.state.read().namespace.leased_files().count() as u64;
-        for (name, help, value) in [
-            ("safe_mode", "1 while changes are refused in safe mode", report.safe_mode.into()),
-            ("files", "Files in the namespace", report.files),
-            ("directories", "Directories in the namespace", report.directories),
-            ("blocks", "Blocks of all files", report.blocks),
-            ("open_files", "Files that a writer holds", open_files),
-        ]
-        .into_iter()
-        .chain(block_health(report.health))
-        .chain(space(&report))
-        {
-            scrape.gauge(&format!("dfs_namenode_{name}"), help, value);
-        }
-        count_datanodes(&report.datanodes, &mut scrape);
-        let help = "The time until an edit was on disk and applied";
-        scrape.add("dfs_namenode_edit_duration_seconds", help, self.edit_seconds.clone());
-        self.audit.report(&mut scrape);
-        Ok(scrape)
+pub(super) fn add_cluster(scrape: &mut Scrape, report: &ClusterReport, open_files: u64) {
+    let namespace = [
+        ("safe_mode", "1 while changes are refused in safe mode", report.safe_mode.into()),
+        ("files", "Files in the namespace", report.files),
+        ("directories", "Directories in the namespace", report.directories),
+        ("blocks", "Blocks of all files", report.blocks),
+        ("open_files", "Files that a writer holds", open_files),
+    ];
+    for (name, help, value) in namespace.into_iter().chain(block_health(report.health)).chain(space(report)) {
+        scrape.gauge(&format!("dfs_namenode_{name}"), help, value);
     }
+    count_datanodes(&report.datanodes, scrape);
 }
 
 type Gauge = (&'static str, &'static str, u64);

@@ -1,68 +1,74 @@
-//! The async shell around the state: it reads the clock, draws random numbers and waits for the journal.
-//! Every front door calls these methods, so each rule lives once.
+//! The async shell around the state: it reads the clock, draws random numbers and waits for the journal. Every front
+//! end calls these services, so each rule is written once.
+//!
+//! [`Service`] builds the parts, and begins and ends each term as leader.
 
-mod append_truncate_concat;
+mod admin;
 mod arguments;
 mod background_tasks;
-mod block_tokens;
-mod blocks;
-mod browsing;
-mod changes;
+mod caller;
+mod client;
+mod datanode;
 #[cfg(test)]
 mod disk_tests;
-mod flushes;
+mod edit_pipeline;
 #[cfg(test)]
 mod group_tests;
 mod leadership;
-mod locations;
-mod membership;
 mod metrics;
-mod queries;
-mod revocations;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
 mod token_tests;
-mod waits;
-mod writes;
+mod tokens;
 
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
-use std::time::{Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use axum::Router;
 use dfs_disk::Disk;
 use dfs_protocol::calls::Caller;
-use dfs_protocol::metrics::{Histogram, durations};
-use dfs_protocol::security::{Identity, Security};
-use dfs_protocol::{ClusterId, Error, RequestId, Result};
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use dfs_protocol::calls::members::Introduction;
+use dfs_protocol::security::Security;
+use dfs_protocol::{ClusterId, Result};
+use parking_lot::RwLock;
 use tokio::sync::Notify;
+use tokio::time::sleep;
+use url::Url;
 use uuid::Uuid;
 
-use self::arguments::check_name;
+use self::admin::AdminService;
 pub(crate) use self::arguments::invalid;
-pub(crate) use self::browsing::ReplicaMap;
-use self::leadership::LeaderState;
-pub(crate) use self::locations::FileLocations;
-use crate::Config;
-use crate::audit::{Action, Audit};
-use crate::leases::Leases;
-use crate::namespace::{Change, Edit, EditResult, Outcome};
+use self::background_tasks::run_leader_tasks;
+pub(crate) use self::caller::new_caller;
+use self::client::ClientService;
+pub(crate) use self::client::browsing::ReplicaMap;
+pub(crate) use self::client::locations::FileLocations;
+use self::datanode::DataNodeService;
+use self::edit_pipeline::EditPipeline;
+use self::leadership::Leadership;
+use self::tokens::TokenService;
+use crate::audit::Audit;
+use crate::config::Config;
+use crate::namespace::Change;
 use crate::raft::{Journal, blocking, internal};
 use crate::state::State;
 use crate::storage::DataDir;
 
+/// How long an elected NameNode waits after it has failed to begin its term.
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+
 pub(crate) struct Service {
+    config: Arc<Config>,
     state: Arc<RwLock<State>>,
-    journal: Journal,
-    /// Known from the first time that this NameNode leads.
-    cluster: OnceLock<ClusterId>,
-    config: Config,
-    leases: Mutex<Leases>,
-    datanode_updates: Notify,
-    leader_state: Mutex<Option<LeaderState>>,
-    pub(crate) audit: Audit,
-    edit_seconds: Histogram,
+    journal: Arc<Journal>,
+    leadership: Arc<Leadership>,
+    edits: Arc<EditPipeline>,
+    tokens: Arc<TokenService>,
+    client: ClientService,
+    datanode: DataNodeService,
+    admin: AdminService,
 }
 
 impl Service {
@@ -72,24 +78,53 @@ impl Service {
         let dir = blocking(move || DataDir::open(disk, &path, init)).await.map_err(internal)?;
         let state = Arc::new(RwLock::new(State::new(config.dead_after, fastrand::u64(..), Instant::now())));
         let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, config).await?;
-        let service = Self {
-            state,
-            journal,
-            cluster: OnceLock::new(),
-            config: config.clone(),
-            leases: Mutex::new(Leases::new(config.lease_soft_limit, config.lease_hard_limit, Instant::now())),
-            datanode_updates: Notify::new(),
-            leader_state: Mutex::new(None),
-            audit: Audit::default(),
-            edit_seconds: durations(),
-        };
+        let service = Self::new(Arc::new(config.clone()), state, Arc::new(journal));
         if service.journal.is_only_voter() {
             service.become_leader().await?;
         }
         Ok(Arc::new(service))
     }
 
-    /// Does the work that no call asks for, and returns only if the journal fails.
+    fn new(config: Arc<Config>, state: Arc<RwLock<State>>, journal: Arc<Journal>) -> Self {
+        let leadership = Arc::new(Leadership::new(state.clone(), journal.clone()));
+        let edits = Arc::new(EditPipeline::new(config.clone(), state.clone(), journal.clone(), leadership.clone()));
+        let tokens = Arc::new(TokenService::new(config.clone(), state.clone(), leadership.clone(), edits.clone()));
+        let updates = Arc::new(Notify::new());
+        let client = ClientService::new(
+            config.clone(),
+            state.clone(),
+            leadership.clone(),
+            edits.clone(),
+            tokens.clone(),
+            updates.clone(),
+        );
+        let datanode = DataNodeService::new(config.clone(), state.clone(), leadership.clone(), edits.clone(), updates);
+        let admin =
+            AdminService::new(config.clone(), state.clone(), journal.clone(), leadership.clone(), edits.clone());
+        Self { config, state, journal, leadership, edits, tokens, client, datanode, admin }
+    }
+
+    pub(crate) fn client(&self) -> &ClientService {
+        &self.client
+    }
+
+    pub(crate) fn datanode(&self) -> &DataNodeService {
+        &self.datanode
+    }
+
+    pub(crate) fn admin(&self) -> &AdminService {
+        &self.admin
+    }
+
+    pub(crate) fn tokens(&self) -> &TokenService {
+        &self.tokens
+    }
+
+    pub(crate) fn audit(&self) -> &Audit {
+        self.edits.audit()
+    }
+
+    /// Joins the group, and leads it whenever elected. Returns only if the journal fails.
     pub(crate) async fn run(&self) -> Result<()> {
         tokio::select! {
             stopped = self.journal.until_stopped() => stopped,
@@ -99,75 +134,87 @@ impl Service {
     }
 
     pub(crate) async fn run_audit_log(&self) -> Infallible {
-        self.audit
-            .run_writer(&self.config.dir, self.config.audit_size, || self.journal.disk_full_reason().is_none())
-            .await
+        let has_room = || self.journal.disk_full_reason().is_none();
+        self.audit().run_writer(&self.config.dir, self.config.audit_size, has_room).await
     }
 
-    /// The state, with every edit that was acknowledged before this call.
-    async fn read(&self) -> Result<RwLockReadGuard<'_, State>> {
-        self.catch_up().await?;
-        Ok(self.state.read())
-    }
-
-    /// Makes a client's change, unless it was made before or the NameNode is in safe mode.
-    async fn change(&self, caller: Caller, change: Change) -> EditResult {
-        let admitted = self.admit(&caller).and_then(|earlier| match earlier {
-            None => self.check_path_limits(&caller, &change).map(|()| None),
-            earlier => Ok(earlier),
-        });
-        match self.audit.record_refusal(&caller.user, || Action::of(&change), admitted)? {
-            Some(earlier) => Ok(earlier),
-            None => self.propose(caller, change).await,
+    async fn run_leadership(&self) -> Infallible {
+        loop {
+            let Ok(leader) = self.leadership.leader_state() else {
+                self.leadership.end_term();
+                self.await_election().await;
+                continue;
+            };
+            let term = leader.term();
+            let tasks = run_leader_tasks(&self.config, &self.state, &self.journal, &self.edits, &leader);
+            tokio::select! {
+                () = self.journal.until_leading_term(|current| current != Some(term)) => {}
+                never = tasks => match never {},
+            }
+            tracing::warn!(term, "this NameNode no longer leads");
         }
     }
 
-    fn check_path_limits(&self, caller: &Caller, change: &Change) -> Result<()> {
-        self.state.read().namespace.check_path_limits(change, &self.config.user(&caller.user), now_millis())
-    }
-
-    /// Gives a retry its first answer, even in safe mode, and otherwise checks that a change may be made.
-    fn admit(&self, caller: &Caller) -> Result<Option<Outcome>> {
-        check_name("user", &caller.user.name)?;
-        let leader_state = self.leader_state()?;
-        let state = self.state.read();
-        match state.namespace.cached_result(self.retry_cache_key(caller)) {
-            Some(earlier) => earlier.map(Some),
-            None if leader_state.skips_startup_safe_mode && state.namespace.manual_safe_mode().is_none() => Ok(None),
-            None => state.refuse_in_safe_mode().map(|()| None),
+    async fn await_election(&self) {
+        self.journal.until_leading_term(|term| term.is_some()).await;
+        match self.become_leader().await {
+            Ok(()) => tracing::info!(term = self.journal.leading_term(), "this NameNode leads"),
+            Err(error) => {
+                tracing::warn!(%error, "elected, but cannot lead yet");
+                sleep(RETRY_DELAY).await;
+            }
         }
     }
 
-    async fn propose(&self, caller: Caller, change: Change) -> EditResult {
-        let attempt = Action::of(&change).map(|action| self.audit.begin(&caller.user, action));
-        let began = Instant::now();
-        let caller = Caller { request: self.retry_cache_key(&caller), ..caller };
-        let answer = self.journal.propose(edit(&self.config, caller, change)).await;
-        self.edit_seconds.observe(began.elapsed().as_secs_f64());
-        if let Some(attempt) = attempt {
-            attempt.end(&answer);
+    async fn become_leader(&self) -> Result<()> {
+        let term = self.journal.catch_up().await?;
+        let is_new_cluster = self.state.read().namespace.cluster().is_none();
+        if is_new_cluster {
+            self.edits.propose_as_superuser(Change::Format { cluster: ClusterId(Uuid::new_v4()) }).await?;
         }
-        answer
-    }
-
-    /// Makes a change in the NameNode's own name.
-    async fn propose_as_superuser(&self, change: Change) -> EditResult {
-        self.propose(new_caller(&self.config.superuser), change).await
-    }
-
-    fn require_superuser_for(&self, caller: &Caller, change: &Change) -> Result<()> {
-        self.audit.record_refusal(&caller.user, || Action::of(change), self.require_superuser(caller))
-    }
-
-    pub(crate) fn require_superuser(&self, Caller { user, .. }: &Caller) -> Result<()> {
-        if !self.config.user(user).superuser {
-            let reason = format!(
-                "permission denied for {user}: only a superuser, such as {}, may do this",
-                self.config.superuser
-            );
-            return Err(Error::Forbidden { reason });
-        }
+        self.leadership.begin_term(term, is_new_cluster, &self.config);
         Ok(())
+    }
+
+    pub(crate) fn check_leading(&self) -> Result<()> {
+        self.leadership.check_leading()
+    }
+
+    pub(crate) fn introduce(&self, own_url: &Url) -> Introduction {
+        self.journal.introduce(own_url, self.config.peers.clone(), self.check_leading().is_ok())
+    }
+
+    pub(crate) fn other_leader(&self) -> Option<Url> {
+        self.journal.other_leader()
+    }
+
+    /// A follower is healthy if it knows of a leader.
+    pub(crate) async fn check_health(&self) -> Result<()> {
+        if self.other_leader().is_some() { Ok(()) } else { self.leadership.catch_up().await.map(drop) }
+    }
+
+    pub(crate) fn raft_routes(&self) -> Router {
+        self.journal.routes()
+    }
+
+    pub(crate) fn superuser(&self) -> &str {
+        &self.config.superuser
+    }
+
+    pub(crate) fn has_trash(&self) -> bool {
+        self.config.trash_keep().is_some()
+    }
+
+    pub(crate) fn trash_keep(&self) -> Duration {
+        self.config.trash_keep
+    }
+
+    pub(crate) fn require_superuser(&self, caller: &Caller) -> Result<()> {
+        self.config.require_superuser(caller)
+    }
+
+    pub(crate) fn security(&self) -> &Security {
+        self.config.security()
     }
 
     /// Swaps in a state that would take many commits to reach.
@@ -175,29 +222,4 @@ impl Service {
     pub(crate) fn adopt(&self, state: State) {
         *self.state.write() = state;
     }
-
-    pub(crate) fn security(&self) -> &Security {
-        &self.config.listen.security
-    }
-
-    fn cluster(&self) -> ClusterId {
-        *self.cluster.get().expect("only a NameNode that has become leader serves calls")
-    }
-
-    fn pool(&self) -> String {
-        format!("BP-{}", self.cluster())
-    }
-}
-
-/// For a call that comes without a request id, and so is never recognised as a retry.
-pub(crate) fn new_caller(user: impl Into<Identity>) -> Caller {
-    Caller { user: user.into(), request: RequestId { client: Uuid::new_v4(), call: 0 } }
-}
-
-fn edit(config: &Config, caller: Caller, change: Change) -> Edit {
-    Edit { request: caller.request, user: config.user(&caller.user), at: now_millis(), change }
-}
-
-pub(crate) fn now_millis() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }

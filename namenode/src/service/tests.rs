@@ -27,7 +27,7 @@ pub(super) fn ann() -> Caller {
 }
 
 pub(super) async fn mkdir(service: &Service, text: &str) -> Result<()> {
-    service.mkdir(ann(), Mkdir { path: path(text), parents: true, mode: None }).await
+    service.client().mkdir(ann(), Mkdir { path: path(text), parents: true, mode: None }).await
 }
 
 pub(super) fn create(text: &str) -> Create {
@@ -45,19 +45,20 @@ pub(super) fn create(text: &str) -> Create {
 
 pub(super) fn join(service: &Service) -> Session {
     let info = DataNodeInfo { ip: [0, 0, 0, 0].into(), ..datanode(1) };
-    service.register(datanode(1).ip, Register { info, cluster: None, usage: room(1 << 30) }).unwrap().session
+    service.datanode().register(datanode(1).ip, Register { info, cluster: None, usage: room(1 << 30) }).unwrap().session
 }
 
 pub(super) async fn report(service: &Service, session: Session, block: Block) {
     let held = vec![Replica { block, state: ReplicaState::Finalized }];
     service
+        .datanode()
         .report_replicas(ann(), ReportReplicas { session, held, deleted: Vec::new(), partial: false })
         .await
         .unwrap();
 }
 
 pub(super) async fn term(service: &Service, session: Session) -> u64 {
-    match service.heartbeat(ann(), Heartbeat { session, usage: room(1 << 30) }).await.unwrap() {
+    match service.datanode().heartbeat(ann(), Heartbeat { session, usage: room(1 << 30) }).await.unwrap() {
         DataNodeCommands::Work { term, .. } => term,
         DataNodeCommands::Register => panic!("the session is unknown"),
     }
@@ -66,10 +67,13 @@ pub(super) async fn term(service: &Service, session: Session) -> u64 {
 /// Creates a file and allocates its first block, which is given as it will be when ten bytes are written.
 pub(super) async fn begin(service: &Service, text: &str) -> (OpenFile, Block) {
     let call = create(text);
-    let file =
-        OpenFile { id: service.create(ann(), call.clone()).await.unwrap().id, path: call.path, writer: call.writer };
+    let file = OpenFile {
+        id: service.client().create(ann(), call.clone()).await.unwrap().id,
+        path: call.path,
+        writer: call.writer,
+    };
     let call = AddBlock { file: file.clone(), previous: None, exclude: Vec::new(), near: None };
-    let located = service.add_block(Peer { caller: ann(), ip: datanode(1).ip }, call).await.unwrap();
+    let located = service.client().add_block(Peer { caller: ann(), ip: datanode(1).ip }, call).await.unwrap();
     (file, Block { length: 10, ..located.block })
 }
 
@@ -77,14 +81,14 @@ pub(super) async fn begin(service: &Service, text: &str) -> (OpenFile, Block) {
 async fn a_retry_after_a_restart_gets_its_first_answer() {
     let mut disk = SimulatedDisk::new(1 << 20);
     let (service, caller) = (start(&disk).await.unwrap(), ann());
-    let first = service.create(caller.clone(), create("/f")).await.unwrap();
-    service.delete(ann(), Delete { path: path("/f"), recursive: false }).await.unwrap();
+    let first = service.client().create(caller.clone(), create("/f")).await.unwrap();
+    service.client().delete(ann(), Delete { path: path("/f"), recursive: false }).await.unwrap();
     for round in 0..2 * EDITS_PER_CHECKPOINT {
         disk = disk.power_cut();
         let restarted = start(&disk).await.unwrap();
-        assert_eq!(restarted.cluster, service.cluster);
-        assert_eq!(restarted.create(caller.clone(), create("/f")).await.unwrap(), first);
-        assert!(restarted.status(&"ann".into(), &path("/f")).await.is_err());
+        assert_eq!(restarted.leadership.cluster(), service.leadership.cluster());
+        assert_eq!(restarted.client().create(caller.clone(), create("/f")).await.unwrap(), first);
+        assert!(restarted.client().status(&"ann".into(), &path("/f")).await.is_err());
         mkdir(&restarted, &format!("/{round}")).await.unwrap();
     }
 }
@@ -96,9 +100,9 @@ async fn a_restart_waits_for_reports_and_lets_a_writer_go_on() {
     let session = join(&service);
     let old_term = term(&service, session).await;
     let (file, closed) = begin(&service, "/closed").await;
-    let completing = service.complete(ann(), Complete { file, last: Some(closed), rename: None });
+    let completing = service.client().complete(ann(), Complete { file, last: Some(closed), rename: None });
     let late_report = async {
-        assert!(service.status(&"ann".into(), &path("/closed")).await.unwrap().open);
+        assert!(service.client().status(&"ann".into(), &path("/closed")).await.unwrap().open);
         report(&service, session, closed).await;
     };
     assert_eq!(tokio::join!(completing, late_report).0.unwrap().length, 10);
@@ -106,17 +110,22 @@ async fn a_restart_waits_for_reports_and_lets_a_writer_go_on() {
 
     let service = start(&disk.power_cut()).await.unwrap();
     let locate = Locate { path: path("/closed"), id: None, offset: 0, length: 10, near: None };
-    assert!(matches!(service.locate(&"ann".into(), datanode(1).ip, &locate).await, Err(Error::SafeMode { .. })));
+    assert!(matches!(
+        service.client().locate(&"ann".into(), datanode(1).ip, &locate).await,
+        Err(Error::SafeMode { .. })
+    ));
     assert!(matches!(mkdir(&service, "/d").await, Err(Error::SafeMode { .. })));
     let session = join(&service);
     report(&service, session, closed).await;
     assert_eq!(
-        service.locate(&"ann".into(), datanode(1).ip, &locate).await.unwrap().blocks[0].locations,
+        service.client().locate(&"ann".into(), datanode(1).ip, &locate).await.unwrap().blocks[0].locations,
         [datanode(1)]
     );
     assert!(term(&service, session).await > old_term);
     report(&service, session, unfinished).await;
-    assert!(!service.complete(ann(), Complete { file, last: Some(unfinished), rename: None }).await.unwrap().open);
+    assert!(
+        !service.client().complete(ann(), Complete { file, last: Some(unfinished), rename: None }).await.unwrap().open
+    );
 }
 
 #[tokio::test]
@@ -124,9 +133,9 @@ async fn a_block_gets_too_few_replicas_only_once_the_datanodes_have_had_time_to_
     let service = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
     join(&service);
     let (file, _) = begin(&service, "/f").await;
-    service.leader_state.lock().as_mut().unwrap().rejoin_deadline += Duration::from_secs(3600);
+    service.leadership.set_rejoin_deadline(Instant::now() + Duration::from_secs(3600));
     let call = AddBlock { file, previous: None, exclude: Vec::new(), near: None };
-    let held = service.add_block(Peer { caller: ann(), ip: datanode(1).ip }, call).await;
+    let held = service.client().add_block(Peer { caller: ann(), ip: datanode(1).ip }, call).await;
     assert!(matches!(held, Err(Error::TryAgain { .. })));
 }
 
@@ -135,20 +144,23 @@ async fn a_writer_is_never_given_fewer_nodes_than_its_block_records() {
     let disk = SimulatedDisk::new(1 << 20);
     let (service, call) = (start(&disk).await.unwrap(), create("/f"));
     join(&service);
-    service.register(datanode(2).ip, Register { info: datanode(2), cluster: None, usage: room(1 << 30) }).unwrap();
-    let id = service.create(ann(), call.clone()).await.unwrap().id;
+    service
+        .datanode()
+        .register(datanode(2).ip, Register { info: datanode(2), cluster: None, usage: room(1 << 30) })
+        .unwrap();
+    let id = service.client().create(ann(), call.clone()).await.unwrap().id;
     let file = OpenFile { id, path: call.path, writer: call.writer };
     let (peer, call) = (
         Peer { caller: ann(), ip: datanode(1).ip },
         AddBlock { file, previous: None, exclude: Vec::new(), near: None },
     );
-    assert_eq!(service.add_block(peer.clone(), call.clone()).await.unwrap().locations.len(), 2);
+    assert_eq!(service.client().add_block(peer.clone(), call.clone()).await.unwrap().locations.len(), 2);
 
     let service = start(&disk.power_cut()).await.unwrap();
-    service.leader_state.lock().as_mut().unwrap().rejoin_deadline = Instant::now();
+    service.leadership.set_rejoin_deadline(Instant::now());
     join(&service);
     for _ in 0..2 {
-        let given = service.add_block(peer.clone(), call.clone()).await.unwrap();
+        let given = service.client().add_block(peer.clone(), call.clone()).await.unwrap();
         assert_eq!(given.locations, [datanode(1)]);
         assert!(service.state.read().namespace.pipelines().eq([(given.block, &[datanode(1).id][..])]));
     }
@@ -160,7 +172,7 @@ async fn a_large_delete_is_finished_in_the_background() {
     for branch in 0..4 {
         mkdir(&service, &format!("/big/{branch}{}", "/d".repeat(900))).await.unwrap();
     }
-    service.delete(ann(), Delete { path: path("/big"), recursive: true }).await.unwrap();
+    service.client().delete(ann(), Delete { path: path("/big"), recursive: true }).await.unwrap();
     let only_the_root = || service.state.read().namespace.directory_count() == 1;
     assert!(!only_the_root());
     let freed = tokio::time::timeout(Duration::from_secs(60), service.journal.wait_until(|_| only_the_root()));
@@ -174,7 +186,7 @@ async fn a_large_delete_is_finished_in_the_background() {
 async fn foreign_datanodes_and_invalid_arguments_are_refused() {
     let service = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
     let stranger = Register { info: datanode(1), cluster: Some(ClusterId(Uuid::nil())), usage: room(0) };
-    assert!(matches!(service.register(datanode(1).ip, stranger), Err(Error::Forbidden { .. })));
+    assert!(matches!(service.datanode().register(datanode(1).ip, stranger), Err(Error::Forbidden { .. })));
     for call in [
         Create { replication: Some(0), ..create("/f") },
         Create { block_size: Some(0), ..create("/f") },
@@ -183,9 +195,9 @@ async fn foreign_datanodes_and_invalid_arguments_are_refused() {
         Create { mode: Some(0o2000), ..create("/f") },
         Create { writer: ClientName("w".repeat(256)), ..create("/f") },
     ] {
-        assert!(matches!(service.create(ann(), call).await, Err(Error::InvalidArgument { .. })));
+        assert!(matches!(service.client().create(ann(), call).await, Err(Error::InvalidArgument { .. })));
     }
-    assert_eq!(service.cluster_report().await.unwrap().files, 0);
+    assert_eq!(service.admin().cluster_report().await.unwrap().files, 0);
 }
 
 #[tokio::test]
@@ -194,15 +206,18 @@ async fn a_retry_after_a_restart_is_not_told_of_a_pipeline_before_its_nodes_are_
     let service = start(&disk).await.unwrap();
     join(&service);
     let call = create("/f");
-    let file =
-        OpenFile { id: service.create(ann(), call.clone()).await.unwrap().id, path: call.path, writer: call.writer };
+    let file = OpenFile {
+        id: service.client().create(ann(), call.clone()).await.unwrap().id,
+        path: call.path,
+        writer: call.writer,
+    };
     let (caller, call) = (ann(), AddBlock { file, previous: None, exclude: Vec::new(), near: None });
     let peer = || Peer { caller: caller.clone(), ip: datanode(1).ip };
-    let first = service.add_block(peer(), call.clone()).await.unwrap();
+    let first = service.client().add_block(peer(), call.clone()).await.unwrap();
 
     let service = start(&disk.power_cut()).await.unwrap();
-    service.leader_state.lock().as_mut().unwrap().rejoin_deadline += Duration::from_secs(3600);
-    assert!(matches!(service.add_block(peer(), call.clone()).await, Err(Error::TryAgain { .. })));
+    service.leadership.set_rejoin_deadline(Instant::now() + Duration::from_secs(3600));
+    assert!(matches!(service.client().add_block(peer(), call.clone()).await, Err(Error::TryAgain { .. })));
     join(&service);
-    assert_eq!(service.add_block(peer(), call).await.unwrap(), first);
+    assert_eq!(service.client().add_block(peer(), call).await.unwrap(), first);
 }

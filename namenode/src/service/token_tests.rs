@@ -7,7 +7,7 @@ use dfs_protocol::calls::namespace::{AbandonBlock, AddBlock, Complete, List, Loc
 use dfs_protocol::calls::writing::{AddDataNode, Append, Fsync, NewStamp, RecoverLease, Truncate, UpdatePipeline};
 use dfs_protocol::http::{Http, Peer};
 use dfs_protocol::security::{BlockAccess, Secret};
-use dfs_protocol::{ClientName, InodeId};
+use dfs_protocol::{ClientName, Error, InodeId};
 
 use super::tests::{ann, begin, create, join, report};
 use super::*;
@@ -39,11 +39,11 @@ fn whole(id: Option<InodeId>, text: &str) -> Locate {
 }
 
 async fn chmod(service: &Service, text: &str, mode: u16) {
-    service.set_mode(ann(), SetMode { path: path(text), mode }).await.unwrap();
+    service.client().set_mode(ann(), SetMode { path: path(text), mode }).await.unwrap();
 }
 
 async fn close(service: &Service, file: &OpenFile, last: Option<Block>) {
-    service.complete(ann(), Complete { file: file.clone(), last, rename: None }).await.unwrap();
+    service.client().complete(ann(), Complete { file: file.clone(), last, rename: None }).await.unwrap();
 }
 
 /// What the token of a block allows, if anything.
@@ -58,29 +58,34 @@ async fn only_the_user_who_opened_a_file_is_its_writer() {
     let (service, open, block) = start().await;
     chmod(&service, "/dir/f", 0o666).await;
     let append = Append { path: path("/dir/f"), writer: open.writer.clone(), new_block: false };
-    let Err(Error::BeingWritten { holder, .. }) = service.append(peer(bob()), append).await else { panic!() };
+    let Err(Error::BeingWritten { holder, .. }) = service.client().append(peer(bob()), append).await else { panic!() };
     let (http, nodes) = (Http::new(service.security()).unwrap(), || vec![datanode(1).id]);
     for writer in [open.writer.clone(), holder] {
         let file = || OpenFile { writer: writer.clone(), ..open.clone() };
         let add_block = AddBlock { file: file(), previous: Some(block), exclude: Vec::new(), near: None };
         let add_datanode = AddDataNode { file: file(), block, survivors: nodes(), exclude: Vec::new() };
         let outcomes = [
-            service.add_block(peer(bob()), add_block).await.map(drop),
-            service.abandon_block(bob(), AbandonBlock { file: file(), block }).await,
-            service.new_stamp(peer(bob()), NewStamp { file: file(), block }).await.map(drop),
-            service.add_datanode(peer(bob()), add_datanode).await.map(drop),
+            service.client().add_block(peer(bob()), add_block).await.map(drop),
+            service.client().abandon_block(bob(), AbandonBlock { file: file(), block }).await,
+            service.client().new_stamp(peer(bob()), NewStamp { file: file(), block }).await.map(drop),
+            service.client().add_datanode(peer(bob()), add_datanode).await.map(drop),
             service
+                .client()
                 .update_pipeline(bob(), UpdatePipeline { file: file(), old: block, new: block, nodes: nodes() })
                 .await,
-            service.fsync(bob(), Fsync { file: file(), last: Some(block) }).await,
-            service.record_flush(peer(bob()), &http, file(), block.length).await,
-            service.complete(bob(), Complete { file: file(), last: Some(block), rename: None }).await.map(drop),
+            service.client().fsync(bob(), Fsync { file: file(), last: Some(block) }).await,
+            service.client().record_flush(peer(bob()), &http, file(), block.length).await,
+            service
+                .client()
+                .complete(bob(), Complete { file: file(), last: Some(block), rename: None })
+                .await
+                .map(drop),
         ];
         assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Error::NotTheWriter { .. }))), "{outcomes:?}");
-        assert_eq!(service.open_block(&bob().user, file()).await, Ok(None));
+        assert_eq!(service.client().open_block(&bob().user, file()).await, Ok(None));
 
         let mut renewed = writer.clone();
-        service.renew_lease(&bob().user, &mut renewed).unwrap();
+        service.client().renew_lease(&bob().user, &mut renewed).unwrap();
         assert_ne!(service.state.read().namespace.holder(&open.path), Some(&renewed));
     }
     close(&service, &open, Some(block)).await;
@@ -91,9 +96,9 @@ async fn taking_a_file_over_needs_write_access() {
     let (service, OpenFile { path, writer, .. }, _) = start().await;
     let append = Append { path: path.clone(), writer: writer.clone(), new_block: false };
     let outcomes = [
-        service.append(peer(bob()), append).await.map(drop),
-        service.truncate(peer(bob()), Truncate { path: path.clone(), length: 0, writer }).await.map(drop),
-        service.recover_lease(bob(), RecoverLease { path }).await.map(drop),
+        service.client().append(peer(bob()), append).await.map(drop),
+        service.client().truncate(peer(bob()), Truncate { path: path.clone(), length: 0, writer }).await.map(drop),
+        service.client().recover_lease(bob(), RecoverLease { path }).await.map(drop),
     ];
     assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Error::PermissionDenied { .. }))), "{outcomes:?}");
 }
@@ -101,12 +106,12 @@ async fn taking_a_file_over_needs_write_access() {
 #[tokio::test]
 async fn each_call_grants_only_what_it_is_for() {
     let (service, file, block) = start().await;
-    let stamped = service.new_stamp(peer(ann()), NewStamp { file: file.clone(), block }).await.unwrap();
+    let stamped = service.client().new_stamp(peer(ann()), NewStamp { file: file.clone(), block }).await.unwrap();
     let call = AddDataNode { file: file.clone(), block, survivors: vec![datanode(1).id], exclude: Vec::new() };
-    let widened = service.add_datanode(peer(ann()), call).await.unwrap();
+    let widened = service.client().add_datanode(peer(ann()), call).await.unwrap();
     close(&service, &file, Some(block)).await;
-    let located = service.locate(&bob().user, datanode(1).ip, &whole(None, "/dir/f")).await.unwrap().blocks;
-    let (_, map) = service.file_locations(&bob().user, datanode(1).ip, &whole(None, "/dir/f")).await.unwrap();
+    let located = service.client().locate(&bob().user, datanode(1).ip, &whole(None, "/dir/f")).await.unwrap().blocks;
+    let (_, map) = service.client().file_locations(&bob().user, datanode(1).ip, &whole(None, "/dir/f")).await.unwrap();
 
     let granted = [&stamped, &widened, &located[0], &map.blocks[0], &map.last.unwrap()].map(|at| access(&service, at));
     let (read, write) = (BlockAccess::Read, BlockAccess::Write);
@@ -121,11 +126,11 @@ async fn a_listing_has_tokens_only_for_the_files_that_the_user_may_read() {
         chmod(&service, "/dir/f", mode).await;
         for listed in ["/dir", "/dir/f"] {
             let call = List { path: path(listed), after: None };
-            let map = service.list_with_blocks(&bob().user, datanode(1).ip, &call).await.unwrap().1.remove(0);
+            let map = service.client().list_with_blocks(&bob().user, datanode(1).ip, &call).await.unwrap().1.remove(0);
             assert_eq!([&map.blocks[0], &map.last.unwrap()].map(|at| access(&service, at)), [expected; 2]);
         }
     }
-    let by_id = service.locate(&bob().user, datanode(1).ip, &whole(Some(file.id), "/")).await;
+    let by_id = service.client().locate(&bob().user, datanode(1).ip, &whole(Some(file.id), "/")).await;
     assert!(matches!(by_id, Err(Error::PermissionDenied { .. })), "{by_id:?}");
 }
 
@@ -135,34 +140,34 @@ async fn a_request_id_fetches_no_other_users_answer_and_no_token_for_a_closed_fi
     let (first, call) = (ann(), AddBlock { file: file.clone(), previous: Some(block), exclude: vec![], near: None });
     let copied = Caller { request: first.request, ..bob() };
     let refused = async || {
-        let outcome = service.add_block(peer(copied.clone()), call.clone()).await;
+        let outcome = service.client().add_block(peer(copied.clone()), call.clone()).await;
         assert!(matches!(outcome, Err(Error::NotTheWriter { .. })), "{outcome:?}");
     };
     // Bob's refusal is stored under the id, and must not become Ann's answer.
-    service.fsync(copied.clone(), Fsync { file: file.clone(), last: None }).await.unwrap_err();
-    let added = service.add_block(peer(first.clone()), call.clone()).await.unwrap();
+    service.client().fsync(copied.clone(), Fsync { file: file.clone(), last: None }).await.unwrap_err();
+    let added = service.client().add_block(peer(first.clone()), call.clone()).await.unwrap();
     refused().await;
 
-    let again = service.add_block(peer(first.clone()), call.clone()).await.unwrap();
+    let again = service.client().add_block(peer(first.clone()), call.clone()).await.unwrap();
     assert_eq!((again.block, access(&service, &again)), (added.block, Some(BlockAccess::Write)));
-    service.abandon_block(ann(), AbandonBlock { file: file.clone(), block: added.block }).await.unwrap();
+    service.client().abandon_block(ann(), AbandonBlock { file: file.clone(), block: added.block }).await.unwrap();
     close(&service, &file, Some(block)).await;
-    assert_eq!(access(&service, &service.add_block(peer(first), call.clone()).await.unwrap()), None);
+    assert_eq!(access(&service, &service.client().add_block(peer(first), call.clone()).await.unwrap()), None);
 }
 
 #[tokio::test]
 async fn an_id_does_not_give_away_a_name_in_a_closed_directory() {
     let (service, file, block) = start().await;
-    let id = service.create(ann(), create("/dir/empty")).await.unwrap().id;
+    let id = service.client().create(ann(), create("/dir/empty")).await.unwrap().id;
     close(&service, &OpenFile { id, ..file.clone() }, None).await;
     chmod(&service, "/dir", 0o700).await;
 
     let guessed = OpenFile { path: path("/x"), id, writer: ClientName("w".to_owned()) };
-    let by_block = service.file_writing(&bob().user, block.id, file.writer).await.unwrap();
+    let by_block = service.client().file_writing(&bob().user, block.id, file.writer).await.unwrap();
     for outcome in [
-        service.locate(&bob().user, datanode(1).ip, &whole(Some(id), "/x")).await.map(drop),
-        service.complete(bob(), Complete { file: guessed, last: None, rename: None }).await.map(drop),
-        service.new_stamp(peer(bob()), NewStamp { file: by_block, block }).await.map(drop),
+        service.client().locate(&bob().user, datanode(1).ip, &whole(Some(id), "/x")).await.map(drop),
+        service.client().complete(bob(), Complete { file: guessed, last: None, rename: None }).await.map(drop),
+        service.client().new_stamp(peer(bob()), NewStamp { file: by_block, block }).await.map(drop),
     ] {
         let refusal = outcome.unwrap_err().to_string();
         assert!(!refusal.contains("/dir"), "{refusal}");

@@ -16,13 +16,13 @@ pub(super) async fn check_access(service: &Service, request: &Request) -> Result
         }
         _ => return Err(RemoteException::bad_parameter("fsaction", "write it like r-x")),
     };
-    Ok(service.check_access(request.user(), &request.path, access).await?)
+    Ok(service.client().check_access(request.user(), &request.path, access).await?)
 }
 
 /// Hadoop's default is a directory's mode, even for a file.
 pub(super) async fn set_permission(service: &Service, request: &Request) -> Result<()> {
     let call = SetMode { path: request.path.clone(), mode: request.permission()?.unwrap_or(DIRECTORY_MODE) };
-    Ok(service.set_mode(new_caller(request.user()), call).await?)
+    Ok(service.client().set_mode(new_caller(request.user()), call).await?)
 }
 
 pub(super) async fn set_owner(service: &Service, request: &Request) -> Result<()> {
@@ -30,7 +30,10 @@ pub(super) async fn set_owner(service: &Service, request: &Request) -> Result<()
     if owner.is_none() && group.is_none() {
         return Err(RemoteException::bad_parameter("owner", "give an owner, a group or both"));
     }
-    Ok(service.set_owner(new_caller(request.user()), SetOwner { path: request.path.clone(), owner, group }).await?)
+    Ok(service
+        .client()
+        .set_owner(new_caller(request.user()), SetOwner { path: request.path.clone(), owner, group })
+        .await?)
 }
 
 pub(super) async fn set_replication(service: &Service, request: &Request) -> Result<bool> {
@@ -43,7 +46,7 @@ pub(super) async fn set_times(service: &Service, request: &Request) -> Result<()
     let time = |name| request.number(name).map(|time| time.and_then(hadoop::time));
     let call =
         SetTimes { path: request.path.clone(), modified: time("modificationtime")?, accessed: time("accesstime")? };
-    Ok(service.set_times(new_caller(request.user()), call).await?)
+    Ok(service.client().set_times(new_caller(request.user()), call).await?)
 }
 
 pub(super) async fn set_quota(service: &Service, request: &Request) -> Result<()> {
@@ -53,5 +56,5 @@ pub(super) async fn set_quota(service: &Service, request: &Request) -> Result<()
     };
     let call =
         SetQuota { path: request.path.clone(), names: quota("namespacequota")?, space: quota("storagespacequota")? };
-    Ok(service.set_quota(new_caller(request.user()), call).await?)
+    Ok(service.client().set_quota(new_caller(request.user()), call).await?)
 }

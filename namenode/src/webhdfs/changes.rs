@@ -13,7 +13,7 @@ use crate::service::{Service, new_caller};
 
 pub(super) async fn mkdirs(service: &Service, request: &Request) -> Result<bool> {
     let call = Mkdir { path: request.path.clone(), parents: true, mode: request.permission()? };
-    Ok(service.mkdir(new_caller(request.user()), call).await.map(|()| true)?)
+    Ok(service.client().mkdir(new_caller(request.user()), call).await.map(|()| true)?)
 }
 
 /// Without `renameoptions` this is Hadoop's old rename, which moves into a directory and fails by saying `false`.
@@ -42,10 +42,10 @@ pub(super) async fn truncate(service: &Service, ip: IpAddr, request: &Request) -
         length,
         writer: ClientName(format!("webhdfs-{}", caller.request.client)),
     };
-    Ok(service.truncate(Peer { caller, ip }, call).await? == Closure::Closed)
+    Ok(service.client().truncate(Peer { caller, ip }, call).await? == Closure::Closed)
 }
 
 pub(super) async fn concat(service: &Service, request: &Request) -> Result<()> {
     let sources = request.required("sources")?.split(',').map(str::parse).collect::<Result<_, Error>>()?;
-    Ok(service.concat(new_caller(request.user()), Concat { target: request.path.clone(), sources }).await?)
+    Ok(service.client().concat(new_caller(request.user()), Concat { target: request.path.clone(), sources }).await?)
 }

@@ -18,14 +18,14 @@ use crate::service::Service;
 
 /// Streams a page at a time, so that a huge directory costs little memory and blocks no other call.
 pub(super) async fn whole(service: Arc<Service>, user: Identity, path: DfsPath) -> Result<Response> {
-    let first = service.list(&user, &List { path: path.clone(), after: None }).await?;
+    let first = service.client().list(&user, &List { path: path.clone(), after: None }).await?;
     let opening = format!(r#"{{"FileStatuses":{{"FileStatus":[{}"#, entries(&path, &first).join(","));
     let rest = stream::try_unfold(next_page(&path, &first), move |call| {
         let service = service.clone();
         let user = user.clone();
         async move {
             let Some(call) = call else { return Ok::<_, Error>(None) };
-            let page = service.list(&user, &call).await?;
+            let page = service.client().list(&user, &call).await?;
             let text: String = entries(&call.path, &page).iter().flat_map(|entry| [",", entry]).collect();
             Ok(Some((text, next_page(&call.path, &page))))
         }
@@ -36,7 +36,7 @@ pub(super) async fn whole(service: Arc<Service>, user: Identity, path: DfsPath) 
 
 pub(super) async fn batch(service: &Service, request: &Request) -> Result<Value> {
     let call = List { path: request.path.clone(), after: request.text("startafter").map(str::to_owned) };
-    let page = service.list(request.user(), &call).await?;
+    let page = service.client().list(request.user(), &call).await?;
     let statuses = json!({ "FileStatuses": { "FileStatus": statuses(&call.path, &page).collect::<Vec<_>>() } });
     Ok(json!({ "DirectoryListing": { "partialListing": statuses, "remainingEntries": page.remaining } }))
 }
@@ -51,7 +51,7 @@ pub(super) async fn trash_roots(service: &Service, request: &Request) -> Result<
         vec![user.name.clone()]
     };
     for owner in owners {
-        match service.status(user, &trash_of(&owner)?).await {
+        match service.client().status(user, &trash_of(&owner)?).await {
             Err(Error::NotFound { .. } | Error::PermissionDenied { .. }) => {}
             status => roots.push(trash_root(&status?)),
         }
@@ -63,7 +63,7 @@ async fn with_homes(service: &Service, user: &Identity) -> Result<Vec<String>> {
     let mut next = DfsPath::home(&user.name)?.parent().map(|path| List { path, after: None });
     let mut names = Vec::new();
     while let Some(call) = next {
-        let page = match service.list(user, &call).await {
+        let page = match service.client().list(user, &call).await {
             Err(Error::NotFound { .. }) => break,
             page => page?,
         };

@@ -22,7 +22,7 @@ pub(super) async fn located_blocks(service: &Service, ip: IpAddr, request: &Requ
     let LocatedFile { status, blocks } = locate(service, ip, request).await?;
     let offset = status.length.saturating_sub(1);
     let end = Locate { path: status.path, id: Some(status.id), offset, length: u64::MAX, near: None };
-    let last = service.locate(request.user(), ip, &end).await?.blocks.pop();
+    let last = service.client().locate(request.user(), ip, &end).await?.blocks.pop();
     Ok(json!({ "LocatedBlocks": {
         "fileLength": status.length,
         "isUnderConstruction": status.open,
@@ -40,7 +40,7 @@ async fn locate(service: &Service, ip: IpAddr, request: &Request) -> Result<Loca
     let mut call = Locate { path: request.path.clone(), id: None, offset, length, near: None };
     let mut blocks = Vec::new();
     loop {
-        let page = service.locate(request.user(), ip, &call).await?;
+        let page = service.client().locate(request.user(), ip, &call).await?;
         let reached = page.blocks.last().map_or(end, |last| last.offset + last.block.length);
         blocks.extend(page.blocks);
         if reached >= end.min(page.status.length) {

@@ -75,20 +75,20 @@ async fn describe(service: &Service, ip: IpAddr, request: &Request) -> Result<Va
     Ok(match request.operation().1 {
         // There are no links to follow.
         "GETFILESTATUS" | "GETFILELINKSTATUS" => {
-            json!({ "FileStatus": json::file_status(&service.status(user, path).await?, "") })
+            json!({ "FileStatus": json::file_status(&service.client().status(user, path).await?, "") })
         }
         "LISTSTATUS_BATCH" => listing::batch(service, request).await?,
         "GETFILEBLOCKLOCATIONS" => locations::block_locations(service, ip, request).await?,
         "GET_BLOCK_LOCATIONS" => locations::located_blocks(service, ip, request).await?,
-        "GETCONTENTSUMMARY" => json::content_summary(&service.summary(user, path).await?),
-        "GETQUOTAUSAGE" => json::quota_usage(&service.summary(user, path).await?),
-        "GETACLSTATUS" => json::acl_status(&service.status(user, path).await?),
+        "GETCONTENTSUMMARY" => json::content_summary(&service.client().summary(user, path).await?),
+        "GETQUOTAUSAGE" => json::quota_usage(&service.client().summary(user, path).await?),
+        "GETACLSTATUS" => json::acl_status(&service.client().status(user, path).await?),
         "GETXATTRS" => xattrs::get(service, request).await?,
         "LISTXATTRS" => xattrs::list(service, request).await?,
         "GETHOMEDIRECTORY" => json!({ "Path": DfsPath::home(&user.name)? }),
         "GETTRASHROOT" => json!({ "Path": trash_of(&user.name)? }),
         "GETTRASHROOTS" => listing::trash_roots(service, request).await?,
-        "GETSTATUS" => json::fs_status(&service.cluster_report().await?),
+        "GETSTATUS" => json::fs_status(&service.admin().cluster_report().await?),
         "GETSERVERDEFAULTS" => json::server_defaults(trash_minutes(service)),
         // Tokens are minted only with the secret. Clients take this reply to mean that they need none.
         "GETDELEGATIONTOKEN" => json!({ "Token": null }),

@@ -20,6 +20,7 @@ pub(super) async fn read(service: &Service, ip: IpAddr, request: &Request) -> Re
     let path = request.path.clone();
     let offset = request.number("offset")?.unwrap_or(0);
     let file = service
+        .client()
         .locate(request.user(), ip, &Locate { path: path.clone(), id: None, offset, length: 1, near: None })
         .await?;
     request.range(file.status.length)?;
@@ -40,29 +41,29 @@ pub(super) async fn create(service: &Service, ip: IpAddr, request: &Request) -> 
     let options = CreateOptions::of(request)?;
     let user = request.user();
     let path = &request.path;
-    let allowed = match service.status(user, path).await {
+    let allowed = match service.client().status(user, path).await {
         Ok(old) if old.is_dir() || !options.overwrite => Err(Error::AlreadyExists { path: path.clone() }),
-        Ok(_) | Err(Error::NotFound { .. }) => service.check_writable(user, path).await,
+        Ok(_) | Err(Error::NotFound { .. }) => service.client().check_writable(user, path).await,
         Err(error) => Err(error),
     };
-    service.audit.record_refusal(user, || Some(Action::on("create", path)), allowed)?;
+    service.audit().record_refusal(user, || Some(Action::on("create", path)), allowed)?;
     through_any_node(service, ip, request)
 }
 
 pub(super) async fn append(service: &Service, ip: IpAddr, request: &Request) -> Result<Response> {
     let user = request.user();
     let path = &request.path;
-    let allowed = match service.status(user, path).await {
+    let allowed = match service.client().status(user, path).await {
         Ok(status) if status.is_dir() => Err(Error::IsADirectory { path: path.clone() }),
-        Ok(_) => service.check_access(user, path, Access::WRITE).await,
+        Ok(_) => service.client().check_access(user, path, Access::WRITE).await,
         Err(error) => Err(error),
     };
-    service.audit.record_refusal(user, || Some(Action::on("append", path)), allowed)?;
+    service.audit().record_refusal(user, || Some(Action::on("append", path)), allowed)?;
     through_any_node(service, ip, request)
 }
 
 fn through_any_node(service: &Service, ip: IpAddr, request: &Request) -> Result<Response> {
-    redirect(service, request, &service.gateway(ip, &request.path, |node| is_excluded(request, node))?)
+    redirect(service, request, &service.client().gateway(ip, &request.path, |node| is_excluded(request, node))?)
 }
 
 /// Hadoop's client names the HTTP addresses of the redirects that have failed it.

@@ -13,14 +13,15 @@ const NAME: &str = "xattr.name";
 pub(super) async fn get(service: &Service, request: &Request) -> Result<Value> {
     let encoding: XattrEncoding = request.parsed("encoding", str::parse)?.unwrap_or_default();
     let names = request.all(NAME).iter().map(|text| name(text)).collect::<Result<_>>()?;
-    let xattrs = service.xattrs(request.user(), &GetXattrs { path: request.path.clone(), names }).await?;
+    let xattrs = service.client().xattrs(request.user(), &GetXattrs { path: request.path.clone(), names }).await?;
     let describe = |Xattr { name, value }: &Xattr| json!({ "name": name.to_string(), "value": (!value.is_empty()).then(|| encoding.encode(value)) });
     Ok(json!({ "XAttrs": xattrs.iter().map(describe).collect::<Value>() }))
 }
 
 /// Clients expect the array inside a string.
 pub(super) async fn list(service: &Service, request: &Request) -> Result<Value> {
-    let xattrs = service.xattrs(request.user(), &GetXattrs { path: request.path.clone(), names: Vec::new() }).await?;
+    let xattrs =
+        service.client().xattrs(request.user(), &GetXattrs { path: request.path.clone(), names: Vec::new() }).await?;
     let names: Value = xattrs.iter().map(|xattr| xattr.name.to_string()).collect();
     Ok(json!({ "XAttrNames": names.to_string() }))
 }
@@ -34,12 +35,12 @@ pub(super) async fn set(service: &Service, request: &Request) -> Result<()> {
         xattr: Xattr { name: name(request.required(NAME)?)?, value },
         flag: XattrFlag::allowing(flags.contains(&"CREATE"), flags.contains(&"REPLACE"))?,
     };
-    service.set_xattr(new_caller(request.user()), call).await.map_err(refused_change)
+    service.client().set_xattr(new_caller(request.user()), call).await.map_err(refused_change)
 }
 
 pub(super) async fn remove(service: &Service, request: &Request) -> Result<()> {
     let call = RemoveXattr { path: request.path.clone(), name: name(request.required(NAME)?)? };
-    service.remove_xattr(new_caller(request.user()), call).await.map_err(refused_change)
+    service.client().remove_xattr(new_caller(request.user()), call).await.map_err(refused_change)
 }
 
 /// HDFS has a class for a missing attribute only when it is read.

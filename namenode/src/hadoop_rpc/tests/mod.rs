@@ -44,7 +44,7 @@ async fn with_a_datanode_and(secret: Option<Secret>) -> Arc<Service> {
     let (host, http_port) = ("127.0.0.1".to_owned(), socket.local_addr().unwrap().port());
     tokio::spawn(async move { while socket.accept().await.is_ok() {} });
     let info = DataNodeInfo { host, http_port, ..datanode(1) };
-    service.register(info.ip, Register { info, cluster: None, usage: room(1 << 30) }).unwrap();
+    service.datanode().register(info.ip, Register { info, cluster: None, usage: room(1 << 30) }).unwrap();
     service
 }
 
@@ -191,7 +191,7 @@ async fn a_call_is_held_while_the_namenode_starts() {
     let mut client = Client::connect(&service, "ann", 1).await;
     let mut creating = pin!(client.create("/f"));
     assert!(timeout(4 * FIRST_BACKOFF, &mut creating).await.is_err());
-    service.set_safe_mode(new_caller("ann"), SetSafeMode { on: false }).await.unwrap();
+    service.admin().set_safe_mode(new_caller("ann"), SetSafeMode { on: false }).await.unwrap();
     creating.await.unwrap();
 }
 

@@ -12,33 +12,33 @@ use dfs_protocol::xattr::Xattr;
 use dfs_protocol::{DfsPath, Error, InodeId, Result};
 use url::Url;
 
-use super::{Service, new_caller};
+use super::ClientService;
 use crate::blocks::Origin;
-use crate::namespace::{Namespace, RequiredAccess};
+use crate::namespace::RequiredAccess;
 
-impl Service {
+impl ClientService {
     pub(crate) async fn status(&self, user: &Identity, path: &DfsPath) -> Result<FileStatus> {
-        self.read().await?.namespace.status(path, &self.config.user(user))
+        self.leadership.read().await?.namespace.status(path, &self.config.user(user))
     }
 
     pub(crate) async fn list(&self, user: &Identity, call: &List) -> Result<Listing> {
-        self.read().await?.namespace.list(&call.path, call.after.as_deref(), &self.config.user(user))
+        self.leadership.read().await?.namespace.list(&call.path, call.after.as_deref(), &self.config.user(user))
     }
 
     pub(crate) async fn summary(&self, user: &Identity, path: &DfsPath) -> Result<Summary> {
-        self.read().await?.namespace.summary(path, &self.config.user(user))
+        self.leadership.read().await?.namespace.summary(path, &self.config.user(user))
     }
 
     pub(crate) async fn xattrs(&self, user: &Identity, call: &GetXattrs) -> Result<Vec<Xattr>> {
-        self.read().await?.namespace.get_xattrs(call, &self.config.user(user))
+        self.leadership.read().await?.namespace.get_xattrs(call, &self.config.user(user))
     }
 
     pub(crate) async fn check_access(&self, user: &Identity, path: &DfsPath, access: Access) -> Result<()> {
-        self.read().await?.namespace.check_access(path, access, &self.config.user(user))
+        self.leadership.read().await?.namespace.check_access(path, access, &self.config.user(user))
     }
 
     pub(crate) async fn check_writable(&self, user: &Identity, path: &DfsPath) -> Result<()> {
-        self.read().await?.namespace.check_writable(path, &self.config.user(user))
+        self.leadership.read().await?.namespace.check_writable(path, &self.config.user(user))
     }
 
     /// Only explains an error that was just returned, so it need not wait for the log.
@@ -52,20 +52,16 @@ impl Service {
     }
 
     pub(crate) async fn locate(&self, user: &Identity, ip: IpAddr, call: &Locate) -> Result<LocatedFile> {
-        let state = self.read().await?;
+        let state = self.leadership.read().await?;
         let (status, blocks) = state.namespace.blocks_in_range(call, &self.config.user(user))?;
         let mut blocks = self.locate_all(&state, blocks, Origin { ip, near: call.near })?;
         drop(state);
-        blocks.iter_mut().for_each(|located| self.add_block_token(located, BlockAccess::Read));
+        blocks.iter_mut().for_each(|located| self.tokens.add_block_token(located, BlockAccess::Read));
         Ok(LocatedFile { status, blocks })
     }
 
     pub(crate) async fn path_of(&self, user: &Identity, id: InodeId, known_as: &DfsPath) -> Result<DfsPath> {
-        self.read().await?.namespace.path_for(id, known_as, &self.config.user(user))
-    }
-
-    pub(crate) fn trash_keep(&self) -> Duration {
-        self.config.trash_keep
+        self.leadership.read().await?.namespace.path_for(id, known_as, &self.config.user(user))
     }
 
     /// A live DataNode to stream `path` through, on the caller's host if there is one. Excluded nodes come last.
@@ -79,12 +75,6 @@ impl Service {
         node.ok_or_else(|| Error::NoDataNodes { path: path.clone(), reason: "none is running".to_owned() })
     }
 
-    /// A copy of the namespace that later edits do not affect.
-    pub(crate) async fn clone_namespace(&self, user: &Identity) -> Result<Namespace> {
-        self.require_superuser(&new_caller(user))?;
-        Ok(self.read().await?.namespace.clone())
-    }
-
     pub(crate) async fn until_scheduler_leaves(&self, url: &Url) {
         while self.state.read().namespace.scheduler() == Some(url) {
             tokio::time::sleep(Duration::from_millis(500)).await;
@@ -92,6 +82,6 @@ impl Service {
     }
 
     pub(crate) async fn scheduler(&self) -> Result<Url> {
-        self.read().await?.namespace.scheduler().cloned().ok_or(Error::NoScheduler)
+        self.leadership.read().await?.namespace.scheduler().cloned().ok_or(Error::NoScheduler)
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::Service;
+use super::ClientService;
 use crate::blocks::MappedBlock;
 use crate::namespace::{Page, Selection};
 use crate::raft::internal;
@@ -25,19 +25,11 @@ pub(crate) struct ReplicaMap {
     blocks: Vec<MappedBlock>,
 }
 
-impl Service {
-    pub(crate) fn superuser(&self) -> &str {
-        &self.config.superuser
-    }
-
-    pub(crate) fn has_trash(&self) -> bool {
-        self.config.trash_keep().is_some()
-    }
-
+impl ClientService {
     pub(crate) async fn page(&self, user: &Identity, path: DfsPath, selection: Selection) -> Result<Page> {
         let user = self.config.user(user);
         {
-            let namespace = &self.read().await?.namespace;
+            let namespace = &self.leadership.read().await?.namespace;
             if namespace.status(&path, &user)?.children <= MAX_SORT_UNDER_LOCK {
                 return namespace.page(&path, &selection, &user);
             }
@@ -59,7 +51,7 @@ impl Service {
         offset: usize,
         limit: usize,
     ) -> Result<ReplicaMap> {
-        let state = self.read().await?;
+        let state = self.leadership.read().await?;
         let (status, total, blocks) = state.namespace.block_page(path, offset, limit, &self.config.user(user))?;
         let blocks =
             blocks.into_iter().map(|file_block| state.blocks.replica_map(file_block, status.replication)).collect();

@@ -10,10 +10,10 @@ use dfs_protocol::files::FileStatus;
 use dfs_protocol::security::{BlockAccess, Identity};
 use dfs_protocol::{Error, Result};
 
-use super::Service;
-use super::arguments::invalid;
+use super::ClientService;
 use crate::blocks::Origin;
 use crate::namespace::FileBlock;
+use crate::service::arguments::invalid;
 use crate::state::State;
 
 /// Some 60 MB on the wire at three replicas, and 16 TiB of a file at the default block size.
@@ -32,14 +32,14 @@ pub(crate) struct FileLocations {
     pub(crate) last_is_growing: bool,
 }
 
-impl Service {
+impl ClientService {
     pub(crate) async fn file_locations(
         &self,
         user: &Identity,
         ip: IpAddr,
         call: &Locate,
     ) -> Result<(FileStatus, FileLocations)> {
-        let state = self.read().await?;
+        let state = self.leadership.read().await?;
         let status = state.namespace.readable_file(call, &self.config.user(user))?;
         let mut locations =
             self.locate_file(&state, &status, (call.offset, call.length), Origin { ip, near: call.near })?;
@@ -48,14 +48,14 @@ impl Service {
         Ok((status, locations))
     }
 
-    /// A page of a listing, and a map for each of its entries.
+    /// A page of a listing, and the locations of each of its entries.
     pub(crate) async fn list_with_blocks(
         &self,
         user: &Identity,
         ip: IpAddr,
         call: &List,
     ) -> Result<(Listing, Vec<FileLocations>)> {
-        let state = self.read().await?;
+        let state = self.leadership.read().await?;
         let user = self.config.user(user);
         let mut listing = state.namespace.list(&call.path, call.after.as_deref(), &user)?;
         let mut all_locations = Vec::new();
@@ -63,7 +63,7 @@ impl Service {
         for status in &listing.entries {
             let mut locations = self.locate_file(&state, status, (0, u64::MAX), Origin { ip, near: None })?;
             // Listing a directory reveals block locations, but tokens need read access to the file.
-            if self.authenticates() && state.namespace.check_access(&status.path, Access::READ, &user).is_ok() {
+            if self.config.authenticates() && state.namespace.check_access(&status.path, Access::READ, &user).is_ok() {
                 self.add_read_tokens(&mut locations);
             }
             blocks += locations.blocks.len();
@@ -77,11 +77,9 @@ impl Service {
     }
 
     fn add_read_tokens(&self, locations: &mut FileLocations) {
-        locations
-            .blocks
-            .iter_mut()
-            .chain(&mut locations.last)
-            .for_each(|located| self.add_block_token(located, BlockAccess::Read));
+        for located in locations.blocks.iter_mut().chain(&mut locations.last) {
+            self.tokens.add_block_token(located, BlockAccess::Read);
+        }
     }
 
     pub(super) fn locate_all(
@@ -91,8 +89,10 @@ impl Service {
         origin: Origin,
     ) -> Result<Vec<LocatedBlock>> {
         let now = Instant::now();
-        let blocks: Vec<_> =
-            blocks.into_iter().map(|file_block| state.blocks.locate(file_block, self.pool(), origin, now)).collect();
+        let blocks: Vec<_> = blocks
+            .into_iter()
+            .map(|file_block| state.blocks.locate(file_block, self.leadership.pool(), origin, now))
+            .collect();
         match state.blocks.startup_progress(&state.namespace) {
             // The block is probably not lost, only not reported yet.
             Some(reason) if blocks.iter().any(|located| located.locations.is_empty()) => {

@@ -14,17 +14,18 @@ use dfs_protocol::{Error, Result};
 use futures::future::join_all;
 use tokio::time::timeout;
 
-use super::Service;
+use super::ClientService;
 use crate::blocks::Origin;
 
 /// Well within the two minutes for which a client waits.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(20);
 
-impl Service {
+impl ClientService {
     /// As [`fsync`](Self::fsync), once the pipeline has put `length` bytes of the last block on disk.
     pub(crate) async fn record_flush(&self, peer: Peer, http: &Http, mut file: OpenFile, length: u64) -> Result<()> {
-        self.qualify_writer(&peer.caller.user, &mut file.writer)?;
+        self.tokens.qualify_writer(&peer.caller.user, &mut file.writer)?;
         let grown = self
+            .leadership
             .read()
             .await?
             .namespace

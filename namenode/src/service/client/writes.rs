@@ -11,32 +11,35 @@ use dfs_protocol::http::Peer;
 use dfs_protocol::security::{BlockAccess, Identity};
 use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath, Error, Result};
 
-use super::arguments::{
-    MAX_REPLICATION, checked_block_size, checked_mode, checked_replication, invalid, reused_request,
-};
-use super::{Service, new_caller};
+use super::ClientService;
 use crate::audit::Action;
 use crate::blocks::{Origin, PlacementRequest};
 use crate::namespace::{Change, FILE_MODE, FileBlock, NewFile, Outcome};
+use crate::service::arguments::{
+    MAX_REPLICATION, checked_block_size, checked_mode, checked_replication, invalid, reused_request,
+};
+use crate::service::caller::new_caller;
 
-impl Service {
+impl ClientService {
     /// Also rewrites `writer` to the name that the namespace stores.
     pub(crate) fn renew_lease(&self, user: &Identity, writer: &mut ClientName) -> Result<Lease> {
-        self.qualify_writer(user, writer)?;
-        let mut leases = self.leases.lock();
-        leases.renew(writer, Instant::now());
-        Ok(Lease { lapses_after_millis: leases.soft_limit().as_millis() as u64 })
+        self.tokens.qualify_writer(user, writer)?;
+        // Without a term there is nothing to renew: the next leader gives every writer a fresh lease.
+        if let Some(leader) = self.leadership.latest_state() {
+            leader.renew_lease(writer);
+        }
+        Ok(Lease { lapses_after_millis: self.config.effective_soft_limit().as_millis() as u64 })
     }
 
     pub(crate) async fn create(&self, caller: Caller, call: Create) -> Result<FileStatus> {
         let file = self.new_file(&caller.user, call)?;
-        file_status(self.change(caller, Change::Create(file)).await?)
+        file_status(self.edits.change(caller, Change::Create(file)).await?)
     }
 
     /// As HDFS creates a file: missing directories take the mode of the one above them.
     pub(crate) async fn create_inheriting(&self, caller: Caller, call: Create) -> Result<FileStatus> {
         let file = self.new_file(&caller.user, call)?;
-        file_status(self.change(caller, Change::CreateInheriting(file)).await?)
+        file_status(self.edits.change(caller, Change::CreateInheriting(file)).await?)
     }
 
     fn new_file(&self, user: &Identity, call: Create) -> Result<NewFile> {
@@ -48,16 +51,15 @@ impl Service {
         Ok(NewFile { path, writer, parents, overwrite, temporary, mode, replication, block_size })
     }
 
-    pub(crate) async fn add_block(&self, Peer { caller, ip }: Peer, mut call: AddBlock) -> Result<LocatedBlock> {
+    pub(crate) async fn add_block(&self, Peer { mut caller, ip }: Peer, mut call: AddBlock) -> Result<LocatedBlock> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
-        let mut caller = caller;
         let origin = Origin { ip, near: call.near };
         loop {
             let file_block = self.allocate_block(&caller, &call, origin).await?;
             let nodes = file_block.pipeline.as_ref().map_or(0, Vec::len);
             let located = self.located_for_writer(&call.file.path, file_block, origin)?;
             if located.locations.len() == nodes {
-                return Ok(self.with_write_token(&call.file, located));
+                return Ok(self.tokens.with_write_token(&call.file, located));
             }
             // The block dates from before a restart, and one of its nodes has not come back. A recovery would take
             // that node's lack of a replica as a sign that nothing was flushed, so the writer gets a fresh block.
@@ -68,16 +70,16 @@ impl Service {
     }
 
     async fn allocate_block(&self, caller: &Caller, call: &AddBlock, origin: Origin) -> Result<FileBlock> {
-        let outcome = match self.admit(caller)? {
-            Some(earlier) => earlier,
+        let outcome = match self.edits.admit(caller)? {
+            Some(cached) => cached,
             None => {
                 let AddBlock { file, previous, exclude, .. } = call.clone();
-                let (replication, block_size) = self.read().await?.namespace.layout(&file)?;
+                let (replication, block_size) = self.leadership.read().await?.namespace.layout(&file)?;
                 self.await_replica(&file, previous).await?;
-                let wanted = PlacementRequest { origin, replication, block_size, exclude: &exclude };
-                self.await_room(wanted).await;
-                let pipeline = self.place(&file.path, wanted)?;
-                self.propose(caller.clone(), Change::AddBlock { file, previous, pipeline }).await?
+                let request = PlacementRequest { origin, replication, block_size, exclude: &exclude };
+                self.await_space(request).await;
+                let pipeline = self.place(&file.path, request)?;
+                self.edits.propose(caller.clone(), Change::AddBlock { file, previous, pipeline }).await?
             }
         };
         let Outcome::Block(file_block) = outcome else { return Err(reused_request()) };
@@ -90,15 +92,15 @@ impl Service {
         AbandonBlock { mut file, block }: AbandonBlock,
     ) -> Result<()> {
         self.renew_lease(&caller.user, &mut file.writer)?;
-        self.change(caller, Change::AbandonBlock { file, block }).await.map(drop)
+        self.edits.change(caller, Change::AbandonBlock { file, block }).await.map(drop)
     }
 
     pub(crate) async fn new_stamp(&self, Peer { caller, ip }: Peer, mut call: NewStamp) -> Result<LocatedBlock> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
-        let Outcome::Block(block) = self.change(caller, Change::NewStamp(call.clone())).await? else {
+        let Outcome::Block(block) = self.edits.change(caller, Change::NewStamp(call.clone())).await? else {
             return Err(reused_request());
         };
-        Ok(self.with_write_token(&call.file, self.located(block, Origin { ip, near: None })))
+        Ok(self.tokens.with_write_token(&call.file, self.located(block, Origin { ip, near: None })))
     }
 
     pub(crate) async fn add_datanode(&self, Peer { caller, ip }: Peer, call: AddDataNode) -> Result<LocatedBlock> {
@@ -106,31 +108,31 @@ impl Service {
         self.renew_lease(&caller.user, &mut file.writer)?;
         check_pipeline(&file, &survivors)?;
         let (file_block, block_size) = {
-            let namespace = &self.read().await?.namespace;
+            let namespace = &self.leadership.read().await?.namespace;
             let file_block = namespace.being_written(&file, block.id)?;
             let (_, block_size) = namespace.layout(&file)?;
             (file_block, block_size)
         };
         let origin = Origin { ip, near: None };
-        let wanted = PlacementRequest { origin, replication: 1, block_size, exclude: &exclude };
+        let request = PlacementRequest { origin, replication: 1, block_size, exclude: &exclude };
         // With no node to spare, the write goes on with the survivors.
-        let added = self.state.write().blocks.extend_pipeline(&survivors, wanted, Instant::now()).unwrap_or_default();
+        let added = self.state.write().blocks.extend_pipeline(&survivors, request, Instant::now()).unwrap_or_default();
         let pipeline = Some([survivors, added].concat());
         let mut located =
             self.located_for_writer(&file.path, FileBlock { block, offset: file_block.offset, pipeline }, origin)?;
-        self.add_block_token(&mut located, BlockAccess::Copy);
+        self.tokens.add_block_token(&mut located, BlockAccess::Copy);
         Ok(located)
     }
 
     pub(crate) async fn update_pipeline(&self, caller: Caller, mut call: UpdatePipeline) -> Result<()> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
         check_pipeline(&call.file, &call.nodes)?;
-        self.change(caller, Change::UpdatePipeline(call)).await.map(drop)
+        self.edits.change(caller, Change::UpdatePipeline(call)).await.map(drop)
     }
 
     pub(crate) async fn fsync(&self, caller: Caller, mut call: Fsync) -> Result<()> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
-        self.change(caller, Change::Fsync(call)).await.map(drop)
+        self.edits.change(caller, Change::Fsync(call)).await.map(drop)
     }
 
     pub(crate) async fn complete(
@@ -140,26 +142,26 @@ impl Service {
     ) -> Result<FileStatus> {
         self.renew_lease(&caller.user, &mut file.writer)?;
         let action = || Some(Action::on("close", &file.path));
-        if let Some(earlier) = self.audit.record_refusal(&caller.user, action, self.admit(&caller))? {
-            return file_status(earlier);
+        if let Some(cached) = self.edits.audit().record_refusal(&caller.user, action, self.edits.admit(&caller))? {
+            return file_status(cached);
         }
         self.await_replica(&file, last).await?;
-        file_status(self.propose(caller, Change::Complete { file, last, rename }).await?)
+        file_status(self.edits.propose(caller, Change::Complete { file, last, rename }).await?)
     }
 
     /// For a writer that names only its block.
     pub(crate) async fn file_writing(&self, user: &Identity, block: BlockId, writer: ClientName) -> Result<OpenFile> {
-        self.read().await?.namespace.file_writing(block, writer, &self.config.user(user))
+        self.leadership.read().await?.namespace.file_writing(block, writer, &self.config.user(user))
     }
 
     /// For a writer that names only its file.
     pub(crate) async fn open_block(&self, user: &Identity, mut file: OpenFile) -> Result<Option<Block>> {
-        self.qualify_writer(user, &mut file.writer)?;
-        Ok(self.read().await?.namespace.block_being_written(&file).map(|file_block| file_block.block))
+        self.tokens.qualify_writer(user, &mut file.writer)?;
+        Ok(self.leadership.read().await?.namespace.block_being_written(&file).map(|file_block| file_block.block))
     }
 
     pub(super) fn located(&self, block: FileBlock, origin: Origin) -> LocatedBlock {
-        self.state.read().blocks.locate(block, self.pool(), origin, Instant::now())
+        self.state.read().blocks.locate(block, self.leadership.pool(), origin, Instant::now())
     }
 
     /// A pipeline may have been chosen before a restart, and its nodes have no address until they are back.
@@ -169,10 +171,10 @@ impl Service {
         self.check_rejoined(path, located.locations.len(), nodes).map(|()| located)
     }
 
-    fn place(&self, path: &DfsPath, wanted: PlacementRequest) -> Result<Vec<DataNodeId>> {
-        let placed = self.state.write().blocks.place(wanted, Instant::now());
-        self.check_rejoined(path, placed.as_ref().map_or(0, Vec::len), wanted.replication.into())?;
-        if placed.is_err() && self.state.read().blocks.is_freeing_space_for(wanted) {
+    fn place(&self, path: &DfsPath, request: PlacementRequest) -> Result<Vec<DataNodeId>> {
+        let placed = self.state.write().blocks.place(request, Instant::now());
+        self.check_rejoined(path, placed.as_ref().map_or(0, Vec::len), request.replication.into())?;
+        if placed.is_err() && self.state.read().blocks.is_freeing_space_for(request) {
             return Err(Error::TryAgain { reason: format!("{path}: space ran out, but some is being freed") });
         }
         placed.map_err(|reason| Error::NoDataNodes { path: path.clone(), reason: reason.to_owned() })
@@ -180,7 +182,7 @@ impl Service {
 
     /// Safe mode can end with the first DataNode's report. A block must not go short of replicas for that alone.
     pub(super) fn check_rejoined(&self, path: &DfsPath, found: usize, wanted: usize) -> Result<()> {
-        if found < wanted && Instant::now() < self.leader_state()?.rejoin_deadline {
+        if found < wanted && self.leadership.leader_state()?.datanodes_may_be_joining(Instant::now()) {
             return Err(Error::TryAgain { reason: format!("{path}: DataNodes are still joining the NameNode") });
         }
         Ok(())

@@ -8,25 +8,25 @@ use dfs_protocol::calls::namespace::{Delete, Mkdir, Publish, PublishPartitions, 
 use dfs_protocol::calls::trash::{Expunge, Trash};
 use dfs_protocol::{DfsPath, Result, SchedulerEpoch};
 
-use super::Service;
-use super::arguments::{check_name, check_xattr, checked_mode, checked_replication, invalid, reused_request};
+use super::ClientService;
 use crate::namespace::{Change, DIRECTORY_MODE, Outcome};
+use crate::service::arguments::{check_name, check_xattr, checked_mode, checked_replication, invalid, reused_request};
 
 /// The end of the year 9999, beyond which clients cannot show a date.
 const MAX_TIME: u64 = 253_402_300_799_999;
 
-impl Service {
+impl ClientService {
     pub(crate) async fn mkdir(&self, caller: Caller, Mkdir { path, parents, mode }: Mkdir) -> Result<()> {
         let mode = checked_mode(mode.unwrap_or(DIRECTORY_MODE))?;
-        self.change(caller, Change::Mkdir { path, parents, mode }).await.map(drop)
+        self.edits.change(caller, Change::Mkdir { path, parents, mode }).await.map(drop)
     }
 
     pub(crate) async fn rename(&self, caller: Caller, Rename { from, to, into_directory }: Rename) -> Result<()> {
-        self.change(caller, Change::Rename { from, to, into_directory }).await.map(drop)
+        self.edits.change(caller, Change::Rename { from, to, into_directory }).await.map(drop)
     }
 
     pub(crate) async fn delete(&self, caller: Caller, Delete { path, recursive }: Delete) -> Result<()> {
-        self.change(caller, Change::Delete { path, recursive }).await.map(drop)
+        self.edits.change(caller, Change::Delete { path, recursive }).await.map(drop)
     }
 
     pub(crate) async fn trash(&self, caller: Caller, Trash { path, recursive }: Trash) -> Result<Option<DfsPath>> {
@@ -34,7 +34,7 @@ impl Service {
             Some(_) => Change::Trash { path, recursive },
             None => Change::Delete { path, recursive },
         };
-        match self.change(caller, change).await? {
+        match self.edits.change(caller, change).await? {
             Outcome::Trashed(path) => Ok(path),
             Outcome::Done => Ok(None),
             _ => Err(reused_request()),
@@ -44,30 +44,30 @@ impl Service {
     /// With the trash off, nothing in it expires.
     pub(crate) async fn expunge(&self, caller: Caller, Expunge { everything }: Expunge) -> Result<()> {
         let keep = if everything { None } else { Some(self.config.trash_keep().unwrap_or(u64::MAX)) };
-        self.change(caller, Change::Expunge { keep }).await.map(drop)
+        self.edits.change(caller, Change::Expunge { keep }).await.map(drop)
     }
 
     pub(crate) async fn set_replication(&self, caller: Caller, call: SetReplication) -> Result<()> {
         checked_replication(call.replication)?;
-        self.change(caller, Change::SetReplication(call)).await.map(drop)
+        self.edits.change(caller, Change::SetReplication(call)).await.map(drop)
     }
 
     pub(crate) async fn set_times(&self, caller: Caller, call: SetTimes) -> Result<()> {
         if call.modified.max(call.accessed) > Some(MAX_TIME) {
             return Err(invalid(format!("{}: a time must lie before the year 10000", call.path)));
         }
-        self.change(caller, Change::SetTimes(call)).await.map(drop)
+        self.edits.change(caller, Change::SetTimes(call)).await.map(drop)
     }
 
     pub(crate) async fn set_owner(&self, caller: Caller, call: SetOwner) -> Result<()> {
         call.owner.iter().try_for_each(|name| check_name("user", name))?;
         call.group.iter().try_for_each(|name| check_name("group", name))?;
-        self.change(caller, Change::SetOwner(call)).await.map(drop)
+        self.edits.change(caller, Change::SetOwner(call)).await.map(drop)
     }
 
     pub(crate) async fn set_mode(&self, caller: Caller, call: SetMode) -> Result<()> {
         checked_mode(call.mode)?;
-        self.change(caller, Change::SetMode(call)).await.map(drop)
+        self.edits.change(caller, Change::SetMode(call)).await.map(drop)
     }
 
     pub(crate) async fn set_quota(&self, caller: Caller, call: SetQuota) -> Result<()> {
@@ -77,31 +77,31 @@ impl Service {
                 call.path
             )));
         }
-        self.change(caller, Change::SetQuota(call)).await.map(drop)
+        self.edits.change(caller, Change::SetQuota(call)).await.map(drop)
     }
 
     pub(crate) async fn set_xattr(&self, caller: Caller, call: SetXattr) -> Result<()> {
         check_xattr(&call.xattr.name, &call.xattr.value)?;
-        self.change(caller, Change::SetXattr(call)).await.map(drop)
+        self.edits.change(caller, Change::SetXattr(call)).await.map(drop)
     }
 
     pub(crate) async fn remove_xattr(&self, caller: Caller, call: RemoveXattr) -> Result<()> {
         check_xattr(&call.name, &[])?;
-        self.change(caller, Change::RemoveXattr(call)).await.map(drop)
+        self.edits.change(caller, Change::RemoveXattr(call)).await.map(drop)
     }
 
     /// Allowed in safe mode, since it touches no file.
     pub(crate) async fn register_scheduler(&self, caller: Caller, call: RegisterScheduler) -> Result<SchedulerEpoch> {
         let change = Change::RegisterScheduler { url: call.url };
-        self.require_superuser_for(&caller, &change)?;
-        match self.propose(caller, change).await? {
+        self.edits.require_superuser_for(&caller, &change)?;
+        match self.edits.propose(caller, change).await? {
             Outcome::Epoch(epoch) => Ok(epoch),
             _ => Err(reused_request()),
         }
     }
 
     pub(crate) async fn publish(&self, caller: Caller, call: Publish) -> Result<()> {
-        self.change(caller, Change::Publish { call, trash: self.config.trash_keep().is_some() }).await.map(drop)
+        self.edits.change(caller, Change::Publish { call, trash: self.config.trash_keep().is_some() }).await.map(drop)
     }
 
     pub(crate) async fn publish_partitions(&self, caller: Caller, call: PublishPartitions) -> Result<()> {
@@ -109,6 +109,6 @@ impl Service {
             return Err(invalid(format!("{}: partitions lie at least one level deep", call.target)));
         }
         let trash = self.config.trash_keep().is_some();
-        self.change(caller, Change::PublishPartitions { call, trash }).await.map(drop)
+        self.edits.change(caller, Change::PublishPartitions { call, trash }).await.map(drop)
     }
 }

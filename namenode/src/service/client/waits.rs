@@ -6,7 +6,7 @@ use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::namespace::OpenFile;
 use dfs_protocol::{Error, Result};
 
-use super::Service;
+use super::ClientService;
 use crate::blocks::PlacementRequest;
 use crate::namespace::BlockState;
 use crate::state::State;
@@ -14,17 +14,17 @@ use crate::state::State;
 /// A few heartbeats, in case the NameNode has just started.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
-impl Service {
+impl ClientService {
     /// Delays the commit of a block until some DataNode has it on disk at that length.
     pub(super) async fn await_replica(&self, file: &OpenFile, block: Option<Block>) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
-        let settled = |State { namespace, blocks }: &State| {
+        let decided = |State { namespace, blocks }: &State| {
             // A writer that has lost its file need not wait to be told so.
             namespace.block_state(block.id) != BlockState::UnderConstruction
                 || namespace.layout(file).is_err()
                 || blocks.is_finalized(block)
         };
-        if self.wait_for(settled).await {
+        if self.wait_for(decided).await {
             return Ok(());
         }
         let reason = format!("{}: no DataNode has reported block {} at {} bytes", file.path, block.id, block.length);
@@ -33,9 +33,9 @@ impl Service {
 
     /// Lets nearly full DataNodes finish their deletions first. A write that fails for lack of space leaves replicas
     /// to delete, so without this, each retry would find the disk filled by the one before.
-    pub(super) async fn await_room(&self, wanted: PlacementRequest<'_>) {
+    pub(super) async fn await_space(&self, request: PlacementRequest<'_>) {
         // If the deletions go on for longer, the block may yet be short enough to fit.
-        self.wait_for(|state| !state.blocks.is_freeing_space_for(wanted)).await;
+        self.wait_for(|state| !state.blocks.is_freeing_space_for(request)).await;
     }
 
     async fn wait_for(&self, condition: impl Fn(&State) -> bool) -> bool {

@@ -1,7 +1,5 @@
 //! Append, truncate, concat and lease recovery. Append and truncate first recover a lease that is past the soft limit.
 
-use std::time::Instant;
-
 use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::Caller;
 use dfs_protocol::calls::attributes::Access;
@@ -10,75 +8,79 @@ use dfs_protocol::calls::writing::{Append, Appended, Closure, Concat, RecoverLea
 use dfs_protocol::http::Peer;
 use dfs_protocol::{DataNodeId, DfsPath, Error, Result};
 
-use super::arguments::{invalid, reused_request};
-use super::{Service, new_caller};
+use super::ClientService;
 use crate::audit::Action;
 use crate::blocks::Origin;
 use crate::namespace::{Change, FileBlock, Outcome};
+use crate::service::arguments::{invalid, reused_request};
+use crate::service::caller::new_caller;
 use crate::state::State;
 
 /// One edit joins all the sources, and blocks other calls meanwhile.
 const MAX_SOURCES: usize = 10_000;
 
-impl Service {
+impl ClientService {
     pub(crate) async fn append(&self, Peer { caller, ip }: Peer, call: Append) -> Result<Appended> {
         let Append { path, mut writer, new_block } = call;
         let origin = Origin { ip, near: None };
-        self.qualify_writer(&caller.user, &mut writer)?;
+        self.tokens.qualify_writer(&caller.user, &mut writer)?;
         let outcome = match self.admit_writer("append", &caller, &path).await? {
-            Some(earlier) => earlier,
+            Some(cached) => cached,
             None => {
                 self.renew_lease(&caller.user, &mut writer)?;
                 let last = self.state.read().namespace.block_to_fill(&path).filter(|_| !new_block);
                 let last = last.map(|last| self.with_holders(&path, last, origin)).transpose()?;
-                self.propose(caller, Change::Append { path, writer: writer.clone(), last }).await?
+                self.edits.propose(caller, Change::Append { path, writer: writer.clone(), last }).await?
             }
         };
         let Outcome::Reopened(status, last) = outcome else { return Err(reused_request()) };
         let last = last.map(|last| self.located_for_writer(&status.path, last, origin)).transpose()?;
         let file = OpenFile { path: status.path.clone(), id: status.id, writer };
-        Ok(Appended { status, last: last.map(|last| self.with_write_token(&file, last)) })
+        Ok(Appended { status, last: last.map(|last| self.tokens.with_write_token(&file, last)) })
     }
 
     pub(crate) async fn truncate(&self, Peer { caller, ip }: Peer, call: Truncate) -> Result<Closure> {
         let Truncate { path, length, mut writer } = call;
-        if let Some(earlier) = self.admit_writer("truncate", &caller, &path).await? {
-            return close_status(earlier);
+        if let Some(cached) = self.admit_writer("truncate", &caller, &path).await? {
+            return close_status(cached);
         }
         self.renew_lease(&caller.user, &mut writer)?;
         let cut = self.state.read().namespace.block_to_cut(&path, length);
         let cut = cut.map(|cut| self.with_holders(&path, cut, Origin { ip, near: None })).transpose()?;
-        close_status(self.propose(caller, Change::Truncate { path, length, writer, cut }).await?)
+        close_status(self.edits.propose(caller, Change::Truncate { path, length, writer, cut }).await?)
     }
 
     pub(crate) async fn concat(&self, caller: Caller, call: Concat) -> Result<()> {
         if !(1..=MAX_SOURCES).contains(&call.sources.len()) {
             return Err(invalid(format!("{}: name 1 to {MAX_SOURCES} files to join to it", call.target)));
         }
-        self.change(caller, Change::Concat(call)).await.map(drop)
+        self.edits.change(caller, Change::Concat(call)).await.map(drop)
     }
 
     pub(crate) async fn recover_lease(&self, caller: Caller, RecoverLease { path }: RecoverLease) -> Result<Closure> {
-        close_status(self.change(caller, Change::RecoverLease { path, holder: None }).await?)
+        close_status(self.edits.change(caller, Change::RecoverLease { path, holder: None }).await?)
     }
 
-    /// As [`admit`](Self::admit), and sees that the caller may write to the file.
+    /// As `EditPipeline::admit`, and also checks that the caller may write to the file.
     async fn admit_writer(&self, op: &'static str, caller: &Caller, path: &DfsPath) -> Result<Option<Outcome>> {
-        let admitted = match self.admit(caller) {
+        let admitted = match self.edits.admit(caller) {
             Ok(None) => self.recover_if_past_soft_limit(caller, path).await.map(|()| None),
-            settled => settled,
+            decided => decided,
         };
-        self.audit.record_refusal(&caller.user, || Some(Action::on(op, path)), admitted)
+        self.edits.audit().record_refusal(&caller.user, || Some(Action::on(op, path)), admitted)
     }
 
     async fn recover_if_past_soft_limit(&self, caller: &Caller, path: &DfsPath) -> Result<()> {
         let holder = {
-            let namespace = &self.read().await?.namespace;
+            let namespace = &self.leadership.read().await?.namespace;
             namespace.check_access(path, Access::WRITE, &self.config.user(&caller.user))?;
             namespace.holder(path).cloned()
         };
-        if holder.as_ref().is_some_and(|holder| self.leases.lock().is_past_soft_limit(holder, Instant::now())) {
-            self.propose(new_caller(&caller.user), Change::RecoverLease { path: path.clone(), holder }).await?;
+        if let Some(writer) = &holder
+            && let Some(leader) = self.leadership.latest_state()
+            && leader.is_past_soft_limit(writer)
+        {
+            self.edits.propose(new_caller(&caller.user), Change::RecoverLease { path: path.clone(), holder }).await?;
         }
         Ok(())
     }

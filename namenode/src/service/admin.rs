@@ -1,0 +1,145 @@
+//! The calls behind `dfs admin`, and the metrics.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use dfs_protocol::calls::Caller;
+use dfs_protocol::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
+use dfs_protocol::calls::members::{AddNameNode, HandOver, RemoveNameNode};
+use dfs_protocol::cluster::{ClusterReport, Duty};
+use dfs_protocol::metrics::Scrape;
+use dfs_protocol::security::Identity;
+use dfs_protocol::{Error, Result};
+use parking_lot::RwLock;
+use url::Url;
+
+use super::arguments::invalid;
+use super::caller::new_caller;
+use super::edit_pipeline::EditPipeline;
+use super::leadership::Leadership;
+use super::metrics;
+use crate::clock::now_millis;
+use crate::config::Config;
+use crate::namespace::{Change, Namespace};
+use crate::raft::Journal;
+use crate::state::State;
+
+/// Blocks have one replica fewer during maintenance, and a mistaken time unit must not make that permanent.
+const MAX_MAINTENANCE_DAYS: u64 = 90;
+const DAY_MILLIS: u64 = 24 * 60 * 60 * 1000;
+
+pub(crate) struct AdminService {
+    config: Arc<Config>,
+    state: Arc<RwLock<State>>,
+    journal: Arc<Journal>,
+    leadership: Arc<Leadership>,
+    edits: Arc<EditPipeline>,
+}
+
+impl AdminService {
+    pub(super) fn new(
+        config: Arc<Config>,
+        state: Arc<RwLock<State>>,
+        journal: Arc<Journal>,
+        leadership: Arc<Leadership>,
+        edits: Arc<EditPipeline>,
+    ) -> Self {
+        Self { config, state, journal, leadership, edits }
+    }
+
+    pub(crate) async fn cluster_report(&self) -> Result<ClusterReport> {
+        let state = self.leadership.read().await?;
+        Ok(ClusterReport {
+            id: self.leadership.cluster(),
+            safe_mode: state.safe_mode().is_some(),
+            safe_mode_reason: state.safe_mode(),
+            health: state.blocks.health(),
+            files: state.namespace.file_count(),
+            directories: state.namespace.directory_count(),
+            blocks: state.namespace.block_count(),
+            datanodes: state.blocks.datanodes(&state.namespace, Instant::now()),
+            scheduler: state.namespace.scheduler().cloned(),
+        })
+    }
+
+    pub(crate) async fn set_safe_mode(&self, caller: Caller, SetSafeMode { on }: SetSafeMode) -> Result<()> {
+        let change = Change::SetSafeMode { on };
+        self.edits.require_superuser_for(&caller, &change)?;
+        self.edits.propose(caller, change).await?;
+        if !on {
+            self.state.write().blocks.leave_startup_safe_mode();
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn set_duty(&self, caller: Caller, SetDuty { node, duty }: SetDuty) -> Result<()> {
+        let change = Change::SetDuty { node, duty };
+        self.edits.require_superuser_for(&caller, &change)?;
+        if let Duty::Maintenance { until } = duty
+            && !(1..=MAX_MAINTENANCE_DAYS * DAY_MILLIS).contains(&until.saturating_sub(now_millis()))
+        {
+            let limit = format!("within the next {MAX_MAINTENANCE_DAYS} days, by the NameNode's clock");
+            return Err(invalid(format!("maintenance must end {limit}")));
+        }
+        let is_known = {
+            let State { namespace, blocks } = &*self.leadership.read().await?;
+            blocks.info(node).is_some()
+                || namespace.duty(node) != Duty::InService
+                || namespace.pipelines().any(|(_, pipeline)| pipeline.contains(&node))
+        };
+        if !is_known {
+            return Err(invalid(format!("no DataNode has the id {node}")));
+        }
+        self.edits.propose(caller, change).await.map(drop)
+    }
+
+    pub(crate) async fn balance(&self, caller: Caller, Balance { threshold }: Balance) -> Result<Balancing> {
+        self.config.require_superuser(&caller)?;
+        if !(0.0..=100.0).contains(&threshold) {
+            return Err(invalid(format!("the threshold must be 0 to 100 percentage points, not {threshold}")));
+        }
+        self.leadership.read().await?.refuse_in_safe_mode()?;
+        let State { namespace, blocks } = &mut *self.state.write();
+        Ok(blocks.balance(threshold / 100.0, namespace, Instant::now()))
+    }
+
+    /// A copy of the namespace that later edits do not affect.
+    pub(crate) async fn clone_namespace(&self, user: &Identity) -> Result<Namespace> {
+        self.config.require_superuser(&new_caller(user))?;
+        Ok(self.leadership.read().await?.namespace.clone())
+    }
+
+    pub(crate) async fn add_namenode(&self, caller: Caller, call: AddNameNode, own_url: &Url) -> Result<()> {
+        self.config.require_superuser(&caller)?;
+        self.journal.add_member(&call.url, own_url).await?;
+        tracing::info!(user = caller.user.name, namenode = call.url.authority(), "a NameNode is a member");
+        Ok(())
+    }
+
+    pub(crate) async fn remove_namenode(&self, caller: Caller, RemoveNameNode { id }: RemoveNameNode) -> Result<()> {
+        self.config.require_superuser(&caller)?;
+        self.journal.remove_member(id).await?;
+        tracing::info!(user = caller.user.name, %id, "a NameNode was removed");
+        Ok(())
+    }
+
+    pub(crate) async fn hand_over(&self, caller: Caller, HandOver { to }: HandOver) -> Result<()> {
+        self.config.require_superuser(&caller)?;
+        self.journal.hand_over(to).await
+    }
+
+    pub(crate) async fn metrics(&self, mut scrape: Scrape) -> Result<Scrape> {
+        let report = match self.cluster_report().await {
+            Err(Error::NotLeader) => None,
+            report => Some(report?),
+        };
+        metrics::add_member(&mut scrape, report.is_some(), self.journal.free_bytes()?);
+        // Only the leader exports the cluster's metrics, so that nothing is counted twice.
+        if let Some(report) = report {
+            let open_files = self.state.read().namespace.leased_files().count() as u64;
+            metrics::add_cluster(&mut scrape, &report, open_files);
+            self.edits.add_metrics(&mut scrape);
+        }
+        Ok(scrape)
+    }
+}

@@ -1,0 +1,11 @@
+//! The caller of a request that has no id of its own.
+
+use dfs_protocol::RequestId;
+use dfs_protocol::calls::Caller;
+use dfs_protocol::security::Identity;
+use uuid::Uuid;
+
+/// For a call that comes without a request id, and so is never recognised as a retry.
+pub(crate) fn new_caller(user: impl Into<Identity>) -> Caller {
+    Caller { user: user.into(), request: RequestId { client: Uuid::new_v4(), call: 0 } }
+}

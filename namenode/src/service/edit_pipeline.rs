@@ -1,0 +1,104 @@
+//! The path of every change to the namespace: admit it, propose it to the journal, and audit the result.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use dfs_protocol::calls::Caller;
+use dfs_protocol::metrics::{Histogram, Scrape, durations};
+use dfs_protocol::{RequestId, Result};
+use parking_lot::RwLock;
+
+use super::arguments::check_name;
+use super::caller::new_caller;
+use super::leadership::Leadership;
+use crate::audit::{Action, Audit};
+use crate::clock::now_millis;
+use crate::config::Config;
+use crate::namespace::{Change, Edit, EditResult, Outcome};
+use crate::raft::Journal;
+use crate::state::State;
+
+pub(super) struct EditPipeline {
+    config: Arc<Config>,
+    state: Arc<RwLock<State>>,
+    journal: Arc<Journal>,
+    leadership: Arc<Leadership>,
+    audit: Audit,
+    edit_seconds: Histogram,
+}
+
+impl EditPipeline {
+    pub(super) fn new(
+        config: Arc<Config>,
+        state: Arc<RwLock<State>>,
+        journal: Arc<Journal>,
+        leadership: Arc<Leadership>,
+    ) -> Self {
+        Self { config, state, journal, leadership, audit: Audit::default(), edit_seconds: durations() }
+    }
+
+    /// Makes a client's change, unless it was made before or the NameNode is in safe mode.
+    pub(super) async fn change(&self, caller: Caller, change: Change) -> EditResult {
+        let admitted = self.admit(&caller).and_then(|cached| match cached {
+            None => self.check_path_limits(&caller, &change).map(|()| None),
+            cached => Ok(cached),
+        });
+        match self.audit.record_refusal(&caller.user, || Action::of(&change), admitted)? {
+            Some(cached) => Ok(cached),
+            None => self.propose(caller, change).await,
+        }
+    }
+
+    /// Gives a retry its cached result, even in safe mode, and otherwise checks that a change may be made.
+    pub(super) fn admit(&self, caller: &Caller) -> Result<Option<Outcome>> {
+        check_name("user", &caller.user.name)?;
+        let leader_state = self.leadership.leader_state()?;
+        let state = self.state.read();
+        match state.namespace.cached_result(self.retry_cache_key(caller)) {
+            Some(cached) => cached.map(Some),
+            None if leader_state.skips_startup_safe_mode() && state.namespace.manual_safe_mode().is_none() => Ok(None),
+            None => state.refuse_in_safe_mode().map(|()| None),
+        }
+    }
+
+    pub(super) async fn propose(&self, caller: Caller, change: Change) -> EditResult {
+        let attempt = Action::of(&change).map(|action| self.audit.begin(&caller.user, action));
+        let began = Instant::now();
+        let request = self.retry_cache_key(&caller);
+        let edit = Edit { request, user: self.config.user(&caller.user), at: now_millis(), change };
+        let result = self.journal.propose(edit).await;
+        self.edit_seconds.observe(began.elapsed().as_secs_f64());
+        if let Some(attempt) = attempt {
+            attempt.end(&result);
+        }
+        result
+    }
+
+    /// Makes a change in the NameNode's own name.
+    pub(super) async fn propose_as_superuser(&self, change: Change) -> EditResult {
+        self.propose(new_caller(&self.config.superuser), change).await
+    }
+
+    pub(super) fn require_superuser_for(&self, caller: &Caller, change: &Change) -> Result<()> {
+        self.audit.record_refusal(&caller.user, || Action::of(change), self.config.require_superuser(caller))
+    }
+
+    fn check_path_limits(&self, caller: &Caller, change: &Change) -> Result<()> {
+        self.state.read().namespace.check_path_limits(change, &self.config.user(&caller.user), now_millis())
+    }
+
+    /// The key of a call's result in the retry cache. Another user can neither read nor plant that result.
+    fn retry_cache_key(&self, caller: &Caller) -> RequestId {
+        if self.config.authenticates() { caller.own_request() } else { caller.request }
+    }
+
+    pub(super) fn audit(&self) -> &Audit {
+        &self.audit
+    }
+
+    pub(super) fn add_metrics(&self, scrape: &mut Scrape) {
+        let help = "The time until an edit was on disk and applied";
+        scrape.add("dfs_namenode_edit_duration_seconds", help, self.edit_seconds.clone());
+        self.audit.report(scrape);
+    }
+}
