@@ -21,6 +21,7 @@ mod path_limits;
 mod pending_deletes;
 mod permissions;
 mod principals;
+mod quotas;
 mod reading;
 mod recovery;
 mod required_access;

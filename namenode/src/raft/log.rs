@@ -11,12 +11,12 @@ use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
 use openraft::{LogState, RaftLogReader};
 use parking_lot::Mutex;
 use postcard::ser_flavors::Size;
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::Types;
 use super::log_writer::{LogWriter, Write, stopped};
 use super::messages::BATCH_BYTES;
+use super::record::Record;
 use crate::storage::{DataDir, LogFile, frame};
 
 /// The id of a NameNode whose log was created without one.
@@ -25,17 +25,6 @@ const UNNAMED_VOTER: u64 = 1;
 /// Nine digits: small enough to store in every entry, and for an operator to type.
 pub(super) fn new_id() -> u64 {
     fastrand::u64(300_000_000..1_000_000_000)
-}
-
-/// The encoding is positional: add variants at the end, and never change one.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Record {
-    Entry(Box<EntryOf<Types>>),
-    Vote(VoteOf<Types>),
-    TruncateAfter(Option<LogIdOf<Types>>),
-    Purge(LogIdOf<Types>),
-    /// The id of the member that owns this log.
-    Identity(u64),
 }
 
 #[derive(Debug, Default)]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::log::Record;
+use super::record::Record;
 use crate::storage::{LogFile, frame, is_full};
 
 /// How long the log may be idle before its mark is synced, and how often a full disk is tried again.

@@ -10,6 +10,7 @@ mod messages;
 mod network;
 #[cfg(test)]
 mod power_cuts;
+mod record;
 mod server;
 mod state_machine;
 #[cfg(test)]
@@ -32,8 +33,9 @@ use parking_lot::RwLock;
 use tokio::sync::{Mutex, Notify, watch};
 
 use self::leader_status::LeaderStatus;
-use self::log::{Log, Record, new_id};
+use self::log::{Log, new_id};
 use self::network::Network;
+use self::record::Record;
 use self::state_machine::StateMachine;
 use crate::namespace::{Edit, EditResult, Namespace};
 use crate::state::State;
@@ -117,7 +119,8 @@ impl Journal {
         tokio::select! {
             answer = self.while_leading(written) => answer,
             true = async { stalled.wait_for(|&stalled| stalled).await.is_ok() } => {
-                Err(Error::ReadOnly { reason: self.disk_full_message("this change may still be made once there is room") })
+                let reason = self.disk_full_message("this change may still be made once there is room");
+                Err(Error::ReadOnly { reason })
             }
         }
     }

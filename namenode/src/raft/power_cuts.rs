@@ -41,7 +41,7 @@ impl History {
 async fn boot(disk: &SimulatedDisk, edits_per_checkpoint: u64) -> Result<(Journal, Vec<u8>)> {
     let dir = DataDir::open(Arc::new(disk.clone()), Path::new(DIR), true).map_err(internal)?;
     let state = Arc::new(RwLock::new(State::new(DEAD_AFTER, 1, Instant::now())));
-    let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, &crate::Config::new("/nn")).await?;
+    let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, &crate::config::Config::new("/nn")).await?;
     Ok((journal, image(&state.read().namespace)))
 }
 

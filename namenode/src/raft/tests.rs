@@ -35,7 +35,7 @@ async fn the_storage_passes_openrafts_own_suite() {
 async fn a_checkpoint_replaces_the_log_and_cannot_then_go_missing() {
     let disk = SimulatedDisk::new(1 << 20);
     let (dir, state) = parts(&disk);
-    let journal = Journal::open(dir, state, EDITS_PER_CHECKPOINT, &crate::Config::new("/nn")).await.unwrap();
+    let journal = Journal::open(dir, state, EDITS_PER_CHECKPOINT, &crate::config::Config::new("/nn")).await.unwrap();
     let mut author = Fixture::new();
     let cluster = author.state.namespace.cluster().unwrap();
     journal.propose(author.authored(Change::Format { cluster })).await.unwrap();
@@ -51,7 +51,8 @@ async fn a_checkpoint_replaces_the_log_and_cannot_then_go_missing() {
 
     let disk = disk.power_cut();
     let (dir, state) = parts(&disk);
-    let _journal = Journal::open(dir, state.clone(), EDITS_PER_CHECKPOINT, &crate::Config::new("/nn")).await.unwrap();
+    let _journal =
+        Journal::open(dir, state.clone(), EDITS_PER_CHECKPOINT, &crate::config::Config::new("/nn")).await.unwrap();
     assert_eq!(state.read().namespace.status(&path("/"), &author.user).unwrap().children, 51);
 
     let disk = disk.power_cut();

@@ -14,7 +14,10 @@ pub(super) async fn get(service: &Service, request: &Request) -> Result<Value> {
     let encoding: XattrEncoding = request.parsed("encoding", str::parse)?.unwrap_or_default();
     let names = request.all(NAME).iter().map(|text| name(text)).collect::<Result<_>>()?;
     let xattrs = service.client().xattrs(request.user(), &GetXattrs { path: request.path.clone(), names }).await?;
-    let describe = |Xattr { name, value }: &Xattr| json!({ "name": name.to_string(), "value": (!value.is_empty()).then(|| encoding.encode(value)) });
+    let describe = |Xattr { name, value }: &Xattr| {
+        let value = (!value.is_empty()).then(|| encoding.encode(value));
+        json!({ "name": name.to_string(), "value": value })
+    };
     Ok(json!({ "XAttrs": xattrs.iter().map(describe).collect::<Value>() }))
 }
 
