@@ -66,14 +66,14 @@ async fn route_to_leader(State(proxy): State<Shared>, request: Request, next: Ne
     if is_call {
         return Error::NotLeader.into_response();
     }
-    let response = match proxy.await_leader().await {
+    let result = match proxy.await_leader().await {
         Ok(None) => Ok(next.run(request).await),
         Ok(Some(leader)) if !request.headers().contains_key(FORWARDED) => {
             proxy.forward(&leader, request, is_webhdfs).await
         }
         _ => Err(Error::NotLeader),
     };
-    let response = match response {
+    let response = match result {
         Ok(response) => response,
         // This exception makes Hadoop's client try the next NameNode.
         Err(_) if is_webhdfs => RemoteException::from(Error::NotLeader).into_response(),

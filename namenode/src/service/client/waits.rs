@@ -18,13 +18,13 @@ impl ClientService {
     /// Delays the commit of a block until some DataNode has it on disk at that length.
     pub(super) async fn await_replica(&self, file: &OpenFile, block: Option<Block>) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
-        let decided = |State { namespace, blocks }: &State| {
+        let is_ready = |State { namespace, blocks }: &State| {
             // A writer that has lost its file need not wait to be told so.
             namespace.block_state(block.id) != BlockState::UnderConstruction
                 || namespace.layout(file).is_err()
                 || blocks.is_finalized(block)
         };
-        if self.wait_for(decided).await {
+        if self.wait_for(is_ready).await {
             return Ok(());
         }
         let reason = format!("{}: no DataNode has reported block {} at {} bytes", file.path, block.id, block.length);
