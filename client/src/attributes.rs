@@ -22,7 +22,8 @@ impl Client {
 
     /// Sets the owner, which only the superuser may change, and the group. `None` keeps one.
     pub async fn set_owner(&self, path: &DfsPath, owner: Option<&str>, group: Option<&str>) -> Result<()> {
-        let (owner, group) = (owner.map(str::to_owned), group.map(str::to_owned));
+        let owner = owner.map(str::to_owned);
+        let group = group.map(str::to_owned);
         self.call(&SetOwner { path: path.clone(), owner, group }).await
     }
 

@@ -83,7 +83,8 @@ impl Client {
     ) -> Result<Digested<N>> {
         located.block.length = located.block.length.min(file.length - located.offset);
         located.locations.sort_by_key(|node| self.datanodes().is_suspect(node.id));
-        let (mut source, mut faults) = (Source { client: self, file, located: located.clone() }, Vec::new());
+        let mut source = Source { client: self, file, located: located.clone() };
+        let mut faults = Vec::new();
         for node in &located.locations {
             match replica_digest(&mut source, node, kind).await {
                 Ok(digest) => return Ok(Digested { length: located.block.length, digest }),

@@ -49,7 +49,8 @@ impl Client {
 
     /// For a cluster with authentication or TLS. If there is a token, the client is its user, whatever `user` says.
     pub fn with_security(namenodes: impl IntoIterator<Item = Url>, user: &str, security: &Security) -> Result<Self> {
-        let (namenodes, mut security) = (Vec::from_iter(namenodes), security.clone());
+        let namenodes = Vec::from_iter(namenodes);
+        let mut security = security.clone();
         if security.tls.is_none() && namenodes.iter().any(|url| url.scheme() == "https") {
             security.tls = Some(Tls::trusting(None)?);
         }

@@ -65,13 +65,15 @@ impl Client {
         let attempt = |leader: Url| {
             let request = request(&leader);
             async move {
-                match async { json_reply(self.http().send(request).await?).await }.await {
+                let reply = async { json_reply(self.http().send(request).await?).await };
+                match reply.await {
                     Err(error) if self.concerns_the_namenode(&error) => Err(error),
                     answer => Ok(answer),
                 }
             }
         };
-        let (mut away, mut busy) = (None, None);
+        let mut away = None;
+        let mut busy = None;
         loop {
             let answer = self.retry(|| self.at_leader(&attempt)).await?;
             let (since, patience) = match answer {

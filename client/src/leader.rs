@@ -53,8 +53,8 @@ impl NameNodes {
             return Err(invalid(format!("{url} is not a NameNode's address, which looks like http://127.0.0.1:9870")));
         }
         let url = given.first().ok_or_else(|| invalid("a client needs a NameNode's address".to_owned()))?.clone();
-        let (learnt, search) = Default::default();
-        Ok(Self { http, user, given, learnt, leader: Mutex::new(Leader { url, id: None }), search })
+        let leader = Mutex::new(Leader { url, id: None });
+        Ok(Self { http, user, given, learnt: Mutex::default(), leader, search: tokio::sync::Mutex::default() })
     }
 
     pub(crate) fn first(&self) -> &Url {
@@ -119,7 +119,8 @@ impl NameNodes {
             (self.introduce(&url).await, url)
         };
         let mut asking: FuturesUnordered<_> = self.all().into_iter().map(|url| ask(url, Duration::ZERO)).collect();
-        let (deadline, mut answered) = (Instant::now() + SEARCH_TIME, BTreeSet::new());
+        let deadline = Instant::now() + SEARCH_TIME;
+        let mut answered = BTreeSet::new();
         let mut cause = "no answer came".to_owned();
         while let Ok(Some((answer, url))) = timeout_at(deadline, asking.next()).await {
             match answer {

@@ -25,7 +25,10 @@ impl Client {
     pub async fn namenodes(&self) -> Result<Vec<NameNodeReport>> {
         let answers = join_all(self.namenode_urls().into_iter().map(|url| self.introduce(url))).await;
         let best = answers.iter().flatten().max_by_key(|answer| (answer.leads, answer.term, answer.applied));
-        let mut members = best.map_or_else(|| answers[0].as_ref().map_err(Error::clone), Ok)?.members.clone();
+        let mut members = match best {
+            Some(best) => best.members.clone(),
+            None => answers[0].clone()?.members,
+        };
         members.sort_by(|one, other| one.url.cmp(&other.url));
         let report = async |member: Member| {
             let answer = match answers.iter().flatten().find(|answer| answer.id == member.id) {

@@ -68,7 +68,8 @@ impl Client {
 
     /// Where every block of a file lies, even if the file has moved since `file` was taken.
     pub async fn locate(&self, file: &FileStatus) -> Result<Vec<LocatedBlock>> {
-        let (mut blocks, mut offset) = (Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut offset = 0;
         while offset < file.length {
             let page = self.locate_to_read(file, offset, file.length - offset).await?;
             // One that is growing comes again, longer.

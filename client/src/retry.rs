@@ -32,11 +32,15 @@ impl Contact {
         timeout: Duration,
         attempt: impl Fn() -> F,
     ) -> Result<T> {
-        let (start, mut backoff, mut unreachable, mut not_ready) = (Instant::now(), Backoff::PEER, 0, None);
+        let start = Instant::now();
+        let mut backoff = Backoff::PEER;
+        let mut unreachable = 0;
+        let mut not_ready = None;
         loop {
             let outcome = attempt().await;
             let worth_retrying = if let Err(Error::Unreachable { .. }) = outcome {
-                (unreachable, not_ready) = (unreachable + 1, None);
+                unreachable += 1;
+                not_ready = None;
                 self.may_be_restarting(timeout)
                     || (unreachable < UNREACHABLE_ATTEMPTS && start.elapsed() < UNREACHABLE_PATIENCE)
             } else {

@@ -23,7 +23,8 @@ impl Client {
     pub fn revocations(&self) -> impl Fn(Claims) -> BoxFuture<'static, Result<()>> + Clone + Send + Sync + use<> {
         let client = self.clone();
         move |claims| {
-            let (client, caller) = (client.clone(), client.http().caller(client.identity()));
+            let client = client.clone();
+            let caller = client.http().caller(client.identity());
             Box::pin(async move { client.attempt(&caller, &CheckUnrevoked(claims)).await })
         }
     }

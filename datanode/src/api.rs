@@ -38,7 +38,9 @@ pub(crate) fn routes(node: Arc<Node>) -> Router {
         })
         .call(|node, _, FinalizeReplicaRecovery { pool, block, despite_damage }| {
             in_pool(node, pool, move |store| {
-                store.seal(block, despite_damage).map(|ticket| store.changes().wait_for_report(ticket, REPORT_PATIENCE))
+                let ticket = store.seal(block, despite_damage)?;
+                store.changes().wait_for_report(ticket, REPORT_PATIENCE);
+                Ok(())
             })
         })
         .merge(webhdfs::routes())

@@ -30,7 +30,8 @@ impl Deletions {
 
     /// Carries out deletions that were [expected](Self::expect), and waits until the NameNode knows the outcome.
     pub(crate) async fn settle(&self, node: &Arc<Node>, batch: Vec<InvalidateCommand>) {
-        let (count, session_over) = (batch.len() as u64, self.session_over.clone());
+        let count = batch.len() as u64;
+        let session_over = self.session_over.clone();
         node.with_store(move |store| delete(store, batch, &session_over)).await;
         node.store.changes().all_reported().await;
         self.unsettled.fetch_sub(count, Ordering::Relaxed);

@@ -112,7 +112,8 @@ impl DataNode {
         let scrubbing = Schedule { period: config.scrub_every, rate: config.scrub_rate.get() };
         // The NameNode knows one host name for both ports.
         data_listen.advertise = data_listen.advertise.or_else(|| listen.advertise.clone());
-        let (http, data) = (listen.bind().await?, data_listen.bind().await?);
+        let http = listen.bind().await?;
+        let data = data_listen.bind().await?;
         let namenodes = [namenode].into_iter().chain(config.other_namenodes);
         let client = Client::with_security(namenodes, USER, &listen.security)?;
         let disks: Vec<_> = disks.into_iter().zip(dirs).collect();

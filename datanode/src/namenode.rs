@@ -41,7 +41,8 @@ pub(crate) async fn stay_registered(node: &Arc<Node>) -> Error {
             Ok(registration) => registration,
             Err(refusal) => return refusal,
         };
-        let (deletions, order_done) = (Deletions::default(), Notify::new());
+        let deletions = Deletions::default();
+        let order_done = Notify::new();
         let (queues, obeying) = orders::start(node, registration.session, &deletions, &order_done);
         let ended = tokio::select! {
             ended = report(node, registration.session) => ended,
@@ -141,11 +142,16 @@ pub(crate) async fn tell<C: Call<Reply = ()>>(node: &Node, news: &C) {
 
 /// Repeats a call for as long as the NameNode is away or unwell: a DataNode has nothing better to do.
 async fn call<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
-    let (caller, mut backoff, mut warned) = (node.client.http().caller(USER), Backoff::PEER, false);
+    let caller = node.client.http().caller(USER);
+    let mut backoff = Backoff::PEER;
+    let mut warned = false;
     loop {
         match node.client.attempt(&caller, call).await {
             outcome @ (Ok(_) | Err(CallError::Forbidden { .. } | CallError::InvalidArgument { .. })) => return outcome,
-            Err(error) if !std::mem::replace(&mut warned, true) => tracing::warn!(%error, "waiting for the NameNode"),
+            Err(error) if !warned => {
+                tracing::warn!(%error, "waiting for the NameNode");
+                warned = true;
+            }
             Err(_) => {}
         }
         backoff.wait().await;

@@ -41,8 +41,13 @@ impl Queues<'_> {
 
 /// Whether there was room for all.
 fn enqueue<T>(queue: &mpsc::Sender<T>, orders: impl IntoIterator<Item = T>) -> bool {
-    let queued = orders.into_iter().try_for_each(|order| queue.try_send(order));
-    queued.inspect_err(|_| tracing::warn!("dropping orders, because {QUEUED_ORDERS} like them are waiting")).is_ok()
+    for order in orders {
+        if queue.try_send(order).is_err() {
+            tracing::warn!("dropping orders, because {QUEUED_ORDERS} like them are waiting");
+            return false;
+        }
+    }
+    true
 }
 
 /// The queues of a session, and the work of emptying them. `done` is signalled when the NameNode may want to know of
@@ -63,9 +68,10 @@ pub(crate) fn start<'a>(
         }
     });
     let (recover, recovering) = queue(RECOVERIES_AT_ONCE, move |order| recover_block(node, order));
-    (Queues { deletions, delete, copy, recover }, async {
+    let executor = async {
         tokio::join!(deleting, copying, recovering);
-    })
+    };
+    (Queues { deletions, delete, copy, recover }, executor)
 }
 
 fn queue<T, F: Future<Output = ()>>(
@@ -77,8 +83,10 @@ fn queue<T, F: Future<Output = ()>>(
 }
 
 async fn copy_replica(node: &Arc<Node>, session: Session, order: ReplicateCommand) -> bool {
-    let (source, block, target) = (node.clone(), order.block.id, order.target.id);
-    let Err(reason) = blocking(move || transfer::copy(&source, &order)).await else { return true };
+    let source = node.clone();
+    let block = order.block.id;
+    let target = order.target.id;
+    let Err(reason) = blocking(move || transfer::obey(&source, &order)).await else { return true };
     tracing::warn!(%block, %target, reason, "cannot copy a replica");
     // Whatever is wrong with the replica here goes first, so that the next order is a better one.
     node.store.changes().all_reported().await;

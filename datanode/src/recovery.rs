@@ -36,19 +36,19 @@ pub(crate) async fn lead(node: &Node, order: &RecoverCommand) -> Result<CommitRe
         // A byte counts only once every node has it, so one replica that has always been empty proves that none
         // did. Other nodes may have lost theirs, so it takes most of them.
         let proven = extents.iter().any(|extent| extent.state != ReplicaState::AwaitingRecovery);
-        return match proven || order.truncate_to.is_some() || answers.len() * 2 > order.nodes.len() {
-            true => Ok(CommitRecovery { block, nodes: Vec::new() }),
-            false => Err("too few of its nodes answered to be sure that it is empty".to_owned()),
-        };
+        let majority_answered = answers.len() * 2 > order.nodes.len();
+        if proven || order.truncate_to.is_some() || majority_answered {
+            return Ok(CommitRecovery { block, nodes: Vec::new() });
+        }
+        return Err("too few of its nodes answered to be sure that it is empty".to_owned());
     }
     // A cut through a damaged chunk fails, and the next try finds that replica too short. If all are, there is no
     // better one to wait for, and the file would stay open for good.
     let is_hopeless = answers.len() == order.nodes.len() && extents.iter().all(|extent| extent.length < length);
     let despite_damage = is_hopeless && order.truncate_to.is_some();
     let chosen = replicas.iter().filter(|(_, extent)| despite_damage || extent.length >= length).map(|&(peer, _)| peer);
-    let sealed =
-        ask_all(node, chosen, &FinalizeReplicaRecovery { pool: pool.into(), block, despite_damage }, SEAL_PATIENCE)
-            .await;
+    let finalize = FinalizeReplicaRecovery { pool: pool.into(), block, despite_damage };
+    let sealed = ask_all(node, chosen, &finalize, SEAL_PATIENCE).await;
     if sealed.is_empty() {
         return Err(format!("no node that answered has its {length} bytes"));
     }

@@ -70,7 +70,8 @@ impl Scrubber<'_> {
     }
 
     async fn pass(&mut self, bookmark: Bookmark, first: BlockId) {
-        let (volume, mut saved) = (self.volume, Instant::now());
+        let volume = self.volume;
+        let mut saved = Instant::now();
         for block in self.node.with_store(move |store| store.finalized_on(volume, first)).await {
             if saved.elapsed() >= BOOKMARK_EVERY {
                 self.save(Bookmark { next: Some(block), ..bookmark }).await;
@@ -88,7 +89,8 @@ impl Scrubber<'_> {
         let replica = Arc::new(self.node.with_store(move |store| store.read(block, GenStamp(0), 0)).await?);
         let length = if replica.is_finalized() { replica.length() } else { 0 };
         for offset in (0..length).step_by(STEP_BYTES) {
-            let (replica, step) = (replica.clone(), (length - offset).min(STEP_BYTES as u64));
+            let replica = replica.clone();
+            let step = (length - offset).min(STEP_BYTES as u64);
             let mut data = vec![0; step as usize];
             self.node
                 .with_store(move |store| store.read_verified(&replica, offset, &mut data, &mut Vec::new()))

@@ -104,9 +104,8 @@ async fn unless_refused(opened: Result<FileWriter>, request: &Request, body: Bod
 async fn upload(writer: &mut FileWriter, body: Body) -> Result<()> {
     let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
-        writer
-            .write(chunk.map_err(|error| RemoteException::io(format_args!("the upload broke off: {error}")))?)
-            .await?;
+        let chunk = chunk.map_err(|error| RemoteException::io(format_args!("the upload broke off: {error}")))?;
+        writer.write(chunk).await?;
     }
     Ok(())
 }

@@ -49,7 +49,8 @@ fn a_power_cut_forgets_unsynced_bytes_and_names() {
 
 #[test]
 fn a_ragged_power_cut_keeps_some_sectors_and_a_killed_process_loses_none() {
-    let (disk, path) = (SimulatedDisk::new(2000), Path::new("/f"));
+    let disk = SimulatedDisk::new(2000);
+    let path = Path::new("/f");
     let file = disk.create(path).unwrap();
     disk.sync_dir(Path::new("/")).unwrap();
     file.write_all_at(&[7; 1100], 0).unwrap();

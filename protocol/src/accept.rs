@@ -21,7 +21,8 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 /// A port gets a third of the process's descriptors at most, so that a crowd on both of a NameNode's ports cannot
 /// keep it from its own files.
 pub(crate) fn connection_limit() -> usize {
-    let (wanted, files) = (3 * MAX_CONNECTIONS, getrlimit(Resource::Nofile));
+    let wanted = 3 * MAX_CONNECTIONS;
+    let files = getrlimit(Resource::Nofile);
     let mut allowed = files.current.unwrap_or(wanted);
     let raised = wanted.min(files.maximum.unwrap_or(wanted));
     if raised > allowed && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..files }).is_ok() {
@@ -46,7 +47,8 @@ where
     S: Future<Output: Send> + Send + 'static,
     R: Future<Output: Send> + Send + 'static,
 {
-    let (mut served, mut refused) = (JoinSet::new(), JoinSet::new());
+    let mut served = JoinSet::new();
+    let mut refused = JoinSet::new();
     loop {
         let accepted = socket.accept().await;
         while served.try_join_next().is_some() || refused.try_join_next().is_some() {}

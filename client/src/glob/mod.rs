@@ -41,7 +41,10 @@ impl Client {
 
     async fn unambiguous_matches(&self, glob: &str, syntax: Syntax) -> Result<Vec<FileStatus>> {
         let found = self.all_matches(glob, syntax).await?;
-        for escaped in literal_readings(glob).into_iter().take_while(|_| !found.is_empty()) {
+        if found.is_empty() {
+            return Ok(Vec::new());
+        }
+        for escaped in literal_readings(glob) {
             let named = match self.all_matches(&escaped, syntax).await {
                 Err(Error::InvalidPath { .. }) => continue,
                 named => named?,
@@ -92,13 +95,15 @@ impl Client {
     }
 
     async fn with_directories_below(&self, roots: Vec<DfsPath>, any: &NamePattern) -> Result<Vec<DfsPath>> {
-        let (mut all, mut pending) = (BTreeSet::new(), roots);
+        let mut all = BTreeSet::new();
+        let mut pending = roots;
         while let Some(path) = pending.pop() {
             if all.len() + pending.len() > MAX_DIRECTORIES {
                 return Err(Error::InvalidArgument {
                     reason: format!("`**` covers at most {MAX_DIRECTORIES} directories"),
                 });
-            } else if all.insert(path.clone()) {
+            }
+            if all.insert(path.clone()) {
                 let children = self.matching_children(&[path], any, Syntax::Data).await?;
                 pending.extend(children.into_iter().filter(FileStatus::is_dir).map(|child| child.path));
             }
@@ -169,6 +174,12 @@ impl NameGlob {
 
 /// A glob that matches `text` and nothing else.
 pub fn escape_glob(text: &str) -> String {
-    let is_special = |c: &char| "\\*?[]{},".contains(*c);
-    text.chars().flat_map(|c| [Some('\\').filter(|_| is_special(&c)), Some(c)]).flatten().collect()
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if "\\*?[]{},".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }

@@ -133,7 +133,8 @@ impl NamePattern {
     }
 
     pub(super) fn matches(&self, name: &str) -> bool {
-        let (mut tokens, mut rest) = (self.0.iter(), name.chars());
+        let mut tokens = self.0.iter();
+        let mut rest = name.chars();
         // On a mismatch only the latest star need take one more character, which keeps the worst case quadratic.
         let mut after_star = None;
         loop {

@@ -66,12 +66,21 @@ impl Borrowing {
             let data = replica.read_verified(chunks.clone())?;
             within(patience, confirm(&mut replica.connection, Some(data.len() as u64))).await.map(|()| data)
         };
-        let data = read.await.inspect_err(|error| tracing::debug!(block = %block.id, %error, "cannot read directly"));
-        if data.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::WouldBlock) {
-            self.replica = Some(replica);
+        match read.await {
+            Ok(data) => {
+                self.replica = Some(replica);
+                *received += data.len() as u64;
+                Ok(Some(data.slice((wanted.start - chunks.start) as usize..)))
+            }
+            Err(error) => {
+                tracing::debug!(block = %block.id, %error, "cannot read directly");
+                // The files are still good after a page cache miss.
+                if error.kind() == ErrorKind::WouldBlock {
+                    self.replica = Some(replica);
+                }
+                Ok(None)
+            }
         }
-        *received += data.as_ref().map_or(0, Bytes::len) as u64;
-        Ok(data.ok().map(|data| data.slice((wanted.start - chunks.start) as usize..)))
     }
 }
 
@@ -139,7 +148,8 @@ mod tests {
     #[test]
     fn a_path_that_names_another_file_here_is_not_read() {
         let path = std::env::current_exe().unwrap();
-        let (found, name) = (path.metadata().unwrap(), path.as_os_str().as_bytes().to_vec());
+        let found = path.metadata().unwrap();
+        let name = path.as_os_str().as_bytes().to_vec();
         let lent = ShortCircuitFiles {
             data: name.clone(),
             checksums: name,

@@ -68,7 +68,8 @@ impl Client {
     async fn visible_length(&self, located: &LocatedBlock) -> Result<u64, Vec<String>> {
         let mut answers: FuturesUnordered<_> =
             located.locations.iter().map(|node| self.measure(node, located)).collect();
-        let (mut longest, mut faults) = (None, Vec::new());
+        let mut longest = None;
+        let mut faults = Vec::new();
         while let Some(answer) = answers.next().await {
             match answer {
                 Ok(Some(extent)) if extent.state != ReplicaState::AwaitingRecovery => return Ok(extent.visible),
@@ -85,7 +86,9 @@ impl Client {
     }
 
     async fn measure(&self, node: &DataNodeInfo, located: &LocatedBlock) -> Result<Option<ReplicaLength>> {
-        let (url, caller, limit) = (url_of(node)?, self.http().caller(self.user()), self.patience.timeout() / 2);
+        let url = url_of(node)?;
+        let caller = self.http().caller(self.user());
+        let limit = self.patience.timeout() / 2;
         let call = GetReplicaLength { pool: located.pool.clone(), block: located.block, token: located.token.clone() };
         let silent = |_| Error::Unreachable { address: url.to_string(), reason: format!("no answer for {limit:?}") };
         timeout(limit, self.http().call(&url, &caller, &call)).await.map_err(silent)?

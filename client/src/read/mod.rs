@@ -101,7 +101,10 @@ impl FileReader {
     pub fn seek(&mut self, position: u64) {
         match position.checked_sub(self.position) {
             Some(ahead) if ahead <= self.buffer.len() as u64 => self.buffer.advance(ahead as usize),
-            _ => (self.buffer, self.stream) = (Bytes::new(), None),
+            _ => {
+                self.buffer = Bytes::new();
+                self.stream = None;
+            }
         }
         self.position = position;
     }
@@ -184,7 +187,8 @@ impl FileReader {
         let range = self.position - located.offset..located.block.length.min(self.limit - located.offset);
         let mut source = Source { client: &self.client, file: &self.status, located: located.clone() };
         let opened = async {
-            let (is_near, received) = (self.client.near == Some(node.id), &mut self.traffic.local);
+            let is_near = self.client.near == Some(node.id);
+            let received = &mut self.traffic.local;
             if is_near
                 && let Some(bytes) = self.borrowing.read(&mut source, node, range.clone(), patience, received).await?
             {

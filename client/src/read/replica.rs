@@ -40,7 +40,9 @@ impl ReplicaStream {
         wanted: Range<u64>,
         patience: Duration,
     ) -> io::Result<Self> {
-        let (offset, length, block_length) = (wanted.start, wanted.end - wanted.start, source.located.block.length);
+        let offset = wanted.start;
+        let length = wanted.end - wanted.start;
+        let block_length = source.located.block.length;
         let request = |header| Request::Read(ReadBlock { header, offset, length, ..ReadBlock::default() });
         let (connection, response) = source.ask(node, patience, request).await?;
         if response.read != Some(ReadStart { checksum: Checksum::CRC32C, offset: chunk_start(wanted.start) }) {

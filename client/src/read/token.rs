@@ -27,7 +27,8 @@ impl Source<'_> {
         limit: Duration,
         request: impl Fn(OperationHeader) -> Request,
     ) -> io::Result<(Connection, Response)> {
-        let (client, mut renewed) = (self.client, false);
+        let client = self.client;
+        let mut renewed = false;
         loop {
             let request = request(OperationHeader::new(&self.located, client.user()));
             match within(limit, client.datanodes().ask(node, &request)).await? {

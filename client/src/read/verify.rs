@@ -28,7 +28,8 @@ impl Client {
     }
 
     async fn read_through(&self, file: &FileStatus, located: &LocatedBlock, node: &DataNodeInfo) -> io::Result<()> {
-        let (whole, patience) = (0..located.block.length, self.patience.for_chain(0));
+        let whole = 0..located.block.length;
+        let patience = self.patience.for_chain(0);
         let mut source = Source { client: self, file, located: located.clone() };
         ReplicaStream::open(&mut source, node, whole, patience).await?.verify(self.datanodes()).await
     }

@@ -34,7 +34,8 @@ impl BlockWriter {
 
     /// Goes on from the end of a block that has room.
     pub(super) async fn reopen(lease: &Lease, located: LocatedBlock) -> Result<Self> {
-        let (length, mut route) = (located.block.length, Route::new(lease, located));
+        let length = located.block.length;
+        let mut route = Route::new(lease, located);
         let pipeline = route.rebuild(length).await?;
         Ok(Self::new(route, pipeline))
     }
@@ -85,7 +86,10 @@ impl BlockWriter {
     async fn await_acks(&mut self, most_outstanding: usize) -> Result<()> {
         while self.unacknowledged.len() > most_outstanding {
             match self.pipeline.next_ack().await {
-                Ok(()) => self.route.advance(self.unacknowledged.pop_front().map_or(0, |(head, _)| head.data_len)),
+                Ok(()) => {
+                    let acknowledged = self.unacknowledged.pop_front().map_or(0, |(head, _)| head.data_len);
+                    self.route.advance(acknowledged);
+                }
                 Err(fault) => self.mend(fault).await?,
             }
         }

@@ -62,7 +62,8 @@ impl CreateOptions {
 impl Client {
     pub async fn create(&self, path: &DfsPath, options: CreateOptions) -> Result<FileWriter> {
         let CreateOptions { overwrite, parents, atomic, block_size, replication, mode } = options;
-        let (writer, unique) = (self.new_writer_name(), Uuid::new_v4().simple());
+        let writer = self.new_writer_name();
+        let unique = Uuid::new_v4().simple();
         let written = match atomic {
             true => self.directory_for_draft(path, overwrite).await?.child(&format!(".{unique}.draft"))?,
             false => path.clone(),

@@ -72,7 +72,8 @@ impl Route {
     pub(super) async fn rebuild(&mut self, sent: u64) -> Result<Pipeline> {
         loop {
             self.recruit().await?;
-            let (Lease { client, file, .. }, old) = (&self.lease, self.block());
+            let Lease { client, file, .. } = &self.lease;
+            let old = self.block();
             let LocatedBlock { block: Block { stamp, .. }, token, .. } =
                 client.call(&NewStamp { file: file.clone(), block: old }).await?;
             // This stage takes up a replica whether or not it is finalized, so it serves appends and last packets too.
@@ -101,7 +102,8 @@ impl Route {
         // Half of the allowance is left for the nodes that hold the block.
         while (1..self.lease.replication).contains(&self.located.locations.len()) && self.faults.len() < MAX_FAULTS / 2
         {
-            let (survivors, exclude) = (self.members(), self.faults.iter().filter_map(|fault| fault.node).collect());
+            let survivors = self.members();
+            let exclude = self.faults.iter().filter_map(|fault| fault.node).collect();
             let call = AddDataNode { file: self.lease.file.clone(), block: self.block(), survivors, exclude };
             let LocatedBlock { locations: offered, token, .. } = self.lease.client.call(&call).await?;
             let Some(spare) = offered.into_iter().find(|node| !call.survivors.contains(&node.id)) else { break };
@@ -116,7 +118,8 @@ impl Route {
     }
 
     async fn copy_to(&self, spare: &DataNodeInfo, token: &BlockToken) -> Result<(), Fault> {
-        let (patience, nodes) = (self.lease.client.patience, [self.located.locations[0].clone(), spare.clone()]);
+        let patience = self.lease.client.patience;
+        let nodes = [self.located.locations[0].clone(), spare.clone()];
         let request = TransferBlock {
             header: self.header(token),
             targets: vec![spare.into()],

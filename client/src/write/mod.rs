@@ -54,8 +54,16 @@ enum Purpose {
 
 impl FileWriter {
     fn new(lease: Lease, purpose: Purpose) -> Self {
-        let (pending, avoided) = Default::default();
-        Self { lease, purpose, pending, block: None, previous: None, avoided, broken: None, settled: false }
+        Self {
+            lease,
+            purpose,
+            pending: BytesMut::new(),
+            block: None,
+            previous: None,
+            avoided: Avoided::default(),
+            broken: None,
+            settled: false,
+        }
     }
 
     async fn reopen(&mut self, last: LocatedBlock) -> Result<()> {
@@ -99,7 +107,8 @@ impl FileWriter {
     /// Deletes a new file, unless it has been taken from this writer. One that was appended to is closed shortly with
     /// all that was flushed, and perhaps more.
     pub async fn abort(mut self) -> Result<()> {
-        (self.block, self.settled) = (None, true);
+        self.block = None;
+        self.settled = true;
         match self.purpose {
             Purpose::Create => self.lease.delete_file_if_held().await,
             Purpose::Draft(_) => self.lease.delete_file().await,
@@ -119,7 +128,9 @@ impl FileWriter {
 
     /// Counts the writer as broken until the call [ends](Self::end), in case it never does.
     fn begin(&mut self) -> Result<()> {
-        self.broken.clone().map_or(Ok(()), Err)?;
+        if let Some(error) = &self.broken {
+            return Err(error.clone());
+        }
         self.broken =
             Some(Error::Internal { reason: format!("{}: a write was cancelled half-way", self.lease.file.path) });
         Ok(())

@@ -65,7 +65,8 @@ impl Pipeline {
         });
         let limit = client.patience.for_chain(nodes.len());
         let connection = ask(client, nodes, &request, limit).await?;
-        let ((queue, queued), (acked, acks)) = (mpsc::channel(WINDOW), mpsc::channel(WINDOW));
+        let (queue, queued) = mpsc::channel(WINDOW);
+        let (acked, acks) = mpsc::channel(WINDOW);
         let mut task = JoinSet::new();
         task.spawn(stream(connection, queued, Listener { nodes: nodes.to_vec(), limit, acked }));
         Ok(Self { queue, acks, task })
@@ -135,7 +136,8 @@ async fn send_packets(
     mut queued: mpsc::Receiver<Packet>,
     sent: mpsc::Sender<PacketHead>,
 ) -> io::Result<()> {
-    let (heartbeat, mut preamble) = (Some((PacketHead::HEARTBEAT, Bytes::new())), Vec::new());
+    let heartbeat = Some((PacketHead::HEARTBEAT, Bytes::new()));
+    let mut preamble = Vec::new();
     while let Some((head, data)) = timeout(HEARTBEAT_AFTER, queued.recv()).await.unwrap_or(heartbeat.clone()) {
         preamble.clear();
         head.encode(&mut preamble);
@@ -167,8 +169,13 @@ impl Listener {
         mut in_flight: mpsc::Receiver<PacketHead>,
     ) -> Result<(), Fault> {
         while let Some(head) = in_flight.recv().await {
-            self.check(head, within(self.limit, read_message_async(&mut socket)).await)?;
-            if head != PacketHead::HEARTBEAT && (self.acked.send(()).await.is_err() || head.last) {
+            let ack = within(self.limit, read_message_async(&mut socket)).await;
+            self.check(head, ack)?;
+            if head == PacketHead::HEARTBEAT {
+                continue;
+            }
+            let writer_is_gone = self.acked.send(()).await.is_err();
+            if writer_is_gone || head.last {
                 return Ok(());
             }
         }

@@ -26,20 +26,22 @@ impl Avoided {
     /// Asks for a block, and for another without the node at fault whenever its pipeline cannot be set up.
     pub(super) async fn start_block(&mut self, lease: &Lease, previous: Option<Block>) -> Result<BlockWriter> {
         self.0.retain(|(_, since)| since.elapsed() < AVOID_FOR);
-        let (Lease { client, file, .. }, mut from_earlier_blocks, mut failures) = (lease, self.0.len(), Vec::new());
+        let Lease { client, file, .. } = lease;
+        let mut from_earlier_blocks = self.0.len();
+        let mut failures = Vec::new();
         while failures.len() < ATTEMPTS {
             let exclude = self.0.iter().map(|(node, _)| *node).collect();
-            let located =
-                match client.call(&AddBlock { file: file.clone(), previous, exclude, near: client.near }).await {
-                    // They may be back by now, and there are no others.
-                    Err(Error::NoDataNodes { .. }) if from_earlier_blocks > 0 => {
-                        self.0.drain(..std::mem::take(&mut from_earlier_blocks));
-                        continue;
-                    }
-                    // What the nodes themselves said explains more than that none is left.
-                    Err(Error::NoDataNodes { .. }) if !failures.is_empty() => break,
-                    answer => answer?,
-                };
+            let add_block = AddBlock { file: file.clone(), previous, exclude, near: client.near };
+            let located = match client.call(&add_block).await {
+                // They may be back by now, and there are no others.
+                Err(Error::NoDataNodes { .. }) if from_earlier_blocks > 0 => {
+                    self.0.drain(..std::mem::take(&mut from_earlier_blocks));
+                    continue;
+                }
+                // What the nodes themselves said explains more than that none is left.
+                Err(Error::NoDataNodes { .. }) if !failures.is_empty() => break,
+                answer => answer?,
+            };
             let block = located.block;
             let fault = match BlockWriter::create(lease, located).await {
                 Ok(writer) => return Ok(writer),
@@ -47,7 +49,9 @@ impl Avoided {
             };
             tracing::debug!(block = %block.id, reason = fault.reason, "cannot set up a pipeline");
             client.call(&AbandonBlock { file: file.clone(), block }).await?;
-            self.add(fault.node.filter(|_| !fault.token_refused || !failures.is_empty()));
+            if !fault.token_refused || !failures.is_empty() {
+                self.add(fault.node);
+            }
             failures.push(fault.reason);
         }
         Err(Error::NoDataNodes { path: file.path.clone(), reason: failures.join("; ") })

@@ -40,7 +40,8 @@ impl Appender {
     /// middle of it instead, with a checksum of the new bytes alone, which the caller must have verified.
     pub(super) fn write(&mut self, offset: u64, data: &[u8], sums: &[u8]) -> io::Result<()> {
         let invalid = |reason| Err(io::Error::new(ErrorKind::InvalidInput, reason));
-        let (length, within_chunk) = (self.length, offset % CHUNK);
+        let length = self.length;
+        let within_chunk = offset % CHUNK;
         let Some(stored) = length.checked_sub(offset) else {
             return invalid(format!("a packet starts at byte {offset}, but the replica ends at {length}"));
         };

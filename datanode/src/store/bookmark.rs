@@ -27,15 +27,20 @@ impl Store {
     }
 
     pub(crate) fn save_bookmark(&self, volume: VolumeId, bookmark: Bookmark) -> io::Result<()> {
-        let (volume, text) = (self.volume(volume), serde_json::to_vec(&bookmark)?);
+        let volume = self.volume(volume);
+        let text = serde_json::to_vec(&bookmark)?;
         volume.disk.write_atomically(&volume.dir.join(SCRUB_FILE), &text).inspect_err(|error| volume.suspect(error))
     }
 
     /// The finalized replicas on a disk, in order, from block `first` on.
     pub(crate) fn finalized_on(&self, volume: VolumeId, first: BlockId) -> Vec<BlockId> {
         let index = self.index.lock();
-        let here = index.iter().filter(|(_, entry)| (entry.volume, entry.state) == (volume, ReplicaState::Finalized));
-        let mut blocks: Vec<_> = here.map(|(block, _)| block).filter(|&block| block >= first).collect();
+        let mut blocks: Vec<_> = index
+            .iter()
+            .filter(|(_, entry)| entry.volume == volume && entry.state == ReplicaState::Finalized)
+            .map(|(block, _)| block)
+            .filter(|&block| block >= first)
+            .collect();
         drop(index);
         blocks.sort_unstable();
         blocks

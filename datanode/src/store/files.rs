@@ -57,7 +57,9 @@ impl ReplicaFiles {
 
     /// Where data and checksums stop agreeing. The chunks before the one that holds byte `trusted` are not looked at.
     pub(super) fn intact_length(&self, trusted: u64) -> io::Result<u64> {
-        let (end, mut data, mut sums) = (self.raw_length()?, Vec::new(), Vec::new());
+        let end = self.raw_length()?;
+        let mut data = Vec::new();
+        let mut sums = Vec::new();
         let mut offset = trusted.min(end) / CHUNK * CHUNK;
         while offset < end {
             data.resize((end - offset).min(STEP_BYTES as u64) as usize, 0);
@@ -76,7 +78,8 @@ impl ReplicaFiles {
     /// The checksum of the unfinished chunk that a cut at `length` would leave, if it would leave one.
     pub(super) fn checksum_if_cut(&self, length: u64) -> io::Result<Option<Checksum>> {
         let Some(stored) = self.partial_checksum(length)? else { return Ok(None) };
-        let (start, kept) = (length / CHUNK * CHUNK, (length % CHUNK) as usize);
+        let start = length / CHUNK * CHUNK;
+        let kept = (length % CHUNK) as usize;
         let mut chunk = vec![0; (self.data.length()? - start).min(CHUNK) as usize];
         self.data.read_exact_at(&mut chunk, start)?;
         // A fresh checksum over damaged bytes would hide the damage for good.

@@ -58,12 +58,14 @@ impl Held<'_> {
 
     /// Changes the replica's stamp and state in one durable step.
     pub(super) fn relabel(&self, old: Entry, stamp: GenStamp, state: ReplicaState) -> io::Result<Entry> {
-        let (volume, new) = (self.store.volume(old.volume), Entry { stamp, state, ..old });
+        let volume = self.store.volume(old.volume);
+        let new = Entry { stamp, state, ..old };
         self.watch(old, volume.relabel(self.block, old, new))?;
         if let Err(error) = self.watch(old, volume.sync_names(self.block)) {
             // The name has changed, but may not last, so the replica must not count as finalized.
             let doubtful = Entry { state: ReplicaState::AwaitingRecovery, ..new };
-            volume.relabel(self.block, new, doubtful).and_then(|()| self.take_over(doubtful))?;
+            volume.relabel(self.block, new, doubtful)?;
+            self.take_over(doubtful)?;
             return Err(error);
         }
         self.take_over(new)

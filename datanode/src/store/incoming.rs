@@ -44,13 +44,14 @@ impl IncomingCopy<'_> {
 
     /// Syncs the copy, and makes it this node's replica.
     pub(crate) fn install(mut self, state: ReplicaState) -> io::Result<Ticket> {
-        let (store, Block { id, stamp, length }) = (self.store, self.block);
+        let store = self.store;
+        let Block { id, stamp, length } = self.block;
         if self.appender.length() != length {
             let reason = format!("the copy has {} bytes in place of {length}", self.appender.length());
             return Err(io::Error::new(ErrorKind::InvalidInput, reason));
         }
-        let (volume, entry) =
-            (store.volume(self.volume), Entry { stamp, length, state, volume: self.volume, serial: self.serial });
+        let volume = store.volume(self.volume);
+        let entry = Entry { stamp, length, state, volume: self.volume, serial: self.serial };
         self.appender.sync().inspect_err(|error| volume.suspect(error))?;
         let held = store.hold(id);
         store.index.lock().admit(id, stamp)?;

@@ -70,7 +70,9 @@ impl Index {
     }
 
     pub(super) fn put(&mut self, block: BlockId, entry: Entry) -> io::Result<()> {
-        self.used(entry.volume).ok_or_else(|| io::Error::other("its disk has failed"))?;
+        if self.used(entry.volume).is_none() {
+            return Err(io::Error::other("its disk has failed"));
+        }
         self.charge(entry.volume, footprint(entry.length));
         if let Some(old) = self.entries.insert(block, entry) {
             self.refund(old.volume, footprint(old.length));
@@ -135,11 +137,15 @@ impl Index {
     }
 
     pub(super) fn charge(&mut self, volume: VolumeId, bytes: u64) {
-        self.used[usize::from(volume.0)].iter_mut().for_each(|used| *used += bytes);
+        if let Some(used) = &mut self.used[usize::from(volume.0)] {
+            *used += bytes;
+        }
     }
 
     pub(super) fn refund(&mut self, volume: VolumeId, bytes: u64) {
-        self.used[usize::from(volume.0)].iter_mut().for_each(|used| *used -= bytes);
+        if let Some(used) = &mut self.used[usize::from(volume.0)] {
+            *used -= bytes;
+        }
     }
 
     /// Takes a volume out of use, and gives the blocks that were on it.

@@ -85,11 +85,15 @@ impl Store {
                 }
             }
         }
-        let (ours, theirs) = (self.membership.get_or_init(|| membership.clone()), membership);
+        let ours = self.membership.get_or_init(|| membership.clone());
+        let theirs = membership;
         if ours.cluster != theirs.cluster {
             return Err(Error::WrongCluster { ours: ours.cluster, theirs: theirs.cluster });
         }
-        if *ours == theirs { Ok(()) } else { Err(Error::WrongPool { ours: ours.pool.clone(), theirs: theirs.pool }) }
+        if ours.pool != theirs.pool {
+            return Err(Error::WrongPool { ours: ours.pool.clone(), theirs: theirs.pool });
+        }
+        Ok(())
     }
 
     /// Every cluster numbers its blocks alike, so a request must name our pool.
@@ -122,7 +126,10 @@ impl Store {
     /// reported whatever the outcome.
     pub(crate) fn delete(&self, InvalidateCommand { block, stamp }: InvalidateCommand) -> io::Result<()> {
         let held = self.hold(block);
-        let outcome = held.entry().filter(|entry| entry.stamp <= stamp).map_or(Ok(()), |entry| held.remove(entry));
+        let outcome = match held.entry() {
+            Some(entry) if entry.stamp <= stamp => held.remove(entry),
+            _ => Ok(()),
+        };
         self.index.lock().lift_fence(block, stamp);
         self.changes.note(block);
         outcome

@@ -46,8 +46,12 @@ impl Store {
 
     /// Where another process finds a replica's files. Only those of a finalized one hold still.
     pub(crate) fn lend(&self, replica: &ReplicaReader) -> Option<ShortCircuitFiles> {
-        let (volume, block) = (self.volume(replica.entry.volume), replica.block);
-        let data = Some(volume.data(block)).filter(|_| replica.is_finalized())?;
+        if !replica.is_finalized() {
+            return None;
+        }
+        let volume = self.volume(replica.entry.volume);
+        let block = replica.block;
+        let data = volume.data(block);
         let spelt = |path| Some(path::absolute(path).ok()?.into_os_string().into_vec());
         let found = data.metadata().ok()?;
         Some(ShortCircuitFiles {
@@ -69,7 +73,8 @@ impl Store {
 
     /// Reads all of a replica against its checksums, as [`read_verified`](Self::read_verified) does.
     pub(crate) fn verify(&self, block: Block) -> io::Result<()> {
-        let (replica, mut data) = (self.read(block.id, block.stamp, 0)?, Vec::new());
+        let replica = self.read(block.id, block.stamp, 0)?;
+        let mut data = Vec::new();
         let length = if replica.is_finalized() { replica.length() } else { 0 };
         (0..length).step_by(STEP_BYTES).try_for_each(|offset| {
             data.resize((length - offset).min(STEP_BYTES as u64) as usize, 0);

@@ -57,7 +57,8 @@ impl Store {
 
     fn extent(&self, held: &Held, block: Block) -> io::Result<Option<ReplicaLength>> {
         let Ok(entry) = held.entry_since(block.stamp) else { return Ok(None) };
-        let (files, visible) = (held.open(entry)?, self.index.lock().visible(block.id, entry));
+        let files = held.open(entry)?;
+        let visible = self.index.lock().visible(block.id, entry);
         let intact = |trusted| held.watch(entry, files.intact_length(trusted));
         let (length, visible) = match entry.state {
             ReplicaState::Finalized => (entry.length, visible),

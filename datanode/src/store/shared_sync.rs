@@ -56,7 +56,8 @@ mod tests {
     #[test]
     fn a_sync_serves_those_who_came_before_it_began_and_nobody_else() {
         let shared = SharedSync::default();
-        let (early, mut late) = (shared.next(), 0);
+        let early = shared.next();
+        let mut late = 0;
         let sync_while_another_comes = || {
             late = shared.next();
             Ok(())

@@ -34,7 +34,8 @@ impl Allowance {
 impl Store {
     /// Space, replicas and disks. It leaves the traffic at zero.
     pub(crate) fn usage(&self) -> Usage {
-        let (working, disks) = (self.working_volumes(), self.disks as u64);
+        let working = self.working_volumes();
+        let disks = self.disks as u64;
         let mut usage = Usage { disks, failed_disks: disks - working.len() as u64, ..Usage::default() };
         for volume in working {
             let Space { capacity, available } = self.space(volume).unwrap_or(Space { capacity: 0, available: 0 });
@@ -62,15 +63,17 @@ impl Store {
         volumes.sort_by_cached_key(|&id| {
             expected_length.saturating_sub(self.space(id).map_or(0, |space| space.available))
         });
-        let mut outcome = Err(io::Error::other("all its disks have failed"));
+        let mut last_error = io::Error::other("all its disks have failed");
         for id in volumes {
-            outcome = self.check_room(id, 1).and_then(|()| start(self.volume(id))).map(|started| (id, started));
-            match &outcome {
-                Ok(_) => break,
-                Err(error) => self.volume(id).suspect(error),
+            match self.check_room(id, 1).and_then(|()| start(self.volume(id))) {
+                Ok(started) => return Ok((id, started)),
+                Err(error) => {
+                    self.volume(id).suspect(&error);
+                    last_error = error;
+                }
             }
         }
-        outcome
+        Err(last_error)
     }
 
     fn space(&self, id: VolumeId) -> io::Result<Space> {

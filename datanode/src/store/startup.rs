@@ -74,7 +74,8 @@ impl Store {
 
 /// Takes a step for each directory, and goes on with those whose disks allow it.
 fn survivors<T, U>(all: impl IntoIterator<Item = T>, step: impl Fn(T) -> Result<U, Error>) -> Result<Vec<U>, Error> {
-    let (mut sound, mut faults) = (Vec::new(), Vec::new());
+    let mut sound = Vec::new();
+    let mut faults = Vec::new();
     for outcome in all.into_iter().map(step) {
         match outcome {
             Ok(value) => sound.push(value),
@@ -89,7 +90,8 @@ fn survivors<T, U>(all: impl IntoIterator<Item = T>, step: impl Fn(T) -> Result<
 
 /// The replicas on a volume, which are yet to be told its number.
 fn scan(volume: &Volume) -> Result<Vec<(BlockId, Entry)>, Error> {
-    let (disk, root) = (&volume.disk, volume.dir.join(BLOCKS_DIR));
+    let disk = &volume.disk;
+    let root = volume.dir.join(BLOCKS_DIR);
     let shelves = disk.ensure_dir(&root).and_then(|()| disk.list(&root)).map_err(Error::at(&root))?;
     let mut replicas = Vec::new();
     for shelf in shelves.iter().filter(|entry| entry.is_dir).map(|entry| root.join(&entry.name)) {

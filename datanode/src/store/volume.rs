@@ -33,7 +33,8 @@ pub(super) struct Volume {
 impl Volume {
     pub(super) fn claim(disk: Arc<dyn Disk>, dir: &Path) -> Result<Self, Error> {
         let lock = disk.ensure_dir(dir).and_then(|()| disk.lock(dir)).map_err(Error::at(dir))?;
-        let (troubled, durable_shelves) = Default::default();
+        let troubled = AtomicBool::new(false);
+        let durable_shelves = Mutex::default();
         let shelf_syncs = (0..SHELVES).map(|_| SharedSync::default()).collect();
         Ok(Self { disk, dir: dir.to_owned(), troubled, durable_shelves, shelf_syncs, _lock: lock })
     }
@@ -88,8 +89,12 @@ impl Volume {
         }
         self.disk.rename(&sums, &self.meta(block, new))?;
         self.sync_names(block)?;
-        let superseded = old.map(|old| self.meta(block, old)).filter(|old| *old != self.meta(block, new));
-        superseded.map_or(Ok(()), |path| unless(ErrorKind::NotFound, self.disk.remove(&path)))
+        match old.map(|old| self.meta(block, old)) {
+            Some(superseded) if superseded != self.meta(block, new) => {
+                unless(ErrorKind::NotFound, self.disk.remove(&superseded))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Makes the names of a replica's files durable.

@@ -61,7 +61,8 @@ impl Store {
 
     /// Stops any writer of a replica, cuts it back to what is acknowledged, and syncs it under a new stamp.
     pub(crate) fn resume(&self, block: BlockId, resumption: &Resumption) -> io::Result<ReplicaWriter<'_>> {
-        let (held, stamp) = (self.hold(block), *resumption.stamps.end());
+        let held = self.hold(block);
+        let stamp = *resumption.stamps.end();
         let found = held.entry_since(*resumption.stamps.start())?;
         self.index.lock().admit(block, stamp)?;
         let length = self.index.lock().visible(block, found);

@@ -19,9 +19,11 @@ impl Cluster {
     pub(super) async fn start() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let mut config = dfs_namenode::Config::new(dir.path());
-        (config.init, config.superuser) = (true, "ann".into());
+        config.init = true;
+        config.superuser = "ann".into();
         let namenode = NameNode::start(config).await.unwrap();
-        let (client, mut task) = (Client::new(namenode.url().clone(), "ann").unwrap(), JoinSet::new());
+        let client = Client::new(namenode.url().clone(), "ann").unwrap();
+        let mut task = JoinSet::new();
         task.spawn(namenode.run());
         let mut nodes = Vec::new();
         for _ in 0..3 {
@@ -36,7 +38,8 @@ impl Cluster {
         let options = CreateOptions::default().block_size(block_size).atomic(true);
         let mut writer = self.client.create(&path(name), options).await?;
         // Pieces of uneven sizes, so that some are gathered into packets and some are cut.
-        let (mut rest, mut random) = (Bytes::copy_from_slice(data), fastrand::Rng::with_seed(block_size));
+        let mut rest = Bytes::copy_from_slice(data);
+        let mut random = fastrand::Rng::with_seed(block_size);
         while !rest.is_empty() {
             writer.write(rest.split_to(random.usize(..=rest.len()))).await?;
         }
@@ -90,15 +93,18 @@ async fn closed_files_of_any_length_survive_a_power_cut_on_every_datanode() {
 
 #[tokio::test]
 async fn any_sequence_of_seeks_and_limits_reads_the_right_bytes() {
-    let (cluster, data) = (Cluster::start().await, sample(1_500_000));
+    let cluster = Cluster::start().await;
+    let data = sample(1_500_000);
     cluster.put("/f", &data, 600 << 10).await.unwrap();
-    let (mut reader, mut random) = (cluster.open_near("/f").await, fastrand::Rng::with_seed(7));
+    let mut reader = cluster.open_near("/f").await;
+    let mut random = fastrand::Rng::with_seed(7);
     // The reader follows the file, not its name.
     cluster.client.rename(&path("/f"), &path("/moved"), false).await.unwrap();
     for _ in 0..200 {
         let nearby = (reader.position() as usize + random.usize(..1200)).saturating_sub(600);
         let start = if random.bool() { nearby } else { random.usize(..1_600_000) };
-        let (span, end) = (1 << random.u32(..21), data.len());
+        let span = 1 << random.u32(..21);
+        let end = data.len();
         let limit = start + random.usize(..span);
         reader.seek(start as u64);
         reader.set_limit(limit as u64);
@@ -114,7 +120,8 @@ async fn any_sequence_of_seeks_and_limits_reads_the_right_bytes() {
 
 #[tokio::test]
 async fn traffic_is_the_range_in_whole_chunks_and_agrees_with_the_datanodes() {
-    let (cluster, data) = (Cluster::start().await, sample(10_000));
+    let cluster = Cluster::start().await;
+    let data = sample(10_000);
     cluster.put("/f", &data, 2048).await.unwrap();
     let mut reader = cluster.open_near("/f").await;
     reader.seek(1000);
@@ -129,7 +136,8 @@ async fn traffic_is_the_range_in_whole_chunks_and_agrees_with_the_datanodes() {
 
 #[tokio::test]
 async fn a_block_is_read_as_long_as_each_chunk_is_good_somewhere() {
-    let (cluster, data) = (Cluster::start().await, sample(4000));
+    let cluster = Cluster::start().await;
+    let data = sample(4000);
     let file = cluster.put("/f", &data, 4096).await.unwrap();
     let block = cluster.client.locate(&file).await.unwrap()[0].block.id;
     for (node, offset) in [(0, 600), (1, 1600), (2, 1700), (0, 3999), (1, 3999)] {
@@ -147,7 +155,8 @@ async fn a_block_is_read_as_long_as_each_chunk_is_good_somewhere() {
 #[tokio::test]
 async fn a_cut_through_damage_keeps_a_sound_replica_or_else_closes_the_file_and_hides_nothing() {
     for (damaged, readable) in [(2, 1200), (3, 1024)] {
-        let (cluster, data) = (Cluster::start().await, sample(4000));
+        let cluster = Cluster::start().await;
+        let data = sample(4000);
         let file = cluster.put("/f", &data, 4096).await.unwrap();
         let block = cluster.client.locate(&file).await.unwrap()[0].block.id;
         cluster.nodes[..damaged].iter().for_each(|node| node.flip_byte(block, 1100));
@@ -164,7 +173,8 @@ async fn a_cut_through_damage_keeps_a_sound_replica_or_else_closes_the_file_and_
 
 #[tokio::test]
 async fn reads_and_writes_go_on_with_one_datanode_of_three() {
-    let (mut cluster, data) = (Cluster::start().await, sample(5000));
+    let mut cluster = Cluster::start().await;
+    let data = sample(5000);
     cluster.put("/before", &data, 512).await.unwrap();
     let mut reader = cluster.open_near("/before").await;
     assert_eq!(reader.read().await.unwrap().unwrap(), data[..512]);
@@ -199,7 +209,8 @@ async fn a_full_disk_is_named_as_the_cause_and_the_space_comes_back() {
 
 #[tokio::test]
 async fn an_atomic_write_replaces_its_target_only_when_it_is_closed() {
-    let (cluster, name) = (Cluster::start().await, format!("/{}", "n".repeat(255)));
+    let cluster = Cluster::start().await;
+    let name = format!("/{}", "n".repeat(255));
     cluster.put(&name, b"old", 512).await.unwrap();
     assert_eq!(cluster.put(&name, b"", 512).await, Err(Error::AlreadyExists { path: path(&name) }));
     assert_eq!(cluster.put("/", b"", 512).await, Err(Error::IsADirectory { path: DfsPath::root() }));

@@ -31,11 +31,13 @@ fn packets(data: &[u8]) -> Vec<u8> {
 #[tokio::test]
 async fn broken_packets_end_their_connection_and_never_become_a_finished_replica_of_other_bytes() {
     let namenode = ScriptedNameNode::start().await;
-    let (datanode, data) = (namenode.add_node().await, sample(530));
+    let datanode = namenode.add_node().await;
+    let data = sample(530);
     let mut finished = 0;
     // So few that every block lies in the first directory.
     for seed in 0..256 {
-        let (mut random, mut bytes) = (Rng::with_seed(seed), packets(&data));
+        let mut random = Rng::with_seed(seed);
+        let mut bytes = packets(&data);
         // Mostly within a head, of which the three lie near the two ends.
         let at = [random.usize(..40), random.usize(bytes.len() - 90..bytes.len())][random.usize(..2)];
         match seed % 4 {
@@ -44,7 +46,8 @@ async fn broken_packets_end_their_connection_and_never_become_a_finished_replica
             2 => bytes[at] = 0xff,
             _ => bytes[at] = random.u8(..),
         }
-        let (mut request, block) = (write_request(&[]), BlockId(BLOCK.0 + seed));
+        let mut request = write_request(&[]);
+        let block = BlockId(BLOCK.0 + seed);
         request.header.base.block.id = block.0;
         let Peer(mut stream) = Peer::connect(&datanode).await;
         stream.write_all(&[Request::Write(request).encode(), bytes].concat()).await.unwrap();

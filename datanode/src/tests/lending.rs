@@ -26,10 +26,13 @@ struct Lender {
 
 impl Lender {
     async fn start() -> Self {
-        let (cluster, dir, mut task) = (Cluster::start().await, tempfile::tempdir().unwrap(), JoinSet::new());
+        let cluster = Cluster::start().await;
+        let dir = tempfile::tempdir().unwrap();
+        let mut task = JoinSet::new();
         let config = Config::new(vec![dir.path().into()], cluster.client.namenode().clone());
         let datanode = DataNode::start(config).await.unwrap();
-        let (node, client) = (datanode.node.clone(), cluster.client.near(datanode.node.info.id));
+        let node = datanode.node.clone();
+        let client = cluster.client.near(datanode.node.info.id);
         task.spawn(datanode.run());
         eventually("it has joined", async || client.cluster().await.unwrap().datanodes.len() == 4).await;
         let mut writer = client.create(&path("/f"), CreateOptions::default().replication(4)).await.unwrap();
@@ -50,7 +53,8 @@ impl Lender {
 
 #[tokio::test]
 async fn any_range_is_read_directly_where_the_filesystem_allows_and_counts_as_served() {
-    let (lender, data) = (Lender::start().await, sample(LENGTH));
+    let lender = Lender::start().await;
+    let data = sample(LENGTH);
     let can_poll = preadv2(lender.replica(), &mut [IoSliceMut::new(&mut [0])], 0, ReadWriteFlags::NOWAIT).is_ok();
     let mut reader = lender.open().await;
     let first = reader.read().await.unwrap().unwrap();

@@ -26,7 +26,8 @@ async fn a_connection_or_a_write_past_the_limit_is_refused_until_another_ends() 
     let namenode = ScriptedNameNode::start().await;
     let datanode = namenode.add_node_with(|config| config.max_connections = 3).await;
     let writer = pipeline_for(&datanode, write_request(&[])).await;
-    let (mut second, _third) = (Peer::connect(&datanode).await, Peer::connect(&datanode).await);
+    let mut second = Peer::connect(&datanode).await;
+    let _third = Peer::connect(&datanode).await;
     let refusal: Response = read_message_async(&mut Peer::connect(&datanode).await.0).await.unwrap();
     assert_eq!(refusal.message(), "it is at its limit of 3 connections");
     let mut next_block = write_request(&[]);
@@ -67,7 +68,8 @@ async fn a_writer_that_falls_silent_is_told_so_and_keeps_what_it_has_written() {
 async fn a_reader_that_takes_nothing_is_cut_off() {
     let (_namenode, datanode) = node_with(Timeouts { stall: BRIEFLY, ..PATIENT }).await;
     // Far more than the sockets' buffers hold.
-    let (mut writer, data) = (pipeline_for(&datanode, write_request(&[])).await, vec![7; 8 << 20]);
+    let mut writer = pipeline_for(&datanode, write_request(&[])).await;
+    let data = vec![7; 8 << 20];
     for seqno in 0..4 {
         assert_eq!(writer.send(PacketHead::data(seqno, (seqno as u64) << 23, data.len()), &data).await.replies, [0]);
     }

@@ -44,7 +44,8 @@ impl TestNode {
         let mut config = Config::new(vec!["/data".into()], namenode.clone());
         adjust(&mut config);
         let datanode = DataNode::start_on(vec![Arc::new(disk.clone())], config).await.unwrap();
-        let (node, mut task) = (datanode.node.clone(), JoinSet::new());
+        let node = datanode.node.clone();
+        let mut task = JoinSet::new();
         task.spawn(datanode.run());
         Self { node, disk, task }
     }

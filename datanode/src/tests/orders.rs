@@ -58,9 +58,11 @@ async fn a_node_stops_rather_than_join_another_cluster() {
 
 #[tokio::test]
 async fn a_good_replica_is_copied_durably_and_a_damaged_one_is_reported_instead() {
-    let ((namenode, nodes), data) = (three_nodes().await, sample(600_001));
+    let (namenode, nodes) = three_nodes().await;
+    let data = sample(600_001);
     write_block(&nodes, &data).await;
-    let (target, block) = (namenode.add_node().await, Block { id: BLOCK, stamp: STAMP, length: 600_001 });
+    let target = namenode.add_node().await;
+    let block = Block { id: BLOCK, stamp: STAMP, length: 600_001 };
     let order = vec![ReplicateCommand { block, target: target.node.info.clone() }];
 
     nodes[0].flip_byte(BLOCK, 600_000);
@@ -78,14 +80,16 @@ async fn a_good_replica_is_copied_durably_and_a_damaged_one_is_reported_instead(
 
 #[tokio::test]
 async fn a_recovery_keeps_every_flushed_byte_and_leaves_out_a_node_that_lost_some() {
-    let ((namenode, mut nodes), data) = (three_nodes().await, sample(900));
+    let (namenode, mut nodes) = three_nodes().await;
+    let data = sample(900);
     let mut writer = pipeline(&nodes).await;
     assert_eq!(writer.send(PacketHead { sync: true, ..PacketHead::data(0, 0, 600) }, &data[..600]).await, success(0));
     assert_eq!(writer.send(PacketHead::data(1, 600, 300), &data[600..]).await, success(1));
     nodes[1] = TestNode::start_on(nodes[1].disk.power_cut(), &namenode.url).await;
     nodes[2] = TestNode::start_on(nodes[2].disk.kill_process(), &namenode.url).await;
 
-    let (block, stamp) = (Block { id: BLOCK, stamp: STAMP, length: 600 }, GenStamp(1002));
+    let block = Block { id: BLOCK, stamp: STAMP, length: 600 };
+    let stamp = GenStamp(1002);
     let all = nodes.iter().map(|datanode| datanode.node.info.clone()).collect();
     namenode.order_repairs(&nodes[1], Vec::new(), vec![RecoverCommand { block, stamp, nodes: all, truncate_to: None }]);
     let commit = namenode.hear(|script| &mut script.recoveries).await;

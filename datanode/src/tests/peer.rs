@@ -82,7 +82,8 @@ pub(super) fn read_request(offset: u64, length: u64) -> Request {
 
 pub(super) fn write_request(downstream: &[TestNode]) -> WriteBlock {
     let targets = downstream.iter().map(|datanode| Target::from(&datanode.node.info)).collect();
-    let (stage, checksum) = (Stage::Create.into(), Checksum::CRC32C);
+    let stage = Stage::Create.into();
+    let checksum = Checksum::CRC32C;
     WriteBlock { header: header(), targets, stage, checksum, ..WriteBlock::default() }
 }
 

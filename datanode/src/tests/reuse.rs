@@ -24,14 +24,18 @@ struct Chain {
 
 impl Chain {
     async fn start(second_time: fn(&TcpStream) -> io::Result<()>) -> Self {
-        let (namenode, listener) = (ScriptedNameNode::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let (first, was_asked_again) = (namenode.add_node().await, Arc::<AtomicBool>::default());
+        let namenode = ScriptedNameNode::start().await;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let first = namenode.add_node().await;
+        let was_asked_again = Arc::<AtomicBool>::default();
         let mut request = write_request(std::slice::from_ref(&first));
         request.targets[0].address.data_port = listener.local_addr().unwrap().port().into();
-        let (asked, mut task) = (was_asked_again.clone(), JoinSet::new());
+        let asked = was_asked_again.clone();
+        let mut task = JoinSet::new();
         task.spawn(async move {
             loop {
-                let (socket, asked) = (listener.accept().await.unwrap().0.into_std().unwrap(), asked.clone());
+                let socket = listener.accept().await.unwrap().0.into_std().unwrap();
+                let asked = asked.clone();
                 spawn_blocking(move || {
                     socket.set_nonblocking(false)?;
                     socket.set_read_timeout(Some(dfs_protocol::transfer::KEEP_ALIVE * 2))?;

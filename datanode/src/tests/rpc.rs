@@ -27,7 +27,9 @@ fn signed(grant: &BlockTokenIdentifier, secret: &Secret) -> Option<HadoopToken> 
 
 #[tokio::test]
 async fn only_a_token_to_read_a_block_asks_for_its_length() {
-    let (namenode, ours, life) = (ScriptedNameNode::start().await, secret(), BlockTokenIdentifier::USUAL_LIFE);
+    let namenode = ScriptedNameNode::start().await;
+    let ours = secret();
+    let life = BlockTokenIdentifier::USUAL_LIFE;
     let datanode = namenode.add_node_with(|config| config.listen.security.secret = Some(ours.clone())).await;
     let (read, write) = (BlockAccess::Read, BlockAccess::Write);
     let admin = Token::sign(&Claims::new(Identity { admin: true, .."boss".into() }, life).unwrap(), &ours);

@@ -65,7 +65,8 @@ impl ScriptedNameNode {
                 Ok(ReportReply::Accepted)
             });
         let listener = Listen::any_port().bind().await.unwrap();
-        let (url, mut task) = (listener.url().clone(), JoinSet::new());
+        let url = listener.url().clone();
+        let mut task = JoinSet::new();
         task.spawn(listener.serve(routes.with_state(script.clone()), async |_| Ok(())));
         Self { url, script, _task: task }
     }

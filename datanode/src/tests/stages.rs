@@ -12,7 +12,8 @@ use super::{TestNode, sample};
 const NEW_STAMP: GenStamp = GenStamp(1002);
 
 fn resuming(nodes: &[TestNode], stage: Stage, stamp: GenStamp, [least, most]: [u64; 2]) -> WriteBlock {
-    let (stage, latest_stamp) = (stage.into(), stamp.0);
+    let stage = stage.into();
+    let latest_stamp = stamp.0;
     WriteBlock {
         stage,
         latest_stamp,
@@ -49,7 +50,8 @@ async fn an_append_starts_inside_a_chunk_with_or_without_a_new_stamp() {
 
 #[tokio::test]
 async fn a_spare_node_joins_a_pipeline_and_a_packet_that_was_damaged_on_its_way_is_sent_again() {
-    let ((namenode, mut nodes), data) = (three_nodes().await, sample(2000));
+    let (namenode, mut nodes) = three_nodes().await;
+    let data = sample(2000);
     let mut writer = pipeline(&nodes).await;
     assert_eq!(writer.send(PacketHead::data(0, 0, 1024), &data[..1024]).await, success(0));
     let second = PacketHead::data(1, 1024, 976);
@@ -72,7 +74,8 @@ async fn a_spare_node_joins_a_pipeline_and_a_packet_that_was_damaged_on_its_way_
 
 #[tokio::test]
 async fn a_block_is_closed_without_packets_when_only_its_last_was_lost() {
-    let ((_namenode, nodes), data) = (three_nodes().await, sample(700));
+    let (_namenode, nodes) = three_nodes().await;
+    let data = sample(700);
     let mut writer = pipeline(&nodes).await;
     assert_eq!(writer.send(PacketHead::data(0, 0, 700), &data).await, success(0));
     pipeline_for(&nodes[0], resuming(&nodes, Stage::CloseRecovery, NEW_STAMP, [700, 700])).await;

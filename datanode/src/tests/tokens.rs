@@ -36,8 +36,10 @@ const OPERATIONS: &[(BlockAccess, Operation)] = &[
 ];
 
 fn writing(header: OperationHeader, stage: Stage) -> WriteBlock {
-    let (stage, latest_stamp) = (stage.into(), STAMP.0 + 1);
-    let (min_bytes_received, max_bytes_received) = (LENGTH, LENGTH);
+    let stage = stage.into();
+    let latest_stamp = STAMP.0 + 1;
+    let min_bytes_received = LENGTH;
+    let max_bytes_received = LENGTH;
     WriteBlock { header, stage, latest_stamp, min_bytes_received, max_bytes_received, ..write_request(&[]) }
 }
 
@@ -63,9 +65,11 @@ struct Secured {
 
 impl Secured {
     async fn start() -> Self {
-        let (namenode, secret) = (ScriptedNameNode::start().await, new_secret());
+        let namenode = ScriptedNameNode::start().await;
+        let secret = new_secret();
         let add_node = || namenode.add_node_with(|config| config.listen.security.secret = Some(secret.clone()));
-        let (holder, spare) = (add_node().await, add_node().await);
+        let holder = add_node().await;
+        let spare = add_node().await;
         let cluster = Self { secret, holder, spare, _namenode: namenode };
         let request = WriteBlock { header: showing(Some(&cluster.token(Write))), ..write_request(&[]) };
         let mut writer = pipeline_for(&cluster.holder, request).await;
@@ -88,8 +92,8 @@ impl Secured {
 
     /// Each with what its refusal says.
     fn wrong_tokens(&self, access: BlockAccess) -> Vec<(Option<BlockToken>, &'static str)> {
-        let (life, signed) =
-            (BlockTokenIdentifier::USUAL_LIFE, |grant: BlockTokenIdentifier| Some(grant.sign(&self.secret)));
+        let life = BlockTokenIdentifier::USUAL_LIFE;
+        let signed = |grant: BlockTokenIdentifier| Some(grant.sign(&self.secret));
         let other_kinds = (0..256).filter_map(|kind| BlockAccess::try_from(kind).ok()).filter(|&kind| kind != access);
         let mut tokens = vec![
             (None, "needs a block token"),
@@ -105,7 +109,8 @@ impl Secured {
 
     /// An empty last packet follows, since a delivery is answered only once it is whole.
     async fn ask(&self, request: &Request) -> Response {
-        let (mut peer, mut bytes) = (Peer::connect(&self.holder).await, request.encode());
+        let mut peer = Peer::connect(&self.holder).await;
+        let mut bytes = request.encode();
         PacketHead::end(0, 0).encode(&mut bytes);
         peer.0.write_all(&bytes).await.unwrap();
         read_message_async(&mut peer.0).await.unwrap()
@@ -152,7 +157,8 @@ async fn every_operation_needs_a_token_for_its_block_and_its_kind_of_access() {
 #[tokio::test]
 async fn measuring_a_replica_needs_the_token_that_reading_it_does() {
     let cluster = Secured::start().await;
-    let (http, url) = (cluster.spare.node.client.http(), url_of(&cluster.holder.node.info).unwrap());
+    let http = cluster.spare.node.client.http();
+    let url = url_of(&cluster.holder.node.info).unwrap();
     let measure = async |token| {
         let call = GetReplicaLength { pool: POOL.into(), block: header().base.block.block(), token };
         http.call(&url, &http.caller("ann"), &call).await
@@ -167,11 +173,8 @@ async fn measuring_a_replica_needs_the_token_that_reading_it_does() {
 #[tokio::test]
 async fn a_copy_goes_only_where_the_namenode_said() {
     let cluster = Secured::start().await;
-    let token = BlockTokenIdentifier::new(POOL, BLOCK, Copy, BlockTokenIdentifier::USUAL_LIFE).towards([(&cluster
-        .holder
-        .node
-        .info)
-        .into()]);
+    let elsewhere = Target::from(&cluster.holder.node.info);
+    let token = BlockTokenIdentifier::new(POOL, BLOCK, Copy, BlockTokenIdentifier::USUAL_LIFE).towards([elsewhere]);
     let header = showing(Some(&token.sign(&cluster.secret)));
     let request = TransferBlock { header, targets: vec![cluster.target()], patience_millis: None };
     let response = cluster.ask(&Request::Transfer(request)).await;
@@ -189,7 +192,8 @@ async fn a_connection_that_is_kept_open_needs_a_token_for_each_request() {
 
 #[tokio::test]
 async fn every_node_of_a_pipeline_checks_the_token_itself() {
-    let (namenode, cluster) = (ScriptedNameNode::start().await, Secured::start().await);
+    let namenode = ScriptedNameNode::start().await;
+    let cluster = Secured::start().await;
     let request = Request::Write(write_request(std::slice::from_ref(&cluster.spare)));
     let unsecured = namenode.add_node().await;
     let response = Peer::connect(&unsecured).await.ask(request).await;

@@ -13,7 +13,8 @@ use super::{TestNode, sample};
 #[tokio::test]
 async fn a_block_with_flushes_and_heartbeats_is_readable_as_it_grows_and_reported_before_its_last_ack() {
     let (namenode, nodes) = three_nodes().await;
-    let (data, mut writer) = (sample(700_000), pipeline(&nodes).await);
+    let data = sample(700_000);
+    let mut writer = pipeline(&nodes).await;
     // Java sends a flushed chunk again from its start, and Go goes on from the middle.
     for (seqno, (start, end)) in (40..).zip([(0, 700), (512, 900), (900, 1024), (1024, 65_536), (65_536, 700_000)]) {
         assert_eq!(
@@ -54,7 +55,8 @@ async fn the_data_port_tells_an_rpc_client_how_much_of_a_block_is_visible() {
     let method = b"\x51\x0a\x17getReplicaVisibleLength\x12\x36org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol";
     let call = framed(&[b"\x02\x08\x02", method, &delimited(&header().base)]);
     let ask = async || {
-        let (Peer(mut stream), mut answer) = (Peer::connect(&nodes[1]).await, Vec::new());
+        let Peer(mut stream) = Peer::connect(&nodes[1]).await;
+        let mut answer = Vec::new();
         stream.write_all(&[&b"hrpc\x09\0\0"[..], &context, &call].concat()).await.unwrap();
         stream.shutdown().await.unwrap();
         stream.read_to_end(&mut answer).await.map(|_| answer).unwrap()
@@ -77,7 +79,8 @@ async fn a_failed_setup_names_the_dead_node_and_leaves_no_replica() {
 
 #[tokio::test]
 async fn a_failed_packet_is_blamed_on_the_right_node() {
-    let (head, data) = (PacketHead::data(0, 0, 4), b"data");
+    let head = PacketHead::data(0, 0, 4);
+    let data = b"data";
     let (_namenode, nodes) = three_nodes().await;
     assert_eq!(pipeline(&nodes).await.send_damaged(head, data, b"dada").await.replies, [0, 0, 2]);
 
@@ -113,11 +116,12 @@ async fn what_is_not_supported_or_not_ours_is_refused_with_a_reason() {
 
 #[tokio::test]
 async fn a_digest_covers_the_length_that_is_asked_for_and_never_vouches_for_damage() {
-    let ((_namenode, nodes), data) = (three_nodes().await, sample(300_000));
+    let (_namenode, nodes) = three_nodes().await;
+    let data = sample(300_000);
     write_block(&nodes, &data).await;
     let ask = async |length: usize, kind: Option<DigestKind>| {
-        let (mut header, options) =
-            (header().base, kind.map(|kind| DigestOptions { kind: Some(kind.into()), stripe_length: Some(0) }));
+        let mut header = header().base;
+        let options = kind.map(|kind| DigestOptions { kind: Some(kind.into()), stripe_length: Some(0) });
         header.block.length = Some(length as u64);
         let response = Peer::connect(&nodes[0]).await.ask(Request::Checksum(ChecksumBlock { header, options })).await;
         response

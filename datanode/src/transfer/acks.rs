@@ -57,7 +57,9 @@ impl<'a> Responder<'a> {
 
     /// Answers the last packet, and says whether the pipeline has held.
     pub(super) fn finish(self, last: (i64, Outcome)) -> bool {
-        self.answer(last).map(|mut unbroken| unbroken.is_whole = true).is_some()
+        let Some(mut responder) = self.answer(last) else { return false };
+        responder.is_whole = true;
+        true
     }
 
     fn ack(&mut self, seqno: i64, outcome: Outcome) -> Ack {

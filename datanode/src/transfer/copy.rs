@@ -33,7 +33,8 @@ pub(crate) fn obey(node: &Node, ReplicateCommand { block, target }: &ReplicateCo
 
 /// `TRANSFER_BLOCK`.
 pub(super) fn transfer(node: &Node, request: TransferBlock) -> Result<(), Refusal> {
-    let (block, _permit) = (named_block(node, &request.header.base)?, node.traffic.admit_write()?);
+    let block = named_block(node, &request.header.base)?;
+    let _permit = node.traffic.admit_write()?;
     let replica = node.store.read(block.id, block.stamp, 0)?;
     let send_to = |target| send(node, &replica, target, request.header.clone(), request.patience_millis);
     request.targets.iter().try_for_each(send_to)
@@ -48,7 +49,8 @@ fn send(
 ) -> Result<(), Refusal> {
     // A checksum covers the whole of its chunk, so the whole of it must go.
     let end = replica.visible().next_multiple_of(CHUNK).min(replica.length());
-    (header.base.block.stamp, header.base.block.length) = (replica.block().stamp.0, Some(end));
+    header.base.block.stamp = replica.block().stamp.0;
+    header.base.block.length = Some(end);
     header.base.token = Some((&tokens::for_delivery(node, &header.base.block)).into());
     let stage = if replica.is_finalized() { Stage::TransferFinalized } else { Stage::TransferBeingWritten }.into();
     let request = WriteBlock { header, stage, checksum: Checksum::CRC32C, patience_millis, ..WriteBlock::default() };
@@ -58,7 +60,9 @@ fn send(
         ErrorKind::WouldBlock => link.blame(error),
         _ => link.answer().err().unwrap_or_else(|| link.blame(error)),
     };
-    let (mut preamble, mut data, mut seqno) = (Vec::new(), Vec::new(), 0);
+    let mut preamble = Vec::new();
+    let mut data = Vec::new();
+    let mut seqno = 0;
     for offset in (0..end).step_by(STEP_BYTES) {
         data.resize((end - offset).min(STEP_BYTES as u64) as usize, 0);
         PacketHead::data(seqno, offset, data.len()).encode(&mut preamble);
@@ -75,14 +79,16 @@ fn send(
 
 /// The other end of [`send`].
 pub(super) fn receive(node: &Node, block: Block, state: ReplicaState, from: &mut Incoming) -> Result<Ticket, Refusal> {
-    let (mut copy, mut packets) = (node.store.receive(block)?, Packets::new(&node.traffic, from));
+    let mut copy = node.store.receive(block)?;
+    let mut packets = Packets::new(&node.traffic, from);
     loop {
         let head = packets.next_head()?;
         if head.end_offset() > block.length {
             return Err(Refusal::new(Status::ErrorInvalid, format!("the copy runs past its {} bytes", block.length)));
         }
         packets.take(head, |piece| {
-            piece.verify().and_then(|()| Ok(copy.write(piece.offset, piece.data, piece.sums)?))
+            piece.verify()?;
+            copy.write(piece.offset, piece.data, piece.sums).map_err(Refusal::from)
         })?;
         if head.last {
             return Ok(copy.install(state)?);

@@ -16,12 +16,14 @@ enum Digester {
 }
 
 pub(super) fn answer(node: &Node, request: &ChecksumBlock) -> Result<Response, Refusal> {
-    let (block, mut digester) = (named_block(node, &request.header)?, Digester::for_request(request)?);
+    let block = named_block(node, &request.header)?;
+    let mut digester = Digester::for_request(request)?;
     // Its buffer is as large as a writer's.
     let _permit = node.traffic.admit_write()?;
     let replica = node.store.read(block.id, block.stamp, 0)?;
     replica.check_reaches(block.length)?;
-    let (mut data, mut sums) = (Vec::new(), Vec::new());
+    let mut data = Vec::new();
+    let mut sums = Vec::new();
     for offset in (0..block.length).step_by(STEP_BYTES) {
         let wanted = (block.length - offset).min(STEP_BYTES as u64);
         data.resize(wanted.next_multiple_of(CHUNK).min(replica.length() - offset) as usize, 0);

@@ -71,13 +71,18 @@ impl Link {
         if response.is_success() {
             return Ok(());
         }
-        let culprit = Some(response.first_bad_link()).filter(|link| !link.is_empty()).unwrap_or(&self.name);
-        Err(Refusal::new(Status::try_from(response.status).unwrap_or(Status::Error), response.message()).at(culprit))
+        let culprit = match response.first_bad_link() {
+            "" => &self.name,
+            link => link,
+        };
+        let status = Status::try_from(response.status).unwrap_or(Status::Error);
+        Err(Refusal::new(status, response.message()).at(culprit))
     }
 
     /// Sends both parts within one timeout. The socket's own would start again whenever a little got through.
     pub(super) fn send(&self, preamble: &[u8], data: &[u8]) -> io::Result<()> {
-        let (start, mut parts) = (Instant::now(), &mut [IoSlice::new(preamble), IoSlice::new(data)][..]);
+        let start = Instant::now();
+        let mut parts = &mut [IoSlice::new(preamble), IoSlice::new(data)][..];
         loop {
             match (&self.socket).write_vectored(parts) {
                 Ok(written) => IoSlice::advance_slices(&mut parts, written),

@@ -28,7 +28,7 @@ use dfs_protocol::transfer::{KEEP_ALIVE, Request, delimited};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 
-pub(crate) use self::copy::obey as copy;
+pub(crate) use self::copy::obey;
 use self::refusal::Refusal;
 use self::socket::Socket;
 pub(crate) use self::traffic::{Timeouts, Traffic};
@@ -117,7 +117,8 @@ impl Sequel {
 /// Answers requests until the connection is of no more use.
 fn converse(node: &Node, mut socket: &Socket) -> io::Result<()> {
     let silence = node.traffic.timeouts.silence;
-    let (mut incoming, mut patience) = (BufReader::new(socket), silence);
+    let mut incoming = BufReader::new(socket);
+    let mut patience = silence;
     let last_words = loop {
         let request = Request::read(&mut Deadline::after(patience, &mut incoming));
         socket.tcp.set_read_timeout(Some(silence))?;
@@ -143,15 +144,19 @@ fn obey(node: &Node, request: Request, incoming: &mut Incoming) -> Result<Sequel
     tokens::authorize(node, &request)?;
     let _transfer = node.traffic.begin();
     Ok(match request {
-        Request::Read(request) => {
-            read::prepare(node, &request)?.send(node, incoming).map_or_else(Sequel::Broken, |()| Sequel::NextRequest)
-        }
+        Request::Read(request) => match read::prepare(node, &request)?.send(node, incoming) {
+            Ok(()) => Sequel::NextRequest,
+            Err(error) => Sequel::Broken(error),
+        },
         Request::Write(request) => match setup::prepare(node, request, incoming)? {
             Some(pipeline) => pipeline.run(incoming)?,
             None => Sequel::answer(refusal::success()),
         },
         Request::Checksum(request) => Sequel::answer(digest::answer(node, &request)?),
-        Request::Transfer(request) => copy::transfer(node, request).map(|()| Sequel::answer(refusal::success()))?,
+        Request::Transfer(request) => {
+            copy::transfer(node, request)?;
+            Sequel::answer(refusal::success())
+        }
     })
 }
 
@@ -168,8 +173,11 @@ impl Read for Deadline<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(deadline, incoming) = self;
         if incoming.buffer().is_empty() {
-            let left = Some(deadline.saturating_duration_since(Instant::now())).filter(|left| !left.is_zero());
-            incoming.get_ref().tcp.set_read_timeout(Some(left.ok_or(ErrorKind::TimedOut)?))?;
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            incoming.get_ref().tcp.set_read_timeout(Some(left))?;
         }
         incoming.read(buffer)
     }

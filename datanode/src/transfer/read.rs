@@ -44,11 +44,13 @@ impl ReplicaRange {
         let mut socket = *incoming.get_ref();
         let checksum = if self.with_checksums { Checksum::CRC32C } else { Checksum::NONE };
         let read = Some(ReadStart { checksum, offset: self.range.start });
-        let lent = (self.lend && is_on_this_machine(&socket.tcp)?).then(|| node.store.lend(&self.replica)).flatten();
+        let wants_files = self.lend && is_on_this_machine(&socket.tcp)?;
+        let lent = if wants_files { node.store.lend(&self.replica) } else { None };
         let is_lent = lent.is_some();
         let mut preamble = delimited(&Response { read, lent, ..Response::default() });
         // What is encrypted passes through this process's memory, of which a read should take little.
-        let (mut seqno, packet_bytes) = (0, socket.unencrypted().map_or(TLS_BUFFER_BYTES, |_| PACKET_BYTES));
+        let mut seqno = 0;
+        let packet_bytes = socket.unencrypted().map_or(TLS_BUFFER_BYTES, |_| PACKET_BYTES);
         for offset in self.range.clone().step_by(packet_bytes) {
             let length = (self.range.end - offset).min(packet_bytes as u64) as usize;
             self.append_preamble(PacketHead::data(seqno, offset, length), &mut preamble)?;

@@ -28,7 +28,8 @@ impl Refusal {
     }
 
     pub(super) fn into_response(self) -> Response {
-        let (first_bad_link, message) = (Some(self.link.unwrap_or_default()), Some(self.message));
+        let first_bad_link = Some(self.link.unwrap_or_default());
+        let message = Some(self.message);
         Response { status: self.status.into(), first_bad_link, message, ..Response::default() }
     }
 

@@ -42,7 +42,8 @@ pub(super) fn is_spoken_on(socket: &TcpStream) -> io::Result<bool> {
 /// Moves the connection from its thread to a task. It counts as open for as long as that holds `socket`.
 pub(super) fn hand_over(socket: Arc<TcpStream>, node: Arc<Node>, runtime: &Handle) -> io::Result<()> {
     socket.set_nonblocking(true)?;
-    let (stream, from) = (socket.try_clone()?, socket.peer_addr()?);
+    let stream = socket.try_clone()?;
+    let from = socket.peer_addr()?;
     runtime.spawn(async move {
         match tokio::net::TcpStream::from_std(stream) {
             Ok(stream) => rpc::converse(stream, from, &ClientDatanodeProtocol(node)).await,

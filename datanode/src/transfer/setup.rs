@@ -20,10 +20,14 @@ pub(super) fn prepare<'a>(
     request: WriteBlock,
     incoming: &mut Incoming,
 ) -> Result<Option<Pipeline<'a>>, Refusal> {
-    let (stage, block, store) = (supported_stage(&request)?, named_block(node, &request.header.base)?, &node.store);
-    let (permit, report_patience) = (node.traffic.admit_write()?, report_patience(&request));
+    let stage = supported_stage(&request)?;
+    let block = named_block(node, &request.header.base)?;
+    let store = &node.store;
+    let permit = node.traffic.admit_write()?;
+    let report_patience = report_patience(&request);
     let mut receive = |state| -> Result<_, Refusal> {
-        store.changes().wait_for_report(copy::receive(node, block, state, incoming)?, report_patience);
+        let ticket = copy::receive(node, block, state, incoming)?;
+        store.changes().wait_for_report(ticket, report_patience);
         Ok(None)
     };
     let replica = match stage {
@@ -33,7 +37,10 @@ pub(super) fn prepare<'a>(
         _ => store.resume(block.id, &resumption(stage, block, &request))?,
     };
     let downstream = match extend_pipeline(node, request) {
-        Err(refusal) if stage == Stage::Create => return replica.discard().map_err(Refusal::from).and(Err(refusal)),
+        Err(refusal) if stage == Stage::Create => {
+            replica.discard()?;
+            return Err(refusal);
+        }
         downstream => downstream?,
     };
     if stage == Stage::CloseRecovery {
@@ -85,5 +92,6 @@ fn extend_pipeline(node: &Node, mut request: WriteBlock) -> Result<Option<Link>,
     if request.targets.is_empty() {
         return Ok(None);
     }
-    Link::join(node, &request.targets.remove(0), request).map(Some)
+    let next = request.targets.remove(0);
+    Link::join(node, &next, request).map(Some)
 }

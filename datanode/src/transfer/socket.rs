@@ -57,7 +57,8 @@ impl Socket {
 
     fn shake_hands(tcp: Arc<TcpStream>, state: Connection) -> io::Result<Self> {
         let received = Mutex::new(BufReader::with_capacity(TLS_BUFFER_BYTES, Shared(tcp.clone())));
-        let (session, began) = (Session { state: state.into(), received, sealed: Mutex::default() }, Instant::now());
+        let session = Session { state: state.into(), received, sealed: Mutex::default() };
+        let began = Instant::now();
         session.send(&tcp, &[])?;
         while session.state.lock().is_handshaking() {
             if session.receive(began)? == 0 {
@@ -106,7 +107,8 @@ impl Session {
 
     /// Sends the start of `parts`, after whatever TLS itself has to say.
     fn send(&self, mut tcp: &TcpStream, parts: &[IoSlice]) -> io::Result<usize> {
-        let (mut sealed, mut state) = (self.sealed.lock(), self.state.lock());
+        let mut sealed = self.sealed.lock();
+        let mut state = self.state.lock();
         let count = state.writer().write_vectored(parts)?;
         sealed.clear();
         while state.wants_write() {

@@ -36,13 +36,7 @@ fn access_for(stage: Stage) -> BlockAccess {
 
 /// What this node shows to another, to which it sends a replica.
 pub(super) fn for_delivery(node: &Node, block: &ExtendedBlock) -> BlockToken {
-    let grant = || {
-        BlockTokenIdentifier::new(
-            &block.pool,
-            BlockId(block.id),
-            BlockAccess::Replace,
-            BlockTokenIdentifier::USUAL_LIFE,
-        )
-    };
-    node.security().secret.as_ref().map(|secret| grant().sign(secret)).unwrap_or_default()
+    let Some(secret) = &node.security().secret else { return BlockToken::default() };
+    let life = BlockTokenIdentifier::USUAL_LIFE;
+    BlockTokenIdentifier::new(&block.pool, BlockId(block.id), BlockAccess::Replace, life).sign(secret)
 }

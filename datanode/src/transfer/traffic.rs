@@ -47,16 +47,15 @@ pub(super) struct Transfer<'a>(&'a AtomicU64);
 impl Traffic {
     pub(crate) fn new(max_connections: usize, timeouts: Timeouts) -> Self {
         let max_writes = max_connections.div_ceil(CONNECTIONS_PER_WRITE).min(Semaphore::MAX_PERMITS);
-        let ([served, received, transfers], writes) = (Default::default(), Semaphore::new(max_writes));
         Self {
             max_connections,
             timeouts,
-            served,
-            received,
+            served: AtomicU64::new(0),
+            received: AtomicU64::new(0),
             idle_links: IdleConnections::default(),
-            transfers,
+            transfers: AtomicU64::new(0),
             max_writes,
-            writes,
+            writes: Semaphore::new(max_writes),
         }
     }
 

@@ -39,11 +39,14 @@ impl Pipeline<'_> {
         let Self { node, replica, downstream, report_patience, _permit } = self;
         let responder = Responder::new(upstream, downstream.as_ref(), replica.acknowledger());
         let mut receiver = Receiver { node, replica, downstream: downstream.as_ref(), report_patience };
-        let ending = receiver.take_all(Packets::new(&node.traffic, incoming), responder)?;
+        let packets = Packets::new(&node.traffic, incoming);
+        let Some((last, responder)) = receiver.take_all(packets, responder)? else {
+            return Ok(Sequel::End(Vec::new()));
+        };
         // Only once the last node has verified all the data, since a finalized replica is never cut back.
-        let is_whole = ending
-            .is_some_and(|(last, responder)| responder.finish((last.seqno, receiver.finalize(last.end_offset()))));
-        if !is_whole {
+
+        let outcome = receiver.finalize(last.end_offset());
+        if !responder.finish((last.seqno, outcome)) {
             return Ok(Sequel::End(Vec::new()));
         }
         if let Some(link) = downstream {
@@ -79,7 +82,8 @@ impl Receiver<'_> {
         // The first is answered in turn, which spares a small block a second thread.
         if let Step::Answer(answer) = step {
             let Some(unbroken) = responder.answer(answer) else { return Ok(None) };
-            (responder, step) = (unbroken, self.take_next(&mut packets));
+            responder = unbroken;
+            step = self.take_next(&mut packets);
         }
         if let Step::Last(head) = step {
             return Ok(Some((head, responder)));
@@ -89,7 +93,8 @@ impl Receiver<'_> {
             let respond = move || unacked.into_iter().try_fold(responder, Responder::answer);
             let responding = thread::Builder::new().name("acks".to_owned()).spawn_scoped(scope, respond)?;
             let last = self.take_rest(step, packets, outcomes);
-            Ok(last.zip(responding.join().unwrap_or_else(|cause| resume_unwind(cause))))
+            let responder = responding.join().unwrap_or_else(|cause| resume_unwind(cause));
+            Ok(last.zip(responder))
         })
     }
 
@@ -98,7 +103,10 @@ impl Receiver<'_> {
             match step {
                 Step::Last(head) => return Some(head),
                 Step::Answer(stored @ (_, Outcome::Stored { .. })) => outcomes.send(stored).ok()?,
-                Step::Answer(failure) => return outcomes.send(failure).ok().and(None),
+                Step::Answer(failure) => {
+                    outcomes.send(failure).ok();
+                    return None;
+                }
             }
             step = self.take_next(&mut packets);
         }

@@ -56,7 +56,9 @@ impl<'a> Operation<'a> {
             }
             let description = schema.as_object_mut().and_then(|schema| schema.remove("description"));
             let mut parameter = json!({ "name": name, "in": "query", "required": required, "schema": schema });
-            description.into_iter().for_each(|text| parameter["description"] = text);
+            if let Some(text) = description {
+                parameter["description"] = text;
+            }
             self.parameters.push(parameter);
         }
     }

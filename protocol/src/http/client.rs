@@ -56,7 +56,8 @@ impl Http {
 
     pub async fn call<C: Call>(&self, server: &Url, caller: &Caller, call: &C) -> Result<C::Reply> {
         let body = Envelope { caller: caller.clone(), call };
-        json_reply(self.send(self.request(reqwest::Method::POST, server, C::ROUTE).json(&body)).await?).await
+        let request = self.request(reqwest::Method::POST, server, C::ROUTE).json(&body);
+        json_reply(self.send(request).await?).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, server: &Url, route: &str) -> Result<T> {
@@ -65,7 +66,10 @@ impl Http {
 
     pub fn request(&self, method: reqwest::Method, server: &Url, route: &str) -> reqwest::RequestBuilder {
         let request = self.anonymous_request(method, server, route);
-        self.security.proof().into_iter().fold(request, |request, token| request.bearer_auth(token.reveal()))
+        match self.security.proof() {
+            Some(token) => request.bearer_auth(token.reveal()),
+            None => request,
+        }
     }
 
     /// For passing on somebody's request, which must not gain this process's rights on the way.
@@ -89,7 +93,8 @@ impl Http {
         if response.status().is_success() {
             return Ok(response);
         }
-        let (status, server) = (response.status(), response.url().origin().ascii_serialization());
+        let status = response.status();
+        let server = response.url().origin().ascii_serialization();
         let body = response.bytes().await.map_err(unreachable)?;
         Err(match serde_json::from_slice::<Failure>(&body) {
             Ok(failure) => failure.error,

@@ -80,9 +80,8 @@ async fn converse(stream: Stream, from: SocketAddr, routes: Router, limits: Limi
     let mut http = http1::Builder::new();
     // Scripts that were written for Hadoop search `curl -i` for `Location`.
     http.title_case_headers(true);
-    if let Err(error) =
-        http.timer(TokioTimer::new()).header_read_timeout(limits.head).serve_connection(stream, service).await
-    {
+    http.timer(TokioTimer::new()).header_read_timeout(limits.head);
+    if let Err(error) = http.serve_connection(stream, service).await {
         tracing::debug!(%error, %from, "a connection broke off");
     }
 }

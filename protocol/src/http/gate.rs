@@ -125,14 +125,20 @@ fn in_header(request: &Parts) -> Option<&str> {
 }
 
 fn in_query(request: &Parts) -> Option<Cow<'_, str>> {
-    let mut pairs = url::form_urlencoded::parse(request.uri.query().filter(|_| is_webhdfs(request))?.as_bytes());
+    if !is_webhdfs(request) {
+        return None;
+    }
+    let mut pairs = url::form_urlencoded::parse(request.uri.query()?.as_bytes());
     pairs.find_map(|(name, value)| name.eq_ignore_ascii_case("delegation").then_some(value))
 }
 
 /// A browser sends a cookie whoever asks it to, so one is good only for the web UI's download links.
 fn in_cookie(request: &Parts) -> Option<&str> {
     let is_download = request.method == Method::GET && request.uri.path() == "/api/v1/files/content";
-    let cookies = request.headers.get(header::COOKIE).filter(|_| is_download)?.to_str().ok()?;
+    if !is_download {
+        return None;
+    }
+    let cookies = request.headers.get(header::COOKIE)?.to_str().ok()?;
     cookies.split(';').find_map(|cookie| cookie.trim().strip_prefix("dfs-token="))
 }
 

@@ -19,15 +19,18 @@ pub(super) async fn observe(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (id, from) = (given_id(&request).unwrap_or_else(TraceId::random), peer.ip().to_canonical());
+    let id = given_id(&request).unwrap_or_else(TraceId::random);
+    let from = peer.ip().to_canonical();
     let header = HeaderValue::from_str(id.as_str()).expect("an id is plain text");
-    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let method = request.method().clone();
+    let uri = request.uri().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
     request.extensions_mut().insert(requests.clone());
     let answer = async {
         let began = Instant::now();
         let mut response = next.run(request).await;
-        let (status, took) = (response.status(), began.elapsed());
+        let status = response.status();
+        let took = began.elapsed();
         let route = route.as_ref().map_or("none", MatchedPath::as_str);
         debug_assert!(
             !route.starts_with("/api/") || !status.is_success() || response.extensions().get::<Described>().is_some(),

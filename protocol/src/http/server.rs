@@ -58,7 +58,9 @@ impl Listen {
         let socket = TcpListener::bind(address).await.map_err(failed)?;
         let address = socket.local_addr().map_err(failed)?;
         let url = self.advertised_url(address.port())?;
-        self.security.tls.iter().try_for_each(|tls| tls.check_certificate(url.host_str().unwrap_or_default()))?;
+        if let Some(tls) = &self.security.tls {
+            tls.check_certificate(url.host_str().unwrap_or_default())?;
+        }
         Ok(Listener { url, socket, address, security: self.security.clone() })
     }
 
@@ -120,7 +122,8 @@ impl Listener {
 }
 
 fn no_route(status: StatusCode, request: Request) -> (StatusCode, Error) {
-    let (method, path) = (request.method(), request.uri().path());
+    let method = request.method();
+    let path = request.uri().path();
     let reason = format!("this server does not answer {method} {path}; is it the right dfs server?");
     (status, Error::InvalidArgument { reason })
 }

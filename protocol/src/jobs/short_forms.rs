@@ -174,7 +174,8 @@ impl<'de> Visitor<'de> for TextsVisitor {
 pub(super) fn comma_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     // YAML itself cuts `[price decimal(9,2)]` at that comma, so a list is joined before it is cut.
     let joined = one_or_many::<D, String>(input)?.join(",");
-    let (mut depth, mut quoted) = (0, false);
+    let mut depth = 0;
+    let mut quoted = false;
     let items = joined.split(|c| {
         match c {
             '"' => quoted = !quoted,

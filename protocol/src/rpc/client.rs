@@ -50,7 +50,8 @@ impl Client {
 
     async fn prove(&mut self, token: &HadoopToken) -> Result<(), String> {
         let challenge = self.sasl(headers::SASL_NEGOTIATE, None).await?.offer.expect("a way to log in").challenge;
-        let (user, password) = (BASE64.encode(&token.identifier), BASE64.encode(&token.password));
+        let user = BASE64.encode(&token.identifier);
+        let password = BASE64.encode(&token.password);
         let terms = Terms::new(&user, directive(&challenge, "nonce").expect("a nonce"), "ours");
         let response = format!(r#"username="{user}",cnonce="ours",response={}"#, terms.clients_digest(&password));
         let success = self.sasl(headers::SASL_INITIATE, Some(response.into())).await?;
@@ -64,7 +65,8 @@ impl Client {
     }
 
     async fn send(&mut self, call: i32, messages: &[&[u8]]) {
-        let (engine, client) = (Some(headers::PROTOBUF_ENGINE), self.id.to_be_bytes().to_vec());
+        let engine = Some(headers::PROTOBUF_ENGINE);
+        let client = self.id.to_be_bytes().to_vec();
         let header = RequestHeader { engine, call, client, retries: None }.encode_to_vec();
         self.write(&headers::frame(&[&[header.as_slice()], messages].concat())).await;
     }
@@ -77,7 +79,10 @@ impl Client {
         let mut frame = vec![0; self.stream.read_u32().await.expect("an answer") as usize];
         self.stream.read_exact(&mut frame).await.expect("a whole frame");
         let mut rest = frame.as_slice();
-        ResponseHeader::decode_length_delimited(&mut rest).expect("a header").class.map_or(Ok(()), Err)?;
+        let header = ResponseHeader::decode_length_delimited(&mut rest).expect("a header");
+        if let Some(class) = header.class {
+            return Err(class);
+        }
         assert_eq!(prost::decode_length_delimiter(&mut rest).ok(), Some(rest.len()));
         Ok(rest.to_vec())
     }

@@ -147,7 +147,8 @@ async fn read_frame(
         return Err(Fatal::new(Detail::InvalidHeader, reason).into());
     }
     let mut frame = Vec::new();
-    if timeout(timeouts.stall, incoming.take(length.into()).read_to_end(&mut frame)).await?? < length as usize {
+    let received = timeout(timeouts.stall, incoming.take(length.into()).read_to_end(&mut frame)).await??;
+    if received < length as usize {
         return Err(End::Broken(ErrorKind::UnexpectedEof.into()));
     }
     Ok(Some(frame.into()))

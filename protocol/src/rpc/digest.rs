@@ -57,7 +57,8 @@ impl Challenge {
     ) -> Result<(HadoopToken, String)> {
         let malformed = || Error::Unauthenticated { reason: "the DIGEST-MD5 response is malformed".to_owned() };
         let stated = |name| directive(str::from_utf8(response).unwrap_or_default(), name).ok_or_else(malformed);
-        let (terms, digest) = (Terms::new(stated("username")?, &self.nonce, stated("cnonce")?), stated("response")?);
+        let terms = Terms::new(stated("username")?, &self.nonce, stated("cnonce")?);
+        let digest = stated("response")?;
         let identifier = BASE64.decode(terms.user).map_err(|_| malformed())?;
         for password in passwords(&identifier)? {
             let encoded = BASE64.encode(password);
@@ -86,7 +87,8 @@ impl<'a> Terms<'a> {
         let Self { user, realm, uri, nonce, client_nonce } = self;
         let login = Md5::digest(format!("{user}:{realm}:{password}"));
         let session = Md5::new().chain_update(login).chain_update(format!(":{nonce}:{client_nonce}")).finalize();
-        let (session, request) = (hex::encode(session), hex::encode(Md5::digest(format!("{method}:{uri}"))));
+        let session = hex::encode(session);
+        let request = hex::encode(Md5::digest(format!("{method}:{uri}")));
         hex::encode(Md5::digest(format!("{session}:{nonce}:00000001:{client_nonce}:auth:{request}")))
     }
 }

@@ -148,7 +148,9 @@ impl RequestHeader {
     }
 
     fn failure(self, status: Status, detail: Detail, Exception { class, message }: Exception) -> Vec<u8> {
-        let (class, message, detail) = (Some(class.to_owned()), Some(message), Some(detail as i32));
+        let class = Some(class.to_owned());
+        let message = Some(message);
+        let detail = Some(detail as i32);
         frame(&[&ResponseHeader { class, message, detail, ..self.echo(status) }.encode_to_vec()])
     }
 

@@ -61,12 +61,14 @@ impl Session {
                 Ok(Step::Send(header.reply(Ok(reply.encode_to_vec()))))
             }
             (Self::Admitted(token), headers::CONTEXT) => {
-                *self = Self::Open(login(token.take(), take::<Context>(&mut frame)?.user.name)?.into());
+                let context: Context = take(&mut frame)?;
+                *self = Self::Open(login(token.take(), context.user.name)?.into());
                 Ok(Step::Listen)
             }
             (Self::Open(login), 0..) if header.engine == Some(headers::PROTOBUF_ENGINE) => {
                 let MethodHeader { method, protocol } = take(&mut frame)?;
-                let (method, protocol) = (checked_name("method", method)?, checked_name("protocol", protocol)?);
+                let method = checked_name("method", method)?;
+                let protocol = checked_name("protocol", protocol)?;
                 let call = Call { login: login.clone(), id: request_id(&header), method, protocol, request: frame };
                 Ok(Step::Answer(header, call))
             }

@@ -124,7 +124,8 @@ impl BlockToken {
 
 impl From<&BlockToken> for Token {
     fn from(token: &BlockToken) -> Self {
-        let ((identifier, password), kind) = (token.parts(), if token.0.is_empty() { "" } else { KIND });
+        let (identifier, password) = token.parts();
+        let kind = if token.0.is_empty() { "" } else { KIND };
         Self { identifier: identifier.into(), password: password.into(), kind: kind.into(), service: String::new() }
     }
 }

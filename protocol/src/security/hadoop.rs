@@ -30,7 +30,8 @@ pub struct HadoopToken {
 
 impl HadoopToken {
     pub fn of(token: &Token) -> Result<Self> {
-        let (Claims { user, issued, expires, .. }, (signed, password)) = (token.unverified(), token.parts());
+        let Claims { user, issued, expires, .. } = token.unverified();
+        let (signed, password) = token.parts();
         let mut identifier = vec![IDENTIFIER_VERSION];
         // The owner, the renewer and the real user. YARN and Spark do not try to renew a token that has no renewer.
         push_fields(&mut identifier, &[user.name.as_bytes(), b"", b""]);
@@ -128,7 +129,8 @@ mod tests {
     fn whatever_is_changed_or_cut_a_token_says_the_same_or_is_refused() {
         let secret = secret("sixteen bytes ok");
         let ann = token("änn".into(), &secret);
-        let (HadoopToken { identifier, password }, mut bytes) = (HadoopToken::of(&ann).unwrap(), Vec::new());
+        let HadoopToken { identifier, password } = HadoopToken::of(&ann).unwrap();
+        let mut bytes = Vec::new();
         push_fields(&mut bytes, &[&identifier, &password]);
         let read = |bytes: &[u8]| {
             let token = HadoopToken::from_url_text(&URL_SAFE_NO_PAD.encode(bytes))?.to_token().ok()?;

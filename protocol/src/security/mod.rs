@@ -28,7 +28,10 @@ pub struct Security {
 impl Security {
     /// The token for a request that is about to be sent.
     pub fn proof(&self) -> Option<Token> {
-        self.secret.as_ref().map(|secret| Token::sign(&Claims::of_a_server(), secret)).or_else(|| self.token.clone())
+        match &self.secret {
+            Some(secret) => Some(Token::sign(&Claims::of_a_server(), secret)),
+            None => self.token.clone(),
+        }
     }
 
     pub fn scheme(&self) -> &'static str {

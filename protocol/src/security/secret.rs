@@ -90,11 +90,18 @@ fn sign(key: &Key, purpose: Purpose, message: &[u8]) -> Signature {
 fn follow(keyring: &Weak<Keyring>) {
     let mut last_fault = None;
     while let Some(keyring) = keyring.upgrade() {
-        let fault = read_keys(&keyring.path).map(|keys| *keyring.keys.write() = keys).err();
-        if let Some(error) = fault.as_ref().filter(|_| fault != last_fault) {
-            tracing::warn!(%error, "keeping the secrets that were read before");
+        match read_keys(&keyring.path) {
+            Ok(keys) => {
+                *keyring.keys.write() = keys;
+                last_fault = None;
+            }
+            Err(error) => {
+                if last_fault.as_ref() != Some(&error) {
+                    tracing::warn!(%error, "keeping the secrets that were read before");
+                }
+                last_fault = Some(error);
+            }
         }
-        last_fault = fault;
         thread::sleep(READ_EVERY);
     }
 }

@@ -153,9 +153,11 @@ fn verifier_of(authorities: &[Vec<u8>]) -> Result<Arc<WebPkiServerVerifier>, Box
 fn certificates_in(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     const WANTED: &str = "certificates in PEM";
     let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    Some(read.map_err(unusable(path, WANTED))?)
-        .filter(|all| !all.is_empty())
-        .ok_or_else(|| unusable(path, WANTED)("it holds none"))
+    let certificates = read.map_err(unusable(path, WANTED))?;
+    if certificates.is_empty() {
+        return Err(unusable(path, WANTED)("it holds none"));
+    }
+    Ok(certificates)
 }
 
 fn unusable<E: Display>(path: &Path, wanted: &str) -> impl FnOnce(E) -> Error {

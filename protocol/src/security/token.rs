@@ -46,7 +46,8 @@ impl Claims {
     }
 
     pub(super) fn of_a_server() -> Self {
-        let (user, issued) = (Identity { admin: true, .."dfs".into() }, now_millis());
+        let user = Identity { admin: true, .."dfs".into() };
+        let issued = now_millis();
         Self { id: Uuid::nil(), user, server: true, issued, expires: issued + SERVER_TOKEN_LIFE.as_millis() as u64 }
     }
 
@@ -155,8 +156,8 @@ mod tests {
 
     #[test]
     fn no_character_of_a_token_can_be_changed_or_left_out() {
-        let (secret, ann) =
-            (secret("sixteen bytes ok"), claims(Identity { groups: vec!["ops".into()], .."änn".into() }));
+        let secret = secret("sixteen bytes ok");
+        let ann = claims(Identity { groups: vec!["ops".into()], .."änn".into() });
         let text = Token::sign(&ann, &secret).reveal().to_owned();
         let read = |text: &str| text.parse::<Token>()?.verify(&secret).cloned();
         assert_eq!(read(&format!("{text}\r\n")), Ok(ann));
@@ -178,7 +179,8 @@ mod tests {
 
     #[test]
     fn only_an_admin_acts_as_another_and_nobody_promotes_themselves() {
-        let (ann, boss) = (claims("ann".into()), claims(Identity { admin: true, .."boss".into() }));
+        let ann = claims("ann".into());
+        let boss = claims(Identity { admin: true, .."boss".into() });
         assert_eq!(ann.acting_as(Identity { admin: true, .."ann".into() }), Ok("ann".into()));
         assert!(matches!(ann.acting_as("bob".into()), Err(Error::Forbidden { .. })));
         assert_eq!(boss.acting_as("bob".into()), Ok("bob".into()));

@@ -94,7 +94,8 @@ impl OperationHeader {
     }
 
     pub fn for_block(pool: &str, block: Block, token: &BlockToken, client: &str) -> Self {
-        let (block, token) = (ExtendedBlock::new(pool, block), Some(token.into()));
+        let block = ExtendedBlock::new(pool, block);
+        let token = Some(token.into());
         Self { base: BaseHeader { block, token }, client: client.to_owned() }
     }
 }

@@ -110,7 +110,8 @@ impl PacketHead {
 
 /// The length of the payload, and a buffer for the header.
 fn split_lengths([a, b, c, d, e, f]: [u8; LENGTHS_BYTES]) -> io::Result<(usize, Vec<u8>)> {
-    let (payload_len, header_len) = (u32::from_be_bytes([a, b, c, d]) as usize, u16::from_be_bytes([e, f]).into());
+    let payload_len = u32::from_be_bytes([a, b, c, d]) as usize;
+    let header_len = u16::from_be_bytes([e, f]).into();
     if payload_len > MAX_PACKET_BYTES - header_len {
         return Err(malformed(format!("a packet holds at most {MAX_PACKET_BYTES} bytes")));
     }

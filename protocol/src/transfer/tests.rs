@@ -18,7 +18,8 @@ fn read_request() -> Request {
 }
 
 fn write_request() -> Request {
-    let (stage, checksum) = (Stage::Create.into(), Checksum::CRC32C);
+    let stage = Stage::Create.into();
+    let checksum = Checksum::CRC32C;
     Request::Write(WriteBlock { header: header(), stage, pipeline_size: 1, checksum, ..WriteBlock::default() })
 }
 
@@ -65,7 +66,8 @@ fn a_packet_counts_its_checksums_and_data_but_not_its_header() {
 #[test]
 fn checksums_are_big_endian_crc32c_and_find_the_first_bad_chunk() {
     assert_eq!(checksums::of(b"123456789"), [0xe3, 0x06, 0x92, 0x83]);
-    let (mut data, mut sums) = (vec![7; 1300], Vec::new());
+    let mut data = vec![7; 1300];
+    let mut sums = Vec::new();
     checksums::append(&data, &mut sums);
     assert_eq!((sums.len(), checksums::intact_len(&data, &sums)), (12, 1300));
     assert_eq!(checksums::intact_len(&data, &sums[..8]), 1024);

@@ -123,7 +123,8 @@ impl Request {
 
     /// The bytes that `offset` and `length` ask for, of a file that has `file_length`.
     pub fn range(&self, file_length: u64) -> Result<Range<u64>> {
-        let (offset, length) = (self.number("offset")?.unwrap_or(0), self.number("length")?.unwrap_or(u64::MAX));
+        let offset = self.number("offset")?.unwrap_or(0);
+        let length = self.number("length")?.unwrap_or(u64::MAX);
         if offset > file_length {
             return Err(RemoteException::io(format!("{}: offset {offset} is past its {file_length} bytes", self.path)));
         }

@@ -14,7 +14,8 @@ fn nth(n: u64) -> BlockId {
 #[test]
 fn disks_take_turns_and_a_new_one_joins_the_same_node() {
     let (disk, store) = fresh();
-    let (node, ours) = (store.node(), Membership { cluster: ClusterId(Uuid::new_v4()), pool: "ours".into() });
+    let node = store.node();
+    let ours = Membership { cluster: ClusterId(Uuid::new_v4()), pool: "ours".into() };
     store.join(ours.clone()).unwrap();
     drop(store);
     let store = open(&disk, &["/a", "/b"]).unwrap();

@@ -104,10 +104,12 @@ impl<'a> Life<'a> {
 
     /// A truncation, or the recovery of a writer's block.
     fn recover(&mut self) -> io::Result<()> {
-        let (stamp, promise) = (self.next_stamp(), &mut self.promise);
+        let stamp = self.next_stamp();
+        let promise = &mut self.promise;
         let least = if self.writer.take().is_some() { promise.flushed } else { 0 };
         let length = self.random.usize(least..=promise.content.len());
-        (promise.flushed, promise.synced) = (promise.flushed.min(length), promise.synced.min(length));
+        promise.flushed = promise.flushed.min(length);
+        promise.synced = promise.synced.min(length);
         promise.closed = false;
         truncate(self.store, promise.stamp, stamp, length)?;
         self.settle(stamp, length);

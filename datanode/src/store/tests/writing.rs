@@ -10,7 +10,8 @@ fn assert_on_disk(disk: &SimulatedDisk, data: &[u8]) {
 #[test]
 fn a_chunk_may_be_sent_again_or_continued_but_never_skipped() {
     let (disk, store) = fresh();
-    let (data, mut writer) = (sample(2000), store.create(BLOCK, STAMP, 0).unwrap());
+    let data = sample(2000);
+    let mut writer = store.create(BLOCK, STAMP, 0).unwrap();
     for (start, end) in [(0, 700), (512, 800), (800, 900), (850, 1024), (0, 600), (512, 2000)] {
         write(&mut writer, start, &data[start..end]).unwrap();
     }
@@ -23,7 +24,8 @@ fn a_chunk_may_be_sent_again_or_continued_but_never_skipped() {
 #[test]
 fn a_reader_keeps_the_checksum_that_the_last_chunk_had_when_it_was_opened() {
     let (_, store) = fresh();
-    let (data, mut writer) = (sample(900), store.create(BLOCK, STAMP, 0).unwrap());
+    let data = sample(900);
+    let mut writer = store.create(BLOCK, STAMP, 0).unwrap();
     write(&mut writer, 0, &data[..600]).unwrap();
     let reader = store.read(BLOCK, STAMP, 0).unwrap();
     write(&mut writer, 512, &data[512..]).unwrap();
@@ -57,7 +59,8 @@ fn a_replica_that_is_deleted_under_its_writer_stays_deleted() {
 #[test]
 fn a_mended_pipeline_cuts_back_to_what_was_acknowledged_and_shuts_out_the_old_writer() {
     let (disk, store) = fresh();
-    let (data, mut old) = (sample(2000), store.create(BLOCK, GenStamp(1000), 0).unwrap());
+    let data = sample(2000);
+    let mut old = store.create(BLOCK, GenStamp(1000), 0).unwrap();
     write(&mut old, 0, &data[..1500]).unwrap();
     old.acknowledger().acknowledge(700);
     let mending = |lengths| Resumption { stamps: GenStamp(1000)..=STAMP, lengths, must_be_finalized: false };
@@ -77,7 +80,8 @@ fn a_mended_pipeline_cuts_back_to_what_was_acknowledged_and_shuts_out_the_old_wr
 #[test]
 fn a_recovery_shuts_out_the_writer_and_every_older_recovery() {
     let (_, store) = fresh();
-    let (newest, mut writer) = (GenStamp(1003), store.create(BLOCK, STAMP, 0).unwrap());
+    let newest = GenStamp(1003);
+    let mut writer = store.create(BLOCK, STAMP, 0).unwrap();
     write(&mut writer, 0, &sample(700)).unwrap();
     store.halt(version(STAMP, 0), NEXT_STAMP).unwrap();
     assert!(write(&mut writer, 700, &[1]).is_err());

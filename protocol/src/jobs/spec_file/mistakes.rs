@@ -132,7 +132,8 @@ fn invisible(c: char) -> Option<String> {
 fn stray_character(line: &str, number: u64, error: &YamlError) -> Option<String> {
     let is_near = error.location().is_some_and(|at| at.line().abs_diff(number) <= 1);
     let (at, name) = line.char_indices().filter(|_| is_near).find_map(|(at, c)| {
-        let (before, after) = (line[..at].trim_end(), &line[at + c.len_utf8()..]);
+        let before = line[..at].trim_end();
+        let after = &line[at + c.len_utf8()..];
         let is_structural = before.is_empty() || before.ends_with([':', '-', ',', '{', '[']) || after.starts_with(':');
         Some((at, invisible(c).filter(|_| is_structural)?))
     })?;

@@ -22,7 +22,8 @@ pub fn parse_specs(text: &str) -> Result<Vec<JobSpec>> {
         .map_err(|error| invalid(mistakes::describe(&error, text)))?;
     if specs.is_empty() {
         return Err(invalid("the spec is empty".to_owned()));
-    } else if let Some(reason) = mistakes::pasted_value(text) {
+    }
+    if let Some(reason) = mistakes::pasted_value(text) {
         return Err(invalid(reason));
     }
     if let Some(comment) = specs.iter().flat_map(JobSpec::queries).find_map(|sql| folded_comment(sql, text)) {

@@ -25,7 +25,9 @@ async fn a_password_opens_a_connection_for_its_own_identifier_only() {
 #[test]
 fn a_recorded_response_does_not_answer_another_challenge() {
     use base64::prelude::{BASE64_STANDARD, Engine};
-    let (first, second, password) = (Challenge::random(), Challenge::random(), [7; 32]);
+    let first = Challenge::random();
+    let second = Challenge::random();
+    let password = [7; 32];
     let challenge = first.offer().challenge;
     let terms = Terms::new("YW5u", directive(&challenge, "nonce").unwrap(), "c");
     let response =
@@ -36,7 +38,8 @@ fn a_recorded_response_does_not_answer_another_challenge() {
 
 #[tokio::test]
 async fn no_step_of_the_handshake_can_be_skipped_repeated_or_stretched() {
-    let (toy, challenged) = (guarded(), [WITH_SASL, &negotiate()].concat());
+    let toy = guarded();
+    let challenged = [WITH_SASL, &negotiate()].concat();
     let respond = |response| [challenged.clone(), sasl(SASL_INITIATE, response)].concat();
     for (bytes, words) in [
         (PLAIN.to_vec(), "HADOOP_TOKEN_FILE_LOCATION"),

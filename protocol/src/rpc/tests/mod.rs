@@ -108,7 +108,8 @@ async fn say(bytes: &[u8]) -> Vec<u8> {
 }
 
 async fn say_to(toy: Arc<Toy>, bytes: &[u8]) -> Vec<u8> {
-    let ((mut client, server), mut said) = (connect(toy, TIMEOUTS), Vec::new());
+    let (mut client, server) = connect(toy, TIMEOUTS);
+    let mut said = Vec::new();
     client.write_all(bytes).await.unwrap();
     client.shutdown().await.unwrap();
     timeout(DEADLINE, client.read_to_end(&mut said)).await.unwrap().unwrap();
@@ -198,7 +199,8 @@ async fn a_conversation_cut_anywhere_gets_only_the_answers_to_its_whole_frames()
 async fn damaged_or_random_bytes_get_whole_frames_and_nothing_after_a_fatal_one() {
     let mut fatal = 0;
     for seed in 0..4000 {
-        let (mut random, mut bytes) = (Rng::with_seed(seed), conversation());
+        let mut random = Rng::with_seed(seed);
+        let mut bytes = conversation();
         for _ in 0..random.usize(1..5) {
             let start = random.usize(..bytes.len());
             let end = if seed % 4 == 0 { bytes.len() } else { start + 1 };
@@ -254,7 +256,8 @@ async fn a_connection_past_the_limit_is_told_so() {
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = socket.local_addr().unwrap();
     tokio::spawn(serve_at_most(1, socket, Arc::<Toy>::default()));
-    let (_first, mut said) = (TcpStream::connect(address).await.unwrap(), Vec::new());
+    let _first = TcpStream::connect(address).await.unwrap();
+    let mut said = Vec::new();
     TcpStream::connect(address).await.unwrap().read_to_end(&mut said).await.unwrap();
     assert_fatal(&said, "limit of 1 connections");
 }
