@@ -24,9 +24,10 @@ use std::time::Duration;
 use dfs_client::Client;
 use dfs_disk::{Disk, RealDisk};
 use dfs_protocol::blocks::{DEFAULT_RACK, DataNodeInfo};
+use dfs_protocol::calls::Call;
 use dfs_protocol::cluster::Usage;
 use dfs_protocol::http::{Listen, Listener};
-use dfs_protocol::security::Security;
+use dfs_protocol::security::{Identity, Security};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::Semaphore;
 use url::Url;
@@ -179,6 +180,15 @@ impl Node {
 
     async fn usage(self: &Arc<Self>) -> Usage {
         self.traffic.add_to(self.with_store(Store::usage).await)
+    }
+
+    /// Sends a report that the NameNode may no longer need, so a failure is only logged.
+    async fn notify_namenode<C: Call<Reply = ()>>(&self, report: &C) {
+        // Send as admin: the NameNode does not trust users' corruption reports.
+        let admin = self.client.as_user(Identity { admin: true, ..USER.into() });
+        if let Err(error) = admin.call(report).await {
+            tracing::warn!(call = C::ROUTE, %error, "the NameNode did not take a report");
+        }
     }
 
     /// For async callers, since the store blocks.

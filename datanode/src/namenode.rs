@@ -10,7 +10,7 @@ use dfs_protocol::calls::datanode::{
 };
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::cluster::Usage;
-use dfs_protocol::security::Identity;
+
 use dfs_protocol::{Backoff, BlockId, Error as CallError};
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -103,7 +103,7 @@ async fn send_report(node: &Node, session: Session, blocks: &[BlockId], partial:
     }
     // After every report of them, since a report alone says that a replica is good.
     for replica in report.held.iter().filter(|replica| node.store.is_damaged(replica.block.id)) {
-        tell(node, &ReportCorrupt { block: replica.block, node: node.info.id }).await;
+        node.notify_namenode(&ReportCorrupt { block: replica.block, node: node.info.id }).await;
     }
     Ok(())
 }
@@ -129,14 +129,6 @@ async fn beat(
         }
         *highest_term = term;
         queues.add(delete, copy, recover);
-    }
-}
-
-/// Passes on news that the NameNode may have no more use for.
-pub(crate) async fn tell<C: Call<Reply = ()>>(node: &Node, news: &C) {
-    // A mere user's word on a replica would not be taken.
-    if let Err(error) = node.client.as_user(Identity { admin: true, ..USER.into() }).call(news).await {
-        tracing::warn!(call = C::ROUTE, %error, "the NameNode did not take a report");
     }
 }
 

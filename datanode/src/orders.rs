@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use tokio::sync::{Notify, mpsc};
 
 use crate::deletions::Deletions;
-use crate::namenode::tell;
+
 use crate::{Node, blocking, recovery, transfer};
 
 /// Of each kind; a heartbeat's deletions count as one. The NameNode repeats an order that comes to nothing.
@@ -90,7 +90,7 @@ async fn copy_replica(node: &Arc<Node>, session: Session, order: ReplicateComman
     tracing::warn!(%block, %target, reason, "cannot copy a replica");
     // Whatever is wrong with the replica here goes first, so that the next order is a better one.
     node.store.changes().all_reported().await;
-    tell(node, &CopyFailed { session, block, target }).await;
+    node.notify_namenode(&CopyFailed { session, block, target }).await;
     false
 }
 
@@ -98,7 +98,7 @@ async fn recover_block(node: &Node, order: RecoverCommand) {
     match recovery::lead(node, &order).await {
         Ok(commit) => {
             tracing::info!(block = %commit.block.id, length = commit.block.length, "recovered a block");
-            tell(node, &commit).await;
+            node.notify_namenode(&commit).await;
             // The NameNode heeds a complaint only about a block that is closed.
             if node.store.is_damaged(commit.block.id) {
                 node.store.changes().note(commit.block.id);
