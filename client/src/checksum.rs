@@ -5,20 +5,20 @@ use std::io;
 
 use dfs_protocol::blocks::{CHUNK_BYTES, DataNodeInfo, LocatedBlock};
 use dfs_protocol::files::FileStatus;
-use dfs_protocol::transfer::messages::{ChecksumBlock, DigestKind, DigestOptions, OperationHeader};
+use dfs_protocol::transfer::messages::{BlockChecksumOptions, BlockChecksumType, ChecksumBlock, OperationHeader};
 use dfs_protocol::transfer::{Request, checksums, malformed};
 use dfs_protocol::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 
 use crate::Client;
-use crate::datanodes::{time_to_read, unreadable};
-use crate::read::Source;
+use crate::datanodes::{block_unreadable, time_to_read};
+use crate::read::BlockSource;
 
 /// Each keeps a DataNode's disk busy.
-const BLOCKS_AT_ONCE: usize = 4;
+const MAX_CONCURRENT_BLOCKS: usize = 4;
 /// Hadoop digests the whole of a buffer that starts at this size and doubles, unused zeros included.
-const SMALLEST_BUFFER: usize = 32;
+const MIN_BUFFER_BYTES: usize = 32;
 
 /// What `hdfs dfs -checksum` gives for the same bytes in the same blocks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl FileChecksum {
 }
 
 /// What a DataNode made of a block.
-struct Digested<const N: usize> {
+struct BlockDigest<const N: usize> {
     length: u64,
     digest: [u8; N],
 }
@@ -51,10 +51,10 @@ struct Digested<const N: usize> {
 impl Client {
     /// Covers a file at the length that `file` gives it. The DataNodes verify the data, which stays where it is.
     pub async fn checksum(&self, file: &FileStatus) -> Result<FileChecksum> {
-        let blocks = self.block_digests::<16>(file, DigestKind::Md5OfCrcs).await?;
+        let blocks = self.block_digests::<16>(file, BlockChecksumType::Md5OfCrcs).await?;
         let crcs_per_block = if blocks.len() > 1 { blocks[0].length.div_ceil(CHUNK_BYTES as u64) } else { 0 };
         let mut digests: Vec<u8> = blocks.iter().flat_map(|block| block.digest).collect();
-        digests.resize(digests.len().next_power_of_two().max(SMALLEST_BUFFER), 0);
+        digests.resize(digests.len().next_power_of_two().max(MIN_BUFFER_BYTES), 0);
         let bytes_per_crc = if file.length == 0 { 0 } else { CHUNK_BYTES as u32 };
         Ok(FileChecksum { bytes_per_crc, crcs_per_block, md5: Md5::digest(digests).into() })
     }
@@ -62,48 +62,52 @@ impl Client {
     /// Like [`checksum`](Self::checksum), but gives the CRC32C of the file's bytes, which is the same whatever its
     /// block size. HDFS calls it `COMPOSITE-CRC32C`.
     pub async fn composite_crc(&self, file: &FileStatus) -> Result<u32> {
-        let blocks = self.block_digests(file, DigestKind::WholeCrc).await?;
-        let join = |crc, block: &Digested<_>| checksums::joined(crc, block.digest, block.length as usize);
+        let blocks = self.block_digests(file, BlockChecksumType::CompositeCrc).await?;
+        let join = |crc, block: &BlockDigest<_>| checksums::combine(crc, block.digest, block.length as usize);
         Ok(u32::from_be_bytes(blocks.iter().fold(checksums::of(&[]), join)))
     }
 
-    async fn block_digests<const N: usize>(&self, file: &FileStatus, kind: DigestKind) -> Result<Vec<Digested<N>>> {
+    async fn block_digests<const N: usize>(
+        &self,
+        file: &FileStatus,
+        kind: BlockChecksumType,
+    ) -> Result<Vec<BlockDigest<N>>> {
         if file.is_dir() {
             return Err(Error::IsADirectory { path: file.path.clone() });
         }
         let digests = stream::iter(self.locate(file).await?).map(|located| self.block_digest(file, located, kind));
-        digests.buffered(BLOCKS_AT_ONCE).try_collect().await
+        digests.buffered(MAX_CONCURRENT_BLOCKS).try_collect().await
     }
 
     async fn block_digest<const N: usize>(
         &self,
         file: &FileStatus,
         mut located: LocatedBlock,
-        kind: DigestKind,
-    ) -> Result<Digested<N>> {
+        kind: BlockChecksumType,
+    ) -> Result<BlockDigest<N>> {
         located.block.length = located.block.length.min(file.length - located.offset);
         located.locations.sort_by_key(|node| self.datanodes().is_suspect(node.id));
-        let mut source = Source { client: self, file, located: located.clone() };
-        let mut faults = Vec::new();
+        let mut source = BlockSource { client: self, file, located: located.clone() };
+        let mut failures = Vec::new();
         for node in &located.locations {
             match replica_digest(&mut source, node, kind).await {
-                Ok(digest) => return Ok(Digested { length: located.block.length, digest }),
-                Err(error) => faults.push(self.datanodes().note_fault(node, &error)),
+                Ok(digest) => return Ok(BlockDigest { length: located.block.length, digest }),
+                Err(error) => failures.push(self.datanodes().record_failure(node, &error)),
             }
         }
-        Err(unreadable(&file.path, &located, &faults))
+        Err(block_unreadable(&file.path, &located, &failures))
     }
 }
 
 async fn replica_digest<const N: usize>(
-    source: &mut Source<'_>,
+    source: &mut BlockSource<'_>,
     node: &DataNodeInfo,
-    kind: DigestKind,
+    kind: BlockChecksumType,
 ) -> io::Result<[u8; N]> {
-    let options = Some(DigestOptions { kind: Some(kind.into()), stripe_length: None });
+    let options = Some(BlockChecksumOptions { kind: Some(kind.into()), stripe_length: None });
     let request = |header: OperationHeader| Request::Checksum(ChecksumBlock { header: header.base, options });
-    let limit = source.client.patience.timeout() + time_to_read(source.located.block);
-    let (_, response) = source.ask(node, limit, request).await?;
+    let limit = source.client.timeouts.timeout() + time_to_read(source.located.block);
+    let (_, response) = source.send(node, limit, request).await?;
     let digest = response.digest.and_then(|digest| digest.bytes.try_into().ok());
     digest.ok_or_else(|| malformed("its answer holds no digest of the kind that was asked for"))
 }

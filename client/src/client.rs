@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::datanodes::DataNodes;
 use crate::leader::NameNodes;
-use crate::retry::Contact;
+use crate::retry::RetryPolicy;
 
 /// Long enough for a busy disk to sync the end of a block.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -25,14 +25,14 @@ pub struct Client {
     shared: Arc<Shared>,
     user: Arc<Identity>,
     pub(crate) near: Option<DataNodeId>,
-    pub(crate) patience: PipelineTimeout,
+    pub(crate) timeouts: PipelineTimeout,
 }
 
 #[derive(Debug)]
 struct Shared {
     namenodes: NameNodes,
     http: Http,
-    contact: Contact,
+    retry_policy: RetryPolicy,
     datanodes: DataNodes,
 }
 
@@ -57,12 +57,13 @@ impl Client {
         let user = security.token.as_ref().map_or_else(|| user.into(), |token| token.unverified().user.clone());
         let http = Http::new(&security)?;
         let namenodes = NameNodes::new(namenodes, http.clone(), user.clone())?;
-        let shared = Shared { namenodes, http, contact: Contact::default(), datanodes: DataNodes::new(security.tls) };
+        let shared =
+            Shared { namenodes, http, retry_policy: RetryPolicy::default(), datanodes: DataNodes::new(security.tls) };
         Ok(Self {
             shared: Arc::new(shared),
             user: user.into(),
             near: None,
-            patience: PipelineTimeout::new(DEFAULT_TIMEOUT),
+            timeouts: PipelineTimeout::new(DEFAULT_TIMEOUT),
         })
     }
 
@@ -79,7 +80,7 @@ impl Client {
     /// A client that does without a DataNode which is silent for about this long, in place of 20 seconds, and waits
     /// three times as long for a NameNode to come back. It is kept within a tenth of a second and ten minutes.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { patience: PipelineTimeout::new(timeout), ..self.clone() }
+        Self { timeouts: PipelineTimeout::new(timeout), ..self.clone() }
     }
 
     pub fn user(&self) -> &str {
@@ -129,7 +130,7 @@ impl Client {
     }
 
     pub(crate) async fn retry<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
-        self.shared.contact.retry(self.patience.timeout(), attempt).await
+        self.shared.retry_policy.retry(self.timeouts.timeout(), attempt).await
     }
 
     pub(crate) fn known_namenodes(&self) -> &NameNodes {

@@ -15,9 +15,9 @@ use tokio::net::TcpStream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a node that failed is tried last.
-const SUSPECT_FOR: Duration = Duration::from_secs(30);
+const SUSPECT_DURATION: Duration = Duration::from_secs(30);
 /// In bytes a second.
-const SLOWEST_DISK: u64 = 4 << 20;
+const MIN_DISK_BYTES_PER_SEC: u64 = 4 << 20;
 
 pub(crate) type Connection = BufReader<Stream>;
 
@@ -35,19 +35,19 @@ impl DataNodes {
     }
 
     /// Asks over an idle connection, or over a new one if there is none or the node has closed it meanwhile.
-    pub(crate) async fn ask(&self, node: &DataNodeInfo, request: &Request) -> io::Result<(Connection, Response)> {
+    pub(crate) async fn send(&self, node: &DataNodeInfo, request: &Request) -> io::Result<(Connection, Response)> {
         if let Some(idle) = self.idle.take(&node.id)
-            && let Ok(answered) = exchange(idle, request).await
+            && let Ok(answered) = send_request(idle, request).await
         {
             return Ok(answered);
         }
-        exchange(self.connect(node).await?, request).await
+        send_request(self.connect(node).await?, request).await
     }
 
     async fn connect(&self, node: &DataNodeInfo) -> io::Result<Connection> {
         // A URL keeps an IPv6 address in brackets, and the resolver does not take them.
         let host = node.host.trim_matches(['[', ']']);
-        let socket = within(CONNECT_TIMEOUT, TcpStream::connect((host, node.data_port))).await?;
+        let socket = with_timeout(CONNECT_TIMEOUT, TcpStream::connect((host, node.data_port))).await?;
         socket.set_nodelay(true)?;
         let Some(tls) = &self.tls else { return Ok(BufReader::new(Stream::Left(socket))) };
         // Boxed, since a handshake's state would swell the future of every read and write.
@@ -56,30 +56,30 @@ impl DataNodes {
     }
 
     pub(crate) fn keep_idle(&self, node: DataNodeId, connection: Connection) {
-        self.idle.keep(node, connection);
+        self.idle.put(node, connection);
     }
 
-    pub(crate) fn suspect(&self, node: DataNodeId) {
+    pub(crate) fn mark_suspect(&self, node: DataNodeId) {
         let mut failed = self.failed.lock();
-        failed.retain(|_, since| since.elapsed() < SUSPECT_FOR);
+        failed.retain(|_, since| since.elapsed() < SUSPECT_DURATION);
         failed.insert(node, Instant::now());
     }
 
     /// Suspects the node of a failed read, and says what happened. A bad replica says nothing about the node's others.
-    pub(crate) fn note_fault(&self, node: &DataNodeInfo, error: &io::Error) -> String {
+    pub(crate) fn record_failure(&self, node: &DataNodeInfo, error: &io::Error) -> String {
         tracing::debug!(node = %node.id, %error, "cannot read a replica");
         if error.kind() != io::ErrorKind::InvalidData {
-            self.suspect(node.id);
+            self.mark_suspect(node.id);
         }
-        blame(node, error)
+        describe_failure(node, error)
     }
 
     pub(crate) fn is_suspect(&self, node: DataNodeId) -> bool {
-        self.failed.lock().get(&node).is_some_and(|since| since.elapsed() < SUSPECT_FOR)
+        self.failed.lock().get(&node).is_some_and(|since| since.elapsed() < SUSPECT_DURATION)
     }
 }
 
-async fn exchange(mut connection: Connection, request: &Request) -> io::Result<(Connection, Response)> {
+async fn send_request(mut connection: Connection, request: &Request) -> io::Result<(Connection, Response)> {
     connection.write_all(&request.encode()).await?;
     connection.flush().await?;
     let response = read_message_async(&mut connection).await?;
@@ -87,24 +87,24 @@ async fn exchange(mut connection: Connection, request: &Request) -> io::Result<(
 }
 
 /// Fails if a peer takes longer than `limit` over `step`.
-pub(crate) async fn within<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer for {limit:?}"));
-    tokio::time::timeout(limit, step).await.map_err(silent)?
+pub(crate) async fn with_timeout<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let timed_out = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer for {limit:?}"));
+    tokio::time::timeout(limit, step).await.map_err(timed_out)?
 }
 
 /// How long a DataNode may take to go through a block, on top of the usual timeout.
 pub(crate) fn time_to_read(block: Block) -> Duration {
-    Duration::from_secs(block.length / SLOWEST_DISK)
+    Duration::from_secs(block.length / MIN_DISK_BYTES_PER_SEC)
 }
 
 /// The error for a block whose replicas have each had one of these faults.
-pub(crate) fn unreadable(path: &DfsPath, located: &LocatedBlock, faults: &[String]) -> Error {
-    let reason = if faults.is_empty() { "no live DataNode holds it".to_owned() } else { faults.join("; ") };
+pub(crate) fn block_unreadable(path: &DfsPath, located: &LocatedBlock, failures: &[String]) -> Error {
+    let reason = if failures.is_empty() { "no live DataNode holds it".to_owned() } else { failures.join("; ") };
     Error::BlockUnreadable { path: path.clone(), block: located.block.id, reason }
 }
 
 /// Names a node and what went wrong there.
-pub(crate) fn blame(node: &DataNodeInfo, error: &io::Error) -> String {
+pub(crate) fn describe_failure(node: &DataNodeInfo, error: &io::Error) -> String {
     match error.kind() {
         io::ErrorKind::UnexpectedEof => format!("DataNode {}:{} hung up", node.host, node.data_port),
         _ => format!("DataNode {}:{}: {error}", node.host, node.data_port),

@@ -17,8 +17,8 @@ use crate::Client;
 use crate::job_uploads::Uploads;
 
 const JOBS: &str = "/api/v1/jobs";
-const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
-const LOOK_FOR_SUCCESSOR_EVERY: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+const SCHEDULER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Client {
     /// Returns once the job is accepted. Local paths under `cache` and `files` are taken from `spec_dir`, and uploaded.
@@ -34,61 +34,68 @@ impl Client {
 
     /// The job's report, as soon as it has ended or `wait` has passed. The scheduler waits 30 seconds at most.
     pub async fn job(&self, id: &JobId, wait: Duration) -> Result<JobReport> {
-        self.ask(Method::GET, &route(id)?, &[("wait", format!("{}ms", wait.as_millis()))]).await
+        self.request_json(Method::GET, &route(id)?, &[("wait", format!("{}ms", wait.as_millis()))]).await
     }
 
     /// The newest jobs, newest first.
     pub async fn jobs(&self, limit: usize) -> Result<Vec<JobReport>> {
-        self.ask(Method::GET, JOBS, &[("limit", limit.to_string())]).await
+        self.request_json(Method::GET, JOBS, &[("limit", limit.to_string())]).await
     }
 
     /// Where and when each of a job's tasks ran.
     pub async fn job_attempts(&self, id: &JobId) -> Result<Vec<AttemptReport>> {
-        self.ask(Method::GET, &format!("{}/attempts", route(id)?), &[]).await
+        self.request_json(Method::GET, &format!("{}/attempts", route(id)?), &[]).await
     }
 
     /// Stops a job, leaving its output path as it was. A job that has already ended is left as it is.
     pub async fn kill_job(&self, id: &JobId) -> Result<JobReport> {
-        self.ask(Method::DELETE, &route(id)?, &[]).await
+        self.request_json(Method::DELETE, &route(id)?, &[]).await
     }
 
     pub async fn workers(&self) -> Result<Vec<WorkerReport>> {
-        self.ask(Method::GET, "/api/v1/workers", &[]).await
+        self.request_json(Method::GET, "/api/v1/workers", &[]).await
     }
 
-    async fn ask<T: DeserializeOwned>(&self, method: Method, route: &str, query: &[(&str, String)]) -> Result<T> {
-        self.ask_scheduler(|leader| self.http().request(method.clone(), leader, route).query(query)).await
+    async fn request_json<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        query: &[(&str, String)],
+    ) -> Result<T> {
+        self.call_scheduler(|leader| self.http().request(method.clone(), leader, route).query(query)).await
     }
 
     /// Waits a while for a scheduler that restarts or is replaced, and briefly for its workers to join it.
-    async fn ask_scheduler<T: DeserializeOwned>(&self, request: impl Fn(&Url) -> RequestBuilder) -> Result<T> {
+    async fn call_scheduler<T: DeserializeOwned>(&self, request: impl Fn(&Url) -> RequestBuilder) -> Result<T> {
         let attempt = |leader: Url| {
             let request = request(&leader);
             async move {
                 let reply = async { json_reply(self.http().send(request).await?).await };
                 match reply.await {
-                    Err(error) if self.concerns_the_namenode(&error) => Err(error),
-                    answer => Ok(answer),
+                    Err(error) if self.is_namenode_error(&error) => Err(error),
+                    result => Ok(result),
                 }
             }
         };
-        let mut away = None;
-        let mut busy = None;
+        let mut unreachable_since = None;
+        let mut busy_since = None;
         loop {
-            let answer = self.retry(|| self.at_leader(&attempt)).await?;
-            let (since, patience) = match answer {
-                Err(Error::Unreachable { .. } | Error::SchedulerReplaced) => (&mut away, self.patience.timeout() / 2),
-                Err(Error::TryAgain { .. }) => (&mut busy, self.patience.timeout() / 8),
-                _ => return answer,
+            let result = self.retry(|| self.at_leader(&attempt)).await?;
+            let (since, limit) = match result {
+                Err(Error::Unreachable { .. } | Error::SchedulerReplaced) => {
+                    (&mut unreachable_since, self.timeouts.timeout() / 2)
+                }
+                Err(Error::TryAgain { .. }) => (&mut busy_since, self.timeouts.timeout() / 8),
+                _ => return result,
             };
-            if since.get_or_insert_with(Instant::now).elapsed() > patience {
-                return answer;
+            if since.get_or_insert_with(Instant::now).elapsed() > limit {
+                return result;
             }
-            sleep(ASK_AGAIN_AFTER).await;
+            sleep(RETRY_INTERVAL).await;
         }
     }
 
-    fn concerns_the_namenode(&self, error: &Error) -> bool {
+    fn is_namenode_error(&self, error: &Error) -> bool {
         match error {
             Error::Unreachable { address, .. } => {
                 self.namenode_urls().iter().any(|url| url.origin().ascii_serialization() == *address)
@@ -101,7 +108,7 @@ impl Client {
     #[doc(hidden)]
     pub async fn until_scheduler_leaves(&self, url: &Url) {
         loop {
-            sleep(LOOK_FOR_SUCCESSOR_EVERY).await;
+            sleep(SCHEDULER_POLL_INTERVAL).await;
             if self.call(&FindScheduler {}).await.is_ok_and(|current| current != *url) {
                 return;
             }
@@ -117,17 +124,17 @@ impl Client {
         spec_dir: &Path,
     ) -> Result<T> {
         let mut uploads = Uploads::new(self, spec_dir)?;
-        let answer = async {
+        let result = async {
             let spec = uploads.replace_local_paths(spec).await?;
             let post = |leader: &Url| self.http().request(Method::POST, leader, route);
-            self.ask_scheduler(|leader| post(leader).query(&[("user.name", self.user())]).query(query).json(&spec))
+            self.call_scheduler(|leader| post(leader).query(&[("user.name", self.user())]).query(query).json(&spec))
                 .await
         };
-        let answer = answer.await;
-        if !matches!(answer, Err(Error::Unreachable { .. })) {
+        let result = result.await;
+        if !matches!(result, Err(Error::Unreachable { .. })) {
             uploads.remove().await;
         }
-        answer
+        result
     }
 }
 

@@ -50,7 +50,7 @@ impl<'a> Uploads<'a> {
     /// Uploads a file, or a directory with all that it holds. `key` is where the spec names it.
     async fn add(&mut self, key: &str, path: &str) -> Result<DfsPath> {
         let root = self.spec_dir.join(path.strip_prefix("./").unwrap_or(path));
-        let files = files_below(&root).map_err(|reason| refusal(key, &root, reason))?;
+        let files = files_below(&root).map_err(|reason| invalid_job(key, &root, reason))?;
         // The base name stays, since `_file` and the working directory show it.
         let name = root.file_name().map_or("file".into(), |name| name.to_string_lossy());
         let copy = self.dir.child(&self.count.to_string())?.child(&name)?;
@@ -67,16 +67,16 @@ impl<'a> Uploads<'a> {
     }
 
     async fn upload(&self, key: &str, local: &Path, target: &DfsPath) -> Result<()> {
-        const PIECE_BYTES: usize = 1 << 20;
-        let unreadable = |error| refusal(key, local, error);
+        const BUFFER_BYTES: usize = 1 << 20;
+        let unreadable = |error| invalid_job(key, local, error);
         let mut file = tokio::fs::File::open(local).await.map_err(unreadable)?;
         let mut writer = self.client.create(target, CreateOptions::default()).await?;
         loop {
-            let mut piece = Vec::with_capacity(PIECE_BYTES);
-            if file.read_buf(&mut piece).await.map_err(unreadable)? == 0 {
+            let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+            if file.read_buf(&mut buffer).await.map_err(unreadable)? == 0 {
                 return writer.close().await.map(drop);
             }
-            writer.write(piece.into()).await?;
+            writer.write(buffer.into()).await?;
         }
     }
 }
@@ -93,6 +93,6 @@ fn files_below(root: &Path) -> Result<Vec<PathBuf>, String> {
     }
 }
 
-fn refusal(key: &str, local: &Path, reason: impl Display) -> Error {
+fn invalid_job(key: &str, local: &Path, reason: impl Display) -> Error {
     Error::InvalidJob { reason: format!("{key}: {}: {reason}", local.display()) }
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::Client;
 
-const ANSWER_TIME: Duration = Duration::from_secs(3);
+const INTRODUCE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A member of the group, and what it says of itself if it answers.
 #[derive(Debug, Clone)]
@@ -57,8 +57,8 @@ impl Client {
     }
 
     async fn introduce(&self, url: Url) -> Result<Introduction> {
-        let silent =
+        let timed_out =
             Error::Unreachable { address: url.origin().ascii_serialization(), reason: "no answer came".into() };
-        timeout(ANSWER_TIME, self.known_namenodes().introduce(&url)).await.unwrap_or(Err(silent))
+        timeout(INTRODUCE_TIMEOUT, self.known_namenodes().introduce(&url)).await.unwrap_or(Err(timed_out))
     }
 }

@@ -82,6 +82,6 @@ impl Client {
 }
 
 /// Whether the byte at `offset` of a file lies in this block.
-pub(crate) fn holds(located: &LocatedBlock, offset: u64) -> bool {
+pub(crate) fn contains_offset(located: &LocatedBlock, offset: u64) -> bool {
     offset.checked_sub(located.offset).is_some_and(|within| within < located.block.length)
 }

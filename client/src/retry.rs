@@ -7,26 +7,26 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// How long to keep asking a NameNode that answers, but is not ready.
-const NOT_READY_PATIENCE: Duration = Duration::from_secs(30);
+const NOT_READY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough to replace a broken connection, yet a cluster that is down is reported within a second.
-const UNREACHABLE_ATTEMPTS: u32 = 6;
-const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(10);
+const MAX_UNREACHABLE_ATTEMPTS: u32 = 6;
+const UNREACHABLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// A NameNode that has answered before is given this many timeouts to come back, so that work outlives its restart.
 const TIMEOUTS_PER_RESTART: u32 = 3;
 
 /// What a client's calls have learnt of the NameNode.
 #[derive(Debug, Default)]
-pub(crate) struct Contact(Mutex<State>);
+pub(crate) struct RetryPolicy(Mutex<State>);
 
 #[derive(Debug, Default)]
 enum State {
     #[default]
-    NeverMade,
-    Made,
+    NeverConnected,
+    Connected,
     LostAt(Instant),
 }
 
-impl Contact {
+impl RetryPolicy {
     pub(crate) async fn retry<T, F: Future<Output = Result<T>>>(
         &self,
         timeout: Duration,
@@ -35,18 +35,18 @@ impl Contact {
         let start = Instant::now();
         let mut backoff = Backoff::PEER;
         let mut unreachable = 0;
-        let mut not_ready = None;
+        let mut not_ready_since = None;
         loop {
             let outcome = attempt().await;
             let worth_retrying = if let Err(Error::Unreachable { .. }) = outcome {
                 unreachable += 1;
-                not_ready = None;
+                not_ready_since = None;
                 self.may_be_restarting(timeout)
-                    || (unreachable < UNREACHABLE_ATTEMPTS && start.elapsed() < UNREACHABLE_PATIENCE)
+                    || (unreachable < MAX_UNREACHABLE_ATTEMPTS && start.elapsed() < UNREACHABLE_TIMEOUT)
             } else {
-                *self.0.lock() = State::Made;
+                *self.0.lock() = State::Connected;
                 matches!(outcome, Err(Error::TryAgain { .. } | Error::NotLeader | Error::SafeMode { .. }))
-                    && not_ready.get_or_insert_with(Instant::now).elapsed() < NOT_READY_PATIENCE
+                    && not_ready_since.get_or_insert_with(Instant::now).elapsed() < NOT_READY_TIMEOUT
             };
             match outcome {
                 Err(error) if worth_retrying => tracing::debug!(%error, "trying a call again"),
@@ -59,7 +59,7 @@ impl Contact {
     /// All calls share one clock, so the clearing up after one that gave up does not wait all over again.
     fn may_be_restarting(&self, timeout: Duration) -> bool {
         let mut state = self.0.lock();
-        if let State::Made = *state {
+        if let State::Connected = *state {
             *state = State::LostAt(Instant::now());
         }
         matches!(*state, State::LostAt(at) if at.elapsed() < timeout * TIMEOUTS_PER_RESTART)

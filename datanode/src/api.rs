@@ -20,9 +20,9 @@ use crate::store::Store;
 use crate::{Node, metrics, webhdfs};
 
 /// How long the answer to a seal is held back, so that the NameNode hears of the replica before the recovery ends.
-const REPORT_PATIENCE: Duration = Duration::from_secs(5);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Any user can complain of any replica, and must not be able to keep the disks busy that way.
-pub(crate) const CHECKS_AT_ONCE: usize = 2;
+pub(crate) const MAX_CONCURRENT_CHECKS: usize = 2;
 
 pub(crate) fn routes(node: Arc<Node>) -> Router {
     Api::default()
@@ -30,16 +30,16 @@ pub(crate) fn routes(node: Arc<Node>) -> Router {
         .into_router()
         .route("/healthz", get(metrics::health))
         .route("/metrics", get(metrics::metrics))
-        .call(|node, _, call| measure(node, call))
-        .call(|node, _, call| check(node, call))
+        .call(|node, _, call| replica_length(node, call))
+        .call(|node, _, call| check_replica(node, call))
         .call(|node, _, SyncReplica { pool, block }| in_pool(node, pool, move |store| store.sync(block)))
         .call(|node, _, InitReplicaRecovery { pool, block, recovery }| {
-            in_pool(node, pool, move |store| store.halt(block, recovery))
+            in_pool(node, pool, move |store| store.init_recovery(block, recovery))
         })
         .call(|node, _, FinalizeReplicaRecovery { pool, block, despite_damage }| {
             in_pool(node, pool, move |store| {
-                let ticket = store.seal(block, despite_damage)?;
-                store.changes().wait_for_report(ticket, REPORT_PATIENCE);
+                let seq = store.finalize_recovery(block, despite_damage)?;
+                store.pending_reports().wait_for_report(seq, REPORT_TIMEOUT);
                 Ok(())
             })
         })
@@ -59,22 +59,23 @@ async fn report(State(node): State<Arc<Node>>) -> Json<DataNodeReport> {
     })
 }
 
-async fn measure(
+async fn replica_length(
     node: Arc<Node>,
     GetReplicaLength { pool, block, token }: GetReplicaLength,
 ) -> Result<Option<ReplicaLength>> {
     if let Some(secret) = &node.security().secret {
         token.verify(secret)?.check(&pool, block.id, BlockAccess::Read)?;
     }
-    in_pool(node, pool, move |store| store.measure(block)).await
+    in_pool(node, pool, move |store| store.replica_length(block)).await
 }
 
-async fn check(node: Arc<Node>, CheckReplica { pool, block }: CheckReplica) -> Result<()> {
-    let busy = |_| Error::TryAgain { reason: format!("the DataNode is checking {CHECKS_AT_ONCE} other replicas") };
-    let turn = node.checks.clone().try_acquire_owned().map_err(busy)?;
+async fn check_replica(node: Arc<Node>, CheckReplica { pool, block }: CheckReplica) -> Result<()> {
+    let busy =
+        |_| Error::TryAgain { reason: format!("the DataNode is checking {MAX_CONCURRENT_CHECKS} other replicas") };
+    let permit = node.check_permits.clone().try_acquire_owned().map_err(busy)?;
     in_pool(node, pool, move |store| {
         // The reading goes on if its caller hangs up, so it must keep the turn.
-        let _turn = turn;
+        let _permit = permit;
         store.verify(block)
     })
     .await

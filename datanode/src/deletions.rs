@@ -13,28 +13,28 @@ use crate::{Node, blocking};
 /// The deletions of one session.
 #[derive(Debug, Default)]
 pub(crate) struct Deletions {
-    unsettled: AtomicU64,
+    pending: AtomicU64,
     /// Locked during each deletion.
     session_over: Arc<Mutex<bool>>,
 }
 
 impl Deletions {
     /// How many were ordered whose outcome the NameNode has yet to accept.
-    pub(crate) fn unsettled(&self) -> u64 {
-        self.unsettled.load(Ordering::Relaxed)
+    pub(crate) fn pending(&self) -> u64 {
+        self.pending.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn expect(&self, count: usize) {
-        self.unsettled.fetch_add(count as u64, Ordering::Relaxed);
+    pub(crate) fn add_pending(&self, count: usize) {
+        self.pending.fetch_add(count as u64, Ordering::Relaxed);
     }
 
-    /// Carries out deletions that were [expected](Self::expect), and waits until the NameNode knows the outcome.
-    pub(crate) async fn settle(&self, node: &Arc<Node>, batch: Vec<InvalidateCommand>) {
+    /// Carries out deletions that were [expected](Self::add_pending), and waits until the NameNode knows the outcome.
+    pub(crate) async fn execute(&self, node: &Arc<Node>, batch: Vec<InvalidateCommand>) {
         let count = batch.len() as u64;
         let session_over = self.session_over.clone();
         node.with_store(move |store| delete(store, batch, &session_over)).await;
-        node.store.changes().all_reported().await;
-        self.unsettled.fetch_sub(count, Ordering::Relaxed);
+        node.store.pending_reports().wait_for_all_reports().await;
+        self.pending.fetch_sub(count, Ordering::Relaxed);
     }
 
     /// Lets a deletion that has begun finish, and drops the rest.
@@ -45,13 +45,13 @@ impl Deletions {
 }
 
 fn delete(store: &Store, batch: Vec<InvalidateCommand>, session_over: &Mutex<bool>) {
-    for order in batch {
+    for command in batch {
         let over = session_over.lock();
         if *over {
             return;
         }
-        if let Err(error) = store.delete(order) {
-            tracing::error!(block = %order.block, %error, "cannot delete a replica");
+        if let Err(error) = store.delete(command) {
+            tracing::error!(block = %command.block, %error, "cannot delete a replica");
         }
     }
 }

@@ -2,11 +2,11 @@
 //! NameNode what it holds.
 
 mod api;
+mod commands;
 mod deletions;
 mod error;
 mod metrics;
 mod namenode;
-mod orders;
 mod recovery;
 mod scrubber;
 mod store;
@@ -33,8 +33,8 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 pub use crate::error::Error;
-use crate::scrubber::Schedule;
-use crate::store::{Allowance, Store};
+use crate::scrubber::ScrubSchedule;
+use crate::store::{SpaceLimits, Store};
 use crate::transfer::{Timeouts, Traffic};
 
 /// The name under which a DataNode makes its own calls.
@@ -92,7 +92,7 @@ pub struct DataNode {
     node: Arc<Node>,
     http: Listener,
     data: Listener,
-    scrubbing: Schedule,
+    scrub_schedule: ScrubSchedule,
 }
 
 impl DataNode {
@@ -110,7 +110,7 @@ impl DataNode {
     /// With one disk for each directory.
     async fn start_on(disks: Vec<Arc<dyn Disk>>, config: Config) -> Result<Self, Error> {
         let Config { dirs, namenode, listen, mut data_listen, rack, capacity, reserve, .. } = config;
-        let scrubbing = Schedule { period: config.scrub_every, rate: config.scrub_rate.get() };
+        let scrub_schedule = ScrubSchedule { period: config.scrub_every, rate: config.scrub_rate.get() };
         // The NameNode knows one host name for both ports.
         data_listen.advertise = data_listen.advertise.or_else(|| listen.advertise.clone());
         let http = listen.bind().await?;
@@ -118,7 +118,7 @@ impl DataNode {
         let namenodes = [namenode].into_iter().chain(config.other_namenodes);
         let client = Client::with_security(namenodes, USER, &listen.security)?;
         let disks: Vec<_> = disks.into_iter().zip(dirs).collect();
-        let store = blocking(move || Store::open(&disks, Allowance { capacity, reserve })).await?;
+        let store = blocking(move || Store::open(&disks, SpaceLimits { capacity, reserve })).await?;
         let info = DataNodeInfo {
             id: store.node(),
             host: data.url().host_str().unwrap_or_default().to_owned(),
@@ -133,9 +133,9 @@ impl DataNode {
             info,
             store,
             traffic,
-            checks: Semaphore::new(api::CHECKS_AT_ONCE).into(),
+            check_permits: Semaphore::new(api::MAX_CONCURRENT_CHECKS).into(),
         };
-        Ok(Self { node: Arc::new(node), http, data, scrubbing })
+        Ok(Self { node: Arc::new(node), http, data, scrub_schedule })
     }
 
     /// Where others reach this node over HTTP.
@@ -156,8 +156,8 @@ impl DataNode {
         tokio::select! {
             stopped = self.http.serve(api::routes(self.node.clone()), self.node.client.revocations()) => Ok(stopped?),
             never = transfer::serve(self.data.into_socket(), &self.node) => match never {},
-            never = scrubber::tend_disks(&self.node, self.scrubbing) => match never {},
-            refusal = namenode::stay_registered(&self.node) => Err(refusal),
+            never = scrubber::monitor_volumes(&self.node, self.scrub_schedule) => match never {},
+            error = namenode::run_sessions(&self.node) => Err(error),
         }
     }
 }
@@ -170,7 +170,7 @@ struct Node {
     store: Store,
     traffic: Traffic,
     /// Turns at reading a replica that a user has complained of.
-    checks: Arc<Semaphore>,
+    check_permits: Arc<Semaphore>,
 }
 
 impl Node {

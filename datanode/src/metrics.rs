@@ -9,7 +9,7 @@ use dfs_protocol::metrics::Scrape;
 use crate::Node;
 
 pub(crate) async fn health(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
-    match node.store.working_volumes().is_empty() {
+    match node.store.healthy_volumes().is_empty() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "every disk has failed\n"),
         false => (StatusCode::OK, "ok\n"),
     }

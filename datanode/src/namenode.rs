@@ -15,43 +15,43 @@ use dfs_protocol::{Backoff, BlockId, Error as CallError};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
+use crate::commands::{self, CommandQueues};
 use crate::deletions::Deletions;
-use crate::orders::{self, Queues};
 use crate::store::Membership;
 use crate::{Error, Node, USER};
 
 /// Why a session ended.
-enum End {
+enum SessionEnd {
     /// The NameNode does not know it, most likely after a restart or a failover.
-    Forgotten,
+    Unregistered,
     Refused(Error),
 }
 
-impl From<CallError> for End {
+impl From<CallError> for SessionEnd {
     fn from(error: CallError) -> Self {
         Self::Refused(error.into())
     }
 }
 
 /// Returns only when this node cannot be part of the cluster.
-pub(crate) async fn stay_registered(node: &Arc<Node>) -> Error {
+pub(crate) async fn run_sessions(node: &Arc<Node>) -> Error {
     let mut highest_term = 0;
     loop {
         let registration = match register(node).await {
             Ok(registration) => registration,
-            Err(refusal) => return refusal,
+            Err(error) => return error,
         };
         let deletions = Deletions::default();
-        let order_done = Notify::new();
-        let (queues, obeying) = orders::start(node, registration.session, &deletions, &order_done);
+        let command_done = Notify::new();
+        let (queues, executor) = commands::start(node, registration.session, &deletions, &command_done);
         let ended = tokio::select! {
-            ended = report(node, registration.session) => ended,
-            ended = beat(node, &registration, &mut highest_term, &queues, &order_done) => ended,
-            () = obeying => Ok(()),
+            ended = send_block_reports(node, registration.session) => ended,
+            ended = send_heartbeats(node, &registration, &mut highest_term, &queues, &command_done) => ended,
+            () = executor => Ok(()),
         };
         deletions.stop().await;
-        if let Err(End::Refused(refusal)) = ended {
-            return refusal;
+        if let Err(SessionEnd::Refused(error)) = ended {
+            return error;
         }
         tracing::info!("the NameNode no longer knows this DataNode; registering again");
     }
@@ -59,7 +59,8 @@ pub(crate) async fn stay_registered(node: &Arc<Node>) -> Error {
 
 async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
     let cluster = node.store.membership().map(|membership| membership.cluster);
-    let registration = call(node, &Register { info: node.info.clone(), cluster, usage: node.usage().await }).await?;
+    let registration =
+        call_with_retry(node, &Register { info: node.info.clone(), cluster, usage: node.usage().await }).await?;
     let membership = Membership::from(&registration);
     node.with_store(|store| store.join(membership)).await?;
     tracing::info!(node = %node.info.id, cluster = %registration.cluster, "registered with the NameNode");
@@ -67,61 +68,62 @@ async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
 }
 
 /// One report is in flight at a time, so the changes that come meanwhile share the next.
-async fn report(node: &Node, session: Session) -> Result<(), End> {
-    let changes = node.store.changes();
+async fn send_block_reports(node: &Node, session: Session) -> Result<(), SessionEnd> {
+    let pending = node.store.pending_reports();
     // Taken before the list of replicas, which therefore covers it.
-    let (_, ticket) = changes.take();
-    let everything = node.store.block_ids();
-    let mut pages = everything.chunks(REPORT_PAGE);
+    let (_, seq) = pending.take();
+    let all_blocks = node.store.block_ids();
+    let mut pages = all_blocks.chunks(REPORT_PAGE);
     let last = pages.next_back().unwrap_or_default();
     for page in pages {
         send_report(node, session, page, true).await?;
     }
     send_report(node, session, last, false).await?;
-    changes.reported(ticket);
-    drop(everything);
+    pending.mark_reported(seq);
+    drop(all_blocks);
     loop {
-        changes.arrival().await;
-        let (changed, ticket) = changes.take();
+        pending.wait_for_change().await;
+        let (changed, seq) = pending.take();
         for page in changed.chunks(REPORT_PAGE) {
             send_report(node, session, page, false).await?;
         }
-        changes.reported(ticket);
+        pending.mark_reported(seq);
     }
 }
 
-async fn send_report(node: &Node, session: Session, blocks: &[BlockId], partial: bool) -> Result<(), End> {
+async fn send_report(node: &Node, session: Session, blocks: &[BlockId], partial: bool) -> Result<(), SessionEnd> {
     let mut report = ReportReplicas { session, held: Vec::new(), deleted: Vec::new(), partial };
     for &block in blocks {
-        match node.store.describe(block) {
+        match node.store.replica_info(block) {
             Some(replica) => report.held.push(replica),
             None => report.deleted.push(block),
         }
     }
-    if call(node, &report).await? == ReportReply::Register {
-        return Err(End::Forgotten);
+    if call_with_retry(node, &report).await? == ReportReply::Register {
+        return Err(SessionEnd::Unregistered);
     }
     // After every report of them, since a report alone says that a replica is good.
-    for replica in report.held.iter().filter(|replica| node.store.is_damaged(replica.block.id)) {
+    for replica in report.held.iter().filter(|replica| node.store.is_corrupt(replica.block.id)) {
         node.notify_namenode(&ReportCorrupt { block: replica.block, node: node.info.id }).await;
     }
     Ok(())
 }
 
-async fn beat(
+async fn send_heartbeats(
     node: &Arc<Node>,
     registration: &Registration,
     highest_term: &mut u64,
-    queues: &Queues<'_>,
-    order_done: &Notify,
-) -> Result<(), End> {
+    queues: &CommandQueues<'_>,
+    command_done: &Notify,
+) -> Result<(), SessionEnd> {
     loop {
         // Early when an order is done, so that the repair of small blocks is not paced by the clock.
-        timeout(Duration::from_millis(registration.heartbeat_millis), order_done.notified()).await.ok();
-        let usage = Usage { deletions: queues.deletions.unsettled(), ..node.usage().await };
+        timeout(Duration::from_millis(registration.heartbeat_millis), command_done.notified()).await.ok();
+        let usage = Usage { deletions: queues.deletions.pending(), ..node.usage().await };
         let heartbeat = Heartbeat { session: registration.session, usage };
-        let DataNodeCommands::Work { cluster, term, delete, copy, recover } = call(node, &heartbeat).await? else {
-            return Err(End::Forgotten);
+        let DataNodeCommands::Work { cluster, term, delete, copy, recover } = call_with_retry(node, &heartbeat).await?
+        else {
+            return Err(SessionEnd::Unregistered);
         };
         if cluster != registration.cluster || term < *highest_term {
             tracing::warn!(%cluster, term, "ignoring orders from another cluster or a deposed leader");
@@ -133,7 +135,7 @@ async fn beat(
 }
 
 /// Repeats a call for as long as the NameNode is away or unwell: a DataNode has nothing better to do.
-async fn call<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
+async fn call_with_retry<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
     let caller = node.client.http().caller(USER);
     let mut backoff = Backoff::PEER;
     let mut warned = false;

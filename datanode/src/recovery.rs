@@ -13,46 +13,47 @@ use futures::future::join_all;
 use crate::{Node, USER};
 
 /// A node that takes longer to stop a writer is left out.
-const HALT_PATIENCE: Duration = Duration::from_secs(10);
+const INIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Sealing may sync a whole block.
-const SEAL_PATIENCE: Duration = Duration::from_secs(60);
+const FINALIZE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What to tell the NameNode, or why there is nothing to tell. It then orders another try.
-pub(crate) async fn lead(node: &Node, order: &RecoverCommand) -> Result<CommitRecovery, String> {
+pub(crate) async fn coordinate(node: &Node, command: &RecoverCommand) -> Result<CommitRecovery, String> {
     let pool = node.store.membership().map_or("", |membership| &membership.pool);
     // An earlier try may have truncated some replicas already.
-    let synced = order.truncate_to.unwrap_or(order.block.length);
-    let halt = InitReplicaRecovery {
+    let synced = command.truncate_to.unwrap_or(command.block.length);
+    let init = InitReplicaRecovery {
         pool: pool.into(),
-        block: Block { length: synced, ..order.block },
-        recovery: order.stamp,
+        block: Block { length: synced, ..command.block },
+        recovery: command.stamp,
     };
-    let answers = ask_all(node, order.nodes.iter(), &halt, HALT_PATIENCE).await;
-    let replicas: Vec<_> = answers.iter().filter_map(|&(peer, extent)| Some((peer, extent?))).collect();
-    let extents: Vec<_> = replicas.iter().map(|&(_, extent)| extent).collect();
-    let length = order.truncate_to.unwrap_or_else(|| agreed_length(&extents, synced));
-    let block = Block { id: order.block.id, stamp: order.stamp, length };
+    let replies = call_all(node, command.nodes.iter(), &init, INIT_TIMEOUT).await;
+    let replicas: Vec<_> = replies.iter().filter_map(|&(peer, replica)| Some((peer, replica?))).collect();
+    let lengths: Vec<_> = replicas.iter().map(|&(_, replica)| replica).collect();
+    let length = command.truncate_to.unwrap_or_else(|| agreed_length(&lengths, synced));
+    let block = Block { id: command.block.id, stamp: command.stamp, length };
     if length == 0 {
         // A byte counts only once every node has it, so one replica that has always been empty proves that none
         // did. Other nodes may have lost theirs, so it takes most of them.
-        let proven = extents.iter().any(|extent| extent.state != ReplicaState::AwaitingRecovery);
-        let majority_answered = answers.len() * 2 > order.nodes.len();
-        if proven || order.truncate_to.is_some() || majority_answered {
+        let known_empty = lengths.iter().any(|replica| replica.state != ReplicaState::AwaitingRecovery);
+        let majority_answered = replies.len() * 2 > command.nodes.len();
+        if known_empty || command.truncate_to.is_some() || majority_answered {
             return Ok(CommitRecovery { block, nodes: Vec::new() });
         }
         return Err("too few of its nodes answered to be sure that it is empty".to_owned());
     }
     // A cut through a damaged chunk fails, and the next try finds that replica too short. If all are, there is no
     // better one to wait for, and the file would stay open for good.
-    let is_hopeless = answers.len() == order.nodes.len() && extents.iter().all(|extent| extent.length < length);
-    let despite_damage = is_hopeless && order.truncate_to.is_some();
-    let chosen = replicas.iter().filter(|(_, extent)| despite_damage || extent.length >= length).map(|&(peer, _)| peer);
+    let all_too_short = replies.len() == command.nodes.len() && lengths.iter().all(|replica| replica.length < length);
+    let despite_damage = all_too_short && command.truncate_to.is_some();
+    let chosen =
+        replicas.iter().filter(|(_, replica)| despite_damage || replica.length >= length).map(|&(peer, _)| peer);
     let finalize = FinalizeReplicaRecovery { pool: pool.into(), block, despite_damage };
-    let sealed = ask_all(node, chosen, &finalize, SEAL_PATIENCE).await;
-    if sealed.is_empty() {
+    let finalized = call_all(node, chosen, &finalize, FINALIZE_TIMEOUT).await;
+    if finalized.is_empty() {
         return Err(format!("no node that answered has its {length} bytes"));
     }
-    Ok(CommitRecovery { block, nodes: sealed.iter().map(|(peer, ())| peer.id).collect() })
+    Ok(CommitRecovery { block, nodes: finalized.iter().map(|(peer, ())| peer.id).collect() })
 }
 
 /// The shortest length that keeps every byte that may have been acknowledged, so that as many replicas as can take
@@ -60,35 +61,35 @@ pub(crate) async fn lead(node: &Node, order: &RecoverCommand) -> Result<CommitRe
 fn agreed_length(replicas: &[ReplicaLength], synced: u64) -> u64 {
     // A node that restarted counts all its bytes as acknowledged, so it is heard only if no other node knows better.
     // The longest is then the one to believe, since a power cut may have shortened the rest.
-    let knows = |replica: &&ReplicaLength| replica.state != ReplicaState::AwaitingRecovery;
+    let has_not_restarted = |replica: &&ReplicaLength| replica.state != ReplicaState::AwaitingRecovery;
     let visible = |replica: &ReplicaLength| replica.visible;
     let acknowledged = match replicas.iter().any(|replica| replica.state == ReplicaState::BeingWritten) {
-        true => replicas.iter().filter(knows).map(visible).max(),
+        true => replicas.iter().filter(has_not_restarted).map(visible).max(),
         false => replicas.iter().map(visible).max(),
     };
-    let least = acknowledged.unwrap_or(0).max(synced);
-    replicas.iter().map(|replica| replica.length).filter(|&length| length >= least).min().unwrap_or(least)
+    let min_length = acknowledged.unwrap_or(0).max(synced);
+    replicas.iter().map(|replica| replica.length).filter(|&length| length >= min_length).min().unwrap_or(min_length)
 }
 
 /// The answers of those that give one in time.
-async fn ask_all<'a, C: Call>(
+async fn call_all<'a, C: Call>(
     node: &Node,
     peers: impl Iterator<Item = &'a DataNodeInfo>,
     call: &C,
-    patience: Duration,
+    timeout: Duration,
 ) -> Vec<(&'a DataNodeInfo, C::Reply)> {
     let http = node.client.http();
-    let ask = |peer: &'a DataNodeInfo| async move {
-        let answer = async { http.call(&url_of(peer)?, &http.caller(USER), call).await };
-        let reason = match tokio::time::timeout(patience, answer).await {
+    let call_one = |peer: &'a DataNodeInfo| async move {
+        let reply = async { http.call(&url_of(peer)?, &http.caller(USER), call).await };
+        let reason = match tokio::time::timeout(timeout, reply).await {
             Ok(Ok(reply)) => return Some((peer, reply)),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer for {patience:?}"),
+            Err(_) => format!("no answer for {timeout:?}"),
         };
         tracing::warn!(node = %peer.id, call = C::ROUTE, reason, "a DataNode takes no part in a recovery");
         None
     };
-    join_all(peers.map(ask)).await.into_iter().flatten().collect()
+    join_all(peers.map(call_one)).await.into_iter().flatten().collect()
 }
 
 #[cfg(test)]
@@ -98,7 +99,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_agreed_length_keeps_what_may_have_been_acknowledged_and_no_more_than_it_must() {
+    fn the_agreed_length_is_the_shortest_that_keeps_all_acknowledged_bytes() {
         let live = |visible, length| ReplicaLength { state: BeingWritten, length, visible };
         let [restarted, closed] =
             [AwaitingRecovery, Finalized].map(|state| move |length| ReplicaLength { state, length, visible: length });

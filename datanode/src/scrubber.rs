@@ -11,70 +11,70 @@ use futures::future::join_all;
 use tokio::time::sleep;
 
 use crate::Node;
-use crate::store::{Bookmark, STEP_BYTES, VolumeId};
+use crate::store::{ScanCursor, VERIFY_BUFFER_BYTES, VolumeId};
 
-const CHECK_DISK_EVERY: Duration = Duration::from_secs(1);
+const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A restart repeats this much of a pass at most.
-const BOOKMARK_EVERY: Duration = Duration::from_secs(10);
+const SAVE_CURSOR_INTERVAL: Duration = Duration::from_secs(10);
 /// What a replica counts for at least, since finding it takes a disk as long as reading this much.
 const SEEK_BYTES: u64 = 32 << 10;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Schedule {
+pub(crate) struct ScrubSchedule {
     /// From the start of one pass to the start of the next.
     pub(crate) period: Duration,
     /// Bytes a second, for each disk.
     pub(crate) rate: u64,
 }
 
-pub(crate) async fn tend_disks(node: &Arc<Node>, schedule: Schedule) -> Infallible {
-    let tend = |volume| async move {
+pub(crate) async fn monitor_volumes(node: &Arc<Node>, schedule: ScrubSchedule) -> Infallible {
+    let monitor = |volume| async move {
         tokio::select! {
             () = until_failed(node, volume) => {}
-            never = Scrubber { node, volume, schedule, owed: Duration::ZERO }.run() => match never {},
+            never = Scrubber { node, volume, schedule, pending_delay: Duration::ZERO }.run() => match never {},
         }
     };
-    join_all(node.store.working_volumes().into_iter().map(tend)).await;
+    join_all(node.store.healthy_volumes().into_iter().map(monitor)).await;
     // The node stays up, so that the NameNode learns of the loss at once, and the operator sees why.
     std::future::pending().await
 }
 
 async fn until_failed(node: &Arc<Node>, volume: VolumeId) {
     while node.with_store(move |store| store.check_volume(volume)).await {
-        sleep(CHECK_DISK_EVERY).await;
+        sleep(DISK_CHECK_INTERVAL).await;
     }
 }
 
 struct Scrubber<'a> {
     node: &'a Arc<Node>,
     volume: VolumeId,
-    schedule: Schedule,
+    schedule: ScrubSchedule,
     /// Rest that is due, but too short for a timer.
-    owed: Duration,
+    pending_delay: Duration,
 }
 
 impl Scrubber<'_> {
     async fn run(mut self) -> Infallible {
         let volume = self.volume;
-        let mut bookmark = self.node.with_store(move |store| store.bookmark(volume)).await;
+        let mut cursor = self.node.with_store(move |store| store.scan_cursor(volume)).await;
         loop {
-            if let Some(first) = bookmark.next {
-                self.pass(bookmark, first).await;
-                self.save(Bookmark { next: None, ..bookmark }).await;
+            if let Some(first) = cursor.next {
+                self.scan(cursor, first).await;
+                self.save(ScanCursor { next: None, ..cursor }).await;
             }
             // A clock that has been set back delays a pass by one period at most.
-            let since = now().saturating_sub(Duration::from_millis(bookmark.began));
+            let since = now().saturating_sub(Duration::from_millis(cursor.began));
             sleep(self.schedule.period.saturating_sub(since)).await;
-            bookmark = Bookmark { began: now().as_millis() as u64, next: Some(BlockId(0)) };
+            cursor = ScanCursor { began: now().as_millis() as u64, next: Some(BlockId(0)) };
         }
     }
 
-    async fn pass(&mut self, bookmark: Bookmark, first: BlockId) {
+    async fn scan(&mut self, cursor: ScanCursor, first: BlockId) {
         let volume = self.volume;
         let mut saved = Instant::now();
         for block in self.node.with_store(move |store| store.finalized_on(volume, first)).await {
-            if saved.elapsed() >= BOOKMARK_EVERY {
-                self.save(Bookmark { next: Some(block), ..bookmark }).await;
+            if saved.elapsed() >= SAVE_CURSOR_INTERVAL {
+                self.save(ScanCursor { next: Some(block), ..cursor }).await;
                 saved = Instant::now();
             }
             // The store itself reports whatever is wrong. The replica may also have been deleted since it was listed.
@@ -85,32 +85,32 @@ impl Scrubber<'_> {
     }
 
     async fn verify(&mut self, block: BlockId) -> io::Result<()> {
-        self.rest(SEEK_BYTES).await;
+        self.throttle(SEEK_BYTES).await;
         let replica = Arc::new(self.node.with_store(move |store| store.read(block, GenStamp(0), 0)).await?);
         let length = if replica.is_finalized() { replica.length() } else { 0 };
-        for offset in (0..length).step_by(STEP_BYTES) {
+        for offset in (0..length).step_by(VERIFY_BUFFER_BYTES) {
             let replica = replica.clone();
-            let step = (length - offset).min(STEP_BYTES as u64);
+            let step = (length - offset).min(VERIFY_BUFFER_BYTES as u64);
             let mut data = vec![0; step as usize];
             self.node
                 .with_store(move |store| store.read_verified(&replica, offset, &mut data, &mut Vec::new()))
                 .await?;
-            self.rest(step).await;
+            self.throttle(step).await;
         }
         Ok(())
     }
 
     /// The time that reading takes comes on top, so a disk that is busy is scrubbed more slowly.
-    async fn rest(&mut self, bytes: u64) {
-        self.owed += Duration::from_secs_f64(bytes as f64 / self.schedule.rate as f64);
-        if self.owed >= Duration::from_millis(10) {
-            sleep(std::mem::take(&mut self.owed)).await;
+    async fn throttle(&mut self, bytes: u64) {
+        self.pending_delay += Duration::from_secs_f64(bytes as f64 / self.schedule.rate as f64);
+        if self.pending_delay >= Duration::from_millis(10) {
+            sleep(std::mem::take(&mut self.pending_delay)).await;
         }
     }
 
-    async fn save(&self, bookmark: Bookmark) {
+    async fn save(&self, cursor: ScanCursor) {
         let volume = self.volume;
-        if let Err(error) = self.node.with_store(move |store| store.save_bookmark(volume, bookmark)).await {
+        if let Err(error) = self.node.with_store(move |store| store.save_scan_cursor(volume, cursor)).await {
             tracing::warn!(%error, "cannot note how far the scrubber has got");
         }
     }

@@ -133,7 +133,7 @@ pub struct Space {
 /// Holds a data directory until it is dropped, or the process ends.
 #[derive(Debug)]
 pub struct DirLock {
-    _claim: Box<dyn Debug + Send + Sync>,
+    _guard: Box<dyn Debug + Send + Sync>,
 }
 
 /// Reads or writes a file in order, without buffering.

@@ -51,7 +51,7 @@ impl Disk for RealDisk {
     fn lock(&self, dir: &Path) -> io::Result<DirLock> {
         let dir = File::open(dir)?;
         match dir.try_lock() {
-            Ok(()) => Ok(DirLock { _claim: Box::new(dir) }),
+            Ok(()) => Ok(DirLock { _guard: Box::new(dir) }),
             Err(TryLockError::WouldBlock) => Err(in_use()),
             Err(TryLockError::Error(error)) => Err(error),
         }

@@ -58,8 +58,8 @@ fn a_ragged_power_cut_keeps_some_sectors_and_a_killed_process_loses_none() {
     assert_eq!(disk.read(path).unwrap(), [7; 1100]);
 
     // The root, the file's length, and its three sectors.
-    let mut fates = [false, true, true, false, true].into_iter();
-    let found = disk.ragged_power_cut(|| fates.next().unwrap()).read(path).unwrap();
+    let mut survives = [false, true, true, false, true].into_iter();
+    let found = disk.ragged_power_cut(|| survives.next().unwrap()).read(path).unwrap();
     assert_eq!(found, [&[7; 512][..], &[0; 512], &[7; 76]].concat());
 }
 

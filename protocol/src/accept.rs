@@ -14,9 +14,9 @@ use crate::Error;
 const MAX_CONNECTIONS: u64 = 10_000;
 /// How many connections past the limit are told so at a time, and for how long. Any more are simply closed.
 const MAX_REFUSALS: usize = 64;
-const REFUSAL_TIME: Duration = Duration::from_secs(5);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// An accept fails when the process is out of descriptors, which only time can mend.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// A port gets a third of the process's descriptors at most, so that a crowd on both of a NameNode's ports cannot
 /// keep it from its own files.
@@ -54,11 +54,11 @@ where
         while served.try_join_next().is_some() || refused.try_join_next().is_some() {}
         match accepted {
             Ok(peer) if served.len() < limit => drop(served.spawn(serve(peer))),
-            Ok(peer) if refused.len() < MAX_REFUSALS => drop(refused.spawn(timeout(REFUSAL_TIME, refuse(peer)))),
+            Ok(peer) if refused.len() < MAX_REFUSALS => drop(refused.spawn(timeout(REFUSAL_TIMEOUT, refuse(peer)))),
             Ok(_) => {}
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
-                sleep(PAUSE_AFTER_FAILURE).await;
+                sleep(ACCEPT_BACKOFF).await;
             }
         }
     }

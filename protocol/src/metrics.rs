@@ -22,7 +22,7 @@ use prometheus_client::registry::{Metric, Registry};
 use crate::Error;
 
 /// From a call that is answered from memory to a large upload.
-const SECONDS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0];
+const DURATION_BUCKETS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0];
 
 static STARTED: LazyLock<Duration> = LazyLock::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
 
@@ -38,7 +38,7 @@ pub fn zeroed(label: &'static str, values: &[&'static str]) -> Counters<1> {
 
 /// For spans of time, in seconds.
 pub fn durations() -> Histogram {
-    Histogram::new(SECONDS)
+    Histogram::new(DURATION_BUCKETS)
 }
 
 /// The answer to one scrape. A handler takes it with the figures that every server has, and adds its own.

@@ -95,14 +95,14 @@ impl DfsPath {
         if names.len() > MAX_DEPTH {
             return Err(invalid(&path, &format!("a path has at most {MAX_DEPTH} levels")));
         }
-        match names.iter().find_map(|name| fault_in_name(name)) {
+        match names.iter().find_map(|name| name_error(name)) {
             Some(reason) => Err(invalid(&path, &reason)),
             None => Ok(Self(path)),
         }
     }
 }
 
-fn fault_in_name(name: &str) -> Option<String> {
+fn name_error(name: &str) -> Option<String> {
     if matches!(name, "" | "." | "..") {
         Some("a name cannot be empty, `.` or `..`".to_owned())
     } else if name.len() > MAX_NAME_BYTES {

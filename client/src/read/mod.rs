@@ -1,9 +1,9 @@
 //! Reading a file: which block to read next, and from which replica.
 
-mod borrowed;
-mod growing;
 mod replica;
-mod token;
+mod short_circuit;
+mod source;
+mod under_construction;
 mod verify;
 
 use std::io;
@@ -18,15 +18,15 @@ use dfs_protocol::{DfsPath, Error, Result};
 use futures::future::Either;
 use futures::{Stream, StreamExt, stream};
 
-use self::borrowed::Borrowing;
-use self::replica::{Damage, ReplicaStream};
-pub(crate) use self::token::Source;
+use self::replica::{ChecksumError, ReplicaStream};
+use self::short_circuit::ShortCircuitCache;
+pub(crate) use self::source::BlockSource;
 use crate::Client;
-use crate::datanodes::unreadable;
-use crate::namespace::holds;
+use crate::datanodes::block_unreadable;
+use crate::namespace::contains_offset;
 
 /// How long the report of a damaged replica may hold up a read. The DataNode's scrubber would find it too.
-const REPORT_PATIENCE: Duration = Duration::from_secs(3);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Bytes of block data that were read, counting the rounding of each range to whole chunks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub struct FileReader {
     buffer: Bytes,
     /// Goes on where `buffer` ends.
     stream: Option<ReplicaStream>,
-    borrowing: Borrowing,
+    short_circuit: ShortCircuitCache,
     traffic: Traffic,
 }
 
@@ -81,7 +81,7 @@ impl Client {
             blocks: Vec::new(),
             buffer: Bytes::new(),
             stream: None,
-            borrowing: Borrowing::default(),
+            short_circuit: ShortCircuitCache::default(),
             traffic: Traffic::default(),
         })
     }
@@ -140,61 +140,62 @@ impl FileReader {
     async fn fetch(&mut self) -> Result<Bytes> {
         if let Some(stream) = self.stream.take() {
             let node = stream.node();
-            match self.pull(stream).await {
+            match self.read_packet(stream).await {
                 Ok(bytes) => return Ok(bytes),
-                Err(error) if error.kind() == io::ErrorKind::TimedOut => self.client.datanodes().suspect(node),
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => self.client.datanodes().mark_suspect(node),
                 // A healthy node also hangs up, on a reader that has paused for minutes.
                 Err(error) => tracing::debug!(%node, %error, "a read broke off"),
             }
         }
         // Little patience while there are other replicas to try, and then more, in case all are merely slow.
-        let patience = self.client.patience.timeout();
-        match self.fetch_from_any_replica(patience / 2).await {
+        let timeout = self.client.timeouts.timeout();
+        match self.fetch_from_any_replica(timeout / 2).await {
             Err(Error::BlockUnreadable { .. }) => {
                 // The replicas may have moved since they were located.
                 self.blocks.clear();
-                self.fetch_from_any_replica(patience * 3 / 2).await
+                self.fetch_from_any_replica(timeout * 3 / 2).await
             }
             outcome => outcome,
         }
     }
 
-    async fn fetch_from_any_replica(&mut self, patience: Duration) -> Result<Bytes> {
+    async fn fetch_from_any_replica(&mut self, timeout: Duration) -> Result<Bytes> {
         let mut located = self.current_block().await?;
         let datanodes = self.client.datanodes();
         located.locations.sort_by_key(|node| datanodes.is_suspect(node.id));
-        let mut faults = Vec::new();
+        let mut failures = Vec::new();
         for node in &located.locations {
-            match self.fetch_from(node, &located, patience).await {
+            match self.fetch_from(node, &located, timeout).await {
                 Ok(bytes) => return Ok(bytes),
                 Err(error) => {
-                    if error.get_ref().is_some_and(|cause| cause.is::<Damage>()) && !located.corrupt {
-                        self.report_damage(ReportCorrupt { block: located.block, node: node.id }).await;
+                    if error.get_ref().is_some_and(|cause| cause.is::<ChecksumError>()) && !located.corrupt {
+                        self.report_corrupt(ReportCorrupt { block: located.block, node: node.id }).await;
                     }
-                    faults.push(self.client.datanodes().note_fault(node, &error));
+                    failures.push(self.client.datanodes().record_failure(node, &error));
                 }
             }
         }
-        Err(unreadable(&self.status.path, &located, &faults))
+        Err(block_unreadable(&self.status.path, &located, &failures))
     }
 
     async fn fetch_from(
         &mut self,
         node: &DataNodeInfo,
         located: &LocatedBlock,
-        patience: Duration,
+        timeout: Duration,
     ) -> io::Result<Bytes> {
         let range = self.position - located.offset..located.block.length.min(self.limit - located.offset);
-        let mut source = Source { client: &self.client, file: &self.status, located: located.clone() };
+        let mut source = BlockSource { client: &self.client, file: &self.status, located: located.clone() };
         let opened = async {
             let is_near = self.client.near == Some(node.id);
             let received = &mut self.traffic.local;
             if is_near
-                && let Some(bytes) = self.borrowing.read(&mut source, node, range.clone(), patience, received).await?
+                && let Some(bytes) =
+                    self.short_circuit.read(&mut source, node, range.clone(), timeout, received).await?
             {
                 return Ok(Either::Left(bytes));
             }
-            ReplicaStream::open(&mut source, node, range, patience).await.map(Either::Right)
+            ReplicaStream::open(&mut source, node, range, timeout).await.map(Either::Right)
         };
         let opened = opened.await;
         if source.located.token != located.token {
@@ -203,27 +204,27 @@ impl FileReader {
         }
         match opened? {
             Either::Left(bytes) => Ok(bytes),
-            Either::Right(stream) => self.pull(stream).await,
+            Either::Right(stream) => self.read_packet(stream).await,
         }
     }
 
-    async fn report_damage(&self, report: ReportCorrupt) {
-        let outcome = tokio::time::timeout(REPORT_PATIENCE, self.client.call(&report)).await;
+    async fn report_corrupt(&self, report: ReportCorrupt) {
+        let outcome = tokio::time::timeout(REPORT_TIMEOUT, self.client.call(&report)).await;
         tracing::debug!(?report, ?outcome, "reported a damaged replica");
     }
 
     /// Takes one packet from `stream`, and keeps the stream if it has more to give.
-    async fn pull(&mut self, mut stream: ReplicaStream) -> io::Result<Bytes> {
+    async fn read_packet(&mut self, mut stream: ReplicaStream) -> io::Result<Bytes> {
         let local = self.client.near == Some(stream.node());
         let received = if local { &mut self.traffic.local } else { &mut self.traffic.remote };
         let bytes = stream.next(received).await?;
-        self.stream = stream.unless_spent(self.client.datanodes()).await;
+        self.stream = stream.release_if_finished(self.client.datanodes()).await;
         Ok(bytes)
     }
 
     async fn current_block(&mut self) -> Result<LocatedBlock> {
         let index = self.blocks.partition_point(|located| located.offset + located.block.length <= self.position);
-        if let Some(located) = self.blocks.get(index).filter(|located| holds(located, self.position)) {
+        if let Some(located) = self.blocks.get(index).filter(|located| contains_offset(located, self.position)) {
             return Ok(located.clone());
         }
         self.blocks = self.client.locate_to_read(&self.status, self.position, self.limit - self.position).await?;

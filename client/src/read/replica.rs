@@ -9,16 +9,16 @@ use std::time::Duration;
 use bytes::{BufMut, Bytes};
 use dfs_protocol::DataNodeId;
 use dfs_protocol::blocks::{CHUNK_BYTES, DataNodeInfo};
-use dfs_protocol::transfer::messages::{Checksum, ReadBlock, ReadStart, ReadStatus, Status};
+use dfs_protocol::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo, ReadStatus, Status};
 use dfs_protocol::transfer::{PacketHead, Request, checksums, delimited, malformed};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Source;
-use crate::datanodes::{Connection, DataNodes, within};
+use super::BlockSource;
+use crate::datanodes::{Connection, DataNodes, with_timeout};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the replica fails its checksum at byte {offset}")]
-pub(super) struct Damage {
+pub(super) struct ChecksumError {
     offset: u64,
 }
 
@@ -26,29 +26,29 @@ pub(super) struct Damage {
 pub(super) struct ReplicaStream {
     node: DataNodeId,
     connection: Connection,
-    patience: Duration,
+    timeout: Duration,
     /// What is still to be handed out, as offsets in the block.
     wanted: Range<u64>,
     block_length: u64,
-    damaged: bool,
+    corrupt: bool,
 }
 
 impl ReplicaStream {
     pub(super) async fn open(
-        source: &mut Source<'_>,
+        source: &mut BlockSource<'_>,
         node: &DataNodeInfo,
         wanted: Range<u64>,
-        patience: Duration,
+        timeout: Duration,
     ) -> io::Result<Self> {
         let offset = wanted.start;
         let length = wanted.end - wanted.start;
         let block_length = source.located.block.length;
         let request = |header| Request::Read(ReadBlock { header, offset, length, ..ReadBlock::default() });
-        let (connection, response) = source.ask(node, patience, request).await?;
-        if response.read != Some(ReadStart { checksum: Checksum::CRC32C, offset: chunk_start(wanted.start) }) {
+        let (connection, response) = source.send(node, timeout, request).await?;
+        if response.read != Some(ReadChecksumInfo { checksum: Checksum::CRC32C, offset: chunk_start(wanted.start) }) {
             return Err(malformed("it offered another range, or another kind of checksum"));
         }
-        Ok(Self { node: node.id, connection, patience, wanted, block_length, damaged: false })
+        Ok(Self { node: node.id, connection, timeout, wanted, block_length, corrupt: false })
     }
 
     pub(super) fn node(&self) -> DataNodeId {
@@ -58,18 +58,18 @@ impl ReplicaStream {
     /// The next verified bytes, which may run on to the end of the last chunk that is wanted. A packet is cut short
     /// before its first bad chunk. All the data that arrives, good or bad, is added to `received`.
     pub(super) async fn next(&mut self, received: &mut u64) -> io::Result<Bytes> {
-        let (head, mut data) = within(self.patience, read_packet(&mut self.connection)).await?;
+        let (head, mut data) = with_timeout(self.timeout, read_packet(&mut self.connection)).await?;
         *received += head.data_len as u64;
         if head.offset != chunk_start(self.wanted.start) {
             return Err(malformed(format!("it sent byte {} in place of {}", head.offset, self.wanted.start)));
         }
         let sums = data.split_to(head.checksums_len);
-        let intact = checksums::intact_len(&data, &sums);
-        self.damaged = intact < data.len();
-        let (start, end) = (self.wanted.start, self.block_length.min(head.offset + intact as u64));
+        let valid = checksums::valid_len(&data, &sums);
+        self.corrupt = valid < data.len();
+        let (start, end) = (self.wanted.start, self.block_length.min(head.offset + valid as u64));
         if end <= start {
-            return Err(match self.damaged {
-                true => io::Error::new(io::ErrorKind::InvalidData, Damage { offset: head.offset }),
+            return Err(match self.corrupt {
+                true => io::Error::new(io::ErrorKind::InvalidData, ChecksumError { offset: head.offset }),
                 false => malformed(format!("the replica ends early at byte {}", head.offset)),
             });
         }
@@ -81,23 +81,23 @@ impl ReplicaStream {
     pub(super) async fn verify(mut self, datanodes: &DataNodes) -> io::Result<()> {
         while !self.wanted.is_empty() {
             self.next(&mut 0).await?;
-            if self.damaged {
-                return Err(io::Error::new(io::ErrorKind::InvalidData, Damage { offset: self.wanted.start }));
+            if self.corrupt {
+                return Err(io::Error::new(io::ErrorKind::InvalidData, ChecksumError { offset: self.wanted.start }));
             }
         }
-        self.unless_spent(datanodes).await;
+        self.release_if_finished(datanodes).await;
         Ok(())
     }
 
     /// Gives the stream back if it has more to give. One that is finished leaves its connection for the next read.
-    pub(super) async fn unless_spent(mut self, datanodes: &DataNodes) -> Option<Self> {
-        if self.damaged {
+    pub(super) async fn release_if_finished(mut self, datanodes: &DataNodes) -> Option<Self> {
+        if self.corrupt {
             return None;
         }
         if !self.wanted.is_empty() {
             return Some(self);
         }
-        match within(self.patience, sign_off(&mut self.connection)).await {
+        match with_timeout(self.timeout, finish_read(&mut self.connection)).await {
             Ok(()) => datanodes.keep_idle(self.node, self.connection),
             Err(error) => tracing::debug!(node = %self.node, %error, "cannot keep a connection"),
         }
@@ -122,7 +122,7 @@ async fn read_packet(connection: &mut Connection) -> io::Result<(PacketHead, Byt
     Ok((head, body.into_inner().into()))
 }
 
-pub(super) async fn read_end(connection: &mut Connection) -> io::Result<()> {
+pub(super) async fn read_last_packet(connection: &mut Connection) -> io::Result<()> {
     let head = PacketHead::read_async(connection).await?;
     if !head.last || head.data_len > 0 {
         return Err(malformed("it sent more than was asked for"));
@@ -130,13 +130,13 @@ pub(super) async fn read_end(connection: &mut Connection) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) async fn sign_off(connection: &mut Connection) -> io::Result<()> {
-    read_end(connection).await?;
-    confirm(connection, None).await
+pub(super) async fn finish_read(connection: &mut Connection) -> io::Result<()> {
+    read_last_packet(connection).await?;
+    send_read_status(connection, None).await
 }
 
 /// Tells the DataNode that the checksums were right, and of any bytes that were read from its files.
-pub(super) async fn confirm(connection: &mut Connection, read_directly: Option<u64>) -> io::Result<()> {
-    connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly })).await?;
+pub(super) async fn send_read_status(connection: &mut Connection, short_circuit_bytes: Option<u64>) -> io::Result<()> {
+    connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), short_circuit_bytes })).await?;
     connection.flush().await
 }

@@ -7,8 +7,8 @@ use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
 use dfs_protocol::calls::repair::ReportCorrupt;
 use dfs_protocol::files::FileStatus;
 
-use super::Source;
-use super::replica::{Damage, ReplicaStream};
+use super::BlockSource;
+use super::replica::{ChecksumError, ReplicaStream};
 use crate::Client;
 
 impl Client {
@@ -21,7 +21,7 @@ impl Client {
         node: &DataNodeInfo,
     ) -> Result<Option<io::Error>> {
         let Err(error) = self.read_through(file, located, node).await else { return Ok(None) };
-        if error.get_ref().is_some_and(|cause| cause.is::<Damage>()) {
+        if error.get_ref().is_some_and(|cause| cause.is::<ChecksumError>()) {
             self.call(&ReportCorrupt { block: located.block, node: node.id }).await?;
         }
         Ok(Some(error))
@@ -29,8 +29,8 @@ impl Client {
 
     async fn read_through(&self, file: &FileStatus, located: &LocatedBlock, node: &DataNodeInfo) -> io::Result<()> {
         let whole = 0..located.block.length;
-        let patience = self.patience.for_chain(0);
-        let mut source = Source { client: self, file, located: located.clone() };
-        ReplicaStream::open(&mut source, node, whole, patience).await?.verify(self.datanodes()).await
+        let timeout = self.timeouts.for_pipeline(0);
+        let mut source = BlockSource { client: self, file, located: located.clone() };
+        ReplicaStream::open(&mut source, node, whole, timeout).await?.verify(self.datanodes()).await
     }
 }

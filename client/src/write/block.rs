@@ -10,12 +10,12 @@ use dfs_protocol::transfer::messages::{OperationHeader, Stage, WriteBlock};
 use dfs_protocol::{DataNodeId, Result};
 
 use super::lease::Lease;
-use super::mending::Route;
-use super::pipeline::{Fault, Packet, Pipeline, WINDOW};
+use super::pipeline::{MAX_PACKETS_IN_FLIGHT, Packet, Pipeline, PipelineError};
+use super::recovery::PipelineRecovery;
 
 #[derive(Debug)]
 pub(super) struct BlockWriter {
-    route: Route,
+    recovery: PipelineRecovery,
     pipeline: Pipeline,
     unacknowledged: VecDeque<Packet>,
     /// The bytes handed over so far.
@@ -24,24 +24,24 @@ pub(super) struct BlockWriter {
 }
 
 impl BlockWriter {
-    pub(super) async fn create(lease: &Lease, located: LocatedBlock) -> Result<Self, Fault> {
+    pub(super) async fn create(lease: &Lease, located: LocatedBlock) -> Result<Self, PipelineError> {
         let mut header = OperationHeader::new(&located, &lease.file.writer.0);
         header.base.block.length = Some(lease.block_size);
         let request = WriteBlock { header, stage: Stage::Create.into(), ..WriteBlock::default() };
         let pipeline = Pipeline::open(&lease.client, &located.locations, request).await?;
-        Ok(Self::new(Route::new(lease, located), pipeline))
+        Ok(Self::new(PipelineRecovery::new(lease, located), pipeline))
     }
 
     /// Goes on from the end of a block that has room.
     pub(super) async fn reopen(lease: &Lease, located: LocatedBlock) -> Result<Self> {
         let length = located.block.length;
-        let mut route = Route::new(lease, located);
-        let pipeline = route.rebuild(length).await?;
-        Ok(Self::new(route, pipeline))
+        let mut recovery = PipelineRecovery::new(lease, located);
+        let pipeline = recovery.recover_pipeline(length).await?;
+        Ok(Self::new(recovery, pipeline))
     }
 
-    fn new(route: Route, pipeline: Pipeline) -> Self {
-        Self { length: route.block().length, route, pipeline, unacknowledged: VecDeque::new(), next_seqno: 0 }
+    fn new(recovery: PipelineRecovery, pipeline: Pipeline) -> Self {
+        Self { length: recovery.block().length, recovery, pipeline, unacknowledged: VecDeque::new(), next_seqno: 0 }
     }
 
     pub(super) fn length(&self) -> u64 {
@@ -61,7 +61,7 @@ impl BlockWriter {
     /// Waits until every node has synced it too.
     pub(super) async fn sync(&mut self) -> Result<Block> {
         self.send(PacketHead { sync: true, ..PacketHead::data(self.next_seqno, self.length, 0) }, Bytes::new()).await?;
-        self.flush().await.map(|()| self.route.block())
+        self.flush().await.map(|()| self.recovery.block())
     }
 
     /// Ends the block, and waits until every node has synced it. Also gives the nodes that dropped out.
@@ -69,13 +69,13 @@ impl BlockWriter {
         self.send(PacketHead::end(self.next_seqno, self.length), Bytes::new()).await?;
         self.flush().await?;
         if let Some(connection) = self.pipeline.into_connection().await {
-            self.route.keep_idle(connection);
+            self.recovery.keep_idle(connection);
         }
-        Ok((self.route.block(), self.route.into_dropouts()))
+        Ok((self.recovery.block(), self.recovery.into_failed_nodes()))
     }
 
     async fn send(&mut self, head: PacketHead, data: Bytes) -> Result<()> {
-        self.await_acks(WINDOW - 1).await?;
+        self.await_acks(MAX_PACKETS_IN_FLIGHT - 1).await?;
         self.next_seqno += 1;
         self.length += data.len() as u64;
         self.unacknowledged.push_back((head, data.clone()));
@@ -83,22 +83,22 @@ impl BlockWriter {
         Ok(())
     }
 
-    async fn await_acks(&mut self, most_outstanding: usize) -> Result<()> {
-        while self.unacknowledged.len() > most_outstanding {
+    async fn await_acks(&mut self, max_outstanding: usize) -> Result<()> {
+        while self.unacknowledged.len() > max_outstanding {
             match self.pipeline.next_ack().await {
                 Ok(()) => {
                     let acknowledged = self.unacknowledged.pop_front().map_or(0, |(head, _)| head.data_len);
-                    self.route.advance(acknowledged);
+                    self.recovery.advance(acknowledged);
                 }
-                Err(fault) => self.mend(fault).await?,
+                Err(error) => self.recover(error).await?,
             }
         }
         Ok(())
     }
 
-    async fn mend(&mut self, fault: Fault) -> Result<()> {
-        self.route.take_out(fault)?;
-        self.pipeline = self.route.rebuild(self.length).await?;
+    async fn recover(&mut self, error: PipelineError) -> Result<()> {
+        self.recovery.remove_failed_node(error)?;
+        self.pipeline = self.recovery.recover_pipeline(self.length).await?;
         for packet in &self.unacknowledged {
             self.pipeline.send(packet.clone()).await;
         }

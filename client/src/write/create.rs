@@ -6,7 +6,7 @@ use dfs_protocol::{DfsPath, Error, Result};
 use uuid::Uuid;
 
 use super::lease::Lease;
-use super::{FileWriter, Purpose};
+use super::{FileWriter, WriteMode};
 use crate::Client;
 
 /// How [`Client::create`] makes a file. What is not set takes the cluster's default.
@@ -64,12 +64,12 @@ impl Client {
         let CreateOptions { overwrite, parents, atomic, block_size, replication, mode } = options;
         let writer = self.new_writer_name();
         let unique = Uuid::new_v4().simple();
-        let written = match atomic {
+        let current_path = match atomic {
             true => self.directory_for_draft(path, overwrite).await?.child(&format!(".{unique}.draft"))?,
             false => path.clone(),
         };
         let create = Create {
-            path: written.clone(),
+            path: current_path.clone(),
             writer: writer.clone(),
             parents,
             overwrite: overwrite && !atomic,
@@ -78,11 +78,11 @@ impl Client {
             replication,
             block_size,
         };
-        let status = self.call(&create).await.map_err(|error| naming(path, &written, error))?;
+        let status = self.call(&create).await.map_err(|error| with_target_path(path, &current_path, error))?;
         let file = OpenFile { path: path.clone(), id: status.id, writer };
-        let purpose =
-            if atomic { Purpose::Draft(Destination { path: path.clone(), overwrite }) } else { Purpose::Create };
-        Ok(FileWriter::new(Lease::keep(self, file, status), purpose))
+        let write_mode =
+            if atomic { WriteMode::Draft(Destination { path: path.clone(), overwrite }) } else { WriteMode::Create };
+        Ok(FileWriter::new(Lease::start(self, file, status), write_mode))
     }
 
     /// Opens a closed file, to add to its end. If its last writer has been silent for longer than its lease, the file
@@ -92,7 +92,7 @@ impl Client {
         let append = Append { path: path.clone(), writer: writer.clone(), new_block: false };
         let Appended { status, last } = self.call(&append).await?;
         let file = OpenFile { path: path.clone(), id: status.id, writer };
-        let mut writer = FileWriter::new(Lease::keep(self, file, status), Purpose::Append);
+        let mut writer = FileWriter::new(Lease::start(self, file, status), WriteMode::Append);
         if let Some(last) = last
             && let Err(error) = writer.reopen(last).await
         {
@@ -115,7 +115,7 @@ impl Client {
 }
 
 /// The caller has never heard of the draft, so an error about it names the target.
-fn naming(target: &DfsPath, draft: &DfsPath, mut error: Error) -> Error {
+fn with_target_path(target: &DfsPath, draft: &DfsPath, mut error: Error) -> Error {
     if let Error::NotFound { path }
     | Error::NotADirectory { path }
     | Error::PermissionDenied { path, .. }

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use crate::Client;
 
 /// Most small files are closed by then, and need no renewal.
-const FIRST_RENEWAL: Duration = Duration::from_millis(200);
+const FIRST_RENEWAL_DELAY: Duration = Duration::from_millis(200);
 /// So that one which is late or lost does no harm.
 const RENEWALS_PER_LEASE: u32 = 3;
 
@@ -25,12 +25,12 @@ pub(super) struct Lease {
     pub(super) block_size: u64,
     pub(super) replication: usize,
     /// The name that the file has while it is written.
-    written: DfsPath,
+    current_path: DfsPath,
     _renewal: Arc<JoinSet<()>>,
 }
 
 impl Lease {
-    pub(super) fn keep(client: &Client, file: OpenFile, status: FileStatus) -> Self {
+    pub(super) fn start(client: &Client, file: OpenFile, status: FileStatus) -> Self {
         let mut renewal = JoinSet::new();
         renewal.spawn(renew(client.clone(), RenewLease { writer: file.writer.clone() }));
         Self {
@@ -38,14 +38,14 @@ impl Lease {
             file,
             block_size: status.block_size,
             replication: status.replication.into(),
-            written: status.path,
+            current_path: status.path,
             _renewal: Arc::new(renewal),
         }
     }
 
     /// Leaves alone a file that has taken the name since.
     pub(super) async fn delete_file(&self) -> Result<()> {
-        if self.has_its_name().await? { self.client.delete(&self.written, false).await } else { Ok(()) }
+        if self.is_still_at_path().await? { self.client.delete(&self.current_path, false).await } else { Ok(()) }
     }
 
     /// Leaves alone a file that was taken from this writer, since others may have read it or added to it.
@@ -58,10 +58,10 @@ impl Lease {
     }
 
     /// Has the file closed with what its DataNodes hold, so that the next writer need not wait for the lease to lapse.
-    pub(super) async fn surrender(&self) -> Result<()> {
+    pub(super) async fn release(&self) -> Result<()> {
         self.check_held().await?;
-        if self.has_its_name().await? {
-            self.client.recover_lease(&self.written).await?;
+        if self.is_still_at_path().await? {
+            self.client.recover_lease(&self.current_path).await?;
         }
         Ok(())
     }
@@ -71,8 +71,8 @@ impl Lease {
         self.client.call(&Fsync { file: self.file.clone(), last: None }).await.map(drop)
     }
 
-    async fn has_its_name(&self) -> Result<bool> {
-        match self.client.status(&self.written).await {
+    async fn is_still_at_path(&self) -> Result<bool> {
+        match self.client.status(&self.current_path).await {
             Ok(status) => Ok(status.id == self.file.id),
             Err(Error::NotFound { .. }) => Ok(false),
             Err(error) => Err(error),
@@ -81,11 +81,11 @@ impl Lease {
 }
 
 async fn renew(client: Client, call: RenewLease) {
-    let mut pause = FIRST_RENEWAL;
+    let mut delay = FIRST_RENEWAL_DELAY;
     loop {
-        sleep(pause).await;
+        sleep(delay).await;
         match client.call(&call).await {
-            Ok(lease) => pause = Duration::from_millis(lease.lapses_after_millis) / RENEWALS_PER_LEASE,
+            Ok(lease) => delay = Duration::from_millis(lease.lapses_after_millis) / RENEWALS_PER_LEASE,
             Err(error) => tracing::debug!(writer = %call.writer, %error, "cannot renew a lease"),
         }
     }

@@ -1,11 +1,11 @@
 //! Writing a file: cutting bytes into packets and blocks, and making them visible or durable on request.
 
+mod allocate;
 mod block;
 mod create;
 mod lease;
-mod mending;
 mod pipeline;
-mod placing;
+mod recovery;
 
 use bytes::{Bytes, BytesMut};
 pub use create::CreateOptions;
@@ -15,9 +15,9 @@ use dfs_protocol::calls::writing::Fsync;
 use dfs_protocol::files::FileStatus;
 use dfs_protocol::{Error, Result};
 
+use self::allocate::ExcludedNodes;
 use self::block::BlockWriter;
 use self::lease::Lease;
-use self::placing::Avoided;
 
 /// Large enough that the cost of each packet is lost in the cost of its bytes. A multiple of the chunk size.
 const PACKET_BYTES: usize = 512 << 10;
@@ -32,20 +32,20 @@ const PACKET_BYTES: usize = 512 << 10;
 #[derive(Debug)]
 pub struct FileWriter {
     lease: Lease,
-    purpose: Purpose,
+    write_mode: WriteMode,
     /// Less than a packet, waiting for more.
     pending: BytesMut,
     block: Option<BlockWriter>,
     /// The last block that every node of its pipeline has synced.
     previous: Option<Block>,
-    avoided: Avoided,
+    excluded: ExcludedNodes,
     broken: Option<Error>,
     /// Whether the file has been closed or given up.
-    settled: bool,
+    finished: bool,
 }
 
 #[derive(Debug)]
-enum Purpose {
+enum WriteMode {
     Create,
     /// With where it goes when it is closed.
     Draft(Destination),
@@ -53,16 +53,16 @@ enum Purpose {
 }
 
 impl FileWriter {
-    fn new(lease: Lease, purpose: Purpose) -> Self {
+    fn new(lease: Lease, write_mode: WriteMode) -> Self {
         Self {
             lease,
-            purpose,
+            write_mode,
             pending: BytesMut::new(),
             block: None,
             previous: None,
-            avoided: Avoided::default(),
+            excluded: ExcludedNodes::default(),
             broken: None,
-            settled: false,
+            finished: false,
         }
     }
 
@@ -74,7 +74,7 @@ impl FileWriter {
     /// Adds bytes to the file, and waits while the DataNodes are behind. Large buffers are sent without being copied.
     pub async fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.begin()?;
-        let outcome = self.cut_into_packets(bytes).await;
+        let outcome = self.write_packets(bytes).await;
         self.end(outcome)
     }
 
@@ -100,7 +100,7 @@ impl FileWriter {
         if closed.is_err() {
             self.clean_up().await;
         }
-        self.settled = true;
+        self.finished = true;
         closed
     }
 
@@ -108,20 +108,20 @@ impl FileWriter {
     /// all that was flushed, and perhaps more.
     pub async fn abort(mut self) -> Result<()> {
         self.block = None;
-        self.settled = true;
-        match self.purpose {
-            Purpose::Create => self.lease.delete_file_if_held().await,
-            Purpose::Draft(_) => self.lease.delete_file().await,
-            Purpose::Append => self.lease.surrender().await,
+        self.finished = true;
+        match self.write_mode {
+            WriteMode::Create => self.lease.delete_file_if_held().await,
+            WriteMode::Draft(_) => self.lease.delete_file().await,
+            WriteMode::Append => self.lease.release().await,
         }
     }
 
     /// For when there is a better error to report.
     async fn clean_up(&mut self) {
         self.block = None;
-        if let Purpose::Draft(_) = self.purpose {
+        if let WriteMode::Draft(_) = self.write_mode {
             discard(self.lease.clone()).await;
-        } else if let Err(error) = self.lease.surrender().await {
+        } else if let Err(error) = self.lease.release().await {
             tracing::debug!(path = %self.lease.file.path, %error, "cannot have a file closed");
         }
     }
@@ -141,7 +141,7 @@ impl FileWriter {
         outcome
     }
 
-    async fn cut_into_packets(&mut self, mut bytes: Bytes) -> Result<()> {
+    async fn write_packets(&mut self, mut bytes: Bytes) -> Result<()> {
         while !bytes.is_empty() {
             let packet_len = self.next_packet_len();
             let piece = bytes.split_to(bytes.len().min(packet_len - self.pending.len()));
@@ -174,7 +174,7 @@ impl FileWriter {
     async fn send(&mut self, data: Bytes) -> Result<()> {
         let block = match &mut self.block {
             Some(block) => block,
-            none => none.insert(self.avoided.start_block(&self.lease, self.previous).await?),
+            none => none.insert(self.excluded.start_block(&self.lease, self.previous).await?),
         };
         block.write(data).await?;
         if block.length() == self.lease.block_size { self.finish_block().await } else { Ok(()) }
@@ -182,9 +182,9 @@ impl FileWriter {
 
     async fn finish_block(&mut self) -> Result<()> {
         if let Some(block) = self.block.take() {
-            let (block, dropouts) = block.finish().await?;
+            let (block, failed_nodes) = block.finish().await?;
             self.previous = Some(block);
-            self.avoided.add(dropouts);
+            self.excluded.add(failed_nodes);
         }
         Ok(())
     }
@@ -210,14 +210,15 @@ impl FileWriter {
         self.begin()?;
         self.send_pending().await?;
         self.finish_block().await?;
-        let rename = if let Purpose::Draft(destination) = &self.purpose { Some(destination.clone()) } else { None };
+        let rename =
+            if let WriteMode::Draft(destination) = &self.write_mode { Some(destination.clone()) } else { None };
         self.lease.client.call(&Complete { file: self.lease.file.clone(), last: self.previous, rename }).await
     }
 }
 
 impl Drop for FileWriter {
     fn drop(&mut self) {
-        if let (Purpose::Draft(_), false) = (&self.purpose, self.settled)
+        if let (WriteMode::Draft(_), false) = (&self.write_mode, self.finished)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(discard(self.lease.clone()));

@@ -16,31 +16,31 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::Client;
-use crate::datanodes::{Connection, blame, within};
+use crate::datanodes::{Connection, describe_failure, with_timeout};
 
 /// The most packets whose acks have not been taken. They are kept in case they must be sent again, so this bounds a
 /// writer's memory.
-pub(super) const WINDOW: usize = 6;
+pub(super) const MAX_PACKETS_IN_FLIGHT: usize = 6;
 /// Half the time after which a DataNode gives up on a silent writer.
-const HEARTBEAT_AFTER: Duration = Duration::from_secs(30);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) type Packet = (PacketHead, Bytes);
 
 /// Why a pipeline failed, and at which node if that is known.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(super) struct PipelineError {
     pub(super) node: Option<DataNodeId>,
     pub(super) reason: String,
     /// The node refused the block token. Unless it refuses a new one too, it is not to blame.
     pub(super) token_refused: bool,
 }
 
-impl Fault {
+impl PipelineError {
     fn at(node: &DataNodeInfo, error: &io::Error) -> Self {
-        Self { node: Some(node.id), reason: blame(node, error), token_refused: false }
+        Self { node: Some(node.id), reason: describe_failure(node, error), token_refused: false }
     }
 
-    fn ours(reason: &str) -> Self {
+    fn local(reason: &str) -> Self {
         Self { node: None, reason: reason.to_owned(), token_refused: false }
     }
 }
@@ -50,29 +50,33 @@ pub(super) struct Pipeline {
     queue: mpsc::Sender<Packet>,
     acks: mpsc::Receiver<()>,
     /// One task, in a set so that dropping the pipeline stops it.
-    task: JoinSet<Result<Connection, Fault>>,
+    task: JoinSet<Result<Connection, PipelineError>>,
 }
 
 impl Pipeline {
     /// `request` says which block, and at which stage. What concerns the nodes is filled in here.
-    pub(super) async fn open(client: &Client, nodes: &[DataNodeInfo], request: WriteBlock) -> Result<Self, Fault> {
+    pub(super) async fn open(
+        client: &Client,
+        nodes: &[DataNodeInfo],
+        request: WriteBlock,
+    ) -> Result<Self, PipelineError> {
         let request = Request::Write(WriteBlock {
             targets: nodes.iter().skip(1).map(Target::from).collect(),
             pipeline_size: nodes.len() as u32,
             checksum: Checksum::CRC32C,
-            patience_millis: client.patience.to_wire(),
+            timeout_millis: client.timeouts.to_wire(),
             ..request
         });
-        let limit = client.patience.for_chain(nodes.len());
-        let connection = ask(client, nodes, &request, limit).await?;
-        let (queue, queued) = mpsc::channel(WINDOW);
-        let (acked, acks) = mpsc::channel(WINDOW);
+        let limit = client.timeouts.for_pipeline(nodes.len());
+        let connection = send_request(client, nodes, &request, limit).await?;
+        let (queue, queued) = mpsc::channel(MAX_PACKETS_IN_FLIGHT);
+        let (acked, acks) = mpsc::channel(MAX_PACKETS_IN_FLIGHT);
         let mut task = JoinSet::new();
-        task.spawn(stream(connection, queued, Listener { nodes: nodes.to_vec(), limit, acked }));
+        task.spawn(stream(connection, queued, AckListener { nodes: nodes.to_vec(), limit, acked }));
         Ok(Self { queue, acks, task })
     }
 
-    /// Never waits, as long as the caller keeps to the [`WINDOW`]. A failure shows in [`next_ack`](Self::next_ack).
+    /// Never waits, as long as the caller keeps to the [`MAX_PACKETS_IN_FLIGHT`]. A failure shows in [`next_ack`](Self::next_ack).
     pub(super) async fn send(&self, packet: Packet) {
         if self.queue.send(packet).await.is_err() {
             tracing::trace!("the pipeline has failed already");
@@ -80,13 +84,13 @@ impl Pipeline {
     }
 
     /// Waits until every node has stored one more packet.
-    pub(super) async fn next_ack(&mut self) -> Result<(), Fault> {
+    pub(super) async fn next_ack(&mut self) -> Result<(), PipelineError> {
         if self.acks.recv().await.is_some() {
             return Ok(());
         }
         match self.task.join_next().await {
-            Some(Ok(Err(fault))) => Err(fault),
-            _ => Err(Fault::ours("the sender was stopped")),
+            Some(Ok(Err(error))) => Err(error),
+            _ => Err(PipelineError::local("the sender was stopped")),
         }
     }
 
@@ -97,31 +101,31 @@ impl Pipeline {
 }
 
 /// Sends the first of `nodes` a request that involves the rest, and waits for its consent.
-pub(super) async fn ask(
+pub(super) async fn send_request(
     client: &Client,
     nodes: &[DataNodeInfo],
     request: &Request,
     limit: Duration,
-) -> Result<Connection, Fault> {
-    let (first, rest) = nodes.split_first().ok_or_else(|| Fault::ours("the NameNode named no DataNode"))?;
-    match within(limit, client.datanodes().ask(first, request)).await {
+) -> Result<Connection, PipelineError> {
+    let (first, rest) = nodes.split_first().ok_or_else(|| PipelineError::local("the NameNode named no DataNode"))?;
+    match with_timeout(limit, client.datanodes().send(first, request)).await {
         Ok((connection, response)) if response.is_success() => Ok(connection),
         Ok((_, response)) => {
-            let culprit = rest.iter().find(|node| Target::from(*node).link() == response.first_bad_link());
-            let fault = Fault::at(culprit.unwrap_or(first), &io::Error::other(response.message()));
-            Err(Fault { token_refused: response.refuses_token(), ..fault })
+            let bad_node = rest.iter().find(|node| Target::from(*node).link() == response.first_bad_link());
+            let error = PipelineError::at(bad_node.unwrap_or(first), &io::Error::other(response.message()));
+            Err(PipelineError { token_refused: response.is_token_error(), ..error })
         }
-        Err(error) => Err(Fault::at(first, &error)),
+        Err(error) => Err(PipelineError::at(first, &error)),
     }
 }
 
 async fn stream(
     mut connection: Connection,
     queued: mpsc::Receiver<Packet>,
-    listener: Listener,
-) -> Result<Connection, Fault> {
+    listener: AckListener,
+) -> Result<Connection, PipelineError> {
     let (incoming, outgoing) = tokio::io::split(&mut connection);
-    let (sent, in_flight) = mpsc::channel(WINDOW);
+    let (sent, in_flight) = mpsc::channel(MAX_PACKETS_IN_FLIGHT);
     // If the sender fails, the listener is about to learn why: a broken pipe alone names no culprit.
     let sending = send_packets(outgoing, queued, sent).then(|_| future::pending());
     let outcome = tokio::select! {
@@ -138,7 +142,7 @@ async fn send_packets(
 ) -> io::Result<()> {
     let heartbeat = Some((PacketHead::HEARTBEAT, Bytes::new()));
     let mut preamble = Vec::new();
-    while let Some((head, data)) = timeout(HEARTBEAT_AFTER, queued.recv()).await.unwrap_or(heartbeat.clone()) {
+    while let Some((head, data)) = timeout(HEARTBEAT_INTERVAL, queued.recv()).await.unwrap_or(heartbeat.clone()) {
         preamble.clear();
         head.encode(&mut preamble);
         checksums::append(&data, &mut preamble);
@@ -154,22 +158,22 @@ async fn send_packets(
     Ok(())
 }
 
-struct Listener {
+struct AckListener {
     nodes: Vec<DataNodeInfo>,
     /// How long one ack may take.
     limit: Duration,
     acked: mpsc::Sender<()>,
 }
 
-impl Listener {
+impl AckListener {
     /// Succeeds once every node has acknowledged the last packet, or nobody is left to tell.
     async fn run(
         self,
         mut socket: impl AsyncRead + Unpin,
         mut in_flight: mpsc::Receiver<PacketHead>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), PipelineError> {
         while let Some(head) = in_flight.recv().await {
-            let ack = within(self.limit, read_message_async(&mut socket)).await;
+            let ack = with_timeout(self.limit, read_message_async(&mut socket)).await;
             self.check(head, ack)?;
             if head == PacketHead::HEARTBEAT {
                 continue;
@@ -179,17 +183,17 @@ impl Listener {
                 return Ok(());
             }
         }
-        Err(Fault::at(&self.nodes[0], &io::ErrorKind::UnexpectedEof.into()))
+        Err(PipelineError::at(&self.nodes[0], &io::ErrorKind::UnexpectedEof.into()))
     }
 
-    fn check(&self, head: PacketHead, ack: io::Result<Ack>) -> Result<(), Fault> {
+    fn check(&self, head: PacketHead, ack: io::Result<Ack>) -> Result<(), PipelineError> {
         let first = &self.nodes[0];
-        let ack = ack.map_err(|error| Fault::at(first, &error))?;
+        let ack = ack.map_err(|error| PipelineError::at(first, &error))?;
         if let Some(position) = ack.first_failure() {
-            return Err(Fault::at(self.nodes.get(position).unwrap_or(first), &io::Error::other(ack.message())));
+            return Err(PipelineError::at(self.nodes.get(position).unwrap_or(first), &io::Error::other(ack.message())));
         }
         if ack.seqno != head.seqno || ack.replies.len() != self.nodes.len() {
-            return Err(Fault::at(first, &malformed(format!("{ack:?} does not answer packet {}", head.seqno))));
+            return Err(PipelineError::at(first, &malformed(format!("{ack:?} does not answer packet {}", head.seqno))));
         }
         Ok(())
     }

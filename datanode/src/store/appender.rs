@@ -17,7 +17,7 @@ pub(super) struct Appender {
     /// Of the unfinished chunk, if there is one.
     last_checksum: Checksum,
     /// The length at the last sync, which is what must outlive a power cut.
-    promised: u64,
+    synced_length: u64,
     /// Whether the data file has changed since it was last synced.
     data_dirty: bool,
     written_back: u64,
@@ -27,7 +27,7 @@ impl Appender {
     /// Goes on from `length` bytes that are synced.
     pub(super) fn new(files: ReplicaFiles, length: u64) -> io::Result<Self> {
         let last_checksum = files.partial_checksum(length)?.unwrap_or_default();
-        Ok(Self { files, length, last_checksum, promised: length, data_dirty: false, written_back: length })
+        Ok(Self { files, length, last_checksum, synced_length: length, data_dirty: false, written_back: length })
     }
 
     pub(super) fn length(&self) -> u64 {
@@ -50,7 +50,7 @@ impl Appender {
         let sums = if within_chunk == 0 {
             &sums[(stored / CHUNK) as usize * CHECKSUM_BYTES..]
         } else if within_chunk + data.len() as u64 <= CHUNK {
-            extended = checksums::extended(self.last_checksum, fresh);
+            extended = checksums::extend(self.last_checksum, fresh);
             &extended
         } else {
             return invalid(format!("a packet starts inside a chunk, at byte {offset}, and runs past its end"));
@@ -59,7 +59,7 @@ impl Appender {
         self.files.data.write_all_at(fresh, length)?;
         // The checksum that is about to be overwritten vouches for promised bytes. Its successor must not reach the
         // disk before the data that it covers.
-        if length - length % CHUNK < self.promised {
+        if length - length % CHUNK < self.synced_length {
             self.sync_data()?;
         }
         self.files.meta.write_all_at(sums, checksum_offset(length))?;
@@ -71,13 +71,13 @@ impl Appender {
     pub(super) fn sync(&mut self) -> io::Result<()> {
         self.sync_data()?;
         self.files.meta.sync()?;
-        self.note_sync();
+        self.mark_synced();
         Ok(())
     }
 
     /// All that is written so far has been synced, and must outlive a power cut from now on.
-    pub(super) fn note_sync(&mut self) {
-        self.promised = self.length;
+    pub(super) fn mark_synced(&mut self) {
+        self.synced_length = self.length;
     }
 
     fn sync_data(&mut self) -> io::Result<()> {

@@ -16,7 +16,7 @@ use super::layout::{CHUNK, META_HEADER, checksum_offset, covered_length, meta_le
 pub(super) type Checksum = [u8; CHECKSUM_BYTES];
 
 /// How much is read at a time for checking. A multiple of the chunk size.
-pub(crate) const STEP_BYTES: usize = 256 << 10;
+pub(crate) const VERIFY_BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone)]
 pub(super) struct ReplicaFiles {
@@ -25,19 +25,19 @@ pub(super) struct ReplicaFiles {
 }
 
 /// The error for files that are not as they were written.
-pub(super) fn damage(reason: impl Into<String>) -> io::Error {
+pub(super) fn corruption(reason: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, reason.into())
 }
 
 impl ReplicaFiles {
     /// Checks what can be checked without reading the data.
-    pub(super) fn check_shape(&self, length: u64) -> io::Result<()> {
+    pub(super) fn check_lengths_and_header(&self, length: u64) -> io::Result<()> {
         if self.data.length()? < length || self.meta.length()? < meta_length(length) {
-            return Err(damage("the replica's files have been cut short"));
+            return Err(corruption("the replica's files have been cut short"));
         }
         let mut header = [0; META_HEADER.len()];
         self.meta.read_exact_at(&mut header, 0)?;
-        if header == META_HEADER { Ok(()) } else { Err(damage("the replica's checksum file is damaged")) }
+        if header == META_HEADER { Ok(()) } else { Err(corruption("the replica's checksum file is damaged")) }
     }
 
     /// The stored checksum of the unfinished chunk of a replica of this length, if it has one.
@@ -56,27 +56,27 @@ impl ReplicaFiles {
     }
 
     /// Where data and checksums stop agreeing. The chunks before the one that holds byte `trusted` are not looked at.
-    pub(super) fn intact_length(&self, trusted: u64) -> io::Result<u64> {
+    pub(super) fn valid_length(&self, trusted: u64) -> io::Result<u64> {
         let end = self.raw_length()?;
         let mut data = Vec::new();
         let mut sums = Vec::new();
         let mut offset = trusted.min(end) / CHUNK * CHUNK;
         while offset < end {
-            data.resize((end - offset).min(STEP_BYTES as u64) as usize, 0);
+            data.resize((end - offset).min(VERIFY_BUFFER_BYTES as u64) as usize, 0);
             sums.resize(checksums::len_for(data.len()), 0);
             self.data.read_exact_at(&mut data, offset)?;
             self.meta.read_exact_at(&mut sums, checksum_offset(offset))?;
-            let intact = checksums::intact_len(&data, &sums);
-            offset += intact as u64;
-            if let Some(chunk) = data[intact..].chunks(CHUNK_BYTES).next() {
-                return Ok(offset + covered_prefix(chunk, sums.as_chunks().0[intact / CHUNK_BYTES]) as u64);
+            let valid = checksums::valid_len(&data, &sums);
+            offset += valid as u64;
+            if let Some(chunk) = data[valid..].chunks(CHUNK_BYTES).next() {
+                return Ok(offset + covered_prefix(chunk, sums.as_chunks().0[valid / CHUNK_BYTES]) as u64);
             }
         }
         Ok(offset)
     }
 
     /// The checksum of the unfinished chunk that a cut at `length` would leave, if it would leave one.
-    pub(super) fn checksum_if_cut(&self, length: u64) -> io::Result<Option<Checksum>> {
+    pub(super) fn checksum_after_truncate(&self, length: u64) -> io::Result<Option<Checksum>> {
         let Some(stored) = self.partial_checksum(length)? else { return Ok(None) };
         let start = length / CHUNK * CHUNK;
         let kept = (length % CHUNK) as usize;
@@ -84,23 +84,23 @@ impl ReplicaFiles {
         self.data.read_exact_at(&mut chunk, start)?;
         // A fresh checksum over damaged bytes would hide the damage for good.
         if covered_prefix(&chunk, stored) < kept {
-            return Err(damage(format!("the replica fails its checksum at byte {start}")));
+            return Err(corruption(format!("the replica fails its checksum at byte {start}")));
         }
         Ok(Some(checksums::of(&chunk[..kept])))
     }
 
     /// Makes the replica end at `length`, durably. A crash leaves it at least that long.
-    pub(super) fn cut(&self, length: u64) -> io::Result<()> {
-        self.check_shape(length)?;
+    pub(super) fn truncate(&self, length: u64) -> io::Result<()> {
+        self.check_lengths_and_header(length)?;
         self.data.sync()?;
-        if let Some(checksum) = self.checksum_if_cut(length)? {
+        if let Some(checksum) = self.checksum_after_truncate(length)? {
             self.meta.write_all_at(&checksum, checksum_offset(length))?;
         }
-        self.shorten(length)
+        self.set_lengths(length)
     }
 
     /// Leaves the last checksum as it is.
-    pub(super) fn shorten(&self, length: u64) -> io::Result<()> {
+    pub(super) fn set_lengths(&self, length: u64) -> io::Result<()> {
         self.meta.set_length(meta_length(length))?;
         self.meta.sync()?;
         self.data.set_length(length)?;

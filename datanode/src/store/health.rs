@@ -7,11 +7,11 @@ use rustix::io::Errno;
 
 use super::Store;
 use super::index::VolumeId;
-use super::layout::{BLOCKS_DIR, IDENTITY_FILE, PROBE_FILE};
+use super::layout::{BLOCKS_DIR, PROBE_FILE, STORAGE_INFO_FILE};
 use super::volume::Volume;
 
 impl Store {
-    pub(crate) fn working_volumes(&self) -> Vec<VolumeId> {
+    pub(crate) fn healthy_volumes(&self) -> Vec<VolumeId> {
         let index = self.index.lock();
         (0..self.volumes.len() as u16).map(VolumeId).filter(|&volume| index.used(volume).is_some()).collect()
     }
@@ -20,33 +20,33 @@ impl Store {
     pub(crate) fn check_volume(&self, id: VolumeId) -> bool {
         match self.volume(id).probe() {
             Err(error) if may_be_disk_fault(&error) => {
-                self.write_off(id, &error);
+                self.fail_volume(id, &error);
                 false
             }
             _ => true,
         }
     }
 
-    pub(super) fn write_off(&self, id: VolumeId, error: &dyn std::error::Error) {
-        let lost = self.index.lock().write_off(id);
+    pub(super) fn fail_volume(&self, id: VolumeId, error: &dyn std::error::Error) {
+        let lost = self.index.lock().fail_volume(id);
         let dir = self.volume(id).dir.display();
         tracing::error!(%dir, %error, replicas = lost.len(), "a disk has failed, and is out of use until a restart");
         for block in lost {
-            self.changes.note(block);
+            self.pending_reports.add(block);
         }
     }
 }
 
 impl Volume {
     /// Has the disk probed soon, if the error may be its fault.
-    pub(super) fn suspect(&self, error: &io::Error) {
-        self.troubled.fetch_or(may_be_disk_fault(error), Ordering::Relaxed);
+    pub(super) fn record_error(&self, error: &io::Error) {
+        self.needs_probe.fetch_or(may_be_disk_fault(error), Ordering::Relaxed);
     }
 
     /// Sees that the directory is still there. Only after trouble does it write, so an idle disk may sleep.
     fn probe(&self) -> io::Result<()> {
-        self.disk.open(&self.dir.join(IDENTITY_FILE))?;
-        if self.troubled.swap(false, Ordering::Relaxed) {
+        self.disk.open(&self.dir.join(STORAGE_INFO_FILE))?;
+        if self.needs_probe.swap(false, Ordering::Relaxed) {
             let path = self.dir.join(BLOCKS_DIR).join(PROBE_FILE);
             self.disk.write_atomically(&path, PROBE_FILE.as_bytes())?;
             self.disk.remove(&path)?;

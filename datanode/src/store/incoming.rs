@@ -8,8 +8,8 @@ use dfs_protocol::calls::datanode::ReplicaState;
 
 use super::Store;
 use super::appender::Appender;
-use super::changes::Ticket;
-use super::index::{Entry, Serial, VolumeId};
+use super::index::{Entry, ReplicaEpoch, VolumeId};
+use super::pending_reports::ReportSeq;
 
 /// Dropping it removes whatever has not been installed.
 #[derive(Debug)]
@@ -17,18 +17,18 @@ pub(crate) struct IncomingCopy<'a> {
     store: &'a Store,
     block: Block,
     volume: VolumeId,
-    serial: Serial,
+    epoch: ReplicaEpoch,
     appender: Appender,
-    charged: u64,
+    reserved: u64,
 }
 
 impl Store {
     /// Starts a copy of exactly this length.
     pub(crate) fn receive(&self, block: Block) -> io::Result<IncomingCopy<'_>> {
-        self.index.lock().admit(block.id, block.stamp)?;
-        let serial = self.index.lock().draw_serial();
-        let (volume, files) = self.on_some_volume(block.length, |volume| volume.create_copy(block.id, serial))?;
-        Ok(IncomingCopy { store: self, block, volume, serial, appender: Appender::new(files, 0)?, charged: 0 })
+        self.index.lock().check_stamp(block.id, block.stamp)?;
+        let epoch = self.index.lock().next_epoch();
+        let (volume, files) = self.create_on_next_volume(block.length, |volume| volume.create_copy(block.id, epoch))?;
+        Ok(IncomingCopy { store: self, block, volume, epoch, appender: Appender::new(files, 0)?, reserved: 0 })
     }
 }
 
@@ -36,14 +36,14 @@ impl IncomingCopy<'_> {
     /// The caller has verified the checksums.
     pub(crate) fn write(&mut self, offset: u64, data: &[u8], sums: &[u8]) -> io::Result<()> {
         let bytes = (data.len() + sums.len()) as u64;
-        self.store.check_room(self.volume, bytes)?;
-        self.store.index.lock().charge(self.volume, bytes);
-        self.charged += bytes;
-        self.appender.write(offset, data, sums).inspect_err(|error| self.store.volume(self.volume).suspect(error))
+        self.store.check_space(self.volume, bytes)?;
+        self.store.index.lock().reserve(self.volume, bytes);
+        self.reserved += bytes;
+        self.appender.write(offset, data, sums).inspect_err(|error| self.store.volume(self.volume).record_error(error))
     }
 
     /// Syncs the copy, and makes it this node's replica.
-    pub(crate) fn install(mut self, state: ReplicaState) -> io::Result<Ticket> {
+    pub(crate) fn install(mut self, state: ReplicaState) -> io::Result<ReportSeq> {
         let store = self.store;
         let Block { id, stamp, length } = self.block;
         if self.appender.length() != length {
@@ -51,28 +51,28 @@ impl IncomingCopy<'_> {
             return Err(io::Error::new(ErrorKind::InvalidInput, reason));
         }
         let volume = store.volume(self.volume);
-        let entry = Entry { stamp, length, state, volume: self.volume, serial: self.serial };
-        self.appender.sync().inspect_err(|error| volume.suspect(error))?;
-        let held = store.hold(id);
-        store.index.lock().admit(id, stamp)?;
-        let old = held.entry();
+        let entry = Entry { stamp, length, state, volume: self.volume, epoch: self.epoch };
+        self.appender.sync().inspect_err(|error| volume.record_error(error))?;
+        let lock = store.lock_replica(id);
+        store.index.lock().check_stamp(id, stamp)?;
+        let old = lock.entry();
         let in_place = old.filter(|old| old.volume == self.volume);
-        volume.install_copy(id, entry, in_place).inspect_err(|error| volume.suspect(error))?;
-        held.take_over(entry)?;
-        store.index.lock().damaged.remove(&id);
+        volume.install_copy(id, entry, in_place).inspect_err(|error| volume.record_error(error))?;
+        lock.put_new_epoch(entry)?;
+        store.index.lock().corrupt.remove(&id);
         if let Some(old) = old.filter(|old| old.volume != self.volume)
-            && let Err(error) = held.watch(old, store.volume(old.volume).remove(id, old))
+            && let Err(error) = lock.track_errors(old, store.volume(old.volume).remove(id, old))
         {
             tracing::warn!(block = %id, %error, "cannot remove a replica that has been replaced");
         }
-        Ok(store.changes.note(id))
+        Ok(store.pending_reports.add(id))
     }
 }
 
 impl Drop for IncomingCopy<'_> {
     fn drop(&mut self) {
-        self.store.index.lock().refund(self.volume, self.charged);
-        if let Err(error) = self.store.volume(self.volume).remove_copy(self.block.id, self.serial) {
+        self.store.index.lock().release(self.volume, self.reserved);
+        if let Err(error) = self.store.volume(self.volume).remove_copy(self.block.id, self.epoch) {
             tracing::warn!(block = %self.block.id, %error, "cannot clear away an unfinished copy");
         }
     }

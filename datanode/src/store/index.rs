@@ -6,12 +6,12 @@ use std::io::{self, ErrorKind};
 use dfs_protocol::calls::datanode::ReplicaState;
 use dfs_protocol::{BlockId, GenStamp};
 
-use super::layout::footprint;
+use super::layout::disk_usage;
 
 /// Names one version of a replica. Whoever takes a replica over gives it a new one, which is how the writer before
 /// finds out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Serial(pub(super) u32);
+pub(super) struct ReplicaEpoch(pub(super) u32);
 
 /// A volume's place in the store's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub(super) struct Entry {
     pub(super) length: u64,
     pub(super) state: ReplicaState,
     pub(super) volume: VolumeId,
-    pub(super) serial: Serial,
+    pub(super) epoch: ReplicaEpoch,
 }
 
 #[derive(Debug, Default)]
@@ -32,15 +32,15 @@ pub(super) struct Index {
     /// For replicas that are being written, the bytes that the rest of the pipeline has stored too.
     acknowledged: HashMap<BlockId, u64>,
     /// The replicas that were synced behind their writer's back, since it last wrote.
-    pub(super) synced: HashSet<BlockId>,
+    pub(super) synced_externally: HashSet<BlockId>,
     /// The stamp of each recovery under way. Nothing older may touch the block.
-    fences: HashMap<BlockId, GenStamp>,
-    pub(super) damaged: HashSet<BlockId>,
+    recovery_stamps: HashMap<BlockId, GenStamp>,
+    pub(super) corrupt: HashSet<BlockId>,
     /// The blocks whose files some thread is working on.
-    pub(super) held: HashSet<BlockId>,
+    pub(super) locked: HashSet<BlockId>,
     /// For each volume that works, the bytes of its replicas and incoming copies.
     used: Vec<Option<u64>>,
-    last_serial: Serial,
+    last_epoch: ReplicaEpoch,
 }
 
 impl Index {
@@ -60,38 +60,38 @@ impl Index {
         self.entries.iter().map(|(&block, &entry)| (block, entry))
     }
 
-    pub(super) fn draw_serial(&mut self) -> Serial {
-        self.last_serial.0 = self.last_serial.0.wrapping_add(1);
-        self.last_serial
+    pub(super) fn next_epoch(&mut self) -> ReplicaEpoch {
+        self.last_epoch.0 = self.last_epoch.0.wrapping_add(1);
+        self.last_epoch
     }
 
-    pub(super) fn is_current(&self, block: BlockId, serial: Serial) -> bool {
-        self.get(block).is_some_and(|entry| entry.serial == serial)
+    pub(super) fn is_current(&self, block: BlockId, epoch: ReplicaEpoch) -> bool {
+        self.get(block).is_some_and(|entry| entry.epoch == epoch)
     }
 
     pub(super) fn put(&mut self, block: BlockId, entry: Entry) -> io::Result<()> {
         if self.used(entry.volume).is_none() {
             return Err(io::Error::other("its disk has failed"));
         }
-        self.charge(entry.volume, footprint(entry.length));
+        self.reserve(entry.volume, disk_usage(entry.length));
         if let Some(old) = self.entries.insert(block, entry) {
-            self.refund(old.volume, footprint(old.length));
+            self.release(old.volume, disk_usage(old.length));
         }
         if entry.state != ReplicaState::BeingWritten {
             self.acknowledged.remove(&block);
-            self.synced.remove(&block);
+            self.synced_externally.remove(&block);
         }
-        self.lift_fence(block, entry.stamp);
+        self.end_recovery(block, entry.stamp);
         Ok(())
     }
 
     pub(super) fn remove(&mut self, block: BlockId) {
         self.acknowledged.remove(&block);
-        self.synced.remove(&block);
-        self.fences.remove(&block);
-        self.damaged.remove(&block);
+        self.synced_externally.remove(&block);
+        self.recovery_stamps.remove(&block);
+        self.corrupt.remove(&block);
         if let Some(old) = self.entries.remove(&block) {
-            self.refund(old.volume, footprint(old.length));
+            self.release(old.volume, disk_usage(old.length));
         }
     }
 
@@ -104,26 +104,26 @@ impl Index {
         self.acknowledged.insert(block, length);
     }
 
-    pub(super) fn fence(&self, block: BlockId) -> Option<GenStamp> {
-        self.fences.get(&block).copied()
+    pub(super) fn recovery_stamp(&self, block: BlockId) -> Option<GenStamp> {
+        self.recovery_stamps.get(&block).copied()
     }
 
-    pub(super) fn raise_fence(&mut self, block: BlockId, stamp: GenStamp) -> io::Result<()> {
-        self.admit(block, stamp)?;
-        self.fences.insert(block, stamp);
+    pub(super) fn begin_recovery(&mut self, block: BlockId, stamp: GenStamp) -> io::Result<()> {
+        self.check_stamp(block, stamp)?;
+        self.recovery_stamps.insert(block, stamp);
         Ok(())
     }
 
     /// Forgets a recovery that `stamp` has caught up with.
-    pub(super) fn lift_fence(&mut self, block: BlockId, stamp: GenStamp) {
-        if self.fence(block).is_some_and(|fence| fence <= stamp) {
-            self.fences.remove(&block);
+    pub(super) fn end_recovery(&mut self, block: BlockId, stamp: GenStamp) {
+        if self.recovery_stamp(block).is_some_and(|recovery_stamp| recovery_stamp <= stamp) {
+            self.recovery_stamps.remove(&block);
         }
     }
 
     /// Refuses a stamp that is older than the replica's, or than its recovery's.
-    pub(super) fn admit(&self, block: BlockId, stamp: GenStamp) -> io::Result<()> {
-        match self.fence(block).max(self.get(block).map(|entry| entry.stamp)) {
+    pub(super) fn check_stamp(&self, block: BlockId, stamp: GenStamp) -> io::Result<()> {
+        match self.recovery_stamp(block).max(self.get(block).map(|entry| entry.stamp)) {
             Some(newer) if newer > stamp => {
                 Err(io::Error::new(ErrorKind::InvalidInput, format!("stamp {stamp} has been overtaken by {newer}")))
             }
@@ -136,20 +136,20 @@ impl Index {
         self.used[usize::from(volume.0)]
     }
 
-    pub(super) fn charge(&mut self, volume: VolumeId, bytes: u64) {
+    pub(super) fn reserve(&mut self, volume: VolumeId, bytes: u64) {
         if let Some(used) = &mut self.used[usize::from(volume.0)] {
             *used += bytes;
         }
     }
 
-    pub(super) fn refund(&mut self, volume: VolumeId, bytes: u64) {
+    pub(super) fn release(&mut self, volume: VolumeId, bytes: u64) {
         if let Some(used) = &mut self.used[usize::from(volume.0)] {
             *used -= bytes;
         }
     }
 
     /// Takes a volume out of use, and gives the blocks that were on it.
-    pub(super) fn write_off(&mut self, volume: VolumeId) -> Vec<BlockId> {
+    pub(super) fn fail_volume(&mut self, volume: VolumeId) -> Vec<BlockId> {
         let lost: Vec<_> = self.iter().filter(|(_, entry)| entry.volume == volume).map(|(block, _)| block).collect();
         lost.iter().for_each(|&block| self.remove(block));
         self.used[usize::from(volume.0)] = None;

@@ -17,7 +17,7 @@ use dfs_protocol::transfer::checksums::CHECKSUM_BYTES;
 use dfs_protocol::{BlockId, GenStamp};
 
 pub(super) const FORMAT: u32 = 1;
-pub(super) const IDENTITY_FILE: &str = "datanode.json";
+pub(super) const STORAGE_INFO_FILE: &str = "datanode.json";
 pub(super) const SCRUB_FILE: &str = "scrub.json";
 pub(super) const BLOCKS_DIR: &str = "blocks";
 pub(super) const PROBE_FILE: &str = "probe";
@@ -26,20 +26,20 @@ pub(super) const PROBE_FILE: &str = "probe";
 pub(super) const META_HEADER: [u8; 8] = [0, 1, 0, 2, 0, 0, 2, 0];
 pub(crate) const CHUNK: u64 = CHUNK_BYTES as u64;
 
-pub(super) const SHELVES: u64 = 1024;
+pub(super) const SUBDIRS: u64 = 1024;
 /// Blocks that are written together share a directory, and so share its syncs.
-const NEIGHBOURS: u64 = 256;
+const BLOCKS_PER_SUBDIR_RUN: u64 = 256;
 const COPY_PREFIX: &str = "copy_";
 const FINALIZED_SUFFIX: &str = ".meta";
 const OPEN_SUFFIX: &str = ".open.meta";
 
 /// The subdirectory of `blocks` that holds a block.
-pub(super) fn shelf(block: BlockId) -> String {
-    format!("{:03x}", shelf_number(block))
+pub(super) fn subdir(block: BlockId) -> String {
+    format!("{:03x}", subdir_index(block))
 }
 
-pub(super) fn shelf_number(block: BlockId) -> usize {
-    (block.0 / NEIGHBOURS % SHELVES) as usize
+pub(super) fn subdir_index(block: BlockId) -> usize {
+    (block.0 / BLOCKS_PER_SUBDIR_RUN % SUBDIRS) as usize
 }
 
 pub(super) fn data_name(block: BlockId) -> String {
@@ -52,8 +52,8 @@ pub(super) fn meta_name(block: BlockId, stamp: GenStamp, state: ReplicaState) ->
 }
 
 /// The names of the data and the checksums of an incoming copy.
-pub(super) fn copy_names(serial: u32) -> [String; 2] {
-    ["data", "sums"].map(|part| format!("{COPY_PREFIX}{serial}.{part}"))
+pub(super) fn copy_names(epoch: u32) -> [String; 2] {
+    ["data", "sums"].map(|part| format!("{COPY_PREFIX}{epoch}.{part}"))
 }
 
 pub(super) fn is_copy_name(name: &str) -> bool {
@@ -86,6 +86,6 @@ pub(super) fn covered_length(meta_length: u64) -> u64 {
 }
 
 /// The size of both files of a replica of this length.
-pub(super) fn footprint(length: u64) -> u64 {
+pub(super) fn disk_usage(length: u64) -> u64 {
     length + meta_length(length)
 }

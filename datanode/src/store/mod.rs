@@ -6,20 +6,20 @@
 //! - The index is never locked across disk I/O.
 
 mod appender;
-mod bookmark;
-mod changes;
 mod files;
 mod health;
-mod held;
-mod identity;
 mod incoming;
 mod index;
 mod layout;
+mod pending_reports;
 mod reader;
 mod recovery;
+mod replica_lock;
+mod scan_cursor;
 mod shared_sync;
 mod space;
 mod startup;
+mod storage_info;
 #[cfg(test)]
 mod tests;
 mod volume;
@@ -34,20 +34,20 @@ use dfs_protocol::calls::datanode::{InvalidateCommand, Replica};
 use dfs_protocol::{BlockId, DataNodeId};
 use parking_lot::{Condvar, Mutex};
 
-pub(crate) use self::bookmark::Bookmark;
-use self::changes::Changes;
-pub(crate) use self::changes::Ticket;
-pub(crate) use self::files::STEP_BYTES;
-use self::held::Held;
-use self::identity::Identity;
-pub(crate) use self::identity::Membership;
+pub(crate) use self::files::VERIFY_BUFFER_BYTES;
 pub(crate) use self::index::VolumeId;
 use self::index::{Entry, Index};
 pub(crate) use self::layout::CHUNK;
+use self::pending_reports::PendingReports;
+pub(crate) use self::pending_reports::ReportSeq;
 pub(crate) use self::reader::ReplicaReader;
-pub(crate) use self::space::Allowance;
+use self::replica_lock::ReplicaLock;
+pub(crate) use self::scan_cursor::ScanCursor;
+pub(crate) use self::space::SpaceLimits;
+pub(crate) use self::storage_info::Membership;
+use self::storage_info::StorageInfo;
 use self::volume::Volume;
-pub(crate) use self::writer::{Acknowledger, ReplicaWriter, Resumption};
+pub(crate) use self::writer::{AckRecorder, ReopenRequest, ReplicaWriter};
 use crate::Error;
 
 #[derive(Debug)]
@@ -57,12 +57,12 @@ pub(crate) struct Store {
     /// The directories that worked at the start, of `disks` in all.
     volumes: Vec<Volume>,
     disks: usize,
-    allowance: Allowance,
+    limits: SpaceLimits,
     next_volume: AtomicUsize,
     index: Mutex<Index>,
     /// Signals that a block is no longer held, and so may have changed.
-    released: Condvar,
-    changes: Changes,
+    unlocked: Condvar,
+    pending_reports: PendingReports,
 }
 
 impl Store {
@@ -78,10 +78,10 @@ impl Store {
     /// Binds new disks to a cluster for good, and refuses any other cluster from then on.
     pub(crate) fn join(&self, membership: Membership) -> Result<(), Error> {
         if self.membership().is_none() {
-            let identity = Identity::new(self.node, Some(membership.clone()));
-            for volume in self.working_volumes() {
-                if let Err(error) = identity.save(self.volume(volume)) {
-                    self.write_off(volume, &error);
+            let storage_info = StorageInfo::new(self.node, Some(membership.clone()));
+            for volume in self.healthy_volumes() {
+                if let Err(error) = storage_info.save(self.volume(volume)) {
+                    self.fail_volume(volume, &error);
                 }
             }
         }
@@ -104,45 +104,45 @@ impl Store {
         }
     }
 
-    pub(crate) fn changes(&self) -> &Changes {
-        &self.changes
+    pub(crate) fn pending_reports(&self) -> &PendingReports {
+        &self.pending_reports
     }
 
     pub(crate) fn block_ids(&self) -> Vec<BlockId> {
         self.index.lock().iter().map(|(block, _)| block).collect()
     }
 
-    pub(crate) fn describe(&self, id: BlockId) -> Option<Replica> {
+    pub(crate) fn replica_info(&self, id: BlockId) -> Option<Replica> {
         let Entry { stamp, length, state, .. } = self.index.lock().get(id)?;
         Some(Replica { block: Block { id, stamp, length }, state })
     }
 
     /// Whether this node has found its replica to be damaged.
-    pub(crate) fn is_damaged(&self, block: BlockId) -> bool {
-        self.index.lock().damaged.contains(&block)
+    pub(crate) fn is_corrupt(&self, block: BlockId) -> bool {
+        self.index.lock().corrupt.contains(&block)
     }
 
     /// Deletes a replica, unless it is newer than the order. A writer that it has will fail. The block is
     /// reported whatever the outcome.
     pub(crate) fn delete(&self, InvalidateCommand { block, stamp }: InvalidateCommand) -> io::Result<()> {
-        let held = self.hold(block);
-        let outcome = match held.entry() {
-            Some(entry) if entry.stamp <= stamp => held.remove(entry),
+        let lock = self.lock_replica(block);
+        let outcome = match lock.entry() {
+            Some(entry) if entry.stamp <= stamp => lock.remove(entry),
             _ => Ok(()),
         };
-        self.index.lock().lift_fence(block, stamp);
-        self.changes.note(block);
+        self.index.lock().end_recovery(block, stamp);
+        self.pending_reports.add(block);
         outcome
     }
 
     /// Marks a version of a replica as damaged, unless it has been replaced since. It stays until the NameNode has a
     /// better one.
-    fn condemn(&self, block: BlockId, entry: Entry, error: &io::Error) {
+    fn mark_corrupt(&self, block: BlockId, entry: Entry, error: &io::Error) {
         let mut index = self.index.lock();
-        if index.is_current(block, entry.serial) && index.damaged.insert(block) {
+        if index.is_current(block, entry.epoch) && index.corrupt.insert(block) {
             drop(index);
             tracing::error!(%block, dir = %self.volume(entry.volume).dir.display(), %error, "a replica is damaged");
-            self.changes.note(block);
+            self.pending_reports.add(block);
         }
     }
 

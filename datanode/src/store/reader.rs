@@ -14,7 +14,7 @@ use dfs_protocol::transfer::messages::ShortCircuitFiles;
 use dfs_protocol::{BlockId, GenStamp};
 
 use super::Store;
-use super::files::{Checksum, ReplicaFiles, STEP_BYTES, damage};
+use super::files::{Checksum, ReplicaFiles, VERIFY_BUFFER_BYTES, corruption};
 use super::index::{Entry, Index};
 use super::layout::checksum_offset;
 
@@ -33,42 +33,42 @@ impl Store {
     ///
     /// One that awaits recovery ends where its data and checksums stop agreeing.
     pub(crate) fn read(&self, block: BlockId, stamp: GenStamp, from: u64) -> io::Result<ReplicaReader> {
-        let held = self.hold(block);
-        let mut entry = held.entry_since(stamp)?;
-        let files = held.open(entry)?;
+        let lock = self.lock_replica(block);
+        let mut entry = lock.entry_at_least(stamp)?;
+        let files = lock.open(entry)?;
         if entry.state == ReplicaState::AwaitingRecovery {
-            entry.length = held.watch(entry, files.intact_length(from))?;
+            entry.length = lock.track_errors(entry, files.valid_length(from))?;
         }
-        let last_checksum = held.watch(entry, files.partial_checksum(entry.length))?;
+        let last_checksum = lock.track_errors(entry, files.partial_checksum(entry.length))?;
         let visible = self.index.lock().visible(block, entry);
         Ok(ReplicaReader { files, block, entry, visible, last_checksum })
     }
 
     /// Where another process finds a replica's files. Only those of a finalized one hold still.
-    pub(crate) fn lend(&self, replica: &ReplicaReader) -> Option<ShortCircuitFiles> {
+    pub(crate) fn short_circuit_files(&self, replica: &ReplicaReader) -> Option<ShortCircuitFiles> {
         if !replica.is_finalized() {
             return None;
         }
         let volume = self.volume(replica.entry.volume);
         let block = replica.block;
         let data = volume.data(block);
-        let spelt = |path| Some(path::absolute(path).ok()?.into_os_string().into_vec());
-        let found = data.metadata().ok()?;
+        let absolute_bytes = |path| Some(path::absolute(path).ok()?.into_os_string().into_vec());
+        let metadata = data.metadata().ok()?;
         Some(ShortCircuitFiles {
-            data: spelt(data)?,
-            checksums: spelt(volume.meta(block, replica.entry))?,
+            data: absolute_bytes(data)?,
+            checksums: absolute_bytes(volume.meta(block, replica.entry))?,
             checksums_start: checksum_offset(0),
-            device: found.dev(),
-            inode: found.ino(),
+            device: metadata.dev(),
+            inode: metadata.ino(),
         })
     }
 
     /// Waits a while for a growing replica to reach a length. A reader may have heard of it from a quicker node.
-    pub(crate) fn await_length(&self, block: BlockId, length: u64, patience: Duration) {
+    pub(crate) fn wait_for_length(&self, block: BlockId, length: u64, timeout: Duration) {
         let behind = |index: &mut Index| {
             index.get(block).is_some_and(|entry| entry.state == ReplicaState::BeingWritten && entry.length < length)
         };
-        self.released.wait_while_for(&mut self.index.lock(), behind, patience);
+        self.unlocked.wait_while_for(&mut self.index.lock(), behind, timeout);
     }
 
     /// Reads all of a replica against its checksums, as [`read_verified`](Self::read_verified) does.
@@ -76,8 +76,8 @@ impl Store {
         let replica = self.read(block.id, block.stamp, 0)?;
         let mut data = Vec::new();
         let length = if replica.is_finalized() { replica.length() } else { 0 };
-        (0..length).step_by(STEP_BYTES).try_for_each(|offset| {
-            data.resize((length - offset).min(STEP_BYTES as u64) as usize, 0);
+        (0..length).step_by(VERIFY_BUFFER_BYTES).try_for_each(|offset| {
+            data.resize((length - offset).min(VERIFY_BUFFER_BYTES as u64) as usize, 0);
             self.read_verified(&replica, offset, &mut data, &mut Vec::new())
         })
     }
@@ -92,10 +92,10 @@ impl Store {
         sums: &mut Vec<u8>,
     ) -> io::Result<()> {
         replica.read_verified(offset, data, sums).inspect_err(|error| {
-            self.volume(replica.entry.volume).suspect(error);
+            self.volume(replica.entry.volume).record_error(error);
             // Whoever is cutting the replica finishes first, and so shows it to be another version than was read.
-            let _held = self.hold(replica.block);
-            self.condemn(replica.block, replica.entry, error);
+            let _lock = self.lock_replica(replica.block);
+            self.mark_corrupt(replica.block, replica.entry, error);
         })
     }
 }
@@ -113,7 +113,7 @@ impl ReplicaReader {
         self.entry.length
     }
 
-    pub(crate) fn check_reaches(&self, end: u64) -> io::Result<()> {
+    pub(crate) fn check_min_length(&self, end: u64) -> io::Result<()> {
         match self.length() {
             length if length < end => Err(io::Error::other(format!("its replica ends at byte {length}, before {end}"))),
             _ => Ok(()),
@@ -159,9 +159,9 @@ impl ReplicaReader {
         let start = sums.len();
         self.files.data.read_exact_at(data, offset)?;
         self.append_checksums(offset, data.len(), sums)?;
-        match checksums::intact_len(data, &sums[start..]) {
-            intact if intact == data.len() => Ok(()),
-            intact => Err(damage(format!("the replica fails its checksum at byte {}", offset + intact as u64))),
+        match checksums::valid_len(data, &sums[start..]) {
+            valid if valid == data.len() => Ok(()),
+            valid => Err(corruption(format!("the replica fails its checksum at byte {}", offset + valid as u64))),
         }
     }
 }

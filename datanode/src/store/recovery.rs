@@ -7,64 +7,67 @@ use dfs_protocol::blocks::Block;
 use dfs_protocol::calls::datanode::ReplicaState;
 use dfs_protocol::transfer::replicas::ReplicaLength;
 
-use super::changes::Ticket;
 use super::index::Entry;
-use super::{Held, Store};
+use super::pending_reports::ReportSeq;
+use super::{ReplicaLock, Store};
 
 impl Store {
     /// How far the replica of `block` has got, given that the block's length is known to be synced.
-    pub(crate) fn measure(&self, block: Block) -> io::Result<Option<ReplicaLength>> {
-        self.extent(&self.hold(block.id), block)
+    pub(crate) fn replica_length(&self, block: Block) -> io::Result<Option<ReplicaLength>> {
+        self.locked_replica_length(&self.lock_replica(block.id), block)
     }
 
     /// Stops the replica's writer, shuts out whoever has a stamp older than `recovery`, and measures it.
-    pub(crate) fn halt(&self, block: Block, recovery: GenStamp) -> io::Result<Option<ReplicaLength>> {
-        let held = self.hold(block.id);
+    pub(crate) fn init_recovery(&self, block: Block, recovery: GenStamp) -> io::Result<Option<ReplicaLength>> {
+        let lock = self.lock_replica(block.id);
         {
             let mut index = self.index.lock();
             if let Some(entry) = index.get(block.id) {
-                index.admit(block.id, recovery)?;
-                let serial = index.draw_serial();
-                index.put(block.id, Entry { serial, ..entry })?;
+                index.check_stamp(block.id, recovery)?;
+                let epoch = index.next_epoch();
+                index.put(block.id, Entry { epoch, ..entry })?;
             }
             // Also without a replica, since a writer's request to start one may be on its way.
-            index.raise_fence(block.id, recovery)?;
+            index.begin_recovery(block.id, recovery)?;
         }
-        self.extent(&held, block)
+        self.locked_replica_length(&lock, block)
     }
 
     /// Cuts a halted replica to the length of `block`, and finalizes it at the stamp, which is the recovery's.
-    pub(crate) fn seal(&self, block: Block, despite_damage: bool) -> io::Result<Ticket> {
-        let held = self.hold(block.id);
-        let fence = self.index.lock().fence(block.id);
-        let Some(mut entry) = held.entry().filter(|_| fence == Some(block.stamp)) else {
+    pub(crate) fn finalize_recovery(&self, block: Block, despite_damage: bool) -> io::Result<ReportSeq> {
+        let lock = self.lock_replica(block.id);
+        let recovery_stamp = self.index.lock().recovery_stamp(block.id);
+        let Some(mut entry) = lock.entry().filter(|_| recovery_stamp == Some(block.stamp)) else {
             return Err(io::Error::new(ErrorKind::InvalidInput, "its replica is not halted for this recovery"));
         };
-        let files = held.open(entry)?;
+        let files = lock.open(entry)?;
         if (entry.state, entry.length) != (ReplicaState::Finalized, block.length) {
             // A finalized replica is taken at its word after a crash, so it must not be one while it is cut.
-            entry = held.relabel(entry, entry.stamp, ReplicaState::AwaitingRecovery)?;
-            match held.watch(entry, files.cut(block.length)) {
+            entry = lock.rename_meta(entry, entry.stamp, ReplicaState::AwaitingRecovery)?;
+            match lock.track_errors(entry, files.truncate(block.length)) {
                 Err(error) if despite_damage && error.kind() == ErrorKind::InvalidData => {
-                    held.watch(entry, files.check_shape(block.length).and_then(|()| files.shorten(block.length)))?;
+                    lock.track_errors(
+                        entry,
+                        files.check_lengths_and_header(block.length).and_then(|()| files.set_lengths(block.length)),
+                    )?;
                 }
                 outcome => outcome?,
             }
         }
-        held.relabel(Entry { length: block.length, ..entry }, block.stamp, ReplicaState::Finalized)?;
-        Ok(self.changes.note(block.id))
+        lock.rename_meta(Entry { length: block.length, ..entry }, block.stamp, ReplicaState::Finalized)?;
+        Ok(self.pending_reports.add(block.id))
     }
 
-    fn extent(&self, held: &Held, block: Block) -> io::Result<Option<ReplicaLength>> {
-        let Ok(entry) = held.entry_since(block.stamp) else { return Ok(None) };
-        let files = held.open(entry)?;
+    fn locked_replica_length(&self, lock: &ReplicaLock, block: Block) -> io::Result<Option<ReplicaLength>> {
+        let Ok(entry) = lock.entry_at_least(block.stamp) else { return Ok(None) };
+        let files = lock.open(entry)?;
         let visible = self.index.lock().visible(block.id, entry);
-        let intact = |trusted| held.watch(entry, files.intact_length(trusted));
+        let valid = |trusted| lock.track_errors(entry, files.valid_length(trusted));
         let (length, visible) = match entry.state {
             ReplicaState::Finalized => (entry.length, visible),
             // Only the last node of a pipeline verifies packets, so what it has not acknowledged may be damaged.
-            ReplicaState::BeingWritten => (intact(visible)?.max(visible), visible),
-            ReplicaState::AwaitingRecovery => intact(block.length).map(|length| (length, length))?,
+            ReplicaState::BeingWritten => (valid(visible)?.max(visible), visible),
+            ReplicaState::AwaitingRecovery => valid(block.length).map(|length| (length, length))?,
         };
         Ok(Some(ReplicaLength { state: entry.state, length, visible }))
     }

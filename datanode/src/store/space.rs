@@ -12,20 +12,20 @@ use super::volume::Volume;
 
 /// Unless it is set, the reserve is this fraction of the disk, up to the limit.
 const RESERVE_DIVISOR: u64 = 100;
-const RESERVE_LIMIT: u64 = 1 << 30;
+const MAX_DEFAULT_RESERVE: u64 = 1 << 30;
 
 /// How much of each disk is the DataNode's, in bytes.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Allowance {
+pub(crate) struct SpaceLimits {
     /// The most to store.
     pub(crate) capacity: Option<u64>,
     /// The free space to leave to others.
     pub(crate) reserve: Option<u64>,
 }
 
-impl Allowance {
-    fn share_of(self, disk: Space, used: u64) -> Space {
-        let reserve = self.reserve.unwrap_or((disk.capacity / RESERVE_DIVISOR).min(RESERVE_LIMIT));
+impl SpaceLimits {
+    fn usable_space(self, disk: Space, used: u64) -> Space {
+        let reserve = self.reserve.unwrap_or((disk.capacity / RESERVE_DIVISOR).min(MAX_DEFAULT_RESERVE));
         let capacity = disk.capacity.saturating_sub(reserve).min(self.capacity.unwrap_or(u64::MAX));
         Space { capacity, available: disk.available.saturating_sub(reserve).min(capacity.saturating_sub(used)) }
     }
@@ -34,10 +34,10 @@ impl Allowance {
 impl Store {
     /// Space, replicas and disks. It leaves the traffic at zero.
     pub(crate) fn usage(&self) -> Usage {
-        let working = self.working_volumes();
+        let healthy = self.healthy_volumes();
         let disks = self.disks as u64;
-        let mut usage = Usage { disks, failed_disks: disks - working.len() as u64, ..Usage::default() };
-        for volume in working {
+        let mut usage = Usage { disks, failed_disks: disks - healthy.len() as u64, ..Usage::default() };
+        for volume in healthy {
             let Space { capacity, available } = self.space(volume).unwrap_or(Space { capacity: 0, available: 0 });
             usage.capacity += capacity;
             usage.remaining += available;
@@ -46,29 +46,29 @@ impl Store {
         Usage { replicas: self.index.lock().len() as u64, ..usage }
     }
 
-    pub(super) fn check_room(&self, volume: VolumeId, bytes: u64) -> io::Result<()> {
+    pub(super) fn check_space(&self, volume: VolumeId, bytes: u64) -> io::Result<()> {
         if self.space(volume)?.available < bytes { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 
     /// Starts a replica on the disk whose turn it is, passing over those that lack room or fail at it. If none has
     /// room for all of it, the block may yet turn out short.
-    pub(super) fn on_some_volume<T>(
+    pub(super) fn create_on_next_volume<T>(
         &self,
         expected_length: u64,
-        start: impl Fn(&Volume) -> io::Result<T>,
+        create: impl Fn(&Volume) -> io::Result<T>,
     ) -> io::Result<(VolumeId, T)> {
-        let mut volumes = self.working_volumes();
-        let turn = self.next_volume.fetch_add(1, Ordering::Relaxed).checked_rem(volumes.len());
-        volumes.rotate_left(turn.unwrap_or(0));
+        let mut volumes = self.healthy_volumes();
+        let first = self.next_volume.fetch_add(1, Ordering::Relaxed).checked_rem(volumes.len());
+        volumes.rotate_left(first.unwrap_or(0));
         volumes.sort_by_cached_key(|&id| {
             expected_length.saturating_sub(self.space(id).map_or(0, |space| space.available))
         });
         let mut last_error = io::Error::other("all its disks have failed");
         for id in volumes {
-            match self.check_room(id, 1).and_then(|()| start(self.volume(id))) {
-                Ok(started) => return Ok((id, started)),
+            match self.check_space(id, 1).and_then(|()| create(self.volume(id))) {
+                Ok(created) => return Ok((id, created)),
                 Err(error) => {
-                    self.volume(id).suspect(&error);
+                    self.volume(id).record_error(&error);
                     last_error = error;
                 }
             }
@@ -78,7 +78,7 @@ impl Store {
 
     fn space(&self, id: VolumeId) -> io::Result<Space> {
         let volume = self.volume(id);
-        let disk = volume.disk.space(&volume.dir).inspect_err(|error| volume.suspect(error))?;
-        Ok(self.allowance.share_of(disk, self.index.lock().used(id).unwrap_or(u64::MAX)))
+        let disk = volume.disk.space(&volume.dir).inspect_err(|error| volume.record_error(error))?;
+        Ok(self.limits.usable_space(disk, self.index.lock().used(id).unwrap_or(u64::MAX)))
     }
 }

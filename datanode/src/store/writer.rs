@@ -8,9 +8,9 @@ use dfs_protocol::calls::datanode::ReplicaState;
 use dfs_protocol::{BlockId, GenStamp};
 
 use super::appender::Appender;
-use super::changes::Ticket;
-use super::index::{Entry, Serial};
-use super::{Held, Store};
+use super::index::{Entry, ReplicaEpoch};
+use super::pending_reports::ReportSeq;
+use super::{ReplicaLock, Store};
 
 /// The one writer of a replica, until another takes over. If it is dropped, the replica stays as far as it got.
 #[derive(Debug)]
@@ -19,20 +19,20 @@ pub(crate) struct ReplicaWriter<'a> {
     block: BlockId,
     entry: Entry,
     appender: Appender,
-    names_synced: bool,
+    dir_synced: bool,
 }
 
 /// Records how much of a replica the whole pipeline has stored.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Acknowledger<'a> {
+pub(crate) struct AckRecorder<'a> {
     store: &'a Store,
     block: BlockId,
-    serial: Serial,
+    epoch: ReplicaEpoch,
 }
 
 /// What a writer expects of a replica that it takes up again.
 #[derive(Debug, Clone)]
-pub(crate) struct Resumption {
+pub(crate) struct ReopenRequest {
     /// From the stamp that the NameNode knows, to the one that the replica is to take.
     pub(crate) stamps: RangeInclusive<GenStamp>,
     /// From what the writer has had acknowledged, to what it has sent.
@@ -48,63 +48,65 @@ impl Store {
         stamp: GenStamp,
         expected_length: u64,
     ) -> io::Result<ReplicaWriter<'_>> {
-        let held = self.hold(block);
-        if held.entry().is_some() {
+        let lock = self.lock_replica(block);
+        if lock.entry().is_some() {
             return Err(io::Error::new(ErrorKind::AlreadyExists, format!("it holds block {block} already")));
         }
-        self.index.lock().admit(block, stamp)?;
-        let (volume, files) = self.on_some_volume(expected_length, |volume| volume.create(block, stamp))?;
-        let entry = Entry { stamp, length: 0, state: ReplicaState::BeingWritten, volume, serial: Serial::default() };
+        self.index.lock().check_stamp(block, stamp)?;
+        let (volume, files) = self.create_on_next_volume(expected_length, |volume| volume.create(block, stamp))?;
+        let entry =
+            Entry { stamp, length: 0, state: ReplicaState::BeingWritten, volume, epoch: ReplicaEpoch::default() };
         let appender = Appender::new(files, 0)?;
-        Ok(ReplicaWriter { store: self, block, entry: held.take_over(entry)?, appender, names_synced: false })
+        Ok(ReplicaWriter { store: self, block, entry: lock.put_new_epoch(entry)?, appender, dir_synced: false })
     }
 
     /// Stops any writer of a replica, cuts it back to what is acknowledged, and syncs it under a new stamp.
-    pub(crate) fn resume(&self, block: BlockId, resumption: &Resumption) -> io::Result<ReplicaWriter<'_>> {
-        let held = self.hold(block);
-        let stamp = *resumption.stamps.end();
-        let found = held.entry_since(*resumption.stamps.start())?;
-        self.index.lock().admit(block, stamp)?;
+    pub(crate) fn reopen(&self, block: BlockId, reopen_request: &ReopenRequest) -> io::Result<ReplicaWriter<'_>> {
+        let lock = self.lock_replica(block);
+        let stamp = *reopen_request.stamps.end();
+        let found = lock.entry_at_least(*reopen_request.stamps.start())?;
+        self.index.lock().check_stamp(block, stamp)?;
         let length = self.index.lock().visible(block, found);
-        resumption.check(found, length)?;
-        let files = held.open(found)?;
+        reopen_request.check(found, length)?;
+        let files = lock.open(found)?;
         if found.state == ReplicaState::Finalized {
             // If it is damaged it stays finalized, so that its file can be closed again even if it is the only one.
-            held.watch(found, files.checksum_if_cut(length))?;
+            lock.track_errors(found, files.checksum_after_truncate(length))?;
         }
         // From here until the files are in order, the replica is as a crash would leave it.
-        let unsettled = held.relabel(found, stamp, ReplicaState::AwaitingRecovery)?;
-        let appender = held.watch(unsettled, files.cut(length).and_then(|()| Appender::new(files, length)))?;
-        let entry = held.take_over(Entry { length, state: ReplicaState::BeingWritten, ..unsettled })?;
-        Ok(ReplicaWriter { store: self, block, entry, appender, names_synced: true })
+        let reopening = lock.rename_meta(found, stamp, ReplicaState::AwaitingRecovery)?;
+        let appender =
+            lock.track_errors(reopening, files.truncate(length).and_then(|()| Appender::new(files, length)))?;
+        let entry = lock.put_new_epoch(Entry { length, state: ReplicaState::BeingWritten, ..reopening })?;
+        Ok(ReplicaWriter { store: self, block, entry, appender, dir_synced: true })
     }
 
     /// Makes a replica survive a power cut as far as the length of `block`, while its writer goes on.
     pub(crate) fn sync(&self, block: Block) -> io::Result<()> {
-        let held = self.hold(block.id);
-        let entry = held.entry_since(block.stamp)?;
+        let lock = self.lock_replica(block.id);
+        let entry = lock.entry_at_least(block.stamp)?;
         if entry.state == ReplicaState::AwaitingRecovery || entry.length < block.length {
             let reason = format!("its replica cannot vouch for {} bytes", block.length);
             return Err(io::Error::new(ErrorKind::InvalidInput, reason));
         }
         if entry.state == ReplicaState::BeingWritten {
-            let files = held.open(entry)?;
-            held.watch(entry, files.data.sync().and_then(|()| files.meta.sync()))?;
-            held.watch(entry, self.volume(entry.volume).sync_names(block.id))?;
-            self.index.lock().synced.insert(block.id);
+            let files = lock.open(entry)?;
+            lock.track_errors(entry, files.data.sync().and_then(|()| files.meta.sync()))?;
+            lock.track_errors(entry, self.volume(entry.volume).sync_dir(block.id))?;
+            self.index.lock().synced_externally.insert(block.id);
         }
         Ok(())
     }
 }
 
-impl Resumption {
+impl ReopenRequest {
     fn check(&self, found: Entry, acknowledged: u64) -> io::Result<()> {
-        let (least, most) = (self.lengths.start(), self.lengths.end());
+        let (min, max) = (self.lengths.start(), self.lengths.end());
         let reason = match found.state {
             ReplicaState::AwaitingRecovery => "its replica was cut short by a restart or a disk error".to_owned(),
             ReplicaState::BeingWritten if self.must_be_finalized => "its replica is being written".to_owned(),
-            _ if acknowledged < *least => format!("its replica has {acknowledged} bytes, fewer than {least}"),
-            _ if found.length > *most => format!("its replica has {} bytes, more than {most}", found.length),
+            _ if acknowledged < *min => format!("its replica has {acknowledged} bytes, fewer than {min}"),
+            _ if found.length > *max => format!("its replica has {} bytes, more than {max}", found.length),
             _ => return Ok(()),
         };
         Err(io::Error::new(ErrorKind::InvalidInput, reason))
@@ -116,79 +118,79 @@ impl<'a> ReplicaWriter<'a> {
         self.entry.length
     }
 
-    pub(crate) fn acknowledger(&self) -> Acknowledger<'a> {
-        Acknowledger { store: self.store, block: self.block, serial: self.entry.serial }
+    pub(crate) fn ack_recorder(&self) -> AckRecorder<'a> {
+        AckRecorder { store: self.store, block: self.block, epoch: self.entry.epoch }
     }
 
     /// As [`Appender::write`].
     pub(crate) fn write(&mut self, offset: u64, data: &[u8], sums: &[u8]) -> io::Result<()> {
-        let held = self.hold()?;
-        self.store.check_room(self.entry.volume, (data.len() + sums.len()) as u64)?;
-        if self.store.index.lock().synced.remove(&self.block) {
-            self.appender.note_sync();
+        let lock = self.lock_replica()?;
+        self.store.check_space(self.entry.volume, (data.len() + sums.len()) as u64)?;
+        if self.store.index.lock().synced_externally.remove(&self.block) {
+            self.appender.mark_synced();
         }
         let written = self.appender.write(offset, data, sums);
-        self.unless_broken(&held, written)?;
+        self.fail_replica_on_error(&lock, written)?;
         self.entry.length = self.appender.length();
         self.store.index.lock().put(self.block, self.entry)
     }
 
     /// Makes all that is written so far survive a power cut.
     pub(crate) fn sync(&mut self) -> io::Result<()> {
-        let held = self.hold()?;
+        let lock = self.lock_replica()?;
         let mut synced = self.appender.sync();
-        if !self.names_synced {
-            synced = synced.and_then(|()| self.store.volume(self.entry.volume).sync_names(self.block));
+        if !self.dir_synced {
+            synced = synced.and_then(|()| self.store.volume(self.entry.volume).sync_dir(self.block));
         }
-        self.names_synced = synced.is_ok();
-        self.unless_broken(&held, synced)
+        self.dir_synced = synced.is_ok();
+        self.fail_replica_on_error(&lock, synced)
     }
 
     /// Closes the replica, durably. The ticket tells when the NameNode has heard of it.
-    pub(crate) fn finalize(mut self) -> io::Result<Ticket> {
-        let held = self.hold()?;
+    pub(crate) fn finalize(mut self) -> io::Result<ReportSeq> {
+        let lock = self.lock_replica()?;
         let synced = self.appender.sync();
-        self.unless_broken(&held, synced)?;
-        held.relabel(self.entry, self.entry.stamp, ReplicaState::Finalized)?;
-        Ok(self.store.changes.note(self.block))
+        self.fail_replica_on_error(&lock, synced)?;
+        lock.rename_meta(self.entry, self.entry.stamp, ReplicaState::Finalized)?;
+        Ok(self.store.pending_reports.add(self.block))
     }
 
     /// Deletes a new replica whose pipeline never started.
     pub(crate) fn discard(self) -> io::Result<()> {
-        self.hold()?.remove(self.entry)
+        self.lock_replica()?.remove(self.entry)
     }
 
-    fn hold(&self) -> io::Result<Held<'a>> {
-        let held = self.store.hold(self.block);
-        if !self.store.index.lock().is_current(self.block, self.entry.serial) {
+    fn lock_replica(&self) -> io::Result<ReplicaLock<'a>> {
+        let lock = self.store.lock_replica(self.block);
+        if !self.store.index.lock().is_current(self.block, self.entry.epoch) {
             return Err(io::Error::new(ErrorKind::NotFound, "the replica was taken from this writer, or deleted"));
         }
-        Ok(held)
+        Ok(lock)
     }
 
     /// After a failed write or sync, nobody knows what the files hold, so the replica joins no pipeline again.
-    fn unless_broken(&self, held: &Held, outcome: io::Result<()>) -> io::Result<()> {
+    fn fail_replica_on_error(&self, lock: &ReplicaLock, outcome: io::Result<()>) -> io::Result<()> {
         if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::InvalidInput) {
-            held.take_over(Entry { state: ReplicaState::AwaitingRecovery, ..self.entry })?;
-            self.store.changes.note(self.block);
+            lock.put_new_epoch(Entry { state: ReplicaState::AwaitingRecovery, ..self.entry })?;
+            self.store.pending_reports.add(self.block);
         }
-        held.watch(self.entry, outcome)
+        lock.track_errors(self.entry, outcome)
     }
 }
 
 impl Drop for ReplicaWriter<'_> {
     fn drop(&mut self) {
-        if self.store.index.lock().is_current(self.block, self.entry.serial) {
-            self.store.changes.note(self.block);
+        if self.store.index.lock().is_current(self.block, self.entry.epoch) {
+            self.store.pending_reports.add(self.block);
         }
     }
 }
 
-impl Acknowledger<'_> {
+impl AckRecorder<'_> {
     /// Comes before the ack is sent, so a writer never knows of more than any node of its pipeline does.
     pub(crate) fn acknowledge(self, length: u64) {
         let mut index = self.store.index.lock();
-        if let Some(entry) = index.get(self.block).filter(|entry| entry.serial == self.serial) {
+        if let Some(entry) = index.get(self.block).filter(|entry| entry.epoch == self.epoch) {
             let length = length.max(index.visible(self.block, entry));
             index.set_acknowledged(self.block, length);
         }

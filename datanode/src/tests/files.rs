@@ -153,7 +153,7 @@ async fn a_block_is_read_as_long_as_each_chunk_is_good_somewhere() {
 }
 
 #[tokio::test]
-async fn a_cut_through_damage_keeps_a_sound_replica_or_else_closes_the_file_and_hides_nothing() {
+async fn truncating_in_a_corrupt_chunk_keeps_a_good_replica_or_closes_the_file_with_the_corruption_visible() {
     for (damaged, readable) in [(2, 1200), (3, 1024)] {
         let cluster = Cluster::start().await;
         let data = sample(4000);

@@ -1,15 +1,15 @@
 //! DataNodes on simulated disks, in this process, reached over real sockets.
 
+mod commands;
 mod files;
-mod hostile;
-#[cfg(target_os = "linux")]
-mod lending;
+mod keep_alive;
 mod limits;
-mod orders;
+mod malformed;
 mod peer;
-mod reuse;
 mod rpc;
 mod scripted;
+#[cfg(target_os = "linux")]
+mod short_circuit;
 mod stages;
 mod tokens;
 mod wire;

@@ -21,7 +21,7 @@ impl Peer {
         Self(TcpStream::connect((datanode.node.info.ip, datanode.node.info.data_port)).await.unwrap())
     }
 
-    pub(super) async fn ask(&mut self, request: Request) -> Response {
+    pub(super) async fn request(&mut self, request: Request) -> Response {
         self.exchange(&request.encode()).await.unwrap()
     }
 
@@ -31,11 +31,11 @@ impl Peer {
     }
 
     pub(super) async fn send(&mut self, head: PacketHead, data: &[u8]) -> Ack {
-        self.send_damaged(head, data, data).await
+        self.send_corrupt(head, data, data).await
     }
 
     /// Sends the checksums of `meant` with the bytes of `sent`, which may run on into another packet.
-    pub(super) async fn send_damaged(&mut self, head: PacketHead, meant: &[u8], sent: &[u8]) -> Ack {
+    pub(super) async fn send_corrupt(&mut self, head: PacketHead, meant: &[u8], sent: &[u8]) -> Ack {
         let mut packet = Vec::new();
         head.encode(&mut packet);
         checksums::append(meant, &mut packet);
@@ -49,7 +49,7 @@ impl Peer {
 
     pub(super) async fn read_with(&mut self, header: OperationHeader, offset: u64, length: u64) -> (u64, Vec<u8>) {
         let request = Request::Read(ReadBlock { header, offset, length, ..ReadBlock::default() });
-        let start = self.ask(request).await.read.unwrap().offset;
+        let start = self.request(request).await.read.unwrap().offset;
         let mut data = Vec::new();
         for seqno in 0.. {
             let head = PacketHead::read_async(&mut self.0).await.unwrap();
@@ -60,11 +60,11 @@ impl Peer {
             let mut body = vec![0; head.checksums_len + head.data_len];
             self.0.read_exact(&mut body).await.unwrap();
             let (sums, bytes) = body.split_at(head.checksums_len);
-            assert_eq!(checksums::intact_len(bytes, sums), bytes.len());
+            assert_eq!(checksums::valid_len(bytes, sums), bytes.len());
             data.extend(bytes);
         }
         self.0
-            .write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly: None }))
+            .write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), short_circuit_bytes: None }))
             .await
             .unwrap();
         (start, data)
@@ -99,7 +99,7 @@ pub(super) async fn pipeline(nodes: &[TestNode]) -> Peer {
 
 pub(super) async fn pipeline_for(first: &TestNode, request: WriteBlock) -> Peer {
     let mut writer = Peer::connect(first).await;
-    let response = writer.ask(Request::Write(request)).await;
+    let response = writer.request(Request::Write(request)).await;
     assert_eq!(response, Response { first_bad_link: Some(String::new()), ..Response::default() });
     writer
 }

@@ -20,8 +20,8 @@ fn secret() -> Secret {
     Secret::open(file.path()).unwrap()
 }
 
-fn signed(grant: &BlockTokenIdentifier, secret: &Secret) -> Option<HadoopToken> {
-    let messages::Token { identifier, password, .. } = (&grant.sign(secret)).into();
+fn signed(identifier: &BlockTokenIdentifier, secret: &Secret) -> Option<HadoopToken> {
+    let messages::Token { identifier, password, .. } = (&identifier.sign(secret)).into();
     Some(HadoopToken { identifier, password })
 }
 

@@ -25,7 +25,7 @@ pub(super) const CLUSTER: ClusterId = ClusterId(Uuid::from_u128(1));
 pub(super) struct Script {
     /// In place of [`CLUSTER`].
     pub(super) cluster: Option<ClusterId>,
-    orders: VecDeque<(DataNodeId, DataNodeCommands)>,
+    commands: VecDeque<(DataNodeId, DataNodeCommands)>,
     pub(super) corrupt: Vec<ReportCorrupt>,
     pub(super) failed_copies: Vec<CopyFailed>,
     pub(super) recoveries: Vec<CommitRecovery>,
@@ -53,13 +53,13 @@ impl ScriptedNameNode {
                     heartbeat_millis: 10,
                 })
             })
-            .call(async |script: Shared, _, beat: Heartbeat| {
-                let next = script.lock().orders.pop_front_if(|(node, _)| *node == beat.session.node);
-                Ok(next.map_or(work(CLUSTER, 9, &[]), |(_, orders)| orders))
+            .call(async |script: Shared, _, heartbeat: Heartbeat| {
+                let next = script.lock().commands.pop_front_if(|(node, _)| *node == heartbeat.session.node);
+                Ok(next.map_or(work(CLUSTER, 9, &[]), |(_, commands)| commands))
             })
-            .call(|script: Shared, _, call| keep(script, call, |script| &mut script.corrupt))
-            .call(|script: Shared, _, call| keep(script, call, |script| &mut script.failed_copies))
-            .call(|script: Shared, _, call| keep(script, call, |script| &mut script.recoveries))
+            .call(|script: Shared, _, call| record(script, call, |script| &mut script.corrupt))
+            .call(|script: Shared, _, call| record(script, call, |script| &mut script.failed_copies))
+            .call(|script: Shared, _, call| record(script, call, |script| &mut script.recoveries))
             .call(async |script: Shared, _, report: ReportReplicas| {
                 script.lock().reports.push(report);
                 Ok(ReportReply::Accepted)
@@ -78,31 +78,34 @@ impl ScriptedNameNode {
 
     pub(super) async fn add_node_with(&self, adjust: impl FnOnce(&mut Config)) -> TestNode {
         let datanode = TestNode::start_with(SimulatedDisk::new(1 << 30), &self.url, adjust).await;
-        self.report(|report| report.session.node == datanode.node.info.id).await;
+        self.wait_for_report(|report| report.session.node == datanode.node.info.id).await;
         datanode
     }
 
-    pub(super) fn order(&self, datanode: &TestNode, orders: DataNodeCommands) {
-        self.script.lock().orders.push_back((datanode.node.info.id, orders));
+    pub(super) fn send_commands(&self, datanode: &TestNode, commands: DataNodeCommands) {
+        self.script.lock().commands.push_back((datanode.node.info.id, commands));
     }
 
-    pub(super) fn order_repairs(&self, datanode: &TestNode, copy: Vec<ReplicateCommand>, recover: Vec<RecoverCommand>) {
-        self.order(datanode, DataNodeCommands::Work { cluster: CLUSTER, term: 9, delete: Vec::new(), copy, recover });
+    pub(super) fn send_repairs(&self, datanode: &TestNode, copy: Vec<ReplicateCommand>, recover: Vec<RecoverCommand>) {
+        self.send_commands(
+            datanode,
+            DataNodeCommands::Work { cluster: CLUSTER, term: 9, delete: Vec::new(), copy, recover },
+        );
     }
 
     /// Waits for the next of one kind of news.
-    pub(super) async fn hear<T>(&self, kind: fn(&mut Script) -> &mut Vec<T>) -> T {
+    pub(super) async fn next_report<T>(&self, kind: fn(&mut Script) -> &mut Vec<T>) -> T {
         eventually("the NameNode is told", async || !kind(&mut self.script.lock()).is_empty()).await;
         kind(&mut self.script.lock()).remove(0)
     }
 
-    pub(super) async fn report(&self, wanted: impl Fn(&ReportReplicas) -> bool) {
+    pub(super) async fn wait_for_report(&self, wanted: impl Fn(&ReportReplicas) -> bool) {
         eventually("a report comes", async || self.script.lock().reports.iter().any(&wanted)).await;
     }
 }
 
-async fn keep<T>(script: Shared, news: T, kind: fn(&mut Script) -> &mut Vec<T>) -> dfs_protocol::Result<()> {
-    kind(&mut script.lock()).push(news);
+async fn record<T>(script: Shared, report: T, kind: fn(&mut Script) -> &mut Vec<T>) -> dfs_protocol::Result<()> {
+    kind(&mut script.lock()).push(report);
     Ok(())
 }
 

@@ -25,7 +25,7 @@ fn resuming(nodes: &[TestNode], stage: Stage, stamp: GenStamp, [least, most]: [u
 
 async fn assert_finalized(nodes: &[TestNode], stamp: GenStamp, data: &[u8]) {
     for datanode in nodes {
-        let replica = datanode.node.store.describe(BLOCK).unwrap();
+        let replica = datanode.node.store.replica_info(BLOCK).unwrap();
         assert_eq!((replica.state, replica.block.stamp), (ReplicaState::Finalized, stamp));
         assert_eq!(Peer::connect(datanode).await.read(0, replica.block.length).await.1, data);
     }
@@ -38,7 +38,7 @@ async fn an_append_starts_inside_a_chunk_with_or_without_a_new_stamp() {
         let (_namenode, nodes) = three_nodes().await;
         write_block(&nodes, &data[..700]).await;
         let too_short = Request::Write(resuming(&nodes, stage, stamp, [699, 699]));
-        assert!(!Peer::connect(&nodes[0]).await.ask(too_short).await.is_success());
+        assert!(!Peer::connect(&nodes[0]).await.request(too_short).await.is_success());
 
         let mut writer = pipeline_for(&nodes[0], resuming(&nodes, stage, stamp, [700, 700])).await;
         assert_eq!(writer.send(PacketHead::data(0, 700, 324), &data[700..1024]).await, success(0));
@@ -58,14 +58,14 @@ async fn a_spare_node_joins_a_pipeline_and_a_packet_that_was_damaged_on_its_way_
     // The end of the block follows at once, and must not make the damage final.
     let mut damaged = vec![0; 976];
     PacketHead::end(2, 2000).encode(&mut damaged);
-    assert_eq!(writer.send_damaged(second, &data[1024..], &damaged).await.replies, [0, 0, 2]);
+    assert_eq!(writer.send_corrupt(second, &data[1024..], &damaged).await.replies, [0, 0, 2]);
     drop(writer);
     nodes[0].until_idle().await;
 
     nodes[2] = namenode.add_node().await;
     let transfer =
-        TransferBlock { header: header(), targets: vec![(&nodes[2].node.info).into()], patience_millis: None };
-    assert!(Peer::connect(&nodes[0]).await.ask(Request::Transfer(transfer)).await.is_success());
+        TransferBlock { header: header(), targets: vec![(&nodes[2].node.info).into()], timeout_millis: None };
+    assert!(Peer::connect(&nodes[0]).await.request(Request::Transfer(transfer)).await.is_success());
     let mut writer = pipeline_for(&nodes[0], resuming(&nodes, Stage::StreamingRecovery, NEW_STAMP, [1024, 2000])).await;
     assert_eq!(writer.send(second, &data[1024..]).await, success(1));
     assert_eq!(writer.send(PacketHead::end(2, 2000), &[]).await, success(2));

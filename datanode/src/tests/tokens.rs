@@ -25,7 +25,7 @@ type Operation = fn(OperationHeader, Target) -> Request;
 const OPERATIONS: &[(BlockAccess, Operation)] = &[
     (Read, |header, _| Request::Read(ReadBlock { header, offset: 0, length: LENGTH, ..ReadBlock::default() })),
     (Read, |header, _| Request::Checksum(ChecksumBlock { header: header.base, options: None })),
-    (Copy, |header, to| Request::Transfer(TransferBlock { header, targets: vec![to], patience_millis: None })),
+    (Copy, |header, to| Request::Transfer(TransferBlock { header, targets: vec![to], timeout_millis: None })),
     (Write, |header, _| Request::Write(writing(header, Stage::Create))),
     (Write, |header, _| Request::Write(writing(header, Stage::Append))),
     (Write, |header, _| Request::Write(writing(header, Stage::AppendRecovery))),
@@ -49,21 +49,21 @@ fn new_secret() -> Secret {
     Secret::open(file.path()).unwrap()
 }
 
-fn showing(token: Option<&BlockToken>) -> OperationHeader {
+fn header_with(token: Option<&BlockToken>) -> OperationHeader {
     let mut header = header();
     header.base.token = token.map(Token::from);
     header
 }
 
 /// A node that holds [`BLOCK`], and a spare one.
-struct Secured {
+struct SecureCluster {
     secret: Secret,
     holder: TestNode,
     spare: TestNode,
     _namenode: ScriptedNameNode,
 }
 
-impl Secured {
+impl SecureCluster {
     async fn start() -> Self {
         let namenode = ScriptedNameNode::start().await;
         let secret = new_secret();
@@ -71,7 +71,7 @@ impl Secured {
         let holder = add_node().await;
         let spare = add_node().await;
         let cluster = Self { secret, holder, spare, _namenode: namenode };
-        let request = WriteBlock { header: showing(Some(&cluster.token(Write))), ..write_request(&[]) };
+        let request = WriteBlock { header: header_with(Some(&cluster.token(Write))), ..write_request(&[]) };
         let mut writer = pipeline_for(&cluster.holder, request).await;
         writer.send(PacketHead::data(0, 0, LENGTH as usize), &sample(LENGTH as usize)).await;
         assert_eq!(writer.send(PacketHead::end(1, LENGTH), &[]).await.first_failure(), None);
@@ -82,33 +82,33 @@ impl Secured {
         (&self.spare.node.info).into()
     }
 
-    fn grant(&self, pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> BlockTokenIdentifier {
+    fn identifier(&self, pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> BlockTokenIdentifier {
         BlockTokenIdentifier::new(pool, block, access, life).towards([self.target()])
     }
 
     fn token(&self, access: BlockAccess) -> BlockToken {
-        self.grant(POOL, BLOCK, access, BlockTokenIdentifier::USUAL_LIFE).sign(&self.secret)
+        self.identifier(POOL, BLOCK, access, BlockTokenIdentifier::USUAL_LIFE).sign(&self.secret)
     }
 
     /// Each with what its refusal says.
     fn wrong_tokens(&self, access: BlockAccess) -> Vec<(Option<BlockToken>, &'static str)> {
         let life = BlockTokenIdentifier::USUAL_LIFE;
-        let signed = |grant: BlockTokenIdentifier| Some(grant.sign(&self.secret));
+        let signed = |identifier: BlockTokenIdentifier| Some(identifier.sign(&self.secret));
         let other_kinds = (0..256).filter_map(|kind| BlockAccess::try_from(kind).ok()).filter(|&kind| kind != access);
         let mut tokens = vec![
             (None, "needs a block token"),
             (Some(BlockToken::default()), "needs a block token"),
-            (Some(self.grant(POOL, BLOCK, access, life).sign(&new_secret())), "not signed"),
-            (signed(self.grant(POOL, BLOCK, access, Duration::ZERO)), "expired"),
-            (signed(self.grant(POOL, BlockId(BLOCK.0 + 1), access, life)), "is not for block"),
-            (signed(self.grant("another pool", BLOCK, access, life)), "is not for block"),
+            (Some(self.identifier(POOL, BLOCK, access, life).sign(&new_secret())), "not signed"),
+            (signed(self.identifier(POOL, BLOCK, access, Duration::ZERO)), "expired"),
+            (signed(self.identifier(POOL, BlockId(BLOCK.0 + 1), access, life)), "is not for block"),
+            (signed(self.identifier("another pool", BLOCK, access, life)), "is not for block"),
         ];
         tokens.extend(other_kinds.map(|kind| (Some(self.token(kind)), "does not give")));
         tokens
     }
 
     /// An empty last packet follows, since a delivery is answered only once it is whole.
-    async fn ask(&self, request: &Request) -> Response {
+    async fn request(&self, request: &Request) -> Response {
         let mut peer = Peer::connect(&self.holder).await;
         let mut bytes = request.encode();
         PacketHead::end(0, 0).encode(&mut bytes);
@@ -117,7 +117,7 @@ impl Secured {
     }
 
     fn replicas(&self) -> [Option<Block>; 2] {
-        [&self.holder, &self.spare].map(|datanode| datanode.node.store.describe(BLOCK).map(|replica| replica.block))
+        [&self.holder, &self.spare].map(|datanode| datanode.node.store.replica_info(BLOCK).map(|replica| replica.block))
     }
 }
 
@@ -140,62 +140,62 @@ fn the_table_has_every_operation_and_every_stage_of_a_write() {
 #[tokio::test]
 async fn every_operation_needs_a_token_for_its_block_and_its_kind_of_access() {
     for &(access, operation) in OPERATIONS {
-        let cluster = Secured::start().await;
+        let cluster = SecureCluster::start().await;
         let before = cluster.replicas();
         for (token, cause) in cluster.wrong_tokens(access) {
-            let request = operation(showing(token.as_ref()), cluster.target());
-            let response = cluster.ask(&request).await;
-            assert!(response.refuses_token() && response.message().contains(cause), "{request:?}: {response:?}");
+            let request = operation(header_with(token.as_ref()), cluster.target());
+            let response = cluster.request(&request).await;
+            assert!(response.is_token_error() && response.message().contains(cause), "{request:?}: {response:?}");
             assert_eq!(cluster.replicas(), before);
         }
-        let request = operation(showing(Some(&cluster.token(access))), cluster.target());
-        let response = cluster.ask(&request).await;
+        let request = operation(header_with(Some(&cluster.token(access))), cluster.target());
+        let response = cluster.request(&request).await;
         assert!(response.is_success(), "{request:?}: {response:?}");
     }
 }
 
 #[tokio::test]
-async fn measuring_a_replica_needs_the_token_that_reading_it_does() {
-    let cluster = Secured::start().await;
+async fn getting_a_replicas_length_needs_a_read_token() {
+    let cluster = SecureCluster::start().await;
     let http = cluster.spare.node.client.http();
     let url = url_of(&cluster.holder.node.info).unwrap();
-    let measure = async |token| {
+    let replica_length = async |token| {
         let call = GetReplicaLength { pool: POOL.into(), block: header().base.block.block(), token };
         http.call(&url, &http.caller("ann"), &call).await
     };
     for (token, cause) in cluster.wrong_tokens(Read) {
-        let outcome = measure(token.unwrap_or_default()).await;
+        let outcome = replica_length(token.unwrap_or_default()).await;
         assert!(matches!(&outcome, Err(Error::Unauthenticated { reason }) if reason.contains(cause)), "{outcome:?}");
     }
-    assert_eq!(measure(cluster.token(Read)).await.unwrap().unwrap().length, LENGTH);
+    assert_eq!(replica_length(cluster.token(Read)).await.unwrap().unwrap().length, LENGTH);
 }
 
 #[tokio::test]
 async fn a_copy_goes_only_where_the_namenode_said() {
-    let cluster = Secured::start().await;
+    let cluster = SecureCluster::start().await;
     let elsewhere = Target::from(&cluster.holder.node.info);
     let token = BlockTokenIdentifier::new(POOL, BLOCK, Copy, BlockTokenIdentifier::USUAL_LIFE).towards([elsewhere]);
-    let header = showing(Some(&token.sign(&cluster.secret)));
-    let request = TransferBlock { header, targets: vec![cluster.target()], patience_millis: None };
-    let response = cluster.ask(&Request::Transfer(request)).await;
-    assert!(response.refuses_token() && response.message().contains("allows no copy to"), "{response:?}");
+    let header = header_with(Some(&token.sign(&cluster.secret)));
+    let request = TransferBlock { header, targets: vec![cluster.target()], timeout_millis: None };
+    let response = cluster.request(&Request::Transfer(request)).await;
+    assert!(response.is_token_error() && response.message().contains("allows no copy to"), "{response:?}");
     assert_eq!(cluster.replicas()[1], None);
 }
 
 #[tokio::test]
 async fn a_connection_that_is_kept_open_needs_a_token_for_each_request() {
-    let cluster = Secured::start().await;
+    let cluster = SecureCluster::start().await;
     let mut peer = Peer::connect(&cluster.holder).await;
-    assert_eq!(peer.read_with(showing(Some(&cluster.token(Read))), 0, LENGTH).await.1, sample(LENGTH as usize));
-    assert!(peer.ask(read_request(0, LENGTH)).await.refuses_token());
+    assert_eq!(peer.read_with(header_with(Some(&cluster.token(Read))), 0, LENGTH).await.1, sample(LENGTH as usize));
+    assert!(peer.request(read_request(0, LENGTH)).await.is_token_error());
 }
 
 #[tokio::test]
 async fn every_node_of_a_pipeline_checks_the_token_itself() {
     let namenode = ScriptedNameNode::start().await;
-    let cluster = Secured::start().await;
+    let cluster = SecureCluster::start().await;
     let request = Request::Write(write_request(std::slice::from_ref(&cluster.spare)));
     let unsecured = namenode.add_node().await;
-    let response = Peer::connect(&unsecured).await.ask(request).await;
-    assert!(response.refuses_token() && response.first_bad_link() == cluster.target().link(), "{response:?}");
+    let response = Peer::connect(&unsecured).await.request(request).await;
+    assert!(response.is_token_error() && response.first_bad_link() == cluster.target().link(), "{response:?}");
 }

@@ -33,7 +33,7 @@ async fn a_block_with_flushes_and_heartbeats_is_readable_as_it_grows_and_reporte
     for (offset, length, start, end) in [(513, 1, 512, 1024), (699_999, 1, 699_904, 700_000), (1024, 0, 1024, 1024)] {
         assert_eq!(reader.read(offset, length).await, (start as u64, data[start..end].to_vec()));
     }
-    assert_eq!(reader.ask(read_request(1, u64::MAX)).await.status, Status::Error as i32);
+    assert_eq!(reader.request(read_request(1, u64::MAX)).await.status, Status::Error as i32);
 }
 
 #[tokio::test]
@@ -43,7 +43,7 @@ async fn a_synced_packet_survives_a_power_cut_on_every_node() {
     assert_eq!(writer.send(PacketHead { sync: true, ..PacketHead::data(0, 0, 1000) }, &sample(1000)).await, success(0));
     for datanode in &nodes {
         let restarted = TestNode::start_on(datanode.disk.power_cut(), &namenode.url).await;
-        assert_eq!(restarted.node.store.describe(BLOCK).map(|replica| replica.block.length), Some(1000));
+        assert_eq!(restarted.node.store.replica_info(BLOCK).map(|replica| replica.block.length), Some(1000));
     }
 }
 
@@ -54,27 +54,27 @@ async fn the_data_port_tells_an_rpc_client_how_much_of_a_block_is_visible() {
     let context = framed(&[b"\x02\x18\x05", b"\x05\x12\x03\x0a\x01u"]);
     let method = b"\x51\x0a\x17getReplicaVisibleLength\x12\x36org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol";
     let call = framed(&[b"\x02\x08\x02", method, &delimited(&header().base)]);
-    let ask = async || {
+    let request = async || {
         let Peer(mut stream) = Peer::connect(&nodes[1]).await;
         let mut answer = Vec::new();
         stream.write_all(&[&b"hrpc\x09\0\0"[..], &context, &call].concat()).await.unwrap();
         stream.shutdown().await.unwrap();
         stream.read_to_end(&mut answer).await.map(|_| answer).unwrap()
     };
-    assert!(String::from_utf8_lossy(&ask().await).contains("ReplicaNotFoundException"));
+    assert!(String::from_utf8_lossy(&request().await).contains("ReplicaNotFoundException"));
     let mut writer = pipeline(&nodes).await;
     assert_eq!(writer.send(PacketHead::data(0, 0, 100), &sample(100)).await, success(0));
-    assert!(ask().await.ends_with(&[2, 8, 100]));
+    assert!(request().await.ends_with(&[2, 8, 100]));
 }
 
 #[tokio::test]
 async fn a_failed_setup_names_the_dead_node_and_leaves_no_replica() {
     let (_namenode, mut nodes) = three_nodes().await;
     nodes[2].kill().await;
-    let response = Peer::connect(&nodes[0]).await.ask(Request::Write(write_request(&nodes[1..]))).await;
+    let response = Peer::connect(&nodes[0]).await.request(Request::Write(write_request(&nodes[1..]))).await;
     assert!(!response.is_success());
     assert_eq!(response.first_bad_link(), format!("127.0.0.1:{}", nodes[2].node.info.data_port));
-    assert!(nodes.iter().all(|datanode| datanode.node.store.describe(BLOCK).is_none()));
+    assert!(nodes.iter().all(|datanode| datanode.node.store.replica_info(BLOCK).is_none()));
 }
 
 #[tokio::test]
@@ -82,7 +82,7 @@ async fn a_failed_packet_is_blamed_on_the_right_node() {
     let head = PacketHead::data(0, 0, 4);
     let data = b"data";
     let (_namenode, nodes) = three_nodes().await;
-    assert_eq!(pipeline(&nodes).await.send_damaged(head, data, b"dada").await.replies, [0, 0, 2]);
+    assert_eq!(pipeline(&nodes).await.send_corrupt(head, data, b"dada").await.replies, [0, 0, 2]);
 
     let (_namenode, nodes) = three_nodes().await;
     assert_eq!(pipeline(&nodes).await.send(PacketHead::end(0, 512), &[]).await.replies, [3]);
@@ -115,15 +115,16 @@ async fn what_is_not_supported_or_not_ours_is_refused_with_a_reason() {
 }
 
 #[tokio::test]
-async fn a_digest_covers_the_length_that_is_asked_for_and_never_vouches_for_damage() {
+async fn a_block_checksum_covers_the_requested_length_and_fails_on_corruption() {
     let (_namenode, nodes) = three_nodes().await;
     let data = sample(300_000);
     write_block(&nodes, &data).await;
-    let ask = async |length: usize, kind: Option<DigestKind>| {
+    let request = async |length: usize, kind: Option<BlockChecksumType>| {
         let mut header = header().base;
-        let options = kind.map(|kind| DigestOptions { kind: Some(kind.into()), stripe_length: Some(0) });
+        let options = kind.map(|kind| BlockChecksumOptions { kind: Some(kind.into()), stripe_length: Some(0) });
         header.block.length = Some(length as u64);
-        let response = Peer::connect(&nodes[0]).await.ask(Request::Checksum(ChecksumBlock { header, options })).await;
+        let response =
+            Peer::connect(&nodes[0]).await.request(Request::Checksum(ChecksumBlock { header, options })).await;
         response
             .digest
             .inspect(|digest| assert_eq!((digest.chunks, digest.options), (586, options)))
@@ -132,10 +133,13 @@ async fn a_digest_covers_the_length_that_is_asked_for_and_never_vouches_for_dama
     for length in [1, 512, 262_145, 300_000] {
         let mut sums = Vec::new();
         checksums::append(&data[..length], &mut sums);
-        assert_eq!(ask(length, None).await.unwrap(), Md5::digest(sums).to_vec());
-        assert_eq!(ask(length, Some(DigestKind::WholeCrc)).await.unwrap(), checksums::of(&data[..length]));
+        assert_eq!(request(length, None).await.unwrap(), Md5::digest(sums).to_vec());
+        assert_eq!(
+            request(length, Some(BlockChecksumType::CompositeCrc)).await.unwrap(),
+            checksums::of(&data[..length])
+        );
     }
-    assert_eq!(ask(300_001, None).await, None);
+    assert_eq!(request(300_001, None).await, None);
     nodes[0].flip_byte(BLOCK, 299_999);
-    assert_eq!(ask(300_000, None).await, None);
+    assert_eq!(request(300_000, None).await, None);
 }

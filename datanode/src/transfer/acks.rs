@@ -7,21 +7,21 @@ use dfs_protocol::transfer::messages::{Ack, Status};
 use dfs_protocol::transfer::{delimited, malformed, read_message};
 
 use super::link::Link;
-use super::{Incoming, Refusal, Socket, hang_up};
-use crate::store::Acknowledger;
+use super::{Incoming, Socket, TransferError, shutdown};
+use crate::store::AckRecorder;
 
 /// What became of a packet on this node.
-pub(super) enum Outcome {
+pub(super) enum PacketOutcome {
     /// With the offset at which its data ends.
     Stored {
         end: u64,
     },
-    Failed(Refusal),
+    Failed(TransferError),
     /// The next node hung up. If it first said why, that is the better answer.
-    Severed(Refusal),
+    DownstreamClosed(TransferError),
 }
 
-impl From<io::Error> for Outcome {
+impl From<io::Error> for PacketOutcome {
     fn from(error: io::Error) -> Self {
         Self::Failed(error.into())
     }
@@ -29,21 +29,26 @@ impl From<io::Error> for Outcome {
 
 /// Dropping it before the block is whole hangs up on both neighbours, which also frees the receiver if it is
 /// stuck forwarding.
-pub(super) struct Responder<'a> {
+pub(super) struct PacketResponder<'a> {
     upstream: &'a Socket,
     next: Option<(&'a Link, Incoming<'a>)>,
-    replica: Acknowledger<'a>,
-    is_whole: bool,
+    replica: AckRecorder<'a>,
+    is_complete: bool,
 }
 
-impl<'a> Responder<'a> {
-    pub(super) fn new(upstream: &'a Socket, downstream: Option<&'a Link>, replica: Acknowledger<'a>) -> Self {
-        Self { upstream, next: downstream.map(|node| (node, BufReader::new(&node.socket))), replica, is_whole: false }
+impl<'a> PacketResponder<'a> {
+    pub(super) fn new(upstream: &'a Socket, downstream: Option<&'a Link>, replica: AckRecorder<'a>) -> Self {
+        Self {
+            upstream,
+            next: downstream.map(|node| (node, BufReader::new(&node.socket))),
+            replica,
+            is_complete: false,
+        }
     }
 
     /// Comes back unless the pipeline is broken.
-    pub(super) fn answer(mut self, (seqno, outcome): (i64, Outcome)) -> Option<Self> {
-        let end = if let Outcome::Stored { end } = outcome { end } else { 0 };
+    pub(super) fn respond(mut self, (seqno, outcome): (i64, PacketOutcome)) -> Option<Self> {
+        let end = if let PacketOutcome::Stored { end } = outcome { end } else { 0 };
         let ack = self.ack(seqno, outcome);
         if ack.first_failure().is_none() {
             self.replica.acknowledge(end);
@@ -56,35 +61,35 @@ impl<'a> Responder<'a> {
     }
 
     /// Answers the last packet, and says whether the pipeline has held.
-    pub(super) fn finish(self, last: (i64, Outcome)) -> bool {
-        let Some(mut responder) = self.answer(last) else { return false };
-        responder.is_whole = true;
+    pub(super) fn finish(self, last: (i64, PacketOutcome)) -> bool {
+        let Some(mut responder) = self.respond(last) else { return false };
+        responder.is_complete = true;
         true
     }
 
-    fn ack(&mut self, seqno: i64, outcome: Outcome) -> Ack {
+    fn ack(&mut self, seqno: i64, outcome: PacketOutcome) -> Ack {
         match (outcome, &mut self.next) {
-            (Outcome::Stored { .. }, None) => Ack { seqno, replies: vec![Status::Success.into()], message: None },
-            (Outcome::Stored { .. }, Some((node, acks))) => {
-                relay(acks, seqno).unwrap_or_else(|error| node.blame(error).into_ack(seqno))
+            (PacketOutcome::Stored { .. }, None) => Ack { seqno, replies: vec![Status::Success.into()], message: None },
+            (PacketOutcome::Stored { .. }, Some((node, acks))) => {
+                relay(acks, seqno).unwrap_or_else(|error| node.peer_error(error).into_ack(seqno))
             }
-            (Outcome::Severed(refusal), Some((_, acks))) => {
+            (PacketOutcome::DownstreamClosed(error), Some((_, acks))) => {
                 let explanation = relay(acks, seqno).ok().filter(|ack| ack.first_failure().is_some());
-                explanation.unwrap_or_else(|| refusal.into_ack(seqno))
+                explanation.unwrap_or_else(|| error.into_ack(seqno))
             }
-            (Outcome::Failed(refusal) | Outcome::Severed(refusal), _) => refusal.into_ack(seqno),
+            (PacketOutcome::Failed(error) | PacketOutcome::DownstreamClosed(error), _) => error.into_ack(seqno),
         }
     }
 }
 
-impl Drop for Responder<'_> {
+impl Drop for PacketResponder<'_> {
     fn drop(&mut self) {
-        if self.is_whole {
+        if self.is_complete {
             return;
         }
-        hang_up(&self.upstream.tcp, Shutdown::Write);
+        shutdown(&self.upstream.tcp, Shutdown::Write);
         if let Some((node, _)) = self.next {
-            hang_up(&node.socket.tcp, Shutdown::Both);
+            shutdown(&node.socket.tcp, Shutdown::Both);
         }
     }
 }

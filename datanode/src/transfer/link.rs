@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use dfs_protocol::transfer::messages::{Response, Status, Target, WriteBlock};
 use dfs_protocol::transfer::{PipelineTimeout, Request, read_message};
 
-use super::{Refusal, Socket};
+use super::{Socket, TransferError};
 use crate::Node;
 
 pub(super) struct Link {
@@ -18,65 +18,65 @@ pub(super) struct Link {
 
 impl Link {
     /// Sends a request to `target`, which is to pass it on to the targets that the request names.
-    pub(super) fn open(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, Refusal> {
+    pub(super) fn open(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, TransferError> {
         let open = || {
-            let tcp = connect(target, PipelineTimeout::from_wire(request.patience_millis).allowance())?;
+            let tcp = connect(target, PipelineTimeout::from_wire(request.timeout_millis).extension())?;
             tcp.set_nodelay(true)?;
             set_timeouts(&tcp, timeout_for(&request))?;
             let socket = Socket::connect(tcp.into(), &target.address.host, node.security().tls.as_ref())?;
-            Self::ask(socket, target, request)
+            Self::send_request(socket, target, request)
         };
-        open().map_err(|error| Refusal::from(error).at(&target.link()))
+        open().map_err(|error| TransferError::from(error).at(&target.link()))
     }
 
-    /// As [`open`](Self::open) and [`answer`](Self::answer), but over a connection that was kept, if there is one.
-    pub(super) fn join(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, Refusal> {
+    /// As [`open`](Self::open) and [`wait_for_success`](Self::wait_for_success), but over a connection that was kept, if there is one.
+    pub(super) fn open_or_reuse(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, TransferError> {
         if let Some(socket) = node.traffic.idle_links.take(&target.link()) {
             let link = set_timeouts(&socket.tcp, timeout_for(&request))
-                .and_then(|()| Self::ask(socket, target, request.clone()));
-            match link.and_then(|link| Ok((link.response()?, link))) {
-                Ok((response, link)) => return link.judge(&response).map(|()| link),
+                .and_then(|()| Self::send_request(socket, target, request.clone()));
+            match link.and_then(|link| Ok((link.read_response()?, link))) {
+                Ok((response, link)) => return link.check_response(&response).map(|()| link),
                 // To wait a second time would outlast the patience of those upstream, who would blame this node.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    return Err(Refusal::from(error).at(&target.link()));
+                    return Err(TransferError::from(error).at(&target.link()));
                 }
                 Err(error) => tracing::debug!(%error, "a connection that was kept has been closed"),
             }
         }
         let link = Self::open(node, target, request)?;
-        link.answer().map(|()| link)
+        link.wait_for_success().map(|()| link)
     }
 
     /// Keeps the connection for another block, once all of this one is acknowledged.
-    pub(super) fn keep(self, node: &Node) {
-        node.traffic.idle_links.keep(self.name, self.socket);
+    pub(super) fn keep_idle(self, node: &Node) {
+        node.traffic.idle_links.put(self.name, self.socket);
     }
 
-    fn ask(socket: Socket, target: &Target, request: WriteBlock) -> io::Result<Self> {
+    fn send_request(socket: Socket, target: &Target, request: WriteBlock) -> io::Result<Self> {
         let link = Self { socket, name: target.link(), timeout: timeout_for(&request) };
         (&link.socket).write_all(&Request::Write(request).encode()).map(|()| link)
     }
 
     /// Waits for the answer to the request.
-    pub(super) fn answer(&self) -> Result<(), Refusal> {
-        self.judge(&self.response().map_err(|error| self.blame(error))?)
+    pub(super) fn wait_for_success(&self) -> Result<(), TransferError> {
+        self.check_response(&self.read_response().map_err(|error| self.peer_error(error))?)
     }
 
-    fn response(&self) -> io::Result<Response> {
+    fn read_response(&self) -> io::Result<Response> {
         // Nothing follows the answer until a packet is sent, so the buffer swallows nothing.
         read_message(&mut BufReader::new(&self.socket))
     }
 
-    fn judge(&self, response: &Response) -> Result<(), Refusal> {
+    fn check_response(&self, response: &Response) -> Result<(), TransferError> {
         if response.is_success() {
             return Ok(());
         }
-        let culprit = match response.first_bad_link() {
+        let bad_link = match response.first_bad_link() {
             "" => &self.name,
             link => link,
         };
         let status = Status::try_from(response.status).unwrap_or(Status::Error);
-        Err(Refusal::new(status, response.message()).at(culprit))
+        Err(TransferError::new(status, response.message()).at(bad_link))
     }
 
     /// Sends both parts within one timeout. The socket's own would start again whenever a little got through.
@@ -98,13 +98,13 @@ impl Link {
         }
     }
 
-    pub(super) fn blame(&self, error: io::Error) -> Refusal {
-        Refusal::from(error).at(&self.name)
+    pub(super) fn peer_error(&self, error: io::Error) -> TransferError {
+        TransferError::from(error).at(&self.name)
     }
 }
 
 fn timeout_for(request: &WriteBlock) -> Duration {
-    PipelineTimeout::from_wire(request.patience_millis).for_chain(1 + request.targets.len())
+    PipelineTimeout::from_wire(request.timeout_millis).for_pipeline(1 + request.targets.len())
 }
 
 fn set_timeouts(tcp: &TcpStream, timeout: Duration) -> io::Result<()> {

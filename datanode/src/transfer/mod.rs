@@ -2,12 +2,12 @@
 //! in one core's cache from the one to the other.
 
 mod acks;
+mod block_checksum;
 mod copy;
-mod digest;
+mod error;
 mod link;
 mod packets;
 mod read;
-mod refusal;
 pub(crate) mod rpc;
 mod setup;
 mod socket;
@@ -28,14 +28,14 @@ use dfs_protocol::transfer::{KEEP_ALIVE, Request, delimited};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 
-pub(crate) use self::copy::obey;
-use self::refusal::Refusal;
+pub(crate) use self::copy::replicate;
+use self::error::TransferError;
 use self::socket::Socket;
 pub(crate) use self::traffic::{Timeouts, Traffic};
 use crate::Node;
 
 /// Accepting fails when file descriptors or threads run out, which takes a moment to pass.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// How long to go on listening to a peer that has yet to notice that it was refused.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -48,7 +48,7 @@ struct Connections {
 
 impl Drop for Connections {
     fn drop(&mut self) {
-        self.open.iter().filter_map(Weak::upgrade).for_each(|socket| hang_up(&socket, Shutdown::Both));
+        self.open.iter().filter_map(Weak::upgrade).for_each(|socket| shutdown(&socket, Shutdown::Both));
     }
 }
 
@@ -56,26 +56,26 @@ pub(crate) async fn serve(listener: TcpListener, node: &Arc<Node>) -> Infallible
     let mut connections = Connections { open: Vec::new() };
     loop {
         let accepted = listener.accept().await.and_then(|(socket, _)| socket.into_std());
-        if let Err(error) = accepted.and_then(|socket| connections.admit(socket, node.clone())) {
+        if let Err(error) = accepted.and_then(|socket| connections.spawn_handler(socket, node.clone())) {
             tracing::warn!(%error, "cannot take a connection");
-            tokio::time::sleep(ACCEPT_PAUSE).await;
+            tokio::time::sleep(ACCEPT_BACKOFF).await;
         }
     }
 }
 
 impl Connections {
-    fn admit(&mut self, socket: TcpStream, node: Arc<Node>) -> io::Result<()> {
+    fn spawn_handler(&mut self, socket: TcpStream, node: Arc<Node>) -> io::Result<()> {
         self.open.retain(|socket| socket.strong_count() > 0);
         let limit = node.traffic.max_connections;
         if self.open.len() >= limit {
-            let refusal = Refusal::new(Status::Error, format!("it is at its limit of {limit} connections"));
-            return (&socket).write_all(&delimited(&refusal.into_response()));
+            let error = TransferError::new(Status::Error, format!("it is at its limit of {limit} connections"));
+            return (&socket).write_all(&delimited(&error.into_response()));
         }
         let socket = Arc::new(socket);
         self.open.push(Arc::downgrade(&socket));
         let runtime = Handle::current();
         let work = move || {
-            if let Err(error) = attend(node, socket, &runtime) {
+            if let Err(error) = serve_connection(node, socket, &runtime) {
                 tracing::debug!(%error, "a connection ended");
             }
         };
@@ -83,93 +83,95 @@ impl Connections {
     }
 }
 
-fn attend(node: Arc<Node>, socket: Arc<TcpStream>, runtime: &Handle) -> io::Result<()> {
+fn serve_connection(node: Arc<Node>, socket: Arc<TcpStream>, runtime: &Handle) -> io::Result<()> {
     socket.set_nonblocking(false)?;
-    socket.set_read_timeout(Some(node.traffic.timeouts.silence))?;
-    if rpc::is_spoken_on(&socket)? {
-        return rpc::hand_over(socket, node, runtime);
+    socket.set_read_timeout(Some(node.traffic.timeouts.read))?;
+    if rpc::is_rpc(&socket)? {
+        return rpc::spawn(socket, node, runtime);
     }
     socket.set_nodelay(true)?;
-    socket.set_write_timeout(Some(node.traffic.timeouts.stall))?;
-    converse(&node, &Socket::accept(socket, node.security().tls.as_ref())?)
+    socket.set_write_timeout(Some(node.traffic.timeouts.write))?;
+    serve_requests(&node, &Socket::accept(socket, node.security().tls.as_ref())?)
 }
 
 /// What becomes of a connection after a request. Only a finished read or write leaves it open.
-enum Sequel {
+enum KeepAlive {
     NextRequest,
     /// With these last words, which may be none.
-    End(Vec<u8>),
+    Close(Vec<u8>),
     /// In the middle of a packet, where an answer would pass for data.
     Broken(io::Error),
 }
 
-impl Sequel {
-    fn answer(response: Response) -> Self {
-        Self::End(delimited(&response))
+impl KeepAlive {
+    fn respond(response: Response) -> Self {
+        Self::Close(delimited(&response))
     }
 
-    fn refuse(refusal: Refusal) -> Self {
-        tracing::debug!(reason = refusal.message, "refusing a request");
-        Self::answer(refusal.into_response())
+    fn refuse(error: TransferError) -> Self {
+        tracing::debug!(reason = error.message, "refusing a request");
+        Self::respond(error.into_response())
     }
 }
 
 /// Answers requests until the connection is of no more use.
-fn converse(node: &Node, mut socket: &Socket) -> io::Result<()> {
-    let silence = node.traffic.timeouts.silence;
+fn serve_requests(node: &Node, mut socket: &Socket) -> io::Result<()> {
+    let read_timeout = node.traffic.timeouts.read;
     let mut incoming = BufReader::new(socket);
-    let mut patience = silence;
-    let last_words = loop {
-        let request = Request::read(&mut Deadline::after(patience, &mut incoming));
-        socket.tcp.set_read_timeout(Some(silence))?;
-        let sequel = match request {
+    let mut timeout = read_timeout;
+    let final_bytes = loop {
+        let request = Request::read(&mut DeadlineReader::after(timeout, &mut incoming));
+        socket.tcp.set_read_timeout(Some(read_timeout))?;
+        let keep_alive = match request {
             Err(error) if !matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidData) => {
                 return Err(error);
             }
-            request => request.map_err(Refusal::from).and_then(|request| obey(node, request, &mut incoming)),
+            request => {
+                request.map_err(TransferError::from).and_then(|request| handle_request(node, request, &mut incoming))
+            }
         };
-        match sequel.unwrap_or_else(Sequel::refuse) {
-            Sequel::NextRequest => patience = KEEP_ALIVE,
-            Sequel::End(last_words) => break last_words,
-            Sequel::Broken(error) => return Err(error),
+        match keep_alive.unwrap_or_else(KeepAlive::refuse) {
+            KeepAlive::NextRequest => timeout = KEEP_ALIVE,
+            KeepAlive::Close(final_bytes) => break final_bytes,
+            KeepAlive::Broken(error) => return Err(error),
         }
     };
-    socket.write_all(&last_words)?;
+    socket.write_all(&final_bytes)?;
     // The peer hangs up first. Closing on unread data resets the connection, which can cost it our last words.
-    hang_up(&socket.tcp, Shutdown::Write);
-    io::copy(&mut Deadline::after(LINGER, &mut incoming), &mut io::sink()).map(drop)
+    shutdown(&socket.tcp, Shutdown::Write);
+    io::copy(&mut DeadlineReader::after(LINGER, &mut incoming), &mut io::sink()).map(drop)
 }
 
-fn obey(node: &Node, request: Request, incoming: &mut Incoming) -> Result<Sequel, Refusal> {
+fn handle_request(node: &Node, request: Request, incoming: &mut Incoming) -> Result<KeepAlive, TransferError> {
     tokens::authorize(node, &request)?;
     let _transfer = node.traffic.begin();
     Ok(match request {
         Request::Read(request) => match read::prepare(node, &request)?.send(node, incoming) {
-            Ok(()) => Sequel::NextRequest,
-            Err(error) => Sequel::Broken(error),
+            Ok(()) => KeepAlive::NextRequest,
+            Err(error) => KeepAlive::Broken(error),
         },
         Request::Write(request) => match setup::prepare(node, request, incoming)? {
             Some(pipeline) => pipeline.run(incoming)?,
-            None => Sequel::answer(refusal::success()),
+            None => KeepAlive::respond(error::success()),
         },
-        Request::Checksum(request) => Sequel::answer(digest::answer(node, &request)?),
+        Request::Checksum(request) => KeepAlive::respond(block_checksum::compute(node, &request)?),
         Request::Transfer(request) => {
             copy::transfer(node, request)?;
-            Sequel::answer(refusal::success())
+            KeepAlive::respond(error::success())
         }
     })
 }
 
 /// Reads until a fixed time, which a peer cannot put off by sending a byte now and then.
-struct Deadline<'a, 'b>(Instant, &'a mut Incoming<'b>);
+struct DeadlineReader<'a, 'b>(Instant, &'a mut Incoming<'b>);
 
-impl<'a, 'b> Deadline<'a, 'b> {
-    fn after(patience: Duration, incoming: &'a mut Incoming<'b>) -> Self {
-        Self(Instant::now() + patience, incoming)
+impl<'a, 'b> DeadlineReader<'a, 'b> {
+    fn after(timeout: Duration, incoming: &'a mut Incoming<'b>) -> Self {
+        Self(Instant::now() + timeout, incoming)
     }
 }
 
-impl Read for Deadline<'_, '_> {
+impl Read for DeadlineReader<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(deadline, incoming) = self;
         if incoming.buffer().is_empty() {
@@ -184,11 +186,11 @@ impl Read for Deadline<'_, '_> {
 }
 
 /// The block that a request names.
-fn named_block(node: &Node, header: &BaseHeader) -> io::Result<Block> {
+fn requested_block(node: &Node, header: &BaseHeader) -> io::Result<Block> {
     node.store.check_pool(&header.block.pool).map(|()| header.block.block())
 }
 
-fn hang_up(socket: &TcpStream, how: Shutdown) {
+fn shutdown(socket: &TcpStream, how: Shutdown) {
     if let Err(error) = socket.shutdown(how) {
         tracing::trace!(%error, "the peer had gone already");
     }

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering;
 use dfs_protocol::transfer::messages::Status;
 use dfs_protocol::transfer::{PacketHead, checksums};
 
-use super::{Incoming, Refusal, Traffic};
+use super::{Incoming, Traffic, TransferError};
 
-const PIECE_BYTES: usize = 256 << 10;
+const SEGMENT_BYTES: usize = 256 << 10;
 
-pub(super) struct Packets<'a, 'b> {
+pub(super) struct PacketReceiver<'a, 'b> {
     traffic: &'a Traffic,
     incoming: &'a mut Incoming<'b>,
     /// The present packet's head and checksums.
@@ -18,7 +18,7 @@ pub(super) struct Packets<'a, 'b> {
     buffer: Vec<u8>,
 }
 
-pub(super) struct Piece<'a> {
+pub(super) struct Segment<'a> {
     /// What comes before it on the wire: the head and all checksums for a packet's first piece, else nothing.
     pub(super) preamble: &'a [u8],
     pub(super) offset: u64,
@@ -26,7 +26,7 @@ pub(super) struct Piece<'a> {
     pub(super) sums: &'a [u8],
 }
 
-impl<'a, 'b> Packets<'a, 'b> {
+impl<'a, 'b> PacketReceiver<'a, 'b> {
     pub(super) fn new(traffic: &'a Traffic, incoming: &'a mut Incoming<'b>) -> Self {
         Self { traffic, incoming, preamble: Vec::new(), buffer: Vec::new() }
     }
@@ -36,34 +36,37 @@ impl<'a, 'b> Packets<'a, 'b> {
     }
 
     /// Hands over the rest of the packet, piece by piece. An empty packet is one empty piece.
-    pub(super) fn take<E: From<io::Error>>(
+    pub(super) fn read_body<E: From<io::Error>>(
         &mut self,
         head: PacketHead,
-        mut each: impl FnMut(Piece) -> Result<(), E>,
+        mut each: impl FnMut(Segment) -> Result<(), E>,
     ) -> Result<(), E> {
         self.preamble.clear();
         head.encode(&mut self.preamble);
         let sums_start = self.preamble.len();
         self.preamble.resize(sums_start + head.checksums_len, 0);
         self.incoming.read_exact(&mut self.preamble[sums_start..])?;
-        self.buffer.resize(self.buffer.len().max(head.data_len.min(PIECE_BYTES)), 0);
-        for start in (0..head.data_len.max(1)).step_by(PIECE_BYTES) {
-            let data = &mut self.buffer[..PIECE_BYTES.min(head.data_len - start)];
+        self.buffer.resize(self.buffer.len().max(head.data_len.min(SEGMENT_BYTES)), 0);
+        for start in (0..head.data_len.max(1)).step_by(SEGMENT_BYTES) {
+            let data = &mut self.buffer[..SEGMENT_BYTES.min(head.data_len - start)];
             self.incoming.read_exact(data)?;
             self.traffic.received.fetch_add(data.len() as u64, Ordering::Relaxed);
             let preamble = if start == 0 { &self.preamble[..] } else { &[] };
             let sums = &self.preamble[sums_start + checksums::len_for(start)..][..checksums::len_for(data.len())];
-            each(Piece { preamble, offset: head.offset + start as u64, data, sums })?;
+            each(Segment { preamble, offset: head.offset + start as u64, data, sums })?;
         }
         Ok(())
     }
 }
 
-impl Piece<'_> {
-    pub(super) fn verify(&self) -> Result<(), Refusal> {
-        if checksums::intact_len(self.data, self.sums) == self.data.len() {
+impl Segment<'_> {
+    pub(super) fn verify(&self) -> Result<(), TransferError> {
+        if checksums::valid_len(self.data, self.sums) == self.data.len() {
             return Ok(());
         }
-        Err(Refusal::new(Status::ErrorChecksum, format!("the data at byte {} was damaged on its way", self.offset)))
+        Err(TransferError::new(
+            Status::ErrorChecksum,
+            format!("the data at byte {} was damaged on its way", self.offset),
+        ))
     }
 }

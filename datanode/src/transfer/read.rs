@@ -7,35 +7,40 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use dfs_protocol::transfer::messages::{Checksum, ReadBlock, ReadStart, ReadStatus, Response};
+use dfs_protocol::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo, ReadStatus, Response};
 use dfs_protocol::transfer::{PacketHead, delimited, read_message};
 
 use super::socket::TLS_BUFFER_BYTES;
-use super::{Incoming, Refusal, named_block};
+use super::{Incoming, TransferError, requested_block};
 use crate::Node;
 use crate::store::{CHUNK, ReplicaReader};
 
 /// Small enough to stay in the reader's cache while it is verified and used.
 const PACKET_BYTES: usize = 256 << 10;
 /// How long to wait for bytes that a replica is yet to receive, as in Hadoop.
-const GROWTH_PATIENCE: Duration = Duration::from_secs(3);
+const LENGTH_WAIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A range that a replica does hold, widened to whole chunks.
 pub(super) struct ReplicaRange {
     replica: ReplicaReader,
     range: Range<u64>,
     with_checksums: bool,
-    lend: bool,
+    short_circuit: bool,
 }
 
-pub(super) fn prepare(node: &Node, request: &ReadBlock) -> Result<ReplicaRange, Refusal> {
-    let block = named_block(node, &request.header.base)?;
+pub(super) fn prepare(node: &Node, request: &ReadBlock) -> Result<ReplicaRange, TransferError> {
+    let block = requested_block(node, &request.header.base)?;
     let (start, end) = (request.offset, request.offset.saturating_add(request.length));
-    node.store.await_length(block.id, end, GROWTH_PATIENCE);
+    node.store.wait_for_length(block.id, end, LENGTH_WAIT_TIMEOUT);
     let replica = node.store.read(block.id, block.stamp, start)?;
-    replica.check_reaches(end)?;
+    replica.check_min_length(end)?;
     let range = start - start % CHUNK..end.next_multiple_of(CHUNK).min(replica.length());
-    Ok(ReplicaRange { replica, range, with_checksums: request.send_checksums(), lend: request.lend() })
+    Ok(ReplicaRange {
+        replica,
+        range,
+        with_checksums: request.send_checksums(),
+        short_circuit: request.short_circuit(),
+    })
 }
 
 impl ReplicaRange {
@@ -43,11 +48,11 @@ impl ReplicaRange {
     pub(super) fn send(self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
         let mut socket = *incoming.get_ref();
         let checksum = if self.with_checksums { Checksum::CRC32C } else { Checksum::NONE };
-        let read = Some(ReadStart { checksum, offset: self.range.start });
-        let wants_files = self.lend && is_on_this_machine(&socket.tcp)?;
-        let lent = if wants_files { node.store.lend(&self.replica) } else { None };
-        let is_lent = lent.is_some();
-        let mut preamble = delimited(&Response { read, lent, ..Response::default() });
+        let read = Some(ReadChecksumInfo { checksum, offset: self.range.start });
+        let wants_files = self.short_circuit && is_local(&socket.tcp)?;
+        let short_circuit_files = if wants_files { node.store.short_circuit_files(&self.replica) } else { None };
+        let is_short_circuit = short_circuit_files.is_some();
+        let mut preamble = delimited(&Response { read, short_circuit_files, ..Response::default() });
         // What is encrypted passes through this process's memory, of which a read should take little.
         let mut seqno = 0;
         let packet_bytes = socket.unencrypted().map_or(TLS_BUFFER_BYTES, |_| PACKET_BYTES);
@@ -68,12 +73,16 @@ impl ReplicaRange {
         }
         PacketHead::end(seqno, self.range.end).encode(&mut preamble);
         socket.write_all(&preamble)?;
-        if is_lent { self.count_direct_reads(node, incoming) } else { read_message::<ReadStatus>(incoming).map(drop) }
+        if is_short_circuit {
+            self.count_short_circuit_reads(node, incoming)
+        } else {
+            read_message::<ReadStatus>(incoming).map(drop)
+        }
     }
 
-    fn count_direct_reads(&self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
-        incoming.get_ref().tcp.set_read_timeout(Some(node.traffic.timeouts.stall))?;
-        while let Some(bytes) = read_message::<ReadStatus>(incoming)?.read_directly {
+    fn count_short_circuit_reads(&self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
+        incoming.get_ref().tcp.set_read_timeout(Some(node.traffic.timeouts.write))?;
+        while let Some(bytes) = read_message::<ReadStatus>(incoming)?.short_circuit_bytes {
             node.traffic.served.fetch_add(bytes.min(self.replica.length()), Ordering::Relaxed);
         }
         Ok(())
@@ -89,7 +98,7 @@ impl ReplicaRange {
     }
 }
 
-fn is_on_this_machine(peer: &TcpStream) -> io::Result<bool> {
+fn is_local(peer: &TcpStream) -> io::Result<bool> {
     let theirs = peer.peer_addr()?.ip();
     Ok(theirs.to_canonical().is_loopback() || theirs == peer.local_addr()?.ip())
 }

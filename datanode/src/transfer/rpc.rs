@@ -22,31 +22,31 @@ pub(crate) const REPLICA_NOT_FOUND: &str = "org.apache.hadoop.hdfs.server.datano
 pub(crate) struct ClientDatanodeProtocol(pub(crate) Arc<Node>);
 
 #[derive(Message)]
-struct Question {
+struct VisibleLengthRequest {
     #[prost(message, required, tag = "1")]
     block: ExtendedBlock,
 }
 
 #[derive(Message)]
-struct Answer {
+struct VisibleLengthResponse {
     #[prost(uint64, required, tag = "1")]
     length: u64,
 }
 
 /// Waits for the peer's first byte.
-pub(super) fn is_spoken_on(socket: &TcpStream) -> io::Result<bool> {
+pub(super) fn is_rpc(socket: &TcpStream) -> io::Result<bool> {
     let mut first = [0];
     socket.peek(&mut first).map(|_| rpc::MAGIC.starts_with(&first))
 }
 
 /// Moves the connection from its thread to a task. It counts as open for as long as that holds `socket`.
-pub(super) fn hand_over(socket: Arc<TcpStream>, node: Arc<Node>, runtime: &Handle) -> io::Result<()> {
+pub(super) fn spawn(socket: Arc<TcpStream>, node: Arc<Node>, runtime: &Handle) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let stream = socket.try_clone()?;
     let from = socket.peer_addr()?;
     runtime.spawn(async move {
         match tokio::net::TcpStream::from_std(stream) {
-            Ok(stream) => rpc::converse(stream, from, &ClientDatanodeProtocol(node)).await,
+            Ok(stream) => rpc::serve_connection(stream, from, &ClientDatanodeProtocol(node)).await,
             Err(error) => tracing::warn!(%error, "cannot take a connection"),
         }
         drop(socket);
@@ -69,16 +69,16 @@ impl Protocol for ClientDatanodeProtocol {
         if call.method != "getReplicaVisibleLength" {
             return Err(call.unsupported());
         }
-        let Question { block: named } = call.request()?;
+        let VisibleLengthRequest { block: named } = call.request()?;
         let block = named.block();
         if let Login::Token { token, .. } = &*call.login {
             // The handshake has proved its signature, and it is too short-lived to outlast a rotation by much.
             BlockTokenIdentifier::unverified(&token.identifier)?.check(&named.pool, block.id, BlockAccess::Read)?;
         }
         let measured =
-            self.0.with_store(move |store| store.check_pool(&named.pool).and_then(|()| store.measure(block)));
+            self.0.with_store(move |store| store.check_pool(&named.pool).and_then(|()| store.replica_length(block)));
         match measured.await {
-            Ok(Some(extent)) => Ok(Answer { length: extent.visible }.encode_to_vec()),
+            Ok(Some(replica)) => Ok(VisibleLengthResponse { length: replica.visible }.encode_to_vec()),
             Ok(None) => Err(Exception::new(REPLICA_NOT_FOUND, format!("no current replica of block {}", block.id))),
             Err(error) => Err(Exception::new(IO, format!("block {}: {error}", block.id))),
         }

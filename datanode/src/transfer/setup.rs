@@ -10,69 +10,69 @@ use dfs_protocol::transfer::messages::{Checksum, Stage, Status, WriteBlock};
 
 use super::link::Link;
 use super::write::Pipeline;
-use super::{Incoming, Refusal, copy, named_block};
+use super::{Incoming, TransferError, copy, requested_block};
 use crate::Node;
-use crate::store::{ReplicaWriter, Resumption, Store};
+use crate::store::{ReopenRequest, ReplicaWriter, Store};
 
 /// Gives a pipeline that is ready for packets, or nothing if the stage needs none and is done.
 pub(super) fn prepare<'a>(
     node: &'a Node,
     request: WriteBlock,
     incoming: &mut Incoming,
-) -> Result<Option<Pipeline<'a>>, Refusal> {
+) -> Result<Option<Pipeline<'a>>, TransferError> {
     let stage = supported_stage(&request)?;
-    let block = named_block(node, &request.header.base)?;
+    let block = requested_block(node, &request.header.base)?;
     let store = &node.store;
-    let permit = node.traffic.admit_write()?;
-    let report_patience = report_patience(&request);
-    let mut receive = |state| -> Result<_, Refusal> {
-        let ticket = copy::receive(node, block, state, incoming)?;
-        store.changes().wait_for_report(ticket, report_patience);
+    let permit = node.traffic.acquire_write_permit()?;
+    let report_timeout = report_timeout(&request);
+    let mut receive = |state| -> Result<_, TransferError> {
+        let seq = copy::receive(node, block, state, incoming)?;
+        store.pending_reports().wait_for_report(seq, report_timeout);
         Ok(None)
     };
     let replica = match stage {
         Stage::TransferFinalized => return receive(ReplicaState::Finalized),
         Stage::TransferBeingWritten => return receive(ReplicaState::BeingWritten),
         Stage::Create => create(store, block, &request)?,
-        _ => store.resume(block.id, &resumption(stage, block, &request))?,
+        _ => store.reopen(block.id, &reopen_request(stage, block, &request))?,
     };
     let downstream = match extend_pipeline(node, request) {
-        Err(refusal) if stage == Stage::Create => {
+        Err(error) if stage == Stage::Create => {
             replica.discard()?;
-            return Err(refusal);
+            return Err(error);
         }
         downstream => downstream?,
     };
     if stage == Stage::CloseRecovery {
-        store.changes().wait_for_report(replica.finalize()?, report_patience);
+        store.pending_reports().wait_for_report(replica.finalize()?, report_timeout);
         return Ok(None);
     }
-    Ok(Some(Pipeline { node, replica, downstream, report_patience, _permit: permit }))
+    Ok(Some(Pipeline { node, replica, downstream, report_timeout, _permit: permit }))
 }
 
 /// How long an answer waits for the NameNode to hear of a finished replica. The data is safe either way, but a writer
 /// whose next call overtook the report would be told to try again, and Go's client does not.
-fn report_patience(request: &WriteBlock) -> Duration {
-    PipelineTimeout::from_wire(request.patience_millis).allowance()
+fn report_timeout(request: &WriteBlock) -> Duration {
+    PipelineTimeout::from_wire(request.timeout_millis).extension()
 }
 
-fn supported_stage(request: &WriteBlock) -> Result<Stage, Refusal> {
-    let lacking = match Stage::try_from(request.stage) {
+fn supported_stage(request: &WriteBlock) -> Result<Stage, TransferError> {
+    let reason = match Stage::try_from(request.stage) {
         Err(_) => format!("there is no pipeline stage {}", request.stage),
         Ok(_) if request.checksum != Checksum::CRC32C => {
             format!("the only checksum supported is CRC32C over {CHUNK_BYTES} bytes")
         }
         Ok(stage) => return Ok(stage),
     };
-    Err(Refusal::new(Status::ErrorUnsupported, lacking))
+    Err(TransferError::new(Status::ErrorUnsupported, reason))
 }
 
-fn create<'a>(store: &'a Store, block: Block, request: &WriteBlock) -> Result<ReplicaWriter<'a>, Refusal> {
+fn create<'a>(store: &'a Store, block: Block, request: &WriteBlock) -> Result<ReplicaWriter<'a>, TransferError> {
     let mut stamp = block.stamp;
     if request.latest_stamp != 0 {
         stamp = GenStamp(request.latest_stamp);
         // A second try at setting up. What the first left is replaced, but never a replica that is as new.
-        if store.describe(block.id).is_some() {
+        if store.replica_info(block.id).is_some() {
             store.delete(InvalidateCommand { block: block.id, stamp: GenStamp(stamp.0 - 1) })?;
         }
     }
@@ -80,18 +80,18 @@ fn create<'a>(store: &'a Store, block: Block, request: &WriteBlock) -> Result<Re
 }
 
 /// A finalized replica may stream again, because `hdfs-native`, like our own client, mends every pipeline that way.
-fn resumption(stage: Stage, block: Block, request: &WriteBlock) -> Resumption {
-    let least = request.min_bytes_received;
-    let most = if stage == Stage::StreamingRecovery { request.max_bytes_received } else { least };
+fn reopen_request(stage: Stage, block: Block, request: &WriteBlock) -> ReopenRequest {
+    let min = request.min_bytes_received;
+    let max = if stage == Stage::StreamingRecovery { request.max_bytes_received } else { min };
     let stamps = block.stamp..=GenStamp(request.latest_stamp);
-    Resumption { stamps, lengths: least..=most, must_be_finalized: stage == Stage::Append }
+    ReopenRequest { stamps, lengths: min..=max, must_be_finalized: stage == Stage::Append }
 }
 
 /// Passes the request to the next node, if there is one, and waits until all the rest are ready.
-fn extend_pipeline(node: &Node, mut request: WriteBlock) -> Result<Option<Link>, Refusal> {
+fn extend_pipeline(node: &Node, mut request: WriteBlock) -> Result<Option<Link>, TransferError> {
     if request.targets.is_empty() {
         return Ok(None);
     }
     let next = request.targets.remove(0);
-    Link::join(node, &next, request).map(Some)
+    Link::open_or_reuse(node, &next, request).map(Some)
 }

@@ -16,22 +16,22 @@ pub(super) const TLS_BUFFER_BYTES: usize = 64 << 10;
 pub(super) struct Socket {
     /// For its timeouts, and for hanging up.
     pub(super) tcp: Arc<TcpStream>,
-    tls: Option<Box<Session>>,
+    tls: Option<Box<TlsSession>>,
 }
 
 #[derive(Debug)]
-struct Session {
+struct TlsSession {
     /// Never locked while the network is waited for, or a reader would hold up the writer.
     state: Mutex<Connection>,
-    received: Mutex<BufReader<Shared>>,
+    received: Mutex<BufReader<SharedTcp>>,
     /// Locked until it is sent, which keeps the records in order.
-    sealed: Mutex<Vec<u8>>,
+    ciphertext: Mutex<Vec<u8>>,
 }
 
 #[derive(Debug)]
-struct Shared(Arc<TcpStream>);
+struct SharedTcp(Arc<TcpStream>);
 
-impl Read for Shared {
+impl Read for SharedTcp {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         (&*self.0).read(buffer)
     }
@@ -43,7 +43,7 @@ impl Socket {
         let mut first = [0];
         match tls.and_then(Tls::server_config) {
             Some(config) if tcp.peek(&mut first).map(|_| first == [Tls::HANDSHAKE])? => {
-                Self::shake_hands(tcp, ServerConnection::new(config).map_err(broken)?.into())
+                Self::handshake(tcp, ServerConnection::new(config).map_err(tls_error)?.into())
             }
             _ => Ok(Self { tcp, tls: None }),
         }
@@ -51,17 +51,17 @@ impl Socket {
 
     pub(super) fn connect(tcp: Arc<TcpStream>, host: &str, tls: Option<&Tls>) -> io::Result<Self> {
         let Some(tls) = tls else { return Ok(Self { tcp, tls: None }) };
-        let state = ClientConnection::new(tls.client_config(), Tls::server_name(host)?).map_err(broken)?;
-        Self::shake_hands(tcp, state.into())
+        let state = ClientConnection::new(tls.client_config(), Tls::server_name(host)?).map_err(tls_error)?;
+        Self::handshake(tcp, state.into())
     }
 
-    fn shake_hands(tcp: Arc<TcpStream>, state: Connection) -> io::Result<Self> {
-        let received = Mutex::new(BufReader::with_capacity(TLS_BUFFER_BYTES, Shared(tcp.clone())));
-        let session = Session { state: state.into(), received, sealed: Mutex::default() };
-        let began = Instant::now();
+    fn handshake(tcp: Arc<TcpStream>, state: Connection) -> io::Result<Self> {
+        let received = Mutex::new(BufReader::with_capacity(TLS_BUFFER_BYTES, SharedTcp(tcp.clone())));
+        let session = TlsSession { state: state.into(), received, ciphertext: Mutex::default() };
+        let start = Instant::now();
         session.send(&tcp, &[])?;
         while session.state.lock().is_handshaking() {
-            if session.receive(began)? == 0 {
+            if session.receive(start)? == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
             session.send(&tcp, &[])?;
@@ -75,13 +75,13 @@ impl Socket {
     }
 }
 
-impl Session {
+impl TlsSession {
     fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        let began = Instant::now();
+        let start = Instant::now();
         loop {
             let outcome = self.state.lock().reader().read(buffer);
             match outcome {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.receive(began)?,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.receive(start)?,
                 // Every message states its length, so one that is cut short shows without TLS's own farewell.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
                 outcome => return outcome,
@@ -89,12 +89,12 @@ impl Session {
         }
     }
 
-    /// Takes in some bytes, or none if the peer has hung up. The socket's timeout counts from `began` too, or a peer
+    /// Takes in some bytes, or none if the peer has hung up. The socket's timeout counts from `start` too, or a peer
     /// could put it off by sending a record byte by byte.
-    fn receive(&self, began: Instant) -> io::Result<usize> {
+    fn receive(&self, start: Instant) -> io::Result<usize> {
         let mut received = self.received.lock();
         if received.buffer().is_empty()
-            && received.get_ref().0.read_timeout()?.is_some_and(|most| began.elapsed() > most)
+            && received.get_ref().0.read_timeout()?.is_some_and(|timeout| start.elapsed() > timeout)
         {
             return Err(ErrorKind::WouldBlock.into());
         }
@@ -102,20 +102,20 @@ impl Session {
         let mut state = self.state.lock();
         let count = state.read_tls(&mut bytes)?;
         received.consume(count);
-        state.process_new_packets().map(|_| count).map_err(broken)
+        state.process_new_packets().map(|_| count).map_err(tls_error)
     }
 
     /// Sends the start of `parts`, after whatever TLS itself has to say.
     fn send(&self, mut tcp: &TcpStream, parts: &[IoSlice]) -> io::Result<usize> {
-        let mut sealed = self.sealed.lock();
+        let mut ciphertext = self.ciphertext.lock();
         let mut state = self.state.lock();
         let count = state.writer().write_vectored(parts)?;
-        sealed.clear();
+        ciphertext.clear();
         while state.wants_write() {
-            state.write_tls(&mut *sealed)?;
+            state.write_tls(&mut *ciphertext)?;
         }
         drop(state);
-        tcp.write_all(&sealed).map(|()| count)
+        tcp.write_all(&ciphertext).map(|()| count)
     }
 }
 
@@ -148,6 +148,6 @@ impl Write for &Socket {
     }
 }
 
-fn broken(error: rustls::Error) -> io::Error {
+fn tls_error(error: rustls::Error) -> io::Error {
     io::Error::other(format!("TLS failed: {error}"))
 }

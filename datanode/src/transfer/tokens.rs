@@ -5,10 +5,10 @@ use dfs_protocol::security::{BlockAccess, BlockToken, BlockTokenIdentifier};
 use dfs_protocol::transfer::Request;
 use dfs_protocol::transfer::messages::{ExtendedBlock, Stage, Status};
 
-use super::Refusal;
+use super::TransferError;
 use crate::Node;
 
-pub(super) fn authorize(node: &Node, request: &Request) -> Result<(), Refusal> {
+pub(super) fn authorize(node: &Node, request: &Request) -> Result<(), TransferError> {
     let Some(secret) = &node.security().secret else { return Ok(()) };
     let (header, access, destinations) = match request {
         Request::Read(read) => (&read.header.base, BlockAccess::Read, &[][..]),
@@ -18,11 +18,11 @@ pub(super) fn authorize(node: &Node, request: &Request) -> Result<(), Refusal> {
         Request::Transfer(copy) => (&copy.header.base, BlockAccess::Copy, &copy.targets[..]),
     };
     let check = || {
-        let grant = header.token.as_ref().map(BlockToken::from).unwrap_or_default().verify(secret)?;
-        grant.check(&header.block.pool, BlockId(header.block.id), access)?;
-        destinations.iter().try_for_each(|target| grant.check_destination(target))
+        let identifier = header.token.as_ref().map(BlockToken::from).unwrap_or_default().verify(secret)?;
+        identifier.check(&header.block.pool, BlockId(header.block.id), access)?;
+        destinations.iter().try_for_each(|target| identifier.check_destination(target))
     };
-    check().map_err(|error| Refusal::new(Status::ErrorAccessToken, error.to_string()))
+    check().map_err(|error| TransferError::new(Status::ErrorAccessToken, error.to_string()))
 }
 
 fn access_for(stage: Stage) -> BlockAccess {
@@ -35,7 +35,7 @@ fn access_for(stage: Stage) -> BlockAccess {
 }
 
 /// What this node shows to another, to which it sends a replica.
-pub(super) fn for_delivery(node: &Node, block: &ExtendedBlock) -> BlockToken {
+pub(super) fn replace_token(node: &Node, block: &ExtendedBlock) -> BlockToken {
     let Some(secret) = &node.security().secret else { return BlockToken::default() };
     let life = BlockTokenIdentifier::USUAL_LIFE;
     BlockTokenIdentifier::new(&block.pool, BlockId(block.id), BlockAccess::Replace, life).sign(secret)

@@ -8,7 +8,7 @@ use dfs_protocol::transfer::IdleConnections;
 use dfs_protocol::transfer::messages::Status;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{Refusal, Socket};
+use super::{Socket, TransferError};
 
 /// One in so many connections may write. Each write has a buffer, while reads need next to no memory.
 const CONNECTIONS_PER_WRITE: usize = 4;
@@ -16,14 +16,14 @@ const CONNECTIONS_PER_WRITE: usize = 4;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timeouts {
     /// How long a peer may take over its request, or send nothing. Idle writers send heartbeats twice as often.
-    pub(crate) silence: Duration,
+    pub(crate) read: Duration,
     /// How long a reader may leave data untaken, as in Hadoop. A task may well work that long on what it has.
-    pub(crate) stall: Duration,
+    pub(crate) write: Duration,
 }
 
 impl Default for Timeouts {
     fn default() -> Self {
-        Self { silence: Duration::from_secs(60), stall: Duration::from_mins(8) }
+        Self { read: Duration::from_secs(60), write: Duration::from_mins(8) }
     }
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Traffic {
 }
 
 /// Counts as a transfer under way until it is dropped.
-pub(super) struct Transfer<'a>(&'a AtomicU64);
+pub(super) struct TransferGuard<'a>(&'a AtomicU64);
 
 impl Traffic {
     pub(crate) fn new(max_connections: usize, timeouts: Timeouts) -> Self {
@@ -65,18 +65,19 @@ impl Traffic {
         Usage { bytes_served, bytes_received, transfers, ..usage }
     }
 
-    pub(super) fn begin(&self) -> Transfer<'_> {
+    pub(super) fn begin(&self) -> TransferGuard<'_> {
         self.transfers.fetch_add(1, Ordering::Relaxed);
-        Transfer(&self.transfers)
+        TransferGuard(&self.transfers)
     }
 
-    pub(super) fn admit_write(&self) -> Result<SemaphorePermit<'_>, Refusal> {
-        let busy = |_| Refusal::new(Status::Error, format!("it is at its limit of {} writes at once", self.max_writes));
+    pub(super) fn acquire_write_permit(&self) -> Result<SemaphorePermit<'_>, TransferError> {
+        let busy =
+            |_| TransferError::new(Status::Error, format!("it is at its limit of {} writes at once", self.max_writes));
         self.writes.try_acquire().map_err(busy)
     }
 }
 
-impl Drop for Transfer<'_> {
+impl Drop for TransferGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }

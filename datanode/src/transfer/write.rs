@@ -11,15 +11,15 @@ use dfs_protocol::transfer::messages::{Ack, Status};
 use dfs_protocol::transfer::{PacketHead, delimited};
 use tokio::sync::SemaphorePermit;
 
-use super::acks::{Outcome, Responder};
+use super::acks::{PacketOutcome, PacketResponder};
 use super::link::Link;
-use super::packets::{Packets, Piece};
-use super::{Incoming, Refusal, Sequel, refusal};
+use super::packets::{PacketReceiver, Segment};
+use super::{Incoming, KeepAlive, TransferError, error};
 use crate::Node;
 use crate::store::{CHUNK, ReplicaWriter};
 
 /// More than any client keeps in flight.
-const UNACKED_PACKETS: usize = 128;
+const MAX_UNACKED_PACKETS: usize = 128;
 
 /// A pipeline that is set up from this node to its end.
 pub(super) struct Pipeline<'a> {
@@ -27,136 +27,141 @@ pub(super) struct Pipeline<'a> {
     pub(super) replica: ReplicaWriter<'a>,
     pub(super) downstream: Option<Link>,
     /// How long the last ack waits for the NameNode to hear of the replica.
-    pub(super) report_patience: Duration,
+    pub(super) report_timeout: Duration,
     pub(super) _permit: SemaphorePermit<'a>,
 }
 
 impl Pipeline<'_> {
     /// Only a block that was acknowledged whole leaves both connections fit for another.
-    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<Sequel> {
+    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<KeepAlive> {
         let mut upstream = *incoming.get_ref();
-        upstream.write_all(&delimited(&refusal::success()))?;
-        let Self { node, replica, downstream, report_patience, _permit } = self;
-        let responder = Responder::new(upstream, downstream.as_ref(), replica.acknowledger());
-        let mut receiver = Receiver { node, replica, downstream: downstream.as_ref(), report_patience };
-        let packets = Packets::new(&node.traffic, incoming);
-        let Some((last, responder)) = receiver.take_all(packets, responder)? else {
-            return Ok(Sequel::End(Vec::new()));
+        upstream.write_all(&delimited(&error::success()))?;
+        let Self { node, replica, downstream, report_timeout, _permit } = self;
+        let responder = PacketResponder::new(upstream, downstream.as_ref(), replica.ack_recorder());
+        let mut receiver = BlockReceiver { node, replica, downstream: downstream.as_ref(), report_timeout };
+        let packets = PacketReceiver::new(&node.traffic, incoming);
+        let Some((last, responder)) = receiver.receive_all(packets, responder)? else {
+            return Ok(KeepAlive::Close(Vec::new()));
         };
         // Only once the last node has verified all the data, since a finalized replica is never cut back.
 
         let outcome = receiver.finalize(last.end_offset());
         if !responder.finish((last.seqno, outcome)) {
-            return Ok(Sequel::End(Vec::new()));
+            return Ok(KeepAlive::Close(Vec::new()));
         }
         if let Some(link) = downstream {
-            link.keep(node);
+            link.keep_idle(node);
         }
-        Ok(Sequel::NextRequest)
+        Ok(KeepAlive::NextRequest)
     }
 }
 
 /// A packet's number, and what became of it.
-type Answer = (i64, Outcome);
+type PendingAck = (i64, PacketOutcome);
 
 enum Step {
-    Answer(Answer),
+    PendingAck(PendingAck),
     Last(PacketHead),
 }
 
-struct Receiver<'a> {
+struct BlockReceiver<'a> {
     node: &'a Node,
     replica: ReplicaWriter<'a>,
     downstream: Option<&'a Link>,
-    report_patience: Duration,
+    report_timeout: Duration,
 }
 
-impl Receiver<'_> {
+impl BlockReceiver<'_> {
     /// Gives the last packet, which is yet to be answered, unless one fails or no more acks can be sent.
-    fn take_all<'a>(
+    fn receive_all<'a>(
         &mut self,
-        mut packets: Packets,
-        mut responder: Responder<'a>,
-    ) -> io::Result<Option<(PacketHead, Responder<'a>)>> {
-        let mut step = self.take_next(&mut packets);
+        mut packets: PacketReceiver,
+        mut responder: PacketResponder<'a>,
+    ) -> io::Result<Option<(PacketHead, PacketResponder<'a>)>> {
+        let mut step = self.receive_next(&mut packets);
         // The first is answered in turn, which spares a small block a second thread.
-        if let Step::Answer(answer) = step {
-            let Some(unbroken) = responder.answer(answer) else { return Ok(None) };
-            responder = unbroken;
-            step = self.take_next(&mut packets);
+        if let Step::PendingAck(ack) = step {
+            let Some(healthy) = responder.respond(ack) else { return Ok(None) };
+            responder = healthy;
+            step = self.receive_next(&mut packets);
         }
         if let Step::Last(head) = step {
             return Ok(Some((head, responder)));
         }
         thread::scope(|scope| {
-            let (outcomes, unacked) = mpsc::sync_channel(UNACKED_PACKETS);
-            let respond = move || unacked.into_iter().try_fold(responder, Responder::answer);
+            let (outcomes, unacked) = mpsc::sync_channel(MAX_UNACKED_PACKETS);
+            let respond = move || unacked.into_iter().try_fold(responder, PacketResponder::respond);
             let responding = thread::Builder::new().name("acks".to_owned()).spawn_scoped(scope, respond)?;
-            let last = self.take_rest(step, packets, outcomes);
+            let last = self.receive_rest(step, packets, outcomes);
             let responder = responding.join().unwrap_or_else(|cause| resume_unwind(cause));
             Ok(last.zip(responder))
         })
     }
 
-    fn take_rest(&mut self, mut step: Step, mut packets: Packets, outcomes: SyncSender<Answer>) -> Option<PacketHead> {
+    fn receive_rest(
+        &mut self,
+        mut step: Step,
+        mut packets: PacketReceiver,
+        outcomes: SyncSender<PendingAck>,
+    ) -> Option<PacketHead> {
         loop {
             match step {
                 Step::Last(head) => return Some(head),
-                Step::Answer(stored @ (_, Outcome::Stored { .. })) => outcomes.send(stored).ok()?,
-                Step::Answer(failure) => {
+                Step::PendingAck(stored @ (_, PacketOutcome::Stored { .. })) => outcomes.send(stored).ok()?,
+                Step::PendingAck(failure) => {
                     outcomes.send(failure).ok();
                     return None;
                 }
             }
-            step = self.take_next(&mut packets);
+            step = self.receive_next(&mut packets);
         }
     }
 
-    fn take_next(&mut self, packets: &mut Packets) -> Step {
+    fn receive_next(&mut self, packets: &mut PacketReceiver) -> Step {
         let head = match packets.next_head() {
             Ok(head) => head,
-            Err(error) => return Step::Answer((Ack::NO_PACKET, error.into())),
+            Err(error) => return Step::PendingAck((Ack::NO_PACKET, error.into())),
         };
-        match self.take_packet(head, packets) {
-            Err(outcome) => Step::Answer((head.seqno, outcome)),
+        match self.receive_packet(head, packets) {
+            Err(outcome) => Step::PendingAck((head.seqno, outcome)),
             Ok(()) if head.last => Step::Last(head),
-            Ok(()) => Step::Answer((head.seqno, Outcome::Stored { end: head.end_offset() })),
+            Ok(()) => Step::PendingAck((head.seqno, PacketOutcome::Stored { end: head.end_offset() })),
         }
     }
 
-    fn take_packet(&mut self, head: PacketHead, packets: &mut Packets) -> Result<(), Outcome> {
-        packets.take(head, |piece| self.take_piece(&piece, head.last))?;
+    fn receive_packet(&mut self, head: PacketHead, packets: &mut PacketReceiver) -> Result<(), PacketOutcome> {
+        packets.read_body(head, |segment| self.receive_segment(&segment, head.last))?;
         if head.sync && !head.last {
             self.replica.sync()?;
         }
         Ok(())
     }
 
-    fn take_piece(&mut self, piece: &Piece, last: bool) -> Result<(), Outcome> {
+    fn receive_segment(&mut self, segment: &Segment, last: bool) -> Result<(), PacketOutcome> {
         if let Some(link) = self.downstream {
-            link.send(piece.preamble, piece.data).map_err(|error| match error.kind() {
-                ErrorKind::WouldBlock => Outcome::Failed(link.blame(error)),
-                _ => Outcome::Severed(link.blame(error)),
+            link.send(segment.preamble, segment.data).map_err(|error| match error.kind() {
+                ErrorKind::WouldBlock => PacketOutcome::Failed(link.peer_error(error)),
+                _ => PacketOutcome::DownstreamClosed(link.peer_error(error)),
             })?;
         }
         // The last node verifies for all, except where a checksum is to vouch for bytes that are stored already, or
         // its verdict would come too late.
-        let fresh_chunks = piece.offset.is_multiple_of(CHUNK) && self.replica.length().is_multiple_of(CHUNK);
+        let fresh_chunks = segment.offset.is_multiple_of(CHUNK) && self.replica.length().is_multiple_of(CHUNK);
         if self.downstream.is_none() || !fresh_chunks || last {
-            piece.verify().map_err(Outcome::Failed)?;
+            segment.verify().map_err(PacketOutcome::Failed)?;
         }
-        Ok(self.replica.write(piece.offset, piece.data, piece.sums)?)
+        Ok(self.replica.write(segment.offset, segment.data, segment.sums)?)
     }
 
-    fn finalize(self, end: u64) -> Outcome {
+    fn finalize(self, end: u64) -> PacketOutcome {
         if end != self.replica.length() {
             let reason = format!("the last packet ends at byte {end}, but the replica at {}", self.replica.length());
-            return Outcome::Failed(Refusal::new(Status::ErrorInvalid, reason));
+            return PacketOutcome::Failed(TransferError::new(Status::ErrorInvalid, reason));
         }
         match self.replica.finalize() {
-            Ok(ticket) => {
-                self.node.store.changes().wait_for_report(ticket, self.report_patience);
-                Outcome::Stored { end }
+            Ok(seq) => {
+                self.node.store.pending_reports().wait_for_report(seq, self.report_timeout);
+                PacketOutcome::Stored { end }
             }
             Err(error) => error.into(),
         }

@@ -22,7 +22,7 @@ pub struct SimulatedDisk {
 
 impl SimulatedDisk {
     pub fn new(capacity: u64) -> Self {
-        let mut state = State { nodes: Vec::new(), capacity, boot: 0, fuse: None };
+        let mut state = State { nodes: Vec::new(), capacity, boot: 0, changes_left: None };
         state.add(Contents::Directory(Entries::new()));
         Self { state: Arc::new(Mutex::new(state)), boot: 0 }
     }
@@ -33,7 +33,7 @@ impl SimulatedDisk {
 
     /// Lets `changes` more writes, syncs, renames and the like succeed, and fails all that follow.
     pub fn fail_after(&self, changes: u64) {
-        self.state.lock().fuse = Some(changes);
+        self.state.lock().changes_left = Some(changes);
     }
 
     /// Forgets whatever was never synced, and returns the disk as it is found at the next boot.
@@ -56,19 +56,19 @@ impl SimulatedDisk {
     pub fn kill_process(&self) -> Self {
         let mut state = self.state.lock();
         state.nodes.iter_mut().for_each(|node| node.lock = Weak::new());
-        state.fuse = None;
+        state.changes_left = None;
         state.boot += 1;
         Self { state: self.state.clone(), boot: state.boot }
     }
 
-    fn powered(&self) -> io::Result<MutexGuard<'_, State>> {
+    fn lock_for_read(&self) -> io::Result<MutexGuard<'_, State>> {
         let state = self.state.lock();
         if state.boot == self.boot { Ok(state) } else { Err(no_power()) }
     }
 
-    fn changing(&self) -> io::Result<MutexGuard<'_, State>> {
-        let mut state = self.powered()?;
-        if let Some(changes) = &mut state.fuse {
+    fn lock_for_write(&self) -> io::Result<MutexGuard<'_, State>> {
+        let mut state = self.lock_for_read()?;
+        if let Some(changes) = &mut state.changes_left {
             *changes = changes.checked_sub(1).ok_or_else(no_power)?;
         }
         Ok(state)
@@ -81,35 +81,35 @@ fn no_power() -> io::Error {
 
 impl Disk for SimulatedDisk {
     fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
-        let mut state = self.changing()?;
+        let mut state = self.lock_for_write()?;
         let node = state.find(path).or_else(|_| state.link(path, Contents::File(Vec::new())))?;
         state.resize(node, 0)?;
         Ok(Arc::new(SimulatedFile { disk: self.clone(), node }))
     }
 
     fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
-        Ok(Arc::new(SimulatedFile { disk: self.clone(), node: self.powered()?.find_file(path)? }))
+        Ok(Arc::new(SimulatedFile { disk: self.clone(), node: self.lock_for_read()?.find_file(path)? }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let mut state = self.changing()?;
+        let mut state = self.lock_for_write()?;
         let node = state.find_file(from)?;
-        state.siblings(to)?.insert(name_of(to)?, node);
+        state.parent_entries(to)?.insert(name_of(to)?, node);
         if from != to {
-            state.siblings(from)?.remove(&name_of(from)?);
+            state.parent_entries(from)?.remove(&name_of(from)?);
         }
         Ok(())
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        let mut state = self.changing()?;
+        let mut state = self.lock_for_write()?;
         state.find_file(path)?;
-        state.siblings(path)?.remove(&name_of(path)?);
+        state.parent_entries(path)?.remove(&name_of(path)?);
         Ok(())
     }
 
     fn make_dir(&self, path: &Path) -> io::Result<()> {
-        let mut state = self.changing()?;
+        let mut state = self.lock_for_write()?;
         if state.find(path).is_ok() {
             return Err(ErrorKind::AlreadyExists.into());
         }
@@ -117,33 +117,33 @@ impl Disk for SimulatedDisk {
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
-        let mut state = self.powered()?;
+        let mut state = self.lock_for_read()?;
         let dir = state.find(dir)?;
         let entries = state.entries(dir)?.clone();
         Ok(entries.into_iter().map(|(name, node)| DirEntry { name, is_dir: state.entries(node).is_ok() }).collect())
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        let mut state = self.changing()?;
+        let mut state = self.lock_for_write()?;
         let dir = state.find(dir)?;
         state.sync(dir);
         Ok(())
     }
 
     fn space(&self, _dir: &Path) -> io::Result<Space> {
-        let state = self.powered()?;
+        let state = self.lock_for_read()?;
         Ok(Space { capacity: state.capacity, available: state.available() })
     }
 
     fn lock(&self, dir: &Path) -> io::Result<DirLock> {
-        let mut state = self.powered()?;
+        let mut state = self.lock_for_read()?;
         let dir = state.find(dir)?;
         if state.nodes[dir].lock.strong_count() > 0 {
             return Err(in_use());
         }
-        let claim = Arc::new(());
-        state.nodes[dir].lock = Arc::downgrade(&claim);
-        Ok(DirLock { _claim: Box::new(claim) })
+        let guard = Arc::new(());
+        state.nodes[dir].lock = Arc::downgrade(&guard);
+        Ok(DirLock { _guard: Box::new(guard) })
     }
 }
 
@@ -155,13 +155,13 @@ struct SimulatedFile {
 
 impl DiskFile for SimulatedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        let mut state = self.disk.powered()?;
+        let mut state = self.disk.lock_for_read()?;
         io::Read::read(&mut state.bytes(self.node)?.get(offset as usize..).unwrap_or_default(), buffer)
     }
 
     /// Like a real disk that fills up, it writes the part that fits.
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let mut state = self.disk.changing()?;
+        let mut state = self.disk.lock_for_write()?;
         let length = state.bytes(self.node)?.len() as u64;
         let end = (offset + bytes.len() as u64).min(length.saturating_add(state.available())).max(offset);
         state.resize(self.node, end.max(length))?;
@@ -171,19 +171,19 @@ impl DiskFile for SimulatedFile {
     }
 
     fn length(&self) -> io::Result<u64> {
-        Ok(self.disk.powered()?.bytes(self.node)?.len() as u64)
+        Ok(self.disk.lock_for_read()?.bytes(self.node)?.len() as u64)
     }
 
     fn set_length(&self, length: u64) -> io::Result<()> {
-        self.disk.changing()?.resize(self.node, length)
+        self.disk.lock_for_write()?.resize(self.node, length)
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.disk.changing()?.sync(self.node);
+        self.disk.lock_for_write()?.sync(self.node);
         Ok(())
     }
 
     fn start_writeback(&self, _offset: u64, _length: u64) -> io::Result<()> {
-        self.disk.powered().map(drop)
+        self.disk.lock_for_read().map(drop)
     }
 }

@@ -20,12 +20,12 @@ pub(super) struct State {
     pub(super) capacity: u64,
     pub(super) boot: u64,
     /// How many more changes succeed before the power fails.
-    pub(super) fuse: Option<u64>,
+    pub(super) changes_left: Option<u64>,
 }
 
 #[derive(Debug)]
 pub(super) struct Node {
-    present: Contents,
+    current: Contents,
     synced: Contents,
     pub(super) lock: Weak<()>,
 }
@@ -42,7 +42,7 @@ pub(super) fn name_of(path: &Path) -> io::Result<OsString> {
 
 impl State {
     pub(super) fn add(&mut self, empty: Contents) -> NodeId {
-        self.nodes.push(Node { present: empty.clone(), synced: empty, lock: Weak::new() });
+        self.nodes.push(Node { current: empty.clone(), synced: empty, lock: Weak::new() });
         self.nodes.len() - 1
     }
 
@@ -57,19 +57,19 @@ impl State {
     }
 
     pub(super) fn entries(&mut self, node: NodeId) -> io::Result<&mut Entries> {
-        match &mut self.nodes[node].present {
+        match &mut self.nodes[node].current {
             Contents::Directory(entries) => Ok(entries),
             Contents::File(_) => Err(ErrorKind::NotADirectory.into()),
         }
     }
 
-    pub(super) fn siblings(&mut self, path: &Path) -> io::Result<&mut Entries> {
+    pub(super) fn parent_entries(&mut self, path: &Path) -> io::Result<&mut Entries> {
         let parent = self.find(parent_of(path))?;
         self.entries(parent)
     }
 
     pub(super) fn bytes(&mut self, node: NodeId) -> io::Result<&mut Vec<u8>> {
-        match &mut self.nodes[node].present {
+        match &mut self.nodes[node].current {
             Contents::File(bytes) => Ok(bytes),
             Contents::Directory(_) => Err(ErrorKind::IsADirectory.into()),
         }
@@ -77,16 +77,16 @@ impl State {
 
     pub(super) fn link(&mut self, path: &Path, empty: Contents) -> io::Result<NodeId> {
         let node = self.add(empty);
-        self.siblings(path)?.insert(name_of(path)?, node);
+        self.parent_entries(path)?.insert(name_of(path)?, node);
         Ok(node)
     }
 
     pub(super) fn sync(&mut self, node: NodeId) {
-        self.nodes[node].synced = self.nodes[node].present.clone();
+        self.nodes[node].synced = self.nodes[node].current.clone();
     }
 
     fn used(&self, node: NodeId) -> u64 {
-        match &self.nodes[node].present {
+        match &self.nodes[node].current {
             Contents::File(bytes) => bytes.len() as u64,
             Contents::Directory(entries) => entries.values().map(|&child| self.used(child)).sum(),
         }
@@ -110,21 +110,21 @@ impl State {
 impl Node {
     /// Keeps those of the unsynced changes for which `survives` says so: each sector, the length, a directory's entries.
     pub(super) fn lose_power(&mut self, survives: &mut impl FnMut() -> bool) {
-        match (&mut self.synced, &self.present) {
-            (Contents::File(synced), Contents::File(present)) => {
-                if synced.len() != present.len() && survives() {
-                    synced.resize(present.len(), 0);
+        match (&mut self.synced, &self.current) {
+            (Contents::File(synced), Contents::File(current)) => {
+                if synced.len() != current.len() && survives() {
+                    synced.resize(current.len(), 0);
                 }
-                for (old, new) in synced.chunks_mut(SECTOR_BYTES).zip(present.chunks(SECTOR_BYTES)) {
+                for (old, new) in synced.chunks_mut(SECTOR_BYTES).zip(current.chunks(SECTOR_BYTES)) {
                     let shared = old.len().min(new.len());
                     if old != new && survives() {
                         old[..shared].copy_from_slice(&new[..shared]);
                     }
                 }
             }
-            (synced, present) if survives() => *synced = present.clone(),
+            (synced, current) if survives() => *synced = current.clone(),
             _ => {}
         }
-        self.present = self.synced.clone();
+        self.current = self.synced.clone();
     }
 }

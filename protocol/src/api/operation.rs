@@ -75,7 +75,7 @@ impl<'a> Operation<'a> {
     }
 
     /// An answer with this status is a `T`, in JSON.
-    pub fn json_answer<T: JsonSchema>(&mut self, status: StatusCode) {
+    pub fn json_response<T: JsonSchema>(&mut self, status: StatusCode) {
         let content = self.json_content::<T>();
         self.answer(status, content);
     }

@@ -100,7 +100,7 @@ impl Output for () {
 
 impl<T: JsonSchema> Output for Json<T> {
     fn describe(operation: &mut Operation) {
-        operation.json_answer::<T>(StatusCode::OK);
+        operation.json_response::<T>(StatusCode::OK);
     }
 }
 
@@ -115,7 +115,7 @@ impl<T: Serialize> IntoResponse for Created<T> {
 
 impl<T: JsonSchema> Output for Created<T> {
     fn describe(operation: &mut Operation) {
-        operation.json_answer::<T>(StatusCode::CREATED);
+        operation.json_response::<T>(StatusCode::CREATED);
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Http {
 
 impl Http {
     pub fn new(security: &Security) -> Result<Self> {
-        let tls = security.tls.as_ref().map_or_else(Tls::trusting_nobody, |tls| (*tls.client_config()).clone());
+        let tls = security.tls.as_ref().map_or_else(Tls::config_without_roots, |tls| (*tls.client_config()).clone());
         let pool = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             // A proxy that is set up for the internet must not see cluster traffic.

@@ -30,11 +30,10 @@ pub(super) struct Limits {
     /// For a request's head to arrive, which also ends an idle connection.
     head: Duration,
     /// For a body to move, in either direction. Uploads and downloads may be fed by a slow pipe.
-    silence: Duration,
+    body: Duration,
 }
 
-const LIMITS: Limits =
-    Limits { connections: usize::MAX, head: Duration::from_secs(60), silence: Duration::from_mins(10) };
+const LIMITS: Limits = Limits { connections: usize::MAX, head: Duration::from_secs(60), body: Duration::from_mins(10) };
 
 impl Limits {
     pub(super) fn for_this_process() -> Self {
@@ -46,37 +45,37 @@ impl Limits {
 pub(super) async fn serve(socket: TcpListener, routes: Router, tls: Option<Tls>, limits: Limits) -> Infallible {
     let with = |routes: Router| {
         let tls = tls.clone();
-        move |peer| greet(peer, routes.clone(), tls.clone(), limits)
+        move |peer| handshake(peer, routes.clone(), tls.clone(), limits)
     };
-    accept(socket, limits.connections, with(routes), with(refusing(busy(limits.connections)))).await
+    accept(socket, limits.connections, with(routes), with(refusing_router(busy(limits.connections)))).await
 }
 
-fn refusing(error: Error) -> Router {
+fn refusing_router(error: Error) -> Router {
     Router::new().fallback(async move || ([("connection", "close")], error.clone()))
 }
 
-async fn greet((socket, from): (TcpStream, SocketAddr), routes: Router, tls: Option<Tls>, limits: Limits) {
+async fn handshake((socket, from): (TcpStream, SocketAddr), routes: Router, tls: Option<Tls>, limits: Limits) {
     if let Err(error) = socket.set_nodelay(true) {
         tracing::debug!(%error, "cannot turn off Nagle's algorithm");
     }
-    let Some(tls) = tls else { return converse(Stream::Left(socket), from, routes, limits).await };
+    let Some(tls) = tls else { return serve_connection(Stream::Left(socket), from, routes, limits).await };
     match timeout(limits.head, tls.accept(socket)).await.unwrap_or_else(|late| Err(late.into())) {
         Ok(plain @ Stream::Left(_)) => {
             let reason = "this server speaks only TLS: use an https:// address, and --tls-ca".to_owned();
-            converse(plain, from, refusing(Error::Forbidden { reason }), limits).await;
+            serve_connection(plain, from, refusing_router(Error::Forbidden { reason }), limits).await;
         }
-        Ok(private) => converse(private, from, routes, limits).await,
+        Ok(encrypted) => serve_connection(encrypted, from, routes, limits).await,
         Err(error) => tracing::debug!(%error, %from, "a handshake failed"),
     }
 }
 
-async fn converse(stream: Stream, from: SocketAddr, routes: Router, limits: Limits) {
+async fn serve_connection(stream: Stream, from: SocketAddr, routes: Router, limits: Limits) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(from));
-        routes.call(request.map(|body| impatient(body, limits.silence)))
+        routes.call(request.map(|body| with_read_timeout(body, limits.body)))
     });
-    let stream = TokioIo::new(Impatient { stream, patience: limits.silence, blocked: None });
+    let stream = TokioIo::new(WriteTimeoutStream { stream, limit: limits.body, blocked: None });
     let mut http = http1::Builder::new();
     // Scripts that were written for Hadoop search `curl -i` for `Location`.
     http.title_case_headers(true);
@@ -87,24 +86,24 @@ async fn converse(stream: Stream, from: SocketAddr, routes: Router, limits: Limi
 }
 
 /// A request's body, which fails if it stops arriving.
-fn impatient(body: Incoming, patience: Duration) -> Body {
+fn with_read_timeout(body: Incoming, limit: Duration) -> Body {
     if body.is_end_stream() {
         return Body::empty();
     }
     Body::from_stream(stream::try_unfold(Body::new(body).into_data_stream(), move |mut chunks| async move {
-        let chunk = timeout(patience, chunks.next()).await.map_err(|_| "the sender went silent")?;
+        let chunk = timeout(limit, chunks.next()).await.map_err(|_| "the sender went silent")?;
         Ok::<_, BoxError>(chunk.transpose()?.map(|chunk| (chunk, chunks)))
     }))
 }
 
 /// A socket whose writes fail if the peer stops reading.
-struct Impatient {
+struct WriteTimeoutStream {
     stream: Stream,
-    patience: Duration,
+    limit: Duration,
     blocked: Option<Pin<Box<Sleep>>>,
 }
 
-impl Impatient {
+impl WriteTimeoutStream {
     /// TLS keeps a buffer of its own, so flushing and closing can wait on the peer as writing can.
     fn send<T>(
         &mut self,
@@ -116,18 +115,18 @@ impl Impatient {
             self.blocked = None;
             return sent;
         }
-        ready!(self.blocked.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(context));
+        ready!(self.blocked.get_or_insert_with(|| Box::pin(sleep(self.limit))).as_mut().poll(context));
         Poll::Ready(Err(ErrorKind::TimedOut.into()))
     }
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for WriteTimeoutStream {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for WriteTimeoutStream {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
@@ -159,7 +158,7 @@ mod tests {
 
     const BRIEF: Duration = Duration::from_millis(50);
     const DEADLINE: Duration = Duration::from_secs(30);
-    const GREET: &str = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
+    const GET_ROOT: &str = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
 
     async fn start(limits: Limits) -> SocketAddr {
         let endless =
@@ -179,39 +178,39 @@ mod tests {
     }
 
     /// All that the server says before it hangs up.
-    async fn answer(address: SocketAddr, text: &str) -> String {
-        let mut answer = String::new();
-        timeout(DEADLINE, send(address, text).await.read_to_string(&mut answer)).await.unwrap().unwrap();
-        answer
+    async fn response(address: SocketAddr, text: &str) -> String {
+        let mut response = String::new();
+        timeout(DEADLINE, send(address, text).await.read_to_string(&mut response)).await.unwrap().unwrap();
+        response
     }
 
-    async fn until_greeted(address: SocketAddr) {
-        let greeted = async { while !answer(address, GREET).await.ends_with("hello") {} };
-        timeout(DEADLINE, greeted).await.unwrap();
+    async fn until_served(address: SocketAddr) {
+        let served = async { while !response(address, GET_ROOT).await.ends_with("hello") {} };
+        timeout(DEADLINE, served).await.unwrap();
     }
 
     #[tokio::test]
     async fn a_connection_past_the_limit_is_told_so_until_another_ends() {
         let address = start(Limits { connections: 2, ..LIMITS }).await;
         let idle = [send(address, "").await, send(address, "").await];
-        let refused = answer(address, GREET).await;
+        let refused = response(address, GET_ROOT).await;
         assert!(refused.starts_with("HTTP/1.1 503") && refused.contains("limit of 2 connections"), "{refused}");
         drop(idle);
-        until_greeted(address).await;
+        until_served(address).await;
     }
 
     #[tokio::test]
-    async fn a_peer_that_stops_sending_is_hung_up_on() {
+    async fn a_peer_that_stops_sending_is_disconnected() {
         let address = start(Limits { head: BRIEF, ..LIMITS }).await;
-        assert_eq!([answer(address, "").await, answer(address, "GET / HT").await], ["", ""]);
-        let address = start(Limits { silence: BRIEF, ..LIMITS }).await;
-        assert!(answer(address, "POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf").await.contains("went silent"));
+        assert_eq!([response(address, "").await, response(address, "GET / HT").await], ["", ""]);
+        let address = start(Limits { body: BRIEF, ..LIMITS }).await;
+        assert!(response(address, "POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf").await.contains("went silent"));
     }
 
     #[tokio::test]
     async fn a_peer_that_stops_reading_loses_its_connection() {
-        let address = start(Limits { connections: 1, silence: BRIEF, ..LIMITS }).await;
+        let address = start(Limits { connections: 1, body: BRIEF, ..LIMITS }).await;
         let _stuck = send(address, "GET /endless HTTP/1.1\r\n\r\n").await;
-        until_greeted(address).await;
+        until_served(address).await;
     }
 }

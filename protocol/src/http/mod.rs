@@ -1,18 +1,18 @@
 //! How calls and errors travel over HTTP, and the checks that keep strangers out.
 
+#[cfg(feature = "server")]
+mod auth;
 mod client;
 #[cfg(feature = "server")]
 mod connections;
-#[cfg(feature = "server")]
-mod gate;
 #[cfg(feature = "server")]
 mod observe;
 #[cfg(feature = "server")]
 mod server;
 
-pub use client::{Http, json_reply, unreachable};
 #[cfg(feature = "server")]
-pub use gate::{Bearer, Revocations};
+pub use auth::{Bearer, Revocations};
+pub use client::{Http, json_reply, unreachable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "server")]

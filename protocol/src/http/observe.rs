@@ -19,7 +19,7 @@ pub(super) async fn observe(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let id = given_id(&request).unwrap_or_else(TraceId::random);
+    let id = incoming_id(&request).unwrap_or_else(TraceId::random);
     let from = peer.ip().to_canonical();
     let header = HeaderValue::from_str(id.as_str()).expect("an id is plain text");
     let method = request.method().clone();
@@ -27,10 +27,10 @@ pub(super) async fn observe(
     let route = request.extensions().get::<MatchedPath>().cloned();
     request.extensions_mut().insert(requests.clone());
     let answer = async {
-        let began = Instant::now();
+        let start = Instant::now();
         let mut response = next.run(request).await;
         let status = response.status();
-        let took = began.elapsed();
+        let took = start.elapsed();
         let route = route.as_ref().map_or("none", MatchedPath::as_str);
         debug_assert!(
             !route.starts_with("/api/") || !status.is_success() || response.extensions().get::<Described>().is_some(),
@@ -50,7 +50,7 @@ pub(super) async fn observe(
 }
 
 /// A malformed id is no reason to refuse a request: some proxy may have added it.
-fn given_id(request: &Request) -> Option<TraceId> {
+fn incoming_id(request: &Request) -> Option<TraceId> {
     let in_query =
         || request.uri().query()?.split('&').find_map(|pair| pair.strip_prefix(PARAMETER)?.strip_prefix('='));
     let in_header = request.headers().get(HEADER).and_then(|value| value.to_str().ok());

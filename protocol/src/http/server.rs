@@ -16,7 +16,7 @@ use futures::StreamExt;
 use tokio::net::TcpListener;
 use url::{Host, Url};
 
-use super::gate::{Bearer, Revocations, admit};
+use super::auth::{Bearer, Revocations, require_token};
 use super::observe::observe;
 use super::{Failure, connections};
 use crate::calls::{Audience, Call, Caller, Envelope};
@@ -27,7 +27,7 @@ use crate::{Error, Result};
 /// The largest control request. File data is streamed, and is not held to this.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 /// How long the body of a control request may take, however steadily it drips.
-const CALL_TIME: Duration = Duration::from_secs(60);
+const CALL_BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Where a server listens, and the name under which others reach it.
 #[derive(Debug, Clone)]
@@ -108,14 +108,14 @@ impl Listener {
         let mut routes = routes
             .fallback(async |request| no_route(StatusCode::NOT_FOUND, request))
             .method_not_allowed_fallback(async |request| no_route(StatusCode::METHOD_NOT_ALLOWED, request));
-        let guard = Arc::new(Guard { url: self.url, loopback: self.address.ip().is_loopback() });
+        let guard = Arc::new(OriginGuard { url: self.url, loopback: self.address.ip().is_loopback() });
         if let Some(secret) = self.security.secret {
-            let gate = move |request, next| admit(secret.clone(), revocations.clone(), request, next);
-            routes = routes.layer(middleware::from_fn(gate));
+            let auth_layer = move |request, next| require_token(secret.clone(), revocations.clone(), request, next);
+            routes = routes.layer(middleware::from_fn(auth_layer));
         }
         let routes = routes
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-            .layer(middleware::from_fn_with_state(guard, refuse_web_pages))
+            .layer(middleware::from_fn_with_state(guard, refuse_cross_origin))
             .layer(middleware::from_fn_with_state(Requests::new(), observe));
         match connections::serve(self.socket, routes, self.security.tls, connections::Limits::for_this_process()).await {}
     }
@@ -128,12 +128,12 @@ fn no_route(status: StatusCode, request: Request) -> (StatusCode, Error) {
     (status, Error::InvalidArgument { reason })
 }
 
-struct Guard {
+struct OriginGuard {
     url: Url,
     loopback: bool,
 }
 
-impl Guard {
+impl OriginGuard {
     /// A page from another site shows in `Origin` or `Sec-Fetch-Site`. One whose own name was pointed at
     /// loopback (DNS rebinding) shows in `Host`.
     fn check(&self, request: &Request) -> Result<()> {
@@ -149,7 +149,7 @@ impl Guard {
             Some(origin) if Url::parse(&origin).ok().map(|url| url.origin()) != target().map(|url| url.origin()) => {
                 refuse(format!("requests from the web page {origin:?} are refused"))
             }
-            _ if text("sec-fetch-site").is_some_and(|site| site == "cross-site") && !opens_the_ui(request) => {
+            _ if text("sec-fetch-site").is_some_and(|site| site == "cross-site") && !is_ui_navigation(request) => {
                 refuse("requests from other sites' pages are refused".to_owned())
             }
             _ => Ok(()),
@@ -167,12 +167,12 @@ impl Guard {
 }
 
 /// A shared link, followed from a chat or a ticket. The page holds no data, and changes nothing by being opened.
-fn opens_the_ui(request: &Request) -> bool {
-    let fills_the_tab = request.headers().get("sec-fetch-dest").is_some_and(|destination| destination == "document");
-    request.method() == Method::GET && request.uri().path() == "/" && fills_the_tab
+fn is_ui_navigation(request: &Request) -> bool {
+    let is_top_level = request.headers().get("sec-fetch-dest").is_some_and(|destination| destination == "document");
+    request.method() == Method::GET && request.uri().path() == "/" && is_top_level
 }
 
-async fn refuse_web_pages(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response> {
+async fn refuse_cross_origin(State(guard): State<Arc<OriginGuard>>, request: Request, next: Next) -> Result<Response> {
     guard.check(&request)?;
     Ok(next.run(request).await)
 }
@@ -218,13 +218,13 @@ impl<S: Clone + Send + Sync + 'static> CallRoutes<S> for Router<S> {
 }
 
 async fn read_call<C: Call>(request: Request) -> Result<Envelope<C>> {
-    let reason = match tokio::time::timeout(CALL_TIME, Json::from_request(request, &())).await {
+    let reason = match tokio::time::timeout(CALL_BODY_TIMEOUT, Json::from_request(request, &())).await {
         Ok(Ok(Json(envelope))) => return Ok(envelope),
         Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
             format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20)
         }
         Ok(Err(rejection)) => rejection.body_text(),
-        Err(_) => format!("a request must arrive within {} seconds", CALL_TIME.as_secs()),
+        Err(_) => format!("a request must arrive within {} seconds", CALL_BODY_TIMEOUT.as_secs()),
     };
     Err(Error::InvalidArgument { reason })
 }
@@ -263,7 +263,7 @@ mod tests {
     }
 
     fn allowed_to(method: &str, path: &str, headers: &[(&str, &str)]) -> bool {
-        let guard = Guard { url: "http://node-1:9870".parse().unwrap(), loopback: true };
+        let guard = OriginGuard { url: "http://node-1:9870".parse().unwrap(), loopback: true };
         let request = Request::builder().method(method).uri(path);
         let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
         guard.check(&request.body(Default::default()).unwrap()).is_ok()

@@ -6,9 +6,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 
-use super::connection::{TIMEOUTS, exchange};
-use super::digest::{Terms, directive};
-use super::headers::{self, Context, MethodHeader, RequestHeader, ResponseHeader, Sasl, UserInfo};
+use super::connection::{TIMEOUTS, serve_stream};
+use super::digest::{DigestParams, directive};
+use super::headers::{self, ConnectionContext, MethodHeader, RequestHeader, ResponseHeader, Sasl, UserInfo};
 use super::session::{NO_AUTHENTICATION, SASL_AUTHENTICATION};
 use super::{MAGIC, Protocol};
 use crate::security::HadoopToken;
@@ -30,14 +30,16 @@ impl Client {
         P: Protocol + 'static,
     {
         let (stream, served) = duplex(1 << 16);
-        tokio::spawn(async move { exchange(served, [127, 0, 0, 1].into(), &protocol, TIMEOUTS).await });
+        tokio::spawn(async move { serve_stream(served, [127, 0, 0, 1].into(), &protocol, TIMEOUTS).await });
         let mut client = Self { stream, protocol: P::NAME, id, last_call: 0 };
         let authentication = if token.is_some() { SASL_AUTHENTICATION } else { NO_AUTHENTICATION };
         client.write(&[&MAGIC[..], &[headers::VERSION, 0, authentication]].concat()).await;
         if let Some(token) = token {
-            client.prove(token).await?;
+            client.authenticate(token).await?;
         }
-        client.send(headers::CONTEXT, &[&Context { user: UserInfo { name: user.to_owned() } }.encode_to_vec()]).await;
+        client
+            .send(headers::CONTEXT, &[&ConnectionContext { user: UserInfo { name: user.to_owned() } }.encode_to_vec()])
+            .await;
         Ok(client)
     }
 
@@ -48,14 +50,14 @@ impl Client {
         self.receive().await
     }
 
-    async fn prove(&mut self, token: &HadoopToken) -> Result<(), String> {
+    async fn authenticate(&mut self, token: &HadoopToken) -> Result<(), String> {
         let challenge = self.sasl(headers::SASL_NEGOTIATE, None).await?.offer.expect("a way to log in").challenge;
         let user = BASE64.encode(&token.identifier);
         let password = BASE64.encode(&token.password);
-        let terms = Terms::new(&user, directive(&challenge, "nonce").expect("a nonce"), "ours");
-        let response = format!(r#"username="{user}",cnonce="ours",response={}"#, terms.clients_digest(&password));
+        let params = DigestParams::new(&user, directive(&challenge, "nonce").expect("a nonce"), "ours");
+        let response = format!(r#"username="{user}",cnonce="ours",response={}"#, params.client_response(&password));
         let success = self.sasl(headers::SASL_INITIATE, Some(response.into())).await?;
-        assert_eq!(success.proof, Some(terms.servers_proof(&password).into()));
+        assert_eq!(success.proof, Some(params.server_response(&password).into()));
         Ok(())
     }
 

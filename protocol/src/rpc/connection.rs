@@ -12,8 +12,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, error::Elapsed, timeout, timeout_at};
 
-use super::headers::{Detail, Fatal};
-use super::session::{Preamble, Session, Step};
+use super::headers::{ErrorCode, Fatal};
+use super::session::{ConnectionHeader, Session, Step};
 use super::{NO_SUCH_PROTOCOL, Protocol};
 use crate::Trace;
 use crate::accept::{accept, busy, connection_limit};
@@ -22,7 +22,7 @@ use crate::exception::Exception;
 /// The longest real request joins 10,000 files.
 pub(super) const MAX_FRAME_BYTES: u32 = 2 << 20;
 /// Until a peer has introduced itself. A DIGEST-MD5 response has at most 4,096 bytes.
-pub(super) const MAX_OPENING_FRAME_BYTES: u32 = 8 << 10;
+pub(super) const MAX_HANDSHAKE_FRAME_BYTES: u32 = 8 << 10;
 /// For each connection. Further calls stay unread until one of these is answered.
 pub(super) const MAX_CALLS_IN_FLIGHT: usize = 64;
 /// How long to go on listening to a peer that has yet to notice that it was refused.
@@ -39,87 +39,93 @@ pub(super) struct Timeouts {
 pub(super) const TIMEOUTS: Timeouts = Timeouts { stall: Duration::from_secs(60), idle: Duration::from_mins(10) };
 
 /// Why a connection ends early.
-enum End {
+enum ConnectionError {
     Refused(Fatal),
     Broken(io::Error),
 }
 
 /// Serves a port until the future is dropped, which closes every connection.
 pub async fn serve<P: Protocol + 'static>(socket: TcpListener, protocol: P) -> Infallible {
-    serve_at_most(connection_limit(), socket, protocol).await
+    serve_with_limit(connection_limit(), socket, protocol).await
 }
 
-pub(super) async fn serve_at_most<P: Protocol + 'static>(limit: usize, socket: TcpListener, protocol: P) -> Infallible {
+pub(super) async fn serve_with_limit<P: Protocol + 'static>(
+    limit: usize,
+    socket: TcpListener,
+    protocol: P,
+) -> Infallible {
     let protocol = Arc::new(protocol);
     let serve = |(stream, from): (TcpStream, SocketAddr)| {
         let protocol = protocol.clone();
-        async move { converse(stream, from, &*protocol).await }
+        async move { serve_connection(stream, from, &*protocol).await }
     };
     let refuse = |(mut stream, _): (TcpStream, SocketAddr)| async move {
-        part(&mut stream, &Fatal(Detail::Unknown, busy(limit).into()).into_frame()).await
+        send_and_close(&mut stream, &Fatal(ErrorCode::Unknown, busy(limit).into()).into_frame()).await
     };
     accept(socket, limit, serve, refuse).await
 }
 
 /// Serves one connection to its end.
-pub async fn converse(stream: TcpStream, from: SocketAddr, protocol: &impl Protocol) {
+pub async fn serve_connection(stream: TcpStream, from: SocketAddr, protocol: &impl Protocol) {
     let served = async {
         stream.set_nodelay(true)?;
-        exchange(stream, from.ip().to_canonical(), protocol, TIMEOUTS).await
+        serve_stream(stream, from.ip().to_canonical(), protocol, TIMEOUTS).await
     };
     if let Err(error) = served.await {
         tracing::debug!(%error, %from, "a Hadoop RPC connection broke off");
     }
 }
 
-pub(super) async fn exchange(
+pub(super) async fn serve_stream(
     mut stream: impl AsyncRead + AsyncWrite + Send + Unpin,
     ip: IpAddr,
     protocol: &impl Protocol,
     timeouts: Timeouts,
 ) -> io::Result<()> {
-    let mut preamble = Preamble::default();
-    timeout(timeouts.stall, stream.read_exact(&mut preamble)).await??;
-    if preamble.starts_with(b"GET ") {
-        return part(&mut stream, &protocol.signpost()).await;
+    let mut header = ConnectionHeader::default();
+    timeout(timeouts.stall, stream.read_exact(&mut header)).await??;
+    if header.starts_with(b"GET ") {
+        return send_and_close(&mut stream, &protocol.signpost()).await;
     }
-    match answer_calls(&mut stream, preamble, ip, protocol, timeouts).await {
+    match serve_calls(&mut stream, header, ip, protocol, timeouts).await {
         Ok(()) => Ok(()),
-        Err(End::Broken(error)) => Err(error),
-        Err(End::Refused(fatal)) => {
+        Err(ConnectionError::Broken(error)) => Err(error),
+        Err(ConnectionError::Refused(fatal)) => {
             tracing::debug!(reason = fatal.1.message, %ip, "refusing a Hadoop RPC connection");
-            part(&mut stream, &fatal.into_frame()).await
+            send_and_close(&mut stream, &fatal.into_frame()).await
         }
     }
 }
 
-async fn answer_calls<P: Protocol>(
+async fn serve_calls<P: Protocol>(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin,
-    preamble: Preamble,
+    header: ConnectionHeader,
     ip: IpAddr,
     protocol: &P,
     timeouts: Timeouts,
-) -> Result<(), End> {
+) -> Result<(), ConnectionError> {
     let (incoming, mut outgoing) = tokio::io::split(stream);
-    let start = (BufReader::new(incoming), Session::begin(preamble, protocol)?);
+    let start = (BufReader::new(incoming), Session::begin(header, protocol)?);
     // One deadline for the whole introduction, or a stranger could stay for ever by pinging.
-    let open_by = Instant::now() + timeouts.stall;
+    let handshake_deadline = Instant::now() + timeouts.stall;
     let steps = stream::try_unfold(start, |(mut incoming, mut session)| async move {
         let frame = match session {
             Session::Open(_) => read_frame(&mut incoming, MAX_FRAME_BYTES, timeouts).await?,
-            _ => timeout_at(open_by, read_frame(&mut incoming, MAX_OPENING_FRAME_BYTES, timeouts)).await??,
+            _ => {
+                timeout_at(handshake_deadline, read_frame(&mut incoming, MAX_HANDSHAKE_FRAME_BYTES, timeouts)).await??
+            }
         };
-        let Some(frame) = frame else { return Ok::<_, End>(None) };
+        let Some(frame) = frame else { return Ok::<_, ConnectionError>(None) };
         Ok(Some((session.receive(frame, protocol)?, (incoming, session))))
     });
     let replies = steps.map_ok(|step| async move {
         Ok(match step {
-            Step::Listen => Vec::new(),
+            Step::Continue => Vec::new(),
             Step::Send(frame) => frame,
-            Step::Answer(header, call) if call.protocol == P::NAME => {
+            Step::Dispatch(header, call) if call.protocol == P::NAME => {
                 header.reply(Trace::new(ip).scope(protocol.answer(ip, &call)).await)
             }
-            Step::Answer(header, call) => {
+            Step::Dispatch(header, call) => {
                 let reason = format!("this port serves {}, not {}", P::NAME, call.protocol);
                 header.reply(Err(Exception::new(NO_SUCH_PROTOCOL, reason)))
             }
@@ -137,46 +143,46 @@ async fn read_frame(
     incoming: &mut (impl AsyncRead + Unpin),
     limit: u32,
     timeouts: Timeouts,
-) -> Result<Option<Bytes>, End> {
+) -> Result<Option<Bytes>, ConnectionError> {
     let length = match timeout(timeouts.idle, incoming.read_u32()).await? {
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
         length => length?,
     };
     if length > limit {
         let reason = format!("a request holds at most {limit} bytes, not {length}");
-        return Err(Fatal::new(Detail::InvalidHeader, reason).into());
+        return Err(Fatal::new(ErrorCode::InvalidHeader, reason).into());
     }
     let mut frame = Vec::new();
     let received = timeout(timeouts.stall, incoming.take(length.into()).read_to_end(&mut frame)).await??;
     if received < length as usize {
-        return Err(End::Broken(ErrorKind::UnexpectedEof.into()));
+        return Err(ConnectionError::Broken(ErrorKind::UnexpectedEof.into()));
     }
     Ok(Some(frame.into()))
 }
 
 /// Lets the peer hang up first: closing with input unread resets the connection, which can cost it our last words.
-async fn part(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), last_words: &[u8]) -> io::Result<()> {
-    let parting = async {
-        stream.write_all(last_words).await?;
+async fn send_and_close(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), final_bytes: &[u8]) -> io::Result<()> {
+    let closing = async {
+        stream.write_all(final_bytes).await?;
         stream.shutdown().await?;
         tokio::io::copy(stream, &mut tokio::io::sink()).await.map(drop)
     };
-    timeout(LINGER, parting).await?
+    timeout(LINGER, closing).await?
 }
 
-impl From<Fatal> for End {
+impl From<Fatal> for ConnectionError {
     fn from(fatal: Fatal) -> Self {
         Self::Refused(fatal)
     }
 }
 
-impl From<io::Error> for End {
+impl From<io::Error> for ConnectionError {
     fn from(error: io::Error) -> Self {
         Self::Broken(error)
     }
 }
 
-impl From<Elapsed> for End {
+impl From<Elapsed> for ConnectionError {
     fn from(elapsed: Elapsed) -> Self {
         Self::Broken(elapsed.into())
     }

@@ -9,7 +9,7 @@ use md5::{Digest, Md5};
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
-use super::headers::Offer;
+use super::headers::SaslAuth;
 use crate::security::{HadoopToken, Signature};
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ pub(super) struct Challenge {
 }
 
 /// What the digests of both sides are made of.
-pub(super) struct Terms<'a> {
+pub(super) struct DigestParams<'a> {
     pub(super) user: &'a str,
     pub(super) realm: &'a str,
     pub(super) uri: &'a str,
@@ -38,8 +38,8 @@ impl Challenge {
         Self { nonce: Uuid::new_v4().simple().to_string() }
     }
 
-    pub(super) fn offer(&self) -> Offer {
-        Offer {
+    pub(super) fn offer(&self) -> SaslAuth {
+        SaslAuth {
             method: "TOKEN".to_owned(),
             mechanism: "DIGEST-MD5".to_owned(),
             protocol: String::new(),
@@ -57,29 +57,29 @@ impl Challenge {
     ) -> Result<(HadoopToken, String)> {
         let malformed = || Error::Unauthenticated { reason: "the DIGEST-MD5 response is malformed".to_owned() };
         let stated = |name| directive(str::from_utf8(response).unwrap_or_default(), name).ok_or_else(malformed);
-        let terms = Terms::new(stated("username")?, &self.nonce, stated("cnonce")?);
+        let params = DigestParams::new(stated("username")?, &self.nonce, stated("cnonce")?);
         let digest = stated("response")?;
-        let identifier = BASE64.decode(terms.user).map_err(|_| malformed())?;
+        let identifier = BASE64.decode(params.user).map_err(|_| malformed())?;
         for password in passwords(&identifier)? {
             let encoded = BASE64.encode(password);
-            if terms.clients_digest(&encoded).as_bytes().ct_eq(digest.as_bytes()).into() {
-                return Ok((HadoopToken { identifier, password: password.into() }, terms.servers_proof(&encoded)));
+            if params.client_response(&encoded).as_bytes().ct_eq(digest.as_bytes()).into() {
+                return Ok((HadoopToken { identifier, password: password.into() }, params.server_response(&encoded)));
             }
         }
         Err(Error::Unauthenticated { reason: "the token was not signed with this cluster's secret".to_owned() })
     }
 }
 
-impl<'a> Terms<'a> {
+impl<'a> DigestParams<'a> {
     pub(super) fn new(user: &'a str, nonce: &'a str, client_nonce: &'a str) -> Self {
         Self { user, realm: REALM, uri: URI, nonce, client_nonce }
     }
 
-    pub(super) fn clients_digest(&self, password: &str) -> String {
+    pub(super) fn client_response(&self, password: &str) -> String {
         self.digest(password, "AUTHENTICATE")
     }
 
-    pub(super) fn servers_proof(&self, password: &str) -> String {
+    pub(super) fn server_response(&self, password: &str) -> String {
         format!("rspauth={}", self.digest(password, ""))
     }
 
@@ -106,8 +106,9 @@ mod tests {
     #[test]
     fn the_digests_are_those_of_the_rfcs_example() {
         let (realm, uri) = ("elwood.innosoft.com", "imap/elwood.innosoft.com");
-        let terms = Terms { user: "chris", realm, uri, nonce: "OA6MG9tEQGm2hh", client_nonce: "OA6MHXh6VqTrRk" };
-        assert_eq!(terms.clients_digest("secret"), "d388dad90d4bbd760a152321f2143af7");
-        assert_eq!(terms.servers_proof("secret"), "rspauth=ea40f60335c427b5527b84dbabcdfffd");
+        let params =
+            DigestParams { user: "chris", realm, uri, nonce: "OA6MG9tEQGm2hh", client_nonce: "OA6MHXh6VqTrRk" };
+        assert_eq!(params.client_response("secret"), "d388dad90d4bbd760a152321f2143af7");
+        assert_eq!(params.server_response("secret"), "rspauth=ea40f60335c427b5527b84dbabcdfffd");
     }
 }

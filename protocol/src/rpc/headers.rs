@@ -29,7 +29,7 @@ pub(super) enum Status {
 
 /// Hadoop's `RpcErrorCodeProto`.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Detail {
+pub(super) enum ErrorCode {
     Application = 1,
     NoSuchMethod = 2,
     NoSuchProtocol = 3,
@@ -60,7 +60,7 @@ pub(super) struct MethodHeader {
 }
 
 #[derive(Message)]
-pub(super) struct Context {
+pub(super) struct ConnectionContext {
     #[prost(message, required, tag = "2")]
     pub(super) user: UserInfo,
 }
@@ -79,11 +79,11 @@ pub(super) struct Sasl {
     pub(super) proof: Option<Vec<u8>>,
     /// Hadoop has a list here. We offer one way to log in, so a client picks that one.
     #[prost(message, optional, tag = "4")]
-    pub(super) offer: Option<Offer>,
+    pub(super) offer: Option<SaslAuth>,
 }
 
 #[derive(Message)]
-pub(super) struct Offer {
+pub(super) struct SaslAuth {
     #[prost(string, required, tag = "1")]
     pub(super) method: String,
     #[prost(string, required, tag = "2")]
@@ -119,10 +119,10 @@ pub(super) struct ResponseHeader {
 
 /// Why a connection cannot go on.
 #[derive(Debug)]
-pub(super) struct Fatal(pub(super) Detail, pub(super) Exception);
+pub(super) struct Fatal(pub(super) ErrorCode, pub(super) Exception);
 
 impl Fatal {
-    pub(super) fn new(detail: Detail, reason: impl std::fmt::Display) -> Self {
+    pub(super) fn new(detail: ErrorCode, reason: impl std::fmt::Display) -> Self {
         Self(detail, Exception::new("org.apache.hadoop.ipc.RpcServerException", reason))
     }
 
@@ -138,16 +138,16 @@ impl RequestHeader {
             Ok(response) => frame(&[&self.echo(Status::Success).encode_to_vec(), &response]),
             Err(exception) => {
                 let detail = match exception.class {
-                    NO_SUCH_METHOD => Detail::NoSuchMethod,
-                    NO_SUCH_PROTOCOL => Detail::NoSuchProtocol,
-                    _ => Detail::Application,
+                    NO_SUCH_METHOD => ErrorCode::NoSuchMethod,
+                    NO_SUCH_PROTOCOL => ErrorCode::NoSuchProtocol,
+                    _ => ErrorCode::Application,
                 };
                 self.failure(Status::Error, detail, exception)
             }
         }
     }
 
-    fn failure(self, status: Status, detail: Detail, Exception { class, message }: Exception) -> Vec<u8> {
+    fn failure(self, status: Status, detail: ErrorCode, Exception { class, message }: Exception) -> Vec<u8> {
         let class = Some(class.to_owned());
         let message = Some(message);
         let detail = Some(detail as i32);

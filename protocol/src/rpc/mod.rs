@@ -15,7 +15,7 @@ mod tests;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-pub use connection::{converse, serve};
+pub use connection::{serve, serve_connection};
 use prost::Message;
 use prost::bytes::Bytes;
 

@@ -7,14 +7,14 @@ use prost::bytes::Bytes;
 use uuid::Uuid;
 
 use super::digest::Challenge;
-use super::headers::{self, Context, Detail, Fatal, MethodHeader, RequestHeader, Sasl};
+use super::headers::{self, ConnectionContext, ErrorCode, Fatal, MethodHeader, RequestHeader, Sasl};
 use super::{Call, Login, MAGIC, Protocol};
 use crate::RequestId;
 use crate::exception::{ACCESS_CONTROL, Exception};
 use crate::security::HadoopToken;
 
 /// The magic, the version, a class of service that means nothing here, and the kind of authentication.
-pub(super) type Preamble = [u8; 7];
+pub(super) type ConnectionHeader = [u8; 7];
 
 pub(super) const NO_AUTHENTICATION: u8 = 0;
 pub(super) const SASL_AUTHENTICATION: u8 = 0xdf;
@@ -26,54 +26,56 @@ pub(super) enum Session {
     Negotiating,
     Challenged(Challenge),
     /// It has proved a token, or needs none.
-    Admitted(Option<HadoopToken>),
+    Authenticated(Option<HadoopToken>),
     Open(Arc<Login>),
 }
 
 #[derive(Debug)]
 pub(super) enum Step {
-    Listen,
+    Continue,
     Send(Vec<u8>),
-    Answer(RequestHeader, Call),
+    Dispatch(RequestHeader, Call),
 }
 
 impl Session {
-    pub(super) fn begin(preamble: Preamble, protocol: &impl Protocol) -> Result<Self, Fatal> {
-        let [magic @ .., version, _, authentication] = preamble;
+    pub(super) fn begin(header: ConnectionHeader, protocol: &impl Protocol) -> Result<Self, Fatal> {
+        let [magic @ .., version, _, authentication] = header;
         if magic != *MAGIC || version != headers::VERSION {
             let reason = format!("this port speaks version {} of Hadoop RPC", headers::VERSION);
-            return Err(Fatal::new(Detail::VersionMismatch, reason));
+            return Err(Fatal::new(ErrorCode::VersionMismatch, reason));
         }
         match authentication {
             NO_AUTHENTICATION if protocol.secret().is_some() => Err(token_needed()),
-            NO_AUTHENTICATION => Ok(Self::Admitted(None)),
+            NO_AUTHENTICATION => Ok(Self::Authenticated(None)),
             SASL_AUTHENTICATION => Ok(Self::Negotiating),
-            other => Err(Fatal::new(Detail::Unauthorized, format!("there is no authentication protocol {other}"))),
+            other => Err(Fatal::new(ErrorCode::Unauthorized, format!("there is no authentication protocol {other}"))),
         }
     }
 
     pub(super) fn receive(&mut self, mut frame: Bytes, protocol: &impl Protocol) -> Result<Step, Fatal> {
-        let header: RequestHeader = take(&mut frame)?;
+        let header: RequestHeader = decode_next(&mut frame)?;
         match (&mut *self, header.call) {
-            (_, headers::PING) => Ok(Step::Listen),
+            (_, headers::PING) => Ok(Step::Continue),
             (Self::Negotiating | Self::Challenged(_), headers::SASL) => {
-                let reply = self.authenticate(take(&mut frame)?, protocol)?;
+                let reply = self.authenticate(decode_next(&mut frame)?, protocol)?;
                 Ok(Step::Send(header.reply(Ok(reply.encode_to_vec()))))
             }
-            (Self::Admitted(token), headers::CONTEXT) => {
-                let context: Context = take(&mut frame)?;
+            (Self::Authenticated(token), headers::CONTEXT) => {
+                let context: ConnectionContext = decode_next(&mut frame)?;
                 *self = Self::Open(login(token.take(), context.user.name)?.into());
-                Ok(Step::Listen)
+                Ok(Step::Continue)
             }
             (Self::Open(login), 0..) if header.engine == Some(headers::PROTOBUF_ENGINE) => {
-                let MethodHeader { method, protocol } = take(&mut frame)?;
+                let MethodHeader { method, protocol } = decode_next(&mut frame)?;
                 let method = checked_name("method", method)?;
                 let protocol = checked_name("protocol", protocol)?;
                 let call = Call { login: login.clone(), id: request_id(&header), method, protocol, request: frame };
-                Ok(Step::Answer(header, call))
+                Ok(Step::Dispatch(header, call))
             }
-            (Self::Open(_), 0..) => Err(Fatal::new(Detail::InvalidHeader, "calls must be encoded as protobuf")),
-            (_, call) => Err(Fatal::new(Detail::InvalidHeader, format!("a frame with call id {call} is out of turn"))),
+            (Self::Open(_), 0..) => Err(Fatal::new(ErrorCode::InvalidHeader, "calls must be encoded as protobuf")),
+            (_, call) => {
+                Err(Fatal::new(ErrorCode::InvalidHeader, format!("a frame with call id {call} is out of turn")))
+            }
         }
     }
 
@@ -82,7 +84,7 @@ impl Session {
         match (&*self, message.state, protocol.secret()) {
             // Java negotiates whenever its user holds a token. Success at once tells it to go on without one.
             (Self::Negotiating, headers::SASL_NEGOTIATE, None) => {
-                *self = Self::Admitted(None);
+                *self = Self::Authenticated(None);
                 Ok(success)
             }
             (Self::Negotiating, headers::SASL_NEGOTIATE, Some(_)) => {
@@ -94,11 +96,11 @@ impl Session {
             (Self::Challenged(challenge), headers::SASL_INITIATE, Some(secret)) => {
                 let response = message.proof.filter(|proof| !proof.is_empty()).ok_or_else(token_needed)?;
                 let checked = challenge.check(&response, |identifier| P::passwords(secret, identifier));
-                let (token, proof) = checked.map_err(|error| Fatal(Detail::Unauthorized, error.into()))?;
-                *self = Self::Admitted(Some(token));
+                let (token, proof) = checked.map_err(|error| Fatal(ErrorCode::Unauthorized, error.into()))?;
+                *self = Self::Authenticated(Some(token));
                 Ok(Sasl { proof: Some(proof.into()), ..success })
             }
-            (_, state, _) => Err(Fatal::new(Detail::Unauthorized, format!("SASL state {state} is out of turn"))),
+            (_, state, _) => Err(Fatal::new(ErrorCode::Unauthorized, format!("SASL state {state} is out of turn"))),
         }
     }
 }
@@ -106,7 +108,7 @@ impl Session {
 fn token_needed() -> Fatal {
     let reason = "this cluster needs a token: point HADOOP_TOKEN_FILE_LOCATION at a file from \
                   `dfs token create --hadoop-file`";
-    Fatal(Detail::Unauthorized, Exception::new(ACCESS_CONTROL, reason))
+    Fatal(ErrorCode::Unauthorized, Exception::new(ACCESS_CONTROL, reason))
 }
 
 fn login(token: Option<HadoopToken>, user: String) -> Result<Login, Fatal> {
@@ -123,13 +125,13 @@ fn request_id(header: &RequestHeader) -> RequestId {
     RequestId { client, call: header.call.unsigned_abs().into() }
 }
 
-fn take<M: Message + Default>(frame: &mut Bytes) -> Result<M, Fatal> {
-    M::decode_length_delimited(frame).map_err(|error| Fatal::new(Detail::InvalidHeader, error))
+fn decode_next<M: Message + Default>(frame: &mut Bytes) -> Result<M, Fatal> {
+    M::decode_length_delimited(frame).map_err(|error| Fatal::new(ErrorCode::InvalidHeader, error))
 }
 
 fn checked_name(role: &str, name: String) -> Result<String, Fatal> {
     if name.is_empty() || name.len() > MAX_NAME_BYTES {
-        return Err(Fatal::new(Detail::InvalidHeader, format!("a {role}'s name has 1 to {MAX_NAME_BYTES} bytes")));
+        return Err(Fatal::new(ErrorCode::InvalidHeader, format!("a {role}'s name has 1 to {MAX_NAME_BYTES} bytes")));
     }
     Ok(name)
 }

@@ -64,7 +64,7 @@ impl BlockTokenIdentifier {
     }
 
     pub fn towards(self, destinations: impl IntoIterator<Item = Target>) -> Self {
-        Self { destinations: destinations.into_iter().map(|target| dialled(&target)).collect(), ..self }
+        Self { destinations: destinations.into_iter().map(|target| dial_address(&target)).collect(), ..self }
     }
 
     pub fn sign(&self, secret: &Secret) -> BlockToken {
@@ -80,7 +80,7 @@ impl BlockTokenIdentifier {
 
     /// Fails unless it allows this, and does so still.
     pub fn check(&self, pool: &str, block: BlockId, access: BlockAccess) -> Result<()> {
-        let fault = if (self.pool.as_str(), self.block) != (pool, block.0) {
+        let problem = if (self.pool.as_str(), self.block) != (pool, block.0) {
             format!("is not for block {block}")
         } else if self.access != access as i32 {
             format!("does not give {access:?} access")
@@ -89,32 +89,32 @@ impl BlockTokenIdentifier {
         } else {
             return Ok(());
         };
-        Err(unauthenticated(format!("the block token {fault}")))
+        Err(unauthenticated(format!("the block token {problem}")))
     }
 
     pub fn check_destination(&self, target: &Target) -> Result<()> {
-        match dialled(target) {
+        match dial_address(target) {
             address if self.destinations.contains(&address) => Ok(()),
             address => Err(unauthenticated(format!("the block token allows no copy to {address}"))),
         }
     }
 }
 
-fn dialled(Target { address }: &Target) -> String {
+fn dial_address(Target { address }: &Target) -> String {
     format!("{}:{}", address.host, address.data_port)
 }
 
 impl BlockToken {
     /// What it says, if `secret` signed it. The caller must still [`check`](BlockTokenIdentifier::check) that.
     pub fn verify(&self, secret: &Secret) -> Result<BlockTokenIdentifier> {
-        let fault = match self.parts() {
+        let problem = match self.parts() {
             (identifier, password) if secret.verify(Purpose::BlockToken, identifier, password) => {
                 return BlockTokenIdentifier::unverified(identifier);
             }
             _ if self.0.is_empty() => "this cluster needs a block token, which the NameNode gives with a block",
             _ => "the block token was not signed with this cluster's secret",
         };
-        Err(unauthenticated(fault.to_owned()))
+        Err(unauthenticated(problem.to_owned()))
     }
 
     fn parts(&self) -> (&[u8], &[u8]) {
@@ -150,13 +150,14 @@ mod tests {
     #[test]
     fn a_token_survives_hadoops_form_but_no_change_to_any_byte() {
         let secret = secret("sixteen bytes ok");
-        let grant = BlockTokenIdentifier::new("pool", BlockId(7), BlockAccess::Read, BlockTokenIdentifier::USUAL_LIFE);
-        let token = grant.sign(&secret);
-        assert_eq!(BlockToken::from(&Token::from(&token)).verify(&secret), Ok(grant));
+        let identifier =
+            BlockTokenIdentifier::new("pool", BlockId(7), BlockAccess::Read, BlockTokenIdentifier::USUAL_LIFE);
+        let token = identifier.sign(&secret);
+        assert_eq!(BlockToken::from(&Token::from(&token)).verify(&secret), Ok(identifier));
         for at in 0..token.0.len() {
-            let mut spoilt = token.clone();
-            spoilt.0[at] ^= 1;
-            assert!(spoilt.verify(&secret).is_err() && BlockToken(token.0[..at].into()).verify(&secret).is_err());
+            let mut corrupted = token.clone();
+            corrupted.0[at] ^= 1;
+            assert!(corrupted.verify(&secret).is_err() && BlockToken(token.0[..at].into()).verify(&secret).is_err());
         }
         assert_eq!(Token::from(&BlockToken::default()), Token::default());
     }

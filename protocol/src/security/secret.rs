@@ -17,9 +17,9 @@ use subtle::ConstantTimeEq;
 
 use crate::{Error, Result};
 
-const SIZES: std::ops::RangeInclusive<usize> = 16..=4096;
+const SECRET_BYTES: std::ops::RangeInclusive<usize> = 16..=4096;
 const ALSO_ACCEPTED: [&str; 2] = ["new", "old"];
-const READ_EVERY: Duration = Duration::from_secs(1);
+const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 
 pub type Signature = [u8; 32];
 type Key = Hmac<Sha256>;
@@ -45,9 +45,9 @@ impl Secret {
     /// Reads the file, and follows its changes for as long as a clone lives.
     pub fn open(path: &Path) -> Result<Self> {
         let keyring = Arc::new(Keyring { path: path.to_owned(), keys: RwLock::new(read_keys(path)?) });
-        let followed = Arc::downgrade(&keyring);
-        let follower = thread::Builder::new().name("secret".to_owned()).spawn(move || follow(&followed));
-        follower.map_err(|error| Error::Internal { reason: format!("cannot start a thread: {error}") })?;
+        let weak = Arc::downgrade(&keyring);
+        let reloader = thread::Builder::new().name("secret".to_owned()).spawn(move || reload_periodically(&weak));
+        reloader.map_err(|error| Error::Internal { reason: format!("cannot start a thread: {error}") })?;
         Ok(Self(keyring))
     }
 
@@ -73,7 +73,7 @@ impl Secret {
     }
 
     pub fn verify(&self, purpose: Purpose, message: &[u8], signature: &[u8]) -> bool {
-        self.signatures(purpose, message).iter().any(|right| right.ct_eq(signature).into())
+        self.signatures(purpose, message).iter().any(|expected| expected.ct_eq(signature).into())
     }
 }
 
@@ -87,22 +87,22 @@ fn sign(key: &Key, purpose: Purpose, message: &[u8]) -> Signature {
     key.clone().chain_update([purpose as u8]).chain_update(message).finalize().into_bytes().into()
 }
 
-fn follow(keyring: &Weak<Keyring>) {
-    let mut last_fault = None;
+fn reload_periodically(keyring: &Weak<Keyring>) {
+    let mut last_error = None;
     while let Some(keyring) = keyring.upgrade() {
         match read_keys(&keyring.path) {
             Ok(keys) => {
                 *keyring.keys.write() = keys;
-                last_fault = None;
+                last_error = None;
             }
             Err(error) => {
-                if last_fault.as_ref() != Some(&error) {
+                if last_error.as_ref() != Some(&error) {
                     tracing::warn!(%error, "keeping the secrets that were read before");
                 }
-                last_fault = Some(error);
+                last_error = Some(error);
             }
         }
-        thread::sleep(READ_EVERY);
+        thread::sleep(RELOAD_INTERVAL);
     }
 }
 
@@ -128,9 +128,9 @@ fn read_keys(path: &Path) -> Result<Vec<Key>> {
 /// Any bytes will do. White space around them does not count, since editors and `echo` add it.
 fn read_key(path: &Path) -> io::Result<Key> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(2 * *SIZES.end() as u64).read_to_end(&mut bytes)?;
-    if !SIZES.contains(&bytes.trim_ascii().len()) {
-        let (least, most) = (SIZES.start(), SIZES.end());
+    File::open(path)?.take(2 * *SECRET_BYTES.end() as u64).read_to_end(&mut bytes)?;
+    if !SECRET_BYTES.contains(&bytes.trim_ascii().len()) {
+        let (least, most) = (SECRET_BYTES.start(), SECRET_BYTES.end());
         return Err(io::Error::other(format!("it must have {least} to {most} bytes; `dfs secret create` makes one")));
     }
     Ok(Key::new_from_slice(bytes.trim_ascii()).expect("HMAC takes a key of any length"))
@@ -166,14 +166,14 @@ pub(crate) mod tests {
     fn a_file_that_cannot_be_a_secret_is_named() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("dfs.key");
-        let fault = || Secret::open(&path).unwrap_err().to_string();
-        assert!(fault().contains("dfs.key: cannot read the secret: No such file"));
+        let error_message = || Secret::open(&path).unwrap_err().to_string();
+        assert!(error_message().contains("dfs.key: cannot read the secret: No such file"));
         for contents in ["", "short\n\n\n\n\n\n\n\n\n\n\n\n", &"x".repeat(9000)] {
             fs::write(&path, contents).unwrap();
-            assert!(fault().contains("16 to 4096 bytes"));
+            assert!(error_message().contains("16 to 4096 bytes"));
         }
         fs::write(&path, Secret::generate().unwrap()).unwrap();
         fs::write(dir.path().join("dfs.key.old"), "").unwrap();
-        assert!(fault().contains("dfs.key.old: cannot read"));
+        assert!(error_message().contains("dfs.key.old: cannot read"));
     }
 }

@@ -121,7 +121,7 @@ impl Tls {
     }
 
     /// For an HTTP client that will use no TLS, and must not spend its start on reading the system's authorities.
-    pub(crate) fn trusting_nobody() -> ClientConfig {
+    pub(crate) fn config_without_roots() -> ClientConfig {
         client_settings().with_root_certificates(RootCertStore::empty()).with_no_client_auth()
     }
 }

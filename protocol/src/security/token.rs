@@ -15,9 +15,9 @@ use crate::{Error, Result};
 const PREFIX: &str = "dfs1.";
 /// A token must fit in a browser's cookie.
 const MAX_TOKEN_BYTES: usize = 4000;
-const MAX_LIFE: Duration = Duration::from_hours(24 * 3650);
+const MAX_LIFETIME: Duration = Duration::from_hours(24 * 3650);
 /// A server signs a new token for each request, so this only has to cover the difference between two clocks.
-const SERVER_TOKEN_LIFE: Duration = Duration::from_mins(15);
+const SERVER_TOKEN_LIFETIME: Duration = Duration::from_mins(15);
 
 /// Names a token without giving it away.
 pub type TokenId = Uuid;
@@ -37,18 +37,18 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn new(user: Identity, life: Duration) -> Result<Self> {
-        if life.is_zero() || life > MAX_LIFE {
+    pub fn new(user: Identity, lifetime: Duration) -> Result<Self> {
+        if lifetime.is_zero() || lifetime > MAX_LIFETIME {
             return Err(Error::InvalidArgument { reason: "a token lasts more than no time, and at most 3650d".into() });
         }
         let issued = now_millis();
-        Ok(Self { id: Uuid::new_v4(), user, server: false, issued, expires: issued + life.as_millis() as u64 })
+        Ok(Self { id: Uuid::new_v4(), user, server: false, issued, expires: issued + lifetime.as_millis() as u64 })
     }
 
     pub(super) fn of_a_server() -> Self {
         let user = Identity { admin: true, .."dfs".into() };
         let issued = now_millis();
-        Self { id: Uuid::nil(), user, server: true, issued, expires: issued + SERVER_TOKEN_LIFE.as_millis() as u64 }
+        Self { id: Uuid::nil(), user, server: true, issued, expires: issued + SERVER_TOKEN_LIFETIME.as_millis() as u64 }
     }
 
     pub fn check_unexpired(&self) -> Result<()> {
@@ -163,8 +163,8 @@ mod tests {
         assert_eq!(read(&format!("{text}\r\n")), Ok(ann));
         for at in 0..text.len() {
             let other = if &text[at..=at] == "A" { "B" } else { "A" };
-            for spoilt in [[&text[..at], other, &text[at + 1..]].concat(), text[..at].to_owned()] {
-                assert!(matches!(read(&spoilt), Err(Error::Unauthenticated { .. })), "{spoilt}");
+            for corrupted in [[&text[..at], other, &text[at + 1..]].concat(), text[..at].to_owned()] {
+                assert!(matches!(read(&corrupted), Err(Error::Unauthenticated { .. })), "{corrupted}");
             }
         }
     }

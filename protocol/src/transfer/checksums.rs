@@ -15,12 +15,12 @@ pub fn of(chunk: &[u8]) -> [u8; CHECKSUM_BYTES] {
 }
 
 /// The checksum of a chunk that had `checksum`, once `more` is added to it.
-pub fn extended(checksum: [u8; CHECKSUM_BYTES], more: &[u8]) -> [u8; CHECKSUM_BYTES] {
+pub fn extend(checksum: [u8; CHECKSUM_BYTES], more: &[u8]) -> [u8; CHECKSUM_BYTES] {
     crc32c::crc32c_append(u32::from_be_bytes(checksum), more).to_be_bytes()
 }
 
 /// The checksum of two runs of bytes laid end to end, from theirs and the length of the second.
-pub fn joined(first: [u8; CHECKSUM_BYTES], second: [u8; CHECKSUM_BYTES], second_len: usize) -> [u8; CHECKSUM_BYTES] {
+pub fn combine(first: [u8; CHECKSUM_BYTES], second: [u8; CHECKSUM_BYTES], second_len: usize) -> [u8; CHECKSUM_BYTES] {
     crc32c::crc32c_combine(u32::from_be_bytes(first), u32::from_be_bytes(second), second_len).to_be_bytes()
 }
 
@@ -33,7 +33,7 @@ pub fn append(data: &[u8], out: &mut Vec<u8>) {
 }
 
 /// How many bytes at the start of `data` agree with `checksums`.
-pub fn intact_len(data: &[u8], checksums: &[u8]) -> usize {
+pub fn valid_len(data: &[u8], checksums: &[u8]) -> usize {
     let pairs = data.chunks(CHUNK_BYTES).zip(checksums.as_chunks().0);
     pairs.take_while(|(chunk, expected)| of(chunk) == **expected).map(|(chunk, _)| chunk.len()).sum()
 }

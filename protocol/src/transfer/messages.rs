@@ -168,10 +168,10 @@ pub struct ReadBlock {
     pub length: u64,
     #[prost(bool, optional, tag = "4", default = "true")]
     pub send_checksums: Option<bool>,
-    /// Asks where the replica's files are. This field is ours, as are [`Response::lent`] and
-    /// [`ReadStatus::read_directly`].
+    /// Asks where the replica's files are. This field is ours, as are [`Response::short_circuit_files`] and
+    /// [`ReadStatus::short_circuit_bytes`].
     #[prost(bool, optional, tag = "1000")]
-    pub lend: Option<bool>,
+    pub short_circuit: Option<bool>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -196,7 +196,7 @@ pub struct WriteBlock {
     pub checksum: Checksum,
     /// The writer's [`PipelineTimeout`](super::PipelineTimeout). This field is ours: Hadoop's clients leave it out.
     #[prost(uint32, optional, tag = "1000")]
-    pub patience_millis: Option<u32>,
+    pub timeout_millis: Option<u32>,
 }
 
 /// Asks a node to copy its replica, as far as it is acknowledged, to a node that is about to join the pipeline.
@@ -208,7 +208,7 @@ pub struct TransferBlock {
     pub targets: Vec<Target>,
     /// As in [`WriteBlock`].
     #[prost(uint32, optional, tag = "1000")]
-    pub patience_millis: Option<u32>,
+    pub timeout_millis: Option<u32>,
 }
 
 /// Asks for a digest of as much of a block as the header states.
@@ -217,21 +217,21 @@ pub struct ChecksumBlock {
     #[prost(message, required, tag = "1")]
     pub header: BaseHeader,
     #[prost(message, optional, tag = "2")]
-    pub options: Option<DigestOptions>,
+    pub options: Option<BlockChecksumOptions>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Enumeration)]
 #[repr(i32)]
-pub enum DigestKind {
+pub enum BlockChecksumType {
     /// The MD5 of the chunks' checksums, laid end to end.
     Md5OfCrcs = 1,
     /// The CRC of all the bytes.
-    WholeCrc = 2,
+    CompositeCrc = 2,
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
-pub struct DigestOptions {
-    #[prost(enumeration = "DigestKind", optional, tag = "1")]
+pub struct BlockChecksumOptions {
+    #[prost(enumeration = "BlockChecksumType", optional, tag = "1")]
     pub kind: Option<i32>,
     /// Unless zero, asks for one CRC for each run of this many bytes, as erasure coding needs.
     #[prost(uint64, optional, tag = "2")]
@@ -239,7 +239,7 @@ pub struct DigestOptions {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct BlockDigest {
+pub struct BlockChecksum {
     #[prost(uint32, required, tag = "1")]
     pub chunk_bytes: u32,
     /// Those of the whole replica.
@@ -250,7 +250,7 @@ pub struct BlockDigest {
     #[prost(int32, optional, tag = "4")]
     pub checksum_kind: Option<i32>,
     #[prost(message, optional, tag = "5")]
-    pub options: Option<DigestOptions>,
+    pub options: Option<BlockChecksumOptions>,
 }
 
 /// The answer to a request. Compare `status` as a number: its getter takes an unknown value for success.
@@ -262,13 +262,13 @@ pub struct Response {
     #[prost(string, optional, tag = "2")]
     pub first_bad_link: Option<String>,
     #[prost(message, optional, tag = "3")]
-    pub digest: Option<BlockDigest>,
+    pub digest: Option<BlockChecksum>,
     #[prost(message, optional, tag = "4")]
-    pub read: Option<ReadStart>,
+    pub read: Option<ReadChecksumInfo>,
     #[prost(string, optional, tag = "5")]
     pub message: Option<String>,
     #[prost(message, optional, tag = "1000")]
-    pub lent: Option<ShortCircuitFiles>,
+    pub short_circuit_files: Option<ShortCircuitFiles>,
 }
 
 impl Response {
@@ -276,13 +276,13 @@ impl Response {
         self.status == Status::Success as i32
     }
 
-    pub fn refuses_token(&self) -> bool {
+    pub fn is_token_error(&self) -> bool {
         self.status == Status::ErrorAccessToken as i32
     }
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct ReadStart {
+pub struct ReadChecksumInfo {
     #[prost(message, required, tag = "1")]
     pub checksum: Checksum,
     /// The offset that was asked for, rounded down to the start of its chunk.
@@ -314,7 +314,7 @@ pub struct ReadStatus {
     pub status: i32,
     /// How many more bytes it has read from [`ShortCircuitFiles`]. Another status follows one that has this.
     #[prost(uint64, optional, tag = "1000")]
-    pub read_directly: Option<u64>,
+    pub short_circuit_bytes: Option<u64>,
 }
 
 /// Acknowledges one packet.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-const MAX_ALLOWANCE: Duration = Duration::from_secs(5);
+const MAX_EXTENSION: Duration = Duration::from_secs(5);
 const MIN_TIMEOUT: Duration = Duration::from_millis(100);
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -34,12 +34,12 @@ impl PipelineTimeout {
 
     /// How long to wait for the first of a chain of `nodes`. The allowance for each lets the node nearest to a fault
     /// notice it first, and so name the right culprit.
-    pub fn for_chain(self, nodes: usize) -> Duration {
-        self.0 + self.allowance() * nodes as u32
+    pub fn for_pipeline(self, nodes: usize) -> Duration {
+        self.0 + self.extension() * nodes as u32
     }
 
     /// A delay that nobody takes for a failure.
-    pub fn allowance(self) -> Duration {
-        (self.0 / 4).min(MAX_ALLOWANCE)
+    pub fn extension(self) -> Duration {
+        (self.0 / 4).min(MAX_EXTENSION)
     }
 }

@@ -47,7 +47,10 @@ fn answers_match_hadoops_bytes() {
     let ack = Ack { seqno: Ack::NO_PACKET, replies: vec![0, 1], message: None };
     assert_eq!(delimited(&ack), b"\x06\x08\x03\x10\0\x10\x01");
     assert_eq!(ack.first_failure(), Some(1));
-    assert_eq!(delimited(&ReadStatus { status: Status::ChecksumOk.into(), read_directly: None }), b"\x02\x08\x06");
+    assert_eq!(
+        delimited(&ReadStatus { status: Status::ChecksumOk.into(), short_circuit_bytes: None }),
+        b"\x02\x08\x06"
+    );
     assert!(!read_message::<Response>(&mut &b"\x02\x08\x0d"[..]).unwrap().is_success());
 }
 
@@ -69,10 +72,10 @@ fn checksums_are_big_endian_crc32c_and_find_the_first_bad_chunk() {
     let mut data = vec![7; 1300];
     let mut sums = Vec::new();
     checksums::append(&data, &mut sums);
-    assert_eq!((sums.len(), checksums::intact_len(&data, &sums)), (12, 1300));
-    assert_eq!(checksums::intact_len(&data, &sums[..8]), 1024);
+    assert_eq!((sums.len(), checksums::valid_len(&data, &sums)), (12, 1300));
+    assert_eq!(checksums::valid_len(&data, &sums[..8]), 1024);
     data[600] ^= 1;
-    assert_eq!(checksums::intact_len(&data, &sums), 512);
+    assert_eq!(checksums::valid_len(&data, &sums), 512);
 }
 
 #[test]

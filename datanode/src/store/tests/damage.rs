@@ -6,7 +6,7 @@ use super::*;
 const LENGTH: usize = 1100;
 
 /// Every way to spoil a file in one place.
-fn spoilings(bytes: Vec<u8>) -> impl Iterator<Item = Vec<u8>> {
+fn corruptions(bytes: Vec<u8>) -> impl Iterator<Item = Vec<u8>> {
     (0..bytes.len()).flat_map(move |offset| {
         let mut flipped = bytes.clone();
         flipped[offset] ^= 1 << (offset % 8);
@@ -26,9 +26,9 @@ fn with_replica() -> (SimulatedDisk, Store) {
     (disk, store)
 }
 
-fn for_each_spoilt_replica(check: impl Fn(SimulatedDisk, Store, &str)) {
+fn for_each_corrupt_replica(check: impl Fn(SimulatedDisk, Store, &str)) {
     for path in [DATA_FILE, META_FILE] {
-        for (number, bytes) in spoilings(with_replica().0.read(Path::new(path)).unwrap()).enumerate() {
+        for (number, bytes) in corruptions(with_replica().0.read(Path::new(path)).unwrap()).enumerate() {
             let (disk, store) = with_replica();
             overwrite(&disk, path, &bytes);
             check(disk, store, &format!("{path}, spoiling {number}"));
@@ -37,45 +37,45 @@ fn for_each_spoilt_replica(check: impl Fn(SimulatedDisk, Store, &str)) {
 }
 
 #[test]
-fn damage_is_found_and_reported_and_a_copy_mends_it() {
-    for_each_spoilt_replica(|_, store, case| {
-        store.changes().take();
-        assert!(contents(&store).is_err() && store.is_damaged(BLOCK), "{case}");
-        assert_eq!(store.changes().take().0, [BLOCK], "{case}");
+fn corruption_is_found_and_reported_and_a_copy_repairs_it() {
+    for_each_corrupt_replica(|_, store, case| {
+        store.pending_reports().take();
+        assert!(contents(&store).is_err() && store.is_corrupt(BLOCK), "{case}");
+        assert_eq!(store.pending_reports().take().0, [BLOCK], "{case}");
         copy_in(&store, STAMP, &sample(LENGTH)).unwrap();
-        assert!(contents(&store).unwrap() == sample(LENGTH) && !store.is_damaged(BLOCK), "{case}");
+        assert!(contents(&store).unwrap() == sample(LENGTH) && !store.is_corrupt(BLOCK), "{case}");
     });
 }
 
 #[test]
 fn damage_from_before_the_start_shows_in_the_length_or_the_checksums() {
-    for_each_spoilt_replica(|disk, _, case| {
+    for_each_corrupt_replica(|disk, _, case| {
         let store = open(&disk.power_cut(), &["/a"]).unwrap();
         match contents(&store) {
             Ok(data) => assert!(data.len() < LENGTH && sample(LENGTH).starts_with(&data), "{case}"),
-            Err(_) => assert!(store.is_damaged(BLOCK), "{case}"),
+            Err(_) => assert!(store.is_corrupt(BLOCK), "{case}"),
         }
     });
 }
 
 #[test]
 fn a_truncation_never_gives_damaged_bytes_a_fresh_checksum() {
-    for_each_spoilt_replica(|_, store, case| {
+    for_each_corrupt_replica(|_, store, case| {
         match truncate(&store, STAMP, NEXT_STAMP, 700).and_then(|()| contents(&store)) {
             Ok(data) => assert!(data == sample(700), "{case}"),
-            Err(_) => assert!(store.is_damaged(BLOCK), "{case}"),
+            Err(_) => assert!(store.is_corrupt(BLOCK), "{case}"),
         }
     });
 }
 
 #[test]
 fn an_append_never_gives_damaged_bytes_a_fresh_checksum() {
-    for_each_spoilt_replica(|_, store, case| {
-        let appended = store.resume(BLOCK, &appending(STAMP..=NEXT_STAMP, LENGTH)).and_then(|mut writer| {
+    for_each_corrupt_replica(|_, store, case| {
+        let appended = store.reopen(BLOCK, &appending(STAMP..=NEXT_STAMP, LENGTH)).and_then(|mut writer| {
             write(&mut writer, LENGTH, b"more")?;
             writer.finalize()
         });
-        assert!(appended.and_then(|_| contents(&store)).is_err() && store.is_damaged(BLOCK), "{case}");
+        assert!(appended.and_then(|_| contents(&store)).is_err() && store.is_corrupt(BLOCK), "{case}");
     });
 }
 
@@ -84,10 +84,10 @@ fn a_replica_that_has_lost_a_file_is_reported() {
     for (path, still_held) in [(DATA_FILE, false), (META_FILE, true)] {
         let (disk, store) = with_replica();
         disk.remove(Path::new(path)).unwrap();
-        store.changes().take();
+        store.pending_reports().take();
         assert!(contents(&store).is_err());
-        assert_eq!(store.changes().take().0, [BLOCK]);
-        assert_eq!((store.describe(BLOCK).is_some(), store.is_damaged(BLOCK)), (still_held, still_held));
+        assert_eq!(store.pending_reports().take().0, [BLOCK]);
+        assert_eq!((store.replica_info(BLOCK).is_some(), store.is_corrupt(BLOCK)), (still_held, still_held));
     }
 }
 
@@ -96,7 +96,7 @@ fn a_damaged_identity_never_lets_the_disk_join_another_cluster() {
     let [ours, theirs] = [1, 2].map(|n| Membership { cluster: ClusterId(Uuid::from_u128(n)), pool: format!("BP-{n}") });
     let (mut disk, store) = with_replica();
     store.join(ours.clone()).unwrap();
-    for bytes in spoilings(disk.read(Path::new("/a/datanode.json")).unwrap()) {
+    for bytes in corruptions(disk.read(Path::new("/a/datanode.json")).unwrap()) {
         disk = disk.power_cut();
         overwrite(&disk, "/a/datanode.json", &bytes);
         let Ok(store) = open(&disk, &["/a"]) else { continue };

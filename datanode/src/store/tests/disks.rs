@@ -2,9 +2,9 @@
 
 use super::*;
 
-fn on_separate_disks(disks: &[SimulatedDisk], allowance: Allowance) -> Result<Store, Error> {
+fn on_separate_disks(disks: &[SimulatedDisk], limits: SpaceLimits) -> Result<Store, Error> {
     let disks = disks.iter().map(|disk| (Arc::new(disk.clone()) as Arc<dyn Disk>, "/a".into()));
-    Store::open(&disks.collect::<Vec<_>>(), allowance)
+    Store::open(&disks.collect::<Vec<_>>(), limits)
 }
 
 fn nth(n: u64) -> BlockId {
@@ -22,30 +22,30 @@ fn disks_take_turns_and_a_new_one_joins_the_same_node() {
     (0..4).for_each(|n| put(&store, BlockId(BLOCK.0 + n), b"x").unwrap());
     let store = open(&disk.power_cut(), &["/b"]).unwrap();
     assert_eq!((store.node(), store.membership(), store.usage().replicas), (node, Some(&ours), 2));
-    let stranger = Membership { cluster: ClusterId(Uuid::new_v4()), ..ours };
-    assert!(matches!(store.join(stranger), Err(Error::WrongCluster { .. })));
+    let other_cluster = Membership { cluster: ClusterId(Uuid::new_v4()), ..ours };
+    assert!(matches!(store.join(other_cluster), Err(Error::WrongCluster { .. })));
 }
 
 #[test]
 fn directories_that_are_not_ours_to_use_are_refused() {
     let (disk, store) = fresh();
-    let refusal = |dirs: &[&str]| open(&disk, dirs).unwrap_err().to_string();
-    assert_eq!(refusal(&["/a"]), "/a: another process is using it");
+    let error_of = |dirs: &[&str]| open(&disk, dirs).unwrap_err().to_string();
+    assert_eq!(error_of(&["/a"]), "/a: another process is using it");
     drop((store, open(&disk, &["/b"]).unwrap()));
-    assert!(refusal(&["/a", "/b"]).ends_with("belong to different DataNodes"));
+    assert!(error_of(&["/a", "/b"]).ends_with("belong to different DataNodes"));
     disk.write_atomically(Path::new("/a/datanode.json"), br#"{"format": 2}"#).unwrap();
-    assert_eq!(refusal(&["/a"]), "/a: format version 2 is newer than this dfs reads (1); upgrade dfs");
+    assert_eq!(error_of(&["/a"]), "/a: format version 2 is newer than this dfs reads (1); upgrade dfs");
     disk.remove(Path::new("/a/datanode.json")).unwrap();
-    assert!(refusal(&["/a"]).starts_with("/a/datanode.json: "));
+    assert!(error_of(&["/a"]).starts_with("/a/datanode.json: "));
 }
 
 #[test]
-fn a_full_disk_is_passed_over_and_used_again_once_it_has_room() {
+fn a_full_disk_is_skipped_and_used_again_once_it_has_room() {
     let disks = [1500, 1 << 20].map(SimulatedDisk::new);
-    let store = on_separate_disks(&disks, Allowance { capacity: Some(4100), reserve: Some(0) }).unwrap();
+    let store = on_separate_disks(&disks, SpaceLimits { capacity: Some(4100), reserve: Some(0) }).unwrap();
     (0..5).for_each(|n| put(&store, nth(n), &sample(1000)).unwrap());
     assert_eq!(put(&store, nth(5), &sample(1000)).unwrap_err().kind(), ErrorKind::StorageFull);
-    assert!(store.working_volumes().into_iter().all(|volume| store.check_volume(volume)));
+    assert!(store.healthy_volumes().into_iter().all(|volume| store.check_volume(volume)));
 
     store.delete(InvalidateCommand { block: nth(0), stamp: STAMP }).unwrap();
     put(&store, nth(6), &sample(1000)).unwrap();
@@ -55,14 +55,14 @@ fn a_full_disk_is_passed_over_and_used_again_once_it_has_room() {
 #[test]
 fn a_disk_that_fails_costs_only_its_own_replicas() {
     let disks = [1 << 20; 2].map(SimulatedDisk::new);
-    let store = on_separate_disks(&disks, Allowance::default()).unwrap();
+    let store = on_separate_disks(&disks, SpaceLimits::default()).unwrap();
     (0..4).for_each(|n| put(&store, nth(n), b"x").unwrap());
     disks[1].fail_after(0);
     (4..6).for_each(|n| put(&store, nth(n), b"x").unwrap());
 
-    store.changes().take();
-    let working: Vec<_> = store.working_volumes().into_iter().map(|volume| store.check_volume(volume)).collect();
-    assert_eq!((working, store.changes().take().0), (vec![true, false], vec![nth(1), nth(3)]));
+    store.pending_reports().take();
+    let working: Vec<_> = store.healthy_volumes().into_iter().map(|volume| store.check_volume(volume)).collect();
+    assert_eq!((working, store.pending_reports().take().0), (vec![true, false], vec![nth(1), nth(3)]));
     assert_eq!((store.usage().replicas, store.usage().failed_disks), (4, 1));
     assert_eq!(contents(&store).unwrap(), b"x");
 }
@@ -71,9 +71,9 @@ fn a_disk_that_fails_costs_only_its_own_replicas() {
 fn a_node_starts_without_a_broken_disk_but_not_without_any() {
     let disks = [1 << 20; 2].map(SimulatedDisk::new);
     disks[0].fail_after(0);
-    let usage = on_separate_disks(&disks, Allowance::default()).unwrap().usage();
+    let usage = on_separate_disks(&disks, SpaceLimits::default()).unwrap().usage();
     assert_eq!((usage.disks, usage.failed_disks), (2, 1));
-    assert!(matches!(on_separate_disks(&disks[..1], Allowance::default()), Err(Error::Disk { .. })));
+    assert!(matches!(on_separate_disks(&disks[..1], SpaceLimits::default()), Err(Error::Disk { .. })));
 }
 
 #[test]

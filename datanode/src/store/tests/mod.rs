@@ -26,7 +26,7 @@ const META_FILE: &str = "/a/blocks/000/blk_1073741824_1001.meta";
 
 fn open(disk: &SimulatedDisk, dirs: &[&str]) -> Result<Store, Error> {
     let disk: Arc<dyn Disk> = Arc::new(disk.clone());
-    Store::open(&dirs.iter().map(|dir| (disk.clone(), PathBuf::from(dir))).collect::<Vec<_>>(), Allowance::default())
+    Store::open(&dirs.iter().map(|dir| (disk.clone(), PathBuf::from(dir))).collect::<Vec<_>>(), SpaceLimits::default())
 }
 
 fn fresh() -> (SimulatedDisk, Store) {
@@ -72,11 +72,11 @@ fn copy_in(store: &Store, stamp: GenStamp, data: &[u8]) -> io::Result<()> {
     copy.install(ReplicaState::Finalized).map(drop)
 }
 
-fn appending(stamps: RangeInclusive<GenStamp>, length: usize) -> Resumption {
-    Resumption { stamps, lengths: length as u64..=length as u64, must_be_finalized: true }
+fn appending(stamps: RangeInclusive<GenStamp>, length: usize) -> ReopenRequest {
+    ReopenRequest { stamps, lengths: length as u64..=length as u64, must_be_finalized: true }
 }
 
 fn truncate(store: &Store, old: GenStamp, new: GenStamp, length: usize) -> io::Result<()> {
-    store.halt(version(old, length), new)?;
-    store.seal(version(new, length), false).map(drop)
+    store.init_recovery(version(old, length), new)?;
+    store.finalize_recovery(version(new, length), false).map(drop)
 }

@@ -5,14 +5,14 @@ use fastrand::Rng;
 
 use super::*;
 
-const LIVES: u64 = 60;
+const SCENARIOS: u64 = 60;
 const STEPS: usize = 10;
 /// Two, so that a copy may land beside the replica that it replaces, or on another disk.
 const DIRS: [&str; 2] = ["/a", "/b"];
 
 /// What a replica's writer knows. A step lowers it before it begins, and raises it once it has succeeded.
 #[derive(Debug)]
-struct Promise {
+struct Expected {
     stamp: GenStamp,
     /// All that was sent.
     content: Vec<u8>,
@@ -21,23 +21,23 @@ struct Promise {
     closed: bool,
 }
 
-struct Life<'a> {
+struct Scenario<'a> {
     store: &'a Store,
     random: Rng,
     writer: Option<ReplicaWriter<'a>>,
-    promise: Promise,
+    expected: Expected,
 }
 
-impl<'a> Life<'a> {
+impl<'a> Scenario<'a> {
     /// Also says whether the disk lasted to the end.
-    fn live(store: &'a Store, seed: u64) -> (Promise, bool) {
-        let promise = Promise { stamp: STAMP, content: Vec::new(), flushed: 0, synced: 0, closed: false };
-        let mut life = Self { store, random: Rng::with_seed(seed), writer: None, promise };
-        let outcome = life.begin().and_then(|()| (0..STEPS).try_for_each(|_| life.step()));
+    fn run(store: &'a Store, seed: u64) -> (Expected, bool) {
+        let expected = Expected { stamp: STAMP, content: Vec::new(), flushed: 0, synced: 0, closed: false };
+        let mut scenario = Self { store, random: Rng::with_seed(seed), writer: None, expected };
+        let outcome = scenario.begin().and_then(|()| (0..STEPS).try_for_each(|_| scenario.step()));
         if let Err(error) = &outcome {
             assert_eq!(error.to_string(), "the disk has lost power", "seed {seed}");
         }
-        (life.promise, outcome.is_ok())
+        (scenario.expected, outcome.is_ok())
     }
 
     fn begin(&mut self) -> io::Result<()> {
@@ -56,16 +56,16 @@ impl<'a> Life<'a> {
                 if self.random.bool() {
                     writer.sync()?;
                 } else {
-                    self.store.sync(version(self.promise.stamp, self.promise.content.len()))?;
+                    self.store.sync(version(self.expected.stamp, self.expected.content.len()))?;
                 }
-                writer.acknowledger().acknowledge(writer.length());
-                self.settle(self.promise.stamp, self.promise.content.len());
+                writer.ack_recorder().acknowledge(writer.length());
+                self.record_synced(self.expected.stamp, self.expected.content.len());
                 Ok(())
             }
             (Some(_), 7) => self.close(),
-            (Some(_), 8) => self.resume(self.next_stamp()),
-            (None, 0..3) => self.resume(self.next_stamp()),
-            (None, 3..6) => self.resume(self.promise.stamp),
+            (Some(_), 8) => self.reopen(self.next_stamp()),
+            (None, 0..3) => self.reopen(self.next_stamp()),
+            (None, 3..6) => self.reopen(self.expected.stamp),
             (None, 6..8) => self.copy(),
             _ => self.recover(),
         }
@@ -73,107 +73,108 @@ impl<'a> Life<'a> {
 
     /// Sends an unfinished chunk again as Java does, or goes on from its middle as others do.
     fn write(&mut self) -> io::Result<()> {
-        let length = self.promise.content.len();
-        let (offset, most) = if self.random.bool() { (length / 512 * 512, 1200) } else { (length, 512 - length % 512) };
-        self.add_content(most);
+        let length = self.expected.content.len();
+        let (offset, max) = if self.random.bool() { (length / 512 * 512, 1200) } else { (length, 512 - length % 512) };
+        self.add_content(max);
         let writer = self.writer.as_mut().unwrap();
-        write(writer, offset, &self.promise.content[offset..])?;
+        write(writer, offset, &self.expected.content[offset..])?;
         if self.random.bool() {
-            writer.acknowledger().acknowledge(writer.length());
-            self.promise.flushed = self.promise.content.len();
+            writer.ack_recorder().acknowledge(writer.length());
+            self.expected.flushed = self.expected.content.len();
         }
         Ok(())
     }
 
     fn close(&mut self) -> io::Result<()> {
         self.writer.take().unwrap().finalize()?;
-        self.settle(self.promise.stamp, self.promise.content.len());
+        self.record_synced(self.expected.stamp, self.expected.content.len());
         Ok(())
     }
 
     /// An append, or a mended pipeline.
-    fn resume(&mut self, stamp: GenStamp) -> io::Result<()> {
-        let Promise { stamp: old, flushed, closed, ref content, .. } = self.promise;
+    fn reopen(&mut self, stamp: GenStamp) -> io::Result<()> {
+        let Expected { stamp: old, flushed, closed, ref content, .. } = self.expected;
         let lengths = flushed as u64..=content.len() as u64;
-        self.promise.closed = false;
-        let resumption = Resumption { stamps: old..=stamp, lengths, must_be_finalized: closed };
-        self.writer = Some(self.store.resume(BLOCK, &resumption)?);
-        self.settle(stamp, flushed);
+        self.expected.closed = false;
+        let reopen_request = ReopenRequest { stamps: old..=stamp, lengths, must_be_finalized: closed };
+        self.writer = Some(self.store.reopen(BLOCK, &reopen_request)?);
+        self.record_synced(stamp, flushed);
         Ok(())
     }
 
     /// A truncation, or the recovery of a writer's block.
     fn recover(&mut self) -> io::Result<()> {
         let stamp = self.next_stamp();
-        let promise = &mut self.promise;
-        let least = if self.writer.take().is_some() { promise.flushed } else { 0 };
-        let length = self.random.usize(least..=promise.content.len());
-        promise.flushed = promise.flushed.min(length);
-        promise.synced = promise.synced.min(length);
-        promise.closed = false;
-        truncate(self.store, promise.stamp, stamp, length)?;
-        self.settle(stamp, length);
+        let expected = &mut self.expected;
+        let min = if self.writer.take().is_some() { expected.flushed } else { 0 };
+        let length = self.random.usize(min..=expected.content.len());
+        expected.flushed = expected.flushed.min(length);
+        expected.synced = expected.synced.min(length);
+        expected.closed = false;
+        truncate(self.store, expected.stamp, stamp, length)?;
+        self.record_synced(stamp, length);
         Ok(())
     }
 
     fn copy(&mut self) -> io::Result<()> {
-        copy_in(self.store, self.promise.stamp, &self.promise.content)?;
-        self.settle(self.promise.stamp, self.promise.content.len());
+        copy_in(self.store, self.expected.stamp, &self.expected.content)?;
+        self.record_synced(self.expected.stamp, self.expected.content.len());
         Ok(())
     }
 
-    fn add_content(&mut self, most: usize) {
-        let count = self.random.usize(1..=most);
-        self.promise.content.extend(std::iter::repeat_with(|| self.random.u8(..)).take(count));
+    fn add_content(&mut self, max: usize) {
+        let count = self.random.usize(1..=max);
+        self.expected.content.extend(std::iter::repeat_with(|| self.random.u8(..)).take(count));
     }
 
     fn next_stamp(&self) -> GenStamp {
-        GenStamp(self.promise.stamp.0 + 1)
+        GenStamp(self.expected.stamp.0 + 1)
     }
 
     /// The replica is synced, at exactly this length.
-    fn settle(&mut self, stamp: GenStamp, length: usize) {
-        let content = self.promise.content[..length].to_vec();
-        self.promise = Promise { stamp, content, flushed: length, synced: length, closed: self.writer.is_none() };
+    fn record_synced(&mut self, stamp: GenStamp, length: usize) {
+        let content = self.expected.content[..length].to_vec();
+        self.expected = Expected { stamp, content, flushed: length, synced: length, closed: self.writer.is_none() };
     }
 }
 
-/// Starts on the disk, recovers the replica, and sees that at least `least` bytes then outlive one more power cut.
+/// Starts on the disk, recovers the replica, and sees that at least `min` bytes then outlive one more power cut.
 #[track_caller]
-fn assert_kept(disk: &SimulatedDisk, promise: &Promise, least: usize, case: &str) {
+fn assert_kept(disk: &SimulatedDisk, expected: &Expected, min: usize, case: &str) {
     let store = open(disk, &DIRS).unwrap();
-    let Some(Replica { block, state }) = store.describe(BLOCK) else {
-        return assert!(least == 0 && !promise.closed, "{case}: the replica is gone");
+    let Some(Replica { block, state }) = store.replica_info(BLOCK) else {
+        return assert!(min == 0 && !expected.closed, "{case}: the replica is gone");
     };
-    assert!(block.stamp >= promise.stamp, "{case}: the replica is stale");
-    assert!(state == ReplicaState::Finalized || !promise.closed, "{case}: the replica is open again");
+    assert!(block.stamp >= expected.stamp, "{case}: the replica is stale");
+    assert!(state == ReplicaState::Finalized || !expected.closed, "{case}: the replica is open again");
     let mut length = block.length as usize;
     if state != ReplicaState::Finalized {
         let recovery = GenStamp(block.stamp.0 + 1);
-        length = store.halt(version(promise.stamp, promise.synced), recovery).unwrap().unwrap().length as usize;
-        if length == 0 && least == 0 {
+        length =
+            store.init_recovery(version(expected.stamp, expected.synced), recovery).unwrap().unwrap().length as usize;
+        if length == 0 && min == 0 {
             return;
         }
-        store.seal(version(recovery, length), false).expect(case);
+        store.finalize_recovery(version(recovery, length), false).expect(case);
     }
-    assert!(length >= least, "{case}: {length} bytes are left of {least}");
+    assert!(length >= min, "{case}: {length} bytes are left of {min}");
     let store = open(&disk.power_cut(), &DIRS).unwrap();
-    assert_eq!(store.describe(BLOCK).map(|replica| replica.state), Some(ReplicaState::Finalized), "{case}");
-    assert!(Some(&contents(&store).expect(case)[..]) == promise.content.get(..length), "{case}: the bytes differ");
+    assert_eq!(store.replica_info(BLOCK).map(|replica| replica.state), Some(ReplicaState::Finalized), "{case}");
+    assert!(Some(&contents(&store).expect(case)[..]) == expected.content.get(..length), "{case}: the bytes differ");
 }
 
 /// `crash` gives the disk as the next start finds it, and how many bytes must be on it.
-fn stop_everywhere(crash: impl Fn(&SimulatedDisk, &Promise, &mut Rng) -> (SimulatedDisk, usize)) {
-    for seed in 0..LIVES {
+fn crash_at_every_change(crash: impl Fn(&SimulatedDisk, &Expected, &mut Rng) -> (SimulatedDisk, usize)) {
+    for seed in 0..SCENARIOS {
         let mut random = Rng::with_seed(seed);
         for changes in 0.. {
             let disk = SimulatedDisk::new(1 << 20);
             let store = open(&disk, &DIRS).unwrap();
             disk.fail_after(changes);
-            let (promise, lasted) = Life::live(&store, seed);
-            let (disk, least) = crash(&disk, &promise, &mut random);
-            assert_kept(&disk, &promise, least, &format!("seed {seed}, after {changes} changes"));
-            if lasted {
+            let (expected, completed) = Scenario::run(&store, seed);
+            let (disk, min) = crash(&disk, &expected, &mut random);
+            assert_kept(&disk, &expected, min, &format!("seed {seed}, after {changes} changes"));
+            if completed {
                 break;
             }
         }
@@ -182,15 +183,15 @@ fn stop_everywhere(crash: impl Fn(&SimulatedDisk, &Promise, &mut Rng) -> (Simula
 
 #[test]
 fn synced_bytes_outlive_the_loss_of_all_that_was_not_synced() {
-    stop_everywhere(|disk, promise, _| (disk.power_cut(), promise.synced));
+    crash_at_every_change(|disk, expected, _| (disk.power_cut(), expected.synced));
 }
 
 #[test]
 fn synced_bytes_outlive_a_power_cut_that_spares_some_sectors() {
-    stop_everywhere(|disk, promise, random| (disk.ragged_power_cut(|| random.bool()), promise.synced));
+    crash_at_every_change(|disk, expected, random| (disk.ragged_power_cut(|| random.bool()), expected.synced));
 }
 
 #[test]
 fn flushed_bytes_outlive_the_process() {
-    stop_everywhere(|disk, promise, _| (disk.kill_process(), promise.flushed));
+    crash_at_every_change(|disk, expected, _| (disk.kill_process(), expected.flushed));
 }

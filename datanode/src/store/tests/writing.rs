@@ -53,23 +53,23 @@ fn a_replica_that_is_deleted_under_its_writer_stays_deleted() {
     let mut writer = store.create(BLOCK, STAMP, 0).unwrap();
     store.delete(InvalidateCommand { block: BLOCK, stamp: STAMP }).unwrap();
     assert!(write(&mut writer, 0, b"late").is_err() && writer.finalize().is_err());
-    assert_eq!(store.describe(BLOCK), None);
+    assert_eq!(store.replica_info(BLOCK), None);
 }
 
 #[test]
-fn a_mended_pipeline_cuts_back_to_what_was_acknowledged_and_shuts_out_the_old_writer() {
+fn pipeline_recovery_truncates_to_the_acknowledged_length_and_fences_the_old_writer() {
     let (disk, store) = fresh();
     let data = sample(2000);
     let mut old = store.create(BLOCK, GenStamp(1000), 0).unwrap();
     write(&mut old, 0, &data[..1500]).unwrap();
-    old.acknowledger().acknowledge(700);
-    let mending = |lengths| Resumption { stamps: GenStamp(1000)..=STAMP, lengths, must_be_finalized: false };
-    for impossible in [mending(701..=1500), mending(0..=1499), appending(GenStamp(1000)..=STAMP, 700)] {
-        assert_eq!(store.resume(BLOCK, &impossible).unwrap_err().kind(), ErrorKind::InvalidInput);
+    old.ack_recorder().acknowledge(700);
+    let recovering = |lengths| ReopenRequest { stamps: GenStamp(1000)..=STAMP, lengths, must_be_finalized: false };
+    for impossible in [recovering(701..=1500), recovering(0..=1499), appending(GenStamp(1000)..=STAMP, 700)] {
+        assert_eq!(store.reopen(BLOCK, &impossible).unwrap_err().kind(), ErrorKind::InvalidInput);
     }
 
-    let mut new = store.resume(BLOCK, &mending(512..=1500)).unwrap();
-    old.acknowledger().acknowledge(1500);
+    let mut new = store.reopen(BLOCK, &recovering(512..=1500)).unwrap();
+    old.ack_recorder().acknowledge(1500);
     assert_eq!((new.length(), store.read(BLOCK, STAMP, 0).unwrap().visible()), (700, 700));
     assert!(write(&mut old, 1500, &[1]).is_err() && old.finalize().is_err());
     write(&mut new, 512, &data[512..]).unwrap();
@@ -78,34 +78,37 @@ fn a_mended_pipeline_cuts_back_to_what_was_acknowledged_and_shuts_out_the_old_wr
 }
 
 #[test]
-fn a_recovery_shuts_out_the_writer_and_every_older_recovery() {
+fn a_recovery_fences_the_writer_and_every_older_recovery() {
     let (_, store) = fresh();
     let newest = GenStamp(1003);
     let mut writer = store.create(BLOCK, STAMP, 0).unwrap();
     write(&mut writer, 0, &sample(700)).unwrap();
-    store.halt(version(STAMP, 0), NEXT_STAMP).unwrap();
+    store.init_recovery(version(STAMP, 0), NEXT_STAMP).unwrap();
     assert!(write(&mut writer, 700, &[1]).is_err());
 
-    assert_eq!(store.halt(version(STAMP, 0), newest).unwrap().unwrap().length, 700);
-    assert!(store.halt(version(STAMP, 0), NEXT_STAMP).is_err() && store.seal(version(NEXT_STAMP, 100), false).is_err());
+    assert_eq!(store.init_recovery(version(STAMP, 0), newest).unwrap().unwrap().length, 700);
+    assert!(
+        store.init_recovery(version(STAMP, 0), NEXT_STAMP).is_err()
+            && store.finalize_recovery(version(NEXT_STAMP, 100), false).is_err()
+    );
     assert!(copy_in(&store, NEXT_STAMP, b"late").is_err());
-    store.seal(version(newest, 600), false).unwrap();
+    store.finalize_recovery(version(newest, 600), false).unwrap();
     assert_eq!(contents(&store).unwrap(), sample(600));
 }
 
 #[test]
 fn a_writer_that_arrives_after_its_recovery_cannot_start_a_replica() {
     let (_, store) = fresh();
-    assert_eq!(store.halt(version(STAMP, 0), NEXT_STAMP).unwrap(), None);
+    assert_eq!(store.init_recovery(version(STAMP, 0), NEXT_STAMP).unwrap(), None);
     assert_eq!(put(&store, BLOCK, b"late").unwrap_err().kind(), ErrorKind::InvalidInput);
 }
 
 #[test]
-fn a_copy_that_breaks_off_leaves_nothing_behind() {
+fn an_interrupted_copy_leaves_nothing_behind() {
     let (disk, store) = fresh();
     let mut copy = store.receive(version(STAMP, 1024)).unwrap();
     copy.write(0, &sample(512), &sums(&sample(512))).unwrap();
-    assert_eq!(store.describe(BLOCK), None);
+    assert_eq!(store.replica_info(BLOCK), None);
     assert!(copy.install(ReplicaState::Finalized).is_err());
     assert_eq!((store.usage().used, disk.list(Path::new("/a/blocks/000")).unwrap()), (0, vec![]));
 }

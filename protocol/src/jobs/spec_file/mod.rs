@@ -1,6 +1,6 @@
 //! Reads a file of job specs, and turns its mistakes into one line that gives the place and the likely fix.
 
-mod mistakes;
+mod diagnostics;
 mod outline;
 
 use super::JobSpec;
@@ -19,11 +19,11 @@ pub fn parse_specs(text: &str) -> Result<Vec<JobSpec>> {
     // Strict booleans keep a column called `n` or `y` a name.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let specs: Vec<JobSpec> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| invalid(mistakes::describe(&error, text)))?;
+        .map_err(|error| invalid(diagnostics::describe(&error, text)))?;
     if specs.is_empty() {
         return Err(invalid("the spec is empty".to_owned()));
     }
-    if let Some(reason) = mistakes::pasted_value(text) {
+    if let Some(reason) = diagnostics::pasted_value(text) {
         return Err(invalid(reason));
     }
     if let Some(comment) = specs.iter().flat_map(JobSpec::queries).find_map(|sql| folded_comment(sql, text)) {
@@ -36,7 +36,7 @@ pub fn parse_specs(text: &str) -> Result<Vec<JobSpec>> {
 
 /// A `--` comment that stands in the file only if a line break there is read as a space.
 fn folded_comment<'a>(sql: &'a str, file: &str) -> Option<&'a str> {
-    let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let collapse_whitespace = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut quote = None;
     for line in sql.lines() {
         for (at, c) in line.char_indices() {
@@ -45,7 +45,7 @@ fn folded_comment<'a>(sql: &'a str, file: &str) -> Option<&'a str> {
                 (Some(open), _) if open == c => quote = None,
                 (None, '-') if line[at..].starts_with("--") => {
                     let comment = &line[at..];
-                    if !file.contains(comment) && squeeze(file).contains(&squeeze(comment)) {
+                    if !file.contains(comment) && collapse_whitespace(file).contains(&collapse_whitespace(comment)) {
                         return Some(comment);
                     }
                     break;
@@ -60,13 +60,15 @@ fn folded_comment<'a>(sql: &'a str, file: &str) -> Option<&'a str> {
 /// The end of a message about an unknown name: the nearest valid one or, if none is near, the choices.
 #[doc(hidden)]
 pub fn suggestion(wrong: &str, valid: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const NEAR: f64 = 0.5;
+    const MIN_SIMILARITY: f64 = 0.5;
     const MAX_LISTED: usize = 15;
     let valid: Vec<String> = valid.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
-    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    let similarity = |name: &str| strsim::normalized_damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
+    match valid.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) {
         None => String::new(),
-        Some(name) if likeness(name) >= NEAR || valid.len() > MAX_LISTED => format!("; did you mean `{name}`?"),
+        Some(name) if similarity(name) >= MIN_SIMILARITY || valid.len() > MAX_LISTED => {
+            format!("; did you mean `{name}`?")
+        }
         Some(_) => format!("; the choices are `{}`", valid.join("`, `")),
     }
 }
@@ -76,7 +78,7 @@ mod tests {
     use super::*;
     use crate::jobs::Param;
 
-    fn refusal(text: &str) -> String {
+    fn error_of(text: &str) -> String {
         parse_specs(text).unwrap_err().to_string()
     }
 
@@ -103,12 +105,12 @@ mod tests {
 
     #[test]
     fn a_misspelt_key_or_value_is_named_with_its_line() {
-        assert_eq!(refusal("input: /a\nreducer: 3"), "line 2: unknown key `reducer`; did you mean `reducers`?");
+        assert_eq!(error_of("input: /a\nreducer: 3"), "line 2: unknown key `reducer`; did you mean `reducers`?");
         assert_eq!(
-            refusal("input:\n  path: /a\n  fromat: csv"),
+            error_of("input:\n  path: /a\n  fromat: csv"),
             "line 3: unknown key `fromat`; did you mean `format`?"
         );
-        assert_eq!(refusal("input: {format: cvs}"), "line 1: unknown value `cvs`; did you mean `csv`?");
+        assert_eq!(error_of("input: {format: cvs}"), "line 1: unknown value `cvs`; did you mean `csv`?");
     }
 
     #[test]
@@ -132,7 +134,7 @@ mod tests {
             ("input: /a\ninput: /b", "line 2: the key `input` is set twice"),
             ("input: {path:/a}", "line 1: write `path:/a` as `path: /a`"),
         ];
-        assert_all_start_so(&cases);
+        assert_errors_start_with(&cases);
     }
 
     #[test]
@@ -148,20 +150,22 @@ mod tests {
             ("input: /a\nreducers 3\noutput: /o", "line 2: a key needs a colon and a space after it: `reducers 3`"),
             ("map: SELECT 'a: b'", "line 1: a key is indented too far"),
         ];
-        assert_all_start_so(&cases);
+        assert_errors_start_with(&cases);
         assert!(parse_specs("name: '\u{a0}“a”'\nsql: SELECT 'a\u{a0}“b”'").is_ok());
     }
 
     #[track_caller]
-    fn assert_all_start_so(cases: &[(&str, &str)]) {
-        let wrong =
-            cases.iter().map(|(text, start)| (refusal(text), start)).filter(|(said, start)| !said.starts_with(**start));
+    fn assert_errors_start_with(cases: &[(&str, &str)]) {
+        let wrong = cases
+            .iter()
+            .map(|(text, start)| (error_of(text), start))
+            .filter(|(message, start)| !message.starts_with(**start));
         assert_eq!(wrong.collect::<Vec<_>>(), []);
     }
 
     #[test]
     fn a_comment_is_refused_only_where_yaml_folded_it() {
-        assert!(refusal("map: SELECT a -- the key\n  FROM input").contains("`-- the key FROM input`"));
+        assert!(error_of("map: SELECT a -- the key\n  FROM input").contains("`-- the key FROM input`"));
         assert!(parse_specs("map: |\n  SELECT a -- the key\n  FROM input").is_ok());
         assert!(parse_specs("map: SELECT '--' AS a\n  FROM input -- all of it").is_ok());
     }

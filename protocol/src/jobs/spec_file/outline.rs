@@ -32,7 +32,7 @@ pub(super) fn nodes(text: &str) -> impl Iterator<Item = Node> {
     Parser::new_from_str(text).map_while(Result::ok).filter_map(move |(event, span)| {
         let kind = match (event, open.last_mut()) {
             (Event::Scalar { value, .. }, Some(map @ Open::BeforeKey)) => {
-                *map = Open::AfterKey(shortened(&value));
+                *map = Open::AfterKey(abbreviate(&value));
                 Some(Kind::Key)
             }
             (Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }, _) => {
@@ -59,7 +59,7 @@ pub(super) fn nodes(text: &str) -> impl Iterator<Item = Node> {
 }
 
 /// The start of a text, on one line.
-pub(super) fn shortened(text: &str) -> String {
+pub(super) fn abbreviate(text: &str) -> String {
     const SHOWN_CHARS: usize = 60;
     let start: String =
         text.trim_end_matches('\n').chars().take(SHOWN_CHARS).map(|c| if c == '\n' { ' ' } else { c }).collect();

@@ -1,25 +1,28 @@
 //! What a peer can and cannot do before it has proved a token.
 
 use super::super::client::Client;
-use super::super::connection::MAX_OPENING_FRAME_BYTES;
-use super::super::digest::{Challenge, Terms, directive};
+use super::super::connection::MAX_HANDSHAKE_FRAME_BYTES;
+use super::super::digest::{Challenge, DigestParams, directive};
 use super::*;
 use crate::exception::INVALID_TOKEN;
 
-fn guarded() -> Arc<Toy> {
+fn with_secret() -> Arc<TestProtocol> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("secret"), Secret::generate().unwrap()).unwrap();
-    Arc::new(Toy { secret: Some(Secret::open(&dir.path().join("secret")).unwrap()), ..Toy::default() })
+    Arc::new(TestProtocol {
+        secret: Some(Secret::open(&dir.path().join("secret")).unwrap()),
+        ..TestProtocol::default()
+    })
 }
 
 #[tokio::test]
 async fn a_password_opens_a_connection_for_its_own_identifier_only() {
-    let toy = guarded();
-    let password = toy.secret().unwrap().sign(Purpose::BlockToken, b"ann");
+    let protocol = with_secret();
+    let password = protocol.secret().unwrap().sign(Purpose::BlockToken, b"ann");
     let token = |user: &str| HadoopToken { identifier: user.into(), password: password.into() };
-    let mut ann = Client::open(toy.clone(), Some(&token("ann")), "", 1).await.unwrap();
+    let mut ann = Client::open(protocol.clone(), Some(&token("ann")), "", 1).await.unwrap();
     assert_eq!(ann.call("greet", &"hi".to_owned().encode_to_vec()).await.unwrap(), b"ann hi");
-    assert_eq!(Client::open(toy, Some(&token("bob")), "", 1).await.err().unwrap(), INVALID_TOKEN);
+    assert_eq!(Client::open(protocol, Some(&token("bob")), "", 1).await.err().unwrap(), INVALID_TOKEN);
 }
 
 #[test]
@@ -29,19 +32,19 @@ fn a_recorded_response_does_not_answer_another_challenge() {
     let second = Challenge::random();
     let password = [7; 32];
     let challenge = first.offer().challenge;
-    let terms = Terms::new("YW5u", directive(&challenge, "nonce").unwrap(), "c");
+    let params = DigestParams::new("YW5u", directive(&challenge, "nonce").unwrap(), "c");
     let response =
-        format!("username=YW5u,cnonce=c,response={}", terms.clients_digest(&BASE64_STANDARD.encode(password)));
+        format!("username=YW5u,cnonce=c,response={}", params.client_response(&BASE64_STANDARD.encode(password)));
     let accepts = |challenge: Challenge| challenge.check(response.as_bytes(), |_| Ok(vec![password])).is_ok();
     assert_eq!((accepts(first), accepts(second)), (true, false));
 }
 
 #[tokio::test]
 async fn no_step_of_the_handshake_can_be_skipped_repeated_or_stretched() {
-    let toy = guarded();
+    let protocol = with_secret();
     let challenged = [WITH_SASL, &negotiate()].concat();
     let respond = |response| [challenged.clone(), sasl(SASL_INITIATE, response)].concat();
-    for (bytes, words) in [
+    for (bytes, expected) in [
         (PLAIN.to_vec(), "HADOOP_TOKEN_FILE_LOCATION"),
         (respond(None), "HADOOP_TOKEN_FILE_LOCATION"),
         (WITH_SASL.to_vec(), "out of turn"),
@@ -52,15 +55,18 @@ async fn no_step_of_the_handshake_can_be_skipped_repeated_or_stretched() {
         (respond(Some("username=YW5u,cnonce=c")), "malformed"),
         (respond(Some("username=*,cnonce=c,response=0")), "malformed"),
         (respond(Some("username=YW5u,cnonce=c,response=")), "not signed"),
-        ([&challenged, &(MAX_OPENING_FRAME_BYTES + 1).to_be_bytes()[..]].concat(), "at most 8192"),
+        ([&challenged, &(MAX_HANDSHAKE_FRAME_BYTES + 1).to_be_bytes()[..]].concat(), "at most 8192"),
     ] {
-        assert_fatal(&say_to(toy.clone(), &[bytes, context("ann"), call(0, "greet")].concat()).await, words);
+        assert_fatal(
+            &exchange_with(protocol.clone(), &[bytes, context("ann"), call(0, "greet")].concat()).await,
+            expected,
+        );
     }
 }
 
 #[tokio::test]
-async fn pings_do_not_keep_a_stranger_connected() {
-    let (mut client, server) = connect(guarded(), Timeouts { stall: BRIEF, ..TIMEOUTS });
+async fn pings_do_not_extend_the_handshake_deadline() {
+    let (mut client, server) = connect(with_secret(), Timeouts { stall: BRIEF, ..TIMEOUTS });
     client.write_all(WITH_SASL).await.unwrap();
     let pinging = async {
         while client.write_all(&frame(&[&header(PING)])).await.is_ok() {

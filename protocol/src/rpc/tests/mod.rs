@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::connection::{MAX_CALLS_IN_FLIGHT, MAX_FRAME_BYTES, TIMEOUTS, Timeouts, exchange, serve_at_most};
+use super::connection::{MAX_CALLS_IN_FLIGHT, MAX_FRAME_BYTES, TIMEOUTS, Timeouts, serve_stream, serve_with_limit};
 use super::headers::*;
 use super::*;
 use crate::security::Purpose;
@@ -27,13 +27,13 @@ const DEADLINE: Duration = Duration::from_secs(60);
 
 /// `greet` names the caller and its request. `wait` does not return before a `release`.
 #[derive(Default)]
-struct Toy {
+struct TestProtocol {
     waiting: AtomicUsize,
     released: Notify,
     secret: Option<Secret>,
 }
 
-impl Protocol for Arc<Toy> {
+impl Protocol for Arc<TestProtocol> {
     const NAME: &'static str = "toy";
 
     fn secret(&self) -> Option<&Secret> {
@@ -76,7 +76,7 @@ fn sasl(state: i32, proof: Option<&str>) -> Vec<u8> {
 }
 
 fn context(user: &str) -> Vec<u8> {
-    frame(&[&header(CONTEXT), &Context { user: UserInfo { name: user.to_owned() } }.encode_to_vec()])
+    frame(&[&header(CONTEXT), &ConnectionContext { user: UserInfo { name: user.to_owned() } }.encode_to_vec()])
 }
 
 fn call_of(protocol: &str, id: i32, method: &str) -> Vec<u8> {
@@ -97,32 +97,32 @@ fn conversation() -> Vec<u8> {
     [WITH_SASL, &negotiate(), &context("ann"), &call(0, "greet"), &frame(&[&header(PING)]), &call(1, "greet")].concat()
 }
 
-fn connect(toy: Arc<Toy>, timeouts: Timeouts) -> (DuplexStream, JoinHandle<io::Result<()>>) {
+fn connect(protocol: Arc<TestProtocol>, timeouts: Timeouts) -> (DuplexStream, JoinHandle<io::Result<()>>) {
     let (client, server) = duplex(1 << 16);
-    (client, tokio::spawn(async move { exchange(server, [127, 0, 0, 1].into(), &toy, timeouts).await }))
+    (client, tokio::spawn(async move { serve_stream(server, [127, 0, 0, 1].into(), &protocol, timeouts).await }))
 }
 
 /// All that the server says to these bytes before it hangs up. It must not panic.
-async fn say(bytes: &[u8]) -> Vec<u8> {
-    say_to(Arc::default(), bytes).await
+async fn exchange(bytes: &[u8]) -> Vec<u8> {
+    exchange_with(Arc::default(), bytes).await
 }
 
-async fn say_to(toy: Arc<Toy>, bytes: &[u8]) -> Vec<u8> {
-    let (mut client, server) = connect(toy, TIMEOUTS);
-    let mut said = Vec::new();
+async fn exchange_with(protocol: Arc<TestProtocol>, bytes: &[u8]) -> Vec<u8> {
+    let (mut client, server) = connect(protocol, TIMEOUTS);
+    let mut received = Vec::new();
     client.write_all(bytes).await.unwrap();
     client.shutdown().await.unwrap();
-    timeout(DEADLINE, client.read_to_end(&mut said)).await.unwrap().unwrap();
+    timeout(DEADLINE, client.read_to_end(&mut received)).await.unwrap().unwrap();
     server.await.unwrap().ok();
-    said
+    received
 }
 
 /// Checks that the bytes are whole frames, and that nothing follows the header of a failure.
-fn headers(mut said: &[u8]) -> Vec<ResponseHeader> {
+fn headers(mut received: &[u8]) -> Vec<ResponseHeader> {
     let mut headers = Vec::new();
-    while !said.is_empty() {
-        let length = said.get_u32();
-        let mut frame = said.copy_to_bytes(length as usize);
+    while !received.is_empty() {
+        let length = received.get_u32();
+        let mut frame = received.copy_to_bytes(length as usize);
         let header = ResponseHeader::decode_length_delimited(&mut frame).unwrap();
         assert_eq!(frame.is_empty(), header.status != Status::Success as i32);
         headers.push(header);
@@ -131,25 +131,26 @@ fn headers(mut said: &[u8]) -> Vec<ResponseHeader> {
 }
 
 #[track_caller]
-fn assert_fatal(said: &[u8], words: &str) {
-    let last = headers(said).pop().expect(words);
-    assert!(last.status == Status::Fatal as i32 && last.message().contains(words), "{last:?}");
+fn assert_fatal(received: &[u8], expected: &str) {
+    let last = headers(received).pop().expect(expected);
+    assert!(last.status == Status::Fatal as i32 && last.message().contains(expected), "{last:?}");
 }
 
 #[tokio::test]
 async fn answers_keep_their_required_zeros_and_echo_the_client() {
-    let said = say(&[WITH_SASL, &negotiate(), &context("ann"), &call(0, "greet")].concat()).await;
+    let received = exchange(&[WITH_SASL, &negotiate(), &context("ann"), &call(0, "greet")].concat()).await;
     let sasl = b"\0\0\0\x10\x0c\x08\xdf\xff\xff\xff\x0f\x10\0\x18\x09\x3a\0\x02\x10\0";
     assert_eq!(
-        said,
+        received,
         [sasl, &b"\0\0\0\x22\x1a\x08\0\x10\0\x18\x09\x3a\x10"[..], &[7; 16], b"\x40\0\x06ann hi"].concat()
     );
 }
 
 #[tokio::test]
 async fn an_unknown_method_or_protocol_fails_only_its_call() {
-    let said = say(&[opening(), call(1, "dance"), call_of("other", 2, "greet"), call(3, "greet")].concat()).await;
-    let headers = headers(&said);
+    let received =
+        exchange(&[opening(), call(1, "dance"), call_of("other", 2, "greet"), call(3, "greet")].concat()).await;
+    let headers = headers(&received);
     let outcomes: Vec<_> = headers.iter().map(|it| (it.call, it.status, it.detail(), it.class())).collect();
     assert_eq!(outcomes, [(1, 1, 2, NO_SUCH_METHOD), (2, 1, 3, NO_SUCH_PROTOCOL), (3, 0, 0, "")]);
 }
@@ -157,7 +158,7 @@ async fn an_unknown_method_or_protocol_fails_only_its_call() {
 #[tokio::test]
 async fn a_breach_of_the_protocol_is_named_and_ends_the_connection() {
     let writable = RequestHeader { engine: Some(1), ..RequestHeader::default() }.encode_to_vec();
-    for (bytes, words) in [
+    for (bytes, expected) in [
         (b"hrpc\x08\0\0".to_vec(), "version 9"),
         (b"hrpc\x09\0\x51".to_vec(), "authentication"),
         ([PLAIN, &call(0, "greet")].concat(), "out of turn"),
@@ -169,7 +170,7 @@ async fn a_breach_of_the_protocol_is_named_and_ends_the_connection() {
         ([opening(), call(0, &"m".repeat(2000))].concat(), "a method's name"),
         ([opening(), frame(&[&writable])].concat(), "protobuf"),
     ] {
-        assert_fatal(&say(&[bytes, call(9, "greet")].concat()).await, words);
+        assert_fatal(&exchange(&[bytes, call(9, "greet")].concat()).await, expected);
     }
 }
 
@@ -178,20 +179,20 @@ async fn an_oversized_frame_is_refused_on_its_length_alone() {
     let mut random = Rng::with_seed(9);
     for length in [MAX_FRAME_BYTES + 1, u32::MAX].into_iter().chain((0..50).map(|_| random.u32(MAX_FRAME_BYTES + 1..)))
     {
-        assert_fatal(&say(&[&opening(), &length.to_be_bytes()[..]].concat()).await, "at most");
+        assert_fatal(&exchange(&[&opening(), &length.to_be_bytes()[..]].concat()).await, "at most");
     }
     // Inside a frame, a message claims 2^62 bytes.
-    assert_fatal(&say(&[PLAIN, b"\0\0\0\x09\x80\x80\x80\x80\x80\x80\x80\x80\x40"].concat()).await, "underflow");
+    assert_fatal(&exchange(&[PLAIN, b"\0\0\0\x09\x80\x80\x80\x80\x80\x80\x80\x80\x40"].concat()).await, "underflow");
 }
 
 #[tokio::test]
 async fn a_conversation_cut_anywhere_gets_only_the_answers_to_its_whole_frames() {
     let bytes = conversation();
-    let answers = say(&bytes).await;
+    let answers = exchange(&bytes).await;
     assert_eq!(headers(&answers).len(), 3);
     for end in 0..bytes.len() {
-        let said = say(&bytes[..end]).await;
-        assert!(answers.starts_with(&said) && headers(&said).len() < 3, "cut at {end}");
+        let received = exchange(&bytes[..end]).await;
+        assert!(answers.starts_with(&received) && headers(&received).len() < 3, "cut at {end}");
     }
 }
 
@@ -206,7 +207,7 @@ async fn damaged_or_random_bytes_get_whole_frames_and_nothing_after_a_fatal_one(
             let end = if seed % 4 == 0 { bytes.len() } else { start + 1 };
             random.fill(&mut bytes[start..end]);
         }
-        let headers = headers(&say(&bytes).await);
+        let headers = headers(&exchange(&bytes).await);
         if let Some(position) = headers.iter().position(|header| header.status == Status::Fatal as i32) {
             assert_eq!(position + 1, headers.len(), "seed {seed}");
             fatal += 1;
@@ -217,26 +218,26 @@ async fn damaged_or_random_bytes_get_whole_frames_and_nothing_after_a_fatal_one(
 
 #[tokio::test]
 async fn a_slow_call_does_not_hold_up_the_next() {
-    let said = say(&[opening(), call(1, "wait"), call(2, "release")].concat()).await;
-    assert_eq!(headers(&said).iter().map(|header| header.call).collect::<Vec<_>>(), [2, 1]);
+    let received = exchange(&[opening(), call(1, "wait"), call(2, "release")].concat()).await;
+    assert_eq!(headers(&received).iter().map(|header| header.call).collect::<Vec<_>>(), [2, 1]);
 }
 
 #[tokio::test]
 async fn calls_past_the_limit_wait_their_turn() {
-    let toy = Arc::<Toy>::default();
-    let (mut client, _server) = connect(toy.clone(), TIMEOUTS);
+    let protocol = Arc::<TestProtocol>::default();
+    let (mut client, _server) = connect(protocol.clone(), TIMEOUTS);
     client.write_all(&[opening(), call(1, "wait").repeat(3 * MAX_CALLS_IN_FLIGHT)].concat()).await.unwrap();
     for answered in 0..MAX_CALLS_IN_FLIGHT {
-        while toy.waiting.load(Ordering::SeqCst) < MAX_CALLS_IN_FLIGHT + answered {
+        while protocol.waiting.load(Ordering::SeqCst) < MAX_CALLS_IN_FLIGHT + answered {
             tokio::task::yield_now().await;
         }
-        assert_eq!(toy.waiting.load(Ordering::SeqCst), MAX_CALLS_IN_FLIGHT + answered);
-        toy.released.notify_one();
+        assert_eq!(protocol.waiting.load(Ordering::SeqCst), MAX_CALLS_IN_FLIGHT + answered);
+        protocol.released.notify_one();
     }
 }
 
 #[tokio::test]
-async fn a_peer_that_falls_silent_or_stops_reading_is_hung_up_on() {
+async fn a_peer_that_stops_sending_or_reading_is_disconnected() {
     let (stalled, idle) = (Timeouts { stall: BRIEF, ..TIMEOUTS }, Timeouts { idle: BRIEF, ..TIMEOUTS });
     for (bytes, timeouts) in [
         (Vec::new(), stalled),
@@ -255,9 +256,9 @@ async fn a_peer_that_falls_silent_or_stops_reading_is_hung_up_on() {
 async fn a_connection_past_the_limit_is_told_so() {
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = socket.local_addr().unwrap();
-    tokio::spawn(serve_at_most(1, socket, Arc::<Toy>::default()));
+    tokio::spawn(serve_with_limit(1, socket, Arc::<TestProtocol>::default()));
     let _first = TcpStream::connect(address).await.unwrap();
-    let mut said = Vec::new();
-    TcpStream::connect(address).await.unwrap().read_to_end(&mut said).await.unwrap();
-    assert_fatal(&said, "limit of 1 connections");
+    let mut received = Vec::new();
+    TcpStream::connect(address).await.unwrap().read_to_end(&mut received).await.unwrap();
+    assert_fatal(&received, "limit of 1 connections");
 }

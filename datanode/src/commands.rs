@@ -12,18 +12,18 @@ use crate::deletions::Deletions;
 use crate::{Node, blocking, recovery, transfer};
 
 /// Of each kind; a heartbeat's deletions count as one. The NameNode repeats an order that comes to nothing.
-const QUEUED_ORDERS: usize = 1024;
-const COPIES_AT_ONCE: usize = 4;
-const RECOVERIES_AT_ONCE: usize = 32;
+const MAX_QUEUED_COMMANDS: usize = 1024;
+const MAX_CONCURRENT_COPIES: usize = 4;
+const MAX_CONCURRENT_RECOVERIES: usize = 32;
 
-pub(crate) struct Queues<'a> {
+pub(crate) struct CommandQueues<'a> {
     pub(crate) deletions: &'a Deletions,
     delete: mpsc::Sender<Vec<InvalidateCommand>>,
     copy: mpsc::Sender<ReplicateCommand>,
     recover: mpsc::Sender<RecoverCommand>,
 }
 
-impl Queues<'_> {
+impl CommandQueues<'_> {
     pub(crate) fn add(
         &self,
         delete: Vec<InvalidateCommand>,
@@ -32,7 +32,7 @@ impl Queues<'_> {
     ) {
         let count = delete.len();
         if count > 0 && enqueue(&self.delete, [delete]) {
-            self.deletions.expect(count);
+            self.deletions.add_pending(count);
         }
         enqueue(&self.copy, copy);
         enqueue(&self.recover, recover);
@@ -40,10 +40,10 @@ impl Queues<'_> {
 }
 
 /// Whether there was room for all.
-fn enqueue<T>(queue: &mpsc::Sender<T>, orders: impl IntoIterator<Item = T>) -> bool {
-    for order in orders {
-        if queue.try_send(order).is_err() {
-            tracing::warn!("dropping orders, because {QUEUED_ORDERS} like them are waiting");
+fn enqueue<T>(queue: &mpsc::Sender<T>, commands: impl IntoIterator<Item = T>) -> bool {
+    for command in commands {
+        if queue.try_send(command).is_err() {
+            tracing::warn!("dropping orders, because {MAX_QUEUED_COMMANDS} like them are waiting");
             return false;
         }
     }
@@ -57,53 +57,53 @@ pub(crate) fn start<'a>(
     session: Session,
     deletions: &'a Deletions,
     done: &'a Notify,
-) -> (Queues<'a>, impl Future<Output = ()>) {
+) -> (CommandQueues<'a>, impl Future<Output = ()>) {
     let (delete, deleting) = queue(1, move |batch| async move {
-        deletions.settle(node, batch).await;
+        deletions.execute(node, batch).await;
         done.notify_one();
     });
-    let (copy, copying) = queue(COPIES_AT_ONCE, move |order| async move {
-        if copy_replica(node, session, order).await {
+    let (copy, copying) = queue(MAX_CONCURRENT_COPIES, move |command| async move {
+        if copy_replica(node, session, command).await {
             done.notify_one();
         }
     });
-    let (recover, recovering) = queue(RECOVERIES_AT_ONCE, move |order| recover_block(node, order));
+    let (recover, recovering) = queue(MAX_CONCURRENT_RECOVERIES, move |command| recover_block(node, command));
     let executor = async {
         tokio::join!(deleting, copying, recovering);
     };
-    (Queues { deletions, delete, copy, recover }, executor)
+    (CommandQueues { deletions, delete, copy, recover }, executor)
 }
 
 fn queue<T, F: Future<Output = ()>>(
-    at_once: usize,
-    obey: impl Fn(T) -> F,
+    concurrency: usize,
+    execute: impl Fn(T) -> F,
 ) -> (mpsc::Sender<T>, impl Future<Output = ()>) {
-    let (sender, mut orders) = mpsc::channel(QUEUED_ORDERS);
-    (sender, stream::poll_fn(move |context| orders.poll_recv(context)).for_each_concurrent(at_once, obey))
+    let (sender, mut commands) = mpsc::channel(MAX_QUEUED_COMMANDS);
+    (sender, stream::poll_fn(move |context| commands.poll_recv(context)).for_each_concurrent(concurrency, execute))
 }
 
-async fn copy_replica(node: &Arc<Node>, session: Session, order: ReplicateCommand) -> bool {
+async fn copy_replica(node: &Arc<Node>, session: Session, command: ReplicateCommand) -> bool {
     let source = node.clone();
-    let block = order.block.id;
-    let target = order.target.id;
-    let Err(reason) = blocking(move || transfer::obey(&source, &order)).await else { return true };
+    let block = command.block.id;
+    let target = command.target.id;
+    let Err(reason) = blocking(move || transfer::replicate(&source, &command)).await else { return true };
     tracing::warn!(%block, %target, reason, "cannot copy a replica");
     // Whatever is wrong with the replica here goes first, so that the next order is a better one.
-    node.store.changes().all_reported().await;
+    node.store.pending_reports().wait_for_all_reports().await;
     node.notify_namenode(&CopyFailed { session, block, target }).await;
     false
 }
 
-async fn recover_block(node: &Node, order: RecoverCommand) {
-    match recovery::lead(node, &order).await {
+async fn recover_block(node: &Node, command: RecoverCommand) {
+    match recovery::coordinate(node, &command).await {
         Ok(commit) => {
             tracing::info!(block = %commit.block.id, length = commit.block.length, "recovered a block");
             node.notify_namenode(&commit).await;
             // The NameNode heeds a complaint only about a block that is closed.
-            if node.store.is_damaged(commit.block.id) {
-                node.store.changes().note(commit.block.id);
+            if node.store.is_corrupt(commit.block.id) {
+                node.store.pending_reports().add(commit.block.id);
             }
         }
-        Err(reason) => tracing::warn!(block = %order.block.id, reason, "cannot recover a block yet"),
+        Err(reason) => tracing::warn!(block = %command.block.id, reason, "cannot recover a block yet"),
     }
 }

@@ -3,7 +3,7 @@
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{Error as YamlError, ExternalMessageSource, UserMessageFormatter};
 
-use super::outline::{Kind, Node, nodes, shortened};
+use super::outline::{Kind, Node, abbreviate, nodes};
 use super::suggestion;
 
 const CURLY_QUOTES: [char; 8] = ['“', '”', '„', '‘', '’', '‚', '«', '»'];
@@ -13,26 +13,26 @@ pub(super) fn describe(error: &YamlError, text: &str) -> String {
     if let Some(stray) = text.lines().zip(1..).find_map(|(line, number)| stray_character(line, number, error)) {
         return stray;
     }
-    let Some(at) = error.location().filter(|at| at.line() > 0) else { return in_plain_words(error) };
+    let Some(at) = error.location().filter(|at| at.line() > 0) else { return user_message(error) };
     let cause = match error.original_error() {
         YamlError::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
         YamlError::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
-        YamlError::DuplicateMappingKey { key: Some(key), .. } => format!("the key `{}` is set twice", shortened(key)),
+        YamlError::DuplicateMappingKey { key: Some(key), .. } => format!("the key `{}` is set twice", abbreviate(key)),
         YamlError::ExternalMessage { source, .. } if let ExternalMessageSource::Parser(syntax) = &**source => {
             let line = text.lines().nth(at.line() as usize - 1).unwrap_or_default();
-            format!("{}: `{}`", syntax_mistake(syntax.kind(), line).unwrap_or(&syntax.info()), shortened(line.trim()))
+            format!("{}: `{}`", syntax_hint(syntax.kind(), line).unwrap_or(&syntax.info()), abbreviate(line.trim()))
         }
         YamlError::Budget { .. } => "the spec nests or repeats too much".to_owned(),
         other => match node_at(text, (at.line(), at.column()), other) {
             Some(node) => wrong_value(other, &node),
-            None => in_plain_words(other),
+            None => user_message(other),
         },
     };
     format!("line {}: {cause}", at.line())
 }
 
 fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
-    let name = shortened(name);
+    let name = abbreviate(name);
     match name.split_once([':', '=']).filter(|(key, _)| valid.contains(&key.trim())) {
         Some((key, value)) => format!("write `{name}` as `{}: {}`", key.trim(), value.trim()),
         None => format!("unknown {what} `{name}`{}", suggestion(&name, valid)),
@@ -55,8 +55,8 @@ fn node_at(text: &str, place: (u64, u64), error: &YamlError) -> Option<Node> {
 fn wrong_value(error: &YamlError, Node { key, kind, .. }: &Node) -> String {
     let found = match kind {
         Kind::Unquoted(value) if value.is_empty() || value == "~" => "nothing".to_owned(),
-        Kind::Unquoted(value) => format!("`{}`", shortened(value)),
-        Kind::Quoted(value) => format!("the text \"{}\"", shortened(value)),
+        Kind::Unquoted(value) => format!("`{}`", abbreviate(value)),
+        Kind::Quoted(value) => format!("the text \"{}\"", abbreviate(value)),
         Kind::List => "a list".to_owned(),
         Kind::Map => "keys and values; if it is text with `: ` or `{` in it, put it in quotes".to_owned(),
         Kind::Key => "that".to_owned(),
@@ -64,7 +64,7 @@ fn wrong_value(error: &YamlError, Node { key, kind, .. }: &Node) -> String {
     match expectation(error) {
         _ if key.is_empty() => format!("a spec is made of lines such as `input: /path`, not {found}"),
         Some(expected) => format!("`{key}` takes {expected}, not {found}"),
-        None => format!("`{key}`: {}", in_plain_words(error)),
+        None => format!("`{key}`: {}", user_message(error)),
     }
 }
 
@@ -90,11 +90,11 @@ fn expectation(error: &YamlError) -> Option<&str> {
     })
 }
 
-fn in_plain_words(error: &YamlError) -> String {
+fn user_message(error: &YamlError) -> String {
     serde_saphyr::MessageFormatter::format_message(&UserMessageFormatter, error.original_error()).replace('\n', " ")
 }
 
-fn syntax_mistake(kind: &ErrorKind, line: &str) -> Option<&'static str> {
+fn syntax_hint(kind: &ErrorKind, line: &str) -> Option<&'static str> {
     use ErrorKind::*;
     Some(match kind {
         _ if line.trim_start_matches(' ').starts_with('\t') => "it is indented with a tab, and YAML takes only spaces",
@@ -139,7 +139,7 @@ fn stray_character(line: &str, number: u64, error: &YamlError) -> Option<String>
     })?;
     let place = match line[..at].trim() {
         "" => "at the start of the line".to_owned(),
-        before => format!("after `{}`", shortened(before)),
+        before => format!("after `{}`", abbreviate(before)),
     };
     Some(format!("line {number}: there is {name} {place}; retype it as a plain space, or remove it"))
 }
@@ -161,6 +161,6 @@ pub(super) fn pasted_value(text: &str) -> Option<String> {
         let curly = "which YAML takes for part of it; type straight ones";
         CURLY_QUOTES
             .contains(&first)
-            .then(|| format!("line {line}: `{key}` has curly quotes in {}, {curly}", shortened(value)))
+            .then(|| format!("line {line}: `{key}` has curly quotes in {}, {curly}", abbreviate(value)))
     })
 }

@@ -11,7 +11,7 @@ use super::index::VolumeId;
 use super::layout::SCRUB_FILE;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Bookmark {
+pub(crate) struct ScanCursor {
     /// When the latest pass began, in milliseconds since the epoch.
     pub(crate) began: u64,
     /// Where that pass goes on, unless it is over.
@@ -20,16 +20,19 @@ pub(crate) struct Bookmark {
 
 impl Store {
     /// A bookmark that is missing or damaged only means that a pass is due.
-    pub(crate) fn bookmark(&self, volume: VolumeId) -> Bookmark {
+    pub(crate) fn scan_cursor(&self, volume: VolumeId) -> ScanCursor {
         let volume = self.volume(volume);
         let text = volume.disk.read(&volume.dir.join(SCRUB_FILE)).unwrap_or_default();
         serde_json::from_slice(&text).unwrap_or_default()
     }
 
-    pub(crate) fn save_bookmark(&self, volume: VolumeId, bookmark: Bookmark) -> io::Result<()> {
+    pub(crate) fn save_scan_cursor(&self, volume: VolumeId, bookmark: ScanCursor) -> io::Result<()> {
         let volume = self.volume(volume);
         let text = serde_json::to_vec(&bookmark)?;
-        volume.disk.write_atomically(&volume.dir.join(SCRUB_FILE), &text).inspect_err(|error| volume.suspect(error))
+        volume
+            .disk
+            .write_atomically(&volume.dir.join(SCRUB_FILE), &text)
+            .inspect_err(|error| volume.record_error(error))
     }
 
     /// The finalized replicas on a disk, in order, from block `first` on.

@@ -16,7 +16,7 @@ use super::{Arc, Config, DataNode, Error, Node, eventually, sample};
 const LENGTH: usize = 3_000_001;
 
 /// A cluster with one more DataNode, which holds a replica of `/f`.
-struct Lender {
+struct LocalCluster {
     client: Client,
     node: Arc<Node>,
     block: BlockId,
@@ -24,7 +24,7 @@ struct Lender {
     dir: TempDir,
 }
 
-impl Lender {
+impl LocalCluster {
     async fn start() -> Self {
         let cluster = Cluster::start().await;
         let dir = tempfile::tempdir().unwrap();
@@ -52,11 +52,11 @@ impl Lender {
 }
 
 #[tokio::test]
-async fn any_range_is_read_directly_where_the_filesystem_allows_and_counts_as_served() {
-    let lender = Lender::start().await;
+async fn any_range_is_short_circuited_where_the_filesystem_allows_and_counts_as_served() {
+    let cluster = LocalCluster::start().await;
     let data = sample(LENGTH);
-    let can_poll = preadv2(lender.replica(), &mut [IoSliceMut::new(&mut [0])], 0, ReadWriteFlags::NOWAIT).is_ok();
-    let mut reader = lender.open().await;
+    let can_poll = preadv2(cluster.replica(), &mut [IoSliceMut::new(&mut [0])], 0, ReadWriteFlags::NOWAIT).is_ok();
+    let mut reader = cluster.open().await;
     let first = reader.read().await.unwrap().unwrap();
     assert_eq!(first.len() == 1 << 20, can_poll, "no packet is as long as a piece that is read directly");
     assert_eq!([&first[..], &rest_of(&mut reader).await.unwrap()].concat(), data);
@@ -66,22 +66,22 @@ async fn any_range_is_read_directly_where_the_filesystem_allows_and_counts_as_se
         assert_eq!(rest_of(&mut reader).await.unwrap(), data[range]);
     }
     let read = reader.traffic();
-    eventually("every byte is counted", async || lender.node.usage().await.bytes_served == read.local).await;
+    eventually("every byte is counted", async || cluster.node.usage().await.bytes_served == read.local).await;
     assert_eq!(read.remote, 0);
     drop(reader);
-    eventually("the loan has ended", async || lender.node.usage().await.transfers == 0).await;
+    eventually("the short-circuit read has ended", async || cluster.node.usage().await.transfers == 0).await;
 }
 
 #[tokio::test]
-async fn a_replica_that_is_damaged_or_cut_short_under_its_reader_gives_way_to_another() {
-    let spoil: [fn(File); 2] =
+async fn a_reader_fails_over_when_its_local_replica_is_corrupted_or_truncated() {
+    let corrupt: [fn(File); 2] =
         [|file| file.write_all_at(b"spoilt", 2_500_000).unwrap(), |file| file.set_len(2_500_000).unwrap()];
-    for spoil in spoil {
-        let lender = Lender::start().await;
-        let mut reader = lender.open().await;
+    for corrupt in corrupt {
+        let cluster = LocalCluster::start().await;
+        let mut reader = cluster.open().await;
         reader.set_limit(100_000);
         let start = rest_of(&mut reader).await.unwrap();
-        spoil(lender.replica());
+        corrupt(cluster.replica());
         reader.set_limit(u64::MAX);
         assert_eq!([start, rest_of(&mut reader).await.unwrap()].concat(), sample(LENGTH));
         assert!(reader.traffic().remote > 0);

@@ -9,19 +9,19 @@ use dfs_protocol::transfer::messages::{OperationHeader, Response};
 use dfs_protocol::transfer::{Request, malformed};
 
 use crate::Client;
-use crate::datanodes::{Connection, within};
+use crate::datanodes::{Connection, with_timeout};
 
 /// One block of a file that is being read.
-pub(crate) struct Source<'a> {
+pub(crate) struct BlockSource<'a> {
     pub(crate) client: &'a Client,
     pub(crate) file: &'a FileStatus,
     /// Its token is replaced when a DataNode refuses it.
     pub(crate) located: LocatedBlock,
 }
 
-impl Source<'_> {
+impl BlockSource<'_> {
     /// Gives the answer if it is a success. Each attempt may take as long as `limit`.
-    pub(crate) async fn ask(
+    pub(crate) async fn send(
         &mut self,
         node: &DataNodeInfo,
         limit: Duration,
@@ -31,9 +31,9 @@ impl Source<'_> {
         let mut renewed = false;
         loop {
             let request = request(OperationHeader::new(&self.located, client.user()));
-            match within(limit, client.datanodes().ask(node, &request)).await? {
+            match with_timeout(limit, client.datanodes().send(node, &request)).await? {
                 (connection, response) if response.is_success() => return Ok((connection, response)),
-                (_, response) if renewed || !response.refuses_token() => return Err(malformed(response.message())),
+                (_, response) if renewed || !response.is_token_error() => return Err(malformed(response.message())),
                 _ => renewed = true,
             }
             let located = client.locate_to_read(self.file, self.located.offset, 1).await;

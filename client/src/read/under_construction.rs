@@ -14,25 +14,25 @@ use futures::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
 
 use crate::Client;
-use crate::datanodes::unreadable;
-use crate::namespace::holds;
+use crate::datanodes::block_unreadable;
+use crate::namespace::contains_offset;
 
 /// While a writer mends its pipeline, or DataNodes rejoin a NameNode, there may briefly be no node to ask.
-const PAUSE: Duration = Duration::from_millis(200);
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Client {
     /// Brings the status of an open file up to date, with a length that counts every byte flushed so far. That of a
     /// closed file is given back as it is.
     pub async fn flushed(&self, mut file: FileStatus) -> Result<FileStatus> {
-        let deadline = Instant::now() + self.patience.timeout() / 2;
+        let deadline = Instant::now() + self.timeouts.timeout() / 2;
         while file.open {
             let LocatedFile { status, blocks } = self.locate_range(&file, u64::MAX, 0).await?;
             file = FileStatus { path: file.path, ..status };
-            let Some(growing) = blocks.last() else { break };
-            match self.visible_length(growing).await {
-                Ok(visible) => return Ok(FileStatus { length: file.length.max(growing.offset + visible), ..file }),
-                Err(_) if Instant::now() < deadline => sleep(PAUSE).await,
-                Err(faults) => return Err(unreadable(&file.path, growing, &faults)),
+            let Some(last_block) = blocks.last() else { break };
+            match self.visible_length(last_block).await {
+                Ok(visible) => return Ok(FileStatus { length: file.length.max(last_block.offset + visible), ..file }),
+                Err(_) if Instant::now() < deadline => sleep(RETRY_INTERVAL).await,
+                Err(failures) => return Err(block_unreadable(&file.path, last_block, &failures)),
             }
         }
         Ok(file)
@@ -46,12 +46,12 @@ impl Client {
         length: u64,
     ) -> Result<Vec<LocatedBlock>> {
         let LocatedFile { status, mut blocks } = self.locate_range(file, offset, length).await?;
-        if let [growing] = &mut blocks[..]
+        if let [last_block] = &mut blocks[..]
             && offset >= status.length
         {
-            growing.block.length = file.length - growing.offset;
+            last_block.block.length = file.length - last_block.offset;
         }
-        if !blocks.first().is_some_and(|first| holds(first, offset)) {
+        if !blocks.first().is_some_and(|first| contains_offset(first, offset)) {
             let reason = format!("{}: it was truncated while it was being read", file.path);
             return Err(Error::Internal { reason });
         }
@@ -66,31 +66,31 @@ impl Client {
     /// Every node of a pipeline has all that was flushed, so the quickest will do. One that has restarted may have lost
     /// some to a power cut, and counts only if none knows better.
     async fn visible_length(&self, located: &LocatedBlock) -> Result<u64, Vec<String>> {
-        let mut answers: FuturesUnordered<_> =
-            located.locations.iter().map(|node| self.measure(node, located)).collect();
+        let mut replies: FuturesUnordered<_> =
+            located.locations.iter().map(|node| self.replica_length(node, located)).collect();
         let mut longest = None;
-        let mut faults = Vec::new();
-        while let Some(answer) = answers.next().await {
-            match answer {
-                Ok(Some(extent)) if extent.state != ReplicaState::AwaitingRecovery => return Ok(extent.visible),
-                Ok(extent) => longest = longest.max(extent.map(|extent| extent.visible)),
-                Err(error) => faults.push(error.to_string()),
+        let mut failures = Vec::new();
+        while let Some(reply) = replies.next().await {
+            match reply {
+                Ok(Some(replica)) if replica.state != ReplicaState::AwaitingRecovery => return Ok(replica.visible),
+                Ok(replica) => longest = longest.max(replica.map(|replica| replica.visible)),
+                Err(error) => failures.push(error.to_string()),
             }
         }
         match longest {
             Some(length) => Ok(length),
             // Its writer has yet to reach them.
-            None if faults.is_empty() && !located.locations.is_empty() => Ok(0),
-            None => Err(faults),
+            None if failures.is_empty() && !located.locations.is_empty() => Ok(0),
+            None => Err(failures),
         }
     }
 
-    async fn measure(&self, node: &DataNodeInfo, located: &LocatedBlock) -> Result<Option<ReplicaLength>> {
+    async fn replica_length(&self, node: &DataNodeInfo, located: &LocatedBlock) -> Result<Option<ReplicaLength>> {
         let url = url_of(node)?;
         let caller = self.http().caller(self.user());
-        let limit = self.patience.timeout() / 2;
+        let limit = self.timeouts.timeout() / 2;
         let call = GetReplicaLength { pool: located.pool.clone(), block: located.block, token: located.token.clone() };
-        let silent = |_| Error::Unreachable { address: url.to_string(), reason: format!("no answer for {limit:?}") };
-        timeout(limit, self.http().call(&url, &caller, &call)).await.map_err(silent)?
+        let timed_out = |_| Error::Unreachable { address: url.to_string(), reason: format!("no answer for {limit:?}") };
+        timeout(limit, self.http().call(&url, &caller, &call)).await.map_err(timed_out)?
     }
 }

@@ -54,7 +54,7 @@ async fn broken_packets_end_their_connection_and_never_become_a_finished_replica
         stream.shutdown().await.unwrap();
         timeout(DEADLINE, stream.read_to_end(&mut Vec::new())).await.unwrap().unwrap_or_else(|_| panic!("seed {seed}"));
 
-        let replica = datanode.node.store.describe(block).unwrap();
+        let replica = datanode.node.store.replica_info(block).unwrap();
         if replica.state == ReplicaState::Finalized {
             let stored = datanode.disk.read(format!("/data/blocks/000/blk_{block}").as_ref()).unwrap();
             // A packet's head has no checksum, so damage can mark an earlier packet as the last.

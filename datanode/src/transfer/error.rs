@@ -10,14 +10,14 @@ pub(super) fn success() -> Response {
 }
 
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub(super) struct TransferError {
     status: Status,
     pub(super) message: String,
     /// The node at fault, if it is one further down the pipeline.
     link: Option<String>,
 }
 
-impl Refusal {
+impl TransferError {
     pub(super) fn new(status: Status, message: impl Into<String>) -> Self {
         Self { status, message: message.into(), link: None }
     }
@@ -44,7 +44,7 @@ impl Refusal {
     }
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for TransferError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::new(Status::Error, "its disk ran out of space"),

@@ -18,23 +18,23 @@ use dfs_protocol::blocks::{Block, CHUNK_BYTES, DataNodeInfo};
 use dfs_protocol::transfer::messages::{ReadBlock, ShortCircuitFiles};
 use dfs_protocol::transfer::{Request, checksums};
 
-use super::Source;
-use super::replica::{chunk_start, confirm, read_end, sign_off};
-use crate::datanodes::{Connection, within};
+use super::BlockSource;
+use super::replica::{chunk_start, finish_read, read_last_packet, send_read_status};
+use crate::datanodes::{Connection, with_timeout};
 
 /// For less, the asking would cost more than it saves.
 const MIN_BYTES: u64 = 64 << 10;
-const PIECE_BYTES: u64 = 1 << 20;
+const MAX_READ_BYTES: u64 = 1 << 20;
 
 /// What came of asking for the files of the block that was read last.
 #[derive(Debug, Default)]
-pub(super) struct Borrowing {
+pub(super) struct ShortCircuitCache {
     block: Option<BlockId>,
-    replica: Option<Borrowed>,
+    replica: Option<ShortCircuitReplica>,
 }
 
 #[derive(Debug)]
-struct Borrowed {
+struct ShortCircuitReplica {
     data: File,
     checksums: File,
     checksums_start: u64,
@@ -42,14 +42,14 @@ struct Borrowed {
     connection: Connection,
 }
 
-impl Borrowing {
+impl ShortCircuitCache {
     /// The first verified bytes of `wanted`, if they can be had this way. An error is the DataNode's.
     pub(super) async fn read(
         &mut self,
-        source: &mut Source<'_>,
+        source: &mut BlockSource<'_>,
         node: &DataNodeInfo,
         wanted: Range<u64>,
-        patience: Duration,
+        timeout: Duration,
         received: &mut u64,
     ) -> io::Result<Option<Bytes>> {
         let block = source.located.block;
@@ -57,14 +57,16 @@ impl Borrowing {
             if wanted.end - wanted.start < MIN_BYTES {
                 return Ok(None);
             }
-            *self = Self { replica: Borrowed::ask(source, node, patience).await?, block: Some(block.id) };
+            *self = Self { replica: ShortCircuitReplica::request(source, node, timeout).await?, block: Some(block.id) };
         }
         // Taken, so that a call that is dropped half-way leaves no message half-sent.
         let Some(mut replica) = self.replica.take() else { return Ok(None) };
         let chunks = whole_chunks(&wanted, block);
         let read = async {
             let data = replica.read_verified(chunks.clone())?;
-            within(patience, confirm(&mut replica.connection, Some(data.len() as u64))).await.map(|()| data)
+            with_timeout(timeout, send_read_status(&mut replica.connection, Some(data.len() as u64)))
+                .await
+                .map(|()| data)
         };
         match read.await {
             Ok(data) => {
@@ -84,20 +86,20 @@ impl Borrowing {
     }
 }
 
-impl Borrowed {
-    async fn ask(source: &mut Source<'_>, node: &DataNodeInfo, patience: Duration) -> io::Result<Option<Self>> {
-        let request = |header| Request::Read(ReadBlock { header, lend: Some(true), ..ReadBlock::default() });
-        let (mut connection, response) = source.ask(node, patience, request).await?;
-        let opened = response.lent.and_then(|lent| {
-            let files = open(&lent).inspect_err(|error| tracing::debug!(%error, "cannot open a replica's files"));
-            files.ok().zip(Some(lent.checksums_start))
+impl ShortCircuitReplica {
+    async fn request(source: &mut BlockSource<'_>, node: &DataNodeInfo, timeout: Duration) -> io::Result<Option<Self>> {
+        let request = |header| Request::Read(ReadBlock { header, short_circuit: Some(true), ..ReadBlock::default() });
+        let (mut connection, response) = source.send(node, timeout, request).await?;
+        let opened = response.short_circuit_files.and_then(|paths| {
+            let files = open(&paths).inspect_err(|error| tracing::debug!(%error, "cannot open a replica's files"));
+            files.ok().zip(Some(paths.checksums_start))
         });
         let Some(([data, checksums], checksums_start)) = opened else {
-            within(patience, sign_off(&mut connection)).await?;
+            with_timeout(timeout, finish_read(&mut connection)).await?;
             source.client.datanodes().keep_idle(node.id, connection);
             return Ok(None);
         };
-        within(patience, read_end(&mut connection)).await?;
+        with_timeout(timeout, read_last_packet(&mut connection)).await?;
         Ok(Some(Self { data, checksums, checksums_start, connection }))
     }
 
@@ -105,7 +107,7 @@ impl Borrowed {
         let data = read_cached(&self.data, chunks.start, (chunks.end - chunks.start) as usize)?;
         let sums_at = self.checksums_start + checksums::len_for(chunks.start as usize) as u64;
         let sums = read_cached(&self.checksums, sums_at, checksums::len_for(data.len()))?;
-        if checksums::intact_len(&data, &sums) < data.len() {
+        if checksums::valid_len(&data, &sums) < data.len() {
             return Err(io::Error::new(ErrorKind::InvalidData, "it fails its checksum"));
         }
         Ok(data.into())
@@ -114,17 +116,17 @@ impl Borrowed {
 
 fn whole_chunks(wanted: &Range<u64>, block: Block) -> Range<u64> {
     let start = chunk_start(wanted.start);
-    start..wanted.end.next_multiple_of(CHUNK_BYTES as u64).min(block.length).min(start + PIECE_BYTES)
+    start..wanted.end.next_multiple_of(CHUNK_BYTES as u64).min(block.length).min(start + MAX_READ_BYTES)
 }
 
-fn open(lent: &ShortCircuitFiles) -> io::Result<[File; 2]> {
-    let data = File::open(OsStr::from_bytes(&lent.data))?;
-    let found = data.metadata()?;
+fn open(paths: &ShortCircuitFiles) -> io::Result<[File; 2]> {
+    let data = File::open(OsStr::from_bytes(&paths.data))?;
+    let metadata = data.metadata()?;
     // In another container, the same path may name another cluster's block.
-    if (found.dev(), found.ino()) != (lent.device, lent.inode) {
+    if (metadata.dev(), metadata.ino()) != (paths.device, paths.inode) {
         return Err(io::Error::other("the path names another file here"));
     }
-    Ok([data, File::open(OsStr::from_bytes(&lent.checksums))?])
+    Ok([data, File::open(OsStr::from_bytes(&paths.checksums))?])
 }
 
 /// Fails with [`ErrorKind::WouldBlock`] unless all of it is in memory.
@@ -148,16 +150,16 @@ mod tests {
     #[test]
     fn a_path_that_names_another_file_here_is_not_read() {
         let path = std::env::current_exe().unwrap();
-        let found = path.metadata().unwrap();
+        let metadata = path.metadata().unwrap();
         let name = path.as_os_str().as_bytes().to_vec();
-        let lent = ShortCircuitFiles {
+        let paths = ShortCircuitFiles {
             data: name.clone(),
             checksums: name,
             checksums_start: 0,
-            device: found.dev(),
-            inode: found.ino(),
+            device: metadata.dev(),
+            inode: metadata.ino(),
         };
-        assert!(open(&lent).is_ok());
-        assert!(open(&ShortCircuitFiles { inode: lent.inode + 1, ..lent }).is_err());
+        assert!(open(&paths).is_ok());
+        assert!(open(&ShortCircuitFiles { inode: paths.inode + 1, ..paths }).is_err());
     }
 }

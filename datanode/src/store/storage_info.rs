@@ -7,13 +7,13 @@ use dfs_protocol::{ClusterId, DataNodeId};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::layout::{BLOCKS_DIR, FORMAT, IDENTITY_FILE};
+use super::layout::{BLOCKS_DIR, FORMAT, STORAGE_INFO_FILE};
 use super::volume::Volume;
 use crate::Error;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Identity {
+pub(super) struct StorageInfo {
     format: u32,
     pub(super) node: DataNodeId,
     /// Absent until the first registration.
@@ -38,7 +38,7 @@ struct Versioned {
     format: u32,
 }
 
-impl Identity {
+impl StorageInfo {
     pub(super) fn new(node: DataNodeId, membership: Option<Membership>) -> Self {
         Self { format: FORMAT, node, membership }
     }
@@ -47,35 +47,36 @@ impl Identity {
     pub(super) fn shared_by(volumes: &[(Option<Self>, Volume)]) -> Result<Self, Error> {
         let mut known = volumes.iter().filter_map(|(stored, volume)| Some((stored.as_ref()?, volume)));
         // A crash while joining a cluster leaves some volumes without the membership.
-        let Some((identity, one)) = known.clone().max_by_key(|(identity, _)| identity.membership.is_some()) else {
+        let Some((storage_info, one)) = known.clone().max_by_key(|(storage_info, _)| storage_info.membership.is_some())
+        else {
             return Ok(Self::new(DataNodeId(Uuid::new_v4()), None));
         };
-        match known.find(|(other, _)| other.node != identity.node) {
+        match known.find(|(other, _)| other.node != storage_info.node) {
             Some((_, other)) => Err(Error::MixedDirectories { one: one.dir.clone(), other: other.dir.clone() }),
-            None => Ok(identity.clone()),
+            None => Ok(storage_info.clone()),
         }
     }
 
     pub(super) fn save(&self, volume: &Volume) -> Result<(), Error> {
-        let path = volume.dir.join(IDENTITY_FILE);
+        let path = volume.dir.join(STORAGE_INFO_FILE);
         let text = serde_json::to_vec_pretty(self).map_err(io::Error::from);
         text.and_then(|text| volume.disk.write_atomically(&path, &text)).map_err(Error::at(&path))
     }
 
     pub(super) fn load(volume: &Volume) -> Result<Option<Self>, Error> {
-        let path = volume.dir.join(IDENTITY_FILE);
+        let path = volume.dir.join(STORAGE_INFO_FILE);
         let text = match volume.disk.read(&path) {
             Ok(text) => text,
             // Blocks without an identity may be another cluster's, and ours would order them deleted.
             Err(error) if error.kind() == ErrorKind::NotFound && !Self::has_blocks(volume)? => return Ok(None),
             Err(error) => return Err(Error::at(&path)(error)),
         };
-        let damaged = |error| Error::at(&path)(io::Error::other(format!("the file is damaged: {error}")));
-        let Versioned { format } = serde_json::from_slice(&text).map_err(damaged)?;
+        let corrupt = |error| Error::at(&path)(io::Error::other(format!("the file is damaged: {error}")));
+        let Versioned { format } = serde_json::from_slice(&text).map_err(corrupt)?;
         if format > FORMAT {
             return Err(Error::NewerFormat { dir: volume.dir.clone(), found: format, known: FORMAT });
         }
-        serde_json::from_slice(&text).map(Some).map_err(damaged)
+        serde_json::from_slice(&text).map(Some).map_err(corrupt)
     }
 
     fn has_blocks(volume: &Volume) -> Result<bool, Error> {

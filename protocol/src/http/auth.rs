@@ -15,7 +15,7 @@ use crate::webhdfs::RemoteException;
 use crate::{Error, Result};
 
 /// The health check and the web UI's own files, which say nothing of users or their data.
-const OPEN_ROUTES: [&str; 3] = ["/healthz", "/", "/ui/{*path}"];
+const PUBLIC_ROUTES: [&str; 3] = ["/healthz", "/", "/ui/{*path}"];
 
 /// Knows which tokens are revoked, or whom to ask.
 pub trait Revocations: Clone + Send + Sync + 'static {
@@ -46,11 +46,11 @@ impl Bearer {
         self.token().map(Token::unverified)
     }
 
-    /// Whom the request acts as. Without authentication, one that names nobody acts as `otherwise`.
-    pub fn user(&self, named: Option<&str>, otherwise: &str) -> Result<Identity> {
+    /// Whom the request acts as. Without authentication, one that names nobody acts as `default_user`.
+    pub fn user(&self, named: Option<&str>, default_user: &str) -> Result<Identity> {
         match (named, self.claims()) {
             (None, Some(claims)) => Ok(claims.user.clone()),
-            _ => self.acting_as(named.unwrap_or(otherwise).into()),
+            _ => self.acting_as(named.unwrap_or(default_user).into()),
         }
     }
 
@@ -84,47 +84,52 @@ impl<S: Sync> FromRequestParts<S> for Bearer {
     }
 }
 
-pub(super) async fn admit(secret: Secret, revocations: impl Revocations, request: Request, next: Next) -> Response {
+pub(super) async fn require_token(
+    secret: Secret,
+    revocations: impl Revocations,
+    request: Request,
+    next: Next,
+) -> Response {
     let (mut head, body) = request.into_parts();
-    if !head.extensions.get::<MatchedPath>().is_some_and(|route| OPEN_ROUTES.contains(&route.as_str())) {
+    if !head.extensions.get::<MatchedPath>().is_some_and(|route| PUBLIC_ROUTES.contains(&route.as_str())) {
         match authenticate(&secret, revocations, &head).await {
             Ok(token) => drop(head.extensions.insert(Bearer(Some(Arc::new(token))))),
-            Err(error) => return refusal(&head, error),
+            Err(error) => return error_response(&head, error),
         }
     }
     next.run(Request::from_parts(head, body)).await
 }
 
 async fn authenticate(secret: &Secret, revocations: impl Revocations, request: &Parts) -> Result<Token> {
-    let token = presented(request)?;
+    let token = request_token(request)?;
     let claims = token.verify(secret)?;
     if !claims.server {
         match revocations.check_unrevoked(claims).await {
             // Monitoring matters most while the NameNode is away.
             Err(Error::Unreachable { .. } | Error::TryAgain { .. } | Error::NotLeader)
                 if request.uri.path() == "/metrics" => {}
-            verdict => verdict?,
+            result => result?,
         }
     }
     Ok(token)
 }
 
-fn presented(request: &Parts) -> Result<Token> {
+fn request_token(request: &Parts) -> Result<Token> {
     let reason = "this cluster needs a token: set DFS_TOKEN or --token-file, or send `Authorization: Bearer TOKEN`; \
                   a server needs --secret-file";
-    match (in_header(request).or_else(|| in_cookie(request)), in_query(request)) {
+    match (header_token(request).or_else(|| cookie_token(request)), query_token(request)) {
         (Some(text), _) => text.parse(),
         (_, Some(text)) => HadoopToken::from_url_text(&text).map_or_else(|| text.parse(), |token| token.to_token()),
         (None, None) => Err(Error::Unauthenticated { reason: reason.to_owned() }),
     }
 }
 
-fn in_header(request: &Parts) -> Option<&str> {
+fn header_token(request: &Parts) -> Option<&str> {
     let (scheme, token) = request.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
-fn in_query(request: &Parts) -> Option<Cow<'_, str>> {
+fn query_token(request: &Parts) -> Option<Cow<'_, str>> {
     if !is_webhdfs(request) {
         return None;
     }
@@ -133,7 +138,7 @@ fn in_query(request: &Parts) -> Option<Cow<'_, str>> {
 }
 
 /// A browser sends a cookie whoever asks it to, so one is good only for the web UI's download links.
-fn in_cookie(request: &Parts) -> Option<&str> {
+fn cookie_token(request: &Parts) -> Option<&str> {
     let is_download = request.method == Method::GET && request.uri.path() == "/api/v1/files/content";
     if !is_download {
         return None;
@@ -146,13 +151,14 @@ fn is_webhdfs(request: &Parts) -> bool {
     request.uri.path().starts_with("/webhdfs/")
 }
 
-fn refusal(request: &Parts, error: Error) -> Response {
+fn error_response(request: &Parts, error: Error) -> Response {
     tracing::debug!(%error, "a caller was turned away");
     let is_unauthenticated = matches!(error, Error::Unauthenticated { .. });
-    if is_unauthenticated && in_query(request).is_some_and(|text| HadoopToken::from_url_text(&text).is_some()) {
+    if is_unauthenticated && query_token(request).is_some_and(|text| HadoopToken::from_url_text(&text).is_some()) {
         return RemoteException::bad_delegation(error).into_response();
     }
     let challenge = is_unauthenticated.then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-    let answer = if is_webhdfs(request) { RemoteException::from(error).into_response() } else { error.into_response() };
-    (challenge, answer).into_response()
+    let response =
+        if is_webhdfs(request) { RemoteException::from(error).into_response() } else { error.into_response() };
+    (challenge, response).into_response()
 }

@@ -9,26 +9,26 @@ use dfs_protocol::transfer::messages::{OperationHeader, Stage, TransferBlock, Wr
 use dfs_protocol::{DataNodeId, Error, Result};
 
 use super::lease::Lease;
-use super::pipeline::{Fault, Pipeline, ask};
+use super::pipeline::{Pipeline, PipelineError, send_request};
 use crate::datanodes::{Connection, time_to_read};
 
 /// How many failures in a row, with no packet stored in between, end a write.
-const MAX_FAULTS: usize = 10;
+const MAX_FAILURES: usize = 10;
 
 /// The nodes that a block is being written to, and how far all of them have got.
 #[derive(Debug)]
-pub(super) struct Route {
+pub(super) struct PipelineRecovery {
     lease: Lease,
     /// At the stamp that the NameNode knows, and the length that is acknowledged.
     located: LocatedBlock,
     /// Since a packet was last acknowledged.
-    faults: Vec<Fault>,
-    dropouts: Vec<DataNodeId>,
+    errors: Vec<PipelineError>,
+    failed_nodes: Vec<DataNodeId>,
 }
 
-impl Route {
+impl PipelineRecovery {
     pub(super) fn new(lease: &Lease, located: LocatedBlock) -> Self {
-        Self { lease: lease.clone(), located, faults: Vec::new(), dropouts: Vec::new() }
+        Self { lease: lease.clone(), located, errors: Vec::new(), failed_nodes: Vec::new() }
     }
 
     pub(super) fn block(&self) -> Block {
@@ -38,7 +38,7 @@ impl Route {
     /// Notes that every node has stored one more packet.
     pub(super) fn advance(&mut self, bytes: usize) {
         self.located.block.length += bytes as u64;
-        self.faults.clear();
+        self.errors.clear();
     }
 
     /// Keeps a connection to the first node for a later block.
@@ -46,32 +46,32 @@ impl Route {
         self.lease.client.datanodes().keep_idle(self.located.locations[0].id, connection);
     }
 
-    pub(super) fn into_dropouts(self) -> Vec<DataNodeId> {
-        self.dropouts
+    pub(super) fn into_failed_nodes(self) -> Vec<DataNodeId> {
+        self.failed_nodes
     }
 
     /// Fails if the write cannot go on without the node at fault.
-    pub(super) fn take_out(&mut self, fault: Fault) -> Result<()> {
-        tracing::debug!(block = %self.block().id, reason = fault.reason, "a pipeline failed");
+    pub(super) fn remove_failed_node(&mut self, error: PipelineError) -> Result<()> {
+        tracing::debug!(block = %self.block().id, reason = error.reason, "a pipeline failed");
         // The last node gets a second chance: it may only have hung up on a writer that was paused.
-        let second_chance = self.located.locations.len() == 1 || fault.token_refused;
-        if !second_chance || self.faults.iter().any(|earlier| earlier.node == fault.node) {
-            self.located.locations.retain(|node| Some(node.id) != fault.node);
-            self.dropouts.extend(fault.node.filter(|node| !self.dropouts.contains(node)));
+        let second_chance = self.located.locations.len() == 1 || error.token_refused;
+        if !second_chance || self.errors.iter().any(|earlier| earlier.node == error.node) {
+            self.located.locations.retain(|node| Some(node.id) != error.node);
+            self.failed_nodes.extend(error.node.filter(|node| !self.failed_nodes.contains(node)));
         }
-        self.faults.push(fault);
-        if !self.located.locations.is_empty() && self.faults.len() < MAX_FAULTS {
+        self.errors.push(error);
+        if !self.located.locations.is_empty() && self.errors.len() < MAX_FAILURES {
             return Ok(());
         }
-        self.faults.dedup_by_key(|fault| fault.node);
-        let reason = self.faults.iter().map(|fault| fault.reason.as_str()).collect::<Vec<_>>().join("; ");
+        self.errors.dedup_by_key(|error| error.node);
+        let reason = self.errors.iter().map(|error| error.reason.as_str()).collect::<Vec<_>>().join("; ");
         Err(Error::BlockUnwritable { path: self.lease.file.path.clone(), block: self.block().id, reason })
     }
 
     /// A pipeline that is ready for the first packet that was not acknowledged, of those up to byte `sent`.
-    pub(super) async fn rebuild(&mut self, sent: u64) -> Result<Pipeline> {
+    pub(super) async fn recover_pipeline(&mut self, sent: u64) -> Result<Pipeline> {
         loop {
-            self.recruit().await?;
+            self.add_replacement_nodes().await?;
             let Lease { client, file, .. } = &self.lease;
             let old = self.block();
             let LocatedBlock { block: Block { stamp, .. }, token, .. } =
@@ -88,28 +88,29 @@ impl Route {
             match Pipeline::open(client, &self.located.locations, request).await {
                 Ok(pipeline) => {
                     let new = Block { stamp, ..old };
-                    client.call(&UpdatePipeline { file: file.clone(), old, new, nodes: self.members() }).await?;
+                    client.call(&UpdatePipeline { file: file.clone(), old, new, nodes: self.node_ids() }).await?;
                     self.located.block = new;
                     return Ok(pipeline);
                 }
-                Err(fault) => self.take_out(fault)?,
+                Err(error) => self.remove_failed_node(error)?,
             }
         }
     }
 
     /// Brings the pipeline back to strength as far as it can. The NameNode makes up the rest once the block is done.
-    async fn recruit(&mut self) -> Result<()> {
+    async fn add_replacement_nodes(&mut self) -> Result<()> {
         // Half of the allowance is left for the nodes that hold the block.
-        while (1..self.lease.replication).contains(&self.located.locations.len()) && self.faults.len() < MAX_FAULTS / 2
+        while (1..self.lease.replication).contains(&self.located.locations.len())
+            && self.errors.len() < MAX_FAILURES / 2
         {
-            let survivors = self.members();
-            let exclude = self.faults.iter().filter_map(|fault| fault.node).collect();
+            let survivors = self.node_ids();
+            let exclude = self.errors.iter().filter_map(|error| error.node).collect();
             let call = AddDataNode { file: self.lease.file.clone(), block: self.block(), survivors, exclude };
             let LocatedBlock { locations: offered, token, .. } = self.lease.client.call(&call).await?;
-            let Some(spare) = offered.into_iter().find(|node| !call.survivors.contains(&node.id)) else { break };
-            match self.copy_to(&spare, &token).await {
-                Ok(()) => self.located.locations.push(spare),
-                Err(fault) if fault.node == Some(spare.id) => self.faults.push(fault),
+            let Some(replacement) = offered.into_iter().find(|node| !call.survivors.contains(&node.id)) else { break };
+            match self.copy_to(&replacement, &token).await {
+                Ok(()) => self.located.locations.push(replacement),
+                Err(error) if error.node == Some(replacement.id) => self.errors.push(error),
                 // Setting up the pipeline will show whether the source can go on.
                 Err(_) => break,
             }
@@ -117,19 +118,19 @@ impl Route {
         Ok(())
     }
 
-    async fn copy_to(&self, spare: &DataNodeInfo, token: &BlockToken) -> Result<(), Fault> {
-        let patience = self.lease.client.patience;
-        let nodes = [self.located.locations[0].clone(), spare.clone()];
+    async fn copy_to(&self, replacement: &DataNodeInfo, token: &BlockToken) -> Result<(), PipelineError> {
+        let timeouts = self.lease.client.timeouts;
+        let nodes = [self.located.locations[0].clone(), replacement.clone()];
         let request = TransferBlock {
             header: self.header(token),
-            targets: vec![spare.into()],
-            patience_millis: patience.to_wire(),
+            targets: vec![replacement.into()],
+            timeout_millis: timeouts.to_wire(),
         };
-        let limit = patience.for_chain(nodes.len()) + time_to_read(self.block());
-        let copied = ask(&self.lease.client, &nodes, &Request::Transfer(request), limit).await;
+        let limit = timeouts.for_pipeline(nodes.len()) + time_to_read(self.block());
+        let copied = send_request(&self.lease.client, &nodes, &Request::Transfer(request), limit).await;
         copied
             .map(drop)
-            .inspect_err(|fault| tracing::debug!(reason = fault.reason, "cannot copy a block to a spare node"))
+            .inspect_err(|error| tracing::debug!(reason = error.reason, "cannot copy a block to a spare node"))
     }
 
     /// The token that came with the block may have expired long ago, so each step brings its own.
@@ -137,7 +138,7 @@ impl Route {
         OperationHeader::for_block(&self.located.pool, self.block(), token, &self.lease.file.writer.0)
     }
 
-    fn members(&self) -> Vec<DataNodeId> {
+    fn node_ids(&self) -> Vec<DataNodeId> {
         self.located.locations.iter().map(|node| node.id).collect()
     }
 }

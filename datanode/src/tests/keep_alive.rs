@@ -15,14 +15,14 @@ use super::scripted::ScriptedNameNode;
 use super::{TestNode, eventually};
 
 /// A pipeline of a real node and one that stores an empty block on each connection, and then does as it is told.
-struct Chain {
+struct TestPipeline {
     first: TestNode,
     request: WriteBlock,
     was_asked_again: Arc<AtomicBool>,
     _running: (ScriptedNameNode, JoinSet<()>),
 }
 
-impl Chain {
+impl TestPipeline {
     async fn start(second_time: fn(&TcpStream) -> io::Result<()>) -> Self {
         let namenode = ScriptedNameNode::start().await;
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -59,7 +59,7 @@ impl Chain {
     }
 
     /// The answer to a write that came and went on by connections that had carried a block before.
-    async fn answer_on_used_connections(mut self) -> Response {
+    async fn response_on_reused_connections(mut self) -> Response {
         let mut answer = None;
         eventually("both connections are used again", async || {
             let mut writer = Peer::connect(&self.first).await;
@@ -81,19 +81,19 @@ fn store(mut socket: &TcpStream) -> io::Result<()> {
 
 #[tokio::test]
 async fn a_second_block_follows_the_first_on_the_same_connections() {
-    assert!(Chain::start(store).await.answer_on_used_connections().await.is_success());
+    assert!(TestPipeline::start(store).await.response_on_reused_connections().await.is_success());
 }
 
 #[tokio::test]
-async fn a_node_that_closes_a_kept_connection_is_dialled_again() {
-    assert!(Chain::start(|_| Ok(())).await.answer_on_used_connections().await.is_success());
+async fn a_node_that_closes_an_idle_connection_is_reconnected() {
+    assert!(TestPipeline::start(|_| Ok(())).await.response_on_reused_connections().await.is_success());
 }
 
 #[tokio::test]
-async fn a_node_that_falls_silent_on_a_kept_connection_is_blamed_at_once() {
-    let mut chain = Chain::start(|mut socket| io::copy(&mut socket, &mut io::sink()).map(drop)).await;
-    chain.request.patience_millis = Some(2000);
-    let culprit = chain.request.targets[0].link();
-    let answer = chain.answer_on_used_connections().await;
-    assert_eq!((answer.first_bad_link(), answer.message()), (&*culprit, "the connection fell silent"));
+async fn a_timeout_on_a_reused_connection_is_reported_without_a_retry() {
+    let mut pipeline = TestPipeline::start(|mut socket| io::copy(&mut socket, &mut io::sink()).map(drop)).await;
+    pipeline.request.timeout_millis = Some(2000);
+    let bad_link = pipeline.request.targets[0].link();
+    let answer = pipeline.response_on_reused_connections().await;
+    assert_eq!((answer.first_bad_link(), answer.message()), (&*bad_link, "the connection fell silent"));
 }

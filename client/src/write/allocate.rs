@@ -10,26 +10,26 @@ use super::block::BlockWriter;
 use super::lease::Lease;
 
 /// How many pipelines to try for one block. Each failure rules out one node.
-const ATTEMPTS: usize = 10;
+const MAX_ATTEMPTS: usize = 10;
 /// By then, the NameNode knows if a node is dead or full.
-const AVOID_FOR: Duration = Duration::from_secs(60);
+const EXCLUDE_DURATION: Duration = Duration::from_secs(60);
 
 /// The nodes that failed this file's earlier blocks, and when.
 #[derive(Debug, Default)]
-pub(super) struct Avoided(Vec<(DataNodeId, Instant)>);
+pub(super) struct ExcludedNodes(Vec<(DataNodeId, Instant)>);
 
-impl Avoided {
+impl ExcludedNodes {
     pub(super) fn add(&mut self, nodes: impl IntoIterator<Item = DataNodeId>) {
         self.0.extend(nodes.into_iter().map(|node| (node, Instant::now())));
     }
 
     /// Asks for a block, and for another without the node at fault whenever its pipeline cannot be set up.
     pub(super) async fn start_block(&mut self, lease: &Lease, previous: Option<Block>) -> Result<BlockWriter> {
-        self.0.retain(|(_, since)| since.elapsed() < AVOID_FOR);
+        self.0.retain(|(_, since)| since.elapsed() < EXCLUDE_DURATION);
         let Lease { client, file, .. } = lease;
         let mut from_earlier_blocks = self.0.len();
         let mut failures = Vec::new();
-        while failures.len() < ATTEMPTS {
+        while failures.len() < MAX_ATTEMPTS {
             let exclude = self.0.iter().map(|(node, _)| *node).collect();
             let add_block = AddBlock { file: file.clone(), previous, exclude, near: client.near };
             let located = match client.call(&add_block).await {
@@ -43,16 +43,16 @@ impl Avoided {
                 answer => answer?,
             };
             let block = located.block;
-            let fault = match BlockWriter::create(lease, located).await {
+            let error = match BlockWriter::create(lease, located).await {
                 Ok(writer) => return Ok(writer),
-                Err(fault) => fault,
+                Err(error) => error,
             };
-            tracing::debug!(block = %block.id, reason = fault.reason, "cannot set up a pipeline");
+            tracing::debug!(block = %block.id, reason = error.reason, "cannot set up a pipeline");
             client.call(&AbandonBlock { file: file.clone(), block }).await?;
-            if !fault.token_refused || !failures.is_empty() {
-                self.add(fault.node);
+            if !error.token_refused || !failures.is_empty() {
+                self.add(error.node);
             }
-            failures.push(fault.reason);
+            failures.push(error.reason);
         }
         Err(Error::NoDataNodes { path: file.path.clone(), reason: failures.join("; ") })
     }

@@ -1,0 +1,74 @@
+//! The blocks whose replicas have changed since the NameNode was last told. Disk threads add to them, and can wait
+//! for the async task that reports them.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use dfs_protocol::BlockId;
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::Notify;
+
+/// Stands for every change up to some moment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ReportSeq(u64);
+
+#[derive(Debug, Default)]
+pub(crate) struct PendingReports {
+    state: Mutex<State>,
+    added: Notify,
+    /// The same signal, for threads and for tasks.
+    reported_blocking: Condvar,
+    reported_async: Notify,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// Only ids: a report describes each replica as it is by then, so no stale news can overtake fresh.
+    blocks: BTreeSet<BlockId>,
+    issued: ReportSeq,
+    reported: ReportSeq,
+}
+
+impl PendingReports {
+    pub(crate) fn add(&self, block: BlockId) -> ReportSeq {
+        let mut state = self.state.lock();
+        state.blocks.insert(block);
+        state.issued.0 += 1;
+        self.added.notify_one();
+        state.issued
+    }
+
+    /// Waits until there may be something to take.
+    pub(crate) async fn wait_for_change(&self) {
+        self.added.notified().await;
+    }
+
+    /// The changed blocks, and the ticket to hand to [`mark_reported`](Self::mark_reported) once the NameNode knows of them.
+    pub(crate) fn take(&self) -> (Vec<BlockId>, ReportSeq) {
+        let mut state = self.state.lock();
+        (std::mem::take(&mut state.blocks).into_iter().collect(), state.issued)
+    }
+
+    pub(crate) fn mark_reported(&self, seq: ReportSeq) {
+        self.state.lock().reported = seq;
+        self.reported_blocking.notify_all();
+        self.reported_async.notify_waiters();
+    }
+
+    /// Waits until the NameNode knows of every change so far.
+    pub(crate) async fn wait_for_all_reports(&self) {
+        let seq = self.state.lock().issued;
+        loop {
+            let notified = self.reported_async.notified();
+            if self.state.lock().reported >= seq {
+                return;
+            }
+            notified.await;
+        }
+    }
+
+    /// Blocks until the NameNode knows of a change, or for `timeout` at most.
+    pub(crate) fn wait_for_report(&self, seq: ReportSeq, timeout: Duration) {
+        self.reported_blocking.wait_while_for(&mut self.state.lock(), |state| state.reported < seq, timeout);
+    }
+}
