@@ -1,4 +1,4 @@
-//! What an operator does to a cluster. Only a superuser may.
+//! Cluster administration. Only a superuser may make these calls.
 
 use bytes::Bytes;
 use dfs_protocol::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
@@ -27,7 +27,8 @@ impl Client {
         self.call(&Balance { threshold }).await
     }
 
-    /// The namespace as it is now, in the form that `dfs admin restore` reads. It ends in an error unless it is whole.
+    /// Streams a backup of the namespace, in the form that `dfs admin restore` reads. An incomplete one ends in an
+    /// error.
     pub async fn backup(&self) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
         let download = |leader| {
             let request = self.http().request(Method::GET, &leader, "/api/v1/backup");

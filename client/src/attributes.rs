@@ -1,4 +1,4 @@
-//! What a file or directory carries besides its name and its bytes.
+//! Attributes of files and directories: replication, times, owner, mode, quotas and xattrs.
 
 use dfs_protocol::calls::attributes::{
     Access, CheckAccess, GetXattrs, Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes,

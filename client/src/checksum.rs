@@ -15,7 +15,7 @@ use crate::Client;
 use crate::datanodes::{block_unreadable, time_to_read};
 use crate::read::BlockSource;
 
-/// Each keeps a DataNode's disk busy.
+/// Each block in flight keeps a DataNode's disk busy.
 const MAX_CONCURRENT_BLOCKS: usize = 4;
 /// Hadoop digests the whole of a buffer that starts at this size and doubles, unused zeros included.
 const MIN_BUFFER_BYTES: usize = 32;
@@ -25,7 +25,7 @@ const MIN_BUFFER_BYTES: usize = 32;
 pub struct FileChecksum {
     /// Zero for an empty file.
     bytes_per_crc: u32,
-    /// Those of the first block, or zero unless there are several.
+    /// The number of CRCs in the first block, or zero unless the file has several blocks.
     crcs_per_block: u64,
     md5: [u8; 16],
 }
@@ -42,14 +42,14 @@ impl FileChecksum {
     }
 }
 
-/// What a DataNode made of a block.
+/// A block's checksum, as a DataNode computed it.
 struct BlockDigest<const N: usize> {
     length: u64,
     digest: [u8; N],
 }
 
 impl Client {
-    /// Covers a file at the length that `file` gives it. The DataNodes verify the data, which stays where it is.
+    /// The checksum of a file, up to the length in `file`. The DataNodes verify the data locally, and send none of it.
     pub async fn checksum(&self, file: &FileStatus) -> Result<FileChecksum> {
         let blocks = self.block_digests::<16>(file, BlockChecksumType::Md5OfCrcs).await?;
         let crcs_per_block = if blocks.len() > 1 { blocks[0].length.div_ceil(CHUNK_BYTES as u64) } else { 0 };

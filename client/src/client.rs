@@ -37,7 +37,7 @@ struct Shared {
 }
 
 impl Client {
-    /// Makes no connection yet.
+    /// Creates a client. It connects on first use.
     pub fn new(namenode: Url, user: &str) -> Result<Self> {
         Self::with_namenodes([namenode], user)
     }
@@ -77,8 +77,8 @@ impl Client {
         Self { near: Some(datanode), ..self.clone() }
     }
 
-    /// A client that does without a DataNode which is silent for about this long, in place of 20 seconds, and waits
-    /// three times as long for a NameNode to come back. It is kept within a tenth of a second and ten minutes.
+    /// A client that gives up on a DataNode that is silent for about `timeout` (20 seconds by default), and waits three
+    /// times as long for a NameNode to come back. `timeout` is clamped to between 0.1 seconds and ten minutes.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Self { timeouts: PipelineTimeout::new(timeout), ..self.clone() }
     }
@@ -95,7 +95,7 @@ impl Client {
         self.shared.namenodes.first()
     }
 
-    /// The NameNodes that this client was given, and then those that it has heard of since.
+    /// The configured NameNodes, followed by those discovered since.
     pub fn namenode_urls(&self) -> Vec<Url> {
         self.shared.namenodes.all()
     }
@@ -117,13 +117,13 @@ impl Client {
         self.retry(|| self.attempt(&caller, call)).await
     }
 
-    /// One attempt at a call, at whichever NameNode leads, for a caller that has its own rule for trying again.
+    /// Makes one attempt at the leader, for a caller that has its own retry policy.
     #[doc(hidden)]
     pub async fn attempt<C: Call>(&self, caller: &Caller, call: &C) -> Result<C::Reply> {
         self.at_leader(|leader| async move { self.http().call(&leader, caller, call).await }).await
     }
 
-    /// `attempt` may be cut short and made again, so it must be safe to repeat.
+    /// `attempt` may be cancelled and repeated, so it must be idempotent.
     pub(crate) async fn at_leader<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn(Url) -> F) -> Result<T> {
         // Boxed, so that the future of every call above this one stays small.
         Box::pin(self.shared.namenodes.at_leader(attempt)).await
@@ -142,7 +142,7 @@ impl Client {
         &self.shared.http
     }
 
-    /// A name to hold one file under. Each has a lease of its own, which lapses once its writer is dropped.
+    /// A new lease holder name. Each file gets its own, so its lease expires once its writer is dropped.
     pub(crate) fn new_writer_name(&self) -> ClientName {
         ClientName(format!("dfs-{}-{}", self.user, Uuid::new_v4().simple()))
     }

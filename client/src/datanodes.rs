@@ -1,4 +1,4 @@
-//! Connections to DataNodes: dialling them, keeping idle ones for the next request, and remembering which nodes failed.
+//! Connections to DataNodes: connecting, pooling idle connections, and tracking recently failed nodes.
 
 use std::collections::HashMap;
 use std::io;
@@ -16,14 +16,14 @@ use tokio::net::TcpStream;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a node that failed is tried last.
 const SUSPECT_DURATION: Duration = Duration::from_secs(30);
-/// In bytes a second.
+/// The slowest disk that timeouts allow for.
 const MIN_DISK_BYTES_PER_SEC: u64 = 4 << 20;
 
 pub(crate) type Connection = BufReader<Stream>;
 
 #[derive(Debug)]
 pub(crate) struct DataNodes {
-    /// With it, no connection is ever made in the clear.
+    /// If set, every connection uses TLS.
     tls: Option<Tls>,
     idle: IdleConnections<DataNodeId, Connection>,
     failed: Mutex<HashMap<DataNodeId, Instant>>,
@@ -34,7 +34,7 @@ impl DataNodes {
         Self { tls, idle: IdleConnections::default(), failed: Mutex::default() }
     }
 
-    /// Asks over an idle connection, or over a new one if there is none or the node has closed it meanwhile.
+    /// Sends a request over an idle connection, or over a new one if there is none or the node has closed it.
     pub(crate) async fn send(&self, node: &DataNodeInfo, request: &Request) -> io::Result<(Connection, Response)> {
         if let Some(idle) = self.idle.take(&node.id)
             && let Ok(answered) = send_request(idle, request).await
@@ -65,7 +65,7 @@ impl DataNodes {
         failed.insert(node, Instant::now());
     }
 
-    /// Suspects the node of a failed read, and says what happened. A bad replica says nothing about the node's others.
+    /// Records a failed read, and returns its description. A bad replica does not make its node suspect.
     pub(crate) fn record_failure(&self, node: &DataNodeInfo, error: &io::Error) -> String {
         tracing::debug!(node = %node.id, %error, "cannot read a replica");
         if error.kind() != io::ErrorKind::InvalidData {
@@ -86,18 +86,18 @@ async fn send_request(mut connection: Connection, request: &Request) -> io::Resu
     Ok((connection, response))
 }
 
-/// Fails if a peer takes longer than `limit` over `step`.
+/// Fails with `TimedOut` if `step` takes longer than `limit`.
 pub(crate) async fn with_timeout<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let timed_out = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer for {limit:?}"));
     tokio::time::timeout(limit, step).await.map_err(timed_out)?
 }
 
-/// How long a DataNode may take to go through a block, on top of the usual timeout.
+/// How long a DataNode may take to read a whole block, on top of the usual timeout.
 pub(crate) fn time_to_read(block: Block) -> Duration {
     Duration::from_secs(block.length / MIN_DISK_BYTES_PER_SEC)
 }
 
-/// The error for a block whose replicas have each had one of these faults.
+/// The error for a block that no replica could serve, with one failure for each replica.
 pub(crate) fn block_unreadable(path: &DfsPath, located: &LocatedBlock, failures: &[String]) -> Error {
     let reason = if failures.is_empty() { "no live DataNode holds it".to_owned() } else { failures.join("; ") };
     Error::BlockUnreadable { path: path.clone(), block: located.block.id, reason }

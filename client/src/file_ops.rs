@@ -1,4 +1,4 @@
-//! Changing which bytes a file holds, without writing any.
+//! Truncate, concat and lease recovery, which change a file without writing data.
 
 use dfs_protocol::calls::writing::{Closure, Concat, RecoverLease, Truncate};
 use dfs_protocol::{DfsPath, Result};

@@ -23,7 +23,7 @@ const SCHEDULER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 impl Client {
     /// Returns once the job is accepted. Local paths under `cache` and `files` are taken from `spec_dir`, and uploaded.
     pub async fn submit_job(&self, spec: &JobSpec, spec_dir: &Path) -> Result<JobReport> {
-        // Under one key, the job is accepted once however often it has to be sent.
+        // An idempotency key: the job is accepted once, however often the request is retried.
         self.post_spec(JOBS, &[("key", Uuid::new_v4().to_string())], spec, spec_dir).await
     }
 
@@ -65,7 +65,7 @@ impl Client {
         self.call_scheduler(|leader| self.http().request(method.clone(), leader, route).query(query)).await
     }
 
-    /// Waits a while for a scheduler that restarts or is replaced, and briefly for its workers to join it.
+    /// Retries while the scheduler restarts or is replaced, and more briefly while its workers register.
     async fn call_scheduler<T: DeserializeOwned>(&self, request: impl Fn(&Url) -> RequestBuilder) -> Result<T> {
         let attempt = |leader: Url| {
             let request = request(&leader);
@@ -115,7 +115,7 @@ impl Client {
         }
     }
 
-    /// The scheduler makes its own copies of cached files before it answers, so the uploads go straight after.
+    /// The scheduler copies cached files before it responds, so the uploads are deleted straight afterwards.
     async fn post_spec<T: DeserializeOwned>(
         &self,
         route: &str,
@@ -139,7 +139,7 @@ impl Client {
 }
 
 fn route(id: &JobId) -> Result<String> {
-    // Anything else could name another route.
+    // Any other character could change the URL's route.
     let plain = id.0.starts_with("job-") && id.0.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     if plain { Ok(format!("{JOBS}/{id}")) } else { Err(Error::NoSuchJob { id: id.0.clone() }) }
 }

@@ -1,4 +1,4 @@
-//! Finding the NameNode that leads, among those that the client was given and those that they name.
+//! Leader discovery, among the configured NameNodes and the members that they list.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,9 +16,9 @@ use url::Url;
 /// A little more than an election takes.
 const SEARCH_TIMEOUT: Duration = Duration::from_millis(2500);
 const PROBE_INTERVAL: Duration = Duration::from_millis(50);
-/// A leader that is paused or cut off refuses nothing, so a call that takes this long asks whether it still leads.
+/// A paused or partitioned leader returns no error, so a call that takes this long checks who the leader is.
 const LEADER_CHECK_INTERVAL: Duration = Duration::from_millis(500);
-/// Of the addresses that are learnt, the oldest make way beyond this many.
+/// Beyond this many discovered addresses, the oldest are dropped.
 const MAX_DISCOVERED: usize = 16;
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub(crate) struct NameNodes {
     configured: Vec<Url>,
     discovered: Mutex<Vec<Url>>,
     leader: Mutex<Leader>,
-    /// When the last search ended, and how. Calls that fail together share one.
+    /// The end time and result of the last search. Calls that fail together share one search.
     search: tokio::sync::Mutex<Option<(Instant, Result<Leader>)>>,
 }
 
@@ -112,7 +112,7 @@ impl NameNodes {
         found
     }
 
-    /// Asks each NameNode at its own pace, so that a silent one holds nobody up.
+    /// Polls each NameNode independently, so that an unresponsive one does not delay the search.
     async fn probe_all(&self) -> Result<Leader> {
         let probe = async |url: Url, delay| {
             sleep(delay).await;
@@ -154,7 +154,7 @@ impl NameNodes {
         self.http.call(url, &self.http.caller(&self.user), &Introduce {}).await
     }
 
-    /// Gives back the addresses that are new.
+    /// Records `urls`, and returns those that were new.
     fn discover(&self, urls: impl Iterator<Item = Url>) -> Vec<Url> {
         let mut discovered = self.discovered.lock();
         let new_urls: Vec<Url> =

@@ -12,7 +12,7 @@ use crate::Client;
 
 const INTRODUCE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A member of the group, and what it says of itself if it answers.
+/// A member of the NameNode group, and its own status if it answers.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct NameNodeReport {

@@ -1,4 +1,4 @@
-//! Looking at names and changing them.
+//! Namespace operations: status, list, mkdir, rename, delete, trash and block locations.
 
 use dfs_protocol::blocks::LocatedBlock;
 use dfs_protocol::calls::namespace::{Delete, Destination, GetStatus, List, Mkdir, Rename};
@@ -72,7 +72,7 @@ impl Client {
         let mut offset = 0;
         while offset < file.length {
             let page = self.locate_to_read(file, offset, file.length - offset).await?;
-            // One that is growing comes again, longer.
+            // A block under construction is returned again, with a greater length.
             blocks.pop_if(|last: &mut LocatedBlock| last.block.id == page[0].block.id);
             blocks.extend(page);
             offset = blocks.last().map_or(file.length, |last| last.offset + last.block.length);

@@ -29,7 +29,7 @@ pub struct PartRecord {
 }
 
 impl PartRecord {
-    /// It leaves a file two of its extended attributes for other uses.
+    /// The size limit of a record, which leaves two of a file's extended attributes free for other uses.
     pub const MAX_BYTES: usize = 30 * BYTES_PER_XATTR - 1000;
 }
 
@@ -50,7 +50,7 @@ struct Stored<R> {
 }
 
 impl Recorded {
-    /// The record among a file's extended attributes, which are in the order of their names.
+    /// Decodes the record from a file's extended attributes, which must be sorted by name.
     pub fn among(xattrs: Vec<Xattr>, file: &FileStatus) -> Result<Option<Self>> {
         let pieces = xattrs.into_iter().filter(|xattr| xattr.name.to_string().starts_with(NAME));
         let json: Vec<u8> = pieces.flat_map(|xattr| xattr.value).collect();
@@ -66,7 +66,7 @@ impl Recorded {
 }
 
 impl Client {
-    /// What the job that wrote a file recorded of it, if a job did.
+    /// The record of a file, if a job wrote it.
     pub async fn part_record(&self, file: &FileStatus) -> Result<Option<Recorded>> {
         Recorded::among(self.xattrs(&file.path, &[]).await?, file)
     }

@@ -1,4 +1,4 @@
-//! When a call to the NameNode is tried again.
+//! The retry policy for calls to the NameNode.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ const UNREACHABLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// A NameNode that has answered before is given this many timeouts to come back, so that work outlives its restart.
 const TIMEOUTS_PER_RESTART: u32 = 3;
 
-/// What a client's calls have learnt of the NameNode.
+/// Tracks, across all of a client's calls, whether the NameNode has been reachable.
 #[derive(Debug, Default)]
 pub(crate) struct RetryPolicy(Mutex<State>);
 
@@ -56,7 +56,7 @@ impl RetryPolicy {
         }
     }
 
-    /// All calls share one clock, so the clearing up after one that gave up does not wait all over again.
+    /// All calls share one deadline, so the cleanup after a call that gave up does not wait all over again.
     fn may_be_restarting(&self, timeout: Duration) -> bool {
         let mut state = self.0.lock();
         if let State::Connected = *state {

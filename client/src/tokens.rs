@@ -8,17 +8,18 @@ use futures::future::BoxFuture;
 use crate::Client;
 
 impl Client {
-    /// Once this returns, no server takes the token. Only a superuser may.
+    /// Revokes a token. Once this returns, no server accepts it. Only a superuser may call it.
     pub async fn revoke_token(&self, id: TokenId) -> Result<()> {
         self.call(&Revoke::Token(id)).await
     }
 
-    /// Likewise for every token that `user` was issued so far.
+    /// Revokes every token issued to `user` so far. Only a superuser may call it.
     pub async fn revoke_tokens_of(&self, user: &str) -> Result<()> {
         self.call(&Revoke::User(user.to_owned())).await
     }
 
-    /// For a server with a request in hand, whose caller decides whether to try again.
+    /// The revocation check for a server's incoming requests. It makes one attempt, and leaves retries to their
+    /// callers.
     #[doc(hidden)]
     pub fn revocations(&self) -> impl Fn(Claims) -> BoxFuture<'static, Result<()>> + Clone + Send + Sync + use<> {
         let client = self.clone();

@@ -19,9 +19,10 @@ use dfs_protocol::{Error, Result};
 use crate::store::Store;
 use crate::{Node, metrics, webhdfs};
 
-/// How long the answer to a seal is held back, so that the NameNode hears of the replica before the recovery ends.
+/// How long the reply to `FinalizeReplicaRecovery` waits for the replica to be reported, so that the report reaches the
+/// NameNode before the recovery ends.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Any user can complain of any replica, and must not be able to keep the disks busy that way.
+/// Any user can report any replica as corrupt, and must not be able to keep the disks busy that way.
 pub(crate) const MAX_CONCURRENT_CHECKS: usize = 2;
 
 pub(crate) fn routes(node: Arc<Node>) -> Router {
@@ -74,7 +75,7 @@ async fn check_replica(node: Arc<Node>, CheckReplica { pool, block }: CheckRepli
         |_| Error::TryAgain { reason: format!("the DataNode is checking {MAX_CONCURRENT_CHECKS} other replicas") };
     let permit = node.check_permits.clone().try_acquire_owned().map_err(busy)?;
     in_pool(node, pool, move |store| {
-        // The reading goes on if its caller hangs up, so it must keep the turn.
+        // Verification continues if the caller disconnects, so the closure owns the permit.
         let _permit = permit;
         store.verify(block)
     })

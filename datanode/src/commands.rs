@@ -1,4 +1,4 @@
-//! Carrying out the NameNode's orders, a bounded number of each kind at a time, while heartbeats go on.
+//! Executes the NameNode's commands with bounded concurrency for each kind, without delaying heartbeats.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::deletions::Deletions;
 
 use crate::{Node, blocking, recovery, transfer};
 
-/// Of each kind; a heartbeat's deletions count as one. The NameNode repeats an order that comes to nothing.
+/// The limit for each queue; one heartbeat's deletions count as one entry. The NameNode reissues dropped commands.
 const MAX_QUEUED_COMMANDS: usize = 1024;
 const MAX_CONCURRENT_COPIES: usize = 4;
 const MAX_CONCURRENT_RECOVERIES: usize = 32;
@@ -39,19 +39,19 @@ impl CommandQueues<'_> {
     }
 }
 
-/// Whether there was room for all.
+/// Returns whether all the commands were queued.
 fn enqueue<T>(queue: &mpsc::Sender<T>, commands: impl IntoIterator<Item = T>) -> bool {
     for command in commands {
         if queue.try_send(command).is_err() {
-            tracing::warn!("dropping orders, because {MAX_QUEUED_COMMANDS} like them are waiting");
+            tracing::warn!("dropping commands, because {MAX_QUEUED_COMMANDS} of their kind are queued");
             return false;
         }
     }
     true
 }
 
-/// The queues of a session, and the work of emptying them. `done` is signalled when the NameNode may want to know of
-/// freed space, or have more to copy.
+/// Returns a session's queues and the future that drains them. `done` is notified when an early heartbeat would help:
+/// space was freed, or the NameNode may have more to replicate.
 pub(crate) fn start<'a>(
     node: &'a Arc<Node>,
     session: Session,
@@ -88,7 +88,7 @@ async fn copy_replica(node: &Arc<Node>, session: Session, command: ReplicateComm
     let target = command.target.id;
     let Err(reason) = blocking(move || transfer::replicate(&source, &command)).await else { return true };
     tracing::warn!(%block, %target, reason, "cannot copy a replica");
-    // Whatever is wrong with the replica here goes first, so that the next order is a better one.
+    // Report any problem with the local replica first, so that the NameNode's next command takes it into account.
     node.store.pending_reports().wait_for_all_reports().await;
     node.notify_namenode(&CopyFailed { session, block, target }).await;
     false
@@ -99,7 +99,7 @@ async fn recover_block(node: &Node, command: RecoverCommand) {
         Ok(commit) => {
             tracing::info!(block = %commit.block.id, length = commit.block.length, "recovered a block");
             node.notify_namenode(&commit).await;
-            // The NameNode heeds a complaint only about a block that is closed.
+            // Report the corruption again: the NameNode ignores it until the block is complete.
             if node.store.is_corrupt(commit.block.id) {
                 node.store.pending_reports().add(commit.block.id);
             }

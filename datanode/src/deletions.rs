@@ -1,5 +1,5 @@
-//! Deleting replicas on the NameNode's order. It decides what else may go from what it knows to be here, so it must
-//! always be able to tell whether an order may yet take effect.
+//! Executes the NameNode's invalidate commands. The NameNode picks further replicas to delete from those it believes
+//! are here, so it must always know whether a command may still take effect.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -19,7 +19,7 @@ pub(crate) struct Deletions {
 }
 
 impl Deletions {
-    /// How many were ordered whose outcome the NameNode has yet to accept.
+    /// The number of commanded deletions whose outcome the NameNode has not yet accepted.
     pub(crate) fn pending(&self) -> u64 {
         self.pending.load(Ordering::Relaxed)
     }
@@ -28,7 +28,7 @@ impl Deletions {
         self.pending.fetch_add(count as u64, Ordering::Relaxed);
     }
 
-    /// Carries out deletions that were [expected](Self::add_pending), and waits until the NameNode knows the outcome.
+    /// Deletes a batch that was counted by [`add_pending`](Self::add_pending), and waits until the outcome is reported.
     pub(crate) async fn execute(&self, node: &Arc<Node>, batch: Vec<InvalidateCommand>) {
         let count = batch.len() as u64;
         let session_over = self.session_over.clone();
@@ -37,7 +37,7 @@ impl Deletions {
         self.pending.fetch_sub(count, Ordering::Relaxed);
     }
 
-    /// Lets a deletion that has begun finish, and drops the rest.
+    /// Waits for the deletion in progress, and drops the rest.
     pub(crate) async fn stop(&self) {
         let session_over = self.session_over.clone();
         blocking(move || *session_over.lock() = true).await;

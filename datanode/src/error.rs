@@ -29,7 +29,7 @@ impl Error {
         |cause| Self::Disk { path: path.to_owned(), cause }
     }
 
-    /// Whether a disk is to blame. A directory that another process has locked is the operator's mistake.
+    /// Whether this is a disk failure. A directory that another process has locked is an operator error instead.
     pub(crate) fn is_disk_fault(&self) -> bool {
         matches!(self, Self::Disk { cause, .. } if cause.kind() != io::ErrorKind::WouldBlock)
     }

@@ -46,20 +46,20 @@ pub struct Config {
     /// One directory for each disk. Missing ones are made.
     pub dirs: Vec<PathBuf>,
     pub namenode: Url,
-    /// The rest of them, if the cluster has several NameNodes.
+    /// The other NameNodes, if the cluster has several.
     pub other_namenodes: Vec<Url>,
-    /// For HTTP.
+    /// The HTTP port.
     pub listen: Listen,
-    /// For block data.
+    /// The data transfer port.
     pub data_listen: Listen,
     pub rack: String,
     /// The most bytes to store on each disk.
     pub capacity: Option<u64>,
     /// The bytes to leave free on each disk: unless set, a hundredth of it, up to 1 GiB.
     pub reserve: Option<u64>,
-    /// How often every replica is read against its checksums.
+    /// How often the scrubber verifies every replica's checksums.
     pub scrub_every: Duration,
-    /// How many bytes a second that may read from each disk.
+    /// The scrubber's read rate on each disk, in bytes a second.
     pub scrub_rate: NonZeroU64,
     /// The most connections to the data port. A quarter of them may write.
     pub max_connections: usize,
@@ -107,7 +107,7 @@ impl DataNode {
         Self::start_on(vec![disk; config.dirs.len()], config).await
     }
 
-    /// With one disk for each directory.
+    /// `disks` has one entry for each configured directory.
     async fn start_on(disks: Vec<Arc<dyn Disk>>, config: Config) -> Result<Self, Error> {
         let Config { dirs, namenode, listen, mut data_listen, rack, capacity, reserve, .. } = config;
         let scrub_schedule = ScrubSchedule { period: config.scrub_every, rate: config.scrub_rate.get() };
@@ -151,7 +151,7 @@ impl DataNode {
         self.data.address()
     }
 
-    /// Serves until the future is dropped, or the NameNode turns this node away. One that is down is waited for.
+    /// Serves until the future is dropped or the NameNode rejects this node. Waits for a NameNode that is down.
     pub async fn run(self) -> Result<(), Error> {
         tokio::select! {
             stopped = self.http.serve(api::routes(self.node.clone()), self.node.client.revocations()) => Ok(stopped?),
@@ -162,14 +162,14 @@ impl DataNode {
     }
 }
 
-/// What the parts of a running DataNode share.
+/// The state shared by a running DataNode's tasks.
 #[derive(Debug)]
 struct Node {
     info: DataNodeInfo,
     client: Client,
     store: Store,
     traffic: Traffic,
-    /// Turns at reading a replica that a user has complained of.
+    /// Limits concurrent checks of replicas that users reported as corrupt.
     check_permits: Arc<Semaphore>,
 }
 
@@ -191,7 +191,7 @@ impl Node {
         }
     }
 
-    /// For async callers, since the store blocks.
+    /// Runs `work` on the blocking pool, because store calls block.
     async fn with_store<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce(&Store) -> T + Send + 'static) -> T {
         let node = self.clone();
         blocking(move || work(&node.store)).await

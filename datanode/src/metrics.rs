@@ -1,4 +1,4 @@
-//! A DataNode's health, and its figures for Prometheus.
+//! A DataNode's health check and Prometheus metrics.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! A DataNode's side of its conversation with the NameNode: register, report every replica, then keep up heartbeats
-//! and reports of changes, until the NameNode asks for it all again.
+//! The DataNode's session with the NameNode: register, send a full block report, then send heartbeats and incremental
+//! reports until the NameNode asks for a new registration.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +22,7 @@ use crate::{Error, Node, USER};
 
 /// Why a session ended.
 enum SessionEnd {
-    /// The NameNode does not know it, most likely after a restart or a failover.
+    /// The NameNode does not know the session, most likely after a restart or a failover.
     Unregistered,
     Refused(Error),
 }
@@ -67,10 +67,11 @@ async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
     Ok(registration)
 }
 
-/// One report is in flight at a time, so the changes that come meanwhile share the next.
+/// Sends the full block report, then incremental ones. One is in flight at a time, and later changes are batched into
+/// the next.
 async fn send_block_reports(node: &Node, session: Session) -> Result<(), SessionEnd> {
     let pending = node.store.pending_reports();
-    // Taken before the list of replicas, which therefore covers it.
+    // Take the pending changes before listing the replicas, so that the full report covers them.
     let (_, seq) = pending.take();
     let all_blocks = node.store.block_ids();
     let mut pages = all_blocks.chunks(REPORT_PAGE);
@@ -102,7 +103,7 @@ async fn send_report(node: &Node, session: Session, blocks: &[BlockId], partial:
     if call_with_retry(node, &report).await? == ReportReply::Register {
         return Err(SessionEnd::Unregistered);
     }
-    // After every report of them, since a report alone says that a replica is good.
+    // Repeat the corruption report after every block report, which alone would mark the replica as good.
     for replica in report.held.iter().filter(|replica| node.store.is_corrupt(replica.block.id)) {
         node.notify_namenode(&ReportCorrupt { block: replica.block, node: node.info.id }).await;
     }
@@ -117,7 +118,7 @@ async fn send_heartbeats(
     command_done: &Notify,
 ) -> Result<(), SessionEnd> {
     loop {
-        // Early when an order is done, so that the repair of small blocks is not paced by the clock.
+        // Heartbeat early when a command finishes, so that the interval does not limit the repair rate of small blocks.
         timeout(Duration::from_millis(registration.heartbeat_millis), command_done.notified()).await.ok();
         let usage = Usage { deletions: queues.deletions.pending(), ..node.usage().await };
         let heartbeat = Heartbeat { session: registration.session, usage };
@@ -126,7 +127,7 @@ async fn send_heartbeats(
             return Err(SessionEnd::Unregistered);
         };
         if cluster != registration.cluster || term < *highest_term {
-            tracing::warn!(%cluster, term, "ignoring orders from another cluster or a deposed leader");
+            tracing::warn!(%cluster, term, "ignoring commands from another cluster or a stale leader");
             continue;
         }
         *highest_term = term;
@@ -134,7 +135,7 @@ async fn send_heartbeats(
     }
 }
 
-/// Repeats a call for as long as the NameNode is away or unwell: a DataNode has nothing better to do.
+/// Retries for as long as the NameNode is unavailable, since a DataNode cannot work without it.
 async fn call_with_retry<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
     let caller = node.client.http().caller(USER);
     let mut backoff = Backoff::PEER;

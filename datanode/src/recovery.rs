@@ -1,5 +1,5 @@
-//! Leading the recovery of a block whose writer has gone, or that is being truncated: halt every replica, agree on a
-//! length, seal those that reach it, and tell the NameNode.
+//! Block recovery, as the primary DataNode runs it after a writer dies or for a truncate: stop the writers of all
+//! replicas, agree on a length, finalize the replicas that reach it, and report to the NameNode.
 
 use std::time::Duration;
 
@@ -14,13 +14,13 @@ use crate::{Node, USER};
 
 /// A node that takes longer to stop a writer is left out.
 const INIT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Sealing may sync a whole block.
+/// Finalizing may sync a whole block.
 const FINALIZE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// What to tell the NameNode, or why there is nothing to tell. It then orders another try.
+/// Returns the result to commit at the NameNode. After an error, the NameNode schedules another attempt.
 pub(crate) async fn coordinate(node: &Node, command: &RecoverCommand) -> Result<CommitRecovery, String> {
     let pool = node.store.membership().map_or("", |membership| &membership.pool);
-    // An earlier try may have truncated some replicas already.
+    // An earlier attempt may have truncated some replicas already.
     let synced = command.truncate_to.unwrap_or(command.block.length);
     let init = InitReplicaRecovery {
         pool: pool.into(),
@@ -33,8 +33,8 @@ pub(crate) async fn coordinate(node: &Node, command: &RecoverCommand) -> Result<
     let length = command.truncate_to.unwrap_or_else(|| agreed_length(&lengths, synced));
     let block = Block { id: command.block.id, stamp: command.stamp, length };
     if length == 0 {
-        // A byte counts only once every node has it, so one replica that has always been empty proves that none
-        // did. Other nodes may have lost theirs, so it takes most of them.
+        // A byte is acknowledged only once every node has it, so one replica that has always been empty proves that
+        // none was. Other nodes may have lost their data, so without such a replica a majority must answer.
         let known_empty = lengths.iter().any(|replica| replica.state != ReplicaState::AwaitingRecovery);
         let majority_answered = replies.len() * 2 > command.nodes.len();
         if known_empty || command.truncate_to.is_some() || majority_answered {
@@ -42,8 +42,8 @@ pub(crate) async fn coordinate(node: &Node, command: &RecoverCommand) -> Result<
         }
         return Err("too few of its nodes answered to be sure that it is empty".to_owned());
     }
-    // A cut through a damaged chunk fails, and the next try finds that replica too short. If all are, there is no
-    // better one to wait for, and the file would stay open for good.
+    // Truncating inside a corrupt chunk fails, and the next attempt finds that replica too short. If all replicas are,
+    // waiting cannot help, and the file would stay open for ever.
     let all_too_short = replies.len() == command.nodes.len() && lengths.iter().all(|replica| replica.length < length);
     let despite_damage = all_too_short && command.truncate_to.is_some();
     let chosen =
@@ -56,11 +56,11 @@ pub(crate) async fn coordinate(node: &Node, command: &RecoverCommand) -> Result<
     Ok(CommitRecovery { block, nodes: finalized.iter().map(|(peer, ())| peer.id).collect() })
 }
 
-/// The shortest length that keeps every byte that may have been acknowledged, so that as many replicas as can take
+/// The shortest length that keeps every byte that may have been acknowledged, so that as many replicas as possible take
 /// part. It is never below `synced`, even if no replica reaches that.
 fn agreed_length(replicas: &[ReplicaLength], synced: u64) -> u64 {
-    // A node that restarted counts all its bytes as acknowledged, so it is heard only if no other node knows better.
-    // The longest is then the one to believe, since a power cut may have shortened the rest.
+    // A restarted node counts all its bytes as acknowledged, so its length is used only if no replica is still being
+    // written. The longest then wins, since a power cut may have shortened the others.
     let has_not_restarted = |replica: &&ReplicaLength| replica.state != ReplicaState::AwaitingRecovery;
     let visible = |replica: &ReplicaLength| replica.visible;
     let acknowledged = match replicas.iter().any(|replica| replica.state == ReplicaState::BeingWritten) {
@@ -71,7 +71,7 @@ fn agreed_length(replicas: &[ReplicaLength], synced: u64) -> u64 {
     replicas.iter().map(|replica| replica.length).filter(|&length| length >= min_length).min().unwrap_or(min_length)
 }
 
-/// The answers of those that give one in time.
+/// Calls every peer concurrently, and returns the successful replies that arrive within `timeout`.
 async fn call_all<'a, C: Call>(
     node: &Node,
     peers: impl Iterator<Item = &'a DataNodeInfo>,

@@ -1,5 +1,5 @@
-//! Looking after the disks in the background: noticing one that fails, and reading every replica against its checksums
-//! now and then, so that damage is mended before the other copies have any.
+//! Background disk checks: detects failed disks, and periodically verifies every replica's checksums (HDFS's block
+//! scanner), so that corruption is repaired while the other replicas are still good.
 
 use std::convert::Infallible;
 use std::io;
@@ -16,7 +16,7 @@ use crate::store::{ScanCursor, VERIFY_BUFFER_BYTES, VolumeId};
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A restart repeats this much of a pass at most.
 const SAVE_CURSOR_INTERVAL: Duration = Duration::from_secs(10);
-/// What a replica counts for at least, since finding it takes a disk as long as reading this much.
+/// The throttle's charge for opening a replica: a seek takes as long as reading this many bytes.
 const SEEK_BYTES: u64 = 32 << 10;
 
 #[derive(Debug, Clone, Copy)]
@@ -49,7 +49,7 @@ struct Scrubber<'a> {
     node: &'a Arc<Node>,
     volume: VolumeId,
     schedule: ScrubSchedule,
-    /// Rest that is due, but too short for a timer.
+    /// Throttling delay that has accrued but is too short for a timer.
     pending_delay: Duration,
 }
 
@@ -77,7 +77,7 @@ impl Scrubber<'_> {
                 self.save(ScanCursor { next: Some(block), ..cursor }).await;
                 saved = Instant::now();
             }
-            // The store itself reports whatever is wrong. The replica may also have been deleted since it was listed.
+            // The store reports corruption itself. The replica may also have been deleted since it was listed.
             if let Err(error) = self.verify(block).await {
                 tracing::debug!(%block, %error, "a replica did not pass the scrubber");
             }
@@ -100,7 +100,7 @@ impl Scrubber<'_> {
         Ok(())
     }
 
-    /// The time that reading takes comes on top, so a disk that is busy is scrubbed more slowly.
+    /// The delay is added to the read time, so a busy disk is scrubbed more slowly.
     async fn throttle(&mut self, bytes: u64) {
         self.pending_delay += Duration::from_secs_f64(bytes as f64 / self.schedule.rate as f64);
         if self.pending_delay >= Duration::from_millis(10) {
@@ -111,7 +111,7 @@ impl Scrubber<'_> {
     async fn save(&self, cursor: ScanCursor) {
         let volume = self.volume;
         if let Err(error) = self.node.with_store(move |store| store.save_scan_cursor(volume, cursor)).await {
-            tracing::warn!(%error, "cannot note how far the scrubber has got");
+            tracing::warn!(%error, "cannot save the scrubber's cursor");
         }
     }
 }

@@ -37,7 +37,7 @@ async fn serve(State(node): State<Arc<Node>>, request: Request, body: Body) -> R
         ("POST", "APPEND") => {
             let opened = client.append(&request.path).await.map_err(RemoteException::from);
             let (mut writer, body) = unless_refused(opened, &request, body).await?;
-            // Apart from the request, so that the file is closed with what has arrived even if the client hangs up.
+            // Spawned, so that the file is closed with the data received so far even if the client disconnects.
             let append = tokio::spawn(Trace::carry(async move {
                 let uploaded = upload(&mut writer, body).await;
                 uploaded.and(writer.close().await.map_err(RemoteException::from))
@@ -54,7 +54,7 @@ async fn download(client: &Client, request: &Request) -> Result<Response> {
     let range = request.range(reader.status().length)?;
     reader.seek(range.start);
     reader.set_limit(range.end);
-    // A failure this early can still be an error status. A later one cuts the body short of its stated length.
+    // Read before responding, so that an early failure gets an error status. A later one truncates the body.
     let first = reader.read().await?;
     let body = Body::from_stream(stream::iter(first.map(Ok)).chain(reader.into_stream()));
     // Whatever a file holds, a browser must not run it as one of our pages.
@@ -67,7 +67,7 @@ async fn download(client: &Client, request: &Request) -> Result<Response> {
 }
 
 async fn checksum(client: &Client, request: &Request) -> Result<Response> {
-    // Of a file that is being written, only a reader learns how much there is.
+    // Open the file first, because only a reader learns the visible length of a file that is being written.
     let checksum = client.checksum(client.open(&request.path).await?.status()).await?;
     let bytes = checksum.to_bytes();
     // HDFS sends the whole of a 32-byte buffer, and scripts compare its answers with ours as text.

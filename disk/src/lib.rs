@@ -30,7 +30,7 @@ pub trait Disk: Debug + Send + Sync {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>>;
     /// Moves a file, replacing any file at `to`.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// Removes a file. Whoever has it open can still read it.
+    /// Removes a file. Open handles can still read it.
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Makes one directory. Most callers want [`Disk::ensure_dir`].
     fn make_dir(&self, path: &Path) -> io::Result<()>;
@@ -39,7 +39,7 @@ pub trait Disk: Debug + Send + Sync {
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
     /// The size of the filesystem that holds `dir`.
     fn space(&self, dir: &Path) -> io::Result<Space>;
-    /// Claims a data directory, without adding to it. Fails with [`ErrorKind::WouldBlock`] if it is claimed already.
+    /// Locks a data directory, without creating a file in it. Fails with [`ErrorKind::WouldBlock`] if it is locked.
     fn lock(&self, dir: &Path) -> io::Result<DirLock>;
 
     /// Makes a directory and any missing parents, durably.
@@ -53,12 +53,12 @@ pub trait Disk: Debug + Send + Sync {
         };
         match made {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-            // Also if it was there: whoever made it may not have synced it yet.
+            // Sync even if the directory existed: its creator may not have synced it yet.
             _ => self.sync_dir(parent_of(dir)),
         }
     }
 
-    /// Reads a whole file, which had better be small.
+    /// Reads a whole file into memory. For small files only.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         Cursor::new(self.open(path)?, 0).read_to_end(&mut bytes)?;
@@ -77,7 +77,7 @@ pub trait Disk: Debug + Send + Sync {
         let draft = Path::new(&draft);
         let file = self.create(draft)?;
         if let Err(error) = fill(&mut Cursor::new(file.clone(), 0)).and_then(|()| file.sync()) {
-            // The draft would hold on to the space whose lack is the likeliest cause.
+            // Remove the draft: the likeliest cause is a full disk, and the draft holds space.
             return self.remove(draft).and(Err(error));
         }
         self.rename(draft, path)?;
@@ -86,7 +86,7 @@ pub trait Disk: Debug + Send + Sync {
 }
 
 pub trait DiskFile: Debug + Send + Sync {
-    /// Reads some bytes at `offset`, and none at the end of the file.
+    /// Reads some bytes at `offset`. Returns 0 at the end of the file.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// Fails with [`ErrorKind::StorageFull`] if there is no room, perhaps after writing a part.
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
@@ -94,10 +94,10 @@ pub trait DiskFile: Debug + Send + Sync {
     fn set_length(&self, length: u64) -> io::Result<()>;
     /// Returns once the bytes and the length are on stable storage.
     fn sync(&self) -> io::Result<()>;
-    /// Starts writing a range out without waiting, so that a later sync has less to do. It promises nothing.
+    /// Starts writeback of a range without waiting, so that a later sync has less to do. It gives no durability.
     fn start_writeback(&self, offset: u64, length: u64) -> io::Result<()>;
 
-    /// Sends some of a range to a socket, without copying it where the system allows, and none at the end of the file.
+    /// Sends a prefix of a range to a socket, with zero copy where the system allows. Returns 0 at the end of the file.
     fn send_at(&self, mut socket: &TcpStream, offset: u64, length: usize) -> io::Result<usize> {
         let mut buffer = vec![0; length];
         let count = self.read_at(&mut buffer, offset)?;
@@ -130,7 +130,7 @@ pub struct Space {
     pub available: u64,
 }
 
-/// Holds a data directory until it is dropped, or the process ends.
+/// Keeps a data directory locked until it is dropped, or the process ends.
 #[derive(Debug)]
 pub struct DirLock {
     _guard: Box<dyn Debug + Send + Sync>,

@@ -1,3 +1,5 @@
+//! The behaviour that both disks share, and the simulated disk's faults.
+
 use super::*;
 
 fn behaves_like_a_disk(disk: &dyn Disk, root: &Path) {

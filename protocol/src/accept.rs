@@ -12,14 +12,14 @@ use tokio::time::{sleep, timeout};
 use crate::Error;
 
 const MAX_CONNECTIONS: u64 = 10_000;
-/// How many connections past the limit are told so at a time, and for how long. Any more are simply closed.
+/// How many connections over the limit get an error at a time, and the timeout for sending it. Others are just closed.
 const MAX_REFUSALS: usize = 64;
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
-/// An accept fails when the process is out of descriptors, which only time can mend.
+/// An accept fails when the process is out of descriptors, so wait for some to be freed.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
-/// A port gets a third of the process's descriptors at most, so that a crowd on both of a NameNode's ports cannot
-/// keep it from its own files.
+/// A port gets at most a third of the process's descriptors, so that a NameNode with both ports full can still open its
+/// own files.
 pub(crate) fn connection_limit() -> usize {
     let wanted = 3 * MAX_CONNECTIONS;
     let files = getrlimit(Resource::Nofile);
@@ -31,7 +31,7 @@ pub(crate) fn connection_limit() -> usize {
     (allowed.min(wanted) / 3) as usize
 }
 
-/// What a connection past the limit is told.
+/// The error for a connection over the limit.
 pub(crate) fn busy(limit: usize) -> Error {
     Error::TryAgain { reason: format!("the server has its limit of {limit} connections") }
 }

@@ -21,7 +21,7 @@ pub struct Block {
     pub length: u64,
 }
 
-/// Who a DataNode is and where to reach it.
+/// A DataNode's identity and addresses.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DataNodeInfo {
     pub id: DataNodeId,
@@ -45,6 +45,6 @@ pub struct LocatedBlock {
     pub locations: Vec<DataNodeInfo>,
     /// Every listed replica is known to be damaged. Otherwise damaged ones are left out.
     pub corrupt: bool,
-    /// Handed back in each data request. It allows what the call that gave it was for.
+    /// Sent with each data request. It grants the access that the call which returned it was for.
     pub token: BlockToken,
 }

@@ -22,7 +22,7 @@ pub struct ClusterReport {
 }
 
 impl ClusterReport {
-    /// One figure of [`Usage`], summed over the live DataNodes.
+    /// One field of [`Usage`], summed over the live DataNodes.
     pub fn total(&self, figure: impl Fn(&Usage) -> u64) -> u64 {
         self.datanodes.iter().filter(|node| node.live).map(|node| figure(&node.usage)).sum()
     }
@@ -38,7 +38,7 @@ pub struct DataNodeReport {
     pub duty: Duty,
     /// For a node that is leaving service, the blocks that still depend on it. At zero it can be switched off.
     pub blocks_to_hand_over: u64,
-    /// Those of them that no other DataNode can take.
+    /// How many of those blocks no other DataNode can take.
     pub unplaceable_blocks: u64,
     #[serde(flatten)]
     pub usage: Usage,
@@ -58,17 +58,17 @@ pub struct BlockHealth {
     pub copies_under_way: u64,
     /// Replicas that are surplus, or that no file has any longer. They stay while safe mode lasts.
     pub replicas_to_delete: u64,
-    /// Not every block has been looked at since DataNodes last came or went, so the other counts may lag.
+    /// Some blocks have not been checked since DataNodes last joined or left, so the other counts may lag.
     pub surveying: bool,
 }
 
-/// What the operator wants of a DataNode.
+/// A DataNode's admin state, as the operator set it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Duty {
     #[default]
     InService,
-    /// Leaving for good: its replicas are made again elsewhere.
+    /// Leaving permanently: its blocks are replicated elsewhere.
     Decommission,
     /// Leaving until this time, in milliseconds since the epoch: only blocks with no other replica are copied.
     Maintenance { until: u64 },

@@ -1,4 +1,4 @@
-//! What the namespace says about a file or directory.
+//! The status of a file or directory, and its block locations.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ pub enum FileKind {
 }
 
 /// A directory has a length, replication and block size of zero. Times are milliseconds since the epoch.
-// The NameNode stores answers for retried calls, so these fields are part of its storage format.
+// The NameNode's retry cache is stored, so these fields are part of its storage format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileStatus {
     pub path: DfsPath,
@@ -44,7 +44,7 @@ impl FileStatus {
     }
 }
 
-/// Tells whether a path still holds what it held when it was last looked at.
+/// Identifies a path's contents, to detect whether they have changed since.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Version {
     pub id: InodeId,

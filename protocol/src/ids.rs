@@ -26,7 +26,7 @@ id! {
     InodeId(u64), Copy
 }
 id! {
-    /// Names a NameNode's directory, wherever it runs. One that starts again on an empty disk is another NameNode.
+    /// Identifies a NameNode by its directory, wherever it runs. A restart on an empty disk gets a new id.
     NameNodeId(u64), Copy
 }
 id! {
@@ -34,7 +34,7 @@ id! {
     BlockId(u64), Copy
 }
 id! {
-    /// The version of a block. A replica with a lower stamp than its block's is stale.
+    /// A block's generation stamp. A replica with a lower stamp than its block's is stale.
     GenStamp(u64), Copy
 }
 id! {
@@ -42,11 +42,11 @@ id! {
     DataNodeId(Uuid), Copy
 }
 id! {
-    /// Drawn when a namespace is made. It keeps a DataNode from obeying another cluster's NameNode.
+    /// Generated when a namespace is created. It keeps a DataNode from obeying another cluster's NameNode.
     ClusterId(Uuid), Copy
 }
 id! {
-    /// The opaque name under which a writer holds its open files.
+    /// The opaque name of a lease holder.
     ClientName(String)
 }
 id! {

@@ -1,4 +1,4 @@
-//! What a server tells Prometheus at `/metrics`.
+//! The Prometheus metrics that a server exposes at `/metrics`.
 //!
 //! Most figures are read from a role's own state at each scrape, so they cannot drift from it. A label's values come
 //! from a fixed set, and never from a path, a user or a job.
@@ -29,7 +29,7 @@ static STARTED: LazyLock<Duration> = LazyLock::new(|| SystemTime::UNIX_EPOCH.ela
 /// One counter for each combination of the values of `N` labels.
 pub type Counters<const N: usize> = Family<[(&'static str, &'static str); N], Counter>;
 
-/// Counters that are there from the start. Prometheus sees no increase in one that first appears at 1.
+/// Counters initialized to zero, because Prometheus sees no increase in one that first appears at 1.
 pub fn zeroed(label: &'static str, values: &[&'static str]) -> Counters<1> {
     let counters = Counters::default();
     values.iter().for_each(|&value| drop(counters.get_or_create(&[(label, value)])));
@@ -41,7 +41,7 @@ pub fn durations() -> Histogram {
     Histogram::new(DURATION_BUCKETS)
 }
 
-/// The answer to one scrape. A handler takes it with the figures that every server has, and adds its own.
+/// The response to one scrape. A handler extracts it with the metrics that every server has, and adds its own.
 #[derive(Debug, Default)]
 pub struct Scrape(Registry);
 
@@ -77,7 +77,7 @@ impl Scrape {
     }
 }
 
-/// Only Linux tells.
+/// The process's resident memory. Available only on Linux.
 fn resident_bytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;

@@ -14,7 +14,7 @@ pub const MAX_NAME_BYTES: usize = 255;
 pub const MAX_PATH_CHARS: usize = 8000;
 /// The most names in a path.
 pub const MAX_DEPTH: usize = 1000;
-/// Holds the jobs and the revoked tokens. Whoever could put another in its place could act as anyone.
+/// Holds the jobs and the revoked tokens. Anyone who could replace it could act as any user.
 pub const SYSTEM_DIR: &str = "/.dfs";
 
 /// An absolute path with no empty, `.` or `..` component and no trailing slash.

@@ -1,7 +1,7 @@
 //! The request id, which follows a request through the logs of every role that works on it.
 //!
-//! It belongs to the task rather than to an argument, so that the code between a front door and the next call to a
-//! peer need not know of it. Unlike a [`RequestId`](crate::RequestId), it spans many calls and decides nothing.
+//! It is task-local, so the code between a request handler and the next outgoing call need not pass it along. Unlike a
+//! [`RequestId`](crate::RequestId), it spans many calls and is used only for logging.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -23,7 +23,7 @@ tokio::task_local! {
     static CURRENT: Trace;
 }
 
-/// Needs no escaping in a header, an address or a log.
+/// A request id for logs. It needs no escaping in a header, a URL or a log line.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct TraceId(String);

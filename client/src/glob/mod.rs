@@ -132,8 +132,8 @@ impl Client {
     }
 }
 
-/// What someone may have meant who took a glob's special characters for parts of names: all of them, or all but those in
-/// the names with a `*`. Someone who escapes one knows better.
+/// The escaped forms of a glob that the user may have meant literally: with all special characters escaped, or all
+/// except those in names with a `*`. A glob that already has an escape is taken as deliberate, and has none.
 fn literal_readings(glob: &str) -> Vec<String> {
     let is_special = |name: &str| name.contains(['*', '?', '[', '{']);
     let reading = |stars_too: bool| {

@@ -1,4 +1,4 @@
-//! Hadoop's glob syntax. Groups may span levels, so they are multiplied out first; what is left matches name by name.
+//! Hadoop's glob syntax. Brace groups may span levels, so they are expanded first; the result is matched name by name.
 
 use std::iter::Peekable;
 use std::ops::RangeInclusive;
@@ -6,7 +6,7 @@ use std::str::Chars;
 
 use dfs_protocol::{Error, Result};
 
-/// How large a glob may grow when its groups are multiplied out.
+/// The limit on a glob's size after its groups are expanded.
 const MAX_TOKENS: usize = 1_000_000;
 const MAX_NESTING: usize = 32;
 

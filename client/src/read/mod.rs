@@ -25,7 +25,7 @@ use crate::Client;
 use crate::datanodes::block_unreadable;
 use crate::namespace::contains_offset;
 
-/// How long the report of a damaged replica may hold up a read. The DataNode's scrubber would find it too.
+/// How long a corruption report may delay a read. The DataNode's scrubber would find the corruption too.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Bytes of block data that were read, counting the rounding of each range to whole chunks.
@@ -50,7 +50,7 @@ pub struct FileReader {
     blocks: Vec<LocatedBlock>,
     /// Verified bytes that start at `position`.
     buffer: Bytes,
-    /// Goes on where `buffer` ends.
+    /// Positioned at the end of `buffer`.
     stream: Option<ReplicaStream>,
     short_circuit: ShortCircuitCache,
     traffic: Traffic,
@@ -67,8 +67,8 @@ impl Client {
         Ok(FileReader { blocks: file.blocks, ..self.reader(file.status)? })
     }
 
-    /// Opens the very file that `status` describes, at the length that it had then. Makes no call yet.
-    /// For a file that may be open, see [`flushed`](Self::flushed).
+    /// Opens the file that `status` describes, by id and at the length that it had then. Makes no call yet. For a file
+    /// that may be open, see [`flushed`](Self::flushed).
     pub fn reader(&self, status: FileStatus) -> Result<FileReader> {
         if status.is_dir() {
             return Err(Error::IsADirectory { path: status.path });
@@ -118,7 +118,7 @@ impl FileReader {
         self.traffic
     }
 
-    /// The next bytes, never empty, or `None` at the end. Dropping the future loses nothing.
+    /// The next bytes, never empty, or `None` at the end. Cancel safe: dropping the future loses no data.
     pub async fn read(&mut self) -> Result<Option<Bytes>> {
         if self.position >= self.limit {
             return Ok(None);
@@ -143,11 +143,11 @@ impl FileReader {
             match self.read_packet(stream).await {
                 Ok(bytes) => return Ok(bytes),
                 Err(error) if error.kind() == io::ErrorKind::TimedOut => self.client.datanodes().mark_suspect(node),
-                // A healthy node also hangs up, on a reader that has paused for minutes.
+                // Not suspect: a healthy node also disconnects a reader that has paused for minutes.
                 Err(error) => tracing::debug!(%node, %error, "a read broke off"),
             }
         }
-        // Little patience while there are other replicas to try, and then more, in case all are merely slow.
+        // Use a short timeout while there are other replicas to try, then a long one in case all are merely slow.
         let timeout = self.client.timeouts.timeout();
         match self.fetch_from_any_replica(timeout / 2).await {
             Err(Error::BlockUnreadable { .. }) => {
@@ -199,7 +199,7 @@ impl FileReader {
         };
         let opened = opened.await;
         if source.located.token != located.token {
-            // The rest of the page is as old.
+            // The token was renewed, so those of the other cached blocks have expired too.
             self.blocks.clear();
         }
         match opened? {
@@ -213,7 +213,7 @@ impl FileReader {
         tracing::debug!(?report, ?outcome, "reported a damaged replica");
     }
 
-    /// Takes one packet from `stream`, and keeps the stream if it has more to give.
+    /// Reads one packet from `stream`, and keeps the stream if more remain.
     async fn read_packet(&mut self, mut stream: ReplicaStream) -> io::Result<Bytes> {
         let local = self.client.near == Some(stream.node());
         let received = if local { &mut self.traffic.local } else { &mut self.traffic.remote };

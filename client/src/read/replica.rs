@@ -1,6 +1,6 @@
-//! One range of one replica, arriving packet by packet.
+//! Streams one range of one replica from a DataNode, packet by packet.
 //!
-//! A fault of the replica, rather than of the connection, has the kind [`io::ErrorKind::InvalidData`].
+//! An error in the replica, rather than in the connection, has the kind [`io::ErrorKind::InvalidData`].
 
 use std::io;
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub(super) struct ReplicaStream {
     node: DataNodeId,
     connection: Connection,
     timeout: Duration,
-    /// What is still to be handed out, as offsets in the block.
+    /// The block offsets that have not been returned yet.
     wanted: Range<u64>,
     block_length: u64,
     corrupt: bool,
@@ -55,8 +55,8 @@ impl ReplicaStream {
         self.node
     }
 
-    /// The next verified bytes, which may run on to the end of the last chunk that is wanted. A packet is cut short
-    /// before its first bad chunk. All the data that arrives, good or bad, is added to `received`.
+    /// The next verified bytes, which may extend to the end of the last wanted chunk. A packet is truncated at its
+    /// first corrupt chunk. All data that arrives, good or bad, is added to `received`.
     pub(super) async fn next(&mut self, received: &mut u64) -> io::Result<Bytes> {
         let (head, mut data) = with_timeout(self.timeout, read_packet(&mut self.connection)).await?;
         *received += head.data_len as u64;
@@ -77,7 +77,7 @@ impl ReplicaStream {
         Ok(data.slice((start - head.offset) as usize..(end - head.offset) as usize))
     }
 
-    /// Reads to the end, and keeps nothing.
+    /// Verifies the whole range, and discards the data.
     pub(super) async fn verify(mut self, datanodes: &DataNodes) -> io::Result<()> {
         while !self.wanted.is_empty() {
             self.next(&mut 0).await?;
@@ -89,7 +89,7 @@ impl ReplicaStream {
         Ok(())
     }
 
-    /// Gives the stream back if it has more to give. One that is finished leaves its connection for the next read.
+    /// Returns the stream if more remains to be read. A finished stream returns its connection to the idle pool.
     pub(super) async fn release_if_finished(mut self, datanodes: &DataNodes) -> Option<Self> {
         if self.corrupt {
             return None;
@@ -135,7 +135,7 @@ pub(super) async fn finish_read(connection: &mut Connection) -> io::Result<()> {
     send_read_status(connection, None).await
 }
 
-/// Tells the DataNode that the checksums were right, and of any bytes that were read from its files.
+/// Tells the DataNode that the checksums matched, and how many bytes were read by short circuit, if any.
 pub(super) async fn send_read_status(connection: &mut Connection, short_circuit_bytes: Option<u64>) -> io::Result<()> {
     connection.write_all(&delimited(&ReadStatus { status: Status::ChecksumOk.into(), short_circuit_bytes })).await?;
     connection.flush().await

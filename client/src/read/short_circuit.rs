@@ -1,8 +1,7 @@
-//! Reading a replica's files without a socket in between, where its DataNode is on this machine and lets us open them.
+//! Short-circuit reads: reading a replica's files directly, when its DataNode is local and we may open them.
 //!
-//! It is only a shortcut. It never waits for a disk: the DataNode has just opened the files, so their names are
-//! cached, and it reads nothing but what the page cache holds. At any fault the range is read from the DataNode as
-//! usual, which finds out and reports what is wrong.
+//! They never block on a disk: the DataNode has just opened the files, so the path lookups are cached, and only data in
+//! the page cache is read. On any error the range is read from the DataNode, which detects and reports the problem.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -22,11 +21,11 @@ use super::BlockSource;
 use super::replica::{chunk_start, finish_read, read_last_packet, send_read_status};
 use crate::datanodes::{Connection, with_timeout};
 
-/// For less, the asking would cost more than it saves.
+/// For a shorter read, requesting the paths costs more than it saves.
 const MIN_BYTES: u64 = 64 << 10;
 const MAX_READ_BYTES: u64 = 1 << 20;
 
-/// What came of asking for the files of the block that was read last.
+/// The open files of the most recently read block, if they could be opened.
 #[derive(Debug, Default)]
 pub(super) struct ShortCircuitCache {
     block: Option<BlockId>,
@@ -38,12 +37,13 @@ struct ShortCircuitReplica {
     data: File,
     checksums: File,
     checksums_start: u64,
-    /// Over which the DataNode hears how much was read.
+    /// Used to report the bytes read to the DataNode.
     connection: Connection,
 }
 
 impl ShortCircuitCache {
-    /// The first verified bytes of `wanted`, if they can be had this way. An error is the DataNode's.
+    /// Returns a verified prefix of `wanted`, or `None` to fall back to the socket. An error means that the DataNode
+    /// failed.
     pub(super) async fn read(
         &mut self,
         source: &mut BlockSource<'_>,
@@ -59,7 +59,7 @@ impl ShortCircuitCache {
             }
             *self = Self { replica: ShortCircuitReplica::request(source, node, timeout).await?, block: Some(block.id) };
         }
-        // Taken, so that a call that is dropped half-way leaves no message half-sent.
+        // Take the replica, so that cancelling this future drops the connection instead of leaving a half-sent message.
         let Some(mut replica) = self.replica.take() else { return Ok(None) };
         let chunks = whole_chunks(&wanted, block);
         let read = async {
@@ -75,7 +75,7 @@ impl ShortCircuitCache {
                 Ok(Some(data.slice((wanted.start - chunks.start) as usize..)))
             }
             Err(error) => {
-                tracing::debug!(block = %block.id, %error, "cannot read directly");
+                tracing::debug!(block = %block.id, %error, "a short-circuit read failed");
                 // The files are still good after a page cache miss.
                 if error.kind() == ErrorKind::WouldBlock {
                     self.replica = Some(replica);
@@ -129,7 +129,7 @@ fn open(paths: &ShortCircuitFiles) -> io::Result<[File; 2]> {
     Ok([data, File::open(OsStr::from_bytes(&paths.checksums))?])
 }
 
-/// Fails with [`ErrorKind::WouldBlock`] unless all of it is in memory.
+/// Fails with [`ErrorKind::WouldBlock`] unless the whole range is in the page cache.
 #[cfg(target_os = "linux")]
 fn read_cached(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; length];

@@ -1,4 +1,4 @@
-//! Asking a DataNode about a block whose token may have expired since it was located.
+//! Sends read requests for a block, and renews its token if that has expired since the block was located.
 
 use std::io;
 use std::time::Duration;
@@ -20,7 +20,7 @@ pub(crate) struct BlockSource<'a> {
 }
 
 impl BlockSource<'_> {
-    /// Gives the answer if it is a success. Each attempt may take as long as `limit`.
+    /// Returns the response if it is a success. `limit` is the timeout of each attempt.
     pub(crate) async fn send(
         &mut self,
         node: &DataNodeInfo,

@@ -17,12 +17,12 @@ use crate::Client;
 use crate::datanodes::block_unreadable;
 use crate::namespace::contains_offset;
 
-/// While a writer mends its pipeline, or DataNodes rejoin a NameNode, there may briefly be no node to ask.
+/// During pipeline recovery, or while DataNodes register again, there may briefly be no node to ask.
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Client {
-    /// Brings the status of an open file up to date, with a length that counts every byte flushed so far. That of a
-    /// closed file is given back as it is.
+    /// Refreshes the status of an open file, with a length that counts every byte flushed so far. The status of a
+    /// closed file is returned unchanged.
     pub async fn flushed(&self, mut file: FileStatus) -> Result<FileStatus> {
         let deadline = Instant::now() + self.timeouts.timeout() / 2;
         while file.open {
@@ -38,7 +38,8 @@ impl Client {
         Ok(file)
     }
 
-    /// The block that holds `offset`, and some that follow. One that is growing counts as long as `file` says.
+    /// Locates the block that holds `offset`, and some that follow. A block under construction takes its length from
+    /// `file`.
     pub(crate) async fn locate_to_read(
         &self,
         file: &FileStatus,
@@ -58,13 +59,13 @@ impl Client {
         Ok(blocks)
     }
 
-    /// Past the length that the NameNode knows, there is only the block that is growing, if any.
+    /// Past the length that the NameNode knows, this returns only the block under construction, if any.
     async fn locate_range(&self, file: &FileStatus, offset: u64, length: u64) -> Result<LocatedFile> {
         self.call(&Locate { path: file.path.clone(), id: Some(file.id), offset, length, near: self.near }).await
     }
 
-    /// Every node of a pipeline has all that was flushed, so the quickest will do. One that has restarted may have lost
-    /// some to a power cut, and counts only if none knows better.
+    /// Every node of a pipeline has all flushed bytes, so the first reply is enough. A restarted node may have lost
+    /// some in a power cut, so its reply is used only if there is no other.
     async fn visible_length(&self, located: &LocatedBlock) -> Result<u64, Vec<String>> {
         let mut replies: FuturesUnordered<_> =
             located.locations.iter().map(|node| self.replica_length(node, located)).collect();
@@ -79,7 +80,7 @@ impl Client {
         }
         match longest {
             Some(length) => Ok(length),
-            // Its writer has yet to reach them.
+            // The writer has not reached these nodes yet.
             None if failures.is_empty() && !located.locations.is_empty() => Ok(0),
             None => Err(failures),
         }

@@ -1,4 +1,4 @@
-//! Reading one replica from end to end, only to see whether it can be.
+//! Verifies one replica by reading it from end to end.
 
 use std::io;
 
@@ -12,8 +12,8 @@ use super::replica::{ChecksumError, ReplicaStream};
 use crate::Client;
 
 impl Client {
-    /// Reads the replica on `node` of a block of `file` against its checksums, and says what is wrong with it, if
-    /// anything. Damage is reported, so that the replica is replaced. It fails only if that report does.
+    /// Verifies the checksums of a block's replica on `node`, and returns the replica's error, if any. Corruption is
+    /// reported, so that the replica is replaced. The call itself fails only if that report does.
     pub async fn verify_replica(
         &self,
         file: &FileStatus,

@@ -1,4 +1,4 @@
-//! Finding DataNodes that will take a new block.
+//! Allocates a new block, excluding the DataNodes that failed recently.
 
 use std::time::{Duration, Instant};
 
@@ -23,7 +23,7 @@ impl ExcludedNodes {
         self.0.extend(nodes.into_iter().map(|node| (node, Instant::now())));
     }
 
-    /// Asks for a block, and for another without the node at fault whenever its pipeline cannot be set up.
+    /// Adds a block and sets up its pipeline. On failure, abandons the block and retries without the failed node.
     pub(super) async fn start_block(&mut self, lease: &Lease, previous: Option<Block>) -> Result<BlockWriter> {
         self.0.retain(|(_, since)| since.elapsed() < EXCLUDE_DURATION);
         let Lease { client, file, .. } = lease;
@@ -33,12 +33,12 @@ impl ExcludedNodes {
             let exclude = self.0.iter().map(|(node, _)| *node).collect();
             let add_block = AddBlock { file: file.clone(), previous, exclude, near: client.near };
             let located = match client.call(&add_block).await {
-                // They may be back by now, and there are no others.
+                // No other node is left, and those excluded for earlier blocks may have recovered.
                 Err(Error::NoDataNodes { .. }) if from_earlier_blocks > 0 => {
                     self.0.drain(..std::mem::take(&mut from_earlier_blocks));
                     continue;
                 }
-                // What the nodes themselves said explains more than that none is left.
+                // The nodes' own errors are more useful than "no DataNode is left".
                 Err(Error::NoDataNodes { .. }) if !failures.is_empty() => break,
                 answer => answer?,
             };

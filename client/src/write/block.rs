@@ -1,5 +1,5 @@
-//! Writing one block. Each packet is kept until every node has stored it, so that it can be sent again down a mended
-//! pipeline.
+//! Writes one block. Each packet is kept until every node has acknowledged it, so that it can be resent after a
+//! pipeline recovery.
 
 use std::collections::VecDeque;
 
@@ -18,7 +18,7 @@ pub(super) struct BlockWriter {
     recovery: PipelineRecovery,
     pipeline: Pipeline,
     unacknowledged: VecDeque<Packet>,
-    /// The bytes handed over so far.
+    /// The block's length, including unacknowledged bytes.
     length: u64,
     next_seqno: i64,
 }
@@ -32,7 +32,7 @@ impl BlockWriter {
         Ok(Self::new(PipelineRecovery::new(lease, located), pipeline))
     }
 
-    /// Goes on from the end of a block that has room.
+    /// Reopens a partial last block for an append.
     pub(super) async fn reopen(lease: &Lease, located: LocatedBlock) -> Result<Self> {
         let length = located.block.length;
         let mut recovery = PipelineRecovery::new(lease, located);
@@ -58,13 +58,13 @@ impl BlockWriter {
         self.await_acks(0).await
     }
 
-    /// Waits until every node has synced it too.
+    /// Waits until every node has synced all that was written.
     pub(super) async fn sync(&mut self) -> Result<Block> {
         self.send(PacketHead { sync: true, ..PacketHead::data(self.next_seqno, self.length, 0) }, Bytes::new()).await?;
         self.flush().await.map(|()| self.recovery.block())
     }
 
-    /// Ends the block, and waits until every node has synced it. Also gives the nodes that dropped out.
+    /// Ends the block, and waits until every node has synced it. Also returns the nodes that failed.
     pub(super) async fn finish(mut self) -> Result<(Block, Vec<DataNodeId>)> {
         self.send(PacketHead::end(self.next_seqno, self.length), Bytes::new()).await?;
         self.flush().await?;

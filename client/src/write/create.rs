@@ -1,4 +1,4 @@
-//! Opening a file for writing: a new one, under its own name or as a draft beside it, or an old one at its end.
+//! Opens a file for writing: create (in place, or as a draft that is renamed on close) and append.
 
 use dfs_protocol::calls::namespace::{Create, Destination, OpenFile};
 use dfs_protocol::calls::writing::{Append, Appended};
@@ -114,7 +114,7 @@ impl Client {
     }
 }
 
-/// The caller has never heard of the draft, so an error about it names the target.
+/// The caller does not know the draft's path, so errors name the target instead.
 fn with_target_path(target: &DfsPath, draft: &DfsPath, mut error: Error) -> Error {
     if let Error::NotFound { path }
     | Error::NotADirectory { path }

@@ -1,4 +1,4 @@
-//! A writer's hold on its file: keeping it, and giving it up when the file cannot be finished.
+//! A writer's lease on its file: renewal, and cleanup when the file cannot be finished.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,17 +14,17 @@ use crate::Client;
 
 /// Most small files are closed by then, and need no renewal.
 const FIRST_RENEWAL_DELAY: Duration = Duration::from_millis(200);
-/// So that one which is late or lost does no harm.
+/// Several, so that one late or lost renewal does no harm.
 const RENEWALS_PER_LEASE: u32 = 3;
 
-/// It is renewed in the background until the last clone is dropped.
+/// Renewed in the background until the last clone is dropped.
 #[derive(Debug, Clone)]
 pub(super) struct Lease {
     pub(super) client: Client,
     pub(super) file: OpenFile,
     pub(super) block_size: u64,
     pub(super) replication: usize,
-    /// The name that the file has while it is written.
+    /// The file's path while it is written, which for an atomic write is the draft's.
     current_path: DfsPath,
     _renewal: Arc<JoinSet<()>>,
 }
@@ -43,12 +43,12 @@ impl Lease {
         }
     }
 
-    /// Leaves alone a file that has taken the name since.
+    /// Deletes the file, unless another has replaced it at its path.
     pub(super) async fn delete_file(&self) -> Result<()> {
         if self.is_still_at_path().await? { self.client.delete(&self.current_path, false).await } else { Ok(()) }
     }
 
-    /// Leaves alone a file that was taken from this writer, since others may have read it or added to it.
+    /// Deletes the file, unless this writer has lost the lease: others may have read it or appended to it since.
     pub(super) async fn delete_file_if_held(&self) -> Result<()> {
         match self.check_held().await {
             Ok(()) => self.delete_file().await,
@@ -57,7 +57,8 @@ impl Lease {
         }
     }
 
-    /// Has the file closed with what its DataNodes hold, so that the next writer need not wait for the lease to lapse.
+    /// Starts lease recovery, which closes the file with what its DataNodes hold, so the next writer need not wait for
+    /// expiry.
     pub(super) async fn release(&self) -> Result<()> {
         self.check_held().await?;
         if self.is_still_at_path().await? {

@@ -19,7 +19,7 @@ use self::allocate::ExcludedNodes;
 use self::block::BlockWriter;
 use self::lease::Lease;
 
-/// Large enough that the cost of each packet is lost in the cost of its bytes. A multiple of the chunk size.
+/// Large enough to make the overhead per packet negligible. A multiple of the chunk size.
 const PACKET_BYTES: usize = 512 << 10;
 
 /// Writes one file. Its data is safe once [`close`](Self::close) or [`hsync`](Self::hsync) returns, and not before.
@@ -33,21 +33,21 @@ const PACKET_BYTES: usize = 512 << 10;
 pub struct FileWriter {
     lease: Lease,
     write_mode: WriteMode,
-    /// Less than a packet, waiting for more.
+    /// Buffered bytes that do not fill a packet yet.
     pending: BytesMut,
     block: Option<BlockWriter>,
     /// The last block that every node of its pipeline has synced.
     previous: Option<Block>,
     excluded: ExcludedNodes,
     broken: Option<Error>,
-    /// Whether the file has been closed or given up.
+    /// Whether the file has been closed or aborted.
     finished: bool,
 }
 
 #[derive(Debug)]
 enum WriteMode {
     Create,
-    /// With where it goes when it is closed.
+    /// An atomic write, with the destination that it is renamed to on close.
     Draft(Destination),
     Append,
 }
@@ -116,7 +116,7 @@ impl FileWriter {
         }
     }
 
-    /// For when there is a better error to report.
+    /// Cleans up after a failure. Its own errors are only logged, since the caller has a better one to report.
     async fn clean_up(&mut self) {
         self.block = None;
         if let WriteMode::Draft(_) = self.write_mode {
@@ -126,7 +126,7 @@ impl FileWriter {
         }
     }
 
-    /// Counts the writer as broken until the call [ends](Self::end), in case it never does.
+    /// Marks the writer as broken until [`end`](Self::end), so that it stays broken if the call is cancelled.
     fn begin(&mut self) -> Result<()> {
         if let Some(error) = &self.broken {
             return Err(error.clone());
@@ -226,7 +226,7 @@ impl Drop for FileWriter {
     }
 }
 
-/// Deletes a draft when nobody would hear of a failure. The NameNode would delete it too, once its lease ran out.
+/// Deletes a draft, and only logs a failure: the NameNode deletes it anyway once its lease expires.
 async fn discard(draft: Lease) {
     if let Err(error) = draft.delete_file().await {
         tracing::debug!(path = %draft.file.path, %error, "cannot delete a draft");

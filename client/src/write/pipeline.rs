@@ -18,8 +18,7 @@ use tokio::time::timeout;
 use crate::Client;
 use crate::datanodes::{Connection, describe_failure, with_timeout};
 
-/// The most packets whose acks have not been taken. They are kept in case they must be sent again, so this bounds a
-/// writer's memory.
+/// The limit on unacknowledged packets. They are kept for resending, so this bounds a writer's memory.
 pub(super) const MAX_PACKETS_IN_FLIGHT: usize = 6;
 /// Half the time after which a DataNode gives up on a silent writer.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(30);
@@ -54,7 +53,7 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    /// `request` says which block, and at which stage. What concerns the nodes is filled in here.
+    /// `request` gives the block and the stage. The targets, checksum and timeout are filled in here.
     pub(super) async fn open(
         client: &Client,
         nodes: &[DataNodeInfo],
@@ -76,7 +75,8 @@ impl Pipeline {
         Ok(Self { queue, acks, task })
     }
 
-    /// Never waits, as long as the caller keeps to the [`MAX_PACKETS_IN_FLIGHT`]. A failure shows in [`next_ack`](Self::next_ack).
+    /// Never waits while the caller stays within [`MAX_PACKETS_IN_FLIGHT`]. Failures surface in
+    /// [`next_ack`](Self::next_ack).
     pub(super) async fn send(&self, packet: Packet) {
         if self.queue.send(packet).await.is_err() {
             tracing::trace!("the pipeline has failed already");
@@ -100,7 +100,7 @@ impl Pipeline {
     }
 }
 
-/// Sends the first of `nodes` a request that involves the rest, and waits for its consent.
+/// Sends a request for the whole pipeline to the first of `nodes`, and waits for a success response.
 pub(super) async fn send_request(
     client: &Client,
     nodes: &[DataNodeInfo],
@@ -126,7 +126,7 @@ async fn stream(
 ) -> Result<Connection, PipelineError> {
     let (incoming, outgoing) = tokio::io::split(&mut connection);
     let (sent, in_flight) = mpsc::channel(MAX_PACKETS_IN_FLIGHT);
-    // If the sender fails, the listener is about to learn why: a broken pipe alone names no culprit.
+    // Ignore the sender's error: a broken pipe does not say which node failed, and the ack listener will.
     let sending = send_packets(outgoing, queued, sent).then(|_| future::pending());
     let outcome = tokio::select! {
         outcome = listener.run(incoming, in_flight) => outcome,
@@ -146,11 +146,11 @@ async fn send_packets(
         preamble.clear();
         head.encode(&mut preamble);
         checksums::append(&data, &mut preamble);
-        // Told first, the listener also times a write that never ends.
+        // Notify the listener before writing, so that its timeout also covers a write that blocks.
         sent.send(head).await.map_err(io::Error::other)?;
         socket.write_all_buf(&mut Buf::chain(&preamble[..], data)).await?;
         socket.flush().await?;
-        // A heartbeat after it would be taken for the next request.
+        // A heartbeat after the last packet would be parsed as the next request.
         if head.last {
             break;
         }
@@ -166,7 +166,7 @@ struct AckListener {
 }
 
 impl AckListener {
-    /// Succeeds once every node has acknowledged the last packet, or nobody is left to tell.
+    /// Succeeds once every node has acknowledged the last packet, or the writer has been dropped.
     async fn run(
         self,
         mut socket: impl AsyncRead + Unpin,

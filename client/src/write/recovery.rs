@@ -1,5 +1,5 @@
-//! Carrying a block past the failure of a DataNode: drop the node, copy the block to a spare one if there is any, and
-//! set the pipeline up again under a new stamp, which leaves the dropped replica stale.
+//! Pipeline recovery: remove the failed DataNode, copy the block to a replacement if there is one, and set the pipeline
+//! up again under a new generation stamp, which makes the failed node's replica stale.
 
 use dfs_protocol::blocks::{Block, DataNodeInfo, LocatedBlock};
 use dfs_protocol::calls::writing::{AddDataNode, NewStamp, UpdatePipeline};
@@ -15,13 +15,13 @@ use crate::datanodes::{Connection, time_to_read};
 /// How many failures in a row, with no packet stored in between, end a write.
 const MAX_FAILURES: usize = 10;
 
-/// The nodes that a block is being written to, and how far all of them have got.
+/// The state that outlives each pipeline of a block: its nodes, acknowledged length and failures.
 #[derive(Debug)]
 pub(super) struct PipelineRecovery {
     lease: Lease,
     /// At the stamp that the NameNode knows, and the length that is acknowledged.
     located: LocatedBlock,
-    /// Since a packet was last acknowledged.
+    /// The failures since a packet was last acknowledged.
     errors: Vec<PipelineError>,
     failed_nodes: Vec<DataNodeId>,
 }
@@ -53,7 +53,7 @@ impl PipelineRecovery {
     /// Fails if the write cannot go on without the node at fault.
     pub(super) fn remove_failed_node(&mut self, error: PipelineError) -> Result<()> {
         tracing::debug!(block = %self.block().id, reason = error.reason, "a pipeline failed");
-        // The last node gets a second chance: it may only have hung up on a writer that was paused.
+        // A sole remaining node gets a second chance: it may only have disconnected a writer that was paused.
         let second_chance = self.located.locations.len() == 1 || error.token_refused;
         if !second_chance || self.errors.iter().any(|earlier| earlier.node == error.node) {
             self.located.locations.retain(|node| Some(node.id) != error.node);
@@ -68,7 +68,7 @@ impl PipelineRecovery {
         Err(Error::BlockUnwritable { path: self.lease.file.path.clone(), block: self.block().id, reason })
     }
 
-    /// A pipeline that is ready for the first packet that was not acknowledged, of those up to byte `sent`.
+    /// Sets up a pipeline that is ready for the first unacknowledged packet. `sent` is the length sent so far.
     pub(super) async fn recover_pipeline(&mut self, sent: u64) -> Result<Pipeline> {
         loop {
             self.add_replacement_nodes().await?;
@@ -76,7 +76,7 @@ impl PipelineRecovery {
             let old = self.block();
             let LocatedBlock { block: Block { stamp, .. }, token, .. } =
                 client.call(&NewStamp { file: file.clone(), block: old }).await?;
-            // This stage takes up a replica whether or not it is finalized, so it serves appends and last packets too.
+            // This stage reopens a replica whether or not it is finalized, so it also serves appends and last packets.
             let request = WriteBlock {
                 header: self.header(&token),
                 stage: Stage::StreamingRecovery.into(),
@@ -97,9 +97,9 @@ impl PipelineRecovery {
         }
     }
 
-    /// Brings the pipeline back to strength as far as it can. The NameNode makes up the rest once the block is done.
+    /// Adds nodes up to the replication factor, if it can. The NameNode replicates the rest once the block is complete.
     async fn add_replacement_nodes(&mut self) -> Result<()> {
-        // Half of the allowance is left for the nodes that hold the block.
+        // Leave half of `MAX_FAILURES` for the nodes that already hold the block.
         while (1..self.lease.replication).contains(&self.located.locations.len())
             && self.errors.len() < MAX_FAILURES / 2
         {

@@ -1,4 +1,4 @@
-//! Adding packets to the end of a replica's files, in an order that a power cut cannot turn against synced bytes.
+//! Appends packets to a replica's files, ordering the writes so that a power cut cannot invalidate synced bytes.
 
 use std::io::{self, ErrorKind};
 
@@ -7,16 +7,16 @@ use dfs_protocol::transfer::checksums::{self, CHECKSUM_BYTES};
 use super::files::{Checksum, ReplicaFiles};
 use super::layout::{CHUNK, checksum_offset};
 
-/// Data is sent on its way to the disk in steps of this size, so that the final sync has little left to do.
+/// Writeback starts in steps of this size, so that the final sync has little left to do.
 const WRITEBACK_BYTES: u64 = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Appender {
     files: ReplicaFiles,
     length: u64,
-    /// Of the unfinished chunk, if there is one.
+    /// The checksum of the partial last chunk, if there is one.
     last_checksum: Checksum,
-    /// The length at the last sync, which is what must outlive a power cut.
+    /// The length at the last sync, which must survive a power cut.
     synced_length: u64,
     /// Whether the data file has changed since it was last synced.
     data_dirty: bool,
@@ -24,7 +24,7 @@ pub(super) struct Appender {
 }
 
 impl Appender {
-    /// Goes on from `length` bytes that are synced.
+    /// Appends after `length` bytes, which must be synced already.
     pub(super) fn new(files: ReplicaFiles, length: u64) -> io::Result<Self> {
         let last_checksum = files.partial_checksum(length)?.unwrap_or_default();
         Ok(Self { files, length, last_checksum, synced_length: length, data_dirty: false, written_back: length })
@@ -34,10 +34,11 @@ impl Appender {
         self.length
     }
 
-    /// Stores the part of a packet that is not stored yet. One that does not fit on the end is `InvalidInput`.
+    /// Writes the part of a packet that is not stored yet. Fails with `InvalidInput` if the packet leaves a gap, or
+    /// starts inside a chunk and crosses its end.
     ///
-    /// Overlap is normal: after a flush, Java sends the unfinished chunk again, longer. Other clients start in the
-    /// middle of it instead, with a checksum of the new bytes alone, which the caller must have verified.
+    /// Overlap is normal: after a flush, Java resends the partial chunk with more data. Other clients start in the
+    /// middle of the chunk instead, with a checksum of only the new bytes, which the caller must have verified.
     pub(super) fn write(&mut self, offset: u64, data: &[u8], sums: &[u8]) -> io::Result<()> {
         let invalid = |reason| Err(io::Error::new(ErrorKind::InvalidInput, reason));
         let length = self.length;
@@ -57,8 +58,8 @@ impl Appender {
         };
         self.data_dirty = true;
         self.files.data.write_all_at(fresh, length)?;
-        // The checksum that is about to be overwritten vouches for promised bytes. Its successor must not reach the
-        // disk before the data that it covers.
+        // The checksum about to be overwritten covers synced bytes. The new checksum must not reach the disk before the
+        // data that it covers.
         if length - length % CHUNK < self.synced_length {
             self.sync_data()?;
         }
@@ -75,7 +76,7 @@ impl Appender {
         Ok(())
     }
 
-    /// All that is written so far has been synced, and must outlive a power cut from now on.
+    /// Records that everything written so far is synced, and must survive a power cut from now on.
     pub(super) fn mark_synced(&mut self) {
         self.synced_length = self.length;
     }
@@ -89,7 +90,7 @@ impl Appender {
     }
 
     fn start_writeback(&mut self) -> io::Result<()> {
-        // Whole steps only, since a page that is on its way to the disk is slow to write to again.
+        // Whole steps only, since a page under writeback is slow to write to again.
         let end = self.length - self.length % WRITEBACK_BYTES;
         if end > self.written_back {
             self.files.data.start_writeback(self.written_back, end - self.written_back)?;

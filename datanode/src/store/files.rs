@@ -1,4 +1,4 @@
-//! The two files of a replica, and how they agree after a crash.
+//! A replica's data and checksum files, and how they are reconciled after a crash.
 //!
 //! The checksum of a chunk that is still growing is overwritten in place. Once any part of that chunk has been synced,
 //! its checksum on disk always covers a prefix of the data on disk, no shorter than that part. Trying each prefix
@@ -15,7 +15,7 @@ use super::layout::{CHUNK, META_HEADER, checksum_offset, covered_length, meta_le
 
 pub(super) type Checksum = [u8; CHECKSUM_BYTES];
 
-/// How much is read at a time for checking. A multiple of the chunk size.
+/// The read size for verification. A multiple of the chunk size.
 pub(crate) const VERIFY_BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone)]
@@ -24,7 +24,7 @@ pub(super) struct ReplicaFiles {
     pub(super) meta: Arc<dyn DiskFile>,
 }
 
-/// The error for files that are not as they were written.
+/// The error for a corrupt replica.
 pub(super) fn corruption(reason: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, reason.into())
 }
@@ -40,7 +40,7 @@ impl ReplicaFiles {
         if header == META_HEADER { Ok(()) } else { Err(corruption("the replica's checksum file is damaged")) }
     }
 
-    /// The stored checksum of the unfinished chunk of a replica of this length, if it has one.
+    /// The stored checksum of the partial last chunk of a replica of this length, if it has one.
     pub(super) fn partial_checksum(&self, length: u64) -> io::Result<Option<Checksum>> {
         if length.is_multiple_of(CHUNK) {
             return Ok(None);
@@ -50,12 +50,12 @@ impl ReplicaFiles {
         Ok(Some(checksum))
     }
 
-    /// As much as both files hold, whether or not it is sound.
+    /// The length that both files cover, unverified.
     pub(super) fn raw_length(&self) -> io::Result<u64> {
         Ok(self.data.length()?.min(covered_length(self.meta.length()?)))
     }
 
-    /// Where data and checksums stop agreeing. The chunks before the one that holds byte `trusted` are not looked at.
+    /// The length up to which the data matches its checksums. Chunks before the one holding byte `trusted` are skipped.
     pub(super) fn valid_length(&self, trusted: u64) -> io::Result<u64> {
         let end = self.raw_length()?;
         let mut data = Vec::new();
@@ -75,21 +75,21 @@ impl ReplicaFiles {
         Ok(offset)
     }
 
-    /// The checksum of the unfinished chunk that a cut at `length` would leave, if it would leave one.
+    /// The checksum of the partial chunk that truncating to `length` would leave, if it would leave one.
     pub(super) fn checksum_after_truncate(&self, length: u64) -> io::Result<Option<Checksum>> {
         let Some(stored) = self.partial_checksum(length)? else { return Ok(None) };
         let start = length / CHUNK * CHUNK;
         let kept = (length % CHUNK) as usize;
         let mut chunk = vec![0; (self.data.length()? - start).min(CHUNK) as usize];
         self.data.read_exact_at(&mut chunk, start)?;
-        // A fresh checksum over damaged bytes would hide the damage for good.
+        // A new checksum over corrupt bytes would hide the corruption permanently.
         if covered_prefix(&chunk, stored) < kept {
             return Err(corruption(format!("the replica fails its checksum at byte {start}")));
         }
         Ok(Some(checksums::of(&chunk[..kept])))
     }
 
-    /// Makes the replica end at `length`, durably. A crash leaves it at least that long.
+    /// Truncates the replica to `length`, durably. A crash leaves it at least that long.
     pub(super) fn truncate(&self, length: u64) -> io::Result<()> {
         self.check_lengths_and_header(length)?;
         self.data.sync()?;
@@ -99,7 +99,7 @@ impl ReplicaFiles {
         self.set_lengths(length)
     }
 
-    /// Leaves the last checksum as it is.
+    /// Truncates and syncs both files, without updating the last checksum.
     pub(super) fn set_lengths(&self, length: u64) -> io::Result<()> {
         self.meta.set_length(meta_length(length))?;
         self.meta.sync()?;
@@ -108,7 +108,7 @@ impl ReplicaFiles {
     }
 }
 
-/// The length of the longest start of `chunk` that has this checksum, or zero.
+/// The length of the longest prefix of `chunk` that has this checksum, or zero.
 fn covered_prefix(chunk: &[u8], checksum: Checksum) -> usize {
     (1..=chunk.len()).rev().find(|&length| checksums::of(&chunk[..length]) == checksum).unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! Telling a disk that has failed from one that is merely full, or has one bad file, and doing without it.
+//! Volume failure handling: tells a failed disk from a full one or one with a bad file, and takes it out of use.
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering;
@@ -16,7 +16,7 @@ impl Store {
         (0..self.volumes.len() as u16).map(VolumeId).filter(|&volume| index.used(volume).is_some()).collect()
     }
 
-    /// Whether a disk still works. One that does not is never used again, and its replicas are reported lost.
+    /// Returns whether a volume is healthy. A failed one is never used again, and its replicas are reported as lost.
     pub(crate) fn check_volume(&self, id: VolumeId) -> bool {
         match self.volume(id).probe() {
             Err(error) if may_be_disk_fault(&error) => {
@@ -38,12 +38,12 @@ impl Store {
 }
 
 impl Volume {
-    /// Has the disk probed soon, if the error may be its fault.
+    /// Schedules a write probe if the error may be a disk failure.
     pub(super) fn record_error(&self, error: &io::Error) {
         self.needs_probe.fetch_or(may_be_disk_fault(error), Ordering::Relaxed);
     }
 
-    /// Sees that the directory is still there. Only after trouble does it write, so an idle disk may sleep.
+    /// Checks that the directory still exists. It writes only after an I/O error, so that an idle disk can spin down.
     fn probe(&self) -> io::Result<()> {
         self.disk.open(&self.dir.join(STORAGE_INFO_FILE))?;
         if self.needs_probe.swap(false, Ordering::Relaxed) {
@@ -55,7 +55,7 @@ impl Volume {
     }
 }
 
-/// Running out of something, or being asked for the wrong thing, is not.
+/// Resource exhaustion and invalid requests are not disk failures.
 fn may_be_disk_fault(error: &io::Error) -> bool {
     use ErrorKind::{InvalidInput, OutOfMemory, QuotaExceeded, StorageFull};
     !matches!(error.kind(), StorageFull | QuotaExceeded | OutOfMemory | InvalidInput)

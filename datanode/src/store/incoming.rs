@@ -1,5 +1,5 @@
-//! A replica that arrives from another node. It has names of its own until it is whole and synced, so nobody sees a
-//! part of it, and a damaged or stale replica that it replaces stays until then.
+//! A replica being copied from another node. It uses temporary names until it is complete and synced, so no reader sees
+//! a partial copy, and a corrupt or stale replica that it replaces is kept until then.
 
 use std::io::{self, ErrorKind};
 
@@ -11,7 +11,7 @@ use super::appender::Appender;
 use super::index::{Entry, ReplicaEpoch, VolumeId};
 use super::pending_reports::ReportSeq;
 
-/// Dropping it removes whatever has not been installed.
+/// Dropping it removes the temporary files, unless the copy was installed.
 #[derive(Debug)]
 pub(crate) struct IncomingCopy<'a> {
     store: &'a Store,

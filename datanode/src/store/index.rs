@@ -1,4 +1,4 @@
-//! What a DataNode remembers of its replicas.
+//! The in-memory map of this node's replicas (HDFS's `ReplicaMap`).
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
@@ -8,12 +8,11 @@ use dfs_protocol::{BlockId, GenStamp};
 
 use super::layout::disk_usage;
 
-/// Names one version of a replica. Whoever takes a replica over gives it a new one, which is how the writer before
-/// finds out.
+/// Identifies one version of a replica. Taking a replica over assigns a new epoch, which fences the previous writer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct ReplicaEpoch(pub(super) u32);
 
-/// A volume's place in the store's list.
+/// An index into the store's list of volumes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct VolumeId(pub(super) u16);
 
@@ -31,14 +30,14 @@ pub(super) struct Index {
     entries: HashMap<BlockId, Entry>,
     /// For replicas that are being written, the bytes that the rest of the pipeline has stored too.
     acknowledged: HashMap<BlockId, u64>,
-    /// The replicas that were synced behind their writer's back, since it last wrote.
+    /// The replicas that `Store::sync` has synced since their writer last wrote.
     pub(super) synced_externally: HashSet<BlockId>,
-    /// The stamp of each recovery under way. Nothing older may touch the block.
+    /// The stamp of each recovery in progress. Requests with older stamps are refused.
     recovery_stamps: HashMap<BlockId, GenStamp>,
     pub(super) corrupt: HashSet<BlockId>,
-    /// The blocks whose files some thread is working on.
+    /// The blocks for which a thread holds the `ReplicaLock`.
     pub(super) locked: HashSet<BlockId>,
-    /// For each volume that works, the bytes of its replicas and incoming copies.
+    /// The bytes of replicas and incoming copies on each volume, or `None` if it has failed.
     used: Vec<Option<u64>>,
     last_epoch: ReplicaEpoch,
 }
@@ -95,7 +94,7 @@ impl Index {
         }
     }
 
-    /// The bytes that a reader may be told of.
+    /// The replica's visible length: the bytes that readers may see.
     pub(super) fn visible(&self, block: BlockId, entry: Entry) -> u64 {
         self.acknowledged.get(&block).copied().unwrap_or(entry.length)
     }
@@ -114,7 +113,7 @@ impl Index {
         Ok(())
     }
 
-    /// Forgets a recovery that `stamp` has caught up with.
+    /// Clears the block's recovery, unless that is newer than `stamp`.
     pub(super) fn end_recovery(&mut self, block: BlockId, stamp: GenStamp) {
         if self.recovery_stamp(block).is_some_and(|recovery_stamp| recovery_stamp <= stamp) {
             self.recovery_stamps.remove(&block);
@@ -148,7 +147,7 @@ impl Index {
         }
     }
 
-    /// Takes a volume out of use, and gives the blocks that were on it.
+    /// Marks a volume as failed, and returns the blocks that were on it.
     pub(super) fn fail_volume(&mut self, volume: VolumeId) -> Vec<BlockId> {
         let lost: Vec<_> = self.iter().filter(|(_, entry)| entry.volume == volume).map(|(block, _)| block).collect();
         lost.iter().for_each(|&block| self.remove(block));

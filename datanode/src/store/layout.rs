@@ -1,4 +1,4 @@
-//! The names and bytes in a data directory.
+//! The file names and formats in a data directory.
 //!
 //! ```text
 //! datanode.json                                 format version, node id, cluster id
@@ -60,7 +60,7 @@ pub(super) fn is_copy_name(name: &str) -> bool {
     name.starts_with(COPY_PREFIX)
 }
 
-/// What the name of a checksum file says about its replica, after a restart.
+/// Parses the name of a checksum file at startup, when an unfinalized replica is `AwaitingRecovery`.
 pub(super) fn parse_meta_name(name: &str) -> Option<(BlockId, GenStamp, ReplicaState)> {
     let (stem, state) = match name.strip_suffix(OPEN_SUFFIX) {
         Some(stem) => (stem, ReplicaState::AwaitingRecovery),
@@ -70,7 +70,7 @@ pub(super) fn parse_meta_name(name: &str) -> Option<(BlockId, GenStamp, ReplicaS
     Some((BlockId(block.parse().ok()?), GenStamp(stamp.parse().ok()?), state))
 }
 
-/// Where, in a checksum file, the checksum of the chunk that holds byte `offset` lies.
+/// The offset in a checksum file of the checksum that covers data byte `offset`.
 pub(super) fn checksum_offset(offset: u64) -> u64 {
     META_HEADER.len() as u64 + offset / CHUNK * CHECKSUM_BYTES as u64
 }
@@ -80,7 +80,7 @@ pub(super) fn meta_length(length: u64) -> u64 {
     checksum_offset(length.next_multiple_of(CHUNK))
 }
 
-/// How many bytes of data a checksum file of this length can vouch for.
+/// How many bytes of data a checksum file of this length covers.
 pub(super) fn covered_length(meta_length: u64) -> u64 {
     meta_length.saturating_sub(META_HEADER.len() as u64) / CHECKSUM_BYTES as u64 * CHUNK
 }

@@ -1,8 +1,8 @@
 //! The replicas on this node's disks, and the index of them that it keeps in memory.
 //!
-//! - Whoever opens or changes a block's files holds that block meanwhile, so its files and its entry agree.
-//! - A replica is finalized in the index only once a power cut could not take it away.
-//! - No change, wherever a power cut stops it, costs a replica any synced byte that the change was meant to keep.
+//! - A block's files are opened or changed only under its `ReplicaLock`, so the files and the index entry agree.
+//! - A replica is finalized in the index only once it is durable.
+//! - A power cut at any point of a change loses no synced byte that the change was meant to keep.
 //! - The index is never locked across disk I/O.
 
 mod appender;
@@ -54,13 +54,13 @@ use crate::Error;
 pub(crate) struct Store {
     node: DataNodeId,
     membership: OnceLock<Membership>,
-    /// The directories that worked at the start, of `disks` in all.
+    /// The directories that were usable at startup, of the `disks` that are configured.
     volumes: Vec<Volume>,
     disks: usize,
     limits: SpaceLimits,
     next_volume: AtomicUsize,
     index: Mutex<Index>,
-    /// Signals that a block is no longer held, and so may have changed.
+    /// Notified when a replica is unlocked, and so may have changed.
     unlocked: Condvar,
     pending_reports: PendingReports,
 }
@@ -75,7 +75,7 @@ impl Store {
         self.membership.get()
     }
 
-    /// Binds new disks to a cluster for good, and refuses any other cluster from then on.
+    /// Binds new disks to a cluster permanently, and refuses any other cluster from then on.
     pub(crate) fn join(&self, membership: Membership) -> Result<(), Error> {
         if self.membership().is_none() {
             let storage_info = StorageInfo::new(self.node, Some(membership.clone()));
@@ -96,7 +96,7 @@ impl Store {
         Ok(())
     }
 
-    /// Every cluster numbers its blocks alike, so a request must name our pool.
+    /// Block ids repeat across clusters, so a request must name our block pool.
     pub(crate) fn check_pool(&self, pool: &str) -> io::Result<()> {
         match self.membership() {
             Some(ours) if ours.pool != pool => Err(io::Error::other("it belongs to another cluster")),
@@ -117,12 +117,12 @@ impl Store {
         Some(Replica { block: Block { id, stamp, length }, state })
     }
 
-    /// Whether this node has found its replica to be damaged.
+    /// Whether this node has found its replica to be corrupt.
     pub(crate) fn is_corrupt(&self, block: BlockId) -> bool {
         self.index.lock().corrupt.contains(&block)
     }
 
-    /// Deletes a replica, unless it is newer than the order. A writer that it has will fail. The block is
+    /// Deletes a replica, unless its stamp is newer than the command's. Its writer, if any, will fail. The block is
     /// reported whatever the outcome.
     pub(crate) fn delete(&self, InvalidateCommand { block, stamp }: InvalidateCommand) -> io::Result<()> {
         let lock = self.lock_replica(block);
@@ -135,8 +135,8 @@ impl Store {
         outcome
     }
 
-    /// Marks a version of a replica as damaged, unless it has been replaced since. It stays until the NameNode has a
-    /// better one.
+    /// Marks a replica as corrupt, unless its epoch has changed since `entry` was read. The replica is kept until the
+    /// NameNode has a good one.
     fn mark_corrupt(&self, block: BlockId, entry: Entry, error: &io::Error) {
         let mut index = self.index.lock();
         if index.is_current(block, entry.epoch) && index.corrupt.insert(block) {

@@ -1,5 +1,5 @@
-//! The blocks whose replicas have changed since the NameNode was last told. Disk threads add to them, and can wait
-//! for the async task that reports them.
+//! The blocks that are due for an incremental block report. Disk threads add to the set, and can wait for the async
+//! task that sends the reports.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use dfs_protocol::BlockId;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
-/// Stands for every change up to some moment.
+/// A position in the sequence of replica changes. It covers every change up to that point.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ReportSeq(u64);
 
@@ -16,14 +16,14 @@ pub(crate) struct ReportSeq(u64);
 pub(crate) struct PendingReports {
     state: Mutex<State>,
     added: Notify,
-    /// The same signal, for threads and for tasks.
+    /// Signalled together after each report: one wakes threads, the other tasks.
     reported_blocking: Condvar,
     reported_async: Notify,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    /// Only ids: a report describes each replica as it is by then, so no stale news can overtake fresh.
+    /// Only ids: a report reads each replica's state when it is sent, so old state never overtakes new.
     blocks: BTreeSet<BlockId>,
     issued: ReportSeq,
     reported: ReportSeq,
@@ -38,12 +38,13 @@ impl PendingReports {
         state.issued
     }
 
-    /// Waits until there may be something to take.
+    /// Waits until a block may have been added.
     pub(crate) async fn wait_for_change(&self) {
         self.added.notified().await;
     }
 
-    /// The changed blocks, and the ticket to hand to [`mark_reported`](Self::mark_reported) once the NameNode knows of them.
+    /// Takes the changed blocks. Pass the sequence number to [`mark_reported`](Self::mark_reported) once the NameNode
+    /// has accepted them.
     pub(crate) fn take(&self) -> (Vec<BlockId>, ReportSeq) {
         let mut state = self.state.lock();
         (std::mem::take(&mut state.blocks).into_iter().collect(), state.issued)
@@ -67,7 +68,7 @@ impl PendingReports {
         }
     }
 
-    /// Blocks until the NameNode knows of a change, or for `timeout` at most.
+    /// Blocks until the change `seq` has been reported, or for `timeout` at most.
     pub(crate) fn wait_for_report(&self, seq: ReportSeq, timeout: Duration) {
         self.reported_blocking.wait_while_for(&mut self.state.lock(), |state| state.reported < seq, timeout);
     }

@@ -1,4 +1,4 @@
-//! A replica as it was at one moment, for reading.
+//! Reading a replica, at the length that it had when it was opened.
 
 use std::io::{self, ErrorKind};
 use std::net::TcpStream;
@@ -24,14 +24,14 @@ pub(crate) struct ReplicaReader {
     block: BlockId,
     entry: Entry,
     visible: u64,
-    /// That of an unfinished last chunk. On disk, a writer replaces it as the chunk grows.
+    /// The checksum of a partial last chunk, cached because a writer overwrites it on disk as the chunk grows.
     last_checksum: Option<Checksum>,
 }
 
 impl Store {
     /// Opens a replica whose stamp is at least `stamp`, to be read from byte `from` on.
     ///
-    /// One that awaits recovery ends where its data and checksums stop agreeing.
+    /// A replica that awaits recovery ends at its first checksum mismatch.
     pub(crate) fn read(&self, block: BlockId, stamp: GenStamp, from: u64) -> io::Result<ReplicaReader> {
         let lock = self.lock_replica(block);
         let mut entry = lock.entry_at_least(stamp)?;
@@ -44,7 +44,7 @@ impl Store {
         Ok(ReplicaReader { files, block, entry, visible, last_checksum })
     }
 
-    /// Where another process finds a replica's files. Only those of a finalized one hold still.
+    /// The paths for a short-circuit read. Only finalized replicas qualify, since the files of others still change.
     pub(crate) fn short_circuit_files(&self, replica: &ReplicaReader) -> Option<ShortCircuitFiles> {
         if !replica.is_finalized() {
             return None;
@@ -63,7 +63,8 @@ impl Store {
         })
     }
 
-    /// Waits a while for a growing replica to reach a length. A reader may have heard of it from a quicker node.
+    /// Waits up to `timeout` for a replica being written to reach `length`, which the reader may have learnt from a
+    /// faster node.
     pub(crate) fn wait_for_length(&self, block: BlockId, length: u64, timeout: Duration) {
         let behind = |index: &mut Index| {
             index.get(block).is_some_and(|entry| entry.state == ReplicaState::BeingWritten && entry.length < length)
@@ -71,7 +72,7 @@ impl Store {
         self.unlocked.wait_while_for(&mut self.index.lock(), behind, timeout);
     }
 
-    /// Reads all of a replica against its checksums, as [`read_verified`](Self::read_verified) does.
+    /// Verifies a whole replica, as [`read_verified`](Self::read_verified) does.
     pub(crate) fn verify(&self, block: Block) -> io::Result<()> {
         let replica = self.read(block.id, block.stamp, 0)?;
         let mut data = Vec::new();
@@ -82,8 +83,8 @@ impl Store {
         })
     }
 
-    /// Fills `data` from `offset`, which is the start of a chunk, and appends its checksums to `sums`. A replica that
-    /// fails them, or cannot be read, is reported as damaged.
+    /// Fills `data` from the chunk-aligned `offset`, and appends its checksums to `sums`. A replica that fails
+    /// verification, or cannot be read, is reported as corrupt.
     pub(crate) fn read_verified(
         &self,
         replica: &ReplicaReader,
@@ -93,7 +94,7 @@ impl Store {
     ) -> io::Result<()> {
         replica.read_verified(offset, data, sums).inspect_err(|error| {
             self.volume(replica.entry.volume).record_error(error);
-            // Whoever is cutting the replica finishes first, and so shows it to be another version than was read.
+            // Wait for any truncation in progress: it changes the epoch, so the error that it caused is not reported.
             let _lock = self.lock_replica(replica.block);
             self.mark_corrupt(replica.block, replica.entry, error);
         })
@@ -120,12 +121,12 @@ impl ReplicaReader {
         }
     }
 
-    /// How much of it the whole pipeline had stored.
+    /// The length that the whole pipeline had acknowledged.
     pub(crate) fn visible(&self) -> u64 {
         self.visible
     }
 
-    /// Appends the checksums of `length` bytes from `offset`, which is the start of a chunk.
+    /// Appends the checksums of `length` bytes from the chunk-aligned `offset`.
     pub(crate) fn append_checksums(&self, offset: u64, length: usize, out: &mut Vec<u8>) -> io::Result<()> {
         let start = out.len();
         out.resize(start + checksums::len_for(length), 0);

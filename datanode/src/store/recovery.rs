@@ -1,4 +1,4 @@
-//! One replica's part in a block recovery: it is halted and measured, then sealed at the length that all agree on.
+//! One replica's part in block recovery: stop its writer and report its length, then finalize it at the agreed length.
 
 use std::io::{self, ErrorKind};
 
@@ -12,12 +12,12 @@ use super::pending_reports::ReportSeq;
 use super::{ReplicaLock, Store};
 
 impl Store {
-    /// How far the replica of `block` has got, given that the block's length is known to be synced.
+    /// The replica's length. The first `block.length` bytes are known to be synced, and are not verified again.
     pub(crate) fn replica_length(&self, block: Block) -> io::Result<Option<ReplicaLength>> {
         self.locked_replica_length(&self.lock_replica(block.id), block)
     }
 
-    /// Stops the replica's writer, shuts out whoever has a stamp older than `recovery`, and measures it.
+    /// Stops the replica's writer, fences stamps older than `recovery`, and returns the replica's length.
     pub(crate) fn init_recovery(&self, block: Block, recovery: GenStamp) -> io::Result<Option<ReplicaLength>> {
         let lock = self.lock_replica(block.id);
         {
@@ -27,13 +27,13 @@ impl Store {
                 let epoch = index.next_epoch();
                 index.put(block.id, Entry { epoch, ..entry })?;
             }
-            // Also without a replica, since a writer's request to start one may be on its way.
+            // Fence even without a replica, since a writer's request to create one may be in flight.
             index.begin_recovery(block.id, recovery)?;
         }
         self.locked_replica_length(&lock, block)
     }
 
-    /// Cuts a halted replica to the length of `block`, and finalizes it at the stamp, which is the recovery's.
+    /// Truncates a replica under recovery to `block.length`, and finalizes it at `block.stamp`, the recovery's stamp.
     pub(crate) fn finalize_recovery(&self, block: Block, despite_damage: bool) -> io::Result<ReportSeq> {
         let lock = self.lock_replica(block.id);
         let recovery_stamp = self.index.lock().recovery_stamp(block.id);
@@ -42,7 +42,7 @@ impl Store {
         };
         let files = lock.open(entry)?;
         if (entry.state, entry.length) != (ReplicaState::Finalized, block.length) {
-            // A finalized replica is taken at its word after a crash, so it must not be one while it is cut.
+            // Startup trusts a finalized replica, so it must not be marked finalized while it is truncated.
             entry = lock.rename_meta(entry, entry.stamp, ReplicaState::AwaitingRecovery)?;
             match lock.track_errors(entry, files.truncate(block.length)) {
                 Err(error) if despite_damage && error.kind() == ErrorKind::InvalidData => {
@@ -65,7 +65,7 @@ impl Store {
         let valid = |trusted| lock.track_errors(entry, files.valid_length(trusted));
         let (length, visible) = match entry.state {
             ReplicaState::Finalized => (entry.length, visible),
-            // Only the last node of a pipeline verifies packets, so what it has not acknowledged may be damaged.
+            // Only the last node of a pipeline verifies packets, so unacknowledged bytes may be corrupt.
             ReplicaState::BeingWritten => (valid(visible)?.max(visible), visible),
             ReplicaState::AwaitingRecovery => valid(block.length).map(|length| (length, length))?,
         };

@@ -1,4 +1,4 @@
-//! The right to work on one block's files, and the steps that every kind of change is made of.
+//! The lock on one replica's files, and the operations that require it.
 
 use std::io::{self, ErrorKind};
 
@@ -35,7 +35,7 @@ impl ReplicaLock<'_> {
         self.store.index.lock().get(self.block)
     }
 
-    /// The replica, unless it is older than `stamp`.
+    /// The replica's entry. Fails if there is none, or its stamp is older than `stamp`.
     pub(super) fn entry_at_least(&self, stamp: GenStamp) -> io::Result<Entry> {
         let reason = match self.entry() {
             Some(entry) if entry.stamp >= stamp => return Ok(entry),
@@ -45,7 +45,8 @@ impl ReplicaLock<'_> {
         Err(io::Error::new(ErrorKind::NotFound, reason))
     }
 
-    /// Records a new version of the replica, all of it acknowledged. Any writer of the old one fails from now on.
+    /// Records the entry under a new epoch, with all its bytes acknowledged. Any writer of the old epoch fails from now
+    /// on.
     pub(super) fn put_new_epoch(&self, entry: Entry) -> io::Result<Entry> {
         let mut index = self.store.index.lock();
         let entry = Entry { epoch: index.next_epoch(), ..entry };
@@ -62,7 +63,7 @@ impl ReplicaLock<'_> {
         let new = Entry { stamp, state, ..old };
         self.track_errors(old, volume.rename_meta(self.block, old, new))?;
         if let Err(error) = self.track_errors(old, volume.sync_dir(self.block)) {
-            // The name has changed, but may not last, so the replica must not count as finalized.
+            // The rename may not be durable, so the replica must not count as finalized.
             let unsynced = Entry { state: ReplicaState::AwaitingRecovery, ..new };
             volume.rename_meta(self.block, new, unsynced)?;
             self.put_new_epoch(unsynced)?;
@@ -71,7 +72,7 @@ impl ReplicaLock<'_> {
         self.put_new_epoch(new)
     }
 
-    /// Opens the replica's files. If they have vanished or been cut, the NameNode hears of it.
+    /// Opens the replica's files. Missing or truncated files are reported to the NameNode.
     pub(super) fn open(&self, entry: Entry) -> io::Result<ReplicaFiles> {
         let volume = self.store.volume(entry.volume);
         let files = match volume.open(self.block, entry) {
@@ -91,7 +92,7 @@ impl ReplicaLock<'_> {
         self.track_errors(entry, files)
     }
 
-    /// Nothing is synced: a replica that comes back after a power cut is reported, and ordered deleted again.
+    /// Nothing is synced: a replica that reappears after a power cut is reported and invalidated again.
     pub(super) fn remove(&self, entry: Entry) -> io::Result<()> {
         self.track_errors(entry, self.store.volume(entry.volume).remove(self.block, entry))?;
         self.store.index.lock().remove(self.block);
@@ -99,7 +100,7 @@ impl ReplicaLock<'_> {
         Ok(())
     }
 
-    /// Passes on the outcome of work on the replica's files, and notes what a failure says of them or their disk.
+    /// Returns `outcome`. On an error, first marks the replica as corrupt or schedules a probe of its disk.
     pub(super) fn track_errors<T>(&self, entry: Entry, outcome: io::Result<T>) -> io::Result<T> {
         outcome.inspect_err(|error| match error.kind() {
             ErrorKind::InvalidData => self.store.mark_corrupt(self.block, entry, error),

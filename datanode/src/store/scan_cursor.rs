@@ -1,4 +1,4 @@
-//! How far the scrubber has got on one disk. It is stored there, so that a restart does not begin the pass again.
+//! The scrubber's position on one volume. It is stored on that volume, so that a restart resumes the pass.
 
 use std::io;
 
@@ -14,12 +14,12 @@ use super::layout::SCRUB_FILE;
 pub(crate) struct ScanCursor {
     /// When the latest pass began, in milliseconds since the epoch.
     pub(crate) began: u64,
-    /// Where that pass goes on, unless it is over.
+    /// The next block of that pass, or `None` if the pass is complete.
     pub(crate) next: Option<BlockId>,
 }
 
 impl Store {
-    /// A bookmark that is missing or damaged only means that a pass is due.
+    /// A missing or corrupt cursor only means that a pass is due.
     pub(crate) fn scan_cursor(&self, volume: VolumeId) -> ScanCursor {
         let volume = self.volume(volume);
         let text = volume.disk.read(&volume.dir.join(SCRUB_FILE)).unwrap_or_default();

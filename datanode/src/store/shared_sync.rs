@@ -1,4 +1,4 @@
-//! Lets the threads that wait to sync one directory share a sync.
+//! Group commit for directory syncs: threads that wait to sync the same directory share one sync.
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -37,7 +37,7 @@ impl SharedSync {
                 ended.last_failure = Some((ended.last, error.into()));
             }
         }
-        // The system reports a lost write only once, so a later success says nothing of it.
+        // The kernel reports a lost write only once, so a later successful sync does not clear the failure.
         match &ended.last_failure {
             Some((failed, error)) if *failed >= needed => Err(io::Error::new(error.kind(), error.to_string())),
             _ => Ok(()),

@@ -1,4 +1,4 @@
-//! How much room each disk has, and which takes the next replica.
+//! Space accounting, and the choice of a volume for each new replica.
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering;
@@ -10,11 +10,11 @@ use super::Store;
 use super::index::VolumeId;
 use super::volume::Volume;
 
-/// Unless it is set, the reserve is this fraction of the disk, up to the limit.
+/// The default reserve is the disk's capacity divided by this, up to `MAX_DEFAULT_RESERVE`.
 const RESERVE_DIVISOR: u64 = 100;
 const MAX_DEFAULT_RESERVE: u64 = 1 << 30;
 
-/// How much of each disk is the DataNode's, in bytes.
+/// Limits on the DataNode's use of each disk, in bytes.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct SpaceLimits {
     /// The most to store.
@@ -32,7 +32,7 @@ impl SpaceLimits {
 }
 
 impl Store {
-    /// Space, replicas and disks. It leaves the traffic at zero.
+    /// The space, replica and disk counts. The traffic counts are left at zero.
     pub(crate) fn usage(&self) -> Usage {
         let healthy = self.healthy_volumes();
         let disks = self.disks as u64;
@@ -50,8 +50,8 @@ impl Store {
         if self.space(volume)?.available < bytes { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 
-    /// Starts a replica on the disk whose turn it is, passing over those that lack room or fail at it. If none has
-    /// room for all of it, the block may yet turn out short.
+    /// Creates a replica on the next volume in round-robin order, skipping those that lack space or fail. If none has
+    /// space for `expected_length`, the roomiest is tried first, since the block may turn out shorter.
     pub(super) fn create_on_next_volume<T>(
         &self,
         expected_length: u64,

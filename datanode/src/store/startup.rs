@@ -1,5 +1,4 @@
-//! Opening the data directories, and finding what the last run left in them. A directory that cannot be used is left
-//! out, as long as another can.
+//! Opens the data directories and loads their replicas. An unusable directory is skipped, as long as another is usable.
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -22,7 +21,7 @@ use crate::Error;
 const MAX_DIRECTORIES: usize = 1024;
 
 impl Store {
-    /// Claims the directories, formats those that are new, and finds every replica.
+    /// Locks the directories, formats those that are new, and loads every replica.
     pub(crate) fn open(disks: &[(Arc<dyn Disk>, PathBuf)], limits: SpaceLimits) -> Result<Self, Error> {
         if !(1..=MAX_DIRECTORIES).contains(&disks.len()) {
             return Err(Error::DirectoryCount { most: MAX_DIRECTORIES });
@@ -60,7 +59,8 @@ impl Store {
         Ok(store)
     }
 
-    /// A block is found twice after a crash in the middle of a replacement, or when a failed disk is back.
+    /// Adds a replica to the index, keeping the better of two for one block. Duplicates come from a crash during a
+    /// replacement, or from a failed disk that is back.
     fn load_replica(&self, block: BlockId, entry: Entry) -> io::Result<()> {
         let Some(existing) = self.index.lock().get(block) else {
             return self.lock_replica(block).put_new_epoch(entry).map(drop);
@@ -78,7 +78,7 @@ impl Store {
     }
 }
 
-/// Takes a step for each directory, and goes on with those whose disks allow it.
+/// Runs `step` for each directory, and drops those with a disk failure. Fails if none is left.
 fn skip_failed_disks<T, U>(
     all: impl IntoIterator<Item = T>,
     step: impl Fn(T) -> Result<U, Error>,
@@ -97,7 +97,7 @@ fn skip_failed_disks<T, U>(
     fatal.map_or(Ok(healthy), Err)
 }
 
-/// The replicas on a volume, which are yet to be told its number.
+/// Lists the replicas on a volume. The caller fills in each entry's `volume`.
 fn scan(volume: &Volume) -> Result<Vec<(BlockId, Entry)>, Error> {
     let disk = &volume.disk;
     let root = volume.dir.join(BLOCKS_DIR);
@@ -111,7 +111,7 @@ fn scan(volume: &Volume) -> Result<Vec<(BlockId, Entry)>, Error> {
                 Ok(ScannedFile::Replica(block, entry)) => replicas.push((block, entry)),
                 Ok(ScannedFile::Leftover) => disk.remove(&subdir.join(name)).map_err(Error::at(&subdir))?,
                 Ok(ScannedFile::Other) => {}
-                Err(error) => tracing::error!(name, %error, "passing over a replica that cannot be read"),
+                Err(error) => tracing::error!(name, %error, "skipping a replica that cannot be read"),
             }
         }
     }

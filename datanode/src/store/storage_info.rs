@@ -1,4 +1,5 @@
-//! Whose a data directory is. Each of a node's directories holds the same small file that says so.
+//! `datanode.json`, which names the node and cluster that own a data directory. Each of a node's directories has a
+//! copy.
 
 use std::io::{self, ErrorKind};
 
@@ -43,7 +44,7 @@ impl StorageInfo {
         Self { format: FORMAT, node, membership }
     }
 
-    /// The identity that the volumes have stored, or a new one if none has.
+    /// The storage info that the volumes share, or a new one if none has any.
     pub(super) fn shared_by(volumes: &[(Option<Self>, Volume)]) -> Result<Self, Error> {
         let mut known = volumes.iter().filter_map(|(stored, volume)| Some((stored.as_ref()?, volume)));
         // A crash while joining a cluster leaves some volumes without the membership.
@@ -67,7 +68,7 @@ impl StorageInfo {
         let path = volume.dir.join(STORAGE_INFO_FILE);
         let text = match volume.disk.read(&path) {
             Ok(text) => text,
-            // Blocks without an identity may be another cluster's, and ours would order them deleted.
+            // Blocks without this file may belong to another cluster, and our NameNode would delete them.
             Err(error) if error.kind() == ErrorKind::NotFound && !Self::has_blocks(volume)? => return Ok(None),
             Err(error) => return Err(Error::at(&path)(error)),
         };

@@ -1,4 +1,4 @@
-//! One data directory, and the names of the replicas in it.
+//! One data directory, and the operations on its replicas' files.
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
@@ -21,9 +21,9 @@ use crate::Error;
 pub(super) struct Volume {
     pub(super) disk: Arc<dyn Disk>,
     pub(super) dir: PathBuf,
-    /// Something has failed here since the disk was last probed.
+    /// Set if an I/O error has occurred since the disk was last probed.
     pub(super) needs_probe: AtomicBool,
-    /// The subdirectories whose own names are known to be synced.
+    /// The subdirectories whose entries in `blocks` are known to be durable.
     synced_subdirs: Mutex<HashSet<PathBuf>>,
     /// One for each subdirectory.
     subdir_syncs: Vec<SharedSync>,
@@ -50,7 +50,7 @@ impl Volume {
     fn create_files(&self, block: BlockId, names: [String; 2]) -> io::Result<ReplicaFiles> {
         let subdir = self.subdir(block);
         if !self.synced_subdirs.lock().contains(&subdir) {
-            // Never the directories above: a data directory that has gone must not come back empty.
+            // Never create the parents: a data directory that has vanished must not come back empty.
             ignore_error(ErrorKind::AlreadyExists, self.disk.make_dir(&subdir))?;
             self.disk.sync_dir(&self.dir.join(BLOCKS_DIR))?;
             self.synced_subdirs.lock().insert(subdir.clone());
@@ -78,7 +78,7 @@ impl Volume {
         self.disk.rename(&self.meta(block, old), &self.meta(block, new))
     }
 
-    /// Gives a synced copy the names of a replica, durably, in place of any `old` one on this volume.
+    /// Durably renames a synced copy into place, replacing any `old` replica on this volume.
     ///
     /// A crash half-way leaves the new data under the old checksums, which is no worse a replica than the old was.
     pub(super) fn install_copy(&self, block: BlockId, new: Entry, old: Option<Entry>) -> io::Result<()> {
@@ -133,7 +133,7 @@ impl Volume {
     }
 }
 
-/// Takes one kind of failure for success: the one that says that the work is done already.
+/// Treats errors of `kind` as success, because they mean that the work is already done.
 fn ignore_error(kind: ErrorKind, outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if error.kind() == kind { Ok(()) } else { Err(error) })
 }

@@ -1,4 +1,4 @@
-//! A replica that is being written: a new one, or one that is taken up again for an append or a mended pipeline.
+//! Writing a replica: a new one, or one reopened for an append or a pipeline recovery.
 
 use std::io::{self, ErrorKind};
 use std::ops::RangeInclusive;
@@ -12,7 +12,7 @@ use super::index::{Entry, ReplicaEpoch};
 use super::pending_reports::ReportSeq;
 use super::{ReplicaLock, Store};
 
-/// The one writer of a replica, until another takes over. If it is dropped, the replica stays as far as it got.
+/// The only writer of a replica, until another takes over. Dropping it leaves the replica at its current length.
 #[derive(Debug)]
 pub(crate) struct ReplicaWriter<'a> {
     store: &'a Store,
@@ -30,12 +30,12 @@ pub(crate) struct AckRecorder<'a> {
     epoch: ReplicaEpoch,
 }
 
-/// What a writer expects of a replica that it takes up again.
+/// The preconditions for reopening a replica.
 #[derive(Debug, Clone)]
 pub(crate) struct ReopenRequest {
     /// From the stamp that the NameNode knows, to the one that the replica is to take.
     pub(crate) stamps: RangeInclusive<GenStamp>,
-    /// From what the writer has had acknowledged, to what it has sent.
+    /// From the writer's acknowledged length to the length that it has sent.
     pub(crate) lengths: RangeInclusive<u64>,
     pub(crate) must_be_finalized: bool,
 }
@@ -60,7 +60,7 @@ impl Store {
         Ok(ReplicaWriter { store: self, block, entry: lock.put_new_epoch(entry)?, appender, dir_synced: false })
     }
 
-    /// Stops any writer of a replica, cuts it back to what is acknowledged, and syncs it under a new stamp.
+    /// Stops any writer of a replica, truncates it to the acknowledged length, and syncs it under a new stamp.
     pub(crate) fn reopen(&self, block: BlockId, reopen_request: &ReopenRequest) -> io::Result<ReplicaWriter<'_>> {
         let lock = self.lock_replica(block);
         let stamp = *reopen_request.stamps.end();
@@ -70,10 +70,11 @@ impl Store {
         reopen_request.check(found, length)?;
         let files = lock.open(found)?;
         if found.state == ReplicaState::Finalized {
-            // If it is damaged it stays finalized, so that its file can be closed again even if it is the only one.
+            // Verify first: a corrupt replica stays finalized, so that its file can be closed again even without
+            // another.
             lock.track_errors(found, files.checksum_after_truncate(length))?;
         }
-        // From here until the files are in order, the replica is as a crash would leave it.
+        // Mark the replica as awaiting recovery, as after a crash, until its files are consistent again.
         let reopening = lock.rename_meta(found, stamp, ReplicaState::AwaitingRecovery)?;
         let appender =
             lock.track_errors(reopening, files.truncate(length).and_then(|()| Appender::new(files, length)))?;
@@ -81,7 +82,7 @@ impl Store {
         Ok(ReplicaWriter { store: self, block, entry, appender, dir_synced: true })
     }
 
-    /// Makes a replica survive a power cut as far as the length of `block`, while its writer goes on.
+    /// Makes a replica durable up to `block.length`, without stopping its writer.
     pub(crate) fn sync(&self, block: Block) -> io::Result<()> {
         let lock = self.lock_replica(block.id);
         let entry = lock.entry_at_least(block.stamp)?;
@@ -146,7 +147,7 @@ impl<'a> ReplicaWriter<'a> {
         self.fail_replica_on_error(&lock, synced)
     }
 
-    /// Closes the replica, durably. The ticket tells when the NameNode has heard of it.
+    /// Finalizes the replica, durably. Use the result to wait until it has been reported.
     pub(crate) fn finalize(mut self) -> io::Result<ReportSeq> {
         let lock = self.lock_replica()?;
         let synced = self.appender.sync();
@@ -168,7 +169,7 @@ impl<'a> ReplicaWriter<'a> {
         Ok(lock)
     }
 
-    /// After a failed write or sync, nobody knows what the files hold, so the replica joins no pipeline again.
+    /// After a failed write or sync the files' contents are unknown, so the replica may not rejoin a pipeline.
     fn fail_replica_on_error(&self, lock: &ReplicaLock, outcome: io::Result<()>) -> io::Result<()> {
         if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::InvalidInput) {
             lock.put_new_epoch(Entry { state: ReplicaState::AwaitingRecovery, ..self.entry })?;
@@ -187,7 +188,7 @@ impl Drop for ReplicaWriter<'_> {
 }
 
 impl AckRecorder<'_> {
-    /// Comes before the ack is sent, so a writer never knows of more than any node of its pipeline does.
+    /// Call this before sending the ack, so that the writer's acknowledged length never exceeds any node's.
     pub(crate) fn acknowledge(self, length: u64) {
         let mut index = self.store.index.lock();
         if let Some(entry) = index.get(self.block).filter(|entry| entry.epoch == self.epoch) {

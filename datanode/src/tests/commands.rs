@@ -1,4 +1,4 @@
-//! What a DataNode tells a scripted NameNode, and which of its orders it obeys.
+//! A DataNode's reports to a scripted NameNode, and which of its commands it executes.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Connections that carry one block after another. They are kept only for seconds, so a slow machine needs more tries.
+//! Connection reuse between blocks. Idle connections last only seconds, so the tests retry on a slow machine.
 
 use std::io::{self, Write};
 use std::net::TcpStream;
@@ -14,7 +14,8 @@ use super::peer::{Peer, write_request};
 use super::scripted::ScriptedNameNode;
 use super::{TestNode, eventually};
 
-/// A pipeline of a real node and one that stores an empty block on each connection, and then does as it is told.
+/// A pipeline of a real node and a fake one. The fake accepts one empty block on each connection, then runs
+/// `second_time`.
 struct TestPipeline {
     first: TestNode,
     request: WriteBlock,
@@ -58,7 +59,7 @@ impl TestPipeline {
         Ok(response)
     }
 
-    /// The answer to a write that came and went on by connections that had carried a block before.
+    /// The response to a write whose upstream and downstream connections were both reused.
     async fn response_on_reused_connections(mut self) -> Response {
         let mut answer = None;
         eventually("both connections are used again", async || {

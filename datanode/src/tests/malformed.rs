@@ -1,4 +1,4 @@
-//! Conversations on the data port that are cut short or scrambled.
+//! Truncated and corrupted requests on the data port.
 
 use std::time::Duration;
 
@@ -38,7 +38,7 @@ async fn broken_packets_end_their_connection_and_never_become_a_finished_replica
     for seed in 0..256 {
         let mut random = Rng::with_seed(seed);
         let mut bytes = packets(&data);
-        // Mostly within a head, of which the three lie near the two ends.
+        // Mostly within one of the three packet heads, which lie near the two ends.
         let at = [random.usize(..40), random.usize(bytes.len() - 90..bytes.len())][random.usize(..2)];
         match seed % 4 {
             0 => bytes.truncate(at),

@@ -42,7 +42,7 @@ impl Peer {
         self.exchange(&[&packet, sent].concat()).await.unwrap()
     }
 
-    /// Where the data starts, and the data, verified.
+    /// Returns the offset at which the data starts, and the verified data.
     pub(super) async fn read(&mut self, offset: u64, length: u64) -> (u64, Vec<u8>) {
         self.read_with(header(), offset, length).await
     }

@@ -1,4 +1,4 @@
-//! A NameNode that gives the orders that a test lines up, and keeps what it is told.
+//! A mock NameNode that sends the commands that a test queues, and records the reports that it gets.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(super) const CLUSTER: ClusterId = ClusterId(Uuid::from_u128(1));
 
 #[derive(Default)]
 pub(super) struct Script {
-    /// In place of [`CLUSTER`].
+    /// Overrides [`CLUSTER`].
     pub(super) cluster: Option<ClusterId>,
     commands: VecDeque<(DataNodeId, DataNodeCommands)>,
     pub(super) corrupt: Vec<ReportCorrupt>,
@@ -93,7 +93,7 @@ impl ScriptedNameNode {
         );
     }
 
-    /// Waits for the next of one kind of news.
+    /// Waits for the next report of one kind, and removes it.
     pub(super) async fn next_report<T>(&self, kind: fn(&mut Script) -> &mut Vec<T>) -> T {
         eventually("the NameNode is told", async || !kind(&mut self.script.lock()).is_empty()).await;
         kind(&mut self.script.lock()).remove(0)

@@ -1,4 +1,4 @@
-//! Readers that open a replica's files themselves, which takes a real disk.
+//! Short-circuit reads, which need a real disk.
 
 use std::fs::File;
 use std::io::IoSliceMut;

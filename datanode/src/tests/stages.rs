@@ -1,4 +1,4 @@
-//! Taking a block up again, in each of the ways that Hadoop's clients do.
+//! Reopening a block, in each pipeline stage that Hadoop's clients use.
 
 use dfs_protocol::GenStamp;
 use dfs_protocol::calls::datanode::ReplicaState;

@@ -1,4 +1,4 @@
-//! Every operation of the data port, with every token that must not do for it, and with the one that must.
+//! Every operation of the data port, with each kind of invalid block token and with the valid one.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -90,7 +90,7 @@ impl SecureCluster {
         self.identifier(POOL, BLOCK, access, BlockTokenIdentifier::USUAL_LIFE).sign(&self.secret)
     }
 
-    /// Each with what its refusal says.
+    /// Invalid tokens, each with a part of its expected error message.
     fn wrong_tokens(&self, access: BlockAccess) -> Vec<(Option<BlockToken>, &'static str)> {
         let life = BlockTokenIdentifier::USUAL_LIFE;
         let signed = |identifier: BlockTokenIdentifier| Some(identifier.sign(&self.secret));
@@ -107,7 +107,7 @@ impl SecureCluster {
         tokens
     }
 
-    /// An empty last packet follows, since a delivery is answered only once it is whole.
+    /// Sends an empty last packet too, since a replica transfer is answered only once it is complete.
     async fn request(&self, request: &Request) -> Response {
         let mut peer = Peer::connect(&self.holder).await;
         let mut bytes = request.encode();

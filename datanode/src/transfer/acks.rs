@@ -1,4 +1,4 @@
-//! Acknowledging packets upstream, in order, each once it is stored here and acknowledged downstream.
+//! The packet responder: acks packets upstream in order, each once it is stored here and acked downstream.
 
 use std::io::{self, BufReader, Write};
 use std::net::Shutdown;
@@ -10,14 +10,14 @@ use super::link::Link;
 use super::{Incoming, Socket, TransferError, shutdown};
 use crate::store::AckRecorder;
 
-/// What became of a packet on this node.
+/// The result of receiving a packet on this node.
 pub(super) enum PacketOutcome {
-    /// With the offset at which its data ends.
+    /// `end` is the block offset at which the packet's data ends.
     Stored {
         end: u64,
     },
     Failed(TransferError),
-    /// The next node hung up. If it first said why, that is the better answer.
+    /// The downstream node closed the connection. An error ack that it sent first takes precedence.
     DownstreamClosed(TransferError),
 }
 
@@ -27,8 +27,8 @@ impl From<io::Error> for PacketOutcome {
     }
 }
 
-/// Dropping it before the block is whole hangs up on both neighbours, which also frees the receiver if it is
-/// stuck forwarding.
+/// Dropping it before the block is complete shuts down both connections, which also unblocks a receiver that is stuck
+/// forwarding.
 pub(super) struct PacketResponder<'a> {
     upstream: &'a Socket,
     next: Option<(&'a Link, Incoming<'a>)>,
@@ -46,7 +46,7 @@ impl<'a> PacketResponder<'a> {
         }
     }
 
-    /// Comes back unless the pipeline is broken.
+    /// Acks one packet. Returns the responder, or `None` if the pipeline has failed.
     pub(super) fn respond(mut self, (seqno, outcome): (i64, PacketOutcome)) -> Option<Self> {
         let end = if let PacketOutcome::Stored { end } = outcome { end } else { 0 };
         let ack = self.ack(seqno, outcome);
@@ -60,7 +60,7 @@ impl<'a> PacketResponder<'a> {
         Some(self)
     }
 
-    /// Answers the last packet, and says whether the pipeline has held.
+    /// Acks the last packet, and returns whether the whole pipeline succeeded.
     pub(super) fn finish(self, last: (i64, PacketOutcome)) -> bool {
         let Some(mut responder) = self.respond(last) else { return false };
         responder.is_complete = true;
@@ -94,7 +94,7 @@ impl Drop for PacketResponder<'_> {
     }
 }
 
-/// The next node's ack of a packet, with this node's success put in front.
+/// Reads the downstream ack for a packet, and prepends this node's success.
 fn relay(acks: &mut Incoming, seqno: i64) -> io::Result<Ack> {
     let mut ack: Ack = read_message(acks)?;
     if ack.first_failure().is_none() && (ack.seqno != seqno || ack.replies.is_empty()) {

@@ -1,5 +1,5 @@
-//! `BLOCK_CHECKSUM`. Hadoop digests the stored checksums unseen. Here the data is verified first, so a checksum that
-//! matches also shows that the file can be read.
+//! `BLOCK_CHECKSUM`. Hadoop digests the stored checksums without reading the data. We verify the data first, so a
+//! matching checksum also shows that the file is readable.
 
 use dfs_protocol::blocks::CHUNK_BYTES;
 use dfs_protocol::transfer::checksums::{self, CHECKSUM_BYTES};
@@ -18,7 +18,7 @@ enum Digester {
 pub(super) fn compute(node: &Node, request: &ChecksumBlock) -> Result<Response, TransferError> {
     let block = requested_block(node, &request.header)?;
     let mut digester = Digester::for_request(request)?;
-    // Its buffer is as large as a writer's.
+    // Counts as a write, because its buffer is as large as a writer's.
     let _permit = node.traffic.acquire_write_permit()?;
     let replica = node.store.read(block.id, block.stamp, 0)?;
     replica.check_min_length(block.length)?;

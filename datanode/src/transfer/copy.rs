@@ -1,7 +1,7 @@
-//! Copying a replica from one DataNode to another: on the NameNode's order, or for a writer that mends its pipeline.
+//! Copies a replica to another DataNode: on the NameNode's command, or for a writer's pipeline recovery.
 //!
-//! It is a `WRITE_BLOCK` in a transfer stage, which has no acks, and one answer after the last packet. Both ends
-//! verify every chunk, so damage never spreads.
+//! A copy is a `WRITE_BLOCK` in a transfer stage: no acks, and one response after the last packet. Both ends verify
+//! every chunk, so corruption never spreads.
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering;
@@ -19,7 +19,7 @@ use super::{Incoming, TransferError, requested_block, tokens};
 use crate::store::{CHUNK, ReplicaReader, ReportSeq, VERIFY_BUFFER_BYTES};
 use crate::{Node, USER};
 
-/// Carries out the NameNode's order, or says why not.
+/// Executes the NameNode's replicate command.
 pub(crate) fn replicate(node: &Node, ReplicateCommand { block, target }: &ReplicateCommand) -> Result<(), String> {
     let _transfer = node.traffic.begin();
     let replica = node.store.read(block.id, block.stamp, 0).map_err(|error| error.to_string())?;
@@ -47,7 +47,7 @@ fn send(
     mut header: OperationHeader,
     timeout_millis: Option<u32>,
 ) -> Result<(), TransferError> {
-    // A checksum covers the whole of its chunk, so the whole of it must go.
+    // A checksum covers a whole chunk, so send all of the last one.
     let end = replica.visible().next_multiple_of(CHUNK).min(replica.length());
     header.base.block.stamp = replica.block().stamp.0;
     header.base.block.length = Some(end);
@@ -55,7 +55,7 @@ fn send(
     let stage = if replica.is_finalized() { Stage::TransferFinalized } else { Stage::TransferBeingWritten }.into();
     let request = WriteBlock { header, stage, checksum: Checksum::CRC32C, timeout_millis, ..WriteBlock::default() };
     let link = Link::open(node, target, request)?;
-    // A target that hangs up has usually said why.
+    // A target that closes the connection has usually sent an error first.
     let send_error = |error: io::Error| match error.kind() {
         ErrorKind::WouldBlock => link.peer_error(error),
         _ => link.wait_for_success().err().unwrap_or_else(|| link.peer_error(error)),

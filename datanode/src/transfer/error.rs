@@ -1,10 +1,10 @@
-//! Why a request or a packet failed, and at which node, in the forms that go back to the client.
+//! The error of a request or packet, the node at fault, and their encoding as a response or an ack.
 
 use std::io::{self, ErrorKind};
 
 use dfs_protocol::transfer::messages::{Ack, Response, Status};
 
-/// The answer that refuses nothing. Go's client hangs on an answer of under five bytes, hence the empty link.
+/// A success response. Go's client hangs on a response of under five bytes, hence the empty `first_bad_link`.
 pub(super) fn success() -> Response {
     Response { first_bad_link: Some(String::new()), ..Response::default() }
 }
@@ -22,7 +22,7 @@ impl TransferError {
         Self { status, message: message.into(), link: None }
     }
 
-    /// Puts the blame on another node.
+    /// Attributes the error to another node.
     pub(super) fn at(self, link: &str) -> Self {
         Self { link: Some(link.to_owned()), ..self }
     }
@@ -33,7 +33,7 @@ impl TransferError {
         Response { status: self.status.into(), first_bad_link, message, ..Response::default() }
     }
 
-    /// Once packets flow, the only other node that this one can blame is the next.
+    /// After pipeline setup, the only other node that an error can be attributed to is the next one.
     pub(super) fn into_ack(self, seqno: i64) -> Ack {
         let ours = self.link.map(|_| Status::Success);
         Ack {

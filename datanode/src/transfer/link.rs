@@ -1,4 +1,4 @@
-//! A connection to another DataNode, to which this one sends a block.
+//! A connection to a downstream DataNode (the "mirror" in HDFS), to which this node sends a block.
 
 use std::io::{self, BufReader, ErrorKind, IoSlice, Write};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -29,25 +29,25 @@ impl Link {
         open().map_err(|error| TransferError::from(error).at(&target.link()))
     }
 
-    /// As [`open`](Self::open) and [`wait_for_success`](Self::wait_for_success), but over a connection that was kept, if there is one.
+    /// Opens a link and waits for success, over an idle connection if there is one.
     pub(super) fn open_or_reuse(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, TransferError> {
         if let Some(socket) = node.traffic.idle_links.take(&target.link()) {
             let link = set_timeouts(&socket.tcp, timeout_for(&request))
                 .and_then(|()| Self::send_request(socket, target, request.clone()));
             match link.and_then(|link| Ok((link.read_response()?, link))) {
                 Ok((response, link)) => return link.check_response(&response).map(|()| link),
-                // To wait a second time would outlast the patience of those upstream, who would blame this node.
+                // Do not retry: a second wait would exceed the upstream timeout, and this node would be blamed.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     return Err(TransferError::from(error).at(&target.link()));
                 }
-                Err(error) => tracing::debug!(%error, "a connection that was kept has been closed"),
+                Err(error) => tracing::debug!(%error, "an idle connection has been closed"),
             }
         }
         let link = Self::open(node, target, request)?;
         link.wait_for_success().map(|()| link)
     }
 
-    /// Keeps the connection for another block, once all of this one is acknowledged.
+    /// Pools the connection for another block. Call it only once the whole block is acknowledged.
     pub(super) fn keep_idle(self, node: &Node) {
         node.traffic.idle_links.put(self.name, self.socket);
     }
@@ -57,13 +57,13 @@ impl Link {
         (&link.socket).write_all(&Request::Write(request).encode()).map(|()| link)
     }
 
-    /// Waits for the answer to the request.
+    /// Waits for the response to the request, and fails unless it is a success.
     pub(super) fn wait_for_success(&self) -> Result<(), TransferError> {
         self.check_response(&self.read_response().map_err(|error| self.peer_error(error))?)
     }
 
     fn read_response(&self) -> io::Result<Response> {
-        // Nothing follows the answer until a packet is sent, so the buffer swallows nothing.
+        // Nothing follows the response until a packet is sent, so the temporary buffer cannot read ahead.
         read_message(&mut BufReader::new(&self.socket))
     }
 
@@ -79,7 +79,7 @@ impl Link {
         Err(TransferError::new(status, response.message()).at(bad_link))
     }
 
-    /// Sends both parts within one timeout. The socket's own would start again whenever a little got through.
+    /// Sends both parts within one deadline. The socket's timeout alone would restart after every partial write.
     pub(super) fn send(&self, preamble: &[u8], data: &[u8]) -> io::Result<()> {
         let start = Instant::now();
         let mut parts = &mut [IoSlice::new(preamble), IoSlice::new(data)][..];

@@ -1,5 +1,5 @@
-//! The data port. Each connection has a thread of its own, on which socket and disk both block: that keeps a packet
-//! in one core's cache from the one to the other.
+//! The data transfer server (HDFS's `DataXceiver`). Each connection has its own thread with blocking socket and disk
+//! I/O, which keeps a packet in one core's cache between the two.
 
 mod acks;
 mod block_checksum;
@@ -34,9 +34,9 @@ use self::socket::Socket;
 pub(crate) use self::traffic::{Timeouts, Traffic};
 use crate::Node;
 
-/// Accepting fails when file descriptors or threads run out, which takes a moment to pass.
+/// Accepting fails when file descriptors or threads run out, so wait for some to be freed.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
-/// How long to go on listening to a peer that has yet to notice that it was refused.
+/// How long to keep draining input from a peer that has not yet seen our last response.
 const LINGER: Duration = Duration::from_secs(5);
 
 type Incoming<'a> = BufReader<&'a Socket>;
@@ -94,12 +94,12 @@ fn serve_connection(node: Arc<Node>, socket: Arc<TcpStream>, runtime: &Handle) -
     serve_requests(&node, &Socket::accept(socket, node.security().tls.as_ref())?)
 }
 
-/// What becomes of a connection after a request. Only a finished read or write leaves it open.
+/// What to do with a connection after a request. Only a completed read or write keeps it open.
 enum KeepAlive {
     NextRequest,
-    /// With these last words, which may be none.
+    /// Send these bytes, which may be empty, and close.
     Close(Vec<u8>),
-    /// In the middle of a packet, where an answer would pass for data.
+    /// Failed in the middle of a packet, where the peer would take a response for data.
     Broken(io::Error),
 }
 
@@ -114,7 +114,7 @@ impl KeepAlive {
     }
 }
 
-/// Answers requests until the connection is of no more use.
+/// Serves requests until the connection must close.
 fn serve_requests(node: &Node, mut socket: &Socket) -> io::Result<()> {
     let read_timeout = node.traffic.timeouts.read;
     let mut incoming = BufReader::new(socket);
@@ -137,7 +137,7 @@ fn serve_requests(node: &Node, mut socket: &Socket) -> io::Result<()> {
         }
     };
     socket.write_all(&final_bytes)?;
-    // The peer hangs up first. Closing on unread data resets the connection, which can cost it our last words.
+    // Let the peer close first. Closing with unread input resets the connection, which can discard our response.
     shutdown(&socket.tcp, Shutdown::Write);
     io::copy(&mut DeadlineReader::after(LINGER, &mut incoming), &mut io::sink()).map(drop)
 }
@@ -162,7 +162,7 @@ fn handle_request(node: &Node, request: Request, incoming: &mut Incoming) -> Res
     })
 }
 
-/// Reads until a fixed time, which a peer cannot put off by sending a byte now and then.
+/// Reads with a fixed deadline, which a peer cannot extend by sending a byte now and then.
 struct DeadlineReader<'a, 'b>(Instant, &'a mut Incoming<'b>);
 
 impl<'a, 'b> DeadlineReader<'a, 'b> {
@@ -185,7 +185,7 @@ impl Read for DeadlineReader<'_, '_> {
     }
 }
 
-/// The block that a request names.
+/// The block that a request names. Fails if it is in another block pool.
 fn requested_block(node: &Node, header: &BaseHeader) -> io::Result<Block> {
     node.store.check_pool(&header.block.pool).map(|()| header.block.block())
 }

@@ -1,4 +1,4 @@
-//! Taking packets off a connection in pieces, so that memory does not depend on what a peer sends.
+//! Receives packets in bounded segments, so that memory use does not depend on the size that a peer sends.
 
 use std::io::{self, Read};
 use std::sync::atomic::Ordering;
@@ -13,13 +13,13 @@ const SEGMENT_BYTES: usize = 256 << 10;
 pub(super) struct PacketReceiver<'a, 'b> {
     traffic: &'a Traffic,
     incoming: &'a mut Incoming<'b>,
-    /// The present packet's head and checksums.
+    /// The current packet's head and checksums.
     preamble: Vec<u8>,
     buffer: Vec<u8>,
 }
 
 pub(super) struct Segment<'a> {
-    /// What comes before it on the wire: the head and all checksums for a packet's first piece, else nothing.
+    /// The bytes before `data` on the wire: the head and all checksums for a packet's first segment, else empty.
     pub(super) preamble: &'a [u8],
     pub(super) offset: u64,
     pub(super) data: &'a [u8],
@@ -35,7 +35,7 @@ impl<'a, 'b> PacketReceiver<'a, 'b> {
         PacketHead::read(self.incoming)
     }
 
-    /// Hands over the rest of the packet, piece by piece. An empty packet is one empty piece.
+    /// Reads the rest of the packet, and calls `each` for every segment. An empty packet is one empty segment.
     pub(super) fn read_body<E: From<io::Error>>(
         &mut self,
         head: PacketHead,

@@ -1,5 +1,5 @@
-//! `READ_BLOCK`: sending a range of a replica with its stored checksums, which the reader verifies. A reader on this
-//! machine may ask for its paths instead.
+//! `READ_BLOCK`: sends a range of a replica with its stored checksums, which the reader verifies. A local reader may
+//! ask for the replica's paths instead, for a short-circuit read.
 
 use std::io::{self, Write};
 use std::net::TcpStream;
@@ -20,7 +20,7 @@ const PACKET_BYTES: usize = 256 << 10;
 /// How long to wait for bytes that a replica is yet to receive, as in Hadoop.
 const LENGTH_WAIT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A range that a replica does hold, widened to whole chunks.
+/// A range that the replica holds, widened to whole chunks.
 pub(super) struct ReplicaRange {
     replica: ReplicaReader,
     range: Range<u64>,
@@ -44,7 +44,7 @@ pub(super) fn prepare(node: &Node, request: &ReadBlock) -> Result<ReplicaRange, 
 }
 
 impl ReplicaRange {
-    /// Succeeds if the reader took everything and said so. To hang up instead is its right, as when it seeks.
+    /// Succeeds if the reader received everything and sent its status. A reader may disconnect instead, as on a seek.
     pub(super) fn send(self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
         let mut socket = *incoming.get_ref();
         let checksum = if self.with_checksums { Checksum::CRC32C } else { Checksum::NONE };
@@ -53,7 +53,7 @@ impl ReplicaRange {
         let short_circuit_files = if wants_files { node.store.short_circuit_files(&self.replica) } else { None };
         let is_short_circuit = short_circuit_files.is_some();
         let mut preamble = delimited(&Response { read, short_circuit_files, ..Response::default() });
-        // What is encrypted passes through this process's memory, of which a read should take little.
+        // With TLS the data is copied through a buffer, so use small packets to limit each read's memory.
         let mut seqno = 0;
         let packet_bytes = socket.unencrypted().map_or(TLS_BUFFER_BYTES, |_| PACKET_BYTES);
         for offset in self.range.clone().step_by(packet_bytes) {

@@ -1,4 +1,4 @@
-//! The one call that Hadoop's Java client makes to a DataNode: how much of a block that is being written may be read.
+//! The one RPC that Hadoop's Java client makes to a DataNode: the visible length of a replica that is being written.
 //!
 //! It arrives on the data port, where its first byte tells it from a transfer. On a cluster with a secret, the
 //! client logs in with the token that lets it read the block.
@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 
 use crate::Node;
 
-/// If every node says this, the client takes the block for empty.
+/// If every node throws this, the client treats the block as empty.
 pub(crate) const REPLICA_NOT_FOUND: &str = "org.apache.hadoop.hdfs.server.datanode.ReplicaNotFoundException";
 
 pub(crate) struct ClientDatanodeProtocol(pub(crate) Arc<Node>);
@@ -33,13 +33,13 @@ struct VisibleLengthResponse {
     length: u64,
 }
 
-/// Waits for the peer's first byte.
+/// Whether the connection speaks Hadoop RPC. Blocks until the peer's first byte arrives.
 pub(super) fn is_rpc(socket: &TcpStream) -> io::Result<bool> {
     let mut first = [0];
     socket.peek(&mut first).map(|_| rpc::MAGIC.starts_with(&first))
 }
 
-/// Moves the connection from its thread to a task. It counts as open for as long as that holds `socket`.
+/// Moves the connection from its thread to a task. The task holds `socket` so that the connection still counts as open.
 pub(super) fn spawn(socket: Arc<TcpStream>, node: Arc<Node>, runtime: &Handle) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let stream = socket.try_clone()?;
@@ -72,7 +72,8 @@ impl Protocol for ClientDatanodeProtocol {
         let VisibleLengthRequest { block: named } = call.request()?;
         let block = named.block();
         if let Login::Token { token, .. } = &*call.login {
-            // The handshake has proved its signature, and it is too short-lived to outlast a rotation by much.
+            // The handshake verified the token's signature, and the token expires soon after any rotation of the
+            // secret.
             BlockTokenIdentifier::unverified(&token.identifier)?.check(&named.pool, block.id, BlockAccess::Read)?;
         }
         let measured =

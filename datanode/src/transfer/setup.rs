@@ -1,4 +1,4 @@
-//! `WRITE_BLOCK`, until its first packet: what each stage asks of the replica, and of the nodes downstream.
+//! Pipeline setup for `WRITE_BLOCK`: prepares the replica for the requested stage, and connects downstream.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use super::{Incoming, TransferError, copy, requested_block};
 use crate::Node;
 use crate::store::{ReopenRequest, ReplicaWriter, Store};
 
-/// Gives a pipeline that is ready for packets, or nothing if the stage needs none and is done.
+/// Returns a pipeline that is ready for packets, or `None` if the stage needs none and is complete.
 pub(super) fn prepare<'a>(
     node: &'a Node,
     request: WriteBlock,
@@ -50,8 +50,8 @@ pub(super) fn prepare<'a>(
     Ok(Some(Pipeline { node, replica, downstream, report_timeout, _permit: permit }))
 }
 
-/// How long an answer waits for the NameNode to hear of a finished replica. The data is safe either way, but a writer
-/// whose next call overtook the report would be told to try again, and Go's client does not.
+/// How long a response waits for a finalized replica to be reported. The data is safe either way, but a writer whose
+/// next call overtook the report would be told to retry, and Go's client does not.
 fn report_timeout(request: &WriteBlock) -> Duration {
     PipelineTimeout::from_wire(request.timeout_millis).extension()
 }
@@ -71,7 +71,7 @@ fn create<'a>(store: &'a Store, block: Block, request: &WriteBlock) -> Result<Re
     let mut stamp = block.stamp;
     if request.latest_stamp != 0 {
         stamp = GenStamp(request.latest_stamp);
-        // A second try at setting up. What the first left is replaced, but never a replica that is as new.
+        // A retried setup: replace the replica that the first attempt left, but never one whose stamp is as new.
         if store.replica_info(block.id).is_some() {
             store.delete(InvalidateCommand { block: block.id, stamp: GenStamp(stamp.0 - 1) })?;
         }
@@ -79,7 +79,7 @@ fn create<'a>(store: &'a Store, block: Block, request: &WriteBlock) -> Result<Re
     Ok(store.create(block.id, stamp, block.length)?)
 }
 
-/// A finalized replica may stream again, because `hdfs-native`, like our own client, mends every pipeline that way.
+/// `StreamingRecovery` accepts a finalized replica, because `hdfs-native` and our client use it for every recovery.
 fn reopen_request(stage: Stage, block: Block, request: &WriteBlock) -> ReopenRequest {
     let min = request.min_bytes_received;
     let max = if stage == Stage::StreamingRecovery { request.max_bytes_received } else { min };
@@ -87,7 +87,7 @@ fn reopen_request(stage: Stage, block: Block, request: &WriteBlock) -> ReopenReq
     ReopenRequest { stamps, lengths: min..=max, must_be_finalized: stage == Stage::Append }
 }
 
-/// Passes the request to the next node, if there is one, and waits until all the rest are ready.
+/// Forwards the request to the next node, if any, and waits until the rest of the pipeline is ready.
 fn extend_pipeline(node: &Node, mut request: WriteBlock) -> Result<Option<Link>, TransferError> {
     if request.targets.is_empty() {
         return Ok(None);

@@ -14,17 +14,17 @@ pub(super) const TLS_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Debug)]
 pub(super) struct Socket {
-    /// For its timeouts, and for hanging up.
+    /// Exposed for setting timeouts and for shutdown.
     pub(super) tcp: Arc<TcpStream>,
     tls: Option<Box<TlsSession>>,
 }
 
 #[derive(Debug)]
 struct TlsSession {
-    /// Never locked while the network is waited for, or a reader would hold up the writer.
+    /// Never locked during network I/O, or a reader would block the writer.
     state: Mutex<Connection>,
     received: Mutex<BufReader<SharedTcp>>,
-    /// Locked until it is sent, which keeps the records in order.
+    /// Locked until its contents are sent, which keeps the TLS records in order.
     ciphertext: Mutex<Vec<u8>>,
 }
 
@@ -38,7 +38,7 @@ impl Read for SharedTcp {
 }
 
 impl Socket {
-    /// Shakes hands with a peer that begins to. Hadoop's clients do not.
+    /// Uses TLS if the peer starts a handshake. Hadoop's clients do not.
     pub(super) fn accept(tcp: Arc<TcpStream>, tls: Option<&Tls>) -> io::Result<Self> {
         let mut first = [0];
         match tls.and_then(Tls::server_config) {
@@ -69,7 +69,7 @@ impl Socket {
         Ok(Self { tcp, tls: Some(Box::new(session)) })
     }
 
-    /// Where the kernel may send a file's bytes as they are.
+    /// The TCP stream for `sendfile`, unless the connection uses TLS.
     pub(super) fn unencrypted(&self) -> Option<&TcpStream> {
         self.tls.is_none().then_some(&self.tcp)
     }
@@ -82,15 +82,15 @@ impl TlsSession {
             let outcome = self.state.lock().reader().read(buffer);
             match outcome {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.receive(start)?,
-                // Every message states its length, so one that is cut short shows without TLS's own farewell.
+                // Every message states its length, so truncation is detected without TLS's `close_notify`.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
                 outcome => return outcome,
             };
         }
     }
 
-    /// Takes in some bytes, or none if the peer has hung up. The socket's timeout counts from `start` too, or a peer
-    /// could put it off by sending a record byte by byte.
+    /// Reads some ciphertext, and returns 0 at end of stream. The socket's timeout also counts from `start`, or a peer
+    /// could extend it by sending a record byte by byte.
     fn receive(&self, start: Instant) -> io::Result<usize> {
         let mut received = self.received.lock();
         if received.buffer().is_empty()
@@ -105,7 +105,7 @@ impl TlsSession {
         state.process_new_packets().map(|_| count).map_err(tls_error)
     }
 
-    /// Sends the start of `parts`, after whatever TLS itself has to say.
+    /// Sends any pending TLS records and a prefix of `parts`, whose length it returns.
     fn send(&self, mut tcp: &TcpStream, parts: &[IoSlice]) -> io::Result<usize> {
         let mut ciphertext = self.ciphertext.lock();
         let mut state = self.state.lock();

@@ -13,7 +13,7 @@ pub(super) fn authorize(node: &Node, request: &Request) -> Result<(), TransferEr
     let (header, access, destinations) = match request {
         Request::Read(read) => (&read.header.base, BlockAccess::Read, &[][..]),
         Request::Checksum(digest) => (&digest.header, BlockAccess::Read, &[][..]),
-        // A pipeline passes on only what the writer sends, so its nodes learn nothing new.
+        // No destination check: a pipeline forwards only the writer's own data, so it discloses nothing.
         Request::Write(write) => (&write.header.base, access_for(write.stage()), &[][..]),
         Request::Transfer(copy) => (&copy.header.base, BlockAccess::Copy, &copy.targets[..]),
     };
@@ -34,7 +34,7 @@ fn access_for(stage: Stage) -> BlockAccess {
     }
 }
 
-/// What this node shows to another, to which it sends a replica.
+/// The token that this node presents when it copies a replica to another.
 pub(super) fn replace_token(node: &Node, block: &ExtendedBlock) -> BlockToken {
     let Some(secret) = &node.security().secret else { return BlockToken::default() };
     let life = BlockTokenIdentifier::USUAL_LIFE;

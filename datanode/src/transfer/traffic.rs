@@ -1,4 +1,4 @@
-//! How much goes through the data port, and how much may.
+//! The data port's counters, limits and timeouts.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -10,14 +10,14 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Socket, TransferError};
 
-/// One in so many connections may write. Each write has a buffer, while reads need next to no memory.
+/// One in this many connections may write. Each write has a buffer, while reads need almost no memory.
 const CONNECTIONS_PER_WRITE: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timeouts {
-    /// How long a peer may take over its request, or send nothing. Idle writers send heartbeats twice as often.
+    /// How long a peer may take to send its request, or stay silent. Idle writers send heartbeats twice as often.
     pub(crate) read: Duration,
-    /// How long a reader may leave data untaken, as in Hadoop. A task may well work that long on what it has.
+    /// How long a reader may stop reading, as in Hadoop. A task can spend that long on the data that it has.
     pub(crate) write: Duration,
 }
 
@@ -34,7 +34,7 @@ pub(crate) struct Traffic {
     /// Bytes of block data since the process started.
     pub(super) served: AtomicU64,
     pub(super) received: AtomicU64,
-    /// To other DataNodes, by their addresses.
+    /// Idle connections to other DataNodes, by address.
     pub(super) idle_links: IdleConnections<String, Socket>,
     transfers: AtomicU64,
     max_writes: usize,

@@ -1,4 +1,4 @@
-//! This node's part in a pipeline. It forwards each packet, stores it, and hands it to the thread that sends
+//! The block receiver: forwards each packet downstream, stores it, and queues it for the thread that sends
 //! [`acks`](super::acks).
 
 use std::io::{self, ErrorKind, Write};
@@ -26,13 +26,13 @@ pub(super) struct Pipeline<'a> {
     pub(super) node: &'a Node,
     pub(super) replica: ReplicaWriter<'a>,
     pub(super) downstream: Option<Link>,
-    /// How long the last ack waits for the NameNode to hear of the replica.
+    /// How long the last ack waits for the replica to be reported.
     pub(super) report_timeout: Duration,
     pub(super) _permit: SemaphorePermit<'a>,
 }
 
 impl Pipeline<'_> {
-    /// Only a block that was acknowledged whole leaves both connections fit for another.
+    /// Receives the block. Both connections are reusable only if the whole block was acknowledged.
     pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<KeepAlive> {
         let mut upstream = *incoming.get_ref();
         upstream.write_all(&delimited(&error::success()))?;
@@ -43,7 +43,7 @@ impl Pipeline<'_> {
         let Some((last, responder)) = receiver.receive_all(packets, responder)? else {
             return Ok(KeepAlive::Close(Vec::new()));
         };
-        // Only once the last node has verified all the data, since a finalized replica is never cut back.
+        // Finalize only after the last node has verified all data, since a finalized replica is never truncated.
 
         let outcome = receiver.finalize(last.end_offset());
         if !responder.finish((last.seqno, outcome)) {
@@ -56,7 +56,7 @@ impl Pipeline<'_> {
     }
 }
 
-/// A packet's number, and what became of it.
+/// A packet's sequence number and outcome.
 type PendingAck = (i64, PacketOutcome);
 
 enum Step {
@@ -72,14 +72,14 @@ struct BlockReceiver<'a> {
 }
 
 impl BlockReceiver<'_> {
-    /// Gives the last packet, which is yet to be answered, unless one fails or no more acks can be sent.
+    /// Returns the last packet, not yet acked, or `None` if a packet failed or acks can no longer be sent.
     fn receive_all<'a>(
         &mut self,
         mut packets: PacketReceiver,
         mut responder: PacketResponder<'a>,
     ) -> io::Result<Option<(PacketHead, PacketResponder<'a>)>> {
         let mut step = self.receive_next(&mut packets);
-        // The first is answered in turn, which spares a small block a second thread.
+        // Ack the first packet inline, so that a one-packet block needs no responder thread.
         if let Step::PendingAck(ack) = step {
             let Some(healthy) = responder.respond(ack) else { return Ok(None) };
             responder = healthy;
@@ -144,8 +144,8 @@ impl BlockReceiver<'_> {
                 _ => PacketOutcome::DownstreamClosed(link.peer_error(error)),
             })?;
         }
-        // The last node verifies for all, except where a checksum is to vouch for bytes that are stored already, or
-        // its verdict would come too late.
+        // Normally only the last node verifies. Verify here too if the checksum will cover bytes that are stored
+        // already, or on the last packet, where the last node's result would come too late.
         let fresh_chunks = segment.offset.is_multiple_of(CHUNK) && self.replica.length().is_multiple_of(CHUNK);
         if self.downstream.is_none() || !fresh_chunks || last {
             segment.verify().map_err(PacketOutcome::Failed)?;

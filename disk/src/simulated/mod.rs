@@ -43,7 +43,7 @@ impl SimulatedDisk {
         self.ragged_power_cut(|| false)
     }
 
-    /// A power cut that spares the unsynced sectors, lengths and directories for which `survives` says so.
+    /// A power cut that keeps each unsynced sector, length and directory for which `survives` returns true.
     #[must_use]
     pub fn ragged_power_cut(&self, mut survives: impl FnMut() -> bool) -> Self {
         let next = self.kill_process();
@@ -51,7 +51,7 @@ impl SimulatedDisk {
         next
     }
 
-    /// Retires this handle as a power cut does, but what was never synced stays, and stays unsynced.
+    /// Simulates a process crash: this handle fails as after a power cut, but unsynced changes stay, still unsynced.
     #[must_use]
     pub fn kill_process(&self) -> Self {
         let mut state = self.state.lock();

@@ -11,7 +11,7 @@ use crate::parent_of;
 pub(super) type NodeId = usize;
 pub(super) type Entries = BTreeMap<OsString, NodeId>;
 const ROOT: NodeId = 0;
-/// What a disk writes whole or not at all.
+/// The unit of atomic writes.
 const SECTOR_BYTES: usize = 512;
 
 #[derive(Debug)]

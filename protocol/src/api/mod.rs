@@ -20,7 +20,7 @@ pub use self::signature::{Created, Download, Input, Output, Params, Signature};
 /// Where a server gives the document of its own routes.
 pub const DOCUMENT_ROUTE: &str = "/api/v1/openapi.json";
 
-/// Marks the answer of a route that a document describes. A server asserts it of each success under `/api/v1`.
+/// Marks the response of a documented route. A server asserts that every success under `/api/v1` has it.
 #[derive(Debug, Clone, Copy)]
 pub struct Described;
 

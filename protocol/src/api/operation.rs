@@ -23,7 +23,7 @@ impl Schemas {
 
     pub(super) fn into_definitions(mut self) -> Map<String, Value> {
         let mut definitions = self.written.take_definitions(true);
-        // Where a type goes both ways, we write nothing that we would not read.
+        // For a type in both requests and responses, keep the request schema: all that we write also satisfies it.
         definitions.extend(self.read.take_definitions(true));
         definitions
     }
@@ -90,7 +90,7 @@ impl<'a> Operation<'a> {
         json!({ JSON: { "schema": self.schemas.written.subschema_for::<T>() } })
     }
 
-    /// Any route can fail, if only because a web page called it.
+    /// Every route gets an error response, since any can refuse a cross-origin request.
     pub(super) fn finish(mut self) -> Value {
         let failure = json!({ "description": "A refusal or a fault", "content": self.json_content::<Failure>() });
         self.fields["responses"]["default"] = failure;

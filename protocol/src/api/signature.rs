@@ -1,4 +1,4 @@
-//! What each argument and result of a handler says about its route.
+//! Derives a route's OpenAPI description from its handler's argument and return types.
 
 use axum::Json;
 use axum::body::Body;

@@ -1,4 +1,4 @@
-//! What an operator asks of the NameNode. Only the superuser may.
+//! Administrative calls to the NameNode. Only a superuser may make them.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ pub struct SetSafeMode {
     pub on: bool,
 }
 
-/// Holds across restarts of the node and of the NameNode.
+/// Sets a DataNode's admin state, which persists across restarts of the node and of the NameNode.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SetDuty {
     pub node: DataNodeId,

@@ -1,4 +1,4 @@
-//! What a file or directory carries besides its name and its bytes. A field left out keeps its value.
+//! Calls on attributes: replication, times, owner, mode, quotas and xattrs. A field left out keeps its value.
 //!
 //! The NameNode's log stores the calls that set something, so their fields are part of its storage format.
 

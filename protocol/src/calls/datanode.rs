@@ -1,9 +1,10 @@
-//! What DataNodes tell the NameNode, and the orders that they get in return.
+//! The DataNode protocol: registration, heartbeats, block reports, and the commands sent in reply.
 //!
-//! A replica is deleted only because others are believed to exist, so a DataNode keeps these promises:
+//! The NameNode deletes a replica only because it believes that others exist, so a DataNode guarantees the following:
 //! - It has one heartbeat and one report in flight at most. Their [`RequestId`](crate::RequestId)s rise, and a retry
 //!   keeps its id, so a message that was delayed is told apart from a fresh one.
-//! - It reports the block of every [`InvalidateCommand`], whatever the outcome, and counts it in [`Usage::deletions`] until then.
+//! - It reports the block of every [`InvalidateCommand`], whatever the outcome, and counts it in [`Usage::deletions`]
+//!   until then.
 //! - Before it registers again, it finishes or drops the deletions of the old session.
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ crate::calls! {
     "report-replicas": ReportReplicas => ReportReply,
 }
 
-/// The most replicas in one report, which the NameNode takes in while other calls wait.
+/// The most replicas in one report. Other calls wait while the NameNode processes one.
 pub const REPORT_PAGE: usize = 5000;
 
 /// Makes the NameNode forget what it knew of this node's replicas. A full report must follow.
@@ -40,7 +41,7 @@ pub struct Registration {
     pub heartbeat_millis: u64,
 }
 
-/// One registration of one node. A delayed message from an earlier session is told apart by it.
+/// Identifies one registration of one node, so that delayed messages from an earlier one are recognized.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Session {
     pub node: DataNodeId,
@@ -58,7 +59,7 @@ pub struct Heartbeat {
 pub enum DataNodeCommands {
     /// The NameNode does not know this session.
     Register,
-    /// Obeyed only if `cluster` is the node's own and `term` is the highest that it has seen.
+    /// Executed only if `cluster` is the node's own and `term` is the highest that it has seen.
     Work {
         cluster: ClusterId,
         term: u64,
@@ -80,7 +81,7 @@ pub struct InvalidateCommand {
 pub struct ReportReplicas {
     pub session: Session,
     pub held: Vec<Replica>,
-    /// Replicas that the node no longer has: deleted on order, or lost with a disk.
+    /// Replicas that the node no longer has: deleted on command, or lost with a disk.
     pub deleted: Vec<BlockId>,
     /// More pages of the full report follow.
     pub partial: bool,

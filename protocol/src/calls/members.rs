@@ -1,4 +1,4 @@
-//! The NameNodes of a cluster: who they are, which of them leads, and the superuser's changes to either.
+//! Membership and leadership of the NameNode group. Only a superuser may change either.
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -13,19 +13,19 @@ crate::calls! {
     "hand-over": HandOver => (),
 }
 
-/// The one call that every NameNode answers, from what it knows itself.
+/// Asks a NameNode for its status. It is the only call that followers answer too, from their local state.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Introduce {}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Introduction {
     pub id: NameNodeId,
-    /// Whether it serves calls.
+    /// Whether it is the leader, and serves calls.
     pub leads: bool,
     pub term: u64,
     /// The index of the last log entry that it has applied.
     pub applied: u64,
-    /// Empty until it has founded or joined a group.
+    /// Empty until it has bootstrapped or joined a group.
     pub members: Vec<Member>,
     /// Its `--peers`.
     pub peers: Vec<Url>,

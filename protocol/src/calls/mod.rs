@@ -30,7 +30,7 @@ pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
 pub enum Audience {
     /// Anyone with a token. The handler checks their permissions.
     Users,
-    /// Only those who have the secret.
+    /// Only servers, which have the cluster's secret.
     Servers,
 }
 
@@ -47,7 +47,7 @@ macro_rules! calls {
     )+};
 }
 
-/// Who makes a call. A retry repeats all of it.
+/// The user and request id of a call. A retry sends the same values.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
     #[serde(flatten)]
@@ -56,7 +56,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The request id, changed so that no other user can come by the same one.
+    /// The request id hashed with the user's name, so that one user cannot hit another's retry cache entry.
     pub fn own_request(&self) -> RequestId {
         let digest = Sha256::new().chain_update(self.request.client).chain_update(&self.user.name).finalize();
         RequestId { client: Uuid::from_bytes(std::array::from_fn(|at| digest[at])), ..self.request }

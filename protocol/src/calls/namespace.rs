@@ -1,4 +1,4 @@
-//! What clients ask of the NameNode.
+//! Namespace calls to the NameNode: lookups, creating and closing files, renames, deletes and job commits.
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -75,7 +75,7 @@ pub struct Create {
     pub writer: ClientName,
     pub parents: bool,
     pub overwrite: bool,
-    /// The file is a draft, worthless unless its writer completes it.
+    /// The file is a draft, which is deleted unless its writer completes it.
     pub temporary: bool,
     pub mode: Option<u16>,
     pub replication: Option<u16>,

@@ -1,4 +1,4 @@
-//! Orders that mend blocks, and what is reported about them.
+//! Replication and block recovery commands, and the reports about them.
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub struct ReplicateCommand {
 }
 
 /// Makes the replicas of a block under construction agree, and finalizes them at `stamp`. The node that gets the
-/// order leads. A recovery with a higher stamp overrides one with a lower.
+/// command is the primary. A recovery with a higher stamp overrides one with a lower.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecoverCommand {
     /// Replicas at an older stamp take no part, nor do those shorter than this length, which is known to be synced.
@@ -38,7 +38,7 @@ pub struct RecoverCommand {
 }
 
 /// A reader or a scrubber found that a replica does not match its checksums. On a cluster with authentication, only a
-/// superuser is believed: for anyone else, the DataNode is asked to look.
+/// superuser's report is trusted: for anyone else, the DataNode is asked to verify the replica.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReportCorrupt {
     pub block: Block,

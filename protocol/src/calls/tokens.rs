@@ -14,7 +14,7 @@ crate::calls! {
     "check-unrevoked": CheckUnrevoked => (),
 }
 
-/// Only a superuser may.
+/// Revokes tokens. Only a superuser may call it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Revoke {

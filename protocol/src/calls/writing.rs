@@ -1,4 +1,4 @@
-//! Changing a file that exists, and carrying a write past a failure.
+//! Calls for append, truncate, concat, leases and pipeline recovery.
 //!
 //! The NameNode's log stores some of these calls as they are, so their fields are part of its storage format.
 
@@ -71,7 +71,7 @@ pub struct Fsync {
     pub last: Option<Block>,
 }
 
-/// Keeps every file that `writer` has open.
+/// Renews the lease on every file that `writer` has open.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RenewLease {
     pub writer: ClientName,
@@ -79,7 +79,7 @@ pub struct RenewLease {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Lease {
-    /// After this much silence, another writer may take the files over.
+    /// The soft limit: after this long without a renewal, another writer may take the files over.
     pub lapses_after_millis: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Authentication, in front of every route of every server. A new route is closed unless it is listed here.
+//! Authentication middleware for every route of every server. A route needs a token unless it is in `PUBLIC_ROUTES`.
 
 use std::borrow::Cow;
 use std::convert::Infallible;
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// The health check and the web UI's own files, which say nothing of users or their data.
 const PUBLIC_ROUTES: [&str; 3] = ["/healthz", "/", "/ui/{*path}"];
 
-/// Knows which tokens are revoked, or whom to ask.
+/// Checks whether a token is revoked, locally or by asking the NameNode.
 pub trait Revocations: Clone + Send + Sync + 'static {
     fn check_unrevoked(&self, claims: &Claims) -> impl Future<Output = Result<()>> + Send;
 }
@@ -32,8 +32,8 @@ where
     }
 }
 
-/// The token that a request was let in with. There is none on a cluster without authentication, where callers are
-/// whoever they say.
+/// The token that authenticated a request. There is none on a cluster without authentication, where the caller's
+/// claimed name is trusted.
 #[derive(Debug, Clone, Default)]
 pub struct Bearer(Option<Arc<Token>>);
 
@@ -46,7 +46,7 @@ impl Bearer {
         self.token().map(Token::unverified)
     }
 
-    /// Whom the request acts as. Without authentication, one that names nobody acts as `default_user`.
+    /// The user that the request acts as. Without authentication, a request that names none acts as `default_user`.
     pub fn user(&self, named: Option<&str>, default_user: &str) -> Result<Identity> {
         match (named, self.claims()) {
             (None, Some(claims)) => Ok(claims.user.clone()),
@@ -61,7 +61,7 @@ impl Bearer {
         }
     }
 
-    /// Refuses anyone who does not have the secret, an admin too.
+    /// Refuses any caller without the cluster's secret, even an admin.
     pub fn require_server(&self) -> Result<()> {
         match self.claims() {
             Some(Claims { server: false, user, .. }) => {
@@ -105,7 +105,7 @@ async fn authenticate(secret: &Secret, revocations: impl Revocations, request: &
     let claims = token.verify(secret)?;
     if !claims.server {
         match revocations.check_unrevoked(claims).await {
-            // Monitoring matters most while the NameNode is away.
+            // Serve metrics without the revocation check: monitoring matters most while the NameNode is down.
             Err(Error::Unreachable { .. } | Error::TryAgain { .. } | Error::NotLeader)
                 if request.uri.path() == "/metrics" => {}
             result => result?,
@@ -137,7 +137,7 @@ fn query_token(request: &Parts) -> Option<Cow<'_, str>> {
     pairs.find_map(|(name, value)| name.eq_ignore_ascii_case("delegation").then_some(value))
 }
 
-/// A browser sends a cookie whoever asks it to, so one is good only for the web UI's download links.
+/// Browsers attach cookies to requests from any page, so accept one only for the web UI's download links.
 fn cookie_token(request: &Parts) -> Option<&str> {
     let is_download = request.method == Method::GET && request.uri.path() == "/api/v1/files/content";
     if !is_download {

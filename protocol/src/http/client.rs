@@ -1,4 +1,4 @@
-//! The calling half: one attempt at one call. Whether to try again is the caller's decision.
+//! The HTTP client. Each call is one attempt, and retries are left to the caller.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,7 +16,7 @@ use crate::{Error, RequestId, Result, Trace, trace};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a peer may stay silent. Long polls end well before this.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-/// Well short of when a server closes an idle connection, so that a request never meets one that is closing.
+/// Well below the server's idle timeout, so that a request never races with the server's close.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A pool of connections, and a source of request ids. Clones share both.
@@ -72,11 +72,11 @@ impl Http {
         }
     }
 
-    /// For passing on somebody's request, which must not gain this process's rights on the way.
+    /// A request without credentials, for forwarding another's request, which must not gain this process's rights.
     pub fn anonymous_request(&self, method: reqwest::Method, server: &Url, route: &str) -> reqwest::RequestBuilder {
         let mut url = server.clone();
         url.set_path(route);
-        // Whatever an address says, which may have been stored before TLS was turned on or off.
+        // Override the URL's scheme, since it may have been stored before TLS was turned on or off.
         if url.scheme() != self.security.scheme() {
             url.set_scheme(self.security.scheme()).unwrap_or_default();
         }

@@ -1,4 +1,4 @@
-//! Serves HTTP connections, and hangs up on a peer that stays silent or stops reading.
+//! Serves HTTP connections, and disconnects a peer that stops sending or reading.
 
 use std::convert::Infallible;
 use std::io::{self, ErrorKind, IoSlice};
@@ -27,9 +27,10 @@ use crate::security::{Stream, Tls};
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Limits {
     connections: usize,
-    /// For a request's head to arrive, which also ends an idle connection.
+    /// The timeout for a request's head to arrive, which also closes idle connections.
     head: Duration,
-    /// For a body to move, in either direction. Uploads and downloads may be fed by a slow pipe.
+    /// The timeout for a body to make progress, in either direction. A slow pipe may feed an upload or drain a
+    /// download.
     body: Duration,
 }
 
@@ -177,7 +178,7 @@ mod tests {
         stream
     }
 
-    /// All that the server says before it hangs up.
+    /// Everything that the server sends before it closes the connection.
     async fn response(address: SocketAddr, text: &str) -> String {
         let mut response = String::new();
         timeout(DEADLINE, send(address, text).await.read_to_string(&mut response)).await.unwrap().unwrap();

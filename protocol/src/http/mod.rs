@@ -1,4 +1,4 @@
-//! How calls and errors travel over HTTP, and the checks that keep strangers out.
+//! The HTTP transport for calls and errors, with authentication and cross-origin checks.
 
 #[cfg(feature = "server")]
 mod auth;
@@ -20,7 +20,7 @@ pub use server::{CallRoutes, Listen, Listener, Peer, discard};
 
 use crate::Error;
 
-/// The body of a failed answer: a line for people, and the same error for programs.
+/// The body of an error response: a message for people, and the same error for programs.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Failure {
     message: String,

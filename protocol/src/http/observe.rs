@@ -1,4 +1,4 @@
-//! What happens around every request, on every server: it gets an id, a line in the log, and a place in the metrics.
+//! Middleware that gives every request an id, a log line and metrics.
 
 use std::net::SocketAddr;
 use std::time::Instant;

@@ -1,5 +1,5 @@
-//! The serving half. Submitting a job runs commands, so an open port is a remote shell: a server without a secret
-//! stays on loopback unless told otherwise, and every server refuses requests that a web page made.
+//! The HTTP server. Submitting a job runs commands, so an open port is a remote shell: a server without a secret stays
+//! on loopback unless told otherwise, and every server refuses cross-origin requests.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use crate::{Error, Result};
 
 /// The largest control request. File data is streamed, and is not held to this.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
-/// How long the body of a control request may take, however steadily it drips.
+/// The deadline for the whole body of a control request, even if it keeps arriving slowly.
 const CALL_BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Where a server listens, and the name under which others reach it.
@@ -36,7 +36,7 @@ pub struct Listen {
     pub advertise: Option<String>,
     /// Allows an address that other machines can reach, although nobody is authenticated.
     pub insecure: bool,
-    /// For the server's own calls too.
+    /// Also used for the server's outgoing calls.
     pub security: Security,
 }
 
@@ -134,8 +134,7 @@ struct OriginGuard {
 }
 
 impl OriginGuard {
-    /// A page from another site shows in `Origin` or `Sec-Fetch-Site`. One whose own name was pointed at
-    /// loopback (DNS rebinding) shows in `Host`.
+    /// Detects a cross-site request by `Origin` or `Sec-Fetch-Site`, and DNS rebinding to loopback by `Host`.
     fn check(&self, request: &Request) -> Result<()> {
         let headers = request.headers();
         let text = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
@@ -166,7 +165,8 @@ impl OriginGuard {
     }
 }
 
-/// A shared link, followed from a chat or a ticket. The page holds no data, and changes nothing by being opened.
+/// Whether the request follows a link to the UI. That is safe from any site: the page holds no data and changes
+/// nothing.
 fn is_ui_navigation(request: &Request) -> bool {
     let is_top_level = request.headers().get("sec-fetch-dest").is_some_and(|destination| destination == "document");
     request.method() == Method::GET && request.uri().path() == "/" && is_top_level
@@ -177,7 +177,7 @@ async fn refuse_cross_origin(State(guard): State<Arc<OriginGuard>>, request: Req
     Ok(next.run(request).await)
 }
 
-/// Reads past an unwanted body. Left unread, it would reset the connection before the client saw our answer. A client
+/// Drains an unwanted body. Left unread, it would reset the connection before the client saw our response. A client
 /// that `awaits_continue` has not sent one.
 pub async fn discard(mut body: BodyDataStream, awaits_continue: bool) {
     while !awaits_continue && matches!(body.next().await, Some(Ok(_))) {}

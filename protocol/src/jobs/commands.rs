@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::schema::{Either, Texts};
 use super::short_forms::{self, comma_list};
 
-/// Counting those in directories. Each is copied for every attempt, whereas an archive is unpacked once per worker.
+/// The limit on side files, counting those in directories. Each is copied for every attempt, whereas an archive is
+/// unpacked once per worker.
 pub const MOST_SIDE_FILES: usize = 1000;
 
 /// A program that reads rows as tab-separated lines, and writes lines.
@@ -17,9 +18,10 @@ pub const MOST_SIDE_FILES: usize = 1000;
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct Command {
-    /// Goes to `sh -c`.
+    /// The command line, which is passed to `sh -c`.
     pub run: String,
-    /// What its lines are cut into, each `name` or `name type`. By default `key` and `value`, at the first tab.
+    /// The columns that its output lines are split into, each `name` or `name type`. By default `key` and `value`,
+    /// split at the first tab.
     #[serde(deserialize_with = "comma_list")]
     #[schemars(with = "Texts")]
     pub columns: Vec<String>,
@@ -49,15 +51,15 @@ impl SideFile {
     }
 }
 
-/// Hadoop Streaming's own ways, which `dfs job streaming` turns on: its hash, its trailing tabs and its part names.
+/// Hadoop Streaming's behaviour, which `dfs job streaming` turns on: its hash, its trailing tabs and its part names.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct Streaming {
     pub map: Separators,
-    /// Also those of `combine`.
+    /// The separators of `reduce`, and also of `combine`.
     pub reduce: Separators,
-    /// Cuts a key into the fields that `partition` and `sort` count.
+    /// Splits a key into the fields that `partition` and `sort` count.
     pub key_separator: String,
     /// The options of Hadoop's `KeyFieldBasedPartitioner`, such as `-k1,2`.
     pub partition: Option<String>,

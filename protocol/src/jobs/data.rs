@@ -38,7 +38,7 @@ pub struct Source {
     pub date_format: Option<String>,
     /// How many lines to drop from the start of each file. By default, those that are surely titles.
     pub skip: Option<u32>,
-    /// Has one task read each file, so that none has to tell a quoted line break from the end of a row.
+    /// Reads each file in a single task, so that no split has to tell a quoted line break from the end of a row.
     pub multiline: bool,
     /// `utf-8`, another label such as `gbk`, or `binary`.
     pub encoding: Option<String>,
@@ -164,7 +164,7 @@ impl From<Overwrite> for OverwriteInSpec {
 }
 
 impl Compression {
-    /// How the name of a file that is compressed as a whole ends.
+    /// The file name suffix for whole-file compression.
     pub fn suffix(self) -> &'static str {
         match self {
             Self::None => "",
@@ -189,7 +189,7 @@ impl Compression {
 }
 
 impl Source {
-    /// Whether a file or directory of this name is passed over as input, as `_SUCCESS` is.
+    /// Whether a file or directory of this name is skipped as input, as `_SUCCESS` is.
     #[doc(hidden)]
     pub fn skips(name: &str) -> bool {
         (name.starts_with('_') && !name.contains('=')) || name.starts_with('.') || name.ends_with("._COPYING_")
@@ -214,7 +214,7 @@ impl Source {
         let (format, delimiter) = match self.format {
             Some(Format::Auto) => (named, delimiter),
             Some(given) => (given, None),
-            // These can pass for text only as bytes.
+            // Binary formats are read as text only if `encoding` is set.
             None if matches!(named, Format::Parquet | Format::Sequence) && self.encoding.is_none() => (named, None),
             None => (Format::Text, None),
         };

@@ -129,7 +129,7 @@ pub enum AttemptState {
     Running,
     Succeeded,
     Failed,
-    /// Stopped, or its result set aside, through no fault of its own.
+    /// Stopped, or its result discarded, through no fault of its own.
     Cancelled,
 }
 

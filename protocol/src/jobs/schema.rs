@@ -1,4 +1,4 @@
-//! The spec's JSON Schema. The types here are never made: they describe what `short_forms` accepts.
+//! The spec's JSON Schema. The types here are never constructed: they describe what `short_forms` accepts.
 
 #![expect(dead_code)]
 
@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 
 use super::JobSpec;
 
-/// In draft 7, which every editor knows.
+/// The schema in draft 7, which every editor supports.
 pub fn spec_schema() -> serde_json::Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<JobSpec>().to_value()
 }

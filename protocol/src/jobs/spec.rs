@@ -60,7 +60,7 @@ pub struct JobSpec {
     pub streaming: Option<Streaming>,
 }
 
-/// One link in a chain. It reads the rows of the step before, which a query calls `input`.
+/// One step of a job. It reads the rows of the step before, which a query calls `input`.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Step {

@@ -1,5 +1,4 @@
-//! The least client that the protocol allows, with which the NameNode's and the DataNode's tests knock at their doors.
-//! It panics at whatever a server of ours must never do.
+//! A minimal Hadoop RPC client for the NameNode's and DataNode's tests. It panics if the server breaks the protocol.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;

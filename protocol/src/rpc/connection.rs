@@ -1,4 +1,4 @@
-//! Reads frames, runs their calls side by side, and writes each answer as it becomes ready.
+//! Serves one RPC connection: reads frames, runs their calls concurrently, and writes each response when it is ready.
 
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
@@ -21,16 +21,16 @@ use crate::exception::Exception;
 
 /// The longest real request joins 10,000 files.
 pub(super) const MAX_FRAME_BYTES: u32 = 2 << 20;
-/// Until a peer has introduced itself. A DIGEST-MD5 response has at most 4,096 bytes.
+/// The limit until the handshake is complete. A DIGEST-MD5 response has at most 4,096 bytes.
 pub(super) const MAX_HANDSHAKE_FRAME_BYTES: u32 = 8 << 10;
 /// For each connection. Further calls stay unread until one of these is answered.
 pub(super) const MAX_CALLS_IN_FLIGHT: usize = 64;
-/// How long to go on listening to a peer that has yet to notice that it was refused.
+/// How long to keep draining input from a peer that has not yet seen our error.
 const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub(super) struct Timeouts {
-    /// For a peer to introduce itself, to finish a frame that it has begun, and to take an answer.
+    /// For a peer to complete the handshake, to finish a frame that it has begun, and to read a response.
     pub(super) stall: Duration,
     /// Between calls. Clients connect again when they need to.
     pub(super) idle: Duration,
@@ -106,7 +106,7 @@ async fn serve_calls<P: Protocol>(
 ) -> Result<(), ConnectionError> {
     let (incoming, mut outgoing) = tokio::io::split(stream);
     let start = (BufReader::new(incoming), Session::begin(header, protocol)?);
-    // One deadline for the whole introduction, or a stranger could stay for ever by pinging.
+    // One deadline for the whole handshake, or an unauthenticated peer could stay for ever by pinging.
     let handshake_deadline = Instant::now() + timeouts.stall;
     let steps = stream::try_unfold(start, |(mut incoming, mut session)| async move {
         let frame = match session {
@@ -138,7 +138,7 @@ async fn serve_calls<P: Protocol>(
     Ok(())
 }
 
-/// Gives nothing if the peer has hung up. Memory grows with the bytes that arrive, not with the length that it states.
+/// Returns `None` if the peer has closed. Memory grows with the bytes that arrive, not with the stated length.
 async fn read_frame(
     incoming: &mut (impl AsyncRead + Unpin),
     limit: u32,
@@ -160,7 +160,7 @@ async fn read_frame(
     Ok(Some(frame.into()))
 }
 
-/// Lets the peer hang up first: closing with input unread resets the connection, which can cost it our last words.
+/// Lets the peer close first: closing with unread input resets the connection, which can discard `final_bytes`.
 async fn send_and_close(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), final_bytes: &[u8]) -> io::Result<()> {
     let closing = async {
         stream.write_all(final_bytes).await?;

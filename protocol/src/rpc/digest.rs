@@ -18,13 +18,13 @@ const REALM: &str = "default";
 /// The protocol, which is empty, and the server.
 const URI: &str = "/default";
 
-/// Good for one connection, so that a recorded response opens no other.
+/// Valid for one connection, so that a recorded response cannot be replayed.
 #[derive(Debug)]
 pub(super) struct Challenge {
     nonce: String,
 }
 
-/// What the digests of both sides are made of.
+/// The inputs to both sides' digests.
 pub(super) struct DigestParams<'a> {
     pub(super) user: &'a str,
     pub(super) realm: &'a str,
@@ -48,8 +48,8 @@ impl Challenge {
         }
     }
 
-    /// The token that `response` proves, and our proof in return. All that the client merely repeats is taken from
-    /// our own side, so a response that states anything else does not match.
+    /// Returns the token that `response` proves, and the server's proof. Values that the client only echoes are taken
+    /// from our own challenge, so a response that changes them does not match.
     pub(super) fn check(
         &self,
         response: &[u8],

@@ -1,7 +1,7 @@
 //! The serving side of Hadoop RPC, which `hdfs://` clients speak to the NameNode and, for one call, to DataNodes.
 //!
-//! A connection opens with seven bytes. All that follows is frames: a length, then protobuf messages that each have
-//! a length of their own. `session` says what a frame means, and does no I/O. `connection` does the talking.
+//! A connection opens with a seven-byte header. All that follows is frames: a length, then length-delimited protobuf
+//! messages. `session` interprets frames without doing I/O, and `connection` does the I/O.
 
 #[doc(hidden)]
 pub mod client;
@@ -31,10 +31,10 @@ const NO_SUCH_PROTOCOL: &str = "org.apache.hadoop.ipc.RpcNoSuchProtocolException
 
 /// The methods of one of Hadoop's protocols.
 pub trait Protocol: Send + Sync {
-    /// That of its Java interface.
+    /// The name of its Java interface.
     const NAME: &'static str;
 
-    /// With one, a connection opens only for a peer that proves a token.
+    /// If there is a secret, a peer must authenticate with a token.
     fn secret(&self) -> Option<&Secret>;
 
     /// The passwords that a token with this identifier may have.
@@ -43,7 +43,7 @@ pub trait Protocol: Send + Sync {
     /// Gives the encoded response to a call from `ip`.
     fn answer(&self, ip: IpAddr, call: &Call) -> impl Future<Output = Result<Vec<u8>, Exception>> + Send;
 
-    /// What to say before hanging up on a peer that asked with an HTTP `GET`.
+    /// The response to a peer that sends an HTTP `GET`, before the connection is closed.
     fn signpost(&self) -> Vec<u8> {
         Vec::new()
     }
@@ -52,9 +52,9 @@ pub trait Protocol: Send + Sync {
 /// How a connection was opened.
 #[derive(Debug)]
 pub enum Login {
-    /// Only where there is no secret.
+    /// Simple authentication, allowed only if the server has no secret.
     Unproven { user: String },
-    /// A connection can outlast its token, so each call must check that again. Most clients name no user beside it.
+    /// A connection can outlive its token, so each call must check the token again. Most clients name no user with it.
     Token { token: HadoopToken, named: Option<String> },
 }
 

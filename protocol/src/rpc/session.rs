@@ -1,4 +1,4 @@
-//! What each frame of a connection means, given those before it: perhaps SASL, then who is calling, then calls.
+//! The state machine of an RPC connection: optional SASL, then the connection context, then calls.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ const MAX_NAME_BYTES: usize = 1024;
 pub(super) enum Session {
     Negotiating,
     Challenged(Challenge),
-    /// It has proved a token, or needs none.
+    /// The peer has proved a token, or needs none.
     Authenticated(Option<HadoopToken>),
     Open(Arc<Login>),
 }

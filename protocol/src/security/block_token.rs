@@ -1,7 +1,7 @@
 //! Block tokens, by which a DataNode knows what the NameNode has allowed, without asking it.
 //!
-//! One is a [`BlockTokenIdentifier`] in the encoding of Hadoop's `BlockTokenSecretProto`, which Java's client decodes when it logs a
-//! token, followed by the signature. Hadoop calls the two parts identifier and password.
+//! A token is a [`BlockTokenIdentifier`] followed by its signature. The identifier is encoded as Hadoop's
+//! `BlockTokenSecretProto`, which Java's client decodes when it logs a token. Hadoop calls the signature the password.
 
 use std::fmt;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::{BlockId, Result};
 /// Java's client picks the token for a DataNode's RPC by this.
 const KIND: &str = "HDFS_BLOCK_TOKEN";
 
-/// None of them includes another.
+/// The access modes of a block token. None implies another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Enumeration)]
 #[repr(i32)]
 pub enum BlockAccess {
@@ -32,7 +32,7 @@ pub enum BlockAccess {
     Replace = 4,
 }
 
-/// What a block token says.
+/// The signed contents of a block token.
 #[derive(Clone, PartialEq, Message)]
 pub struct BlockTokenIdentifier {
     /// In milliseconds since the epoch.
@@ -55,7 +55,7 @@ pub struct BlockTokenIdentifier {
 pub struct BlockToken(Vec<u8>);
 
 impl BlockTokenIdentifier {
-    /// It must cover the difference between two servers' clocks.
+    /// The default lifetime, which must exceed the clock skew between servers.
     pub const USUAL_LIFE: Duration = Duration::from_mins(10);
 
     pub fn new(pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> Self {
@@ -73,12 +73,12 @@ impl BlockTokenIdentifier {
         BlockToken(bytes)
     }
 
-    /// What an identifier says, true or not. Its password is one of its [`Secret::signatures`].
+    /// Decodes an identifier without verifying it. Its password is one of its [`Secret::signatures`].
     pub fn unverified(identifier: &[u8]) -> Result<Self> {
         Self::decode(identifier).map_err(|_| unauthenticated("that is not a block token".to_owned()))
     }
 
-    /// Fails unless it allows this, and does so still.
+    /// Fails unless the token grants `access` to this block and has not expired.
     pub fn check(&self, pool: &str, block: BlockId, access: BlockAccess) -> Result<()> {
         let problem = if (self.pool.as_str(), self.block) != (pool, block.0) {
             format!("is not for block {block}")
@@ -105,7 +105,7 @@ fn dial_address(Target { address }: &Target) -> String {
 }
 
 impl BlockToken {
-    /// What it says, if `secret` signed it. The caller must still [`check`](BlockTokenIdentifier::check) that.
+    /// Returns the identifier if `secret` signed it. The caller must still [`check`](BlockTokenIdentifier::check) it.
     pub fn verify(&self, secret: &Secret) -> Result<BlockTokenIdentifier> {
         let problem = match self.parts() {
             (identifier, password) if secret.verify(Purpose::BlockToken, identifier, password) => {

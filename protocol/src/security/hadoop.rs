@@ -1,7 +1,7 @@
 //! A token in the form of Hadoop's delegation tokens, which is the only one that its clients can hold.
 //!
-//! It is the same token, spelt differently. The identifier is Hadoop's own fields, which only clients read, and then
-//! the text that was signed. The password is the signature. So converting takes no secret, and expiry, revocation and
+//! It is the same token in another encoding. The identifier is Hadoop's own fields, which only clients read, followed
+//! by the signed text. The password is the signature. So converting takes no secret, and expiry, revocation and
 //! rotation cover both forms at once.
 
 use std::collections::BTreeSet;

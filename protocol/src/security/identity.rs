@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub struct Identity {
     #[serde(rename = "user")]
     pub name: String,
-    /// Those that a token names. The NameNode adds the ones in its own settings.
+    /// The groups that a token names. The NameNode adds those from its own settings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<String>,
     /// Is exempt from permissions, and may act as anyone.

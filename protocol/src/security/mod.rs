@@ -1,4 +1,4 @@
-//! Who a caller is, how it proves that, and how a connection is kept private.
+//! Authentication and encryption: identities, tokens, the cluster's secret and TLS.
 
 mod block_token;
 mod hadoop;
@@ -14,7 +14,7 @@ pub use self::secret::{Purpose, Secret, Signature};
 pub use self::tls::{Stream, Tls, Trust};
 pub use self::token::{Claims, Token, TokenId};
 
-/// What one process shows to its peers, and asks of them. By default, nothing.
+/// A process's credentials and TLS settings. By default, none.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Security {

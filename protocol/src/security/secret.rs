@@ -24,7 +24,7 @@ const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 pub type Signature = [u8; 32];
 type Key = Hmac<Sha256>;
 
-/// What a signature is for. One that was made for one purpose is worth nothing for another.
+/// Domain separation: a signature made for one purpose is invalid for any other.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Purpose {
@@ -37,12 +37,12 @@ pub struct Secret(Arc<Keyring>);
 
 struct Keyring {
     path: PathBuf,
-    /// The one that signs comes first.
+    /// The signing key comes first.
     keys: RwLock<Vec<Key>>,
 }
 
 impl Secret {
-    /// Reads the file, and follows its changes for as long as a clone lives.
+    /// Reads the file, and reloads it for as long as a clone lives.
     pub fn open(path: &Path) -> Result<Self> {
         let keyring = Arc::new(Keyring { path: path.to_owned(), keys: RwLock::new(read_keys(path)?) });
         let weak = Arc::downgrade(&keyring);
@@ -51,7 +51,7 @@ impl Secret {
         Ok(Self(keyring))
     }
 
-    /// What a new secret's file should hold.
+    /// Generates the contents of a new secret file.
     pub fn generate() -> Result<String> {
         let mut bytes = [0; 32];
         getrandom::fill(&mut bytes).map_err(|error| Error::Internal { reason: format!("no random bytes: {error}") })?;

@@ -21,7 +21,7 @@ use crate::{Error, Result};
 /// A connection, with or without TLS.
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
-/// Whose certificates a process believes, in a form that it can pass to its children.
+/// The certificate authorities that a process trusts, in a form that it can pass to child processes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Trust {
     System,
@@ -80,7 +80,7 @@ impl Tls {
         Ok(Self { server: Some(Arc::new(server)), chain: chain.into(), ..self })
     }
 
-    /// Finds out at the start what every peer would find out later.
+    /// Verifies our own certificate for `host` at startup, as every peer will later.
     pub fn check_certificate(&self, host: &str) -> Result<()> {
         let invalid = |reason| Error::InvalidArgument { reason };
         let (own, intermediates) =
@@ -110,7 +110,7 @@ impl Tls {
         Ok(Either::Right(Box::new(stream.into())))
     }
 
-    /// Shakes hands with a peer that begins to. Any other gets a plain stream, and the caller decides what it may do.
+    /// Uses TLS if the peer starts a handshake. Otherwise returns a plain stream, and the caller decides what to allow.
     pub async fn accept(&self, socket: TcpStream) -> io::Result<Stream> {
         let mut first = [0];
         socket.peek(&mut first).await?;

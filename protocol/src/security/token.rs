@@ -19,10 +19,10 @@ const MAX_LIFETIME: Duration = Duration::from_hours(24 * 3650);
 /// A server signs a new token for each request, so this only has to cover the difference between two clocks.
 const SERVER_TOKEN_LIFETIME: Duration = Duration::from_mins(15);
 
-/// Names a token without giving it away.
+/// Identifies a token without revealing it.
 pub type TokenId = Uuid;
 
-/// What a token says. Times are in milliseconds since the epoch.
+/// The signed contents of a token. Times are in milliseconds since the epoch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Claims {
@@ -60,7 +60,7 @@ impl Claims {
         Err(unauthenticated(format!("the token expired at {when}; {advice}")))
     }
 
-    /// Whom a request that names `claimed` acts as: the bearer, unless an admin names someone else.
+    /// The user that a request naming `claimed` acts as: the bearer, unless an admin names someone else.
     pub fn acting_as(&self, claimed: Identity) -> Result<Identity> {
         match &self.user {
             own if own.name == claimed.name && !self.server => Ok(own.clone()),
@@ -70,7 +70,7 @@ impl Claims {
     }
 }
 
-/// Whoever has one is the user that it names, so it shows itself only when it is asked to.
+/// A bearer token. `Debug` hides its text, which only [`reveal`](Self::reveal) gives.
 #[derive(Clone)]
 pub struct Token {
     text: String,
@@ -84,7 +84,7 @@ impl Token {
         Self { text: format!("{signed}.{signature}"), claims: claims.clone() }
     }
 
-    /// What the token says, if `secret` signed it and it has not expired. Only the NameNode knows what is revoked.
+    /// Returns the claims if `secret` signed them and they have not expired. Only the NameNode can check revocation.
     pub fn verify(&self, secret: &Secret) -> Result<&Claims> {
         let (signed, signature) = self.parts();
         if !secret.verify(Purpose::Token, signed.as_bytes(), &signature) {
@@ -93,7 +93,7 @@ impl Token {
         self.claims.check_unexpired().map(|()| &self.claims)
     }
 
-    /// What the token says, true or not.
+    /// The claims, without verifying the signature.
     pub fn unverified(&self) -> &Claims {
         &self.claims
     }
@@ -102,7 +102,7 @@ impl Token {
         &self.text
     }
 
-    /// The text that is signed, which is worth nothing alone, and its signature.
+    /// The signed text, which grants nothing alone, and its signature.
     pub(super) fn parts(&self) -> (&str, Vec<u8>) {
         let (signed, signature) = self.text.rsplit_once('.').unwrap_or_default();
         (signed, BASE64.decode(signature).unwrap_or_default())

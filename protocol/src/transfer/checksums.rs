@@ -19,7 +19,7 @@ pub fn extend(checksum: [u8; CHECKSUM_BYTES], more: &[u8]) -> [u8; CHECKSUM_BYTE
     crc32c::crc32c_append(u32::from_be_bytes(checksum), more).to_be_bytes()
 }
 
-/// The checksum of two runs of bytes laid end to end, from theirs and the length of the second.
+/// The checksum of two concatenated byte runs, from their checksums and the length of the second.
 pub fn combine(first: [u8; CHECKSUM_BYTES], second: [u8; CHECKSUM_BYTES], second_len: usize) -> [u8; CHECKSUM_BYTES] {
     crc32c::crc32c_combine(u32::from_be_bytes(first), u32::from_be_bytes(second), second_len).to_be_bytes()
 }

@@ -18,7 +18,7 @@ const MAX_MESSAGE_BYTES: usize = 256 << 10;
 /// A varint of this many bytes holds any length up to the limit.
 const MAX_PREFIX_BYTES: usize = 3;
 
-/// What opens a conversation with a DataNode.
+/// A data transfer operation, as sent to a DataNode.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Request {
     Write(WriteBlock),

@@ -1,4 +1,4 @@
-//! Connections that are kept for the next request, which spares a small block the cost of dialling.
+//! A pool of idle DataNode connections (HDFS's `PeerCache`), which saves small blocks the cost of connecting.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use super::KEEP_ALIVE;
 const MAX_IDLE_TIME: Duration = KEEP_ALIVE.saturating_sub(Duration::from_secs(1));
 const MAX_IDLE: usize = 32;
 
-/// The DataNode may have closed any of them, so whoever takes one must be ready to dial after all.
+/// The DataNode may have closed any pooled connection, so a caller must be ready to reconnect.
 #[derive(Debug)]
 pub struct IdleConnections<Node, Connection> {
     /// Oldest first.

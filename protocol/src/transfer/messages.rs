@@ -19,7 +19,7 @@ pub enum Status {
     ErrorExists = 4,
     /// The block token was refused. A new one may do.
     ErrorAccessToken = 5,
-    /// A reader's way to say that it read everything, and verified it.
+    /// Sent by a reader that has received and verified everything.
     ChecksumOk = 6,
     ErrorUnsupported = 7,
 }
@@ -168,8 +168,8 @@ pub struct ReadBlock {
     pub length: u64,
     #[prost(bool, optional, tag = "4", default = "true")]
     pub send_checksums: Option<bool>,
-    /// Asks where the replica's files are. This field is ours, as are [`Response::short_circuit_files`] and
-    /// [`ReadStatus::short_circuit_bytes`].
+    /// Requests the replica's paths for a short-circuit read. This field is our extension, as are
+    /// [`Response::short_circuit_files`] and [`ReadStatus::short_circuit_bytes`].
     #[prost(bool, optional, tag = "1000")]
     pub short_circuit: Option<bool>,
 }
@@ -242,7 +242,7 @@ pub struct BlockChecksumOptions {
 pub struct BlockChecksum {
     #[prost(uint32, required, tag = "1")]
     pub chunk_bytes: u32,
-    /// Those of the whole replica.
+    /// The number of chunks in the whole replica.
     #[prost(uint64, required, tag = "2")]
     pub chunks: u64,
     #[prost(bytes = "vec", required, tag = "3")]
@@ -253,7 +253,7 @@ pub struct BlockChecksum {
     pub options: Option<BlockChecksumOptions>,
 }
 
-/// The answer to a request. Compare `status` as a number: its getter takes an unknown value for success.
+/// The response to a request. Compare `status` as a number: its getter maps an unknown value to success.
 #[derive(Clone, PartialEq, Message)]
 pub struct Response {
     #[prost(enumeration = "Status", required, tag = "1")]
@@ -300,7 +300,7 @@ pub struct ShortCircuitFiles {
     /// Where in its file the first chunk's checksum is.
     #[prost(uint64, required, tag = "3")]
     pub checksums_start: u64,
-    /// These two tell the data file from any other.
+    /// `device` and `inode` let the reader check that it opened the right data file.
     #[prost(uint64, required, tag = "4")]
     pub device: u64,
     #[prost(uint64, required, tag = "5")]

@@ -21,32 +21,32 @@ crate::calls! {
     "finalize-replica-recovery": FinalizeReplicaRecovery => (),
 }
 
-/// How far a replica has got. A node without one, or with a stale one, answers `None`.
+/// Asks for a replica's length. A node without one, or with a stale one, answers `None`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetReplicaLength {
     pub pool: String,
     /// At the length that is known to be synced.
     pub block: Block,
-    /// One for reading.
+    /// A token with read access.
     #[serde(default)]
     pub token: BlockToken,
 }
 
-/// Puts a replica on disk as far as the block's length, while its writer goes on.
+/// Syncs a replica up to the block's length, without stopping its writer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SyncReplica {
     pub pool: String,
     pub block: Block,
 }
 
-/// Reads a replica against its checksums. The node reports any damage as its own finding.
+/// Verifies a replica's checksums. The node itself reports any corruption to the NameNode.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CheckReplica {
     pub pool: String,
     pub block: Block,
 }
 
-/// The first step of a recovery: stops the replica's writer, shuts out all with older stamps, and measures it.
+/// The first step of block recovery: stops the replica's writer, fences older stamps, and returns the replica's length.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct InitReplicaRecovery {
     pub pool: String,
@@ -55,12 +55,12 @@ pub struct InitReplicaRecovery {
     pub recovery: GenStamp,
 }
 
-/// The second step: cuts a halted replica to the block's length, and finalizes it at the recovery's stamp.
+/// The second step: truncates the replica to the block's length, and finalizes it at the recovery's stamp.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FinalizeReplicaRecovery {
     pub pool: String,
     pub block: Block,
-    /// Cuts even through a damaged chunk, which then goes on failing its checksum.
+    /// Truncates even inside a corrupt chunk, which then keeps failing its checksum.
     #[serde(default)]
     pub despite_damage: bool,
 }
@@ -68,14 +68,13 @@ pub struct FinalizeReplicaRecovery {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReplicaLength {
     pub state: ReplicaState,
-    /// The bytes that the replica can vouch for.
+    /// The bytes that are known to be valid.
     pub length: u64,
-    /// Those of them that the writer may have been told are stored. A node that has restarted cannot tell, and
-    /// counts them all.
+    /// The bytes that may have been acknowledged to the writer. A restarted node cannot tell, and counts them all.
     pub visible: u64,
 }
 
-/// Where a node takes these calls.
+/// The base URL for these calls on `node`.
 pub fn url_of(node: &DataNodeInfo) -> Result<Url> {
     let address = format!("http://{}:{}", node.host, node.http_port);
     address.parse().map_err(|error: url::ParseError| Error::Unreachable { address, reason: error.to_string() })

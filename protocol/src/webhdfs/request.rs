@@ -19,7 +19,7 @@ use crate::http::Bearer;
 use crate::security::Identity;
 use crate::{DfsPath, Error, Trace, trace};
 
-/// Who Hadoop takes a caller for who gives no name.
+/// Hadoop's user name for an anonymous caller.
 const ANONYMOUS: &str = "dr.who";
 const MAX_PERMISSION: u16 = 0o1777;
 
@@ -155,7 +155,7 @@ impl Request {
         format!("{scheme}://{}{}", namenode.authority(), self.uri.path().strip_prefix(PREFIX).unwrap_or_default())
     }
 
-    /// Reads past an unwanted body.
+    /// Drains an unwanted body.
     pub async fn discard(&self, body: Body) {
         crate::http::discard(body.into_data_stream(), self.awaits_continue).await;
     }

@@ -1,11 +1,11 @@
-//! Each byte of each file in turn is flipped, or made the file's end. A replica is then read right, or the NameNode is
-//! told that it is not.
+//! Corruption tests: each byte of each file in turn is flipped, or made the file's end. The replica must then read
+//! correctly or be reported as corrupt.
 
 use super::*;
 
 const LENGTH: usize = 1100;
 
-/// Every way to spoil a file in one place.
+/// Every single-position corruption of a file: one flipped bit, or a truncation.
 fn corruptions(bytes: Vec<u8>) -> impl Iterator<Item = Vec<u8>> {
     (0..bytes.len()).flat_map(move |offset| {
         let mut flipped = bytes.clone();
@@ -14,7 +14,7 @@ fn corruptions(bytes: Vec<u8>) -> impl Iterator<Item = Vec<u8>> {
     })
 }
 
-/// In place, as the store may have it open.
+/// Overwrites in place, since the store may have the file open.
 fn overwrite(disk: &SimulatedDisk, path: &str, bytes: &[u8]) {
     let file = disk.create(Path::new(path)).unwrap();
     file.write_all_at(bytes, 0).and_then(|()| file.sync()).unwrap();

@@ -1,4 +1,4 @@
-//! Several disks: whose they are, and what happens when one fills up or fails.
+//! Several disks: ownership checks, and what happens when one fills up or fails.
 
 use super::*;
 

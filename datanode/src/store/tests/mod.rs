@@ -1,4 +1,4 @@
-//! A store on simulated disks.
+//! Tests of the store on simulated disks, and their helpers.
 
 mod damage;
 mod disks;

@@ -1,5 +1,5 @@
-//! Random lives of a replica, each stopped at every single change to the disk. What its writer was promised by then
-//! must be there at the next start, and no byte that was never written.
+//! Random sequences of operations on a replica, each crashed at every change to the disk. After a restart, every byte
+//! guaranteed to the writer must be there, and no byte that was never written.
 
 use fastrand::Rng;
 
@@ -10,7 +10,7 @@ const STEPS: usize = 10;
 /// Two, so that a copy may land beside the replica that it replaces, or on another disk.
 const DIRS: [&str; 2] = ["/a", "/b"];
 
-/// What a replica's writer knows. A step lowers it before it begins, and raises it once it has succeeded.
+/// The guarantees that the writer has. A step weakens them before it begins, and strengthens them once it succeeds.
 #[derive(Debug)]
 struct Expected {
     stamp: GenStamp,
@@ -29,7 +29,7 @@ struct Scenario<'a> {
 }
 
 impl<'a> Scenario<'a> {
-    /// Also says whether the disk lasted to the end.
+    /// Returns the guarantees at the end, and whether all steps ran before the disk failed.
     fn run(store: &'a Store, seed: u64) -> (Expected, bool) {
         let expected = Expected { stamp: STAMP, content: Vec::new(), flushed: 0, synced: 0, closed: false };
         let mut scenario = Self { store, random: Rng::with_seed(seed), writer: None, expected };
@@ -71,7 +71,7 @@ impl<'a> Scenario<'a> {
         }
     }
 
-    /// Sends an unfinished chunk again as Java does, or goes on from its middle as others do.
+    /// Resends a partial chunk as Java does, or continues from its middle as other clients do.
     fn write(&mut self) -> io::Result<()> {
         let length = self.expected.content.len();
         let (offset, max) = if self.random.bool() { (length / 512 * 512, 1200) } else { (length, 512 - length % 512) };
@@ -91,7 +91,7 @@ impl<'a> Scenario<'a> {
         Ok(())
     }
 
-    /// An append, or a mended pipeline.
+    /// An append, or a pipeline recovery.
     fn reopen(&mut self, stamp: GenStamp) -> io::Result<()> {
         let Expected { stamp: old, flushed, closed, ref content, .. } = self.expected;
         let lengths = flushed as u64..=content.len() as u64;
@@ -131,14 +131,14 @@ impl<'a> Scenario<'a> {
         GenStamp(self.expected.stamp.0 + 1)
     }
 
-    /// The replica is synced, at exactly this length.
+    /// Records that the replica is synced, at exactly this length.
     fn record_synced(&mut self, stamp: GenStamp, length: usize) {
         let content = self.expected.content[..length].to_vec();
         self.expected = Expected { stamp, content, flushed: length, synced: length, closed: self.writer.is_none() };
     }
 }
 
-/// Starts on the disk, recovers the replica, and sees that at least `min` bytes then outlive one more power cut.
+/// Opens the store, recovers the replica, and checks that at least `min` bytes survive one more power cut.
 #[track_caller]
 fn assert_kept(disk: &SimulatedDisk, expected: &Expected, min: usize, case: &str) {
     let store = open(disk, &DIRS).unwrap();

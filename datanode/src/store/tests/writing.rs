@@ -1,4 +1,4 @@
-//! Who may change a replica, and how.
+//! Writes to a replica, and the fencing of old writers.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Says what is wrong with a spec in the user's words: the line, the key, and the cause.
+//! Error messages for an invalid spec, in the user's terms: the line, the key, and the cause.
 
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{Error as YamlError, ExternalMessageSource, UserMessageFormatter};
@@ -39,7 +39,8 @@ fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
     }
 }
 
-/// serde blames a value at its key. Any other error at a map's first key is the map's, which starts there too.
+/// Finds the node that an error is about. serde locates a wrong value at its key. Any other error at a map's first key
+/// is about the map, which starts there too.
 fn node_at(text: &str, place: (u64, u64), error: &YamlError) -> Option<Node> {
     let is_the_key = |node: &Node| matches!(node.kind, Kind::Key) && (node.line, node.column) == place;
     if matches!(error, YamlError::SerdeInvalidType { .. } | YamlError::SerdeInvalidValue { .. })
@@ -128,7 +129,7 @@ fn invisible(c: char) -> Option<String> {
     Some(format!("{name} (U+{:04X})", u32::from(c)))
 }
 
-/// One that stands in a line's indentation or beside a key. YAML notices the damage there, or on the line after.
+/// Reports an invisible character in a line's indentation or beside a key. YAML fails on that line or the next.
 fn stray_character(line: &str, number: u64, error: &YamlError) -> Option<String> {
     let is_near = error.location().is_some_and(|at| at.line().abs_diff(number) <= 1);
     let (at, name) = line.char_indices().filter(|_| is_near).find_map(|(at, c)| {
@@ -144,7 +145,7 @@ fn stray_character(line: &str, number: u64, error: &YamlError) -> Option<String>
     Some(format!("line {number}: there is {name} {place}; retype it as a plain space, or remove it"))
 }
 
-/// What a word processor or a web page leaves around a value, and YAML would silently make part of it.
+/// Reports curly quotes or invisible characters pasted around a value, which YAML would silently make part of it.
 pub(super) fn pasted_value(text: &str) -> Option<String> {
     nodes(text).find_map(|Node { line, key, kind, .. }| {
         let value = match &kind {

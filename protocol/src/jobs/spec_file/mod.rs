@@ -34,7 +34,7 @@ pub fn parse_specs(text: &str) -> Result<Vec<JobSpec>> {
     Ok(specs)
 }
 
-/// A `--` comment that stands in the file only if a line break there is read as a space.
+/// Finds a `--` comment that YAML's line folding has joined with the following line.
 fn folded_comment<'a>(sql: &'a str, file: &str) -> Option<&'a str> {
     let collapse_whitespace = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut quote = None;

@@ -1,10 +1,10 @@
-//! Where each value of a spec stands and which key it belongs to, for the messages about it.
+//! The position and key path of each value in a spec, for error messages.
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 pub(super) struct Node {
     pub(super) line: u64,
-    /// From 1.
+    /// Counted from 1.
     pub(super) column: u64,
     /// The keys that lead to it, such as `input.header`. A key belongs to itself.
     pub(super) key: String,

@@ -1,4 +1,4 @@
-//! A connection's bytes, spelled out where Java is strict, and cut, stretched or scrambled everywhere.
+//! Tests of the RPC wire format: exact bytes where Java is strict, and truncated, oversized and corrupted input.
 
 mod handshake;
 
@@ -102,7 +102,7 @@ fn connect(protocol: Arc<TestProtocol>, timeouts: Timeouts) -> (DuplexStream, Jo
     (client, tokio::spawn(async move { serve_stream(server, [127, 0, 0, 1].into(), &protocol, timeouts).await }))
 }
 
-/// All that the server says to these bytes before it hangs up. It must not panic.
+/// Everything that the server sends in response to `bytes` before it closes. It must not panic.
 async fn exchange(bytes: &[u8]) -> Vec<u8> {
     exchange_with(Arc::default(), bytes).await
 }
