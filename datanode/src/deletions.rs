@@ -34,7 +34,8 @@ impl Deletions {
         let session_over = self.session_over.clone();
         node.with_store(move |store| delete(store, batch, &session_over)).await;
         node.store.pending_reports().wait_for_all_reports().await;
-        self.pending.fetch_sub(count, Ordering::Relaxed);
+        let pending = self.pending.fetch_sub(count, Ordering::Relaxed);
+        assert!(pending >= count, "a batch of deletions ran without being counted");
     }
 
     /// Waits for the deletion in progress, and drops the rest.

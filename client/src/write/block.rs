@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use dfs_protocol::blocks::{Block, LocatedBlock};
+use dfs_protocol::blocks::{Block, CHUNK_BYTES, LocatedBlock};
 use dfs_protocol::transfer::PacketHead;
 use dfs_protocol::transfer::messages::{OperationHeader, Stage, WriteBlock};
 use dfs_protocol::{DataNodeId, Result};
@@ -50,6 +50,11 @@ impl BlockWriter {
 
     /// Sends one packet. If it starts inside a chunk, it must end with that chunk at the latest.
     pub(super) async fn write(&mut self, data: Bytes) -> Result<()> {
+        let within_chunk = (self.length % CHUNK_BYTES as u64) as usize;
+        debug_assert!(
+            within_chunk == 0 || within_chunk + data.len() <= CHUNK_BYTES,
+            "an unaligned packet crosses a chunk"
+        );
         self.send(PacketHead::data(self.next_seqno, self.length, data.len()), data).await
     }
 

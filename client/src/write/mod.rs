@@ -21,6 +21,7 @@ use self::lease::Lease;
 
 /// Large enough to make the overhead per packet negligible. A multiple of the chunk size.
 const PACKET_BYTES: usize = 512 << 10;
+const _: () = assert!(PACKET_BYTES.is_multiple_of(CHUNK_BYTES));
 
 /// Writes one file. Its data is safe once [`close`](Self::close) or [`hsync`](Self::hsync) returns, and not before.
 ///

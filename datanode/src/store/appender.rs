@@ -40,6 +40,7 @@ impl Appender {
     /// Overlap is normal: after a flush, Java resends the partial chunk with more data. Other clients start in the
     /// middle of the chunk instead, with a checksum of only the new bytes, which the caller must have verified.
     pub(super) fn write(&mut self, offset: u64, data: &[u8], sums: &[u8]) -> io::Result<()> {
+        debug_assert_eq!(sums.len(), checksums::len_for(data.len()));
         let invalid = |reason| Err(io::Error::new(ErrorKind::InvalidInput, reason));
         let length = self.length;
         let within_chunk = offset % CHUNK;

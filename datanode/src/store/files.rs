@@ -17,6 +17,7 @@ pub(super) type Checksum = [u8; CHECKSUM_BYTES];
 
 /// The read size for verification. A multiple of the chunk size.
 pub(crate) const VERIFY_BUFFER_BYTES: usize = 256 << 10;
+const _: () = assert!(VERIFY_BUFFER_BYTES.is_multiple_of(CHUNK_BYTES));
 
 #[derive(Debug, Clone)]
 pub(super) struct ReplicaFiles {

@@ -51,7 +51,10 @@ impl PendingReports {
     }
 
     pub(crate) fn mark_reported(&self, seq: ReportSeq) {
-        self.state.lock().reported = seq;
+        let mut state = self.state.lock();
+        assert!((state.reported..=state.issued).contains(&seq), "reports must complete in order");
+        state.reported = seq;
+        drop(state);
         self.reported_blocking.notify_all();
         self.reported_async.notify_waiters();
     }

@@ -16,7 +16,7 @@ use dfs_protocol::{BlockId, GenStamp};
 use super::Store;
 use super::files::{Checksum, ReplicaFiles, VERIFY_BUFFER_BYTES, corruption};
 use super::index::{Entry, Index};
-use super::layout::checksum_offset;
+use super::layout::{CHUNK, checksum_offset};
 
 #[derive(Debug)]
 pub(crate) struct ReplicaReader {
@@ -128,6 +128,7 @@ impl ReplicaReader {
 
     /// Appends the checksums of `length` bytes from the chunk-aligned `offset`.
     pub(crate) fn append_checksums(&self, offset: u64, length: usize, out: &mut Vec<u8>) -> io::Result<()> {
+        debug_assert!(offset.is_multiple_of(CHUNK), "offset {offset} is inside a chunk");
         let start = out.len();
         out.resize(start + checksums::len_for(length), 0);
         self.files.meta.read_exact_at(&mut out[start..], checksum_offset(offset))?;

@@ -25,7 +25,8 @@ impl Store {
 
 impl Drop for ReplicaLock<'_> {
     fn drop(&mut self) {
-        self.store.index.lock().locked.remove(&self.block);
+        let was_locked = self.store.index.lock().locked.remove(&self.block);
+        debug_assert!(was_locked, "block {} was unlocked twice", self.block);
         self.store.unlocked.notify_all();
     }
 }
