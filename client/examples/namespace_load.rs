@@ -27,16 +27,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let clients = (0..clients.parse::<usize>()?).map(|_| Client::new(url.clone(), user));
     let clients = clients.collect::<Result<Vec<_>, _>>()?;
     for line in io::stdin().lines() {
-        println!("{}", runtime.block_on(obey(&clients, &line?))?);
+        println!("{}", runtime.block_on(run_line(&clients, &line?))?);
     }
     Ok(())
 }
 
-async fn obey(clients: &[Client], order: &str) -> Result<usize, Box<dyn Error>> {
-    let (call, dir, files, calls) = match order.split(' ').collect::<Vec<_>>()[..] {
+async fn run_line(clients: &[Client], line: &str) -> Result<usize, Box<dyn Error>> {
+    let (call, dir, files, calls) = match line.split(' ').collect::<Vec<_>>()[..] {
         ["create", dir, files, calls] => (Call::Create, dir, files.parse()?, calls.parse()?),
         ["stat", dir, files, calls] => (Call::Stat, dir, files.parse()?, calls.parse()?),
-        _ => return Err(format!("not an order: {order}").into()),
+        _ => return Err(format!("not an order: {line}").into()),
     };
     let tasks = clients
         .iter()

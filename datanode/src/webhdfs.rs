@@ -28,7 +28,7 @@ async fn serve(State(node): State<Arc<Node>>, request: Request, body: Body) -> R
         ("GET", "OPEN") => download(&client, &request).await,
         ("GET", "GETFILECHECKSUM") => checksum(&client, &request).await,
         ("PUT", "CREATE") => {
-            let (mut writer, body) = unless_refused(create(&client, &request).await, &request, body).await?;
+            let (mut writer, body) = drain_body_on_error(create(&client, &request).await, &request, body).await?;
             // If this fails, dropping the writer deletes its draft.
             upload(&mut writer, body).await?;
             writer.close().await?;
@@ -36,7 +36,7 @@ async fn serve(State(node): State<Arc<Node>>, request: Request, body: Body) -> R
         }
         ("POST", "APPEND") => {
             let opened = client.append(&request.path).await.map_err(RemoteException::from);
-            let (mut writer, body) = unless_refused(opened, &request, body).await?;
+            let (mut writer, body) = drain_body_on_error(opened, &request, body).await?;
             // Spawned, so that the file is closed with the data received so far even if the client disconnects.
             let append = tokio::spawn(Trace::carry(async move {
                 let uploaded = upload(&mut writer, body).await;
@@ -91,12 +91,12 @@ async fn create(client: &Client, request: &Request) -> Result<FileWriter> {
     Ok(client.create(&request.path, options).await?)
 }
 
-async fn unless_refused(opened: Result<FileWriter>, request: &Request, body: Body) -> Result<(FileWriter, Body)> {
+async fn drain_body_on_error(opened: Result<FileWriter>, request: &Request, body: Body) -> Result<(FileWriter, Body)> {
     match opened {
         Ok(writer) => Ok((writer, body)),
-        Err(refusal) => {
+        Err(error) => {
             request.discard(body).await;
-            Err(refusal)
+            Err(error)
         }
     }
 }

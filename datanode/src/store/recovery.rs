@@ -38,7 +38,7 @@ impl Store {
         let lock = self.lock_replica(block.id);
         let recovery_stamp = self.index.lock().recovery_stamp(block.id);
         let Some(mut entry) = lock.entry().filter(|_| recovery_stamp == Some(block.stamp)) else {
-            return Err(io::Error::new(ErrorKind::InvalidInput, "its replica is not halted for this recovery"));
+            return Err(io::Error::new(ErrorKind::InvalidInput, "its replica has not been prepared for this recovery"));
         };
         let files = lock.open(entry)?;
         if (entry.state, entry.length) != (ReplicaState::Finalized, block.length) {

@@ -26,9 +26,9 @@ impl Store {
         serde_json::from_slice(&text).unwrap_or_default()
     }
 
-    pub(crate) fn save_scan_cursor(&self, volume: VolumeId, bookmark: ScanCursor) -> io::Result<()> {
+    pub(crate) fn save_scan_cursor(&self, volume: VolumeId, cursor: ScanCursor) -> io::Result<()> {
         let volume = self.volume(volume);
-        let text = serde_json::to_vec(&bookmark)?;
+        let text = serde_json::to_vec(&cursor)?;
         volume
             .disk
             .write_atomically(&volume.dir.join(SCRUB_FILE), &text)

@@ -186,8 +186,8 @@ async fn reads_and_writes_go_on_with_one_datanode_of_three() {
 
     cluster.nodes[2].kill().await;
     assert!(matches!(cluster.get("/after").await, Err(Error::BlockUnreadable { .. })));
-    let refusal = cluster.put("/never", &data, 512).await;
-    assert!(matches!(refusal, Err(Error::NoDataNodes { .. })), "{refusal:?}");
+    let error = cluster.put("/never", &data, 512).await;
+    assert!(matches!(error, Err(Error::NoDataNodes { .. })), "{error:?}");
 }
 
 #[tokio::test]

@@ -28,8 +28,8 @@ async fn a_connection_or_a_write_past_the_limit_is_refused_until_another_ends() 
     let writer = pipeline_for(&datanode, write_request(&[])).await;
     let mut second = Peer::connect(&datanode).await;
     let _third = Peer::connect(&datanode).await;
-    let refusal: Response = read_message_async(&mut Peer::connect(&datanode).await.0).await.unwrap();
-    assert_eq!(refusal.message(), "it is at its limit of 3 connections");
+    let response: Response = read_message_async(&mut Peer::connect(&datanode).await.0).await.unwrap();
+    assert_eq!(response.message(), "it is at its limit of 3 connections");
     let mut next_block = write_request(&[]);
     next_block.header.base.block.id += 1;
     assert_eq!(

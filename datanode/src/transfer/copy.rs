@@ -24,7 +24,7 @@ pub(crate) fn replicate(node: &Node, ReplicateCommand { block, target }: &Replic
     let _transfer = node.traffic.begin();
     let replica = node.store.read(block.id, block.stamp, 0).map_err(|error| error.to_string())?;
     if !replica.is_finalized() || replica.block() != *block {
-        return Err("its replica has changed since the order".to_owned());
+        return Err("its replica has changed since the command was issued".to_owned());
     }
     let pool = node.store.membership().map_or("", |membership| &membership.pool);
     let header = OperationHeader::for_block(pool, *block, &BlockToken::default(), USER);

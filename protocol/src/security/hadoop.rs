@@ -148,7 +148,7 @@ mod tests {
     #[test]
     fn a_token_that_java_could_not_send_is_not_made() {
         let crowded = Identity { groups: vec!["group".to_owned(); 300], .."ann".into() };
-        let refusal = HadoopToken::of(&token(crowded, &secret("sixteen bytes ok"))).unwrap_err();
-        assert!(refusal.to_string().contains("fewer groups"));
+        let error = HadoopToken::of(&token(crowded, &secret("sixteen bytes ok"))).unwrap_err();
+        assert!(error.to_string().contains("fewer groups"));
     }
 }

@@ -31,7 +31,7 @@ fn for_each_corrupt_replica(check: impl Fn(SimulatedDisk, Store, &str)) {
         for (number, bytes) in corruptions(with_replica().0.read(Path::new(path)).unwrap()).enumerate() {
             let (disk, store) = with_replica();
             overwrite(&disk, path, &bytes);
-            check(disk, store, &format!("{path}, spoiling {number}"));
+            check(disk, store, &format!("{path}, corruption {number}"));
         }
     }
 }
