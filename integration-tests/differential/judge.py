@@ -53,7 +53,8 @@ class Judge:
     def add(self, table: Table, source: dict[str, Any]) -> None:
         self.sources[table.name] = source
         self._duckdb.register("drawn", table.rows)
-        self._duckdb.execute(f"CREATE OR REPLACE TABLE {table.name} AS FROM drawn")
+        # With an unsigned `id`, DuckDB would compute in HUGEINT, which many of its functions do not take.
+        self._duckdb.execute(f"CREATE OR REPLACE TABLE {table.name} AS SELECT * REPLACE (id::BIGINT AS id) FROM drawn")
 
     def judge(self, query: Query) -> list[Finding]:
         # To narrow a fault down takes many jobs, which are not spent on it twice.
