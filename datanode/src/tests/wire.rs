@@ -143,3 +143,19 @@ async fn a_block_checksum_covers_the_requested_length_and_fails_on_corruption() 
     nodes[0].flip_byte(BLOCK, 299_999);
     assert_eq!(request(300_000, None).await, None);
 }
+
+#[tokio::test]
+async fn a_block_written_with_no_checksums_gets_them_on_every_node() {
+    let (_namenode, nodes) = three_nodes().await;
+    let request = WriteBlock { checksum: Checksum::NONE, ..write_request(&nodes[1..]) };
+    let (mut writer, data) = (pipeline_for(&nodes[0], request).await, sample(300_000));
+    // After a flush, Java's client sends the unfinished chunk again.
+    for (seqno, range) in [(0, 0..700), (1, 512..data.len())] {
+        let head = PacketHead { checksums_len: 0, ..PacketHead::data(seqno, range.start as u64, range.len()) };
+        assert_eq!(writer.send_corrupt(head, &[], &data[range]).await, success(seqno));
+    }
+    assert_eq!(writer.send(PacketHead::end(2, data.len() as u64), &[]).await, success(2));
+    for node in &nodes {
+        assert!(Peer::connect(node).await.read(0, data.len() as u64).await == (0, data.clone()));
+    }
+}

@@ -85,7 +85,7 @@ pub(super) fn receive(
     from: &mut Incoming,
 ) -> Result<ReportSeq, TransferError> {
     let mut copy = node.store.receive(block)?;
-    let mut packets = PacketReceiver::new(&node.traffic, from);
+    let mut packets = PacketReceiver::new(&node.traffic, from, Checksum::CRC32C);
     loop {
         let head = packets.next_head()?;
         if head.end_offset() > block.length {

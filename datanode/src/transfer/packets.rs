@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::atomic::Ordering;
 
-use dfs_protocol::transfer::messages::Status;
+use dfs_protocol::transfer::messages::{Checksum, Status};
 use dfs_protocol::transfer::{PacketHead, checksums};
 
 use super::{Incoming, Traffic, TransferError};
@@ -13,6 +13,9 @@ const SEGMENT_BYTES: usize = 256 << 10;
 pub(super) struct PacketReceiver<'a, 'b> {
     traffic: &'a Traffic,
     incoming: &'a mut Incoming<'b>,
+    checksum: Checksum,
+    /// The current segment's checksums, if the writer sends none.
+    computed: Vec<u8>,
     /// The current packet's head and checksums.
     preamble: Vec<u8>,
     buffer: Vec<u8>,
@@ -27,12 +30,12 @@ pub(super) struct Segment<'a> {
 }
 
 impl<'a, 'b> PacketReceiver<'a, 'b> {
-    pub(super) fn new(traffic: &'a Traffic, incoming: &'a mut Incoming<'b>) -> Self {
-        Self { traffic, incoming, preamble: Vec::new(), buffer: Vec::new() }
+    pub(super) fn new(traffic: &'a Traffic, incoming: &'a mut Incoming<'b>, checksum: Checksum) -> Self {
+        Self { traffic, incoming, checksum, computed: Vec::new(), preamble: Vec::new(), buffer: Vec::new() }
     }
 
     pub(super) fn next_head(&mut self) -> io::Result<PacketHead> {
-        PacketHead::read(self.incoming)
+        PacketHead::read_with(self.checksum, self.incoming)
     }
 
     /// Reads the rest of the packet, and calls `each` for every segment. An empty packet is one empty segment.
@@ -52,7 +55,13 @@ impl<'a, 'b> PacketReceiver<'a, 'b> {
             self.incoming.read_exact(data)?;
             self.traffic.received.fetch_add(data.len() as u64, Ordering::Relaxed);
             let preamble = if start == 0 { &self.preamble[..] } else { &[] };
-            let sums = &self.preamble[sums_start + checksums::len_for(start)..][..checksums::len_for(data.len())];
+            let sums = if self.checksum == Checksum::NONE {
+                self.computed.clear();
+                checksums::append(data, &mut self.computed);
+                &self.computed
+            } else {
+                &self.preamble[sums_start + checksums::len_for(start)..][..checksums::len_for(data.len())]
+            };
             each(Segment { preamble, offset: head.offset + start as u64, data, sums })?;
         }
         Ok(())

@@ -36,6 +36,7 @@ pub(super) fn prepare<'a>(
         Stage::Create => create(store, block, &request)?,
         _ => store.reopen(block.id, &reopen_request(stage, block, &request))?,
     };
+    let checksum = request.checksum;
     let downstream = match extend_pipeline(node, request) {
         Err(error) if stage == Stage::Create => {
             replica.discard()?;
@@ -47,7 +48,7 @@ pub(super) fn prepare<'a>(
         store.pending_reports().wait_for_report(replica.finalize()?, report_timeout);
         return Ok(None);
     }
-    Ok(Some(Pipeline { node, replica, downstream, report_timeout, _permit: permit }))
+    Ok(Some(Pipeline { node, replica, downstream, checksum, report_timeout, _permit: permit }))
 }
 
 /// How long a response waits for a finalized replica to be reported. The data is safe either way, but a writer whose
@@ -59,6 +60,12 @@ fn report_timeout(request: &WriteBlock) -> Duration {
 fn supported_stage(request: &WriteBlock) -> Result<Stage, TransferError> {
     let reason = match Stage::try_from(request.stage) {
         Err(_) => format!("there is no pipeline stage {}", request.stage),
+        // Spark's Structured Streaming writes its checkpoints with no checksums. Each node then computes its own.
+        Ok(stage @ (Stage::Create | Stage::StreamingRecovery | Stage::CloseRecovery))
+            if request.checksum == Checksum::NONE =>
+        {
+            return Ok(stage);
+        }
         Ok(_) if request.checksum != Checksum::CRC32C => {
             format!("the only checksum supported is CRC32C over {CHUNK_BYTES} bytes")
         }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 use std::time::Duration;
 
-use dfs_protocol::transfer::messages::{Ack, Status};
+use dfs_protocol::transfer::messages::{Ack, Checksum, Status};
 use dfs_protocol::transfer::{PacketHead, delimited};
 use tokio::sync::SemaphorePermit;
 
@@ -26,6 +26,7 @@ pub(super) struct Pipeline<'a> {
     pub(super) node: &'a Node,
     pub(super) replica: ReplicaWriter<'a>,
     pub(super) downstream: Option<Link>,
+    pub(super) checksum: Checksum,
     /// How long the last ack waits for the replica to be reported.
     pub(super) report_timeout: Duration,
     pub(super) _permit: SemaphorePermit<'a>,
@@ -36,15 +37,14 @@ impl Pipeline<'_> {
     pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<KeepAlive> {
         let mut upstream = *incoming.get_ref();
         upstream.write_all(&delimited(&error::success()))?;
-        let Self { node, replica, downstream, report_timeout, _permit } = self;
+        let Self { node, replica, downstream, checksum, report_timeout, _permit } = self;
         let responder = PacketResponder::new(upstream, downstream.as_ref(), replica.ack_recorder());
         let mut receiver = BlockReceiver { node, replica, downstream: downstream.as_ref(), report_timeout };
-        let packets = PacketReceiver::new(&node.traffic, incoming);
+        let packets = PacketReceiver::new(&node.traffic, incoming, checksum);
         let Some((last, responder)) = receiver.receive_all(packets, responder)? else {
             return Ok(KeepAlive::Close(Vec::new()));
         };
         // Finalize only after the last node has verified all data, since a finalized replica is never truncated.
-
         let outcome = receiver.finalize(last.end_offset());
         if !responder.finish((last.seqno, outcome)) {
             return Ok(KeepAlive::Close(Vec::new()));

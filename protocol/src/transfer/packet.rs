@@ -6,6 +6,7 @@ use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::framing::decode;
+use super::messages::Checksum;
 use super::{checksums, malformed};
 
 /// Hadoop's limit on a packet.
@@ -80,11 +81,16 @@ impl PacketHead {
 
     /// Reads the head of a packet that has a checksum for every chunk, or fails.
     pub fn read(from: &mut impl Read) -> io::Result<Self> {
+        Self::read_with(Checksum::CRC32C, from)
+    }
+
+    /// Reads the head of a packet whose writer chose `checksum`, which may be none.
+    pub fn read_with(checksum: Checksum, from: &mut impl Read) -> io::Result<Self> {
         let mut lengths = [0; LENGTHS_BYTES];
         from.read_exact(&mut lengths)?;
         let (payload_len, mut header) = split_lengths(lengths)?;
         from.read_exact(&mut header)?;
-        Self::from_header(payload_len, decode(&header)?)
+        Self::from_header(payload_len, decode(&header)?, checksum)
     }
 
     /// As [`read`](Self::read).
@@ -93,14 +99,16 @@ impl PacketHead {
         from.read_exact(&mut lengths).await?;
         let (payload_len, mut header) = split_lengths(lengths)?;
         from.read_exact(&mut header).await?;
-        Self::from_header(payload_len, decode(&header)?)
+        Self::from_header(payload_len, decode(&header)?, Checksum::CRC32C)
     }
 
-    fn from_header(payload_len: usize, header: Header) -> io::Result<Self> {
+    fn from_header(payload_len: usize, header: Header, checksum: Checksum) -> io::Result<Self> {
         let (Ok(offset), Ok(data_len)) = (u64::try_from(header.offset), usize::try_from(header.data_len)) else {
             return Err(malformed("a packet has a negative offset or length"));
         };
-        let head = Self { last: header.last, sync: header.sync(), ..Self::data(header.seqno, offset, data_len) };
+        let checksums_len = if checksum == Checksum::NONE { 0 } else { checksums::len_for(data_len) };
+        let head =
+            Self { offset, seqno: header.seqno, last: header.last, sync: header.sync(), checksums_len, data_len };
         if payload_len != PAYLOAD_LENGTH_BYTES + head.checksums_len + data_len {
             return Err(malformed(format!("a packet of {payload_len} bytes cannot hold {data_len} bytes of data")));
         }
