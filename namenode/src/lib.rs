@@ -18,6 +18,8 @@ mod leader_proxy;
 mod leases;
 mod namespace;
 mod raft;
+#[cfg(test)]
+mod recordings;
 mod service;
 mod state;
 mod storage;

@@ -56,7 +56,7 @@ pub(crate) use self::recovery::Recovery;
 pub(crate) use self::required_access::RequiredAccess;
 use self::retry_cache::RetryCache;
 #[cfg(test)]
-pub(crate) use self::tests::random_edit;
+pub(crate) use self::tests::{dump, random_edit};
 pub(crate) use self::trash::trash_of;
 use self::xattrs::Xattrs;
 use crate::id_map::IdMap;

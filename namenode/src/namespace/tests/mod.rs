@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod directory_ops;
+mod dump;
 mod encoding;
 mod job_commit;
 mod model;
@@ -18,6 +19,7 @@ use dfs_protocol::files::FileStatus;
 use dfs_protocol::xattr::{Xattr, XattrFlag};
 use dfs_protocol::{DfsPath, Error};
 
+pub(crate) use self::dump::dump;
 pub(crate) use self::random::random_edit;
 use super::pending_deletes::FREE_BATCH;
 use super::retry_cache::MAX_ENTRIES;

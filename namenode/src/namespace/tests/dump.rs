@@ -1,0 +1,76 @@
+//! All that a namespace holds, as text. Recordings of old formats are compared with it, so its form never changes.
+
+use std::fmt::{Result, Write};
+
+use dfs_protocol::cluster::Duty;
+use dfs_protocol::{DfsPath, InodeId};
+
+use super::walk;
+use crate::namespace::{ManualSafeMode, Namespace};
+
+pub(crate) fn dump(namespace: &Namespace) -> String {
+    let mut text = String::new();
+    write_settings(&mut text, namespace).unwrap();
+    for status in walk(namespace, &DfsPath::root()) {
+        let (owner, group) = (&status.owner, &status.group);
+        writeln!(text, "{} is inode {} of {owner}:{group}, mode {:o}", status.path, status.id, status.mode).unwrap();
+        writeln!(text, "  modified {}, accessed {}", status.modified, status.accessed).unwrap();
+        write_usage(&mut text, namespace, status.id).unwrap();
+        if !status.is_dir() {
+            writeln!(text, "  replication {}, block size {}", status.replication, status.block_size).unwrap();
+            write_blocks(&mut text, namespace, status.id).unwrap();
+        }
+        for xattr in namespace.xattrs.get(status.id.0).into_iter().flat_map(|all| all.iter()) {
+            writeln!(text, "  xattr {} = {:?}", xattr.name, xattr.value).unwrap();
+        }
+    }
+    text
+}
+
+fn write_settings(text: &mut String, namespace: &Namespace) -> Result {
+    let metadata = &namespace.metadata;
+    writeln!(text, "cluster {}", namespace.cluster().unwrap())?;
+    writeln!(text, "next inode {}, block {}, stamp {}", metadata.next_inode, metadata.next_block, metadata.next_stamp)?;
+    let (files, directories) = (namespace.file_count(), namespace.directory_count());
+    writeln!(text, "{files} files, {directories} directories, {} blocks", namespace.block_count())?;
+    let scheduler = namespace.scheduler().map_or("none", |url| url.as_str());
+    writeln!(text, "scheduler {scheduler}, epoch {}", metadata.scheduler_epoch.0)?;
+    match namespace.manual_safe_mode() {
+        Some(ManualSafeMode::Operator) => writeln!(text, "in safe mode by the operator")?,
+        Some(ManualSafeMode::Restored) => writeln!(text, "in safe mode after a restore")?,
+        None => {}
+    }
+    metadata.duties.iter().try_for_each(|(node, duty)| match duty {
+        Duty::InService => Ok(()),
+        Duty::Decommission => writeln!(text, "DataNode {node} is decommissioned"),
+        Duty::Maintenance { until } => writeln!(text, "DataNode {node} is in maintenance until {until}"),
+    })
+}
+
+fn write_usage(text: &mut String, namespace: &Namespace, id: InodeId) -> Result {
+    let used = namespace.content_summary(id);
+    let (files, directories) = (used.files, used.directories);
+    writeln!(text, "  {files} files, {directories} directories, {} bytes, {} with replicas", used.length, used.space)?;
+    match namespace.metadata.quotas.get(&id) {
+        Some(quotas) => writeln!(text, "  quota of names {:?}, of space {:?}", quotas.names, quotas.space),
+        None => Ok(()),
+    }
+}
+
+fn write_blocks(text: &mut String, namespace: &Namespace, file: InodeId) -> Result {
+    if let Some(writer) = namespace.metadata.lease_holders.get(&file) {
+        writeln!(text, "  open by {}, temporary {}", writer.name, writer.temporary)?;
+    }
+    for located in namespace.blocks_of(file) {
+        let block = located.block;
+        let replication = namespace.replication(block.id).unwrap();
+        writeln!(text, "  block {}, stamp {}, {} bytes, replication {replication}", block.id, block.stamp, block.length)?;
+        for node in located.pipeline.iter().flatten() {
+            writeln!(text, "    being written to {node}")?;
+        }
+        if let Some(recovery) = namespace.recovery(block.id) {
+            writeln!(text, "    in recovery at stamp {}, truncating to {:?}", recovery.stamp, recovery.truncate_to)?;
+        }
+    }
+    Ok(())
+}
