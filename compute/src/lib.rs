@@ -4,7 +4,7 @@
 //! a task. This crate owns what lies around them: splits, placement, shuffle, cache, retries and commit.
 
 mod command;
-mod fault;
+mod error;
 mod floats;
 mod formats;
 mod messages;

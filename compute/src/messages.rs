@@ -11,15 +11,15 @@ use dfs_protocol::{DataNodeId, DfsPath, TraceId};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::fault::Fault;
+use crate::error::TaskError;
 use crate::formats::{InputFormat, OutputFormat};
-use crate::shuffle::{Routing, Share, SortKey};
+use crate::shuffle::{PartitionRange, Partitioner, SortKey};
 use crate::splits::FileRange;
 
 dfs_protocol::calls! {
     for Servers;
     "register-worker": RegisterWorker => WorkerId,
-    "poll-orders": PollOrders => Option<Vec<Order>>,
+    "poll-orders": PollCommands => Option<Vec<WorkerCommand>>,
     "report-attempt": ReportAttempt => (),
 }
 
@@ -38,18 +38,18 @@ pub(crate) struct RegisterWorker {
 
 /// Waits briefly for the orders after the first `seen`, and doubles as a heartbeat. `None` means: register again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct PollOrders {
+pub(crate) struct PollCommands {
     pub(crate) worker: WorkerId,
-    pub(crate) seen: u64,
+    pub(crate) received: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum WorkerCommand {
     /// Only the first of a stage's tasks on each worker brings the stage along, since a plan can take megabytes.
     Run(Assignment<Option<Arc<StageSpec>>>),
     Cancel(AttemptId),
     /// The job is over, so its plans and shuffle output can go.
-    Forget(JobId),
+    RemoveJob(JobId),
 }
 
 /// Every attempt is reported once it has stopped, a cancelled one too, since that frees its slot.
@@ -57,21 +57,21 @@ pub(crate) enum Order {
 pub(crate) struct ReportAttempt {
     pub(crate) worker: WorkerId,
     pub(crate) attempt: AttemptId,
-    pub(crate) fault: Option<Fault>,
-    pub(crate) tally: Tally,
+    pub(crate) error: Option<TaskError>,
+    pub(crate) metrics: TaskMetrics,
 }
 
 /// What an attempt counted and noticed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct TaskMetrics {
     pub(crate) counters: Counters,
     pub(crate) bad_records: Vec<String>,
     /// For a total order: keys from the sorted output, each with the number of rows that it stands for.
     pub(crate) samples: Vec<(SortKey, u64)>,
     /// The bytes of the largest part of its shuffle output.
-    pub(crate) largest_part: u64,
+    pub(crate) max_partition_bytes: u64,
     /// Each earlier stage whose share it read to the end, with the number of rows in that share.
-    pub(crate) shares_read: BTreeSet<(usize, u64)>,
+    pub(crate) shuffle_rows_read: BTreeSet<(usize, u64)>,
 }
 
 /// How many skipped records a report shows.
@@ -96,16 +96,16 @@ pub(crate) struct Assignment<Stage = Arc<StageSpec>> {
     pub(crate) id: AttemptId,
     pub(crate) stage: Stage,
     /// Rises when the job sets results aside, after which nothing that a worker kept from them may be used.
-    pub(crate) round: usize,
+    pub(crate) stage_epoch: usize,
     /// What a map task reads.
     pub(crate) split: Vec<FileRange>,
     /// What the task reads of earlier stages, by stage.
-    pub(crate) fetches: BTreeMap<usize, Fetch>,
+    pub(crate) fetches: BTreeMap<usize, ShuffleFetch>,
 }
 
 impl<Stage> Assignment<Stage> {
     pub(crate) fn with_stage<Other>(self, stage: Other) -> Assignment<Other> {
-        Assignment { id: self.id, stage, round: self.round, split: self.split, fetches: self.fetches }
+        Assignment { id: self.id, stage, stage_epoch: self.stage_epoch, split: self.split, fetches: self.fetches }
     }
 }
 
@@ -129,12 +129,12 @@ pub(crate) struct StageSpec {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct CommandSetup {
     pub(crate) variables: Vec<(String, String)>,
-    pub(crate) files: Vec<SideCopy>,
+    pub(crate) files: Vec<CachedSideFile>,
 }
 
 /// One of the spec's `files`, or one file of a directory among them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct SideCopy {
+pub(crate) struct CachedSideFile {
     /// Its path below the working directory.
     pub(crate) name: String,
     pub(crate) file: CachedFile,
@@ -180,7 +180,7 @@ impl CachedFile {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Sink {
-    Shuffle(Routing),
+    Shuffle(Partitioner),
     /// Each attempt writes a file of its own in `dir`.
     Part {
         dir: DfsPath,
@@ -190,11 +190,11 @@ pub(crate) enum Sink {
 
 /// A task's share of an earlier stage's output, and where each piece of it lies, in task order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Fetch {
-    pub(crate) share: Share,
+pub(crate) struct ShuffleFetch {
+    pub(crate) range: PartitionRange,
     pub(crate) producers: Vec<(AttemptId, Url)>,
     /// No task's share is larger than this.
-    pub(crate) most_bytes: u64,
+    pub(crate) max_bytes: u64,
 }
 
 impl AttemptId {

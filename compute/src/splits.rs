@@ -42,19 +42,19 @@ impl SplitRule {
     /// The most splits that `file` can give, known without making them.
     pub(crate) fn count(self, file: &LocatedFile) -> u64 {
         match self.size {
-            _ if !self.cuts(file) => 1,
+            _ if !self.can_split(file) => 1,
             Some(size) => file.status.length.div_ceil(size),
             None => file.blocks.len() as u64,
         }
     }
 
-    fn cuts(self, file: &LocatedFile) -> bool {
+    fn can_split(self, file: &LocatedFile) -> bool {
         self.splittable && Codec::of_file(&file.status.path).is_none()
     }
 
     fn starts(self, file: &LocatedFile) -> Vec<u64> {
         match self.size {
-            _ if !self.cuts(file) => vec![0],
+            _ if !self.can_split(file) => vec![0],
             Some(size) => (0..self.count(file)).map(|n| n * size).collect(),
             None => file.blocks.iter().map(|block| block.offset).filter(|&start| start < file.status.length).collect(),
         }
@@ -62,7 +62,7 @@ impl SplitRule {
 }
 
 /// Cuts large files and packs small ones. There is always a split, so that a job over no bytes still runs.
-pub(crate) fn derive(files: &[LocatedFile], rule: SplitRule) -> Vec<Split> {
+pub(crate) fn compute_splits(files: &[LocatedFile], rule: SplitRule) -> Vec<Split> {
     let mut packer = Packer::default();
     for file in files.iter().filter(|file| file.status.length > 0) {
         let (length, size) = (file.status.length, rule.size.unwrap_or(file.status.block_size));
@@ -80,11 +80,11 @@ pub(crate) fn derive(files: &[LocatedFile], rule: SplitRule) -> Vec<Split> {
 fn split_of(file: &LocatedFile, start: u64, end: u64) -> Split {
     let status = &file.status;
     let range = FileRange { path: status.path.clone(), file: status.id, file_length: status.length, start, end };
-    Split { ranges: vec![range], nodes: holders(&file.blocks, start, end) }
+    Split { ranges: vec![range], nodes: preferred_nodes(&file.blocks, start, end) }
 }
 
 /// The nodes that hold the most of a range.
-fn holders(blocks: &[LocatedBlock], start: u64, end: u64) -> Vec<DataNodeInfo> {
+fn preferred_nodes(blocks: &[LocatedBlock], start: u64, end: u64) -> Vec<DataNodeInfo> {
     let block_end = |block: &LocatedBlock| block.offset + block.block.length;
     let first = blocks.partition_point(|block| block_end(block) <= start);
     let mut held: BTreeMap<DataNodeId, (u64, &DataNodeInfo)> = BTreeMap::new();
@@ -102,13 +102,14 @@ fn holders(blocks: &[LocatedBlock], start: u64, end: u64) -> Vec<DataNodeInfo> {
 struct Packer {
     splits: Vec<Split>,
     /// The split that each node is filling, and its cost so far.
-    filling: BTreeMap<DataNodeId, (usize, u64)>,
+    open_splits: BTreeMap<DataNodeId, (usize, u64)>,
 }
 
 impl Packer {
     fn pack(&mut self, file: Split, cost: u64, limit: u64) {
         for node in &file.nodes {
-            if let Some((index, total)) = self.filling.get_mut(&node.id).filter(|(_, total)| total + cost <= limit) {
+            if let Some((index, total)) = self.open_splits.get_mut(&node.id).filter(|(_, total)| total + cost <= limit)
+            {
                 *total += cost;
                 let split = &mut self.splits[*index];
                 split.nodes.retain(|holder| file.nodes.contains(holder));
@@ -117,9 +118,9 @@ impl Packer {
             }
         }
         // The node that started a split longest ago starts this one, which spreads them.
-        let started = |node: &&DataNodeInfo| self.filling.get(&node.id).map(|(index, _)| *index);
+        let started = |node: &&DataNodeInfo| self.open_splits.get(&node.id).map(|(index, _)| *index);
         if let Some(node) = file.nodes.iter().min_by_key(started) {
-            self.filling.insert(node.id, (self.splits.len(), cost));
+            self.open_splits.insert(node.id, (self.splits.len(), cost));
         }
         self.splits.push(file);
     }
@@ -186,7 +187,7 @@ pub(crate) mod tests {
     fn splits_follow_blocks_of_any_length() {
         let files = [file("/f", 512, &[(512, &[1, 2]), (100, &[3]), (512, &[2])])];
         assert_eq!(
-            outline(&derive(&files, BY_BLOCK)),
+            outline(&compute_splits(&files, BY_BLOCK)),
             [(0, 512, vec![1, 2]), (512, 612, vec![3]), (612, 1124, vec![2])]
         );
     }
@@ -194,15 +195,18 @@ pub(crate) mod tests {
     #[test]
     fn a_split_over_several_blocks_prefers_the_node_with_most_of_it() {
         let files = [file("/f", 512, &[(512, &[1, 2]), (512, &[2, 3]), (512, &[3])])];
-        let sized = derive(&files, SplitRule { size: Some(1000), splittable: true });
+        let sized = compute_splits(&files, SplitRule { size: Some(1000), splittable: true });
         assert_eq!(outline(&sized), [(0, 1000, vec![2]), (1000, 1536, vec![3])]);
-        assert_eq!(outline(&derive(&files, SplitRule { size: None, splittable: false })), [(0, 1536, vec![2, 3])]);
+        assert_eq!(
+            outline(&compute_splits(&files, SplitRule { size: None, splittable: false })),
+            [(0, 1536, vec![2, 3])]
+        );
     }
 
     #[test]
     fn small_files_are_packed_with_others_on_their_node() {
         let files: Vec<_> = (0..2000).map(|n| file(&format!("/{n}"), 128 << 20, &[(9, &[n % 3])])).collect();
-        let splits = derive(&files, BY_BLOCK);
+        let splits = compute_splits(&files, BY_BLOCK);
         assert_eq!(splits.len(), 6);
         assert_eq!(splits.iter().map(|split| split.ranges.len()).sum::<usize>(), 2000);
         for split in &splits {
@@ -213,7 +217,7 @@ pub(crate) mod tests {
 
     #[test]
     fn empty_files_give_one_empty_split() {
-        let splits = derive(&[file("/a", 512, &[]), file("/b", 512, &[])], BY_BLOCK);
+        let splits = compute_splits(&[file("/a", 512, &[]), file("/b", 512, &[])], BY_BLOCK);
         assert!(matches!(&splits[..], [only] if only.ranges.is_empty()));
     }
 }

@@ -10,7 +10,7 @@ use datafusion::arrow::array::{BinaryViewArray, NullBufferBuilder, StringViewArr
 use datafusion::arrow::buffer::Buffer;
 use encoding_rs::Encoding;
 
-use crate::fault::Result;
+use crate::error::Result;
 
 /// A value up to this long is kept in its view.
 pub(crate) const INLINE_BYTES: usize = 12;
@@ -46,12 +46,12 @@ pub(crate) fn binary_column(bytes: &Bytes, spans: impl Iterator<Item = Option<Ra
 }
 
 /// A batch's records, which are checked once however many columns are cut from them.
-pub(crate) struct Checked<'a> {
+pub(crate) struct Utf8Checked<'a> {
     pub(crate) bytes: &'a Bytes,
     is_text: OnceCell<bool>,
 }
 
-impl<'a> Checked<'a> {
+impl<'a> Utf8Checked<'a> {
     pub(crate) fn new(bytes: &'a Bytes) -> Self {
         Self { bytes, is_text: OnceCell::new() }
     }
@@ -59,7 +59,7 @@ impl<'a> Checked<'a> {
 
 /// As [`binary_column`], for text.
 pub(crate) fn text_column(
-    Checked { bytes, is_text }: &Checked,
+    Utf8Checked { bytes, is_text }: &Utf8Checked,
     spans: impl Iterator<Item = Option<Range<usize>>>,
 ) -> Result<StringViewArray> {
     let is_boundary = |at: usize| bytes.get(at).is_none_or(|byte| byte & 0xC0 != 0x80);
@@ -83,7 +83,7 @@ mod tests {
         let text = "aé中 and then enough to need a buffer é";
         let bytes = Bytes::from_static(text.as_bytes());
         for span in (0..=text.len()).flat_map(|end| (0..end).map(move |start| start..end)) {
-            let column = text_column(&Checked::new(&bytes), [None, Some(span.clone())].into_iter()).ok();
+            let column = text_column(&Utf8Checked::new(&bytes), [None, Some(span.clone())].into_iter()).ok();
             column.iter().for_each(|column| column.to_data().validate_full().unwrap());
             let values = column.as_ref().map(|column| column.iter().collect::<Vec<_>>());
             assert_eq!(values, text.get(span).map(|value| vec![None, Some(value)]));

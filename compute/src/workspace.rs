@@ -17,41 +17,41 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub(crate) fn open(dir: &Path) -> Result<Self> {
         let lock = RealDisk.ensure_dir(dir).and_then(|()| RealDisk.lock(dir));
-        Ok(Self { dir: dir.to_owned(), _lock: lock.map_err(|error| unusable(dir, error))? })
+        Ok(Self { dir: dir.to_owned(), _lock: lock.map_err(|error| dir_error(dir, error))? })
     }
 
     /// A private subdirectory whose contents outlive the process.
-    pub(crate) fn kept(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn persistent_dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.dir.join(name);
-        std::fs::create_dir_all(&dir).map_err(|error| unusable(&dir, error))?;
+        std::fs::create_dir_all(&dir).map_err(|error| dir_error(&dir, error))?;
         set_mode(&dir, 0o700).map(|()| dir)
     }
 
     /// Lets other accounts pass through to what a subdirectory holds, if they know its name.
-    pub(crate) fn open_the_way_to(&self, subdirectory: &Path) -> Result<()> {
+    pub(crate) fn allow_traversal_to(&self, subdirectory: &Path) -> Result<()> {
         set_mode(&self.dir, 0o711).and_then(|()| set_mode(subdirectory, 0o711))
     }
 
     /// A subdirectory with nothing in it.
-    pub(crate) fn emptied(&self, name: &str) -> Result<PathBuf> {
-        let dir = self.kept(name)?;
-        std::fs::remove_dir_all(&dir).map_err(|error| unusable(&dir, error))?;
-        self.kept(name)
+    pub(crate) fn empty_dir(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.persistent_dir(name)?;
+        std::fs::remove_dir_all(&dir).map_err(|error| dir_error(&dir, error))?;
+        self.persistent_dir(name)
     }
 
     /// An empty index. sled neither survives a power cut nor notices damage, so no start trusts the last one's.
-    pub(crate) fn index(&self, name: &str) -> Result<sled::Db> {
+    pub(crate) fn fresh_index(&self, name: &str) -> Result<sled::Db> {
         const CACHE_BYTES: u64 = 8 << 20;
-        let dir = self.emptied(name)?;
+        let dir = self.empty_dir(name)?;
         let config = sled::Config::new().path(&dir).cache_capacity(CACHE_BYTES);
-        config.open().map_err(|error| unusable(&dir, error.into()))
+        config.open().map_err(|error| dir_error(&dir, error.into()))
     }
 }
 
 fn set_mode(dir: &Path, mode: u32) -> Result<()> {
-    std::fs::set_permissions(dir, Permissions::from_mode(mode)).map_err(|error| unusable(dir, error))
+    std::fs::set_permissions(dir, Permissions::from_mode(mode)).map_err(|error| dir_error(dir, error))
 }
 
-pub(crate) fn unusable(dir: &Path, error: io::Error) -> Error {
+pub(crate) fn dir_error(dir: &Path, error: io::Error) -> Error {
     Error::Internal { reason: format!("{}: {error}", dir.display()) }
 }

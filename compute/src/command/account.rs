@@ -14,15 +14,15 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use super::leash::{shell, spawn};
+use super::process_guard::{shell, spawn};
 
 /// No system hands these out, not even to containers.
 const SPARE_GROUPS: Range<u32> = 0x7000_0000..0x7FFE_0000;
-const REACHES_FILE: &str = r#"[ -r "$1" ] || [ -w "$1" ] || [ -O "$1" ]"#;
+const CAN_ACCESS_FILE: &str = r#"[ -r "$1" ] || [ -w "$1" ] || [ -O "$1" ]"#;
 /// Whoever can put a file beside the secret can add a secret of their own, as a rotation does.
-const ADDS_FILE: &str = r#"[ -w "$1" ] || [ -O "$1" ]"#;
-const REPLACES_CHILD: &str = r#"[ -w "$1" ] && [ ! -k "$1" ] || [ -O "$1" ]"#;
-const ENTERS: &str = r#"cd "$1" 2>/dev/null"#;
+const CAN_ADD_FILE: &str = r#"[ -w "$1" ] || [ -O "$1" ]"#;
+const CAN_REPLACE_CHILD: &str = r#"[ -w "$1" ] && [ ! -k "$1" ] || [ -O "$1" ]"#;
+const CAN_ENTER: &str = r#"cd "$1" 2>/dev/null"#;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Account {
@@ -51,15 +51,15 @@ impl Account {
     }
 
     /// Asks the system rather than reading modes, so that ACLs and the directories above count too.
-    pub(crate) async fn check(&self, keys: &[PathBuf], workplace: &Path) -> io::Result<()> {
+    pub(crate) async fn check(&self, keys: &[PathBuf], work_dir: &Path) -> io::Result<()> {
         for key in keys {
             for path in [std::path::absolute(key)?].into_iter().chain(key.canonicalize().ok()) {
                 self.check_key(&path).await?;
             }
         }
-        if !self.can(ENTERS, &std::path::absolute(workplace)?).await? {
+        if !self.passes(CAN_ENTER, &std::path::absolute(work_dir)?).await? {
             let advice = "every directory above it needs `chmod o+x`";
-            return Err(io::Error::other(format!("it cannot enter {}; {advice}", workplace.display())));
+            return Err(io::Error::other(format!("it cannot enter {}; {advice}", work_dir.display())));
         }
         if File::open("/dev/tty").is_ok() {
             tracing::warn!("commands can reach this terminal; run the worker as a service, or under `setsid`");
@@ -70,20 +70,23 @@ impl Account {
     async fn check_key(&self, key: &Path) -> io::Result<()> {
         for (height, path) in key.ancestors().enumerate() {
             let (test, danger, advice) = match height {
-                0 => (REACHES_FILE, "read or change", "close that to all but the servers"),
-                1 => (ADDS_FILE, "write to", "keep the cluster's keys elsewhere"),
-                _ => (REPLACES_CHILD, "write to", "keep the cluster's keys elsewhere"),
+                0 => (CAN_ACCESS_FILE, "read or change", "close that to all but the servers"),
+                1 => (CAN_ADD_FILE, "write to", "keep the cluster's keys elsewhere"),
+                _ => (CAN_REPLACE_CHILD, "write to", "keep the cluster's keys elsewhere"),
             };
-            if self.can(test, path).await? {
+            if self.passes(test, path).await? {
                 return Err(io::Error::other(format!("it can {danger} {}; {advice}", path.display())));
             }
         }
         Ok(())
     }
 
-    async fn can(&self, test: &str, path: &Path) -> io::Result<bool> {
+    async fn passes(&self, test: &str, path: &Path) -> io::Result<bool> {
         let mut probe = shell(&format!("if {test}; then echo yes; else echo no; fi"));
-        self.assume(probe.arg("probe").arg(path).current_dir("/").stdout(std::process::Stdio::piped()), "/".as_ref())?;
+        self.apply_to(
+            probe.arg("probe").arg(path).current_dir("/").stdout(std::process::Stdio::piped()),
+            "/".as_ref(),
+        )?;
         let refused =
             |error| io::Error::other(format!("cannot become user {} in group {}: {error}", self.uid, self.gid));
         let answer = spawn(&mut probe).map_err(refused)?.wait_with_output().await?;
@@ -95,7 +98,7 @@ impl Account {
     }
 
     /// Makes `command` run as this account, with no other groups, and without root's environment. Start it on this thread.
-    pub(super) fn assume(&self, command: &mut Command, home: &Path) -> io::Result<()> {
+    pub(super) fn apply_to(&self, command: &mut Command, home: &Path) -> io::Result<()> {
         // The thread's children inherit this, so that `sg` or `sudo` cannot give the account's own rights back to them.
         #[cfg(target_os = "linux")]
         rustix::thread::set_no_new_privs(true)?;
@@ -106,21 +109,21 @@ impl Account {
     }
 
     /// Lets this group, and no other, pass through a directory.
-    pub(crate) fn admit_to(&self, dir: &Path) -> io::Result<()> {
+    pub(crate) fn allow_traversal(&self, dir: &Path) -> io::Result<()> {
         chown(dir, None, Some(self.gid))?;
         std::fs::set_permissions(dir, Permissions::from_mode(0o710))
     }
 
     /// Hands over all that `dir` holds, and then opens the way to it. Until then, no command can put a link in our way.
-    pub(crate) fn take_over(&self, dir: &Path) -> io::Result<()> {
+    pub(crate) fn chown_tree(&self, dir: &Path) -> io::Result<()> {
         for entry in walkdir::WalkDir::new(dir).min_depth(1) {
             lchown(entry?.path(), Some(self.uid), Some(self.gid))?;
         }
-        self.admit_to(dir)
+        self.allow_traversal(dir)
     }
 
     /// Only a pipe's owner can open it again, as `> /dev/stderr` does.
-    pub(super) fn own(&self, pipe: impl AsFd) -> io::Result<()> {
+    pub(super) fn chown_pipe(&self, pipe: impl AsFd) -> io::Result<()> {
         if cfg!(target_os = "linux") { fchown(pipe, Some(self.uid), Some(self.gid)) } else { Ok(()) }
     }
 }

@@ -15,7 +15,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::process::Process;
-use super::{Program, Role, Site};
+use super::{CommandEnv, Program, Role};
 use crate::plan::reads_split;
 use crate::rows::rows;
 use crate::splits::FileRange;
@@ -33,32 +33,33 @@ pub(crate) struct CommandExec {
 
 /// The operator on its way to a worker. Each column is a name and a type, as Arrow prints it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Shipped {
+pub(crate) struct EncodedCommand {
     program: Arc<Program>,
     columns: Vec<(String, String)>,
 }
 
 /// In a task's context, while its inputs give the rows of this one file.
-struct OneFile(FileRange);
+struct CurrentFile(FileRange);
 
 impl CommandExec {
     pub(crate) fn plan(program: Arc<Program>, schema: SchemaRef, input: Plan, order: Option<LexOrdering>) -> Plan {
         // A command may write anything, so nothing that was known of its input holds for its output.
-        let parts = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
+        let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
         let known = EquivalenceProperties::new(schema);
-        let properties = Arc::new(PlanProperties::new(known, parts, EmissionType::Incremental, Boundedness::Bounded));
+        let properties =
+            Arc::new(PlanProperties::new(known, partitioning, EmissionType::Incremental, Boundedness::Bounded));
         Arc::new(Self { program, input, order, properties })
     }
 
-    pub(crate) fn ship(&self) -> Shipped {
+    pub(crate) fn encode(&self) -> EncodedCommand {
         let schema = self.schema();
         let columns = schema.fields().iter().map(|field| (field.name().clone(), field.data_type().to_string()));
-        Shipped { program: self.program.clone(), columns: columns.collect() }
+        EncodedCommand { program: self.program.clone(), columns: columns.collect() }
     }
 }
 
-impl Shipped {
-    pub(crate) fn over(self, input: Plan) -> Result<Plan> {
+impl EncodedCommand {
+    pub(crate) fn decode(self, input: Plan) -> Result<Plan> {
         let field = |(name, data_type): (String, String)| Ok(Field::new(name, data_type.parse::<DataType>()?, true));
         let fields: Vec<Field> = self.columns.into_iter().map(field).collect::<Result<_>>()?;
         Ok(CommandExec::plan(self.program, Arc::new(Schema::new(fields)), input, None))
@@ -94,15 +95,15 @@ impl ExecutionPlan for CommandExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let site = context.session_config().get_extension::<Site>();
-        let site = site.ok_or_else(|| internal_datafusion_err!("a command was run outside a task"))?;
+        let env = context.session_config().get_extension::<CommandEnv>();
+        let env = env.ok_or_else(|| internal_datafusion_err!("a command was run outside a task"))?;
         let (program, input, schema) = (self.program.clone(), self.input.clone(), self.schema());
         let by_file = program.role == Role::Map && reads_split(&input);
-        let runs = stream::iter(if by_file { files(&site, &context) } else { vec![None] }).then(move |file| {
-            let (program, site, schema) = (program.clone(), site.clone(), schema.clone());
-            let context = file.as_ref().map_or_else(|| context.clone(), |file| narrowed(&context, &site, file));
+        let runs = stream::iter(if by_file { files(&env, &context) } else { vec![None] }).then(move |file| {
+            let (program, env, schema) = (program.clone(), env.clone(), schema.clone());
+            let context = file.as_ref().map_or_else(|| context.clone(), |file| context_for_file(&context, &env, file));
             let rows = input.execute(partition, context);
-            async move { Process::start(program, site, file.as_ref(), rows?, schema).await }
+            async move { Process::start(program, env, file.as_ref(), rows?, schema).await }
         });
         Ok(rows(self.schema(), runs.map_ok(|process| stream::try_unfold(process, Process::next)).try_flatten()))
     }
@@ -110,17 +111,17 @@ impl ExecutionPlan for CommandExec {
 
 /// The file of each run. Scripts tell their inputs apart by its name, so a map command never reads two at once: it
 /// starts again for each, along with all the steps before it.
-fn files(site: &Site, context: &TaskContext) -> Vec<Option<FileRange>> {
-    match context.session_config().get_extension::<OneFile>() {
+fn files(env: &CommandEnv, context: &TaskContext) -> Vec<Option<FileRange>> {
+    match context.session_config().get_extension::<CurrentFile>() {
         Some(current) => vec![Some(current.0.clone())],
-        None if site.split.is_empty() => vec![None],
-        None => site.split.iter().cloned().map(Some).collect(),
+        None if env.split.is_empty() => vec![None],
+        None => env.split.iter().cloned().map(Some).collect(),
     }
 }
 
-fn narrowed(context: &TaskContext, site: &Site, file: &FileRange) -> Arc<TaskContext> {
-    let config = context.session_config().clone().with_extension(Arc::new((site.narrow)(file.clone())));
-    crate::sql::task_context(config.with_extension(Arc::new(OneFile(file.clone()))), context.runtime_env())
+fn context_for_file(context: &TaskContext, env: &CommandEnv, file: &FileRange) -> Arc<TaskContext> {
+    let config = context.session_config().clone().with_extension(Arc::new((env.inputs_for_file)(file.clone())));
+    crate::sql::task_context(config.with_extension(Arc::new(CurrentFile(file.clone()))), context.runtime_env())
 }
 
 impl DisplayAs for CommandExec {

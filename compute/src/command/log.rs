@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 const KEPT_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
-pub(crate) struct Log {
+pub(crate) struct StderrLog {
     text: VecDeque<u8>,
     dropped: usize,
     changed: bool,
 }
 
-impl Log {
+impl StderrLog {
     pub(super) fn push(&mut self, line: &[u8]) {
         self.text.extend(line);
         self.text.push_back(b'\n');
@@ -22,7 +22,7 @@ impl Log {
     }
 
     /// All that is kept, if there is more than at the last call.
-    pub(crate) fn news(&mut self) -> Option<Vec<u8>> {
+    pub(crate) fn snapshot_if_changed(&mut self) -> Option<Vec<u8>> {
         let note =
             if self.dropped > 0 { format!("[{} earlier bytes left out]\n", self.dropped) } else { String::new() };
         std::mem::take(&mut self.changed).then(|| [note.as_bytes(), self.text.make_contiguous()].concat())

@@ -6,41 +6,41 @@
 //! every part of a pipeline count.
 
 mod account;
-mod cut;
+mod environment;
 mod exec;
-mod feed;
-mod leash;
 mod log;
 mod pipefail;
 mod process;
-mod site;
+mod process_guard;
 mod stderr;
+mod stdin_encoder;
+mod stdout_decoder;
 
 use std::num::NonZeroU32;
 use std::time::Duration;
 
 pub(crate) use account::Account;
-pub(crate) use cut::Cut;
-pub(crate) use exec::{CommandExec, Shipped};
-pub(crate) use feed::{Feed, as_bytes};
-pub(crate) use leash::ScratchDir;
-pub(crate) use log::Log;
+pub(crate) use environment::CommandEnv;
+pub(crate) use exec::{CommandExec, EncodedCommand};
+pub(crate) use log::StderrLog;
 pub(crate) use pipefail::Script;
+pub(crate) use process_guard::ScratchDir;
 use serde::{Deserialize, Serialize};
-pub(crate) use site::Site;
+pub(crate) use stdin_encoder::{StdinEncoder, as_bytes};
+pub(crate) use stdout_decoder::StdoutDecoder;
 
 /// A command step, with all that the planner has settled about it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) struct Program {
     /// Where it stands in the spec, such as `map, step 2`.
-    pub(crate) place: String,
+    pub(crate) location: String,
     pub(crate) role: Role,
     pub(crate) run: String,
     pub(crate) timeout: Option<Duration>,
     pub(crate) attempts: Option<NonZeroU32>,
     pub(crate) ignore_exit_code: bool,
-    pub(crate) feed: Feed,
-    pub(crate) cut: Cut,
+    pub(crate) stdin_encoder: StdinEncoder,
+    pub(crate) stdout_decoder: StdoutDecoder,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub(crate) enum Role {
 impl std::fmt::Display for Program {
     /// Names it in a message, by its place and the start of its text.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.place, quoted(&self.run))
+        write!(f, "{}: {}", self.location, quoted(&self.run))
     }
 }
 

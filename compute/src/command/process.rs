@@ -19,12 +19,12 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::cut::Unread;
-use super::leash::ProcessGroup;
-use super::site::first_line;
-use super::stderr::Stderr;
-use super::{Program, Role, Script, Site, quoted};
-use crate::fault::{Fault, Result};
+use super::environment::first_line;
+use super::process_guard::ProcessGroup;
+use super::stderr::StderrParser;
+use super::stdout_decoder::LineBuffer;
+use super::{CommandEnv, Program, Role, Script, quoted};
+use crate::error::{Result, TaskError};
 use crate::splits::FileRange;
 
 /// What a pipe holds.
@@ -38,13 +38,13 @@ const CANNOT_START: [i32; 2] = [126, 127];
 /// Dropping it kills the command.
 pub(super) struct Process {
     program: Arc<Program>,
-    site: Arc<Site>,
+    env: Arc<CommandEnv>,
     /// The rewritten script, if it has pipelines, and the file in which it notes their failures.
     checked: Option<(Script, PathBuf)>,
     schema: SchemaRef,
     input: SendableRecordBatchStream,
     /// As in Hadoop, a reducer that gets no rows gives none.
-    discards: bool,
+    discards_output: bool,
     /// Absent once the command is over.
     group: Option<ProcessGroup>,
     child: Child,
@@ -54,8 +54,8 @@ pub(super) struct Process {
     stdout: Option<Receiver>,
     stderr: Option<Receiver>,
     unsent: Bytes,
-    output: Unread,
-    errors: Stderr,
+    output: LineBuffer,
+    stderr_parser: StderrParser,
     /// When it last wrote to standard output, or exited.
     last_output: Instant,
 }
@@ -63,37 +63,37 @@ pub(super) struct Process {
 impl Process {
     pub(super) async fn start(
         program: Arc<Program>,
-        site: Arc<Site>,
+        env: Arc<CommandEnv>,
         file: Option<&FileRange>,
         mut input: SendableRecordBatchStream,
         schema: SchemaRef,
     ) -> Result<Self> {
         // A sort may take long to give its first row, and the command would hold its memory all that time.
         let first = next_lines(&program, &mut input).await?;
-        let unstarted = |error| Fault::Transient(format!("{program} cannot be started: {error}"));
+        let unstarted = |error| TaskError::Transient(format!("{program} cannot be started: {error}"));
         let checked = if program.ignore_exit_code { None } else { Script::rewritten(&program.run)? };
-        let checked = checked.map(|script| (script, site.failures_file()));
+        let checked = checked.map(|script| (script, env.failures_file()));
         let text = checked.as_ref().map_or(&program.run, |(script, _)| &script.text);
-        let mut command = site.command(text, program.role, file).map_err(unstarted)?;
+        let mut command = env.command(text, program.role, file).map_err(unstarted)?;
         if let Some((_, failures)) = &checked {
             command.arg("/bin/sh").arg(failures);
         }
-        let (stdin, stdout, stderr) = connect(&mut command, &site).map_err(unstarted)?;
-        let (group, child) = ProcessGroup::start(command, &site.dir).map_err(unstarted)?;
+        let (stdin, stdout, stderr) = connect(&mut command, &env).map_err(unstarted)?;
+        let (group, child) = ProcessGroup::start(command, &env.dir).map_err(unstarted)?;
         Ok(Self {
-            discards: first.is_none() && program.role != Role::Map,
+            discards_output: first.is_none() && program.role != Role::Map,
             stdin: first.is_some().then_some(stdin),
             stdout: Some(stdout),
             stderr: Some(stderr),
             unsent: first.unwrap_or_default(),
-            output: Unread::default(),
-            errors: Stderr::default(),
+            output: LineBuffer::default(),
+            stderr_parser: StderrParser::default(),
             last_output: Instant::now(),
             group: Some(group),
             status: None,
             child,
             program,
-            site,
+            env,
             checked,
             schema,
             input,
@@ -104,14 +104,15 @@ impl Process {
         while self.group.is_some() {
             let lines = match self.status.filter(|_| self.stdout.is_none()) {
                 // A command that failed may have stopped in the middle of a line, so its exit is judged first.
-                Some(status) => self.conclude(status).await.map(|()| Some(std::mem::take(&mut self.output).bytes))?,
+                Some(status) => self.finish(status).await.map(|()| Some(std::mem::take(&mut self.output).bytes))?,
                 None => {
                     self.step().await?;
-                    self.output.take_lines().map_err(blame(&self.program))?
+                    self.output.take_lines().map_err(in_program(&self.program))?
                 }
             };
-            if let Some(lines) = lines.filter(|lines| !lines.is_empty() && !self.discards) {
-                let rows = self.program.cut.rows(lines, &self.schema).map_err(blame(&self.program))?;
+            if let Some(lines) = lines.filter(|lines| !lines.is_empty() && !self.discards_output) {
+                let rows =
+                    self.program.stdout_decoder.decode(lines, &self.schema).map_err(in_program(&self.program))?;
                 return Ok(Some((rows, self)));
             }
         }
@@ -120,50 +121,50 @@ impl Process {
 
     /// Waits for one thing to happen.
     async fn step(&mut self) -> Result<()> {
-        let starved = self.stdin.is_some() && self.unsent.is_empty();
-        let patience = match self.status {
+        let needs_input = self.stdin.is_some() && self.unsent.is_empty();
+        let idle_limit = match self.status {
             Some(_) => Some(LINGER.saturating_sub(self.last_output.elapsed())),
             // Waiting for us is not its fault.
-            None => self.program.timeout.filter(|_| !starved),
+            None => self.program.timeout.filter(|_| !needs_input),
         };
         tokio::select! {
             biased;
-            sent = send(&mut self.stdin, &mut self.unsent), if !starved => sent?,
-            lines = next_lines(&self.program, &mut self.input), if starved => match lines? {
+            sent = send(&mut self.stdin, &mut self.unsent), if !needs_input => sent?,
+            lines = next_lines(&self.program, &mut self.input), if needs_input => match lines? {
                 Some(lines) => self.unsent = lines,
                 None => self.stdin = None,
             },
             read = receive(&mut self.stdout, &mut self.output.bytes) => self.last_output = read.map(|()| Instant::now())?,
-            read = receive(&mut self.stderr, &mut self.errors.unread) => self.digest_errors(read)?,
+            read = receive(&mut self.stderr, &mut self.stderr_parser.unread) => self.consume_stderr(read)?,
             status = self.child.wait(), if self.status.is_none() => {
                 (self.status, self.stdin, self.last_output) = (Some(status?), None, Instant::now());
             }
-            () = sleep(patience.unwrap_or_default()), if patience.is_some() => self.give_up(patience)?,
+            () = sleep(idle_limit.unwrap_or_default()), if idle_limit.is_some() => self.on_idle_timeout(idle_limit)?,
         }
         Ok(())
     }
 
-    fn digest_errors(&mut self, read: io::Result<()>) -> Result<()> {
+    fn consume_stderr(&mut self, read: io::Result<()>) -> Result<()> {
         read?;
-        self.errors.digest(&self.site, self.stderr.is_none()).map_err(blame(&self.program))
+        self.stderr_parser.consume(&self.env, self.stderr.is_none()).map_err(in_program(&self.program))
     }
 
-    fn give_up(&mut self, waited: Option<Duration>) -> Result<()> {
+    fn on_idle_timeout(&mut self, waited: Option<Duration>) -> Result<()> {
         if self.status.is_none() {
             let waited = humantime::format_duration(waited.unwrap_or_default());
             return Err(self.failure(&format!("neither read nor wrote for {waited}, which is its `timeout`")));
         }
-        self.site.note(&format!("{} ended, and what it left running was killed", self.program));
+        self.env.note(&format!("{} ended, and what it left running was killed", self.program));
         self.stdout = None;
         Ok(())
     }
 
-    async fn conclude(&mut self, status: ExitStatus) -> Result<()> {
+    async fn finish(&mut self, status: ExitStatus) -> Result<()> {
         // Before what the command left running is killed, which is no failure.
         let failed_part = self.failed_part()?;
         self.group = None;
         // Only a process that has left the group can keep this pipe open now.
-        timeout(LINGER, self.drain_errors()).await.unwrap_or(Ok(()))?;
+        timeout(LINGER, self.drain_stderr()).await.unwrap_or(Ok(()))?;
         let what = match (failed_part, status.code()) {
             (Some((part, code)), _) => format!("has a pipeline in which {part} {}", self.exit(code)),
             _ if status.success() || self.program.ignore_exit_code => return Ok(()),
@@ -182,12 +183,12 @@ impl Process {
         // The file is made only for a failure. It is empty if the disk had no room for more.
         match script.failure(&self.program.run, &String::from_utf8_lossy(&line)) {
             Some((part, code)) => Ok(Some((quoted(part), code))),
-            None => Err(Fault::Transient(format!("{} has a pipeline that failed", self.program))),
+            None => Err(TaskError::Transient(format!("{} has a pipeline that failed", self.program))),
         }
     }
 
     fn exit(&self, code: i32) -> String {
-        match CANNOT_START.contains(&code).then(|| self.site.script_with_crlf()).flatten() {
+        match CANNOT_START.contains(&code).then(|| self.env.script_with_crlf()).flatten() {
             Some(script) => {
                 format!("exited with code {code}; the `#!` line of {script} ends in CRLF, so save it with LF endings")
             }
@@ -195,41 +196,41 @@ impl Process {
         }
     }
 
-    async fn drain_errors(&mut self) -> Result<()> {
+    async fn drain_stderr(&mut self) -> Result<()> {
         while self.stderr.is_some() {
-            let read = receive(&mut self.stderr, &mut self.errors.unread).await;
-            self.digest_errors(read)?;
+            let read = receive(&mut self.stderr, &mut self.stderr_parser.unread).await;
+            self.consume_stderr(read)?;
         }
         Ok(())
     }
 
-    fn failure(&mut self, what: &str) -> Fault {
-        match self.errors.digest(&self.site, true) {
-            Ok(()) => Fault::Transient(format!("{} {what}{}", self.program, self.errors.ending())),
-            Err(fault) => blame(&self.program)(fault),
+    fn failure(&mut self, what: &str) -> TaskError {
+        match self.stderr_parser.consume(&self.env, true) {
+            Ok(()) => TaskError::Transient(format!("{} {what}{}", self.program, self.stderr_parser.tail_for_message())),
+            Err(error) => in_program(&self.program)(error),
         }
     }
 }
 
 /// Gives a command its three pipes, and us their other ends.
-fn connect(command: &mut Command, site: &Site) -> io::Result<(Sender, Receiver, Receiver)> {
+fn connect(command: &mut Command, env: &CommandEnv) -> io::Result<(Sender, Receiver, Receiver)> {
     let (input, output, errors) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    if let Some(account) = &site.account {
-        [&input.0, &output.0, &errors.0].into_iter().try_for_each(|pipe| account.own(pipe))?;
+    if let Some(account) = &env.account {
+        [&input.0, &output.0, &errors.0].into_iter().try_for_each(|pipe| account.chown_pipe(pipe))?;
     }
     command.stdin(input.0).stdout(output.1).stderr(errors.1);
     let receiver = |pipe: io::PipeReader| Receiver::from_owned_fd(pipe.into());
     Ok((Sender::from_owned_fd(input.1.into())?, receiver(output.0)?, receiver(errors.0)?))
 }
 
-fn blame(program: &Program) -> impl Fn(Fault) -> Fault {
-    move |fault| fault.at(&program.to_string())
+fn in_program(program: &Program) -> impl Fn(TaskError) -> TaskError {
+    move |error| error.at(&program.to_string())
 }
 
 async fn next_lines(program: &Program, input: &mut SendableRecordBatchStream) -> Result<Option<Bytes>> {
     while let Some(batch) = input.try_next().await? {
         if batch.num_rows() > 0 {
-            return Ok(Some(program.feed.print(&batch).map_err(blame(program))?.into()));
+            return Ok(Some(program.stdin_encoder.encode(&batch).map_err(in_program(program))?.into()));
         }
     }
     Ok(None)

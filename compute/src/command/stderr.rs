@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::Site;
-use crate::fault::{Result, fatal};
+use super::CommandEnv;
+use crate::error::{Result, fatal};
 
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: usize = 16 << 10;
@@ -14,40 +14,40 @@ const MAX_COUNTERS: usize = 1000;
 const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Default)]
-pub(super) struct Stderr {
+pub(super) struct StderrParser {
     pub(super) unread: Vec<u8>,
     /// For the message, should the command fail.
     last_lines: VecDeque<String>,
 }
 
-impl Stderr {
+impl StderrParser {
     /// Takes in the lines that are complete or, at the end, all of them.
-    pub(super) fn digest(&mut self, site: &Site, at_end: bool) -> Result<()> {
+    pub(super) fn consume(&mut self, env: &CommandEnv, at_end: bool) -> Result<()> {
         let complete = memchr::memrchr(b'\n', &self.unread).map_or(0, |last| last + 1);
         let all = at_end || self.unread.len() - complete > MAX_LINE_BYTES;
         let rest = if all { Vec::new() } else { self.unread.split_off(complete) };
         let lines = std::mem::replace(&mut self.unread, rest);
-        lines.split_inclusive(|&byte| byte == b'\n').try_for_each(|line| self.take(line.trim_ascii_end(), site))
+        lines.split_inclusive(|&byte| byte == b'\n').try_for_each(|line| self.take(line.trim_ascii_end(), env))
     }
 
-    fn take(&mut self, line: &[u8], site: &Site) -> Result<()> {
+    fn take(&mut self, line: &[u8], env: &CommandEnv) -> Result<()> {
         let text = String::from_utf8_lossy(line);
         match text.strip_prefix("reporter:") {
-            Some(report) if let Some((name, amount)) = counter(report) => return count(name, amount, site),
+            Some(report) if let Some((name, amount)) = counter(report) => return count(name, amount, env),
             Some(report) if report.starts_with("status:") => {}
-            Some(_) => site.note("the next line is not of the form reporter:counter:GROUP,NAME,AMOUNT"),
+            Some(_) => env.note("the next line is not of the form reporter:counter:GROUP,NAME,AMOUNT"),
             None if text.is_empty() => {}
             None => {
                 self.last_lines.push_back(text.trim().chars().take(QUOTED_CHARS).collect());
                 self.last_lines.drain(..self.last_lines.len().saturating_sub(QUOTED_LINES));
             }
         }
-        site.log.lock().push(line);
+        env.log.lock().push(line);
         Ok(())
     }
 
     /// The end of a one-line message about the command's failure.
-    pub(super) fn ending(&mut self) -> String {
+    pub(super) fn tail_for_message(&mut self) -> String {
         match self.last_lines.make_contiguous() {
             [] => String::new(),
             lines => format!("; its standard error ends: {}", lines.join(" | ")),
@@ -60,8 +60,8 @@ fn counter(report: &str) -> Option<(String, i64)> {
     Some((format!("{}.{}", parts.next()?, parts.next()?), parts.next()?.trim().parse().ok()?))
 }
 
-fn count(name: String, amount: i64, site: &Site) -> Result<()> {
-    let counters = &mut site.tally.lock().counters.user;
+fn count(name: String, amount: i64, env: &CommandEnv) -> Result<()> {
+    let counters = &mut env.metrics.lock().counters.user;
     if name.len() > MAX_NAME_BYTES || (counters.len() >= MAX_COUNTERS && !counters.contains_key(&name)) {
         return Err(fatal!("a task has at most {MAX_COUNTERS} counters, named in at most {MAX_NAME_BYTES} bytes"));
     }

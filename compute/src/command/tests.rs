@@ -6,35 +6,35 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, Int64Array, ListArray, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Int64Type, Schema};
 
-use super::cut::Unread;
+use super::stdout_decoder::LineBuffer;
 use super::*;
-use crate::fault::Result;
+use crate::error::Result;
 
-const CLOSED: Cut = Cut::Columns { open_ended: false };
+const CLOSED: StdoutDecoder = StdoutDecoder::Columns { open_ended: false };
 
-fn pairs(separator: &str, key_fields: usize, padded: bool) -> Cut {
-    Cut::Pairs { separator: separator.into(), key_fields: NonZeroUsize::new(key_fields).unwrap(), padded }
+fn pairs(separator: &str, key_fields: usize, padded: bool) -> StdoutDecoder {
+    StdoutDecoder::Pairs { separator: separator.into(), key_fields: NonZeroUsize::new(key_fields).unwrap(), padded }
 }
 
 /// The rows that `lines` give, with `|` between the two columns, and neither it nor the second where that is NULL.
-fn cut(cut: &Cut, second: DataType, lines: &[u8]) -> Result<String> {
+fn round_trip(stdout_decoder: &StdoutDecoder, second: DataType, lines: &[u8]) -> Result<String> {
     let schema = Schema::new(vec![Field::new("a", DataType::Utf8View, true), Field::new("b", second, true)]);
-    let printed = Feed::Pairs("|".into()).print(&cut.rows(lines.to_vec(), &Arc::new(schema))?)?;
+    let printed = StdinEncoder::Pairs("|".into()).encode(&stdout_decoder.decode(lines.to_vec(), &Arc::new(schema))?)?;
     Ok(String::from_utf8_lossy(&printed).into_owned())
 }
 
 #[test]
 fn lines_are_cut_into_key_and_value_as_in_hadoop() {
-    let text = |rule, lines: &str| cut(&rule, DataType::Utf8View, lines.as_bytes()).unwrap();
+    let text = |rule, lines: &str| round_trip(&rule, DataType::Utf8View, lines.as_bytes()).unwrap();
     assert_eq!(text(pairs("\t", 1, false), "k\tv\tw\nsolo\r\nk\t\r\rlast"), "k|v\tw\nsolo\nk|\n\nlast\n");
     assert_eq!(text(pairs("::", 2, true), "a::b::c::d\na::b\n\n"), "a::b|c::d\na::b|\n|\n");
 }
 
 #[test]
 fn declared_columns_are_typed_and_a_line_that_does_not_fit_is_named() {
-    assert_eq!(cut(&CLOSED, DataType::Int64, b"x\t07\n\t\n").unwrap(), "x|7\n\n");
+    assert_eq!(round_trip(&CLOSED, DataType::Int64, b"x\t07\n\t\n").unwrap(), "x|7\n\n");
     assert_eq!(
-        cut(&Cut::Columns { open_ended: true }, DataType::BinaryView, b"x\t\xE9\tz").unwrap(),
+        round_trip(&StdoutDecoder::Columns { open_ended: true }, DataType::BinaryView, b"x\t\xE9\tz").unwrap(),
         "x|\u{fffd}\tz\n"
     );
     for (line, expected) in [
@@ -43,7 +43,7 @@ fn declared_columns_are_typed_and_a_line_that_does_not_fit_is_named() {
         (b"x\t1\nx\t1.5", "it wrote \"1.5\" as `b`, which `columns` declares as Int64"),
         (b"caf\xE9\t1", "as `a`, which is not valid UTF-8"),
     ] {
-        let message = cut(&CLOSED, DataType::Int64, line).unwrap_err().to_string();
+        let message = round_trip(&CLOSED, DataType::Int64, line).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
 }
@@ -51,39 +51,39 @@ fn declared_columns_are_typed_and_a_line_that_does_not_fit_is_named() {
 #[test]
 fn a_batch_never_ends_inside_a_line_or_its_crlf() {
     let line = "x".repeat(200_000);
-    let mut unread = Unread::default();
+    let mut buffer = LineBuffer::default();
     let mut add = |text: &str| {
-        unread.bytes.extend(text.as_bytes());
-        unread.take_lines().unwrap().map(|lines| String::from_utf8(lines).unwrap())
+        buffer.bytes.extend(text.as_bytes());
+        buffer.take_lines().unwrap().map(|lines| String::from_utf8(lines).unwrap())
     };
     assert_eq!(add(&format!("{line}\r")), None);
     assert_eq!(add("\nnext"), Some(format!("{line}\r\n")));
     assert_eq!(add(&format!("{line}\r")), None);
     assert_eq!(add("more"), Some(format!("next{line}\r")));
-    unread.bytes.resize(65 << 20, b'x');
-    assert!(unread.take_lines().unwrap_err().to_string().contains("over 64 MiB"));
+    buffer.bytes.resize(65 << 20, b'x');
+    assert!(buffer.take_lines().unwrap_err().to_string().contains("over 64 MiB"));
 }
 
 #[test]
 fn a_value_that_would_shift_columns_or_rows_is_refused() {
-    let print = |first: &str, last: &str| {
+    let encode = |first: &str, last: &str| {
         let text = |value| Arc::new(StringArray::from(vec![value])) as ArrayRef;
         let null = Arc::new(Int64Array::from(vec![None]));
         let list = Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>([Some([Some(1), Some(2)])]));
         let columns = [("first", text(first)), ("null", null), ("list", list), ("last", text(last))];
-        Feed::Columns.print(&RecordBatch::try_from_iter(columns).unwrap()).map_err(|fault| fault.to_string())
+        StdinEncoder::Columns.encode(&RecordBatch::try_from_iter(columns).unwrap()).map_err(|error| error.to_string())
     };
-    assert_eq!(print("a", "b\tc").unwrap(), b"a\t\t[1, 2]\tb\tc\n");
+    assert_eq!(encode("a", "b\tc").unwrap(), b"a\t\t[1, 2]\tb\tc\n");
     for (first, last, column) in [("a\tb", "c", "`first`"), ("a\rb", "c", "`first`"), ("a", "b\nc", "`last`")] {
-        assert!(print(first, last).unwrap_err().contains(column));
+        assert!(encode(first, last).unwrap_err().contains(column));
     }
 }
 
 #[test]
 fn a_log_keeps_its_end_and_says_what_it_left_out() {
-    let mut log = Log::default();
+    let mut log = StderrLog::default();
     (0..100_000).for_each(|number| log.push(format!("{number:07}").as_bytes()));
-    let text = String::from_utf8(log.news().unwrap()).unwrap();
+    let text = String::from_utf8(log.snapshot_if_changed().unwrap()).unwrap();
     assert!(text.starts_with("[537856 earlier bytes left out]\n0067232\n") && text.ends_with("\n0099999\n"));
-    assert_eq!(log.news(), None);
+    assert_eq!(log.snapshot_if_changed(), None);
 }

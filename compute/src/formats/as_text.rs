@@ -8,7 +8,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use super::compression::Decompressed;
 use super::sequence::{SequenceReader, is_magic};
 use super::{ByteSource, ClusterFile, Codec};
-use crate::fault::Result;
+use crate::error::Result;
 
 /// Prints a SequenceFile as lines of key, tab and value, and decompresses a file that has a codec's suffix or starts
 /// as gzip does. Any other file comes as it is.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::infer::{Notation, Untyped};
 use super::{Spelling, shown};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// Arrow's own mark for text that holds JSON.
 const JSON_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.json");

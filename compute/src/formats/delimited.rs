@@ -16,7 +16,7 @@ use super::column::Column;
 use super::output::Encoder;
 use super::text::Charset;
 use super::{Spelling, one_byte, printed, shown};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Delimited {

@@ -18,7 +18,7 @@ use dfs_protocol::DfsPath;
 
 use super::input::{InputFormat, Layout};
 use super::partitions;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::sql;
 
 #[derive(Default)]

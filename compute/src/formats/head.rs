@@ -6,7 +6,7 @@ use bytes::BytesMut;
 
 use super::records::{RecordReader, Records};
 use super::text::Charset;
-use crate::fault::Result;
+use crate::error::Result;
 
 /// However long they are, so that there is a row below the header.
 const MIN_LINES: usize = 3;

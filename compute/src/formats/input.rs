@@ -17,7 +17,7 @@ use super::infer::{Locale, Untyped};
 use super::records::{Framing, RecordReader};
 use super::text::Charset;
 use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, keys, partitions};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// How many times larger rows are as text than compressed.
 const USUAL_RATIO: u64 = 4;

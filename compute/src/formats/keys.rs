@@ -6,7 +6,7 @@ use super::csv::CsvOptions;
 use super::infer::{DecimalMark, Locale, pattern_of};
 use super::input::Layout;
 use super::one_byte;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 pub(super) fn layout(source: &Source) -> Result<Layout> {
     use Format::{Csv, Jsonl, KeyValue, Text};

@@ -14,7 +14,7 @@ use super::input::{InputFormat, Layout};
 use super::records::Framing;
 use super::sample::Sample;
 use super::{ByteSource, Codec, stored_columns};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 
 /// How much of the first file is read.
 pub(super) const MAX_HEAD_BYTES: u64 = 1 << 20;
@@ -94,7 +94,7 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
         let path = files.path(index);
         let layout = match pieces.and_then(|pieces| sample.add(path, &pieces, files.written(index))) {
             // The query may never read this file, and the task that does will say what is wrong with it.
-            Err(Fault::Fatal(reason)) if !layouts.is_empty() => Err(reason),
+            Err(TaskError::Fatal(reason)) if !layouts.is_empty() => Err(reason),
             outcome => Ok(outcome?),
         };
         sample.settle_columns().map_err(|fault| fault.at(path.as_str()))?;

@@ -18,8 +18,8 @@ use super::reader::{Decoded, Decoder, Scan};
 use super::records::{Framing, RecordReader, Records};
 use super::text::{Charset, Text};
 use super::{BadRecord, ByteSource, partitions, shown, values};
-use crate::fault::Result;
-use crate::views::{self, Checked};
+use crate::error::Result;
+use crate::views::{self, Utf8Checked};
 
 pub(super) struct LineDecoder {
     scan: Arc<Scan>,
@@ -93,7 +93,7 @@ impl LineDecoder {
             }
             _ => Cells::Lines(&text),
         };
-        let source = Checked::new(if let Cells::Csv(fields) = &cells { &fields.bytes } else { &text.bytes });
+        let source = Utf8Checked::new(if let Cells::Csv(fields) = &cells { &fields.bytes } else { &text.bytes });
         let mut columns = Vec::with_capacity(self.scan.wanted.len());
         for &index in &self.scan.wanted {
             let column = &format.columns[index];
@@ -116,7 +116,7 @@ impl LineDecoder {
     fn column(
         &self,
         cells: &Cells,
-        source: &Checked,
+        source: &Utf8Checked,
         position: usize,
         column: &Column,
         bad: &mut Vec<BadRecord>,
@@ -151,7 +151,7 @@ impl LineDecoder {
 
     fn typed(
         &self,
-        source: &Checked,
+        source: &Utf8Checked,
         spans: impl Iterator<Item = Option<Range<usize>>>,
         column: &Column,
         bad: &mut Vec<BadRecord>,

@@ -46,7 +46,7 @@ pub(crate) use source::{ByteSource, ClusterFile, LocalFile};
 pub(crate) use spelling::{Spelling, as_spelt};
 pub(crate) use values::printed;
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// Bounds a reader's memory when a file has no line ends, a quote is never closed, or a length is damaged.
 pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;

@@ -16,7 +16,7 @@ use super::parquet::ParquetEncoder;
 use super::partitions;
 use super::sequence::{MapFileEncoder, SequenceEncoder};
 use super::spelling::as_spelt;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::sql::type_name;
 
 const MAX_PARTITION_COLUMNS: usize = 16;

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use super::column::{Column, Origin};
 use super::input::InputFormat;
 use super::{shown, values};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// What an attempt calls its part in each directory, until the job's commit renames it.
 pub(crate) const DRAFT_NAME: &str = "part";

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ByteSource, Files, Filter, InputFormat, Scan, learn};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// Parquet is fetched a whole row group at a time, and this leaves room for one of the usual size.
 const MAX_FETCHED_BYTES: u64 = 256 << 20;
@@ -134,19 +134,19 @@ impl<F: Fn() -> Result<Box<dyn ByteSource>> + Sync> Files for OneFile<'_, F> {
     }
 
     async fn open(&self, _: usize) -> Result<Box<dyn ByteSource>> {
-        Ok(Box::new(Rationed { file: (self.open)()?, path: self.path.clone(), left: MAX_FETCHED_BYTES }))
+        Ok(Box::new(LimitedSource { file: (self.open)()?, path: self.path.clone(), left: MAX_FETCHED_BYTES }))
     }
 }
 
 /// A file of which only so many bytes may be fetched.
-struct Rationed {
+struct LimitedSource {
     file: Box<dyn ByteSource>,
     path: DfsPath,
     left: u64,
 }
 
 #[async_trait]
-impl ByteSource for Rationed {
+impl ByteSource for LimitedSource {
     async fn read(&mut self, offset: u64, limit: u64) -> Result<Bytes> {
         let bytes = self.file.read(offset, limit).await?;
         self.left = self.left.checked_sub(bytes.len() as u64).ok_or_else(|| {

@@ -17,7 +17,7 @@ use super::lines::LineDecoder;
 use super::parquet::ParquetDecoder;
 use super::sequence::SequenceDecoder;
 use super::{BadRecord, ByteSource, Codec, Filter, partitions};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// Reads the records of one format.
 #[async_trait]

@@ -14,7 +14,7 @@ use super::input::{FileLayout, InputFormat, Layout};
 use super::json::{Keys, Value, quote_non_finite};
 use super::lines::halves;
 use super::text::Text;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 pub(super) struct Sample {
     format: InputFormat,

@@ -11,7 +11,7 @@ use dfs_protocol::{DfsPath, Error, InodeId};
 use futures::Stream;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 #[async_trait]
 pub(crate) trait ByteSource: Send {

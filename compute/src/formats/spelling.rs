@@ -8,7 +8,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field};
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Result;
+use crate::error::Result;
 
 const KEY: &str = "dfs:spelling";
 

@@ -3,7 +3,7 @@
 use super::column::Origin;
 use super::input::{InputFormat, Layout};
 use super::{Files, parquet, sequence};
-use crate::fault::Result;
+use crate::error::Result;
 
 pub(super) async fn learn(mut format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
     if matches!(format.layout, Layout::Parquet) {

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::BadRecord;
 use super::records::Records;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// What `encoding` names.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -16,7 +16,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use super::BadRecord;
 use super::column::{Column, Origin};
 use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Moment, Notation, Numeral, boolean, non_finite};
-use crate::fault::Result;
+use crate::error::Result;
 use crate::floats::with_one_nan;
 
 /// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record. In any type but

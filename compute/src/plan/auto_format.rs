@@ -6,7 +6,7 @@ use dfs_client::Client;
 use dfs_protocol::jobs::{Format, JobSpec, Source, Step};
 
 use super::{Steps, Table, sources};
-use crate::fault::{Fault, Result};
+use crate::error::{Result, TaskError};
 use crate::formats::OutputFormat;
 use crate::messages::CachedFile;
 
@@ -23,7 +23,7 @@ pub(crate) async fn find_tables(
     }
     match &as_text {
         Ok(tables) if can_read(spec, steps, tables).await => return as_text,
-        Ok(_) | Err(Fault::Fatal(_)) => {}
+        Ok(_) | Err(TaskError::Fatal(_)) => {}
         Err(_) => return as_text,
     }
     let by_name = sources::find_tables(client, &with_auto(spec), steps, pinned).await;
@@ -52,7 +52,7 @@ fn with_auto(spec: &JobSpec) -> JobSpec {
 }
 
 async fn can_read(spec: &JobSpec, steps: &Steps, tables: &BTreeMap<String, Table>) -> bool {
-    let Ok(chain) = steps.link_up(spec, tables).await else { return false };
+    let Ok(chain) = steps.build_chain(spec, tables).await else { return false };
     OutputFormat::new(&spec.output.clone().unwrap_or_default(), chain.whole.schema().as_arrow()).is_ok()
 }
 

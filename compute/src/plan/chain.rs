@@ -15,10 +15,10 @@ use dfs_protocol::jobs::{Format, JobSpec, Output, Shuffle, Step};
 use super::command_step::CommandStep;
 use super::input::SourceTable;
 use super::shuffle_step::{self, ShuffleNode};
-use super::steps::{Action, INPUT, Link, Steps, asks_for_shuffle};
-use super::{Table, keys, streaming, untyped};
+use super::steps::{INPUT, ParsedStep, StepKind, Steps, asks_for_shuffle};
+use super::{Table, output_order, streaming, untyped};
 use crate::command::Role;
-use crate::fault::Result;
+use crate::error::Result;
 use crate::sql::{self, Query};
 
 pub(super) struct Chain {
@@ -33,42 +33,44 @@ impl Steps {
     /// It notes in `tables` what their readers must know of the steps.
     pub(super) async fn chain(&self, spec: &JobSpec, tables: &mut BTreeMap<String, Table>) -> Result<Chain> {
         untyped::note_wildcards(spec, self, tables);
-        let mut chain = match self.link_up(spec, tables).await {
+        let mut chain = match self.build_chain(spec, tables).await {
             Ok(chain) => chain,
-            Err(fault) => untyped::plan_with_types(self, spec, tables, fault).await?,
+            Err(error) => untyped::plan_with_types(self, spec, tables, error).await?,
         };
         untyped::guard_comparisons(&mut chain, tables)?;
         Ok(chain)
     }
 
-    pub(super) async fn link_up(&self, spec: &JobSpec, tables: &BTreeMap<String, Table>) -> Result<Chain> {
+    pub(super) async fn build_chain(&self, spec: &JobSpec, tables: &BTreeMap<String, Table>) -> Result<Chain> {
         let provider = |(name, table): (&String, &Table)| (name.clone(), Arc::new(SourceTable::new(name, table)) as _);
         let mut scope = Scope { spec, tables: tables.iter().map(provider).collect(), last: None, pairs: false };
         let (sources, mut maps) = (scope.tables.clone(), Vec::new());
-        for (number, link) in self.map.iter().enumerate() {
-            scope.follow(link, Role::Map, self.may_write_bytes(number, spec)).await?;
-            maps.push((link.place.clone(), scope.input()?));
+        for (number, step) in self.map.iter().enumerate() {
+            scope.add_step(step, Role::Map, self.may_write_bytes(number, spec)).await?;
+            maps.push((step.location.clone(), scope.input()?));
         }
         let mut shuffled = asks_for_shuffle(spec);
         if shuffled {
             scope.shuffle()?;
         }
-        for (number, link) in (self.map.len()..).zip(&self.reduce) {
+        for (number, step) in (self.map.len()..).zip(&self.reduce) {
             // The first command needs each key's rows together, unless a query has just put all rows in order.
-            if link.is_command() && !std::mem::replace(&mut shuffled, true) && !keys::ends_in_order_by(&scope.input()?)
+            if step.is_command()
+                && !std::mem::replace(&mut shuffled, true)
+                && !output_order::ends_in_order_by(&scope.input()?)
             {
                 scope.shuffle()?;
             }
-            scope.follow(link, Role::Reduce, self.may_write_bytes(number, spec)).await?;
+            scope.add_step(step, Role::Reduce, self.may_write_bytes(number, spec)).await?;
         }
-        Ok(Chain { maps, sources, whole: scope.output().map_err(|fault| fault.at("output"))? })
+        Ok(Chain { maps, sources, whole: scope.output().map_err(|error| error.at("output"))? })
     }
 
     /// Whether all that sees the rows of the link with this number is content with bytes.
     fn may_write_bytes(&self, number: usize, spec: &JobSpec) -> bool {
         let output = spec.output.clone().unwrap_or_default();
         !self.partitions_before(number + 1, spec)
-            && self.links().nth(number + 1).map_or(takes_bytes(&output), Link::is_command)
+            && self.iter().nth(number + 1).map_or(takes_bytes(&output), ParsedStep::is_command)
     }
 }
 
@@ -87,21 +89,22 @@ struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    async fn follow(&mut self, link: &Link, role: Role, writes_bytes: bool) -> Result<()> {
-        let plan = match &link.action {
-            Action::Query(query) => self.query(query, link).await.map_err(|fault| fault.at(&link.place))?,
-            Action::Command(command) => {
-                let step = CommandStep { command, place: &link.place, role, reads_pairs: self.pairs, writes_bytes };
-                step.plan(self.spec, self.input()?, Vec::new())?
+    async fn add_step(&mut self, step: &ParsedStep, role: Role, writes_bytes: bool) -> Result<()> {
+        let plan = match &step.kind {
+            StepKind::Query(query) => self.query(query, step).await.map_err(|error| error.at(&step.location))?,
+            StepKind::Command(command) => {
+                let command_step =
+                    CommandStep { command, location: &step.location, role, reads_pairs: self.pairs, writes_bytes };
+                command_step.plan(self.spec, self.input()?, Vec::new())?
             }
         };
-        self.pairs = matches!(&link.action, Action::Command(command) if command.columns.is_empty());
+        self.pairs = matches!(&step.kind, StepKind::Command(command) if command.columns.is_empty());
         self.advance(plan)
     }
 
-    async fn query(&self, query: &Query, link: &Link) -> Result<LogicalPlan> {
+    async fn query(&self, query: &Query, step: &ParsedStep) -> Result<LogicalPlan> {
         let context = SessionContext::new_with_state(sql::session().build());
-        for (spelt, name) in &link.tables {
+        for (spelt, name) in &step.tables {
             context.register_table(TableReference::bare(spelt.as_str()), self.tables[name].clone())?;
         }
         let session = context.state();
@@ -114,17 +117,17 @@ impl Scope<'_> {
     fn shuffle(&mut self) -> Result<()> {
         let mut node = self.shuffle_of(self.input()?)?;
         if let Some(Step::Command(command)) = &self.spec.combine {
-            let (place, role) = ("combine", Role::Combine);
-            let step = CommandStep { command, place, role, reads_pairs: self.pairs, writes_bytes: false };
-            node = self.shuffle_of(step.plan(self.spec, self.input()?, node.order())?)?;
+            let (location, role) = ("combine", Role::Combine);
+            let command_step = CommandStep { command, location, role, reads_pairs: self.pairs, writes_bytes: false };
+            node = self.shuffle_of(command_step.plan(self.spec, self.input()?, node.order())?)?;
         }
         self.advance(node.into_plan())
     }
 
     fn shuffle_of(&self, input: LogicalPlan) -> Result<ShuffleNode> {
         match (&self.spec.streaming, &self.spec.shuffle) {
-            (Some(settings), _) => streaming::shuffle(settings, input).map_err(|fault| fault.at("streaming")),
-            (None, Some(shuffle)) => shuffle_step::node(shuffle, input).map_err(|fault| fault.at("shuffle")),
+            (Some(settings), _) => streaming::shuffle(settings, input).map_err(|error| error.at("streaming")),
+            (None, Some(shuffle)) => shuffle_step::node(shuffle, input).map_err(|error| error.at("shuffle")),
             (None, None) => shuffle_step::node(&Shuffle::default(), input),
         }
     }

@@ -19,8 +19,8 @@ use dfs_protocol::jobs::{Command, Format, JobSpec, Separators, Source};
 
 use super::exchange::Plan;
 use super::shuffle_step::physical_order;
-use crate::command::{CommandExec, Cut, Feed, Program, Role, Script};
-use crate::fault::{Result, fatal};
+use crate::command::{CommandExec, Program, Role, Script, StdinEncoder, StdoutDecoder};
+use crate::error::{Result, fatal};
 use crate::formats::InputFormat;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -33,7 +33,7 @@ const MAX_SCRIPT_BYTES: usize = 130_000;
 
 pub(super) struct CommandStep<'a> {
     pub(super) command: &'a Command,
-    pub(super) place: &'a str,
+    pub(super) location: &'a str,
     pub(super) role: Role,
     /// Its input is the key and the value of another command's lines.
     pub(super) reads_pairs: bool,
@@ -50,7 +50,7 @@ impl CommandStep<'_> {
             Ok(Arc::new(CommandNode { program: Arc::new(self.program(spec)), schema, order, input }))
         };
         Ok(LogicalPlan::Extension(Extension {
-            node: node().map_err(|fault: crate::fault::Fault| fault.at(self.place))?,
+            node: node().map_err(|error: crate::error::TaskError| error.at(self.location))?,
         }))
     }
 
@@ -99,20 +99,22 @@ impl CommandStep<'_> {
         let separators = streaming.map(|all| if self.role == Role::Map { &all.map } else { &all.reduce });
         let Separators { input, output, key_fields, .. } = separators.cloned().unwrap_or_default();
         let reads_pairs = self.reads_pairs || streaming.is_some();
-        let cut = match self.role {
-            Role::Combine if !reads_pairs => Cut::Columns { open_ended: true },
-            _ if columns.is_empty() => Cut::Pairs { separator: output, key_fields, padded: streaming.is_some() },
-            _ => Cut::Columns { open_ended: columns.len() == 1 },
+        let stdout_decoder = match self.role {
+            Role::Combine if !reads_pairs => StdoutDecoder::Columns { open_ended: true },
+            _ if columns.is_empty() => {
+                StdoutDecoder::Pairs { separator: output, key_fields, padded: streaming.is_some() }
+            }
+            _ => StdoutDecoder::Columns { open_ended: columns.len() == 1 },
         };
         Program {
-            place: self.place.to_owned(),
+            location: self.location.to_owned(),
             role: self.role,
             run: run.clone(),
             timeout: Some(timeout.unwrap_or(DEFAULT_TIMEOUT)).filter(|timeout| !timeout.is_zero()),
             attempts: *attempts,
             ignore_exit_code: streaming.is_some_and(|streaming| streaming.ignore_exit_code),
-            feed: if reads_pairs { Feed::Pairs(input) } else { Feed::Columns },
-            cut,
+            stdin_encoder: if reads_pairs { StdinEncoder::Pairs(input) } else { StdinEncoder::Columns },
+            stdout_decoder,
         }
     }
 }

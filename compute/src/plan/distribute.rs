@@ -19,10 +19,10 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::estimate::{Estimate, bytes_read};
-use super::exchange::{Exchanges, Exprs, Flow, Plan, Route, Spread, ascending, column, columns};
+use super::exchange::{ExchangeKind, Exchanges, Exprs, Fragment, Plan, RowDistribution, ascending, column, columns};
 use super::input::{Input, InputExec};
-use super::materialize::MaterializeMark;
-use super::shuffle_step::{ShuffleKeys, ShuffleMark};
+use super::materialize::MaterializeMarker;
+use super::shuffle_step::{ShuffleKeys, ShuffleMarker};
 use super::{Stage, joins};
 
 /// Operators with one input, which state what they need of it and keep nothing between partitions.
@@ -47,7 +47,7 @@ const MAX_DEFAULT_REDUCERS: u64 = 1000;
 
 /// What the job asks of its stages and output.
 #[derive(Debug, Default)]
-pub(super) struct Goal {
+pub(super) struct OutputRequirements {
     /// The output must have exactly this many parts.
     pub(super) parts: Option<usize>,
     /// The plan ends in an ORDER BY.
@@ -57,68 +57,70 @@ pub(super) struct Goal {
 }
 
 pub(super) struct Distributor<'a> {
-    goal: &'a Goal,
+    requirements: &'a OutputRequirements,
     pub(super) reducers: usize,
     pub(super) exchanges: Exchanges,
     /// The rows of each CTE or step that must be evaluated only once, by its name.
-    materialized: HashMap<String, Flow>,
+    materialized: HashMap<String, Fragment>,
 }
 
 impl<'a> Distributor<'a> {
-    pub(super) fn new(goal: &'a Goal, plan: &Plan) -> Self {
+    pub(super) fn new(requirements: &'a OutputRequirements, plan: &Plan) -> Self {
         let bytes = bytes_read(plan);
-        let least = bytes.div_ceil(BYTES_PER_REDUCER / FEW_REDUCERS).clamp(1, FEW_REDUCERS);
-        let by_size = bytes.div_ceil(BYTES_PER_REDUCER).clamp(least, MAX_DEFAULT_REDUCERS);
-        let reducers = goal.parts.unwrap_or(by_size as usize);
-        Self { goal, reducers, exchanges: Exchanges::default(), materialized: HashMap::new() }
+        let min_reducers = bytes.div_ceil(BYTES_PER_REDUCER / FEW_REDUCERS).clamp(1, FEW_REDUCERS);
+        let by_size = bytes.div_ceil(BYTES_PER_REDUCER).clamp(min_reducers, MAX_DEFAULT_REDUCERS);
+        let reducers = requirements.parts.unwrap_or(by_size as usize);
+        Self { requirements, reducers, exchanges: Exchanges::default(), materialized: HashMap::new() }
     }
 
     /// Gives the stages that write to a shuffle, and the plan of the one that writes the output.
     pub(super) fn run(mut self, plan: &Plan) -> Result<(Vec<Stage>, Plan)> {
-        let mut flow = self.visit(&joins::reorder(plan.clone())?)?;
-        let keys: Exprs = self.goal.keys.iter().map(|&index| column(&flow.plan, index)).collect();
-        let shuffled = matches!(flow.spread, Spread::Grouped | Spread::Hashed);
-        if self.goal.parts.is_some() && !(shuffled && flow.partitions() == self.reducers) {
-            let route = match &keys[..] {
-                _ if self.goal.ordered => Route::First,
+        let mut fragment = self.visit(&joins::reorder(plan.clone())?)?;
+        let keys: Exprs = self.requirements.keys.iter().map(|&index| column(&fragment.plan, index)).collect();
+        let shuffled = matches!(fragment.distribution, RowDistribution::Partitioned | RowDistribution::HashPartitioned);
+        if self.requirements.parts.is_some() && !(shuffled && fragment.partitions() == self.reducers) {
+            let kind = match &keys[..] {
+                _ if self.requirements.ordered => ExchangeKind::Single,
                 // A hash, unlike dealing in turn, sends a row to the same part if its task runs again.
-                [] => Route::Hash(columns(&flow.plan)),
-                _ => Route::Hash(keys.clone()),
+                [] => ExchangeKind::Hash(columns(&fragment.plan)),
+                _ => ExchangeKind::Hash(keys.clone()),
             };
-            flow = self.exchanges.exchange(&flow, route, self.reducers, None)?;
+            fragment = self.exchanges.exchange(&fragment, kind, self.reducers, None)?;
         }
-        if !self.goal.ordered && (flow.spread != Spread::Scattered || self.exchanges.stages.iter().any(Stage::shuffles))
+        if !self.requirements.ordered
+            && (fragment.distribution != RowDistribution::Arbitrary
+                || self.exchanges.stages.iter().any(Stage::shuffles))
         {
-            flow = flow.sorted(LexOrdering::new(keys.into_iter().map(ascending)))?;
+            fragment = fragment.sorted(LexOrdering::new(keys.into_iter().map(ascending)))?;
         }
-        Ok((self.exchanges.stages, flow.plan))
+        Ok((self.exchanges.stages, fragment.plan))
     }
 
-    pub(super) fn visit(&mut self, plan: &Plan) -> Result<Flow> {
+    pub(super) fn visit(&mut self, plan: &Plan) -> Result<Fragment> {
         if let Some(leaf) = plan.downcast_ref::<InputExec>() {
             // The only shuffles that are met here are the broadcasts that sieves read.
             let is_split = matches!(leaf.input, Input::Table { cached: false, .. });
-            return Ok(Flow {
+            return Ok(Fragment {
                 plan: plan.clone(),
-                spread: if is_split { Spread::Scattered } else { Spread::Everywhere },
+                distribution: if is_split { RowDistribution::Arbitrary } else { RowDistribution::Replicated },
             });
         } else if let Some(scope) = plan.downcast_ref::<ScalarSubqueryExec>() {
             return self.with_subqueries(scope);
-        } else if let Some(mark) = plan.downcast_ref::<MaterializeMark>() {
-            return self.materialized(mark);
-        } else if let Some((mark, keys)) = combinable(plan)? {
+        } else if let Some(marker) = plan.downcast_ref::<MaterializeMarker>() {
+            return self.materialized(marker);
+        } else if let Some((marker, keys)) = combinable(plan)? {
             // The first half of the aggregate runs before the shuffle, as Hadoop's combiner would.
-            let input = self.visit(&mark.input)?;
-            let combined = self.plain(plan, &input)?;
+            let input = self.visit(&marker.input)?;
+            let combined = self.unary(plan, &input)?;
             return self.shuffle(&combined, &keys);
         } else if plan.children().len() == 2 && !plan.is::<UnionExec>() {
             return joins::distribute(self, plan);
         }
         let inputs = plan.children().into_iter().map(|child| self.visit(child)).collect::<Result<Vec<_>>>()?;
         match &inputs[..] {
-            [] if is_constant(plan) => Ok(Flow { plan: plan.clone(), spread: Spread::Everywhere }),
-            [input] if PLAIN_OPERATORS.contains(&plan.name()) => self.plain(plan, input),
-            [input] if let Some(mark) = plan.downcast_ref::<ShuffleMark>() => self.shuffle(input, &mark.keys),
+            [] if is_constant(plan) => Ok(Fragment { plan: plan.clone(), distribution: RowDistribution::Replicated }),
+            [input] if PLAIN_OPERATORS.contains(&plan.name()) => self.unary(plan, input),
+            [input] if let Some(marker) = plan.downcast_ref::<ShuffleMarker>() => self.shuffle(input, &marker.keys),
             [input] if let Some(sort) = plan.downcast_ref::<SortExec>() => self.sort(sort, input),
             [input] if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() => self.limit(limit, input),
             _ if plan.is::<UnionExec>() => union(inputs),
@@ -126,52 +128,55 @@ impl<'a> Distributor<'a> {
         }
     }
 
-    fn plain(&mut self, plan: &Plan, input: &Flow) -> Result<Flow> {
+    fn unary(&mut self, plan: &Plan, input: &Fragment) -> Result<Fragment> {
         let order = plan.required_input_ordering().swap_remove(0).map(|order| order.into_single().into());
         let input = match plan.input_distribution_requirements().into_per_child().swap_remove(0) {
             Distribution::UnspecifiedDistribution => input.sorted(order)?,
             Distribution::KeyPartitioned(keys) if is_grouped_by(input, &keys) => input.sorted(order)?,
             Distribution::KeyPartitioned(keys) => {
-                self.exchanges.exchange(input, Route::Hash(keys), self.reducers, order)?
+                self.exchanges.exchange(input, ExchangeKind::Hash(keys), self.reducers, order)?
             }
             _ => self.exchanges.gather(input, order)?,
         };
         Ok(input.with(replace_children_if_necessary(plan.clone(), vec![input.plan.clone()])?))
     }
 
-    fn shuffle(&mut self, input: &Flow, ShuffleKeys { by, sort, partition }: &ShuffleKeys) -> Result<Flow> {
+    fn shuffle(&mut self, input: &Fragment, ShuffleKeys { by, sort, partition }: &ShuffleKeys) -> Result<Fragment> {
         let order = LexOrdering::new(by.iter().cloned().map(ascending).chain(sort.iter().cloned()));
-        let route = match partition.clone() {
-            Some(partition) => Route::Custom { keys: by.clone(), partition },
-            None => Route::Hash(by.clone()),
+        let kind = match partition.clone() {
+            Some(partition) => ExchangeKind::Custom { keys: by.clone(), partition },
+            None => ExchangeKind::Hash(by.clone()),
         };
-        self.exchanges.exchange(input, route, self.reducers, order)
+        self.exchanges.exchange(input, kind, self.reducers, order)
     }
 
-    fn sort(&mut self, sort: &SortExec, input: &Flow) -> Result<Flow> {
+    fn sort(&mut self, sort: &SortExec, input: &Fragment) -> Result<Fragment> {
         let order = sort.expr().clone();
         let Some(fetch) = sort.fetch() else {
-            return match input.is_whole() {
+            return match input.is_single_partition() {
                 true => input.sorted(Some(order)),
-                false => self.exchanges.exchange(input, Route::Range, self.ranges_for(sort.input()), Some(order)),
+                false => {
+                    self.exchanges.exchange(input, ExchangeKind::Range, self.ranges_for(sort.input()), Some(order))
+                }
             };
         };
-        let top = |flow: &Flow| {
-            let sort = SortExec::new(order.clone(), flow.plan.clone()).with_preserve_partitioning(true);
-            flow.with(Arc::new(sort.with_fetch(Some(fetch))))
+        let top = |fragment: &Fragment| {
+            let sort = SortExec::new(order.clone(), fragment.plan.clone()).with_preserve_partitioning(true);
+            fragment.with(Arc::new(sort.with_fetch(Some(fetch))))
         };
-        Ok(if input.is_whole() { top(input) } else { top(&self.exchanges.gather(&top(input), None)?) })
+        Ok(if input.is_single_partition() { top(input) } else { top(&self.exchanges.gather(&top(input), None)?) })
     }
 
     /// A sort often comes last, when few rows are left. It keeps some of the reducers in case that guess is wrong.
     fn ranges_for(&self, input: &Plan) -> usize {
         let by_size = (Estimate::of(input).bytes(&input.schema()) as u64).div_ceil(BYTES_PER_REDUCER / FEW_REDUCERS);
-        let least = self.reducers.div_ceil(FEW_REDUCERS as usize);
-        self.goal.parts.unwrap_or((by_size as usize).clamp(least, self.reducers))
+        let min_reducers = self.reducers.div_ceil(FEW_REDUCERS as usize);
+        self.requirements.parts.unwrap_or((by_size as usize).clamp(min_reducers, self.reducers))
     }
 
-    fn limit(&mut self, limit: &GlobalLimitExec, input: &Flow) -> Result<Flow> {
-        let wanted = limit.fetch().filter(|_| !input.is_whole()).map(|fetch| fetch.saturating_add(limit.skip()));
+    fn limit(&mut self, limit: &GlobalLimitExec, input: &Fragment) -> Result<Fragment> {
+        let wanted =
+            limit.fetch().filter(|_| !input.is_single_partition()).map(|fetch| fetch.saturating_add(limit.skip()));
         let capped = match wanted {
             Some(wanted) if !input.plan.is::<LocalLimitExec>() => {
                 input.with(Arc::new(LocalLimitExec::new(input.plan.clone(), wanted)))
@@ -180,39 +185,39 @@ impl<'a> Distributor<'a> {
         };
         let whole = self.exchanges.gather(&capped, None)?;
         // Grouped parts may be ranges of a total order, of which only the first rows will do.
-        if let Some(wanted) = wanted.filter(|_| input.spread != Spread::Grouped)
+        if let Some(wanted) = wanted.filter(|_| input.distribution != RowDistribution::Partitioned)
             && let Some(gathered) = self.exchanges.stages.last_mut()
         {
-            gathered.enough_rows = Some(wanted as u64);
+            gathered.row_limit = Some(wanted as u64);
         }
         Ok(whole.with(Arc::new(GlobalLimitExec::new(whole.plan.clone(), limit.skip(), limit.fetch()))))
     }
 
-    fn materialized(&mut self, mark: &MaterializeMark) -> Result<Flow> {
-        if !self.materialized.contains_key(&mark.name) {
-            let flow = self.visit(&mark.input)?;
-            let flow = self.exchanges.materialize(&flow, self.reducers)?;
-            self.materialized.insert(mark.name.clone(), flow);
+    fn materialized(&mut self, marker: &MaterializeMarker) -> Result<Fragment> {
+        if !self.materialized.contains_key(&marker.name) {
+            let fragment = self.visit(&marker.input)?;
+            let fragment = self.exchanges.materialize(&fragment, self.reducers)?;
+            self.materialized.insert(marker.name.clone(), fragment);
         }
-        let flow = &self.materialized[&mark.name];
-        assert_or_internal_err!(flow.plan.schema().fields() == mark.input.schema().fields(), "its copies differ");
-        Ok(flow.clone())
+        let fragment = &self.materialized[&marker.name];
+        assert_or_internal_err!(fragment.plan.schema().fields() == marker.input.schema().fields(), "its copies differ");
+        Ok(fragment.clone())
     }
 
     /// Runs each scalar subquery as an earlier stage, whose one row goes to whichever stages use it.
-    fn with_subqueries(&mut self, scope: &ScalarSubqueryExec) -> Result<Flow> {
+    fn with_subqueries(&mut self, scope: &ScalarSubqueryExec) -> Result<Fragment> {
         let outer = self.exchanges.subqueries.take();
         let mut links = Vec::new();
         for link in scope.subqueries() {
-            let flow = self.visit(&link.plan)?;
-            links.push(ScalarSubqueryLink { plan: self.exchanges.broadcast(&flow)?, index: link.index });
+            let fragment = self.visit(&link.plan)?;
+            links.push(ScalarSubqueryLink { plan: self.exchanges.broadcast(&fragment)?, index: link.index });
         }
         let inner = ScalarSubqueryExec::new(scope.input().clone(), links, scope.results().clone());
         self.exchanges.subqueries = Some(Arc::new(inner));
-        let flow = self.visit(scope.input())?;
-        let plan = self.exchanges.with_subqueries(flow.plan.clone())?;
+        let fragment = self.visit(scope.input())?;
+        let plan = self.exchanges.with_subqueries(fragment.plan.clone())?;
         self.exchanges.subqueries = outer;
-        Ok(flow.with(plan))
+        Ok(fragment.with(plan))
     }
 }
 
@@ -221,41 +226,43 @@ pub(super) fn is_constant(plan: &Plan) -> bool {
 }
 
 /// Whether rows with equal keys are already in the same partition.
-fn is_grouped_by(flow: &Flow, keys: &Exprs) -> bool {
-    let (needed, equivalences) = (Distribution::KeyPartitioned(keys.clone()), flow.plan.equivalence_properties());
-    flow.spread != Spread::Scattered
-        && flow.plan.output_partitioning().satisfaction(&needed, equivalences, true).is_satisfied()
+fn is_grouped_by(fragment: &Fragment, keys: &Exprs) -> bool {
+    let (needed, equivalences) = (Distribution::KeyPartitioned(keys.clone()), fragment.plan.equivalence_properties());
+    fragment.distribution != RowDistribution::Arbitrary
+        && fragment.plan.output_partitioning().satisfaction(&needed, equivalences, true).is_satisfied()
 }
 
-fn union(inputs: Vec<Flow>) -> Result<Flow> {
-    let everywhere = inputs.iter().all(|input| input.spread == Spread::Everywhere);
+fn union(inputs: Vec<Fragment>) -> Result<Fragment> {
+    let replicated = inputs.iter().all(|input| input.distribution == RowDistribution::Replicated);
     let plan = UnionExec::try_new(inputs.into_iter().map(|input| input.plan).collect())?;
-    Ok(match everywhere {
-        true => Flow { plan: Arc::new(CoalescePartitionsExec::new(plan)), spread: Spread::Everywhere },
-        false => Flow { plan, spread: Spread::Scattered },
+    Ok(match replicated {
+        true => {
+            Fragment { plan: Arc::new(CoalescePartitionsExec::new(plan)), distribution: RowDistribution::Replicated }
+        }
+        false => Fragment { plan, distribution: RowDistribution::Arbitrary },
     })
 }
 
 /// Recognises a partial aggregate right after the spec's shuffle that groups by all of its key, where no order within
 /// a key was asked for. Gives the key in terms of the aggregate's output.
-fn combinable(plan: &Plan) -> Result<Option<(&ShuffleMark, ShuffleKeys)>> {
+fn combinable(plan: &Plan) -> Result<Option<(&ShuffleMarker, ShuffleKeys)>> {
     let Some(partial) = plan.downcast_ref::<AggregateExec>() else { return Ok(None) };
-    let Some(mark) = partial.input().downcast_ref::<ShuffleMark>() else { return Ok(None) };
+    let Some(marker) = partial.input().downcast_ref::<ShuffleMarker>() else { return Ok(None) };
     let groups = partial.group_expr();
     let output_of =
         |key: &Arc<dyn PhysicalExpr>| Some(column(plan, groups.expr().iter().position(|(group, _)| group == key)?));
-    let Some(by) = mark.keys.by.iter().map(output_of).collect() else { return Ok(None) };
-    if *partial.mode() != AggregateMode::Partial || groups.has_grouping_set() || !mark.keys.sort.is_empty() {
+    let Some(by) = marker.keys.by.iter().map(output_of).collect() else { return Ok(None) };
+    if *partial.mode() != AggregateMode::Partial || groups.has_grouping_set() || !marker.keys.sort.is_empty() {
         return Ok(None);
     }
     let moved = |expr: Arc<dyn PhysicalExpr>| match output_of(&expr) {
         Some(output) => Ok(Transformed::new(output, true, TreeNodeRecursion::Jump)),
         None => Ok(Transformed::no(expr)),
     };
-    let partition = mark.keys.partition.clone().map(|expr| expr.transform_down(moved)).transpose()?;
-    Ok(Some((mark, ShuffleKeys { by, sort: Vec::new(), partition: partition.map(|moved| moved.data) })))
+    let partition = marker.keys.partition.clone().map(|expr| expr.transform_down(moved)).transpose()?;
+    Ok(Some((marker, ShuffleKeys { by, sort: Vec::new(), partition: partition.map(|moved| moved.data) })))
 }
 
-pub(super) fn unsupported(plan: &Plan) -> Result<Flow> {
+pub(super) fn unsupported(plan: &Plan) -> Result<Fragment> {
     not_impl_err!("the query needs the operator {}, which cannot run across workers", plan.name())
 }

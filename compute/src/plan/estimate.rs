@@ -19,8 +19,8 @@ use datafusion::physical_plan::unnest::UnnestExec;
 use super::exchange::Plan;
 use super::input::InputExec;
 
-const SHARE_EQUAL: f64 = 0.1;
-const SHARE_OTHERWISE: f64 = 1.0 / 3.0;
+const EQUALITY_SELECTIVITY: f64 = 0.1;
+const DEFAULT_SELECTIVITY: f64 = 1.0 / 3.0;
 const ROWS_PER_GROUP: f64 = 4.0;
 const ITEMS_PER_LIST: f64 = 10.0;
 const TEXT_BYTES: usize = 32;
@@ -30,12 +30,12 @@ pub(super) struct Estimate {
     /// The rows that there would be without any condition.
     unfiltered: f64,
     /// The share of those that the conditions keep.
-    pub(super) share: f64,
+    pub(super) selectivity: f64,
 }
 
 impl Estimate {
     pub(super) const fn all(rows: f64) -> Self {
-        Self { unfiltered: rows, share: 1.0 }
+        Self { unfiltered: rows, selectivity: 1.0 }
     }
 
     pub(super) fn of(plan: &Plan) -> Self {
@@ -45,19 +45,21 @@ impl Estimate {
         let inputs: Vec<Self> = plan.children().into_iter().map(Self::of).collect();
         let estimate = match inputs[..] {
             [input, ..] if plan.is::<ScalarSubqueryExec>() => input,
-            [input] if let Some(filter) = plan.downcast_ref::<FilterExec>() => input.keeping(share(filter.predicate())),
+            [input] if let Some(filter) = plan.downcast_ref::<FilterExec>() => {
+                input.filtered(selectivity(filter.predicate()))
+            }
             [input] if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() => input.grouped(aggregate),
-            [input] if plan.is::<UnnestExec>() => input.times(ITEMS_PER_LIST),
+            [input] if plan.is::<UnnestExec>() => input.scaled(ITEMS_PER_LIST),
             [input] => input,
             [left, right] if let Some(join) = plan.downcast_ref::<HashJoinExec>() => left.join(right, join.join_type),
-            [left, right] if plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>() => left.times(right.rows()),
+            [left, right] if plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>() => left.scaled(right.rows()),
             _ => Self::all(inputs.iter().map(|input| input.rows()).sum()),
         };
         plan.fetch().map_or(estimate, |fetch| Self::all(estimate.rows().min(fetch as f64)))
     }
 
     pub(super) fn rows(self) -> f64 {
-        (self.unfiltered * self.share).max(1.0)
+        (self.unfiltered * self.selectivity).max(1.0)
     }
 
     pub(super) fn bytes(self, schema: &Schema) -> f64 {
@@ -68,10 +70,10 @@ impl Estimate {
     pub(super) fn join(self, right: Self, kind: JoinType) -> Self {
         let unfiltered = self.unfiltered.max(right.unfiltered);
         match kind {
-            JoinType::Inner => Self { unfiltered, share: self.share * right.share },
+            JoinType::Inner => Self { unfiltered, selectivity: self.selectivity * right.selectivity },
             JoinType::Left => Self { unfiltered, ..self },
             JoinType::Full => Self::all(unfiltered),
-            JoinType::LeftSemi => self.keeping(right.share),
+            JoinType::LeftSemi => self.filtered(right.selectivity),
             JoinType::LeftAnti | JoinType::LeftMark => self,
             JoinType::Right | JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark => {
                 right.join(self, kind.swap())
@@ -83,15 +85,15 @@ impl Estimate {
         match aggregate.mode() {
             AggregateMode::Partial => self,
             _ if aggregate.group_expr().is_empty() => Self::all(1.0),
-            _ => self.times(1.0 / ROWS_PER_GROUP),
+            _ => self.scaled(1.0 / ROWS_PER_GROUP),
         }
     }
 
-    fn keeping(self, share: f64) -> Self {
-        Self { share: self.share * share, ..self }
+    fn filtered(self, selectivity: f64) -> Self {
+        Self { selectivity: self.selectivity * selectivity, ..self }
     }
 
-    fn times(self, factor: f64) -> Self {
+    fn scaled(self, factor: f64) -> Self {
         Self { unfiltered: self.unfiltered * factor, ..self }
     }
 }
@@ -104,25 +106,25 @@ pub(super) fn bytes_read(plan: &Plan) -> u64 {
     }
 }
 
-fn share(condition: &Arc<dyn PhysicalExpr>) -> f64 {
-    let unless = |negated: bool, share: f64| if negated { 1.0 - share } else { share };
+fn selectivity(condition: &Arc<dyn PhysicalExpr>) -> f64 {
+    let unless = |negated: bool, selectivity: f64| if negated { 1.0 - selectivity } else { selectivity };
     if let Some(binary) = condition.downcast_ref::<BinaryExpr>() {
-        let (left, right) = (|| share(binary.left()), || share(binary.right()));
+        let (left, right) = (|| selectivity(binary.left()), || selectivity(binary.right()));
         match binary.op() {
             Operator::And => left() * right(),
             Operator::Or => 1.0 - (1.0 - left()) * (1.0 - right()),
-            Operator::Eq | Operator::NotEq => unless(*binary.op() == Operator::NotEq, SHARE_EQUAL),
-            _ => SHARE_OTHERWISE,
+            Operator::Eq | Operator::NotEq => unless(*binary.op() == Operator::NotEq, EQUALITY_SELECTIVITY),
+            _ => DEFAULT_SELECTIVITY,
         }
     } else if let Some(list) = condition.downcast_ref::<InListExpr>() {
-        unless(list.negated(), (SHARE_EQUAL * list.len() as f64).min(SHARE_OTHERWISE))
+        unless(list.negated(), (EQUALITY_SELECTIVITY * list.len() as f64).min(DEFAULT_SELECTIVITY))
     } else if let Some(like) = condition.downcast_ref::<LikeExpr>() {
-        unless(like.negated(), SHARE_EQUAL)
+        unless(like.negated(), EQUALITY_SELECTIVITY)
     } else if let Some(not) = condition.downcast_ref::<NotExpr>() {
-        1.0 - share(not.arg())
+        1.0 - selectivity(not.arg())
     } else if condition.is::<IsNotNullExpr>() {
         1.0
     } else {
-        SHARE_OTHERWISE
+        DEFAULT_SELECTIVITY
     }
 }

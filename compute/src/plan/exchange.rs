@@ -17,7 +17,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use super::determinism;
 use super::input::{Input, InputExec};
 use super::stage::{Stage, any_expression};
-use crate::shuffle::{Routing, Rule};
+use crate::shuffle::{PartitionRule, Partitioner};
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
 pub(super) type Exprs = Vec<Arc<dyn PhysicalExpr>>;
@@ -27,35 +27,35 @@ const MAX_MERGED: usize = 64;
 
 /// Part of a stage that is being built, and how its rows lie among its partitions.
 #[derive(Clone)]
-pub(super) struct Flow {
+pub(super) struct Fragment {
     pub(super) plan: Plan,
-    pub(super) spread: Spread,
+    pub(super) distribution: RowDistribution,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Spread {
+pub(super) enum RowDistribution {
     /// One partition that any task can compute for itself, from cached tables and constants.
-    Everywhere,
+    Replicated,
     /// As the splits fell. Even one split counts as many, so that what a step may do never depends on its input's size.
-    Scattered,
+    Arbitrary,
     /// As the plan's partitioning says.
-    Grouped,
+    Partitioned,
     /// The same, and by our hash, so that it lines up with any other flow hashed by equal keys.
-    Hashed,
+    HashPartitioned,
 }
 
-impl Flow {
+impl Fragment {
     pub(super) fn partitions(&self) -> usize {
         self.plan.output_partitioning().partition_count()
     }
 
     /// Whether one task sees every row.
-    pub(super) fn is_whole(&self) -> bool {
-        self.spread != Spread::Scattered && self.partitions() == 1
+    pub(super) fn is_single_partition(&self) -> bool {
+        self.distribution != RowDistribution::Arbitrary && self.partitions() == 1
     }
 
     pub(super) fn with(&self, plan: Plan) -> Self {
-        Self { plan, spread: self.spread }
+        Self { plan, distribution: self.distribution }
     }
 
     pub(super) fn sorted(&self, order: Option<LexOrdering>) -> Result<Self> {
@@ -64,8 +64,8 @@ impl Flow {
 }
 
 /// Where an exchange sends rows.
-pub(super) enum Route {
-    First,
+pub(super) enum ExchangeKind {
+    Single,
     Hash(Exprs),
     Custom {
         keys: Exprs,
@@ -88,47 +88,53 @@ impl Exchanges {
     /// producers' rows one producer after another, so gathering sorted ranges keeps them sorted.
     pub(super) fn exchange(
         &mut self,
-        flow: &Flow,
-        route: Route,
-        parts: usize,
+        fragment: &Fragment,
+        kind: ExchangeKind,
+        partitions: usize,
         order: Option<LexOrdering>,
-    ) -> Result<Flow> {
-        let spread = if matches!(route, Route::Hash(_)) { Spread::Hashed } else { Spread::Grouped };
-        let (rule, keys, partitioning) = match (route, &order) {
-            (Route::Hash(keys), _) if parts > 1 => (Rule::Hash, keys.clone(), Partitioning::Hash(keys, parts)),
-            (Route::Custom { keys, partition }, _) => {
-                (Rule::Remainder, vec![partition], Partitioning::Hash(keys, parts))
+    ) -> Result<Fragment> {
+        let distribution = if matches!(kind, ExchangeKind::Hash(_)) {
+            RowDistribution::HashPartitioned
+        } else {
+            RowDistribution::Partitioned
+        };
+        let (rule, keys, partitioning) = match (kind, &order) {
+            (ExchangeKind::Hash(keys), _) if partitions > 1 => {
+                (PartitionRule::Hash, keys.clone(), Partitioning::Hash(keys, partitions))
             }
-            (Route::Range, Some(order)) if parts > 1 => {
+            (ExchangeKind::Custom { keys, partition }, _) => {
+                (PartitionRule::Modulo, vec![partition], Partitioning::Hash(keys, partitions))
+            }
+            (ExchangeKind::Range, Some(order)) if partitions > 1 => {
                 let directions = order.iter().map(|key| (key.options.descending, key.options.nulls_first)).collect();
                 let keys = order.iter().map(|key| key.expr.clone()).collect();
-                (Rule::Range(directions), keys, Partitioning::RoundRobinBatch(parts))
+                (PartitionRule::Range(directions), keys, Partitioning::RoundRobinBatch(partitions))
             }
-            _ => (Rule::First, Vec::new(), Partitioning::RoundRobinBatch(parts)),
+            _ => (PartitionRule::Single, Vec::new(), Partitioning::RoundRobinBatch(partitions)),
         };
         // A key is computed again on each side of the shuffle. The analyzer makes a column of each volatile call.
         if let Some(key) = keys.iter().chain(order.iter().flatten().map(|key| &key.expr)).find(|key| is_volatile(key)) {
             return not_impl_err!("rows cannot be shuffled by {key}; compute it in a subquery first");
         }
-        let merged = order.clone().filter(|_| flow.partitions() <= MAX_MERGED);
-        let written = if matches!(rule, Rule::Range(_)) { order.clone() } else { merged.clone() };
-        let schema = flow.plan.schema();
-        let (plan, keys) = with_columns(sort_each(flow.plan.clone(), written)?, keys)?;
-        let routing = Routing { rule, parts, keys, width: schema.fields().len() };
+        let merged = order.clone().filter(|_| fragment.partitions() <= MAX_MERGED);
+        let written = if matches!(rule, PartitionRule::Range(_)) { order.clone() } else { merged.clone() };
+        let schema = fragment.plan.schema();
+        let (plan, keys) = with_columns(sort_each(fragment.plan.clone(), written)?, keys)?;
+        let partitioner = Partitioner { rule, partitions, keys, width: schema.fields().len() };
         let stage = Stage {
             plan: self.with_subqueries(plan)?,
-            routing: Some(routing.clone()),
-            enough_rows: None,
+            partitioner: Some(partitioner.clone()),
+            row_limit: None,
             materializes: false,
         };
-        let input = Input::Stage { stage: self.add(stage)?, routing };
-        Flow { plan: Arc::new(InputExec::new(input, schema, partitioning, merged)?), spread }.sorted(order)
+        let input = Input::Stage { stage: self.add(stage)?, partitioner };
+        Fragment { plan: Arc::new(InputExec::new(input, schema, partitioning, merged)?), distribution }.sorted(order)
     }
 
     /// Gives the stage's number. A query that names one subquery twice can read an earlier stage again.
     fn add(&mut self, stage: Stage) -> Result<usize> {
         for (number, earlier) in self.stages.iter().enumerate() {
-            if earlier.can_stand_for(&stage)? {
+            if earlier.is_reusable_for(&stage)? {
                 return Ok(number);
             }
         }
@@ -137,29 +143,37 @@ impl Exchanges {
     }
 
     /// Brings every row to one task.
-    pub(super) fn gather(&mut self, flow: &Flow, order: Option<LexOrdering>) -> Result<Flow> {
-        if flow.is_whole() { flow.sorted(order) } else { self.exchange(flow, Route::First, 1, order) }
+    pub(super) fn gather(&mut self, fragment: &Fragment, order: Option<LexOrdering>) -> Result<Fragment> {
+        if fragment.is_single_partition() {
+            fragment.sorted(order)
+        } else {
+            self.exchange(fragment, ExchangeKind::Single, 1, order)
+        }
     }
 
     /// Makes rows that every task of a later stage can read in full, without computing them again.
-    pub(super) fn broadcast(&mut self, flow: &Flow) -> Result<Plan> {
-        match flow.spread {
-            Spread::Everywhere => Ok(self.materialize(flow, 1)?.plan),
-            _ => Ok(self.exchange(flow, Route::First, 1, None)?.plan),
+    pub(super) fn broadcast(&mut self, fragment: &Fragment) -> Result<Plan> {
+        match fragment.distribution {
+            RowDistribution::Replicated => Ok(self.materialize(fragment, 1)?.plan),
+            _ => Ok(self.exchange(fragment, ExchangeKind::Single, 1, None)?.plan),
         }
     }
 
     /// Makes rows that are the same for all their readers, in up to `parts` partitions.
-    pub(super) fn materialize(&mut self, flow: &Flow, parts: usize) -> Result<Flow> {
+    pub(super) fn materialize(&mut self, fragment: &Fragment, partitions: usize) -> Result<Fragment> {
         let earlier = self.stages.len();
-        let kept = match flow.spread {
-            Spread::Everywhere if determinism::of_stage(&flow.plan)? => flow.clone(),
+        let kept = match fragment.distribution {
+            RowDistribution::Replicated if determinism::of_stage(&fragment.plan)? => fragment.clone(),
             // Grouped parts may be ranges of a total order, which one part keeps.
-            Spread::Everywhere | Spread::Grouped => self.exchange(flow, Route::First, 1, None)?,
-            Spread::Scattered | Spread::Hashed => self.exchange(flow, Route::Hash(columns(&flow.plan)), parts, None)?,
+            RowDistribution::Replicated | RowDistribution::Partitioned => {
+                self.exchange(fragment, ExchangeKind::Single, 1, None)?
+            }
+            RowDistribution::Arbitrary | RowDistribution::HashPartitioned => {
+                self.exchange(fragment, ExchangeKind::Hash(columns(&fragment.plan)), partitions, None)?
+            }
         };
         self.stages[earlier..].iter_mut().for_each(|stage| stage.materializes = true);
-        Ok(flow.with(kept.plan))
+        Ok(fragment.with(kept.plan))
     }
 
     /// Gives a plan the values of the scalar subqueries, if it uses any.

@@ -22,7 +22,7 @@ use super::Table;
 use super::estimate::Estimate;
 use super::exchange::{Plan, sort_each};
 use crate::formats::Filter;
-use crate::shuffle::Routing;
+use crate::shuffle::Partitioner;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Input {
@@ -38,7 +38,7 @@ pub(crate) enum Input {
         splits: Arc<[usize]>,
     },
     /// Partition `n` is part `n` of an earlier stage's output.
-    Stage { stage: usize, routing: Routing },
+    Stage { stage: usize, partitioner: Partitioner },
 }
 
 /// Supplies the rows of one task's leaves.
@@ -64,10 +64,10 @@ impl InputExec {
     pub(super) fn new(
         input: Input,
         schema: SchemaRef,
-        parts: Partitioning,
+        partitioning: Partitioning,
         order: Option<LexOrdering>,
     ) -> Result<Self> {
-        let unsorted = Arc::new(RepartitionExec::try_new(Arc::new(EmptyExec::new(schema)), parts)?);
+        let unsorted = Arc::new(RepartitionExec::try_new(Arc::new(EmptyExec::new(schema)), partitioning)?);
         Ok(Self::shaped(input, sort_each(unsorted, order)?))
     }
 
@@ -175,12 +175,12 @@ impl TableProvider for SourceTable {
         let columns = projection.map_or_else(|| (0..schema.fields().len()).collect(), <[usize]>::to_vec);
         let filter = condition.as_ref().map(|condition| Filter::new(&self.table.format, condition)).transpose()?;
         let splits = self.splits(&filter.unwrap_or_default());
-        let (schema, parts) = (Arc::new(schema.project(&columns)?), Partitioning::RoundRobinBatch(splits.len()));
+        let (schema, partitioning) = (Arc::new(schema.project(&columns)?), Partitioning::RoundRobinBatch(splits.len()));
         let filter = condition.as_ref().map(Filter::encode).transpose()?;
         let Table { format, cached, .. } = &self.table;
         let split_bytes = if *cached { 0 } else { format.bytes_of_columns(self.table.bytes(), columns.len()) };
         let input = Input::Table { name: self.name.clone(), columns, cached: *cached, filter, splits };
         let estimate = Estimate::all(self.table.rows());
-        Ok(Arc::new(InputExec { estimate, split_bytes, ..InputExec::new(input, schema, parts, None)? }))
+        Ok(Arc::new(InputExec { estimate, split_bytes, ..InputExec::new(input, schema, partitioning, None)? }))
     }
 }

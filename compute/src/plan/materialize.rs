@@ -96,18 +96,18 @@ impl ExtensionPlanner for MaterializePlanner {
         _: &PhysicalPlanningContext,
     ) -> Result<Option<Plan>> {
         let node = node.as_any().downcast_ref::<MaterializeNode>();
-        Ok(node.map(|node| Arc::new(MaterializeMark { name: node.name.clone(), input: inputs[0].clone() }) as Plan))
+        Ok(node.map(|node| Arc::new(MaterializeMarker { name: node.name.clone(), input: inputs[0].clone() }) as Plan))
     }
 }
 
 /// Marks a copy in the physical plan. It never runs.
 #[derive(Debug)]
-pub(super) struct MaterializeMark {
+pub(super) struct MaterializeMarker {
     pub(super) name: String,
     pub(super) input: Plan,
 }
 
-impl ExecutionPlan for MaterializeMark {
+impl ExecutionPlan for MaterializeMarker {
     fn name(&self) -> &str {
         "MaterializeMark"
     }
@@ -136,7 +136,7 @@ impl ExecutionPlan for MaterializeMark {
     }
 }
 
-impl DisplayAs for MaterializeMark {
+impl DisplayAs for MaterializeMarker {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "Materialize: {}", self.name)
     }

@@ -11,13 +11,13 @@ mod determinism;
 mod distribute;
 mod estimate;
 mod exchange;
+mod fast_path;
 mod input;
 mod joins;
-mod keys;
 mod materialize;
-mod narrow;
+mod output_order;
 mod physical;
-mod shortcuts;
+mod projection;
 mod shuffle_step;
 mod sources;
 mod stage;
@@ -32,13 +32,13 @@ pub(crate) use codec::{decode, encode};
 use datafusion::logical_expr::LogicalPlan;
 use dfs_protocol::jobs::JobSpec;
 pub(crate) use input::{Input, OpenInput, TaskInputs};
-pub(crate) use joins::Wish;
+pub(crate) use joins::BuildSideEstimate;
 pub(crate) use sources::Table;
 pub(crate) use stage::{Stage, TaskPlan, reads_split};
 pub(crate) use steps::Steps;
 
-use self::distribute::Goal;
-use crate::fault::{Result, fatal};
+use self::distribute::OutputRequirements;
+use crate::error::{Result, fatal};
 
 const MAX_REDUCERS: u32 = 10_000;
 
@@ -48,15 +48,20 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
         return Err(fatal!("reducers: a job has at most {MAX_REDUCERS}"));
     }
     let chain = steps.chain(spec, tables).await?;
-    for (place, plan) in &chain.maps {
-        if physical::stages(plan, Goal::default()).await.map_err(|fault| fault.at(place))?.iter().any(Stage::shuffles) {
+    for (location, plan) in &chain.maps {
+        if physical::stages(plan, OutputRequirements::default())
+            .await
+            .map_err(|error| error.at(location))?
+            .iter()
+            .any(Stage::shuffles)
+        {
             return Err(fatal!(
-                "{place}: this step needs rows from other splits, and so a shuffle; move it to `reduce`, \
+                "{location}: this step needs rows from other splits, and so a shuffle; move it to `reduce`, \
                  or a table that it joins to `cache`"
             ));
         }
     }
-    let stages = physical::stages(&chain.whole, goal(spec, &chain.whole)).await?;
+    let stages = physical::stages(&chain.whole, output_requirements(spec, &chain.whole)).await?;
     if spec.reducers == Some(0) && stages.iter().any(Stage::shuffles) {
         return Err(fatal!("reducers: 0 allows no shuffle, but the job needs one"));
     }
@@ -64,11 +69,11 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
     Ok(stages)
 }
 
-fn goal(spec: &JobSpec, plan: &LogicalPlan) -> Goal {
-    Goal {
+fn output_requirements(spec: &JobSpec, plan: &LogicalPlan) -> OutputRequirements {
+    OutputRequirements {
         parts: spec.reducers.filter(|&reducers| reducers > 0).map(|reducers| reducers as usize),
-        ordered: keys::ends_in_order_by(plan),
-        keys: keys::output_keys(plan),
+        ordered: output_order::ends_in_order_by(plan),
+        keys: output_order::output_keys(plan),
     }
 }
 

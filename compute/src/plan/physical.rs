@@ -16,13 +16,13 @@ use parking_lot::Mutex;
 
 use super::Stage;
 use super::command_step::CommandPlanner;
-use super::distribute::{Distributor, Goal};
+use super::distribute::{Distributor, OutputRequirements};
 use super::exchange::Plan;
 use super::materialize::{self, MaterializePlanner};
 use super::shuffle_step::ShufflePlanner;
 
-pub(super) async fn stages(plan: &LogicalPlan, goal: Goal) -> crate::fault::Result<Vec<Stage>> {
-    let rule = Arc::new(Distribute { goal, stages: Mutex::default() });
+pub(super) async fn stages(plan: &LogicalPlan, requirements: OutputRequirements) -> crate::error::Result<Vec<Stage>> {
+    let rule = Arc::new(Distribute { requirements, stages: Mutex::default() });
     let session =
         crate::sql::session().with_query_planner(Arc::new(Planner)).with_physical_optimizer_rules(vec![rule.clone()]);
     let mut session = session.build();
@@ -51,14 +51,14 @@ impl QueryPlanner for Planner {
 /// A rule can return only one plan, so it keeps the stages for its owner to take.
 #[derive(Debug)]
 struct Distribute {
-    goal: Goal,
+    requirements: OutputRequirements,
     stages: Mutex<Vec<Stage>>,
 }
 
 impl PhysicalOptimizerRule for Distribute {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let (mut stages, last) = Distributor::new(&self.goal, &plan).run(&plan)?;
-        stages.push(Stage { plan: last.clone(), routing: None, enough_rows: None, materializes: false });
+        let (mut stages, last) = Distributor::new(&self.requirements, &plan).run(&plan)?;
+        stages.push(Stage { plan: last.clone(), partitioner: None, row_limit: None, materializes: false });
         *self.stages.lock() = stages;
         Ok(last)
     }

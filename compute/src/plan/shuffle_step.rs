@@ -21,22 +21,22 @@ use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use dfs_protocol::jobs::{Shuffle, suggestion};
 
 use super::exchange::{Exprs, Plan, ascending};
-use crate::fault::{self, fatal};
+use crate::error::{self, fatal};
 use crate::sql::{self, match_name};
 
-pub(super) fn node(shuffle: &Shuffle, input: LogicalPlan) -> fault::Result<ShuffleNode> {
+pub(super) fn node(shuffle: &Shuffle, input: LogicalPlan) -> error::Result<ShuffleNode> {
     let schema = input.schema();
-    let mut by: Vec<Column> = shuffle.by.iter().map(|name| column(name, schema)).collect::<fault::Result<_>>()?;
+    let mut by: Vec<Column> = shuffle.by.iter().map(|name| column(name, schema)).collect::<error::Result<_>>()?;
     if by.is_empty() {
         by.extend(schema.columns().into_iter().take(1));
     }
-    let sort = shuffle.sort.iter().map(|entry| sort_entry(entry, schema)).collect::<fault::Result<_>>()?;
+    let sort = shuffle.sort.iter().map(|entry| sort_entry(entry, schema)).collect::<error::Result<_>>()?;
     let partition = shuffle.partition.as_ref().map(|sql| partitioner(sql, &by, schema).map_err(|e| e.at("partition")));
     let by = by.into_iter().map(Expr::Column).collect();
     Ok(ShuffleNode { by, sort, partition: partition.transpose()?, input })
 }
 
-fn column(name: &str, schema: &DFSchema) -> fault::Result<Column> {
+fn column(name: &str, schema: &DFSchema) -> error::Result<Column> {
     let names = || schema.fields().iter().map(|field| field.name().as_str());
     let name = name.trim_matches('"');
     let found =
@@ -44,7 +44,7 @@ fn column(name: &str, schema: &DFSchema) -> fault::Result<Column> {
     Ok(schema.qualified_field_with_unqualified_name(found)?.into())
 }
 
-fn sort_entry(entry: &str, schema: &DFSchema) -> fault::Result<SortExpr> {
+fn sort_entry(entry: &str, schema: &DFSchema) -> error::Result<SortExpr> {
     let (name, ascending) = match entry.rsplit_once(' ') {
         Some((name, direction)) if direction.eq_ignore_ascii_case("desc") => (name, false),
         Some((name, direction)) if direction.eq_ignore_ascii_case("asc") => (name, true),
@@ -53,7 +53,7 @@ fn sort_entry(entry: &str, schema: &DFSchema) -> fault::Result<SortExpr> {
     Ok(Expr::Column(column(name.trim(), schema)?).sort(ascending, !ascending))
 }
 
-fn partitioner(text: &str, by: &[Column], schema: &DFSchema) -> fault::Result<Expr> {
+fn partitioner(text: &str, by: &[Column], schema: &DFSchema) -> error::Result<Expr> {
     let expr = sql::session().build().create_logical_expr(text, schema)?;
     // Anything else could send one key's rows to two parts.
     if expr.is_volatile() || expr.column_refs().iter().any(|used| by.iter().all(|key| key.name != used.name)) {
@@ -143,7 +143,7 @@ impl ExtensionPlanner for ShufflePlanner {
             sort: physical_order(&node.sort, physical)?,
             partition: node.partition.as_ref().map(physical).transpose()?,
         };
-        Ok(Some(Arc::new(ShuffleMark { keys, input: inputs[0].clone() })))
+        Ok(Some(Arc::new(ShuffleMarker { keys, input: inputs[0].clone() })))
     }
 }
 
@@ -164,12 +164,12 @@ pub(super) struct ShuffleKeys {
 
 /// Marks the place of the shuffle in the physical plan. It never runs.
 #[derive(Debug)]
-pub(super) struct ShuffleMark {
+pub(super) struct ShuffleMarker {
     pub(super) keys: ShuffleKeys,
     pub(super) input: Plan,
 }
 
-impl ExecutionPlan for ShuffleMark {
+impl ExecutionPlan for ShuffleMarker {
     fn name(&self) -> &str {
         "ShuffleMark"
     }
@@ -198,7 +198,7 @@ impl ExecutionPlan for ShuffleMark {
     }
 }
 
-impl DisplayAs for ShuffleMark {
+impl DisplayAs for ShuffleMarker {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("Shuffle")
     }

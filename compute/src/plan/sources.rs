@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Steps;
 use super::steps::NamedSource;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::directory::listing::Listing;
 use crate::formats::directory::record::Records;
 use crate::formats::{ByteSource, ClusterFile, Files, InputFormat, Written, learn, partitions};
@@ -21,8 +21,8 @@ use crate::splits::{self, Split, SplitRule};
 
 /// Bounds the planner's memory for one source.
 const MAX_SPLITS: u64 = 1_000_000;
-const TABLES_AT_ONCE: usize = 4;
-const CALLS_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_TABLES: usize = 4;
+const MAX_CONCURRENT_CALLS: usize = 16;
 
 /// A source that the job reads.
 #[derive(Debug, Clone)]
@@ -54,9 +54,9 @@ pub(crate) async fn find_tables(
 ) -> Result<BTreeMap<String, Table>> {
     let finding = steps.sources(spec).into_iter().map(|named| async move {
         let table = find_table(client, spec, &named, pinned.get(named.name)).await;
-        Ok((named.name.to_owned(), table.map_err(|fault| fault.at(&named.place))?))
+        Ok((named.name.to_owned(), table.map_err(|error| error.at(&named.location))?))
     });
-    stream::iter(finding.collect::<Vec<_>>()).buffered(TABLES_AT_ONCE).try_collect().await
+    stream::iter(finding.collect::<Vec<_>>()).buffered(MAX_CONCURRENT_TABLES).try_collect().await
 }
 
 async fn find_table(
@@ -68,15 +68,15 @@ async fn find_table(
     let (given, cached) = (named.source, named.cached);
     let client = &if pinned.is_some() { CachedFile::reader(client) } else { client.clone() };
     let found = match pinned {
-        Some(pinned) => Found::pinned(client, named, pinned).await?,
-        None => Found::listed(client, spec, named).await?,
+        Some(pinned) => SourceFiles::pinned(client, named, pinned).await?,
+        None => SourceFiles::listed(client, spec, named).await?,
     };
     let (source, names) = (&found.source, &found.names);
     found.records.refuse_to_lose_a_row(source, names)?;
     let patterns = given.path.iter().map(|path| spec.expand(path, |value| value)).collect::<Result<Vec<_>, _>>()?;
-    let declared = match named.to_command {
+    let declared = match named.feeds_command {
         // A command knows no names, so a column from a directory would only shift what it expects.
-        true => InputFormat::declared(&undecoded(source, spec), Vec::new())?,
+        true => InputFormat::declared(&as_command_input(source, spec), Vec::new())?,
         false => {
             InputFormat::declared(source, partitions::keys(names.iter(), &patterns, &found.records.key_types()?)?)?
         }
@@ -87,14 +87,14 @@ async fn find_table(
         _ if cached => Vec::new(),
         size => {
             let size = size.or_else(|| format.split_size(files.first()?.block_size));
-            cut(client, &files, SplitRule { size, splittable: format.splittable() }).await?
+            split_files(client, &files, SplitRule { size, splittable: format.splittable() }).await?
         }
     };
     Ok(Table { format, files, cached, splits })
 }
 
 /// The source as a command reads it: as bytes, unless it names an encoding or a shuffle needs its columns' types.
-fn undecoded(source: &Source, spec: &JobSpec) -> Source {
+fn as_command_input(source: &Source, spec: &JobSpec) -> Source {
     let mut source = source.clone();
     let format = source.format.unwrap_or_default();
     let is_untyped = matches!(format, Format::Text | Format::KeyValue | Format::Sequence | Format::MapFile);
@@ -105,7 +105,7 @@ fn undecoded(source: &Source, spec: &JobSpec) -> Source {
 }
 
 /// A source's files, and the source with a definite format.
-struct Found<'a> {
+struct SourceFiles<'a> {
     client: &'a Client,
     source: Source,
     /// A cached copy is read under its original's name, which tells its compression and its partitions.
@@ -114,7 +114,7 @@ struct Found<'a> {
     records: Records,
 }
 
-impl<'a> Found<'a> {
+impl<'a> SourceFiles<'a> {
     async fn pinned(client: &'a Client, named: &NamedSource<'_>, pinned: &[CachedFile]) -> Result<Self> {
         let (mut files, mut records) = (Vec::new(), Records::default());
         let names: Vec<DfsPath> = pinned.iter().map(|file| file.path.clone()).collect();
@@ -133,7 +133,7 @@ impl<'a> Found<'a> {
         let mut records = Records::default();
         if records_matter(named.source, &paths(&files)) {
             let record = |file: FileStatus| async move { client.part_record(&file).await };
-            let mut found = stream::iter(files.clone()).map(record).buffered(CALLS_AT_ONCE);
+            let mut found = stream::iter(files.clone()).map(record).buffered(MAX_CONCURRENT_CALLS);
             while let Some(record) = found.try_next().await? {
                 records.push(record)?;
             }
@@ -177,7 +177,7 @@ fn records_matter(source: &Source, names: &[DfsPath]) -> bool {
 fn resolved(named: &NamedSource<'_>, names: &[DfsPath], records: &Records) -> Source {
     let mut source = named.source.clone();
     match source.format {
-        None if named.to_command => return source,
+        None if named.feeds_command => return source,
         Some(Format::Auto) => source.format = records.format().or(source.format),
         _ => {}
     }
@@ -185,7 +185,7 @@ fn resolved(named: &NamedSource<'_>, names: &[DfsPath], records: &Records) -> So
 }
 
 #[async_trait]
-impl Files for Found<'_> {
+impl Files for SourceFiles<'_> {
     fn count(&self) -> usize {
         self.files.len()
     }
@@ -208,16 +208,16 @@ impl Files for Found<'_> {
     }
 }
 
-async fn cut(client: &Client, files: &[FileStatus], rule: SplitRule) -> Result<Vec<Split>> {
+async fn split_files(client: &Client, files: &[FileStatus], rule: SplitRule) -> Result<Vec<Split>> {
     if rule.size == Some(0) {
         return Err(fatal!("`split_size` cannot be 0"));
     }
     let locate =
         |status: FileStatus| async move { client.locate(&status).await.map(|blocks| LocatedFile { status, blocks }) };
     let files: Vec<LocatedFile> =
-        stream::iter(files.to_vec()).map(locate).buffered(CALLS_AT_ONCE).try_collect().await?;
+        stream::iter(files.to_vec()).map(locate).buffered(MAX_CONCURRENT_CALLS).try_collect().await?;
     if files.iter().map(|file| rule.count(file)).sum::<u64>() > MAX_SPLITS {
         return Err(fatal!("a source has at most {MAX_SPLITS} splits; raise `split_size`"));
     }
-    Ok(splits::derive(&files, rule))
+    Ok(splits::compute_splits(&files, rule))
 }

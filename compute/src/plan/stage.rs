@@ -13,16 +13,16 @@ use super::exchange::Plan;
 use super::input::{Input, InputExec};
 use super::{determinism, encode};
 use crate::command::{CommandExec, Program};
-use crate::shuffle::{Routing, Rule};
+use crate::shuffle::{PartitionRule, Partitioner};
 
 /// Operators that run together. Task `n` runs partition `n` of the plan.
 #[derive(Debug)]
 pub(crate) struct Stage {
     pub(crate) plan: Plan,
     /// The last stage has none: it writes the output.
-    pub(crate) routing: Option<Routing>,
+    pub(crate) partitioner: Option<Partitioner>,
     /// Under a LIMIT, its reader is content with any this many of its rows.
-    pub(crate) enough_rows: Option<u64>,
+    pub(crate) row_limit: Option<u64>,
     /// It only keeps rows for several readers, which would otherwise each compute their own.
     pub(super) materializes: bool,
 }
@@ -33,7 +33,7 @@ pub(crate) struct TaskPlan {
     /// A table's name, and the number of one of its splits.
     pub(crate) split: Option<(String, usize)>,
     /// Earlier stages, each with the number of a part.
-    pub(crate) parts: Vec<(usize, usize)>,
+    pub(crate) partitions: Vec<(usize, usize)>,
 }
 
 impl Stage {
@@ -61,20 +61,20 @@ impl Stage {
     }
 
     /// Whether a task that runs again sends each part the same rows. If not, all that read it must run again too.
-    pub(crate) fn is_repeatable(&self) -> Result<bool> {
+    pub(crate) fn is_deterministic(&self) -> Result<bool> {
         determinism::of_stage(&self.plan)
     }
 
     /// Whether it brings together rows from several splits.
     pub(super) fn shuffles(&self) -> bool {
-        self.routing.is_some() && !self.materializes
+        self.partitioner.is_some() && !self.materializes
     }
 
     /// Whether it is sure to send each part the same rows as `other` would.
-    pub(super) fn can_stand_for(&self, other: &Self) -> Result<bool> {
-        let looks_alike = self.routing == other.routing && self.plan.schema() == other.plan.schema();
-        let sends_all = self.enough_rows.is_none() && !self.routing.as_ref().is_some_and(Routing::is_range);
-        Ok(looks_alike && sends_all && self.is_repeatable()? && encode(&self.plan)? == encode(&other.plan)?)
+    pub(super) fn is_reusable_for(&self, other: &Self) -> Result<bool> {
+        let looks_alike = self.partitioner == other.partitioner && self.plan.schema() == other.plan.schema();
+        let sends_all = self.row_limit.is_none() && !self.partitioner.as_ref().is_some_and(Partitioner::is_range);
+        Ok(looks_alike && sends_all && self.is_deterministic()? && encode(&self.plan)? == encode(&other.plan)?)
     }
 
     pub(crate) fn describe_operators(&self) -> String {
@@ -85,14 +85,14 @@ impl Stage {
     }
 
     /// Where its rows go, if that is a shuffle.
-    pub(crate) fn describe_routing(&self) -> Option<String> {
-        let (Routing { rule, parts, keys, .. }, schema) = (self.routing.as_ref()?, self.plan.schema());
+    pub(crate) fn describe_partitioner(&self) -> Option<String> {
+        let (Partitioner { rule, partitions, keys, .. }, schema) = (self.partitioner.as_ref()?, self.plan.schema());
         let keys = keys.iter().map(|&key| schema.field(key).name().as_str()).collect::<Vec<_>>().join(", ");
         Some(match rule {
-            Rule::First => "a shuffle to one task".to_owned(),
-            Rule::Hash => format!("a shuffle into {parts} parts, by the hash of {keys}"),
-            Rule::Remainder => format!("a shuffle into {parts} parts, by `shuffle.partition`"),
-            Rule::Range(_) => format!("a shuffle into {parts} parts, by ranges of {keys}"),
+            PartitionRule::Single => "a shuffle to one task".to_owned(),
+            PartitionRule::Hash => format!("a shuffle into {partitions} parts, by the hash of {keys}"),
+            PartitionRule::Modulo => format!("a shuffle into {partitions} parts, by `shuffle.partition`"),
+            PartitionRule::Range(_) => format!("a shuffle into {partitions} parts, by ranges of {keys}"),
         })
     }
 
@@ -126,7 +126,7 @@ fn find_inputs(plan: &Plan, mut partition: usize, task: &mut TaskPlan) {
     match plan.downcast_ref::<InputExec>().map(|leaf| &leaf.input) {
         Some(Input::Table { cached: true, .. }) => {}
         Some(Input::Table { name, splits, .. }) => task.split = Some((name.clone(), splits[partition])),
-        Some(Input::Stage { stage, .. }) => task.parts.push((*stage, partition)),
+        Some(Input::Stage { stage, .. }) => task.partitions.push((*stage, partition)),
         None if plan.is::<UnionExec>() => {
             for child in plan.children() {
                 match partition.checked_sub(partitions(child)) {

@@ -9,9 +9,9 @@ use dfs_protocol::security::{Security, Tls, Trust};
 use rustix::process::{Resource, Rlimit};
 use serde::Serialize;
 
-use super::planned::Draft;
+use super::planned::PhysicalJobPlan;
 use super::{Request, Work};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::stack::QUERY_STACK_BYTES;
 
 /// A spec's aliases repeat parts of it, and the scheduler keeps and stores the result.
@@ -40,10 +40,10 @@ fn serve(runtime: &tokio::runtime::Runtime) -> io::Result<()> {
         let answer = runtime.spawn(trace.scope(async move { answer(request, tls?).await }));
         runtime.spawn(async move {
             let answer =
-                answer.await.unwrap_or_else(|panic| Err(Fault::Transient(format!("planning failed: {panic}"))));
+                answer.await.unwrap_or_else(|panic| Err(TaskError::Transient(format!("planning failed: {panic}"))));
             let mut output = io::stdout().lock();
-            output.write_all(&answer.or_else(|fault| line_of(Err::<(), _>(fault)))?)?;
-            Ok::<_, Fault>(output.flush()?)
+            output.write_all(&answer.or_else(|error| encode_line(Err::<(), _>(error)))?)?;
+            Ok::<_, TaskError>(output.flush()?)
         });
     }
     Ok(())
@@ -54,14 +54,16 @@ async fn answer(Request { work, user, namenodes, token, .. }: Request, tls: Opti
     (security.token, security.tls) = (token.map(|token| token.parse()).transpose()?, tls);
     let client = || Client::with_security(namenodes, &user.name, &security).map(|client| client.as_user(&user));
     match work {
-        Work::Parse(text) => match line_of(Ok(only_spec(&text)?))? {
+        Work::Parse(text) => match encode_line(Ok(only_spec(&text)?))? {
             line if line.len() > MAX_EXPANDED_SPEC_BYTES => {
                 Err(fatal!("a spec holds at most {} MiB once it is written out in full", MAX_EXPANDED_SPEC_BYTES >> 20))
             }
             line => Ok(line),
         },
-        Work::Explain(spec) => line_of(Ok(Draft::new(&client()?, &spec, &Default::default()).await?.explain(&spec))),
-        Work::Plan(spec, cache) => line_of(Draft::new(&client()?, &spec, &cache).await?.finish()),
+        Work::Explain(spec) => {
+            encode_line(Ok(PhysicalJobPlan::new(&client()?, &spec, &Default::default()).await?.explain(&spec)))
+        }
+        Work::Plan(spec, cache) => encode_line(PhysicalJobPlan::new(&client()?, &spec, &cache).await?.finish()),
     }
 }
 
@@ -70,7 +72,7 @@ fn only_spec(text: &str) -> Result<JobSpec> {
     Ok(spec)
 }
 
-fn line_of<T: Serialize>(answer: Result<T>) -> Result<Vec<u8>> {
+fn encode_line<T: Serialize>(answer: Result<T>) -> Result<Vec<u8>> {
     let mut line = serde_json::to_vec(&answer).map_err(|error| fatal!("the plan cannot be encoded: {error}"))?;
     line.push(b'\n');
     Ok(line)

@@ -17,8 +17,8 @@ pub use child::run_planner;
 use dfs_protocol::TraceId;
 use dfs_protocol::jobs::JobSpec;
 use dfs_protocol::security::Identity;
-pub(crate) use planned::{Planned, PlannedStage, PlannedTask};
-pub(crate) use pool::Planners;
+pub(crate) use planned::{PlannedJob, PlannedStage, PlannedTask};
+pub(crate) use pool::PlannerPool;
 pub use process::PlanningLimits;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -44,6 +44,6 @@ enum Work {
     Parse(String),
     /// Gives an `Explanation`.
     Explain(JobSpec),
-    /// Gives a [`Planned`]. It comes with the versions of cached tables that an earlier submission settled.
+    /// Gives a [`PlannedJob`]. It comes with the versions of cached tables that an earlier submission settled.
     Plan(JobSpec, BTreeMap<String, Vec<CachedFile>>),
 }

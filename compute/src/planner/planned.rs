@@ -9,11 +9,11 @@ use dfs_protocol::blocks::DataNodeInfo;
 use dfs_protocol::jobs::{Explanation, JobSpec, SplitPiece, SplitPlan, StagePlan};
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::{InputFormat, OutputFormat};
 use crate::messages::CachedFile;
 use crate::plan::{self, Stage, Steps, Table, TaskPlan};
-use crate::shuffle::Routing;
+use crate::shuffle::Partitioner;
 use crate::splits::{FileRange, Split};
 
 /// The scheduler looks through a job's stages at every event.
@@ -22,7 +22,7 @@ const MAX_STAGES: usize = 5_000;
 const MAX_TASKS: usize = 2_000_000;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Planned {
+pub(crate) struct PlannedJob {
     pub(crate) stages: Vec<PlannedStage>,
     pub(crate) cached: BTreeMap<String, CachedTable>,
     pub(crate) format: OutputFormat,
@@ -41,12 +41,12 @@ pub(crate) struct PlannedStage {
     pub(crate) plan: String,
     pub(crate) tables: BTreeMap<String, Arc<InputFormat>>,
     /// The last stage has none: it writes the output.
-    pub(crate) routing: Option<Routing>,
+    pub(crate) partitioner: Option<Partitioner>,
     pub(crate) has_commands: bool,
     /// The lowest that any of its commands sets.
     pub(crate) attempts: Option<NonZeroU32>,
-    pub(crate) repeatable: bool,
-    pub(crate) enough_rows: Option<u64>,
+    pub(crate) deterministic: bool,
+    pub(crate) row_limit: Option<u64>,
     pub(crate) tasks: Vec<PlannedTask>,
 }
 
@@ -55,17 +55,17 @@ pub(crate) struct PlannedTask {
     /// What it reads of a source, and where that lies.
     pub(crate) split: Option<(Vec<FileRange>, Vec<DataNodeInfo>)>,
     /// Earlier stages, each with the number of a part.
-    pub(crate) parts: Vec<(usize, usize)>,
+    pub(crate) partitions: Vec<(usize, usize)>,
 }
 
 /// A plan that still has its operators, and so never leaves the planner's process.
-pub(super) struct Draft {
+pub(super) struct PhysicalJobPlan {
     tables: BTreeMap<String, Table>,
     stages: Vec<(Stage, Vec<TaskPlan>)>,
     format: OutputFormat,
 }
 
-impl Draft {
+impl PhysicalJobPlan {
     pub(super) async fn new(
         client: &Client,
         spec: &JobSpec,
@@ -90,27 +90,27 @@ impl Draft {
         Ok(Self { tables, stages: stages.into_iter().zip(tasks).collect(), format })
     }
 
-    pub(super) fn finish(self) -> Result<Planned> {
+    pub(super) fn finish(self) -> Result<PlannedJob> {
         let stages = self.stages.iter().map(|(stage, tasks)| self.encode(stage, tasks)).collect::<Result<_>>()?;
         let cached = self.tables.into_iter().filter(|(_, table)| table.cached);
         let cached = cached.map(|(name, table)| (name, CachedTable { bytes: table.bytes(), files: table.files }));
-        Ok(Planned { stages, cached: cached.collect(), format: self.format })
+        Ok(PlannedJob { stages, cached: cached.collect(), format: self.format })
     }
 
     fn encode(&self, stage: &Stage, tasks: &[TaskPlan]) -> Result<PlannedStage> {
         let task = |task: &TaskPlan| PlannedTask {
             split: self.split_of(task).map(|split| (split.ranges.clone(), split.nodes.clone())),
-            parts: task.parts.clone(),
+            partitions: task.partitions.clone(),
         };
         let table = |name: &str| (name.to_owned(), self.tables[name].format.clone());
         Ok(PlannedStage {
             plan: plan::encode(&stage.plan)?,
             tables: stage.tables().into_iter().map(table).collect(),
-            routing: stage.routing.clone(),
+            partitioner: stage.partitioner.clone(),
             has_commands: stage.commands().next().is_some(),
             attempts: stage.commands().filter_map(|command| command.attempts).min(),
-            repeatable: stage.is_repeatable()?,
-            enough_rows: stage.enough_rows,
+            deterministic: stage.is_deterministic()?,
+            row_limit: stage.row_limit,
             tasks: tasks.iter().map(task).collect(),
         })
     }
@@ -118,14 +118,14 @@ impl Draft {
     pub(super) fn explain(&self, spec: &JobSpec) -> Explanation {
         let explain = |(stage, tasks): &(Stage, Vec<TaskPlan>)| {
             let output = || format!("the output, in {} part{}", tasks.len(), if tasks.len() == 1 { "" } else { "s" });
-            let is_map = tasks.iter().any(|task| task.split.is_some() || task.parts.is_empty());
+            let is_map = tasks.iter().any(|task| task.split.is_some() || task.partitions.is_empty());
             let splits = tasks.iter().enumerate().filter_map(|(n, task)| Some(split_plan(n, self.split_of(task)?)));
             StagePlan {
                 kind: if is_map { "map" } else { "reduce" }.to_owned(),
-                inputs: tasks.iter().flat_map(|task| &task.parts).map(|(stage, _)| *stage).collect(),
+                inputs: tasks.iter().flat_map(|task| &task.partitions).map(|(stage, _)| *stage).collect(),
                 tasks: tasks.len(),
                 operators: stage.describe_operators(),
-                writes: stage.describe_routing().unwrap_or_else(output),
+                writes: stage.describe_partitioner().unwrap_or_else(output),
                 splits: splits.collect(),
             }
         };

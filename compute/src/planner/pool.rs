@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::process::Process;
-use super::{Planned, PlanningLimits, Request, Work};
-use crate::fault::{self, Fault};
+use super::{PlannedJob, PlanningLimits, Request, Work};
+use crate::error::{self, TaskError};
 use crate::messages::CachedFile;
 
 const MAX_PLANNERS: usize = 4;
@@ -24,95 +24,95 @@ const MAX_WAITING: usize = 1000;
 /// Short of when a client takes the scheduler's silence for its death.
 const MAX_WAIT: Duration = Duration::from_secs(25);
 
-pub(crate) struct Planners {
+pub(crate) struct PlannerPool {
     client: Client,
     limits: PlanningLimits,
     idle: Mutex<Vec<Process>>,
     waiting: Semaphore,
-    turns: Semaphore,
-    turns_by_user: Mutex<HashMap<String, Weak<Semaphore>>>,
+    slots: Semaphore,
+    slots_by_user: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
-type Turn<'a> = (OwnedSemaphorePermit, SemaphorePermit<'a>);
+type Permits<'a> = (OwnedSemaphorePermit, SemaphorePermit<'a>);
 
-impl Planners {
+impl PlannerPool {
     pub(crate) fn new(client: Client, limits: PlanningLimits) -> Self {
-        let (waiting, turns) = (Semaphore::new(MAX_WAITING), Semaphore::new(MAX_PLANNERS));
-        Self { client, limits, idle: Mutex::default(), waiting, turns, turns_by_user: Mutex::default() }
+        let (waiting, slots) = (Semaphore::new(MAX_WAITING), Semaphore::new(MAX_PLANNERS));
+        Self { client, limits, idle: Mutex::default(), waiting, slots, slots_by_user: Mutex::default() }
     }
 
     /// Starts a planner ahead of the next request, unless one is idle.
     pub(crate) async fn warm_up(&self) {
         if self.idle.lock().is_empty() {
             match self.start().await {
-                Ok(process) => self.keep(process),
+                Ok(process) => self.return_to_pool(process),
                 Err(error) => tracing::warn!(%error, "no planner is ready"),
             }
         }
     }
 
     pub(crate) async fn parse(&self, user: &Identity, text: String) -> Result<JobSpec> {
-        self.ask(self.timely_turn(user).await?, user, Work::Parse(text)).await
+        self.call(self.acquire_permits_in_time(user).await?, user, Work::Parse(text)).await
     }
 
     pub(crate) async fn explain(&self, user: &Identity, spec: JobSpec) -> Result<Explanation> {
-        self.ask(self.timely_turn(user).await?, user, Work::Explain(spec)).await
+        self.call(self.acquire_permits_in_time(user).await?, user, Work::Explain(spec)).await
     }
 
-    pub(crate) async fn plan(&self, user: &Identity, spec: JobSpec) -> Result<Planned> {
-        self.ask(self.timely_turn(user).await?, user, Work::Plan(spec, BTreeMap::new())).await
+    pub(crate) async fn plan(&self, user: &Identity, spec: JobSpec) -> Result<PlannedJob> {
+        self.call(self.acquire_permits_in_time(user).await?, user, Work::Plan(spec, BTreeMap::new())).await
     }
 
     /// For a job that was accepted before a restart, and so waits for as long as it takes.
-    pub(crate) async fn plan_again(
+    pub(crate) async fn replan(
         &self,
         user: &Identity,
         spec: JobSpec,
         cache: BTreeMap<String, Vec<CachedFile>>,
-    ) -> Result<Planned> {
-        self.ask(self.turn(user).await, user, Work::Plan(spec, cache)).await
+    ) -> Result<PlannedJob> {
+        self.call(self.acquire_permits(user).await, user, Work::Plan(spec, cache)).await
     }
 
-    async fn timely_turn(&self, user: &Identity) -> Result<Turn<'_>> {
+    async fn acquire_permits_in_time(&self, user: &Identity) -> Result<Permits<'_>> {
         let busy = || Error::TryAgain { reason: "the scheduler's planners are busy with other jobs".to_owned() };
         let _place = self.waiting.try_acquire().map_err(|_| busy())?;
-        tokio::time::timeout(MAX_WAIT, self.turn(user)).await.map_err(|_| busy())
+        tokio::time::timeout(MAX_WAIT, self.acquire_permits(user)).await.map_err(|_| busy())
     }
 
-    async fn turn(&self, user: &Identity) -> Turn<'_> {
+    async fn acquire_permits(&self, user: &Identity) -> Permits<'_> {
         let own = {
-            let mut by_user = self.turns_by_user.lock();
-            by_user.retain(|_, turns| turns.strong_count() > 0);
+            let mut by_user = self.slots_by_user.lock();
+            by_user.retain(|_, slots| slots.strong_count() > 0);
             let known = by_user.get(&user.name).and_then(Weak::upgrade);
             let own = known.unwrap_or_else(|| Arc::new(Semaphore::new(MAX_PLANNERS_PER_USER)));
             by_user.insert(user.name.clone(), Arc::downgrade(&own));
             own
         };
-        let turn = own.acquire_owned().await.ok().zip(self.turns.acquire().await.ok());
-        turn.expect("the semaphores are never closed")
+        let permits = own.acquire_owned().await.ok().zip(self.slots.acquire().await.ok());
+        permits.expect("the semaphores are never closed")
     }
 
-    async fn ask<T: DeserializeOwned + Send + 'static>(
+    async fn call<T: DeserializeOwned + Send + 'static>(
         &self,
-        _turn: Turn<'_>,
+        _permits: Permits<'_>,
         user: &Identity,
         work: Work,
     ) -> Result<T> {
         let mut process = self.take().await?;
-        let answer = process.ask(&self.request(user, work), self.limits).await;
+        let answer = process.call(&self.request(user, work), self.limits).await;
         match &answer {
-            Ok(_) => self.keep(process),
-            Err(fault) => {
-                tracing::warn!(user = user.name, %fault, "a planner was stopped");
+            Ok(_) => self.return_to_pool(process),
+            Err(error) => {
+                tracing::warn!(user = user.name, %error, "a planner was stopped");
                 drop(process);
             }
         }
         self.warm_up().await;
         let answer = answer?;
         // A million tasks take seconds to decode.
-        let decoded = tokio::task::spawn_blocking(move || serde_json::from_slice::<fault::Result<T>>(&answer));
-        let garbled = |error| Error::Internal { reason: format!("a planner's answer makes no sense: {error}") };
-        Ok(decoded.await.map_err(Fault::from)?.map_err(garbled)??)
+        let decoded = tokio::task::spawn_blocking(move || serde_json::from_slice::<error::Result<T>>(&answer));
+        let malformed = |error| Error::Internal { reason: format!("a planner's answer makes no sense: {error}") };
+        Ok(decoded.await.map_err(TaskError::from)?.map_err(malformed)??)
     }
 
     fn request(&self, user: &Identity, work: Work) -> Request {
@@ -132,7 +132,7 @@ impl Planners {
         }
     }
 
-    fn keep(&self, mut process: Process) {
+    fn return_to_pool(&self, mut process: Process) {
         if process.is_reusable() {
             self.idle.lock().push(process);
         }

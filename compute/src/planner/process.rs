@@ -15,10 +15,10 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::{Instant, sleep};
 
 use super::Request;
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 
 /// Between two looks, a planner can overshoot its memory by some tens of megabytes.
-const WATCH_EVERY: Duration = Duration::from_millis(10);
+const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 /// Includes waiting for the NameNode and the DataNodes. The request's token outlasts it.
 const MAX_WALL_TIME: Duration = Duration::from_mins(10);
 /// A planner that has grown past this is not used again, so that idle ones stay small.
@@ -51,7 +51,7 @@ impl Process {
     }
 
     /// Gives the answer's line. After an error, the process is of no more use.
-    pub(super) async fn ask(&mut self, request: &Request, limits: PlanningLimits) -> Result<Vec<u8>> {
+    pub(super) async fn call(&mut self, request: &Request, limits: PlanningLimits) -> Result<Vec<u8>> {
         let (watch, mut answer) = (watch(self.child.id(), limits), Vec::new());
         let exchange = async {
             send(&mut self.input, request).await?;
@@ -59,7 +59,7 @@ impl Process {
         };
         let read = tokio::select! {
             biased;
-            fault = watch => return Err(fault),
+            error = watch => return Err(error),
             read = exchange => read,
         };
         if read.is_ok() && answer.ends_with(b"\n") { Ok(answer) } else { Err(self.cause_of_death().await) }
@@ -70,14 +70,14 @@ impl Process {
             && Usage::of(self.child.id()).is_none_or(|usage| usage.memory <= MAX_IDLE_BYTES)
     }
 
-    async fn cause_of_death(&mut self) -> Fault {
+    async fn cause_of_death(&mut self) -> TaskError {
         let crashes = [Signal::ABORT, Signal::SEGV, Signal::BUS].map(Signal::as_raw);
         match self.child.wait().await {
             Ok(status) if status.signal().is_some_and(|signal| crashes.contains(&signal)) => {
                 fatal!("planning ran out of stack or memory; make the query smaller, or split it into several jobs")
             }
-            Ok(status) => Fault::Transient(format!("the planner's process ended with {status}")),
-            Err(error) => Fault::Transient(format!("the planner's process was lost: {error}")),
+            Ok(status) => TaskError::Transient(format!("the planner's process ended with {status}")),
+            Err(error) => TaskError::Transient(format!("the planner's process was lost: {error}")),
         }
     }
 }
@@ -94,10 +94,10 @@ async fn send(input: &mut ChildStdin, message: &impl Serialize) -> io::Result<()
 }
 
 /// Returns once the process has passed a limit.
-async fn watch(pid: Option<u32>, limits: PlanningLimits) -> Fault {
+async fn watch(pid: Option<u32>, limits: PlanningLimits) -> TaskError {
     let (start, before) = (Instant::now(), Usage::of(pid));
     loop {
-        sleep(WATCH_EVERY).await;
+        sleep(WATCH_INTERVAL).await;
         let used = match before.zip(Usage::of(pid)) {
             Some((before, now)) => Usage { time: now.time.saturating_sub(before.time), ..now },
             // Without `/proc`, the clock is all that there is to go by.

@@ -12,7 +12,7 @@ use dfs_protocol::{Error, Result};
 use super::service::Service;
 use super::system_dirs::jobs_dir;
 
-pub(super) struct Visitor<'a> {
+pub(super) struct Principal<'a> {
     service: &'a Service,
     /// Has the visitor's rights, and no more.
     pub(super) client: Client,
@@ -21,23 +21,23 @@ pub(super) struct Visitor<'a> {
 
 impl Service {
     /// `named` is the request's `user.name`, which only an admin's token can make count.
-    pub(super) fn visitor(&self, bearer: &Bearer, named: Option<&str>) -> Result<Visitor<'_>> {
-        let client = self.client.as_user(bearer.user(named, self.client.user())?);
-        Ok(Visitor { service: self, client, authenticated: bearer.claims().is_some() })
+    pub(super) fn principal(&self, bearer: &Bearer, requested_user: Option<&str>) -> Result<Principal<'_>> {
+        let client = self.client.as_user(bearer.user(requested_user, self.client.user())?);
+        Ok(Principal { service: self, client, authenticated: bearer.claims().is_some() })
     }
 }
 
-impl Visitor<'_> {
+impl Principal<'_> {
     /// The report of a job that the visitor may see and kill.
     pub(super) async fn job(&self, id: &JobId) -> Result<JobReport> {
         let (report, user) = (self.service.report(id)?, self.client.user());
-        if report.user == user || self.sees_every_job().await? {
+        if report.user == user || self.can_see_all_jobs().await? {
             return Ok(report);
         }
         Err(Error::Forbidden { reason: format!("permission denied for {user}: {id} is another user's job") })
     }
 
-    pub(super) async fn sees_every_job(&self) -> Result<bool> {
+    pub(super) async fn can_see_all_jobs(&self) -> Result<bool> {
         if !self.authenticated || self.client.identity().admin {
             return Ok(true);
         }

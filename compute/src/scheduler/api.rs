@@ -17,7 +17,7 @@ use super::job::Job;
 use super::requests::{Listing, PostedSpec, Submission, Submitter, Viewer, Waiting};
 use super::service::Service;
 use super::{metrics, side_files};
-use crate::messages::{Order, PollOrders, RegisterWorker, ReportAttempt, WorkerId};
+use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand, WorkerId};
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const MAX_POLL_MILLIS: u64 = 1000;
@@ -47,28 +47,28 @@ pub(super) fn routes(service: Arc<Service>) -> Router {
 async fn submit(
     State(service): Shared,
     bearer: Bearer,
-    Params(by): Params<Submission>,
+    Params(params): Params<Submission>,
     PostedSpec(text): PostedSpec,
 ) -> Result<Created<JobReport>> {
-    let user = bearer.user(by.user.as_deref(), service.client.user())?;
+    let user = bearer.user(params.user.as_deref(), service.client.user())?;
     let spec = service.planners.parse(&user, text).await?;
-    to_the_end(service.submit(user, by.key, spec)).await.map(Created)
+    run_detached(service.submit(user, params.key, spec)).await.map(Created)
 }
 
 async fn explain(
     State(service): Shared,
     bearer: Bearer,
-    Params(by): Params<Submitter>,
+    Params(params): Params<Submitter>,
     PostedSpec(text): PostedSpec,
 ) -> Result<Json<Explanation>> {
-    let client = service.visitor(&bearer, by.user.as_deref())?.client;
+    let client = service.principal(&bearer, params.user.as_deref())?.client;
     let spec = service.planners.parse(client.identity(), text).await?;
     side_files::find(&client, &spec).await?;
     service.planners.explain(client.identity(), spec).await.map(Json)
 }
 
 /// Runs on even if the caller hangs up.
-async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+async fn run_detached<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     tokio::spawn(Trace::carry(work))
         .await
         .map_err(|error| Error::Internal { reason: format!("the submission failed: {error}") })?
@@ -79,11 +79,11 @@ async fn list(State(service): Shared, bearer: Bearer, Params(query): Params<List
     if limit > MAX_LISTED {
         return Err(Error::InvalidArgument { reason: format!("`limit` is at most {MAX_LISTED}") });
     }
-    let visitor = service.visitor(&bearer, query.user.as_deref())?;
-    let sees_all = visitor.sees_every_job().await?;
-    let shown = |report: &JobReport| sees_all || report.user == visitor.client.user();
-    let running: Vec<_> =
-        service.look(|board| board.jobs().values().filter(|job| shown(&job.heading)).map(Job::report).collect());
+    let principal = service.principal(&bearer, query.user.as_deref())?;
+    let sees_all = principal.can_see_all_jobs().await?;
+    let shown = |report: &JobReport| sees_all || report.user == principal.client.user();
+    let running: Vec<_> = service
+        .read_state(|state| state.jobs().values().filter(|job| shown(&job.initial_report)).map(Job::report).collect());
     let reports = running.into_iter().chain(service.history.newest(limit, shown)?);
     let by_id: BTreeMap<_, _> = reports.map(|report| (report.id.clone(), report)).collect();
     Ok(Json(by_id.into_values().rev().take(limit).collect()))
@@ -97,27 +97,29 @@ async fn status(
 ) -> Result<Json<JobReport>> {
     let wait = query.wait.map_or(Ok(Duration::ZERO), |wait| humantime::parse_duration(&wait));
     let wait = wait.map_err(|error| Error::InvalidArgument { reason: format!("`wait` must be like 10s: {error}") })?;
-    service.visitor(&bearer, query.user.as_deref())?.job(&id).await?;
-    once_ended(&service, &id, wait.min(MAX_WAIT)).await
+    service.principal(&bearer, query.user.as_deref())?.job(&id).await?;
+    wait_for_end(&service, &id, wait.min(MAX_WAIT)).await
 }
 
 async fn kill(
     State(service): Shared,
     bearer: Bearer,
     Path(id): Path<JobId>,
-    Params(by): Params<Viewer>,
+    Params(params): Params<Viewer>,
 ) -> Result<Json<JobReport>> {
-    service.visitor(&bearer, by.user.as_deref())?.job(&id).await?;
-    service.update(|board, _| board.kill(&id));
-    once_ended(&service, &id, MAX_WAIT).await
+    service.principal(&bearer, params.user.as_deref())?.job(&id).await?;
+    service.update_state(|state, _| state.kill(&id));
+    wait_for_end(&service, &id, MAX_WAIT).await
 }
 
 /// The job's report, as soon as it has ended or `wait` has passed.
-async fn once_ended(service: &Service, id: &JobId, wait: Duration) -> Result<Json<JobReport>> {
+async fn wait_for_end(service: &Service, id: &JobId, wait: Duration) -> Result<Json<JobReport>> {
     let deadline = Instant::now() + wait;
     loop {
         let some_job_ended = service.job_ended.notified();
-        if !service.look(|board| board.jobs().contains_key(id)) || timeout_at(deadline, some_job_ended).await.is_err() {
+        if !service.read_state(|state| state.jobs().contains_key(id))
+            || timeout_at(deadline, some_job_ended).await.is_err()
+        {
             return service.report(id).map(Json);
         }
     }
@@ -127,10 +129,10 @@ async fn attempts(
     State(service): Shared,
     bearer: Bearer,
     Path(id): Path<JobId>,
-    Params(by): Params<Viewer>,
+    Params(params): Params<Viewer>,
 ) -> Result<Json<Vec<AttemptReport>>> {
-    service.visitor(&bearer, by.user.as_deref())?.job(&id).await?;
-    if let Some(attempts) = service.look(|board| board.jobs().get(&id).map(Job::attempts)) {
+    service.principal(&bearer, params.user.as_deref())?.job(&id).await?;
+    if let Some(attempts) = service.read_state(|state| state.jobs().get(&id).map(Job::attempts)) {
         return Ok(Json(attempts));
     }
     let outcome = service.files(&id)?.outcome().await?;
@@ -138,28 +140,28 @@ async fn attempts(
 }
 
 async fn workers(State(service): Shared) -> Json<Vec<WorkerReport>> {
-    Json(service.look(|board| board.workers(service.now())))
+    Json(service.read_state(|state| state.workers(service.now())))
 }
 
 async fn register(service: Arc<Service>, _: Peer, info: RegisterWorker) -> Result<WorkerId> {
     let id = WorkerId(fastrand::u64(..));
     tracing::info!(worker = info.url.authority(), slots = info.slots, "worker registered");
-    service.update(|board, now| board.register(id, info, now));
+    service.update_state(|state, now| state.register(id, info, now));
     Ok(id)
 }
 
-async fn poll(service: Arc<Service>, _: Peer, poll: PollOrders) -> Result<Option<Vec<Order>>> {
-    service.update(|board, now| board.heard_from(&poll, now));
-    let bell = service.doorbell(poll.worker);
-    if service.look(|board| board.orders(&poll)).is_some_and(|orders| orders.is_empty()) {
-        let patience = Duration::from_millis(MAX_POLL_MILLIS.min(service.timing.dead_after / 4));
+async fn poll(service: Arc<Service>, _: Peer, poll: PollCommands) -> Result<Option<Vec<WorkerCommand>>> {
+    service.update_state(|state, now| state.heartbeat(&poll, now));
+    let waker = service.poll_waker(poll.worker);
+    if service.read_state(|state| state.commands(&poll)).is_some_and(|commands| commands.is_empty()) {
+        let max_wait = Duration::from_millis(MAX_POLL_MILLIS.min(service.timing.dead_after / 4));
         // Whether it rings or not, the answer is whatever is waiting by then.
-        timeout(patience, bell.notified()).await.unwrap_or_default();
+        timeout(max_wait, waker.notified()).await.unwrap_or_default();
     }
-    Ok(service.look(|board| board.orders(&poll)))
+    Ok(service.read_state(|state| state.commands(&poll)))
 }
 
 async fn report(service: Arc<Service>, _: Peer, report: ReportAttempt) -> Result<()> {
-    service.update(|board, now| board.attempt_stopped(report, now));
+    service.update_state(|state, now| state.attempt_stopped(report, now));
     Ok(())
 }

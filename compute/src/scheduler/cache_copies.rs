@@ -9,16 +9,16 @@ use sha2::{Digest, Sha256};
 
 use super::job_files::if_present;
 use super::system_dirs::SystemDir;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::ClusterFile;
 use crate::messages::CachedFile;
 
 /// Reads all of `file` as `submitter`, which is the only way for a job to come by a copy. The copies are shared between
 /// users, so the scheduler writes them as itself.
-pub(super) async fn settle(submitter: &Client, scheduler: &Client, file: &FileStatus) -> Result<CachedFile> {
+pub(super) async fn copy_to_cache(submitter: &Client, scheduler: &Client, file: &FileStatus) -> Result<CachedFile> {
     let mut hasher = Sha256::new();
-    let mut pieces = pin!(pieces(submitter, file).await?);
-    while let Some(bytes) = pieces.try_next().await? {
+    let mut chunks = pin!(chunks(submitter, file).await?);
+    while let Some(bytes) = chunks.try_next().await? {
         hasher.update(bytes);
     }
     let digest = hex::encode(hasher.finalize());
@@ -38,8 +38,8 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
         writer => writer?,
     };
     let copied = async {
-        let (mut pieces, mut hasher) = (pin!(pieces(submitter, file).await?), Sha256::new());
-        while let Some(bytes) = pieces.try_next().await? {
+        let (mut chunks, mut hasher) = (pin!(chunks(submitter, file).await?), Sha256::new());
+        while let Some(bytes) = chunks.try_next().await? {
             hasher.update(&bytes);
             writer.write(bytes).await?;
         }
@@ -49,9 +49,9 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
         }
         Ok(())
     };
-    if let Err(fault) = copied.await {
+    if let Err(error) = copied.await {
         writer.abort().await?;
-        return Err(fault);
+        return Err(error);
     }
     match writer.close().await {
         Ok(_) | Err(Error::AlreadyExists { .. }) => Ok(()),
@@ -59,6 +59,6 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
     }
 }
 
-async fn pieces(client: &Client, file: &FileStatus) -> Result<impl Stream<Item = dfs_protocol::Result<Bytes>> + use<>> {
+async fn chunks(client: &Client, file: &FileStatus) -> Result<impl Stream<Item = dfs_protocol::Result<Bytes>> + use<>> {
     Ok(ClusterFile::open(client, &file.path, file.id, file.length).await?.into_stream())
 }

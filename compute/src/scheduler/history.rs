@@ -7,7 +7,7 @@ pub(super) struct History(pub(super) sled::Db);
 
 impl History {
     pub(super) fn insert(&self, report: &JobReport) -> Result<()> {
-        self.0.insert(&report.id.0, serde_json::to_vec(report).map_err(broken)?).map(drop).map_err(broken)
+        self.0.insert(&report.id.0, serde_json::to_vec(report).map_err(index_error)?).map(drop).map_err(index_error)
     }
 
     pub(super) fn get(&self, id: &JobId) -> Result<Option<JobReport>> {
@@ -15,15 +15,15 @@ impl History {
     }
 
     pub(super) fn remove(&self, id: &JobId) -> Result<()> {
-        self.0.remove(&id.0).map(drop).map_err(broken)
+        self.0.remove(&id.0).map(drop).map_err(index_error)
     }
 
     /// The jobs that ended before `cutoff`, and those that are not among the newest `most`.
-    pub(super) fn expired(&self, cutoff: u64, most: usize) -> Result<Vec<JobId>> {
+    pub(super) fn expired(&self, cutoff: u64, max_jobs: usize) -> Result<Vec<JobId>> {
         let mut expired = Vec::new();
         for (newer, report) in self.0.iter().values().rev().map(parse).enumerate() {
             let report = report?;
-            if newer >= most || report.finished < Some(cutoff) {
+            if newer >= max_jobs || report.finished < Some(cutoff) {
                 expired.push(report.id);
             }
         }
@@ -37,9 +37,9 @@ impl History {
 }
 
 fn parse(value: sled::Result<sled::IVec>) -> Result<JobReport> {
-    serde_json::from_slice(&value.map_err(broken)?).map_err(broken)
+    serde_json::from_slice(&value.map_err(index_error)?).map_err(index_error)
 }
 
-fn broken(error: impl std::fmt::Display) -> Error {
+fn index_error(error: impl std::fmt::Display) -> Error {
     Error::Internal { reason: format!("the job history's index failed, and a restart rebuilds it: {error}") }
 }

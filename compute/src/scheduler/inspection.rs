@@ -85,17 +85,17 @@ impl PreviewParameters {
 async fn preview(
     State(service): Shared,
     bearer: Bearer,
-    Params(asked): Params<PreviewParameters>,
+    Params(params): Params<PreviewParameters>,
 ) -> Result<Json<Preview>> {
-    let limit = asked.limit.unwrap_or(DEFAULT_ROWS);
+    let limit = params.limit.unwrap_or(DEFAULT_ROWS);
     if limit > MAX_ROWS {
         return Err(invalid(format!("`limit` is at most {MAX_ROWS}")));
     }
-    let client = service.visitor(&bearer, asked.user.as_deref())?.client;
-    let _turn = PREVIEWS.acquire().await;
-    let status = client.open(&asked.path).await?.status().clone();
+    let client = service.principal(&bearer, params.user.as_deref())?.client;
+    let _permit = PREVIEWS.acquire().await;
+    let status = client.open(&params.path).await?.status().clone();
     let open = || Ok(Box::new(ClusterFile::whole(client.reader(status.clone())?)) as Box<dyn ByteSource>);
-    Ok(Json(Preview::of(open, &asked.path, &asked.source(), limit).await?))
+    Ok(Json(Preview::of(open, &params.path, &params.source(), limit).await?))
 }
 
 /// It can be posted again, so it has the schema of a posted spec rather than one of its own.
@@ -119,12 +119,12 @@ async fn spec(
     State(service): Shared,
     bearer: Bearer,
     Path(id): Path<JobId>,
-    Params(by): Params<Viewer>,
+    Params(params): Params<Viewer>,
 ) -> Result<AcceptedSpec> {
-    let visitor = service.visitor(&bearer, by.user.as_deref())?;
-    let (report, files) = (visitor.job(&id).await?, service.files(&id)?);
-    if visitor.client.user() != report.user {
-        visitor.client.check_access(&files.record_path()?, Access::READ).await?;
+    let principal = service.principal(&bearer, params.user.as_deref())?;
+    let (report, files) = (principal.job(&id).await?, service.files(&id)?);
+    if principal.client.user() != report.user {
+        principal.client.check_access(&files.record_path()?, Access::READ).await?;
     }
     Ok(AcceptedSpec(files.record().await?.ok_or(Error::NoSuchJob { id: id.0 })?.spec))
 }
@@ -139,14 +139,14 @@ async fn log(
     State(service): Shared,
     bearer: Bearer,
     path: Result<Path<(JobId, usize, usize, usize)>, PathRejection>,
-    Params(by): Params<Viewer>,
+    Params(params): Params<Viewer>,
 ) -> Result<Json<Log>> {
     let Path((job, stage, task, attempt)) = path.map_err(|rejection| invalid(rejection.body_text()))?;
-    let visitor = service.visitor(&bearer, by.user.as_deref())?;
-    let id = AttemptId { job: visitor.job(&job).await?.id, stage, task, attempt };
-    let stored = visitor.client.open(&job.logs_dir()?.child(&id.file_name())?).await;
+    let principal = service.principal(&bearer, params.user.as_deref())?;
+    let id = AttemptId { job: principal.job(&job).await?.id, stage, task, attempt };
+    let stored = principal.client.open(&job.logs_dir()?.child(&id.file_name())?).await;
     let Some(mut file) = if_present(stored)? else { return Ok(Json(Log { text: String::new() })) };
     file.set_limit(MAX_LOG_BYTES);
-    let pieces: Vec<_> = file.into_stream().try_collect().await?;
-    Ok(Json(Log { text: String::from_utf8_lossy(&pieces.concat()).into_owned() }))
+    let chunks: Vec<_> = file.into_stream().try_collect().await?;
+    Ok(Json(Log { text: String::from_utf8_lossy(&chunks.concat()).into_owned() }))
 }

@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use super::output;
 use super::system_dirs::{SystemDir, is_secured, jobs_dir};
-use crate::messages::{AttemptId, CachedFile, SideCopy};
+use crate::messages::{AttemptId, CachedFile, CachedSideFile};
 
 const FORMAT_VERSION: u32 = 1;
 const RECORD: &str = "job.json";
@@ -38,7 +38,7 @@ const PRIVATE_FILE: u16 = 0o600;
 
 /// All that is needed to run a job again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct JobRecord {
     pub(super) id: JobId,
     /// As their token had it at submission.
     #[serde(flatten)]
@@ -49,13 +49,13 @@ pub(super) struct Record {
     /// What the output path held at submission.
     pub(super) replaces: Option<Version>,
     pub(super) cache: BTreeMap<String, Vec<CachedFile>>,
-    pub(super) files: Vec<SideCopy>,
+    pub(super) files: Vec<CachedSideFile>,
     /// Names the submission, so that a repeat of it makes no second job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) key: Option<String>,
 }
 
-impl Record {
+impl JobRecord {
     /// The files under `/.dfs/cache` that the job reads.
     pub(super) fn copies(&self) -> impl Iterator<Item = &DfsPath> {
         self.cache.values().flatten().chain(self.files.iter().map(|side| &side.file)).map(|file| &file.copy)
@@ -63,21 +63,21 @@ impl Record {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Outcome {
+pub(super) struct JobOutcome {
     pub(super) report: JobReport,
     pub(super) attempts: Vec<AttemptReport>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
+struct Versioned<T> {
     version: u32,
     content: T,
 }
 
 /// What an earlier scheduler left of a job.
-pub(super) enum Found {
-    Ended(Box<Outcome>),
-    Unfinished(Box<Record>),
+pub(super) enum RecoveredJob {
+    Ended(Box<JobOutcome>),
+    Unfinished(Box<JobRecord>),
     /// Its submission was cut short, and never answered.
     Nothing,
 }
@@ -109,7 +109,7 @@ impl JobFiles {
         Ok(())
     }
 
-    pub(super) async fn make_work_dirs(&self, Record { id, user, spec, .. }: &Record) -> Result<()> {
+    pub(super) async fn make_work_dirs(&self, JobRecord { id, user, spec, .. }: &JobRecord) -> Result<()> {
         for dir in [self.work.clone()].into_iter().chain(spec.has_commands().then_some(id.logs_dir()?)) {
             self.client.call(&Mkdir { path: dir.clone(), parents: false, mode: Some(PRIVATE_DIRECTORY) }).await?;
             self.client.set_owner(&dir, Some(&user.name), None).await?;
@@ -122,60 +122,60 @@ impl JobFiles {
         self.dir.child(RECORD)
     }
 
-    pub(super) async fn store_record(&self, record: &Record) -> Result<()> {
-        self.write(&self.draft_of(RECORD)?, record).await?;
+    pub(super) async fn store_record(&self, record: &JobRecord) -> Result<()> {
+        self.write(&self.draft_path(RECORD)?, record).await?;
         self.publish(RECORD).await
     }
 
-    pub(super) async fn record(&self) -> Result<Option<Box<Record>>> {
+    pub(super) async fn record(&self) -> Result<Option<Box<JobRecord>>> {
         self.read(&self.record_path()?).await
     }
 
-    fn draft_of(&self, name: &str) -> Result<DfsPath> {
-        self.draft_by(self.epoch, name)
+    fn draft_path(&self, name: &str) -> Result<DfsPath> {
+        self.draft_path_in_epoch(self.epoch, name)
     }
 
-    fn draft_by(&self, epoch: impl Display, name: &str) -> Result<DfsPath> {
+    fn draft_path_in_epoch(&self, epoch: impl Display, name: &str) -> Result<DfsPath> {
         self.dir.child(&format!("draft-{epoch}-{name}"))
     }
 
     /// Gives a draft its name, unless a newer scheduler has registered: then the job is no longer ours to speak for.
     async fn publish(&self, name: &str) -> Result<()> {
-        let (staging, target) = (self.draft_of(name)?, self.dir.child(name)?);
+        let (staging, target) = (self.draft_path(name)?, self.dir.child(name)?);
         self.call(&Publish { staging, target, replaces: None, epoch: self.epoch }).await
     }
 
     /// Gathers the winners' files and publishes them in one edit. Nothing shows at the output path before that.
-    pub(super) async fn commit(&self, record: &Record, winners: &[AttemptId], outcome: &Outcome) -> Result<()> {
-        let (staging, draft) = (self.work.child("output")?, self.draft_of(OUTCOME)?);
+    pub(super) async fn commit(&self, record: &JobRecord, winners: &[AttemptId], outcome: &JobOutcome) -> Result<()> {
+        let (staging, draft) = (self.work.child("output")?, self.draft_path(OUTCOME)?);
         let (attempts, shuffled) = (self.attempts_dir()?, outcome.report.stages.len() > 1);
         let as_user = Self { client: self.client.as_user(&record.user), ..self.clone() };
         let gathered = output::gather(&as_user, record, &attempts, &staging, winners, shuffled);
         // The outcome is written first, so that a scheduler that dies just after publishing leaves word of it.
-        tokio::try_join!(gathered, patiently(|| self.write(&draft, outcome)))?;
+        tokio::try_join!(gathered, retry_forever(|| self.write(&draft, outcome)))?;
         output::publish(&as_user, record, staging, self.epoch).await
     }
 
     /// Follows a successful [`Self::commit`].
     pub(super) async fn store_success(&self) -> Result<()> {
-        self.rename(self.draft_of(OUTCOME)?, self.dir.child(OUTCOME)?).await?;
+        self.rename(self.draft_path(OUTCOME)?, self.dir.child(OUTCOME)?).await?;
         self.client.delete(&self.work, true).await
     }
 
-    pub(super) async fn store_failure(&self, outcome: &Outcome) -> Result<()> {
+    pub(super) async fn store_failure(&self, outcome: &JobOutcome) -> Result<()> {
         // The scratch space goes first: it may be what has filled the disks.
-        if_present(patiently(|| self.client.delete(&self.work, true)).await)?;
-        let draft = self.draft_of(OUTCOME)?;
-        patiently(|| self.write(&draft, outcome)).await?;
+        if_present(retry_forever(|| self.client.delete(&self.work, true)).await)?;
+        let draft = self.draft_path(OUTCOME)?;
+        retry_forever(|| self.write(&draft, outcome)).await?;
         self.publish(OUTCOME).await
     }
 
-    pub(super) async fn outcome(&self) -> Result<Option<Outcome>> {
+    pub(super) async fn outcome(&self) -> Result<Option<JobOutcome>> {
         self.read(&self.dir.child(OUTCOME)?).await
     }
 
     /// Clears away earlier schedulers' scratch space, keeping the news of a commit that one of them completed.
-    pub(super) async fn recover(&self) -> Result<Found> {
+    pub(super) async fn recover(&self) -> Result<RecoveredJob> {
         let entries: Vec<_> = self.client.list(&self.dir).try_collect().await?;
         for work in &entries {
             let Some(epoch) = work.path.name().strip_prefix("work-") else { continue };
@@ -183,7 +183,7 @@ impl JobFiles {
             if published {
                 // Versions without authentication kept the draft in the scratch space.
                 let older = (!is_secured(&self.client)).then_some(work.path.child(OUTCOME)?);
-                for draft in older.into_iter().chain([self.draft_by(epoch, OUTCOME)?]) {
+                for draft in older.into_iter().chain([self.draft_path_in_epoch(epoch, OUTCOME)?]) {
                     if_present(self.rename(draft, self.dir.child(OUTCOME)?).await)?;
                 }
             }
@@ -194,13 +194,13 @@ impl JobFiles {
             if_present(self.client.delete(&draft.path, false).await)?;
         }
         if let Some(outcome) = self.outcome().await? {
-            Ok(Found::Ended(Box::new(outcome)))
+            Ok(RecoveredJob::Ended(Box::new(outcome)))
         } else if let Some(record) = self.record().await? {
             // Its attempts will be numbered from 0 again.
             if_present(self.client.delete(&record.id.logs_dir()?, true).await)?;
-            Ok(Found::Unfinished(record))
+            Ok(RecoveredJob::Unfinished(record))
         } else {
-            self.discard().await.map(|()| Found::Nothing)
+            self.discard().await.map(|()| RecoveredJob::Nothing)
         }
     }
 
@@ -210,11 +210,11 @@ impl JobFiles {
     }
 
     pub(super) async fn list(&self, dir: &DfsPath) -> Result<Vec<FileStatus>> {
-        patiently(|| self.client.list(dir).try_collect()).await
+        retry_forever(|| self.client.list(dir).try_collect()).await
     }
 
     pub(super) async fn mkdir(&self, dir: &DfsPath) -> Result<()> {
-        patiently(|| self.client.mkdir(dir, true)).await
+        retry_forever(|| self.client.mkdir(dir, true)).await
     }
 
     pub(super) async fn rename(&self, from: DfsPath, path: DfsPath) -> Result<()> {
@@ -224,11 +224,11 @@ impl JobFiles {
     /// Keeps one request id however long the NameNode is away, so that the answer is the truth about the call.
     pub(super) async fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
         let caller = self.client.http().caller(self.client.identity());
-        patiently(|| self.client.attempt(&caller, call)).await
+        retry_forever(|| self.client.attempt(&caller, call)).await
     }
 
     async fn write<T: Serialize>(&self, path: &DfsPath, content: &T) -> Result<()> {
-        let json = serde_json::to_vec(&Stored { version: FORMAT_VERSION, content });
+        let json = serde_json::to_vec(&Versioned { version: FORMAT_VERSION, content });
         let json = json.map_err(|error| unreadable(path, &error))?;
         // A directory that is gone was cleared away by a newer scheduler, and must not come back.
         self.store(path, json, CreateOptions::default().mode(PRIVATE_FILE).parents(false)).await
@@ -250,7 +250,7 @@ impl JobFiles {
         while let Some(bytes) = reader.read().await? {
             json.extend_from_slice(&bytes);
         }
-        let stored: Stored<serde_json::Value> =
+        let stored: Versioned<serde_json::Value> =
             serde_json::from_slice(&json).map_err(|error| unreadable(path, &error))?;
         if stored.version > FORMAT_VERSION {
             return Err(unreadable(path, &format!("format {} is from a newer version of dfs", stored.version)));
@@ -271,7 +271,7 @@ pub(super) fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// Tries until the NameNode answers. There is no limit, as a scheduler can do nothing without it.
-pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+pub(super) async fn retry_forever<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
     loop {
         match attempt().await {

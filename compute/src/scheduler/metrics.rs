@@ -50,7 +50,7 @@ fn label(state: JobState) -> &'static str {
 }
 
 pub(super) async fn scrape(State(service): State<Arc<Service>>, mut scrape: Scrape) -> Scrape {
-    let (running, workers) = service.look(|board| (board.jobs().len(), board.workers(service.now())));
+    let (running, workers) = service.read_state(|state| (state.jobs().len(), state.workers(service.now())));
     let total = |of: fn(&WorkerReport) -> usize| workers.iter().map(of).sum::<usize>() as u64;
     let states = [
         ("live", total(|worker| (worker.live && !worker.avoided).into())),

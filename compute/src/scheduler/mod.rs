@@ -6,27 +6,27 @@
 
 mod access;
 mod api;
-mod board;
 mod cache_copies;
+mod fair_share;
 mod history;
+mod idempotency;
 mod inspection;
 mod job;
 mod job_files;
-mod keys;
 mod metrics;
 mod output;
 mod queue;
 mod requests;
-mod roster;
+mod retention;
 mod service;
-mod sharing;
 mod side_files;
 mod stage;
 mod standby;
+mod state;
 mod submission;
-mod sweeping;
 mod system_dirs;
 mod task;
+mod worker_state;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -40,12 +40,12 @@ use dfs_protocol::{Error, Result};
 use tokio::sync::watch;
 use url::Url;
 
-use self::board::Timing;
 use self::history::History;
-use self::job_files::patiently;
+use self::job_files::retry_forever;
 use self::service::Service;
 use self::standby::Phase;
-use crate::planner::{Planners, PlanningLimits};
+use self::state::Timing;
+use crate::planner::{PlannerPool, PlanningLimits};
 use crate::workspace::Workspace;
 
 /// A time since the epoch, or a span of time.
@@ -138,24 +138,24 @@ impl Scheduler {
 
     /// Serves until the future is dropped, or another scheduler takes over.
     pub async fn run(self) -> Result<()> {
-        let history = History(self.workspace.index("history")?);
-        let planners = Planners::new(self.client.clone(), self.planning);
+        let history = History(self.workspace.fresh_index("history")?);
+        let planners = PlannerPool::new(self.client.clone(), self.planning);
         let (service, url) =
             (Arc::new(Service::new(self.client.clone(), planners, history, self.timing)), self.url().clone());
         let phase = watch::Sender::new(self.standby.map_or(Phase::Recovering, |_| Phase::StandingBy));
         let routes = standby::gate(api::routes(service.clone()), phase.subscribe());
         let work = async {
-            if let Some(patience) = self.standby {
-                standby::until_needed(&self.client, &url, patience).await;
+            if let Some(takeover_after) = self.standby {
+                standby::wait_for_takeover(&self.client, &url, takeover_after).await;
                 phase.send_replace(Phase::Recovering);
             }
             service.planners.warm_up().await;
             let registration = RegisterScheduler { url };
-            service.recover(patiently(|| self.client.call(&registration)).await?).await?;
+            service.recover(retry_forever(|| self.client.call(&registration)).await?).await?;
             phase.send_replace(Phase::Serving);
             tokio::select! {
-                () = keep_time(&service) => Ok(()),
-                () = sweeping::keep_sweeping(&service, self.keep_history) => Ok(()),
+                () = run_timer(&service) => Ok(()),
+                () = retention::run_cleanup(&service, self.keep_history) => Ok(()),
                 // The NameNode already refuses its commits. Stopping also frees its workers for the new one.
                 () = self.client.until_scheduler_leaves(&registration.url) => Err(Error::SchedulerReplaced),
             }
@@ -168,9 +168,9 @@ impl Scheduler {
 }
 
 /// Lets locality waits and silent workers run out. Everything else happens on its own event.
-async fn keep_time(service: &Service) {
+async fn run_timer(service: &Service) {
     loop {
         tokio::time::sleep(Duration::from_millis(250)).await;
-        service.update(|_, _| {});
+        service.update_state(|_, _| {});
     }
 }

@@ -9,11 +9,11 @@ use dfs_protocol::DataNodeId;
 use dfs_protocol::blocks::DataNodeInfo;
 
 use super::Millis;
-use super::board::Timing;
+use super::state::Timing;
 use crate::messages::{RegisterWorker, WorkerId};
 
 /// How many locality waits a stage lets other jobs' local tasks go first, before it insists on its share of slots.
-const WAITS_BEFORE_INSISTING: u64 = 4;
+const CONTESTED_WAIT_FACTOR: u64 = 4;
 
 /// A free slot.
 pub(super) struct Offer<'a> {
@@ -27,17 +27,17 @@ pub(super) struct Offer<'a> {
 
 /// How readily a task is taken away from its data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum OfferPass {
     /// Another job may have a local task for the slot.
     Contested,
     /// The slot would otherwise stay idle.
-    Spare,
+    Idle,
 }
 
 #[derive(Default)]
 pub(super) struct TaskQueue {
     /// Tasks with a home. `by_node` and `by_rack` may still list one that has left.
-    placed: BTreeSet<usize>,
+    located: BTreeSet<usize>,
     by_node: BTreeMap<DataNodeId, VecDeque<usize>>,
     by_rack: BTreeMap<String, VecDeque<usize>>,
     anywhere: VecDeque<usize>,
@@ -46,36 +46,36 @@ pub(super) struct TaskQueue {
     /// When it first passed by a slot that then stayed idle.
     idle_since: Option<Millis>,
     /// When it first passed by any slot.
-    passing_since: Option<Millis>,
+    declining_since: Option<Millis>,
 }
 
 impl TaskQueue {
-    pub(super) fn push(&mut self, task: usize, homes: &[DataNodeInfo], failed_on: BTreeSet<WorkerId>) {
+    pub(super) fn push(&mut self, task: usize, preferred_nodes: &[DataNodeInfo], failed_on: BTreeSet<WorkerId>) {
         if !failed_on.is_empty() {
             self.retries.push((task, failed_on));
-        } else if homes.is_empty() {
+        } else if preferred_nodes.is_empty() {
             self.anywhere.push_back(task);
         } else {
-            self.placed.insert(task);
-            for home in homes {
-                self.by_node.entry(home.id).or_default().push_back(task);
-                self.by_rack.entry(home.rack.clone()).or_default().push_back(task);
+            self.located.insert(task);
+            for node in preferred_nodes {
+                self.by_node.entry(node.id).or_default().push_back(task);
+                self.by_rack.entry(node.rack.clone()).or_default().push_back(task);
             }
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.placed.is_empty() && self.anywhere.is_empty() && self.retries.is_empty()
+        self.located.is_empty() && self.anywhere.is_empty() && self.retries.is_empty()
     }
 
-    pub(super) fn take(&mut self, offer: &Offer, reach: Reach) -> Option<usize> {
+    pub(super) fn take(&mut self, offer: &Offer, pass: OfferPass) -> Option<usize> {
         let task = self.take_retry(offer).or_else(|| match offer.timing.locality_wait {
-            Some(patience) => self.take_near(offer).or_else(|| self.take_far(offer, reach, patience)),
-            None => self.placed.pop_first().or_else(|| self.anywhere.pop_front()),
+            Some(locality_wait) => self.take_local(offer).or_else(|| self.take_non_local(offer, pass, locality_wait)),
+            None => self.located.pop_first().or_else(|| self.anywhere.pop_front()),
         });
-        if self.placed.is_empty() {
+        if self.located.is_empty() {
             // Tasks that come back after a loss get a wait of their own.
-            (self.idle_since, self.passing_since) = (None, None);
+            (self.idle_since, self.declining_since) = (None, None);
         }
         task
     }
@@ -87,25 +87,25 @@ impl TaskQueue {
         Some(self.retries.remove(index).0)
     }
 
-    fn take_near(&mut self, offer: &Offer) -> Option<usize> {
-        pop(self.by_node.get_mut(&offer.info.datanode), &mut self.placed).or_else(|| self.anywhere.pop_front())
+    fn take_local(&mut self, offer: &Offer) -> Option<usize> {
+        pop(self.by_node.get_mut(&offer.info.datanode), &mut self.located).or_else(|| self.anywhere.pop_front())
     }
 
-    fn take_far(&mut self, offer: &Offer, reach: Reach, patience: Millis) -> Option<usize> {
-        let (since, wait) = match reach {
-            Reach::Spare => (&mut self.idle_since, patience),
-            Reach::Contested => (&mut self.passing_since, patience * WAITS_BEFORE_INSISTING),
+    fn take_non_local(&mut self, offer: &Offer, pass: OfferPass, locality_wait: Millis) -> Option<usize> {
+        let (since, wait) = match pass {
+            OfferPass::Idle => (&mut self.idle_since, locality_wait),
+            OfferPass::Contested => (&mut self.declining_since, locality_wait * CONTESTED_WAIT_FACTOR),
         };
         let waited = offer.now - *since.get_or_insert(offer.now);
         if waited < wait {
             return None;
         }
-        let in_rack = pop(self.by_rack.get_mut(&offer.info.rack), &mut self.placed);
-        in_rack.or_else(|| (waited >= wait + patience).then(|| self.placed.pop_last())?)
+        let in_rack = pop(self.by_rack.get_mut(&offer.info.rack), &mut self.located);
+        in_rack.or_else(|| (waited >= wait + locality_wait).then(|| self.located.pop_last())?)
     }
 }
 
-fn pop(list: Option<&mut VecDeque<usize>>, placed: &mut BTreeSet<usize>) -> Option<usize> {
+fn pop(list: Option<&mut VecDeque<usize>>, located: &mut BTreeSet<usize>) -> Option<usize> {
     let list = list?;
-    std::iter::from_fn(|| list.pop_front()).find(|task| placed.remove(task))
+    std::iter::from_fn(|| list.pop_front()).find(|task| located.remove(task))
 }

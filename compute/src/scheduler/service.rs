@@ -15,23 +15,23 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock, oneshot};
 
 use super::Millis;
-use super::board::{Board, Timing};
 use super::history::History;
-use super::job::{Ending, Job};
-use super::job_files::{JobFiles, Outcome, Record};
-use super::keys::{Keys, MAX_KEY_BYTES};
+use super::idempotency::{IdempotencyKeys, MAX_KEY_BYTES};
+use super::job::{Job, JobResult};
+use super::job_files::{JobFiles, JobOutcome, JobRecord};
 use super::metrics::EndedJobs;
 use super::output::check_output;
 use super::side_files;
-use super::submission::heading;
+use super::state::{SchedulerState, Timing};
+use super::submission::initial_report;
 use crate::messages::WorkerId;
-use crate::planner::Planners;
+use crate::planner::PlannerPool;
 
 const MAX_RUNNING_JOBS: usize = 1000;
 
 pub(super) struct Service {
     pub(super) client: Client,
-    pub(super) planners: Planners,
+    pub(super) planners: PlannerPool,
     pub(super) history: History,
     pub(super) timing: Timing,
     /// Rings when a job moves to the history.
@@ -39,23 +39,23 @@ pub(super) struct Service {
     /// The cache copies that each running job reads.
     pub(super) copies_in_use: Mutex<HashMap<JobId, Vec<DfsPath>>>,
     /// Submissions share this from their first look at a cache copy until it counts as in use. Sweeping excludes them.
-    pub(super) copies_gate: RwLock<()>,
+    pub(super) copies_lock: RwLock<()>,
     pub(super) ended: EndedJobs,
     /// Known once this scheduler has registered, and before it takes any request.
     epoch: OnceLock<SchedulerEpoch>,
-    keys: Keys,
+    keys: IdempotencyKeys,
     /// The wall clock is read once, so that setting it back cannot stop time.
     started: (Instant, Millis),
-    board: Mutex<Board>,
-    doorbells: Mutex<HashMap<WorkerId, Arc<Notify>>>,
-    endings: Mutex<HashMap<JobId, oneshot::Sender<Ending>>>,
+    state: Mutex<SchedulerState>,
+    poll_wakers: Mutex<HashMap<WorkerId, Arc<Notify>>>,
+    result_senders: Mutex<HashMap<JobId, oneshot::Sender<JobResult>>>,
 }
 
 impl Service {
-    pub(super) fn new(client: Client, planners: Planners, history: History, timing: Timing) -> Self {
+    pub(super) fn new(client: Client, planners: PlannerPool, history: History, timing: Timing) -> Self {
         let started = (Instant::now(), Utc::now().timestamp_millis().unsigned_abs());
-        let (board, (job_ended, copies_in_use, copies_gate, doorbells, endings)) =
-            (Mutex::new(Board::new(timing)), Default::default());
+        let (state, (job_ended, copies_in_use, copies_lock, poll_wakers, result_senders)) =
+            (Mutex::new(SchedulerState::new(timing)), Default::default());
         Self {
             client,
             planners,
@@ -63,14 +63,14 @@ impl Service {
             timing,
             job_ended,
             copies_in_use,
-            copies_gate,
+            copies_lock,
             ended: EndedJobs::default(),
             epoch: OnceLock::new(),
-            keys: Keys::default(),
+            keys: IdempotencyKeys::default(),
             started,
-            board,
-            doorbells,
-            endings,
+            state,
+            poll_wakers,
+            result_senders,
         }
     }
 
@@ -78,32 +78,32 @@ impl Service {
         self.started.1 + self.started.0.elapsed().as_millis() as Millis
     }
 
-    pub(super) fn look<T>(&self, read: impl FnOnce(&Board) -> T) -> T {
-        read(&self.board.lock())
+    pub(super) fn read_state<T>(&self, read: impl FnOnce(&SchedulerState) -> T) -> T {
+        read(&self.state.lock())
     }
 
     /// Applies an event, and carries out whatever follows from it.
-    pub(super) fn update(&self, event: impl FnOnce(&mut Board, Millis)) {
+    pub(super) fn update_state(&self, event: impl FnOnce(&mut SchedulerState, Millis)) {
         let effects = {
-            let mut board = self.board.lock();
+            let mut state = self.state.lock();
             let now = self.now();
-            event(&mut board, now);
-            board.advance(now)
+            event(&mut state, now);
+            state.advance(now)
         };
         for worker in effects.woken {
-            self.doorbells.lock().remove(&worker).inspect(|bell| bell.notify_one());
+            self.poll_wakers.lock().remove(&worker).inspect(|waker| waker.notify_one());
         }
-        for (job, ending) in effects.ended {
+        for (job, result) in effects.ended {
             // The receiver goes only when the process does.
-            self.endings.lock().remove(&job).map(|waiting| waiting.send(ending));
+            self.result_senders.lock().remove(&job).map(|waiting| waiting.send(result));
         }
     }
 
     /// Rings once, when the worker next has orders.
-    pub(super) fn doorbell(&self, worker: WorkerId) -> Arc<Notify> {
-        let bell = Arc::new(Notify::new());
-        self.doorbells.lock().insert(worker, bell.clone());
-        bell
+    pub(super) fn poll_waker(&self, worker: WorkerId) -> Arc<Notify> {
+        let waker = Arc::new(Notify::new());
+        self.poll_wakers.lock().insert(worker, waker.clone());
+        waker
     }
 
     pub(super) fn files(&self, id: &JobId) -> Result<JobFiles> {
@@ -112,7 +112,7 @@ impl Service {
 
     pub(super) fn report(&self, id: &JobId) -> Result<JobReport> {
         // The board comes first, since a job enters the history before it leaves the board.
-        match self.look(|board| board.jobs().get(id).map(Job::report)) {
+        match self.read_state(|state| state.jobs().get(id).map(Job::report)) {
             Some(report) => Ok(report),
             None => self.history.get(id)?.ok_or_else(|| Error::NoSuchJob { id: id.0.clone() }),
         }
@@ -142,83 +142,90 @@ impl Service {
             side_files::find(&submitter, &spec),
             check_output(&submitter, &spec)
         );
-        let (planned, found, (output, replaces)) = (planned?, found?, output.map_err(|fault| fault.at("output"))?);
+        let (planned, found, (output, replaces)) = (planned?, found?, output.map_err(|error| error.at("output"))?);
         let busy = |reason: String| Error::TryAgain { reason };
-        let memory = self.look(Board::least_memory).ok_or_else(|| busy("no `dfs worker` is running".to_owned()))?;
+        let memory = self
+            .read_state(SchedulerState::min_worker_memory)
+            .ok_or_else(|| busy("no `dfs worker` is running".to_owned()))?;
         planned.check_cache_fits(memory)?;
-        if self.look(|board| board.jobs().len()) >= MAX_RUNNING_JOBS {
+        if self.read_state(|state| state.jobs().len()) >= MAX_RUNNING_JOBS {
             return Err(busy(format!("{MAX_RUNNING_JOBS} jobs are running already")));
         }
-        let _gate = self.copies_gate.read().await;
-        let cache = planned.settle_cache(&submitter, &self.client).await?;
-        let files = side_files::settle(&submitter, &self.client, found).await?;
+        let _guard = self.copies_lock.read().await;
+        let cache = planned.copy_cached_tables(&submitter, &self.client).await?;
+        let files = side_files::copy_to_cache(&submitter, &self.client, found).await?;
         let submitted = self.now();
-        let record = Record { id: new_id(submitted), user, submitted, spec, output, replaces, cache, files, key };
+        let record = JobRecord { id: new_id(submitted), user, submitted, spec, output, replaces, cache, files, key };
         let files = self.files(&record.id)?;
-        let job = Job::new(heading(&record), planned.into_stages(&record, &files.attempts_dir()?));
+        let job = Job::new(initial_report(&record), planned.into_stages(&record, &files.attempts_dir()?));
         let report = job.report();
         files.make_dir().await?;
         match self.store_and_start(&record, job, &files).await {
-            Ok(ending) => self.clone().see_through(record, files, ending),
+            Ok(result) => self.clone().run_to_commit(record, files, result),
             Err(error) => return files.discard().await.and(Err(error)),
         }
         Ok(report)
     }
 
     /// Queries run while their job is being stored, since nothing shows before the commit. A command might leave a trace.
-    async fn store_and_start(&self, record: &Record, job: Job, files: &JobFiles) -> Result<oneshot::Receiver<Ending>> {
+    async fn store_and_start(
+        &self,
+        record: &JobRecord,
+        job: Job,
+        files: &JobFiles,
+    ) -> Result<oneshot::Receiver<JobResult>> {
         if record.spec.has_commands() {
             let (stored, made) = tokio::join!(files.store_record(record), files.make_work_dirs(record));
             return stored.and(made).map(|()| self.start(record, job));
         }
         let started = async { files.make_work_dirs(record).await.map(|()| self.start(record, job)) };
-        let (stored, ending) = tokio::join!(files.store_record(record), started);
+        let (stored, result) = tokio::join!(files.store_record(record), started);
         if stored.is_err() {
-            self.update(|board, _| board.kill(&record.id));
-            self.forget(&record.id);
+            self.update_state(|state, _| state.kill(&record.id));
+            self.remove_job(&record.id);
         }
-        stored.and(ending)
+        stored.and(result)
     }
 
-    fn start(&self, record: &Record, job: Job) -> oneshot::Receiver<Ending> {
+    fn start(&self, record: &JobRecord, job: Job) -> oneshot::Receiver<JobResult> {
         tracing::info!(job = %record.id, user = record.user.name, "job started");
-        let (sender, ending) = oneshot::channel();
-        self.endings.lock().insert(record.id.clone(), sender);
+        let (sender, result) = oneshot::channel();
+        self.result_senders.lock().insert(record.id.clone(), sender);
         self.copies_in_use.lock().insert(record.id.clone(), record.copies().cloned().collect());
-        self.update(|board, _| board.add(job));
-        ending
+        self.update_state(|state, _| state.add(job));
+        result
     }
 
-    fn forget(&self, id: &JobId) {
-        self.update(|board, _| board.remove(id));
+    fn remove_job(&self, id: &JobId) {
+        self.update_state(|state, _| state.remove(id));
         self.copies_in_use.lock().remove(id);
         self.job_ended.notify_waiters();
     }
 
-    fn see_through(self: Arc<Self>, record: Record, files: JobFiles, ending: oneshot::Receiver<Ending>) {
+    fn run_to_commit(self: Arc<Self>, record: JobRecord, files: JobFiles, result: oneshot::Receiver<JobResult>) {
         tokio::spawn(Trace::carry(async move {
-            let Ok(ending) = ending.await else { return };
-            let outcome = self.look(|board| {
-                let job = &board.jobs()[&record.id];
-                Outcome { report: job.report(), attempts: job.attempts() }
+            let Ok(result) = result.await else { return };
+            let outcome = self.read_state(|state| {
+                let job = &state.jobs()[&record.id];
+                JobOutcome { report: job.report(), attempts: job.attempts() }
             });
-            self.conclude(&record, &files, ending, outcome).await;
+            self.finish_job(&record, &files, result, outcome).await;
         }));
     }
 
     /// Commits or discards the output, stores the outcome, and only then shows the job as ended.
-    async fn conclude(&self, record: &Record, files: &JobFiles, ending: Ending, mut outcome: Outcome) {
+    async fn finish_job(&self, record: &JobRecord, files: &JobFiles, result: JobResult, mut outcome: JobOutcome) {
         outcome.report.finished = Some(self.now());
         outcome.report.state = JobState::Succeeded;
-        let failure = match ending {
-            Ending::Finished(winners) => match files.commit(record, &winners, &outcome).await {
+        let failure = match result {
+            JobResult::Succeeded(winners) => match files.commit(record, &winners, &outcome).await {
                 Ok(()) => None,
                 // The job is the new scheduler's now.
                 Err(Error::SchedulerReplaced) => return,
                 Err(error) => Some((JobState::Failed, Some(error.to_string()))),
             },
-            Ending::Failed(reason) => Some((JobState::Failed, Some(reason))),
-            Ending::Killed => Some((JobState::Killed, None)),
+            JobResult::Failed(reason) => Some((JobState::Failed, Some(reason))),
+            JobResult::Killed => Some((JobState::Killed, None)),
         };
         let stored = match failure {
             None => files.store_success().await,
@@ -235,7 +242,7 @@ impl Service {
         if let Err(error) = stored.and(self.history.insert(&outcome.report)) {
             tracing::error!(job = %record.id, %error, "cannot store a job's outcome");
         }
-        self.forget(&record.id);
+        self.remove_job(&record.id);
     }
 }
 

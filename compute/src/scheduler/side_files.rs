@@ -7,10 +7,10 @@ use dfs_protocol::jobs::{JobSpec, MOST_SIDE_FILES, SideFile, Source};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::cache_copies;
-use crate::fault::{Result, fatal};
-use crate::messages::{Archive, SideCopy};
+use crate::error::{Result, fatal};
+use crate::messages::{Archive, CachedSideFile};
 
-const COPIES_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_COPIES: usize = 8;
 /// Each suffix, and whether it is unpacked without being asked. A jar is more often run than read.
 const ARCHIVES: [(&str, Archive, bool); 5] = [
     (".zip", Archive::Zip, true),
@@ -20,25 +20,25 @@ const ARCHIVES: [(&str, Archive, bool); 5] = [
     (".tgz", Archive::TarGz, true),
 ];
 
-pub(super) struct Found {
+pub(super) struct ResolvedFile {
     name: String,
     status: FileStatus,
     archive: Option<Archive>,
 }
 
-pub(super) async fn find(client: &Client, spec: &JobSpec) -> Result<Vec<Found>> {
+pub(super) async fn find(client: &Client, spec: &JobSpec) -> Result<Vec<ResolvedFile>> {
     let (mut names, mut found) = (BTreeSet::new(), Vec::new());
     for entry in &spec.files {
-        let root = find_entry(client, spec, entry).await.map_err(|fault| fault.at("files"))?;
+        let root = find_entry(client, spec, entry).await.map_err(|error| error.at("files"))?;
         if !names.insert(root.name.clone()) {
             return Err(fatal!("files: two are called `{}`; rename one, as in `path#name`", root.name));
         }
-        descend(client, root, &mut found).await?;
+        collect_files(client, root, &mut found).await?;
     }
     Ok(found)
 }
 
-async fn find_entry(client: &Client, spec: &JobSpec, entry: &SideFile) -> Result<Found> {
+async fn find_entry(client: &Client, spec: &JobSpec, entry: &SideFile) -> Result<ResolvedFile> {
     let (path, name) = entry.path_and_name();
     if path.is_empty() {
         return Err(fatal!("`path` is missing"));
@@ -60,15 +60,15 @@ async fn find_entry(client: &Client, spec: &JobSpec, entry: &SideFile) -> Result
         (None, Some(true)) => return Err(fatal!("{name}: only a .zip, .jar, .tar, .tar.gz or .tgz can be unpacked")),
         (None, _) => None,
     };
-    Ok(Found { name, status, archive })
+    Ok(ResolvedFile { name, status, archive })
 }
 
 /// Adds a file, or all those below a directory.
-async fn descend(client: &Client, root: Found, found: &mut Vec<Found>) -> Result<()> {
+async fn collect_files(client: &Client, root: ResolvedFile, found: &mut Vec<ResolvedFile>) -> Result<()> {
     let mut waiting = vec![root];
     while let Some(entry) = waiting.pop() {
         if entry.status.is_dir() {
-            let below = |status: FileStatus| Found {
+            let below = |status: FileStatus| ResolvedFile {
                 name: format!("{}/{}", entry.name, status.path.name()),
                 status,
                 archive: None,
@@ -85,9 +85,13 @@ async fn descend(client: &Client, root: Found, found: &mut Vec<Found>) -> Result
     Ok(())
 }
 
-pub(super) async fn settle(submitter: &Client, scheduler: &Client, found: Vec<Found>) -> Result<Vec<SideCopy>> {
-    let settle = |Found { name, status, archive }| async move {
-        Ok(SideCopy { name, file: cache_copies::settle(submitter, scheduler, &status).await?, archive })
+pub(super) async fn copy_to_cache(
+    submitter: &Client,
+    scheduler: &Client,
+    found: Vec<ResolvedFile>,
+) -> Result<Vec<CachedSideFile>> {
+    let copy_to_cache = |ResolvedFile { name, status, archive }| async move {
+        Ok(CachedSideFile { name, file: cache_copies::copy_to_cache(submitter, scheduler, &status).await?, archive })
     };
-    stream::iter(found).map(settle).buffered(COPIES_AT_ONCE).try_collect().await
+    stream::iter(found).map(copy_to_cache).buffered(MAX_CONCURRENT_COPIES).try_collect().await
 }

@@ -7,38 +7,38 @@ use dfs_protocol::jobs::AttemptState;
 
 use super::Millis;
 use super::queue::{Offer, TaskQueue};
-use super::task::{Attempt, Setback, Task};
-use crate::messages::{Sink, StageSpec, Tally};
-use crate::shuffle::{Share, SortKey, range_bounds};
+use super::task::{Attempt, AttemptEndReason, Task};
+use crate::messages::{Sink, StageSpec, TaskMetrics};
+use crate::shuffle::{PartitionRange, SortKey, range_bounds};
 
 /// An attempt straggles once it has run this many times as long as the stage's winners did on average.
 const STRAGGLER_FACTOR: u64 = 2;
 
 /// What the scheduler may assume of a stage's tasks.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Nature {
+pub(super) struct StagePolicy {
     /// A task that runs again sends each part the same rows.
-    pub(super) repeatable: bool,
+    pub(super) deterministic: bool,
     /// Two attempts at one task may run at once.
     pub(super) speculate: bool,
     /// How many of a task's attempts may fail before the job does.
-    pub(super) most_failures: usize,
+    pub(super) max_failures: usize,
     /// Any this many rows will do, as under a LIMIT, so the remaining tasks need not run.
-    pub(super) enough_rows: Option<u64>,
+    pub(super) row_limit: Option<u64>,
 }
 
 /// The number of a task, and of one of its attempts.
-pub(super) type Try = (usize, usize);
+pub(super) type AttemptIndex = (usize, usize);
 
-pub(super) struct StageRun {
+pub(super) struct StageState {
     pub(super) spec: Arc<StageSpec>,
-    pub(super) nature: Nature,
+    pub(super) policy: StagePolicy,
     pub(super) tasks: Vec<Task>,
     /// The stages that it reads.
     pub(super) inputs: BTreeSet<usize>,
     pub(super) queue: TaskQueue,
     /// The attempts that are running, oldest first.
-    running: BTreeSet<(Millis, Try)>,
+    running: BTreeSet<(Millis, AttemptIndex)>,
     won: Totals,
     /// What its winners had shuffled when it last completed, which is what its readers were given.
     pub(super) rows_written: u64,
@@ -54,45 +54,45 @@ struct Totals {
     time: Millis,
 }
 
-impl StageRun {
-    pub(super) fn new(spec: StageSpec, nature: Nature, tasks: Vec<Task>) -> Self {
+impl StageState {
+    pub(super) fn new(spec: StageSpec, policy: StagePolicy, tasks: Vec<Task>) -> Self {
         let mut queue = TaskQueue::default();
-        tasks.iter().enumerate().for_each(|(index, task)| queue.push(index, task.homes(), BTreeSet::new()));
-        let inputs = tasks.iter().flat_map(|task| &task.parts).map(|(stage, _)| *stage).collect();
+        tasks.iter().enumerate().for_each(|(index, task)| queue.push(index, task.preferred_nodes(), BTreeSet::new()));
+        let inputs = tasks.iter().flat_map(|task| &task.partitions).map(|(stage, _)| *stage).collect();
         let (running, won) = Default::default();
-        Self { spec: Arc::new(spec), nature, tasks, inputs, queue, running, won, rows_written: 0, bounds: None }
+        Self { spec: Arc::new(spec), policy, tasks, inputs, queue, running, won, rows_written: 0, bounds: None }
     }
 
     pub(super) fn is_complete(&self) -> bool {
-        let has_enough = self.won.tasks > 0 && self.nature.enough_rows.is_some_and(|enough| self.won.rows >= enough);
+        let has_enough = self.won.tasks > 0 && self.policy.row_limit.is_some_and(|enough| self.won.rows >= enough);
         self.won.tasks == self.tasks.len() || has_enough
     }
 
-    pub(super) fn running(&self) -> impl ExactSizeIterator<Item = Try> {
+    pub(super) fn running(&self) -> impl ExactSizeIterator<Item = AttemptIndex> {
         self.running.iter().map(|(_, running)| *running)
     }
 
     /// The tasks that deserve a second attempt, since their only one began so long ago. The slowest comes first.
-    pub(super) fn stragglers(&self, now: Millis, least: Millis) -> impl Iterator<Item = usize> {
+    pub(super) fn stragglers(&self, now: Millis, min_runtime: Millis) -> impl Iterator<Item = usize> {
         // Until half the tasks are done, there is no telling what is slow.
-        let can_judge = self.nature.speculate && self.queue.is_empty() && 2 * self.won.tasks >= self.tasks.len();
-        let patience = least.max(STRAGGLER_FACTOR * self.won.time / self.won.tasks.max(1) as u64);
-        let overdue = self.running.iter().take_while(move |(started, _)| can_judge && now - started > patience);
-        overdue.map(|(_, (task, _))| *task).filter(|&task| self.tasks[task].may_be_doubled())
+        let can_judge = self.policy.speculate && self.queue.is_empty() && 2 * self.won.tasks >= self.tasks.len();
+        let threshold = min_runtime.max(STRAGGLER_FACTOR * self.won.time / self.won.tasks.max(1) as u64);
+        let overdue = self.running.iter().take_while(move |(started, _)| can_judge && now - started > threshold);
+        overdue.map(|(_, (task, _))| *task).filter(|&task| self.tasks[task].can_speculate())
     }
 
-    pub(super) fn begin(&mut self, task: usize, offer: &Offer) -> Try {
+    pub(super) fn begin(&mut self, task: usize, offer: &Offer) -> AttemptIndex {
         let number = self.tasks[task].begin(offer);
         self.running.insert((offer.now, (task, number)));
         (task, number)
     }
 
-    pub(super) fn win(&mut self, (task, number): Try, tally: Tally, now: Millis) {
+    pub(super) fn win(&mut self, (task, number): AttemptIndex, metrics: TaskMetrics, now: Millis) {
         let attempt = &mut self.tasks[task].attempts[number];
-        (attempt.state, attempt.finished, attempt.tally) = (AttemptState::Succeeded, Some(now), tally);
+        (attempt.state, attempt.finished, attempt.metrics) = (AttemptState::Succeeded, Some(now), metrics);
         self.running.remove(&(attempt.started, (task, number)));
         self.won.tasks += 1;
-        self.won.rows += attempt.tally.counters.shuffle_records;
+        self.won.rows += attempt.metrics.counters.shuffle_records;
         self.won.time += attempt.duration();
         if self.is_complete() {
             self.rows_written = self.won.rows;
@@ -101,39 +101,42 @@ impl StageRun {
     }
 
     /// Drops an attempt that is running or has won, and queues its task if it has no other.
-    pub(super) fn set_aside(&mut self, (task, number): Try, setback: Setback, now: Millis) {
+    pub(super) fn invalidate(&mut self, (task, number): AttemptIndex, end_reason: AttemptEndReason, now: Millis) {
         let entry = &mut self.tasks[task];
         let attempt = &mut entry.attempts[number];
         if !self.running.remove(&(attempt.started, (task, number))) {
             self.won.tasks -= 1;
-            self.won.rows -= attempt.tally.counters.shuffle_records;
+            self.won.rows -= attempt.metrics.counters.shuffle_records;
             self.won.time -= attempt.duration();
         }
-        attempt.suffer(setback, now);
-        if entry.standing().next().is_none() {
-            self.queue.push(task, entry.homes(), entry.failures().map(|attempt| attempt.worker).collect());
+        attempt.invalidate(end_reason, now);
+        if entry.live_attempts().next().is_none() {
+            self.queue.push(task, entry.preferred_nodes(), entry.failures().map(|attempt| attempt.worker).collect());
         }
     }
 
     /// The attempts that are running or have won, and that pass `test`.
-    pub(super) fn standing(&self, test: impl Fn(&Attempt) -> bool) -> Vec<Try> {
-        let all = self.tasks.iter().enumerate().flat_map(|(task, entry)| entry.standing().map(move |at| (task, at)));
+    pub(super) fn live_attempts(&self, test: impl Fn(&Attempt) -> bool) -> Vec<AttemptIndex> {
+        let all =
+            self.tasks.iter().enumerate().flat_map(|(task, entry)| entry.live_attempts().map(move |at| (task, at)));
         all.filter(|(_, (_, attempt))| test(attempt)).map(|(task, (number, _))| (task, number)).collect()
     }
 
-    pub(super) fn share(&self, part: usize) -> Share {
+    pub(super) fn partition_range(&self, partition: usize) -> PartitionRange {
         match &self.spec.sink {
-            Sink::Shuffle(routing) => routing.share(part, self.bounds.as_deref().unwrap_or_default()),
+            Sink::Shuffle(partitioner) => {
+                partitioner.partition_range(partition, self.bounds.as_deref().unwrap_or_default())
+            }
             _ => unreachable!("no stage reads the last one"),
         }
     }
 
     fn fix_bounds(&mut self) {
-        if let Sink::Shuffle(routing) = &self.spec.sink {
+        if let Sink::Shuffle(partitioner) = &self.spec.sink {
             let attempts = self.tasks.iter_mut().flat_map(|task| &mut task.attempts);
             let winners = attempts.filter(|attempt| attempt.state == AttemptState::Succeeded);
-            let samples = winners.flat_map(|winner| std::mem::take(&mut winner.tally.samples)).collect();
-            self.bounds.get_or_insert_with(|| range_bounds(samples, routing.parts));
+            let samples = winners.flat_map(|winner| std::mem::take(&mut winner.metrics.samples)).collect();
+            self.bounds.get_or_insert_with(|| range_bounds(samples, partitioner.partitions));
         }
     }
 }

@@ -28,30 +28,30 @@ pub(super) enum Phase {
 }
 
 /// Returns once no other scheduler has answered for `patience`.
-pub(super) async fn until_needed(client: &Client, own: &Url, patience: Duration) {
+pub(super) async fn wait_for_takeover(client: &Client, own: &Url, takeover_after: Duration) {
     tracing::info!("standing by");
     let mut silence: Option<(Option<Url>, Instant)> = None;
     loop {
         let asked = Instant::now();
         let silent = match client.call(&FindScheduler {}).await {
             Ok(current) if current == *own => return,
-            Ok(current) => (!answers(client, &current, patience / 2).await).then_some(Some(current)),
+            Ok(current) => (!is_healthy(client, &current, takeover_after / 2).await).then_some(Some(current)),
             Err(Error::NoScheduler) => Some(None),
             // Without the NameNode there is no telling, and no taking over.
             Err(_) => None,
         };
         silence = match (silent, silence) {
-            (Some(who), Some((same, since))) if who == same && since.elapsed() >= patience => {
+            (Some(who), Some((same, since))) if who == same && since.elapsed() >= takeover_after => {
                 return tracing::warn!(from = who.as_ref().map(Url::authority), "taking over");
             }
             (Some(who), Some((same, since))) if who == same => Some((who, since)),
             (silent, _) => silent.map(|who| (who, asked)),
         };
-        sleep(patience / PROBES).await;
+        sleep(takeover_after / PROBES).await;
     }
 }
 
-async fn answers(client: &Client, scheduler: &Url, within: Duration) -> bool {
+async fn is_healthy(client: &Client, scheduler: &Url, within: Duration) -> bool {
     client.http().send(client.http().request(Method::GET, scheduler, "/healthz").timeout(within)).await.is_ok()
 }
 

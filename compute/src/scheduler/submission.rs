@@ -7,19 +7,19 @@ use dfs_protocol::jobs::{Counters, JobReport, JobState};
 use dfs_protocol::{DfsPath, Trace};
 
 use super::cache_copies;
-use super::job_files::Record;
-use super::stage::{Nature, StageRun};
+use super::job_files::JobRecord;
+use super::stage::{StagePolicy, StageState};
 use super::task::Task;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::messages::{CachedFile, CommandSetup, Sink, StageSpec, TableSpec};
-use crate::planner::{Planned, PlannedStage, PlannedTask};
+use crate::planner::{PlannedJob, PlannedStage, PlannedTask};
 use crate::splits::Split;
 
 /// A hashed table takes several times the memory of its file, and must leave room for the rest of the task.
 const MEMORY_PER_CACHED_BYTE: u64 = 4;
 const DEFAULT_ATTEMPTS: usize = 4;
 
-impl Planned {
+impl PlannedJob {
     pub(super) fn check_cache_fits(&self, memory: u64) -> Result<()> {
         let (total, room) =
             (self.cached.values().map(|table| table.bytes).sum::<u64>(), memory / MEMORY_PER_CACHED_BYTE);
@@ -31,7 +31,7 @@ impl Planned {
         }
     }
 
-    pub(super) async fn settle_cache(
+    pub(super) async fn copy_cached_tables(
         &self,
         submitter: &Client,
         scheduler: &Client,
@@ -40,13 +40,13 @@ impl Planned {
         for (name, table) in &self.cached {
             let copies = cache.entry(name.clone()).or_default();
             for file in &table.files {
-                copies.push(cache_copies::settle(submitter, scheduler, file).await?);
+                copies.push(cache_copies::copy_to_cache(submitter, scheduler, file).await?);
             }
         }
         Ok(cache)
     }
 
-    pub(super) fn into_stages(self, record: &Record, attempts_dir: &DfsPath) -> Vec<StageRun> {
+    pub(super) fn into_stages(self, record: &JobRecord, attempts_dir: &DfsPath) -> Vec<StageState> {
         let reducers = if let [_, .., last] = &self.stages[..] { last.tasks.len() } else { 0 };
         let table = |(name, format): (String, _)| {
             let cached = record.cache.get(&name).cloned();
@@ -59,33 +59,33 @@ impl Planned {
                 request: Trace::current().map(|trace| trace.id),
                 plan: stage.plan,
                 tables: stage.tables.into_iter().map(table).collect(),
-                sink: stage.routing.map_or_else(part, Sink::Shuffle),
+                sink: stage.partitioner.map_or_else(part, Sink::Shuffle),
                 commands: stage.has_commands.then(|| command_setup(record, reducers)),
             };
-            let nature = Nature {
-                repeatable: stage.repeatable,
+            let policy = StagePolicy {
+                deterministic: stage.deterministic,
                 speculate: record.spec.speculate.unwrap_or(true),
-                most_failures: stage.attempts.map_or(DEFAULT_ATTEMPTS, |attempts| attempts.get() as usize),
-                enough_rows: stage.enough_rows,
+                max_failures: stage.attempts.map_or(DEFAULT_ATTEMPTS, |attempts| attempts.get() as usize),
+                row_limit: stage.row_limit,
             };
-            StageRun::new(spec, nature, stage.tasks.into_iter().map(task).collect())
+            StageState::new(spec, policy, stage.tasks.into_iter().map(task).collect())
         };
         self.stages.into_iter().map(run).collect()
     }
 }
 
-fn task(PlannedTask { split, parts }: PlannedTask) -> Task {
-    Task { split: split.map(|(ranges, nodes)| Split { ranges, nodes }), parts, attempts: Vec::new() }
+fn task(PlannedTask { split, partitions }: PlannedTask) -> Task {
+    Task { split: split.map(|(ranges, nodes)| Split { ranges, nodes }), partitions, attempts: Vec::new() }
 }
 
-fn command_setup(Record { spec, files, .. }: &Record, reducers: usize) -> CommandSetup {
+fn command_setup(JobRecord { spec, files, .. }: &JobRecord, reducers: usize) -> CommandSetup {
     let settings = ["mapreduce_job_reduces", "mapred_reduce_tasks"].map(|name| (name.into(), reducers.to_string()));
     let params = spec.params.iter().map(|(name, value)| (name.clone(), value.to_string()));
     CommandSetup { variables: params.chain(settings).collect(), files: files.clone() }
 }
 
 /// The report of a job that has done nothing yet.
-pub(super) fn heading(record: &Record) -> JobReport {
+pub(super) fn initial_report(record: &JobRecord) -> JobReport {
     JobReport {
         id: record.id.clone(),
         name: record.spec.shown_name().to_owned(),

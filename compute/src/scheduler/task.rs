@@ -7,13 +7,13 @@ use url::Url;
 
 use super::Millis;
 use super::queue::Offer;
-use crate::messages::{Tally, WorkerId};
+use crate::messages::{TaskMetrics, WorkerId};
 use crate::splits::Split;
 
 pub(super) struct Task {
     pub(super) split: Option<Split>,
     /// The earlier stages that it reads, each with the number of a part.
-    pub(super) parts: Vec<(usize, usize)>,
+    pub(super) partitions: Vec<(usize, usize)>,
     pub(super) attempts: Vec<Attempt>,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct Attempt {
     pub(super) error: Option<String>,
     pub(super) started: Millis,
     pub(super) finished: Option<Millis>,
-    pub(super) tally: Tally,
+    pub(super) metrics: TaskMetrics,
     /// It began beside a straggler.
     speculative: bool,
     /// It went down with its worker.
@@ -34,9 +34,9 @@ pub(super) struct Attempt {
 }
 
 /// Why an attempt does not count.
-pub(super) enum Setback {
+pub(super) enum AttemptEndReason {
     /// Its result is not wanted, or no longer.
-    Needless,
+    Cancelled,
     Failed(String),
     /// Its worker, or its output, cannot be reached.
     Lost(String),
@@ -44,25 +44,27 @@ pub(super) enum Setback {
 
 impl Task {
     pub(super) fn is_map(&self) -> bool {
-        self.split.is_some() || self.parts.is_empty()
+        self.split.is_some() || self.partitions.is_empty()
     }
 
-    pub(super) fn homes(&self) -> &[DataNodeInfo] {
+    pub(super) fn preferred_nodes(&self) -> &[DataNodeInfo] {
         self.split.as_ref().map_or(&[], |split| &split.nodes)
     }
 
     fn locality(&self, datanode: DataNodeId, rack: &str) -> Option<Locality> {
         let reads_nothing = self.split.as_ref().is_none_or(|split| split.ranges.is_empty());
-        self.is_map().then(|| match self.homes() {
-            homes if reads_nothing || homes.iter().any(|home| home.id == datanode) => Locality::Node,
-            homes if homes.iter().any(|home| home.rack == rack) => Locality::Rack,
+        self.is_map().then(|| match self.preferred_nodes() {
+            preferred_nodes if reads_nothing || preferred_nodes.iter().any(|node| node.id == datanode) => {
+                Locality::Node
+            }
+            preferred_nodes if preferred_nodes.iter().any(|node| node.rack == rack) => Locality::Rack,
             _ => Locality::Remote,
         })
     }
 
     /// Adds a running attempt, and gives its number.
     pub(super) fn begin(&mut self, offer: &Offer) -> usize {
-        let speculative = self.standing().next().is_some();
+        let speculative = self.live_attempts().next().is_some();
         self.attempts.push(Attempt {
             worker: offer.worker,
             url: offer.info.url.clone(),
@@ -72,7 +74,7 @@ impl Task {
             error: None,
             started: offer.now,
             finished: None,
-            tally: Tally::default(),
+            metrics: TaskMetrics::default(),
             speculative,
             lost: false,
         });
@@ -80,17 +82,17 @@ impl Task {
     }
 
     /// The attempts that are running or have won, with their numbers.
-    pub(super) fn standing(&self) -> impl Iterator<Item = (usize, &Attempt)> {
-        let stands = |attempt: &Attempt| matches!(attempt.state, AttemptState::Running | AttemptState::Succeeded);
-        self.attempts.iter().enumerate().filter(move |(_, attempt)| stands(attempt))
+    pub(super) fn live_attempts(&self) -> impl Iterator<Item = (usize, &Attempt)> {
+        let is_live = |attempt: &Attempt| matches!(attempt.state, AttemptState::Running | AttemptState::Succeeded);
+        self.attempts.iter().enumerate().filter(move |(_, attempt)| is_live(attempt))
     }
 
     pub(super) fn winner(&self) -> Option<(usize, &Attempt)> {
-        self.standing().find(|(_, attempt)| attempt.state == AttemptState::Succeeded)
+        self.live_attempts().find(|(_, attempt)| attempt.state == AttemptState::Succeeded)
     }
 
     /// A task that is slow in two places is just a long one, so it gets a second attempt only once.
-    pub(super) fn may_be_doubled(&self) -> bool {
+    pub(super) fn can_speculate(&self) -> bool {
         !self.attempts.iter().any(|attempt| attempt.speculative)
     }
 
@@ -104,7 +106,7 @@ impl Task {
 
     pub(super) fn count_attempts(&self, total: &mut Counters) {
         for attempt in &self.attempts {
-            let counted = &attempt.tally.counters;
+            let counted = &attempt.metrics.counters;
             total.speculative_attempts += u64::from(attempt.speculative);
             if attempt.state == AttemptState::Succeeded {
                 *total += counted;
@@ -122,11 +124,11 @@ impl Task {
 }
 
 impl Attempt {
-    pub(super) fn suffer(&mut self, setback: Setback, now: Millis) {
-        self.lost = matches!(setback, Setback::Lost(_));
-        (self.state, self.error) = match setback {
-            Setback::Needless => (AttemptState::Cancelled, None),
-            Setback::Failed(reason) | Setback::Lost(reason) => (AttemptState::Failed, Some(reason)),
+    pub(super) fn invalidate(&mut self, end_reason: AttemptEndReason, now: Millis) {
+        self.lost = matches!(end_reason, AttemptEndReason::Lost(_));
+        (self.state, self.error) = match end_reason {
+            AttemptEndReason::Cancelled => (AttemptState::Cancelled, None),
+            AttemptEndReason::Failed(reason) | AttemptEndReason::Lost(reason) => (AttemptState::Failed, Some(reason)),
         };
         self.finished.get_or_insert(now);
     }
@@ -148,14 +150,14 @@ pub(super) fn stage_report<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> Sta
     let mut report = StageReport { kind: "reduce".to_owned(), inputs, tasks: 0, running: 0, succeeded: 0, workers };
     for task in tasks {
         report.tasks += 1;
-        report.inputs.extend(task.parts.iter().map(|(stage, _)| *stage));
+        report.inputs.extend(task.partitions.iter().map(|(stage, _)| *stage));
         if task.is_map() {
             "map".clone_into(&mut report.kind);
         }
         if let Some((_, won)) = task.winner() {
             report.succeeded += 1;
             *report.workers.entry(won.url.authority().to_owned()).or_default() += 1;
-        } else if task.standing().next().is_some() {
+        } else if task.live_attempts().next().is_some() {
             report.running += 1;
         }
     }

@@ -3,13 +3,13 @@
 //! An attempt writes one file of segments, each a checksummed Arrow IPC stream, and keeps an index of them. A later
 //! task reads its share, over HTTP if it is on another worker. The file is scratch: if it is lost, its task runs again.
 
+mod partitioner;
 mod reader;
-mod routing;
 mod segment;
 mod store;
 mod writer;
 
+pub(crate) use partitioner::{PartitionRange, PartitionRule, Partitioner, SortKey, range_bounds};
 pub(crate) use reader::Reader;
-pub(crate) use routing::{Routing, Rule, Share, SortKey, range_bounds};
-pub(crate) use store::{Output, ShuffleStore};
+pub(crate) use store::{MapOutput, ShuffleStore};
 pub(crate) use writer::write;

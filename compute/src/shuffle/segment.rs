@@ -9,7 +9,7 @@ use datafusion::arrow::ipc::reader::StreamDecoder;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use tokio::io::{self, AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 const HEADER_BYTES: usize = 8;
 const MAX_SEGMENT_BYTES: usize = 1 << 30;

@@ -11,8 +11,8 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::header;
-use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::response::IntoResponse;
 use bytes::Bytes;
 use dfs_protocol::Error;
 use dfs_protocol::http::Bearer;
@@ -22,17 +22,17 @@ use parking_lot::Mutex;
 use tempfile::TempPath;
 use url::Url;
 
-use super::{Share, SortKey};
+use super::{PartitionRange, SortKey};
 use crate::messages::AttemptId;
 
 /// One attempt's data file and its index. Dropping it deletes the file.
-pub(crate) struct Output {
+pub(crate) struct MapOutput {
     pub(super) path: TempPath,
     pub(super) segments: Vec<Segment>,
 }
 
 pub(super) struct Segment {
-    pub(super) part: usize,
+    pub(super) partition: usize,
     /// The first and last key, in sorted output.
     pub(super) keys: Option<RangeInclusive<SortKey>>,
     pub(super) offset: u64,
@@ -40,22 +40,22 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    fn overlaps(&self, share: &Share) -> bool {
+    fn overlaps(&self, range: &PartitionRange) -> bool {
         let in_range = |keys: &RangeInclusive<SortKey>| {
-            share.from.as_ref().is_none_or(|from| keys.end() >= from)
-                && share.to.as_ref().is_none_or(|to| keys.start() < to)
+            range.from.as_ref().is_none_or(|from| keys.end() >= from)
+                && range.to.as_ref().is_none_or(|to| keys.start() < to)
         };
-        self.part == share.part && self.keys.as_ref().is_none_or(in_range)
+        self.partition == range.partition && self.keys.as_ref().is_none_or(in_range)
     }
 }
 
-impl Output {
-    fn segments_of(&self, share: &Share) -> impl Iterator<Item = &Segment> {
-        self.segments.iter().filter(|segment| segment.overlaps(share))
+impl MapOutput {
+    fn segments_of(&self, range: &PartitionRange) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.overlaps(range))
     }
 
     /// The file is opened for each read, since a merge may be reading thousands.
-    fn fill(&self, mut bytes: Vec<u8>, offset: u64) -> io::Result<Vec<u8>> {
+    fn read_into(&self, mut bytes: Vec<u8>, offset: u64) -> io::Result<Vec<u8>> {
         File::open(&self.path)?.read_exact_at(&mut bytes, offset).map(|()| bytes)
     }
 }
@@ -64,7 +64,7 @@ impl Output {
 pub(crate) struct ShuffleStore {
     /// Where other workers ask for it.
     pub(super) url: Url,
-    outputs: Arc<Mutex<BTreeMap<AttemptId, Arc<Output>>>>,
+    outputs: Arc<Mutex<BTreeMap<AttemptId, Arc<MapOutput>>>>,
 }
 
 impl ShuffleStore {
@@ -72,17 +72,17 @@ impl ShuffleStore {
         Self { url, outputs: Arc::default() }
     }
 
-    pub(crate) fn insert(&self, attempt: AttemptId, output: Output) {
+    pub(crate) fn insert(&self, attempt: AttemptId, output: MapOutput) {
         self.outputs.lock().insert(attempt, Arc::new(output));
     }
 
-    pub(crate) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
-        let outputs: Vec<_> = self.outputs.lock().extract_if(.., |attempt, _| doomed(&attempt.job)).collect();
+    pub(crate) fn remove_jobs(&self, matches: impl Fn(&JobId) -> bool) {
+        let outputs: Vec<_> = self.outputs.lock().extract_if(.., |attempt, _| matches(&attempt.job)).collect();
         // Deleting large files takes a while.
         tokio::task::spawn_blocking(move || drop(outputs));
     }
 
-    fn get(&self, attempt: &AttemptId) -> Result<Arc<Output>, Error> {
+    fn get(&self, attempt: &AttemptId) -> Result<Arc<MapOutput>, Error> {
         let gone = || Error::Internal { reason: "its worker no longer has it".to_owned() };
         self.outputs.lock().get(attempt).cloned().ok_or_else(gone)
     }
@@ -91,11 +91,13 @@ impl ShuffleStore {
     pub(super) fn read(
         &self,
         attempt: &AttemptId,
-        share: &Share,
+        range: &PartitionRange,
     ) -> Result<impl Iterator<Item = io::Result<Bytes>> + use<>, Error> {
         let output = self.get(attempt)?;
-        let reads: Vec<_> = output.segments_of(share).map(|segment| (segment.offset, segment.length)).collect();
-        Ok(reads.into_iter().map(move |(offset, length)| Ok(output.fill(vec![0; length as usize], offset)?.into())))
+        let reads: Vec<_> = output.segments_of(range).map(|segment| (segment.offset, segment.length)).collect();
+        Ok(reads
+            .into_iter()
+            .map(move |(offset, length)| Ok(output.read_into(vec![0; length as usize], offset)?.into())))
     }
 
     pub(crate) fn routes(&self) -> Router {
@@ -111,11 +113,11 @@ async fn serve(
     State(store): State<ShuffleStore>,
     bearer: Bearer,
     Path(attempt): Path<AttemptId>,
-    Query(share): Query<Share>,
+    Query(range): Query<PartitionRange>,
 ) -> Result<impl IntoResponse, Error> {
     bearer.require_server()?;
     let output = store.get(&attempt)?;
-    let wanted = reads_for(output.segments_of(&share));
+    let wanted = reads_for(output.segments_of(&range));
     // The stated length lets the reader tell a cut connection from the end of the rows.
     let length: u64 = wanted.iter().map(|(_, length)| length).sum();
     let segments = stream::iter(wanted).then(move |(offset, length)| read_at(output.clone(), offset, length));
@@ -137,8 +139,8 @@ fn reads_for<'a>(segments: impl Iterator<Item = &'a Segment>) -> Vec<(u64, u64)>
     reads
 }
 
-async fn read_at(output: Arc<Output>, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+async fn read_at(output: Arc<MapOutput>, offset: u64, length: u64) -> io::Result<Vec<u8>> {
     // Allocated here, so that each of the many blocking threads does not grow a heap of its own.
     let bytes = vec![0; length as usize];
-    tokio::task::spawn_blocking(move || output.fill(bytes, offset)).await?
+    tokio::task::spawn_blocking(move || output.read_into(bytes, offset)).await?
 }

@@ -17,7 +17,7 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::tokenizer::Span;
 
 use super::syntax::wildcards;
-use crate::fault::Result;
+use crate::error::Result;
 
 pub(crate) fn match_name<'a>(name: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let alike: Vec<&str> = valid.filter(|valid| valid.to_lowercase() == name.to_lowercase()).collect();

@@ -31,7 +31,7 @@ pub(crate) use rules::refusing_json_numbers;
 pub(crate) use shared::{shared, shared_name};
 pub(crate) use types::type_name;
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// Holds the settings and functions that planning and tasks share. It has no tables.
 static SESSION: LazyLock<SessionState> = LazyLock::new(|| session().build());

@@ -11,7 +11,7 @@ use dfs_protocol::jobs::{JobSpec, Param};
 
 use super::letter_case::plan_in_any_case;
 use super::{SESSION, field_names, parse, rules, syntax};
-use crate::fault::Result;
+use crate::error::Result;
 
 /// A parsed `SELECT` whose parameters are bound.
 #[derive(Debug, Clone)]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use datafusion::common::TableReference;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
-use crate::fault::Result;
+use crate::error::Result;
 
 const PREFIX: &str = "shared subquery ";
 

@@ -12,10 +12,10 @@ use flate2::bufread::MultiGzDecoder;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::cache::Pinned;
+use super::cache::PinnedFile;
 use crate::command::{Account, ScratchDir};
-use crate::fault::{Fault, Result};
-use crate::messages::{Archive, SideCopy};
+use crate::error::{Result, TaskError};
+use crate::messages::{Archive, CachedSideFile};
 
 type Slot = Arc<OnceCell<Arc<Unpacked>>>;
 
@@ -36,9 +36,9 @@ impl Archives {
     pub(super) async fn unpacked(
         &self,
         job: &JobId,
-        side: &SideCopy,
+        side: &CachedSideFile,
         kind: Archive,
-        copy: Pinned,
+        copy: PinnedFile,
         parent: &Path,
         account: Option<&Account>,
     ) -> Result<Arc<Unpacked>> {
@@ -47,16 +47,16 @@ impl Archives {
             let dir = Unpacked(ScratchDir::new(parent)?);
             let unpacked = tokio::task::spawn_blocking(move || unpack(&copy.path, kind, &dir.path()).map(|()| dir));
             // A damaged archive and a full disk look alike here, so another worker may try.
-            let failed = |error| Fault::Transient(format!("files: {} cannot be unpacked: {error}", side.name));
+            let failed = |error| TaskError::Transient(format!("files: {} cannot be unpacked: {error}", side.name));
             let dir = unpacked.await?.map_err(failed)?;
-            account.map_or(Ok(()), |account| account.admit_to(dir.0.path()))?;
+            account.map_or(Ok(()), |account| account.allow_traversal(dir.0.path()))?;
             Ok(Arc::new(dir))
         };
         slot.get_or_try_init(first).await.cloned()
     }
 
-    pub(super) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
-        self.0.lock().retain(|(job, _), _| !doomed(job));
+    pub(super) fn remove_jobs(&self, matches: impl Fn(&JobId) -> bool) {
+        self.0.lock().retain(|(job, _), _| !matches(job));
     }
 }
 

@@ -17,13 +17,13 @@ use super::inputs::Inputs;
 use super::logs::with_log;
 use super::memory::Memory;
 use super::metrics::StoppedAttempts;
-use super::part::write_part;
-use super::plans::Plans;
-use crate::command::Log;
-use crate::fault::Result;
-use crate::messages::{Assignment, Sink, Tally};
+use super::part_file::write_part;
+use super::plans::PlanCache;
+use crate::command::StderrLog;
+use crate::error::Result;
+use crate::messages::{Assignment, Sink, TaskMetrics};
 use crate::plan::TaskInputs;
-use crate::shuffle::{self, Output, ShuffleStore};
+use crate::shuffle::{self, MapOutput, ShuffleStore};
 use crate::sql;
 
 /// What all of a worker's attempts share.
@@ -32,7 +32,7 @@ pub(super) struct Executor {
     pub(super) cache: Cache,
     pub(super) archives: Archives,
     pub(super) memory: Memory,
-    pub(super) plans: Plans,
+    pub(super) plans: PlanCache,
     pub(super) shuffle: ShuffleStore,
     pub(super) scratch: PathBuf,
     pub(super) host: CommandHost,
@@ -46,12 +46,12 @@ impl Executor {
         self: Arc<Self>,
         assignment: Assignment,
         trace: Trace,
-        tally: Arc<Mutex<Tally>>,
-    ) -> JoinHandle<Result<Option<Output>>> {
+        metrics: Arc<Mutex<TaskMetrics>>,
+    ) -> JoinHandle<Result<Option<MapOutput>>> {
         self.threads.clone().spawn(trace.scope(async move {
-            let (assignment, log) = (Arc::new(assignment), Arc::<Mutex<Log>>::default());
+            let (assignment, log) = (Arc::new(assignment), Arc::<Mutex<StderrLog>>::default());
             let client = self.client.as_user(&assignment.stage.user);
-            with_log(&client, &assignment.id, &log, self.run(&client, &assignment, &log, tally)).await
+            with_log(&client, &assignment.id, &log, self.run(&client, &assignment, &log, metrics)).await
         }))
     }
 
@@ -59,51 +59,51 @@ impl Executor {
         &self,
         client: &Client,
         assignment: &Arc<Assignment>,
-        log: &Arc<Mutex<Log>>,
-        tally: Arc<Mutex<Tally>>,
-    ) -> Result<Option<Output>> {
+        log: &Arc<Mutex<StderrLog>>,
+        metrics: Arc<Mutex<TaskMetrics>>,
+    ) -> Result<Option<MapOutput>> {
         let mut cached = BTreeMap::new();
         for file in assignment.stage.tables.values().flat_map(|table| table.cached.iter().flatten()) {
-            cached.insert(file.digest.clone(), self.cache.fetch(client, file, &tally).await?);
+            cached.insert(file.digest.clone(), self.cache.fetch(client, file, &metrics).await?);
         }
         let inputs = Inputs {
             client: client.clone(),
             assignment: assignment.clone(),
             cached,
-            tally: tally.clone(),
+            metrics: metrics.clone(),
             shuffle: shuffle::Reader {
                 http: client.http().clone(),
-                own: self.shuffle.clone(),
+                local: self.shuffle.clone(),
                 scratch: self.scratch.clone(),
             },
         };
         let mut config = sql::config();
         if let Some(setup) = &assignment.stage.commands {
-            config.set_extension(Arc::new(self.prepare_site(setup, &inputs, log).await?));
+            config.set_extension(Arc::new(self.prepare_command_env(setup, &inputs, log).await?));
         }
         let context = self.memory.task_context(config.with_extension(Arc::new(TaskInputs(Box::new(inputs)))));
         // The context holds the pins on cached files, so it must outlive the rows.
-        let ready = self.plans.get(assignment).await?;
-        let rows = ready.plan.execute(assignment.id.task, context.clone())?;
+        let decoded = self.plans.get(assignment).await?;
+        let rows = decoded.plan.execute(assignment.id.task, context.clone())?;
         match &assignment.stage.sink {
-            Sink::Shuffle(routing) => {
-                let (output, written) = shuffle::write(rows, routing, &self.scratch).await?;
-                let mut tally = tally.lock();
-                tally.counters += &written.counters;
-                (tally.samples, tally.largest_part) = (written.samples, written.largest_part);
+            Sink::Shuffle(partitioner) => {
+                let (output, written) = shuffle::write(rows, partitioner, &self.scratch).await?;
+                let mut metrics = metrics.lock();
+                metrics.counters += &written.counters;
+                (metrics.samples, metrics.max_partition_bytes) = (written.samples, written.max_partition_bytes);
                 Ok(Some(output))
             }
             Sink::Part { dir, format } => {
-                write_part(client, &dir.child(&assignment.id.file_name())?, format, rows, &self.scratch, &tally)
+                write_part(client, &dir.child(&assignment.id.file_name())?, format, rows, &self.scratch, &metrics)
                     .await?;
                 Ok(None)
             }
         }
     }
 
-    pub(super) fn forget(&self, doomed: impl Fn(&JobId) -> bool) {
-        self.plans.forget(&doomed, &self.threads);
-        self.archives.forget(&doomed);
-        self.shuffle.forget(doomed);
+    pub(super) fn remove_jobs(&self, matches: impl Fn(&JobId) -> bool) {
+        self.plans.remove_jobs(&matches, &self.threads);
+        self.archives.remove_jobs(&matches);
+        self.shuffle.remove_jobs(matches);
     }
 }

@@ -16,41 +16,41 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
 use super::inputs::count_traffic;
-use crate::fault::{Fault, Result};
+use crate::error::{Result, TaskError};
 use crate::formats::{ByteSource, LocalFile};
-use crate::messages::{CachedFile, Tally};
-use crate::workspace::{Workspace, unusable};
+use crate::messages::{CachedFile, TaskMetrics};
+use crate::workspace::{Workspace, dir_error};
 
 /// Whoever holds the lock is fetching or checking the file. Whoever holds the `Arc` keeps it from eviction.
-type Turnstile = tokio::sync::Mutex<()>;
+type FetchLock = tokio::sync::Mutex<()>;
 
 pub(super) struct Cache {
     dir: PathBuf,
     limit: u64,
     /// From digest to [`Entry`].
     index: sled::Db,
-    in_use: Mutex<HashMap<String, Weak<Turnstile>>>,
+    in_use: Mutex<HashMap<String, Weak<FetchLock>>>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
     length: u64,
     used: SystemTime,
-    checked: bool,
+    verified: bool,
 }
 
 /// A file that stays in the cache for as long as this lives.
 #[derive(Clone)]
-pub(super) struct Pinned {
+pub(super) struct PinnedFile {
     pub(super) path: PathBuf,
-    turnstile: Arc<Turnstile>,
+    fetch_lock: Arc<FetchLock>,
 }
 
 impl Cache {
     pub(super) fn open(workspace: &Workspace, limit: u64) -> dfs_protocol::Result<Self> {
-        let (dir, index) = (workspace.kept("cache")?, workspace.index("cache-index")?);
+        let (dir, index) = (workspace.persistent_dir("cache")?, workspace.fresh_index("cache-index")?);
         let cache = Self { dir, limit, index, in_use: Mutex::default() };
-        cache.rebuild_index().and_then(|()| cache.evict()).map_err(|error| unusable(&cache.dir, error))?;
+        cache.rebuild_index().and_then(|()| cache.evict()).map_err(|error| dir_error(&cache.dir, error))?;
         Ok(cache)
     }
 
@@ -60,7 +60,10 @@ impl Cache {
             match file.file_name().to_str().filter(|name| hex::decode(name).is_ok()) {
                 Some(digest) => {
                     let metadata = file.metadata()?;
-                    self.record(digest, &Entry { length: metadata.len(), used: metadata.modified()?, checked: false })?;
+                    self.record(
+                        digest,
+                        &Entry { length: metadata.len(), used: metadata.modified()?, verified: false },
+                    )?;
                 }
                 // A download that was cut short.
                 None => std::fs::remove_file(file.path())?,
@@ -69,39 +72,44 @@ impl Cache {
         Ok(())
     }
 
-    pub(super) async fn fetch(&self, client: &Client, file: &CachedFile, tally: &Mutex<Tally>) -> Result<Pinned> {
+    pub(super) async fn fetch(
+        &self,
+        client: &Client,
+        file: &CachedFile,
+        metrics: &Mutex<TaskMetrics>,
+    ) -> Result<PinnedFile> {
         let pinned = self.pin(&file.digest)?;
-        let turn = pinned.turnstile.lock().await;
-        let held = self.holds(&pinned.path, file).await?;
-        if held {
-            tally.lock().counters.cache_hits += 1;
+        let guard = pinned.fetch_lock.lock().await;
+        let is_hit = self.has_valid_copy(&pinned.path, file).await?;
+        if is_hit {
+            metrics.lock().counters.cache_hits += 1;
         } else {
-            self.download(client, file, &pinned.path, tally).await?;
-            tally.lock().counters.cache_downloads += 1;
+            self.download(client, file, &pinned.path, metrics).await?;
+            metrics.lock().counters.cache_downloads += 1;
         }
-        self.record(&file.digest, &Entry { length: file.length, used: SystemTime::now(), checked: true })?;
-        drop(turn);
-        if !held {
+        self.record(&file.digest, &Entry { length: file.length, used: SystemTime::now(), verified: true })?;
+        drop(guard);
+        if !is_hit {
             self.evict()?;
         }
         Ok(pinned)
     }
 
-    fn pin(&self, digest: &str) -> Result<Pinned> {
+    fn pin(&self, digest: &str) -> Result<PinnedFile> {
         // The digest becomes a file name.
-        hex::decode(digest).map_err(|_| Fault::Fatal(format!("{digest:?} is not a digest")))?;
+        hex::decode(digest).map_err(|_| TaskError::Fatal(format!("{digest:?} is not a digest")))?;
         let mut in_use = self.in_use.lock();
-        in_use.retain(|_, turnstile| turnstile.strong_count() > 0);
-        let turnstile = in_use.get(digest).and_then(Weak::upgrade).unwrap_or_default();
-        in_use.insert(digest.to_owned(), Arc::downgrade(&turnstile));
-        Ok(Pinned { path: self.dir.join(digest), turnstile })
+        in_use.retain(|_, fetch_lock| fetch_lock.strong_count() > 0);
+        let fetch_lock = in_use.get(digest).and_then(Weak::upgrade).unwrap_or_default();
+        in_use.insert(digest.to_owned(), Arc::downgrade(&fetch_lock));
+        Ok(PinnedFile { path: self.dir.join(digest), fetch_lock })
     }
 
-    async fn holds(&self, path: &Path, file: &CachedFile) -> Result<bool> {
+    async fn has_valid_copy(&self, path: &Path, file: &CachedFile) -> Result<bool> {
         let Some(entry) = self.index.get(&file.digest).map_err(io::Error::from)? else { return Ok(false) };
         if !tokio::fs::metadata(path).await.is_ok_and(|metadata| metadata.len() == file.length) {
             return Ok(false);
-        } else if parse(&entry)?.checked {
+        } else if parse(&entry)?.verified {
             return Ok(true);
         }
         // Downloads are not synced, so a power cut may have left anything here.
@@ -115,20 +123,29 @@ impl Cache {
         Ok(hex::encode(hasher.finalize()) == file.digest)
     }
 
-    async fn download(&self, client: &Client, file: &CachedFile, path: &Path, tally: &Mutex<Tally>) -> Result<()> {
-        let (draft, draft_path) = tempfile::NamedTempFile::new_in(&self.dir)?.into_parts();
-        let (mut draft, mut hasher) = (tokio::fs::File::from(draft), Sha256::new());
+    async fn download(
+        &self,
+        client: &Client,
+        file: &CachedFile,
+        path: &Path,
+        metrics: &Mutex<TaskMetrics>,
+    ) -> Result<()> {
+        let (temp_file, temp_path) = tempfile::NamedTempFile::new_in(&self.dir)?.into_parts();
+        let (mut temp_file, mut hasher) = (tokio::fs::File::from(temp_file), Sha256::new());
         let mut reader = CachedFile::reader(client).open(&file.copy).await?;
         while let Some(bytes) = reader.read().await? {
             hasher.update(&bytes);
-            draft.write_all(&bytes).await?;
+            temp_file.write_all(&bytes).await?;
         }
-        draft.flush().await?;
-        count_traffic(tally, reader.traffic());
+        temp_file.flush().await?;
+        count_traffic(metrics, reader.traffic());
         if hex::encode(hasher.finalize()) != file.digest {
-            return Err(Fault::Fatal(format!("{}: its copy {} was changed; remove the copy", file.path, file.copy)));
+            return Err(TaskError::Fatal(format!(
+                "{}: its copy {} was changed; remove the copy",
+                file.path, file.copy
+            )));
         }
-        Ok(draft_path.persist(path).map_err(io::Error::from)?)
+        Ok(temp_path.persist(path).map_err(io::Error::from)?)
     }
 
     fn evict(&self) -> io::Result<()> {
@@ -142,7 +159,7 @@ impl Cache {
         entries.sort_by_key(|(_, entry)| entry.used);
         let mut total: u64 = entries.iter().map(|(_, entry)| entry.length).sum();
         for (digest, entry) in entries {
-            if total > self.limit && in_use.get(&digest).is_none_or(|turnstile| turnstile.strong_count() == 0) {
+            if total > self.limit && in_use.get(&digest).is_none_or(|fetch_lock| fetch_lock.strong_count() == 0) {
                 self.index.remove(&digest)?;
                 std::fs::remove_file(self.dir.join(&digest))?;
                 total -= entry.length;

@@ -10,30 +10,30 @@ use parking_lot::Mutex;
 
 use super::archives::Unpacked;
 use super::attempt::Executor;
-use super::cache::Pinned;
+use super::cache::PinnedFile;
 use super::inputs::Inputs;
-use crate::command::{Account, Log, ScratchDir, Site};
-use crate::fault::Result;
+use crate::command::{Account, CommandEnv, ScratchDir, StderrLog};
+use crate::error::Result;
 use crate::messages::{Assignment, CommandSetup};
 use crate::plan::TaskInputs;
 
 enum Origin {
-    File(Pinned),
+    File(PinnedFile),
     Unpacked(Arc<Unpacked>),
 }
 
 impl Executor {
-    pub(super) async fn prepare_site(
+    pub(super) async fn prepare_command_env(
         &self,
         setup: &CommandSetup,
         inputs: &Inputs,
-        log: &Arc<Mutex<Log>>,
-    ) -> Result<Site> {
-        let Inputs { client, assignment, tally, .. } = inputs;
+        log: &Arc<Mutex<StderrLog>>,
+    ) -> Result<CommandEnv> {
+        let Inputs { client, assignment, metrics, .. } = inputs;
         let (parent, account) = (&self.host.dir, self.host.account_for(client.user())?);
         let mut entries = Vec::new();
         for side in &setup.files {
-            let copy = self.cache.fetch(client, &side.file, tally).await?;
+            let copy = self.cache.fetch(client, &side.file, metrics).await?;
             let origin = match side.archive {
                 Some(kind) => {
                     let job = &assignment.id.job;
@@ -58,27 +58,27 @@ impl Executor {
         variables.extend(setup.variables.iter().cloned());
         let (attempt, split, whole) = (assignment.id.clone(), assignment.split.clone(), inputs.clone());
         let unsplit = Assignment { split: Vec::new(), ..Assignment::clone(assignment) };
-        let narrow = move |file| {
+        let inputs_for_file = move |file| {
             let assignment = Arc::new(Assignment { split: vec![file], ..unsplit.clone() });
             TaskInputs(Box::new(Inputs { assignment, ..whole.clone() }))
         };
-        Ok(Site {
+        Ok(CommandEnv {
             attempt,
             dir,
             account,
             variables,
             split,
-            narrow: Box::new(narrow),
+            inputs_for_file: Box::new(inputs_for_file),
             log: log.clone(),
-            tally: tally.clone(),
+            metrics: metrics.clone(),
         })
     }
 }
 
 fn fill(dir: &ScratchDir, entries: &[(String, Origin)], owner: Option<&Account>) -> io::Result<()> {
-    let work = Site::lay_out(dir)?;
+    let work = CommandEnv::create_dirs(dir)?;
     entries.iter().try_for_each(|(name, origin)| place(origin, &work.join(name)))?;
-    owner.map_or(Ok(()), |owner| owner.take_over(dir.path()))
+    owner.map_or(Ok(()), |owner| owner.chown_tree(dir.path()))
 }
 
 fn place(origin: &Origin, target: &Path) -> io::Result<()> {

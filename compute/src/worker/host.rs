@@ -7,7 +7,7 @@ use dfs_protocol::Error;
 
 use super::WorkerConfig;
 use crate::command::Account;
-use crate::fault::{Fault, Result};
+use crate::error::{Result, TaskError};
 use crate::workspace::Workspace;
 
 const REFUSAL: &str =
@@ -24,9 +24,9 @@ pub(super) struct CommandHost {
 
 impl CommandHost {
     pub(super) async fn prepare(config: &WorkerConfig, workspace: &Workspace) -> Result<Self, Error> {
-        let (dir, mut account) = (workspace.emptied("commands")?, None);
+        let (dir, mut account) = (workspace.empty_dir("commands")?, None);
         if let Some(name) = &config.command_user {
-            workspace.open_the_way_to(&dir)?;
+            workspace.allow_traversal_to(&dir)?;
             let unfit = |error| Error::InvalidArgument { reason: format!("--command-user {name}: {error}") };
             account = Some(checked_account(name, config, &dir).await.map_err(unfit)?);
         }
@@ -38,7 +38,7 @@ impl CommandHost {
     pub(super) fn account_for(&self, user: &str) -> Result<Option<Account>> {
         match &self.account {
             // Another worker may have one.
-            None if self.has_secret => Err(Fault::Transient(REFUSAL.to_owned())),
+            None if self.has_secret => Err(TaskError::Transient(REFUSAL.to_owned())),
             account => Ok(account.as_ref().map(|account| account.of_user(user))),
         }
     }

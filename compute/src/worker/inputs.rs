@@ -15,10 +15,10 @@ use dfs_protocol::DfsPath;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use super::cache::Pinned;
-use crate::fault::Result;
+use super::cache::PinnedFile;
+use crate::error::Result;
 use crate::formats::{ClusterFile, Filter, LocalFile, Rows, Scan, SplitReader};
-use crate::messages::{Assignment, BAD_RECORD_SAMPLES, Tally};
+use crate::messages::{Assignment, BAD_RECORD_SAMPLES, TaskMetrics};
 use crate::plan::{Input, OpenInput};
 use crate::rows::rows;
 use crate::shuffle;
@@ -29,8 +29,8 @@ pub(super) struct Inputs {
     pub(super) client: Client,
     pub(super) assignment: Arc<Assignment>,
     /// By digest.
-    pub(super) cached: BTreeMap<String, Pinned>,
-    pub(super) tally: Arc<Mutex<Tally>>,
+    pub(super) cached: BTreeMap<String, PinnedFile>,
+    pub(super) metrics: Arc<Mutex<TaskMetrics>>,
     pub(super) shuffle: shuffle::Reader,
 }
 
@@ -47,56 +47,61 @@ impl OpenInput for Inputs {
             Input::Table { name, columns, filter, .. } => {
                 (self.assignment.stage.tables.get(name).ok_or_else(missing)?, columns, filter)
             }
-            Input::Stage { stage, routing } => {
+            Input::Stage { stage, partitioner } => {
                 let fetch = self.assignment.fetches.get(stage).ok_or_else(missing)?;
-                let share = self.shuffle.read(fetch, routing, schema, shape.output_ordering(), context);
-                return Ok(counted(share, *stage, self.tally.clone()));
+                let shuffled = self.shuffle.read(fetch, partitioner, schema, shape.output_ordering(), context);
+                return Ok(with_row_count(shuffled, *stage, self.metrics.clone()));
             }
         };
-        let mut pieces: Vec<Piece> = match &table.cached {
+        let mut input_files: Vec<InputFile> = match &table.cached {
             Some(files) => files
                 .iter()
-                .map(|file| Piece::Cached(file.path.clone(), self.cached[&file.digest].path.clone()))
+                .map(|file| InputFile::Cached(file.path.clone(), self.cached[&file.digest].path.clone()))
                 .collect(),
-            None => self.assignment.split.iter().cloned().map(Piece::Split).collect(),
+            None => self.assignment.split.iter().cloned().map(InputFile::Split).collect(),
         };
         let filter = filter.as_ref().map(|filter| Filter::decode(&table.format, filter)).transpose()?;
         let scan = Scan::new(table.format.clone(), columns.clone(), filter.unwrap_or_default())?;
-        pieces.retain(|piece| scan.needs(piece.path()));
-        let (client, tally) = (self.client.clone(), self.tally.clone());
-        let files = stream::iter(pieces).then(move |piece| piece.open(client.clone(), scan.clone(), tally.clone()));
+        input_files.retain(|input_file| scan.needs(input_file.path()));
+        let (client, metrics) = (self.client.clone(), self.metrics.clone());
+        let files = stream::iter(input_files)
+            .then(move |input_file| input_file.open(client.clone(), scan.clone(), metrics.clone()));
         Ok(rows(schema, files.map_ok(|file| stream::try_unfold(file, OpenFile::next)).try_flatten()))
     }
 }
 
 /// Notes how many rows a share of `stage` had, once it is read to its end. The scheduler adds them up.
-fn counted(mut share: SendableRecordBatchStream, stage: usize, tally: Arc<Mutex<Tally>>) -> SendableRecordBatchStream {
-    let (schema, mut count) = (share.schema(), 0);
+fn with_row_count(
+    mut shuffled: SendableRecordBatchStream,
+    stage: usize,
+    metrics: Arc<Mutex<TaskMetrics>>,
+) -> SendableRecordBatchStream {
+    let (schema, mut count) = (shuffled.schema(), 0);
     let batches = stream::poll_fn(move |context| {
-        let next = ready!(share.poll_next_unpin(context));
+        let next = ready!(shuffled.poll_next_unpin(context));
         match &next {
             Some(batch) => count += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64,
-            None => drop(tally.lock().shares_read.insert((stage, count))),
+            None => drop(metrics.lock().shuffle_rows_read.insert((stage, count))),
         }
         Poll::Ready(next)
     });
     rows(schema, batches)
 }
 
-enum Piece {
+enum InputFile {
     Split(FileRange),
     /// The file's name in the cluster, and its copy on this worker.
     Cached(DfsPath, PathBuf),
 }
 
-impl Piece {
+impl InputFile {
     fn path(&self) -> &DfsPath {
         match self {
             Self::Split(FileRange { path, .. }) | Self::Cached(path, _) => path,
         }
     }
 
-    async fn open(self, client: Client, scan: Arc<Scan>, tally: Arc<Mutex<Tally>>) -> Result<OpenFile> {
+    async fn open(self, client: Client, scan: Arc<Scan>, metrics: Arc<Mutex<TaskMetrics>>) -> Result<OpenFile> {
         let reader = match &self {
             Self::Cached(path, copy) => scan.open(Box::new(LocalFile::open(copy).await?), path, 0..u64::MAX).await?,
             Self::Split(FileRange { path, file, file_length, start, end }) => {
@@ -104,13 +109,13 @@ impl Piece {
                 scan.open(Box::new(source), path, *start..*end).await?
             }
         };
-        Ok(OpenFile { reader, tally, counts_as_input: matches!(self, Self::Split(_)) })
+        Ok(OpenFile { reader, metrics, counts_as_input: matches!(self, Self::Split(_)) })
     }
 }
 
 struct OpenFile {
     reader: SplitReader,
-    tally: Arc<Mutex<Tally>>,
+    metrics: Arc<Mutex<TaskMetrics>>,
     counts_as_input: bool,
 }
 
@@ -120,11 +125,11 @@ impl OpenFile {
         tokio::task::consume_budget().await;
         let Some(Rows { batch, skipped }) = self.reader.next().await? else { return Ok(None) };
         {
-            let mut tally = self.tally.lock();
-            tally.counters.input_records += if self.counts_as_input { batch.num_rows() as u64 } else { 0 };
-            tally.counters.bad_records += skipped.len() as u64;
-            let room = BAD_RECORD_SAMPLES - tally.bad_records.len();
-            tally.bad_records.extend(skipped.into_iter().take(room));
+            let mut metrics = self.metrics.lock();
+            metrics.counters.input_records += if self.counts_as_input { batch.num_rows() as u64 } else { 0 };
+            metrics.counters.bad_records += skipped.len() as u64;
+            let room = BAD_RECORD_SAMPLES - metrics.bad_records.len();
+            metrics.bad_records.extend(skipped.into_iter().take(room));
         }
         Ok(Some((batch, self)))
     }
@@ -133,12 +138,12 @@ impl OpenFile {
 /// Traffic is counted however the reading ends: at the end, at an error, or under a LIMIT.
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        count_traffic(&self.tally, self.reader.traffic());
+        count_traffic(&self.metrics, self.reader.traffic());
     }
 }
 
-pub(super) fn count_traffic(tally: &Mutex<Tally>, traffic: Traffic) {
-    let counters = &mut tally.lock().counters;
+pub(super) fn count_traffic(metrics: &Mutex<TaskMetrics>, traffic: Traffic) {
+    let counters = &mut metrics.lock().counters;
     counters.local_bytes_read += traffic.local;
     counters.remote_bytes_read += traffic.remote;
 }

@@ -8,8 +8,8 @@ use dfs_protocol::Backoff;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::command::Log;
-use crate::fault::Result;
+use crate::command::StderrLog;
+use crate::error::Result;
 use crate::messages::AttemptId;
 
 /// Each store is an edit on the NameNode, so a long attempt makes few.
@@ -19,26 +19,27 @@ const STORE_INTERVALS: Backoff = Backoff::new(Duration::from_secs(1), Duration::
 pub(super) async fn with_log<T>(
     client: &Client,
     id: &AttemptId,
-    log: &Arc<Mutex<Log>>,
+    log: &Arc<Mutex<StderrLog>>,
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     let ended = CancellationToken::new();
-    let scribe = tokio::spawn(Trace::carry(keep_storing(client.clone(), id.clone(), log.clone(), ended.clone())));
+    let uploader =
+        tokio::spawn(Trace::carry(store_periodically(client.clone(), id.clone(), log.clone(), ended.clone())));
     let outcome = {
         let _ends = ended.drop_guard();
         work.await
     };
-    scribe.await?;
+    uploader.await?;
     outcome
 }
 
-async fn keep_storing(client: Client, id: AttemptId, log: Arc<Mutex<Log>>, ended: CancellationToken) {
+async fn store_periodically(client: Client, id: AttemptId, log: Arc<Mutex<StderrLog>>, ended: CancellationToken) {
     let (mut intervals, mut last) = (STORE_INTERVALS, false);
     while !last {
         last = tokio::time::timeout(intervals.next_delay(), ended.cancelled()).await.is_ok();
-        let news = log.lock().news();
+        let changed = log.lock().snapshot_if_changed();
         // The rows matter more than the log, so this does not fail the attempt.
-        if let Some(text) = news
+        if let Some(text) = changed
             && let Err(error) = store(&client, &id, text).await
         {
             tracing::warn!(job = %id.job, %error, "cannot store the log of {id}");

@@ -14,7 +14,7 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
 use parking_lot::Mutex;
 
-use crate::fault::Result;
+use crate::error::Result;
 use crate::sql;
 
 /// With less than this, an operator could not hold even the batch that it is to spill.
@@ -34,7 +34,7 @@ impl Memory {
     pub(super) fn new(budget: usize, slots: usize, spill_dir: &Path) -> Result<Self> {
         // One pool for all slots, since a cached table's hash belongs to none of them.
         let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Pool { budget, slots, held: Mutex::default() }))
+            .with_memory_pool(Arc::new(Pool { budget, slots, usage: Mutex::default() }))
             .with_temp_file_path(spill_dir)
             // The disk's size is the limit, not DataFusion's 100 GiB.
             .with_max_temp_directory_size(u64::MAX)
@@ -43,7 +43,7 @@ impl Memory {
         Ok(Self { runtime, per_slot: budget / slots })
     }
 
-    pub(super) fn held(&self) -> usize {
+    pub(super) fn reserved_bytes(&self) -> usize {
         self.runtime.memory_pool.reserved()
     }
 
@@ -61,18 +61,18 @@ impl Memory {
 struct Pool {
     budget: usize,
     slots: usize,
-    held: Mutex<Held>,
+    usage: Mutex<Usage>,
 }
 
 #[derive(Debug, Default)]
-struct Held {
+struct Usage {
     /// How many operators can spill.
     spillers: usize,
     elastic_bytes: usize,
     fixed_bytes: usize,
 }
 
-impl Held {
+impl Usage {
     fn bytes_of(&mut self, reservation: &MemoryReservation) -> &mut usize {
         if is_elastic(reservation.consumer()) { &mut self.elastic_bytes } else { &mut self.fixed_bytes }
     }
@@ -89,27 +89,27 @@ impl MemoryPool for Pool {
     }
 
     fn register(&self, consumer: &MemoryConsumer) {
-        self.held.lock().spillers += usize::from(consumer.can_spill());
+        self.usage.lock().spillers += usize::from(consumer.can_spill());
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
-        self.held.lock().spillers -= usize::from(consumer.can_spill());
+        self.usage.lock().spillers -= usize::from(consumer.can_spill());
     }
 
     fn grow(&self, reservation: &MemoryReservation, additional: usize) {
-        *self.held.lock().bytes_of(reservation) += additional;
+        *self.usage.lock().bytes_of(reservation) += additional;
     }
 
     fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
-        *self.held.lock().bytes_of(reservation) -= shrink;
+        *self.usage.lock().bytes_of(reservation) -= shrink;
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
-        let (mut held, operator) = (self.held.lock(), reservation.consumer());
-        let left = self.budget.saturating_sub(held.fixed_bytes);
+        let (mut usage, operator) = (self.usage.lock(), reservation.consumer());
+        let left = self.budget.saturating_sub(usage.fixed_bytes);
         // An idle slot keeps its share, since nothing can be taken back from a sort that has stopped growing.
         // A quarter is for what no operator counts: buffers of the shuffle, the network and the output.
-        let share = (left / 4 * 3 / held.spillers.max(self.slots)).max(MIN_SHARE);
+        let share = (left / 4 * 3 / usage.spillers.max(self.slots)).max(MIN_SHARE);
         let room = match is_elastic(operator) {
             true if operator.can_spill() => share.saturating_sub(reservation.size()),
             // A merge counts its sort's rows again, and their keys too, and it fails if that is refused.
@@ -119,13 +119,13 @@ impl MemoryPool for Pool {
         if additional > room {
             return resources_err!("{} does not fit in {self}; raise the workers' --memory", operator.name());
         }
-        *held.bytes_of(reservation) += additional;
+        *usage.bytes_of(reservation) += additional;
         Ok(())
     }
 
     fn reserved(&self) -> usize {
-        let held = self.held.lock();
-        held.elastic_bytes + held.fixed_bytes
+        let usage = self.usage.lock();
+        usage.elastic_bytes + usage.fixed_bytes
     }
 
     fn memory_limit(&self) -> MemoryLimit {
@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn what_cannot_spill_takes_its_room_from_what_can() {
-        let pool: Arc<dyn MemoryPool> = Arc::new(Pool { budget: 100 * MIB, slots: 2, held: Mutex::default() });
+        let pool: Arc<dyn MemoryPool> = Arc::new(Pool { budget: 100 * MIB, slots: 2, usage: Mutex::default() });
         let spiller = || MemoryConsumer::new("sort").with_can_spill(true).register(&pool);
         let (first, second, table) = (spiller(), spiller(), MemoryConsumer::new("join").register(&pool));
         first.try_grow(75 * MIB / 2).and(second.try_grow(75 * MIB / 2)).unwrap();

@@ -51,6 +51,6 @@ async fn scrape(State(executor): State<Arc<Executor>>, mut scrape: Scrape) -> Sc
     scrape.add("dfs_worker_cache_lookups", "Files that they took from the distributed cache", cache_lookups.clone());
     scrape.add("dfs_worker_shuffle_bytes", "Shuffle data that they wrote", shuffle_bytes.clone());
     let help = "The part of --memory that sorts, aggregates and joins hold";
-    scrape.gauge("dfs_worker_task_memory_bytes", help, executor.memory.held() as u64);
+    scrape.gauge("dfs_worker_task_memory_bytes", help, executor.memory.reserved_bytes() as u64);
     scrape
 }

@@ -9,10 +9,10 @@ mod inputs;
 mod logs;
 mod memory;
 mod metrics;
-mod part;
+mod part_file;
 mod plans;
 mod session;
-mod spool;
+mod spiller;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -29,7 +29,7 @@ use self::attempt::Executor;
 use self::cache::Cache;
 use self::host::CommandHost;
 use self::memory::Memory;
-use self::plans::Plans;
+use self::plans::PlanCache;
 use self::session::Session;
 use crate::messages::RegisterWorker;
 use crate::shuffle::ShuffleStore;
@@ -114,15 +114,15 @@ impl Worker {
     pub async fn run(self) -> Result<()> {
         let Self { config, client, listener, workspace, host } = self;
         let datanode: DataNodeReport =
-            until_ok("the DataNode", || client.http().get(&config.datanode, "/api/v1/datanode")).await;
+            retry_forever("the DataNode", || client.http().get(&config.datanode, "/api/v1/datanode")).await;
         let threads = TaskThreads::start(config.slots)?;
-        let scratch = workspace.emptied("scratch")?;
+        let scratch = workspace.empty_dir("scratch")?;
         let executor = Arc::new(Executor {
             client: client.near(datanode.info.id),
             archives: Archives::default(),
             cache: Cache::open(&workspace, config.cache_size)?,
             memory: Memory::new(config.memory as usize, config.slots, &scratch)?,
-            plans: Plans::new(config.memory, config.slots),
+            plans: PlanCache::new(config.memory, config.slots),
             shuffle: ShuffleStore::new(listener.url().clone()),
             scratch,
             host,
@@ -139,7 +139,7 @@ impl Worker {
         };
         let work = async {
             loop {
-                Session::join(&executor, &info).await.follow_orders().await;
+                Session::register(&executor, &info).await.poll_commands().await;
             }
         };
         let routes = executor.shuffle.routes().merge(metrics::routes(executor.clone()));
@@ -184,7 +184,7 @@ impl Drop for TaskThreads {
 }
 
 /// Tries until a peer answers. There is no limit: a worker has nothing else to do.
-async fn until_ok<T, F: Future<Output = Result<T>>>(peer: &str, attempt: impl Fn() -> F) -> T {
+async fn retry_forever<T, F: Future<Output = Result<T>>>(peer: &str, attempt: impl Fn() -> F) -> T {
     let (mut backoff, mut warned) = (Backoff::PEER, false);
     loop {
         match attempt().await {

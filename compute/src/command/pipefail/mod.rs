@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use self::scanner::Scanner;
 use self::syntax::{AndOr, Command, Nesting, Pipeline};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 const PRELUDE: &str = include_str!("prelude.sh");
 /// Programs that run the one that they are given, and exit as it does.
@@ -49,7 +49,7 @@ impl Script {
     }
 }
 
-fn not_posix(run: &str, at: usize) -> crate::fault::Fault {
+fn not_posix(run: &str, at: usize) -> crate::error::TaskError {
     let line = 1 + run.as_bytes()[..at].iter().filter(|&&byte| byte == b'\n').count();
     let place = match run.get(at..).and_then(|rest| rest.lines().next()) {
         Some(rest) => format!("at {} on its line {line}", crate::formats::shown(rest)),

@@ -42,13 +42,13 @@ impl<'a> Scanner<'a> {
         self.text.get(self.at..).unwrap_or_default()
     }
 
-    pub(super) fn stuck<T>(&self) -> Parsed<T> {
+    pub(super) fn syntax_error<T>(&self) -> Parsed<T> {
         Err(self.at.min(self.text.len()))
     }
 
-    pub(super) fn deeper<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         self.depth += 1;
-        let parsed = if self.depth > MAX_DEPTH { self.stuck() } else { parse(self) };
+        let parsed = if self.depth > MAX_DEPTH { self.syntax_error() } else { parse(self) };
         self.depth -= 1;
         parsed
     }
@@ -65,7 +65,7 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn skip_lines(&mut self) -> Parsed<()> {
-        while self.sees("\n") {
+        while self.peek("\n") {
             self.at += 1;
             std::mem::take(&mut self.here_documents).iter().try_for_each(|document| self.here_document(document))?;
         }
@@ -94,17 +94,17 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    pub(super) fn sees(&mut self, operator: &str) -> bool {
+    pub(super) fn peek(&mut self, operator: &str) -> bool {
         self.skip_blanks();
         self.rest().starts_with(operator.as_bytes())
     }
 
-    pub(super) fn sees_word(&mut self, word: &str) -> bool {
-        self.sees(word) && self.rest().get(word.len()).is_none_or(|next| ENDS_A_WORD.contains(next))
+    pub(super) fn peek_word(&mut self, word: &str) -> bool {
+        self.peek(word) && self.rest().get(word.len()).is_none_or(|next| ENDS_A_WORD.contains(next))
     }
 
     pub(super) fn eat(&mut self, operator: &str) -> bool {
-        let seen = self.sees(operator);
+        let seen = self.peek(operator);
         if seen {
             self.at += operator.len();
             self.token_end = self.at;
@@ -113,15 +113,15 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn eat_word(&mut self, word: &str) -> bool {
-        self.sees_word(word) && self.eat(word)
+        self.peek_word(word) && self.eat(word)
     }
 
     pub(super) fn expect(&mut self, operator: &str) -> Parsed<()> {
-        if self.eat(operator) { Ok(()) } else { self.stuck() }
+        if self.eat(operator) { Ok(()) } else { self.syntax_error() }
     }
 
     pub(super) fn expect_word(&mut self, word: &str) -> Parsed<()> {
-        if self.eat_word(word) { Ok(()) } else { self.stuck() }
+        if self.eat_word(word) { Ok(()) } else { self.syntax_error() }
     }
 
     /// Whether there was one.
@@ -131,7 +131,7 @@ impl<'a> Scanner<'a> {
             self.at += 1;
         }
         let Some(operator) = REDIRECTIONS.into_iter().find(|operator| self.eat(operator)) else { return Ok(false) };
-        let Some(target) = self.word(command)? else { return self.stuck() };
+        let Some(target) = self.word(command)? else { return self.syntax_error() };
         if matches!(operator, "<<" | "<<-") {
             let delimiter: Vec<u8> =
                 self.text[target.clone()].iter().copied().filter(|c| !b"'\"\\".contains(c)).collect();
@@ -157,7 +157,7 @@ impl<'a> Scanner<'a> {
     /// One character of a word, or one whole quotation or substitution.
     fn piece(&mut self, quoted: bool, command: &mut Command) -> Parsed<()> {
         match self.rest() {
-            [] => return self.stuck(),
+            [] => return self.syntax_error(),
             [b'\\', _, ..] => self.at += 2,
             [b'\'', rest @ ..] if !quoted => self.at += memchr::memchr(b'\'', rest).ok_or(self.at)? + 2,
             [b'"', ..] if !quoted => self.pieces_until(1, b'"', true, command)?,
@@ -179,7 +179,7 @@ impl<'a> Scanner<'a> {
 
     fn pieces_until(&mut self, opener_bytes: usize, closer: u8, quoted: bool, command: &mut Command) -> Parsed<()> {
         self.at += opener_bytes;
-        self.deeper(|scanner| {
+        self.nested(|scanner| {
             loop {
                 match scanner.rest().first() {
                     Some(&next) if next == closer => break,

@@ -39,15 +39,15 @@ impl Scanner<'_> {
     /// All of the text.
     pub(super) fn script(&mut self) -> Parsed<Vec<AndOr>> {
         let list = self.list()?;
-        if self.rest().is_empty() { Ok(list) } else { self.stuck() }
+        if self.rest().is_empty() { Ok(list) } else { self.syntax_error() }
     }
 
     pub(super) fn list(&mut self) -> Parsed<Vec<AndOr>> {
         let mut list = Vec::new();
         loop {
             self.skip_lines()?;
-            let is_closed = [")", ";;", ";&"].iter().any(|closer| self.sees(closer));
-            if is_closed || self.rest().is_empty() || CLOSING_WORDS.iter().any(|word| self.sees_word(word)) {
+            let is_closed = [")", ";;", ";&"].iter().any(|closer| self.peek(closer));
+            if is_closed || self.rest().is_empty() || CLOSING_WORDS.iter().any(|word| self.peek_word(word)) {
                 return Ok(list);
             }
             list.push(self.and_or()?);
@@ -61,7 +61,7 @@ impl Scanner<'_> {
             pipelines.push(self.pipeline(operator == "||")?);
         }
         let background = self.eat("&");
-        if !background && !self.sees(";;") && !self.sees(";&") {
+        if !background && !self.peek(";;") && !self.peek(";&") {
             self.eat(";");
         }
         Ok(AndOr { pipelines, background })
@@ -70,7 +70,7 @@ impl Scanner<'_> {
     fn pipeline(&mut self, follows_or: bool) -> Parsed<Pipeline> {
         let negated = self.eat_word("!");
         let mut parts = vec![self.command()?];
-        while !self.sees("||") && self.eat("|") {
+        while !self.peek("||") && self.eat("|") {
             self.skip_lines()?;
             parts.push(self.command()?);
         }
@@ -78,7 +78,7 @@ impl Scanner<'_> {
     }
 
     fn command(&mut self) -> Parsed<Command> {
-        self.deeper(|scanner| {
+        self.nested(|scanner| {
             scanner.skip_blanks();
             let (start, mut command) = (scanner.at, Command::default());
             let is_simple = !scanner.compound(&mut command)?;
@@ -88,7 +88,7 @@ impl Scanner<'_> {
                 scanner.function_body(&mut command)?;
             }
             command.span = start..scanner.token_end;
-            if command.span.is_empty() { scanner.stuck() } else { Ok(command) }
+            if command.span.is_empty() { scanner.syntax_error() } else { Ok(command) }
         })
     }
 

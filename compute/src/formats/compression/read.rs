@@ -13,7 +13,7 @@ use dfs_protocol::DfsPath;
 use parking_lot::Mutex;
 
 use super::Codec;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::ByteSource;
 
 /// The most that one read gives, however well the file was compressed.

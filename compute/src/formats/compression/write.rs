@@ -8,7 +8,7 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::Codec;
 use super::blocks::BlockCodec;
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::Encoder;
 
 pub(super) enum Compressor {

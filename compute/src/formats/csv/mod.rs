@@ -17,7 +17,7 @@ pub(super) use names::Names;
 use serde::{Deserialize, Serialize};
 
 use super::one_byte;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// The keys that a spec sets. Each wins over what a file suggests.
 #[derive(Debug, Clone, Serialize, Deserialize)]

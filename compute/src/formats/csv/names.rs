@@ -6,7 +6,7 @@ use dfs_protocol::DfsPath;
 
 use super::header::{Header, numbered};
 use super::{CsvFile, CsvOptions, Sheet};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::directory::columns::positions;
 use crate::formats::input::InputFormat;
@@ -175,7 +175,7 @@ fn matched(names: &[String], known: &[String]) -> Vec<Option<usize>> {
     positions(names.iter().map(String::as_str), known.iter().map(String::as_str))
 }
 
-fn conflict((names, path): (&[String], &DfsPath), (first, first_path): (&[String], &DfsPath)) -> Fault {
+fn conflict((names, path): (&[String], &DfsPath), (first, first_path): (&[String], &DfsPath)) -> TaskError {
     fatal!(
         "{path} starts with {}, and {first_path} with {}, so they cannot be matched by name; to match them in order, \
          set `header: false`, and `skip: 1` if these are headers",

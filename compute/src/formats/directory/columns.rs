@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dfs_protocol::DfsPath;
 
 use super::types::widen;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::MAX_COLUMNS;
 use crate::formats::column::Column;
 use crate::sql::type_name;

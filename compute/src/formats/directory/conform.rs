@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::DataType;
 
 use super::nested;
 use super::types::is_in_nanoseconds;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::{BadRecord, printed, values};
 use crate::sql::type_name;

@@ -8,7 +8,7 @@ use dfs_protocol::jobs::Source;
 use futures::TryStreamExt;
 
 use super::transactions::{self, STREAMING_LOG};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// Bounds the planner's memory for one source.
 const MAX_FILES: usize = 1_000_000;

@@ -8,7 +8,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Fields};
 
 use super::columns::positions;
-use crate::fault::Result;
+use crate::error::Result;
 
 /// Replaces each array of plain values inside `values`, in the order in which Parquet stores them.
 pub(in crate::formats) fn map_leaves(

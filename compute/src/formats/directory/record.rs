@@ -11,7 +11,7 @@ use dfs_protocol::jobs::{Format, Output, Source};
 
 use super::nested::key_and_value;
 use super::types::widen;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::{Written, one_byte};
 use crate::sql::{named_type, type_name};

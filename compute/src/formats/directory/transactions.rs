@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::{ByteSource, ClusterFile};
 
 /// Where Spark's structured streaming lists the files that it has committed.

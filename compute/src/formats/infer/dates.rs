@@ -4,7 +4,7 @@ use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 pub(in crate::formats) const ISO: &str = "%Y-%m-%d";
 /// A column is read in one of these if all its values fit that one alone. `%B` takes short names too.

@@ -20,7 +20,7 @@ pub(crate) use self::untyped::Untyped;
 use self::untyped::{Census, Example};
 use super::Spelling;
 use super::column::{Column, Origin};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 /// How a file spells a column's values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

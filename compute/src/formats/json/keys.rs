@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use dfs_protocol::DfsPath;
 
 use super::read::{parse_line, unescaped};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::input::InputFormat;
 use crate::formats::text::Text;

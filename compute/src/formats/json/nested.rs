@@ -9,7 +9,7 @@ use datafusion::arrow::json::ReaderBuilder;
 use datafusion::arrow::json::writer::make_encoder;
 
 use super::write::options;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::Column;
 use crate::sql::type_name;
 

@@ -10,7 +10,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::column::{Column, Origin};
 use crate::formats::infer::non_finite;
 use crate::formats::text::Text;

@@ -10,7 +10,7 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::json::writer::{self, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use serde::de::IgnoredAny;
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::Column;
 use crate::formats::{Encoder, Spelling, values};
 use crate::sql::type_name;

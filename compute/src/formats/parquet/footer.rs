@@ -17,7 +17,7 @@ use parquet::file::metadata::{
 use parquet::schema::types::SchemaDescriptor;
 
 use super::leaf::{Leaf, is_decoded_here, with_raw_bytes};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::directory::nested::map_leaves;
 use crate::formats::{ByteSource, MAX_RECORD_BYTES};
 

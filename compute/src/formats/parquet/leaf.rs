@@ -15,7 +15,7 @@ use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescriptor, Type, TypePtr};
 
 use super::calendar::{Calendar, JULIAN_DAY_OF_1970, MICROS_PER_DAY, spark_version};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::floats::with_one_nan;
 use crate::formats::directory::types::{is_in_nanoseconds, usual, with_unit};
 
@@ -105,7 +105,7 @@ impl Leaf {
     }
 }
 
-fn out_of_range() -> Fault {
+fn out_of_range() -> TaskError {
     fatal!("a value is too large for its type")
 }
 

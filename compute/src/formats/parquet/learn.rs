@@ -13,7 +13,7 @@ use parquet::file::statistics::Statistics;
 use super::footer::Footer;
 use super::leaf::{Leaf, NANOS_PER_MICRO};
 use super::row_group::RowGroup;
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::directory::columns::{Merged, Stated, positions};
 use crate::formats::directory::nested::{map_leaves, names};
@@ -34,7 +34,7 @@ pub(in crate::formats) async fn learn(mut format: InputFormat, files: &dyn Files
     while let Some((footer, index)) = footers.next().await {
         let footer = match footer {
             // The query may never read this file, and the task that does will say what is wrong with it.
-            Err(fault @ Fault::Fatal(_)) => {
+            Err(fault @ TaskError::Fatal(_)) => {
                 first_fault.get_or_insert(fault);
                 continue;
             }
@@ -48,7 +48,7 @@ pub(in crate::formats) async fn learn(mut format: InputFormat, files: &dyn Files
             sampled += 1;
             match survey.sample(&footer, &times, files, index).await {
                 // Damage is left to the file's reader, as above.
-                Ok(()) | Err(Fault::Fatal(_)) => {}
+                Ok(()) | Err(TaskError::Fatal(_)) => {}
                 Err(fault) => return Err(fault),
             }
         }

@@ -12,7 +12,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use super::footer::{Footer, decoding};
 use super::row_group::RowGroup;
 use super::statistics::RowGroups;
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::directory::columns::positions;
 use crate::formats::directory::conform::conform;
 use crate::formats::directory::nested::names;

@@ -8,7 +8,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
 
 use super::footer::{Footer, decoding};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::ByteSource;
 
 /// The wanted columns of a row group are held in memory, as they are stored, while it is read.

@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::column::Column;
 use crate::formats::directory::nested::map_leaves;
 use crate::formats::directory::types::usual;
@@ -109,6 +109,6 @@ fn portable(values: &ArrayRef) -> Result<ArrayRef> {
     })
 }
 
-fn refused(error: ParquetError) -> Fault {
+fn refused(error: ParquetError) -> TaskError {
     fatal!("output: {error}")
 }

@@ -15,7 +15,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use super::csv::Dialect;
 use super::text::{Charset, undecodable};
 use super::{ByteSource, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 
 /// What lies past a split's end is on another node, so it is asked for in small steps, which then double.
 const FIRST_TAIL_BYTES: u64 = 512;
@@ -138,7 +138,7 @@ impl RecordReader {
         self.source.traffic()
     }
 
-    pub(super) fn fault(&self, offset: u64, reason: &str) -> Fault {
+    pub(super) fn fault(&self, offset: u64, reason: &str) -> TaskError {
         fatal!("{}, byte {offset}: {reason}", self.path)
     }
 

@@ -1,7 +1,7 @@
 //! The edges of a range of CSV, whose records may hold line breaks.
 
 use super::{Framing, RecordReader};
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::csv::{Guess, LOOKAHEAD_BYTES, MAX_LOOKAHEAD_BYTES, first_record};
 
 impl RecordReader {

@@ -5,7 +5,7 @@ use dfs_client::Traffic;
 use dfs_protocol::DfsPath;
 use dfs_protocol::vlong::{take_vlong, vlong_length};
 
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::{ByteSource, MAX_RECORD_BYTES};
 
 /// What lies past a split's end is on another node, so it is asked for in small steps, which then grow.
@@ -39,7 +39,7 @@ impl Cursor {
         self.source.traffic()
     }
 
-    pub(super) fn fault(&self, offset: u64, reason: &str) -> Fault {
+    pub(super) fn fault(&self, offset: u64, reason: &str) -> TaskError {
         fatal!("{}, byte {offset}: {reason}", self.path)
     }
 

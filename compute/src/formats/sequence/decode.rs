@@ -13,7 +13,7 @@ use dfs_protocol::DfsPath;
 
 use super::SequenceReader;
 use super::writable::{Class, Value};
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::ByteSource;
 use crate::formats::directory::conform::conform;
 use crate::formats::reader::{Decoded, Decoder, Scan};

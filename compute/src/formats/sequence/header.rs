@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::cursor::Cursor;
 use super::writable::{Class, Value};
 use super::{MARKER, SYNC_BYTES};
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::{Codec, shown};
 
 const MAGIC: &[u8] = b"SEQ";

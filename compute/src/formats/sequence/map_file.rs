@@ -6,7 +6,7 @@ use datafusion::arrow::array::RecordBatch;
 use super::SequenceEncoder;
 use super::writable::{Class, Value};
 use super::write::for_each_record;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::Column;
 use crate::formats::{Codec, Encoder, shown};
 

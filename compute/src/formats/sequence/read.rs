@@ -11,7 +11,7 @@ use super::cursor::Cursor;
 use super::header::{Header, Packing};
 use super::writable::Class;
 use super::{MARKER, SYNC_BYTES};
-use crate::fault::{Fault, Result};
+use crate::error::{Result, TaskError};
 use crate::formats::{ByteSource, Codec, MAX_RECORD_BYTES, RECORDS_PER_BATCH, shown};
 
 /// A batch of large records ends here, rather than at its count.
@@ -159,7 +159,7 @@ impl SequenceReader {
         plain.map_err(|error| self.cursor.fault(offset, &format!("what starts here cannot be decompressed: {error}")))
     }
 
-    fn damaged(&self, offset: u64) -> Fault {
+    fn damaged(&self, offset: u64) -> TaskError {
         self.cursor.fault(offset, "the SequenceFile is damaged")
     }
 }

@@ -10,7 +10,7 @@ use dfs_protocol::vlong::push_vlong;
 
 use super::header::{Header, Packing};
 use super::writable::{Class, Value};
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::column::Column;
 use crate::formats::{Codec, Encoder, MAX_RECORD_BYTES, values};
 

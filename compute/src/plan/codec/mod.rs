@@ -20,13 +20,13 @@ use serde::{Deserialize, Serialize};
 
 use self::nesting::NestingConverter;
 use super::exchange::Plan;
+use super::fast_path::apply_fast_paths;
 use super::input::{Input, InputExec};
-use super::joins::{Wish, choose_methods, keep_probe_order};
-use super::narrow::narrow;
-use super::shortcuts::take_shortcuts;
+use super::joins::{BuildSideEstimate, choose_methods, keep_probe_order};
+use super::projection::embed_projections;
 use super::streaming::PairFunction;
-use crate::command::{CommandExec, Shipped};
-use crate::messages::Fetch;
+use crate::command::{CommandExec, EncodedCommand};
+use crate::messages::ShuffleFetch;
 use crate::sql::{self, IgnoreNulls, WindowAggregate};
 
 pub(crate) fn encode(plan: &Plan) -> Result<String> {
@@ -34,10 +34,14 @@ pub(crate) fn encode(plan: &Plan) -> Result<String> {
 }
 
 /// Gives a plan that is ready to run. `grant` is asked for the memory of each hash table of shuffled rows.
-pub(crate) fn decode(text: &str, fetches: &BTreeMap<usize, Fetch>, grant: impl FnMut(Wish) -> bool) -> Result<Plan> {
+pub(crate) fn decode(
+    text: &str,
+    fetches: &BTreeMap<usize, ShuffleFetch>,
+    try_reserve: impl FnMut(BuildSideEstimate) -> bool,
+) -> Result<Plan> {
     let bytes = hex::decode(text).map_err(|error| internal_datafusion_err!("{error}"))?;
-    let plan = narrow(from_bytes(&bytes)?, |filter: &FilterExec| filter.projection().is_none())?;
-    take_shortcuts(keep_probe_order(choose_methods(plan, fetches, grant)?)?)
+    let plan = embed_projections(from_bytes(&bytes)?, |filter: &FilterExec| filter.projection().is_none())?;
+    apply_fast_paths(keep_probe_order(choose_methods(plan, fetches, try_reserve)?)?)
 }
 
 fn to_bytes(plan: &Plan) -> Result<bytes::Bytes> {
@@ -52,7 +56,7 @@ fn from_bytes(bytes: &[u8]) -> Result<Plan> {
 #[derive(Serialize, Deserialize)]
 enum Operator {
     Input(Input),
-    Command(Shipped),
+    Command(EncodedCommand),
 }
 
 #[derive(Debug)]
@@ -68,7 +72,7 @@ impl PhysicalExtensionCodec for Codec {
     ) -> Result<Plan> {
         match (serde_json::from_slice(bytes), inputs) {
             (Ok(Operator::Input(input)), [shape]) => Ok(Arc::new(InputExec::shaped(input, shape.clone()))),
-            (Ok(Operator::Command(command)), [input]) => command.over(input.clone()),
+            (Ok(Operator::Command(command)), [input]) => command.decode(input.clone()),
             _ => internal_err!("the plan has an operator that this worker does not know"),
         }
     }
@@ -77,7 +81,7 @@ impl PhysicalExtensionCodec for Codec {
         if let Some(leaf) = node.downcast_ref::<InputExec>() {
             write(bytes, &Operator::Input(leaf.input.clone()))
         } else if let Some(command) = node.downcast_ref::<CommandExec>() {
-            write(bytes, &Operator::Command(command.ship()))
+            write(bytes, &Operator::Command(command.encode()))
         } else {
             internal_err!("cannot ship {}", node.name())
         }

@@ -13,7 +13,7 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-use crate::messages::Fetch;
+use crate::messages::ShuffleFetch;
 use crate::plan::exchange::{Exprs, Plan, ascending, column, pick_columns, sort_each};
 use crate::plan::input::{Input, InputExec};
 
@@ -21,7 +21,7 @@ use crate::plan::input::{Input, InputExec};
 const MEMORY_PER_SHUFFLED_BYTE: u64 = 3;
 
 /// A hash table that a join would like to build.
-pub(crate) struct Wish {
+pub(crate) struct BuildSideEstimate {
     pub(crate) bytes: u64,
     /// One if all tasks share it, or else one for each task.
     pub(crate) tables: usize,
@@ -30,8 +30,8 @@ pub(crate) struct Wish {
 /// `grant` says whether there is memory for a table, and sets it aside if so.
 pub(in crate::plan) fn choose_methods(
     plan: Plan,
-    fetches: &BTreeMap<usize, Fetch>,
-    mut grant: impl FnMut(Wish) -> bool,
+    fetches: &BTreeMap<usize, ShuffleFetch>,
+    mut try_reserve: impl FnMut(BuildSideEstimate) -> bool,
 ) -> Result<Plan> {
     let choose = |node: Plan| {
         let Some(join) = node.downcast_ref::<HashJoinExec>() else { return Ok(Transformed::no(node)) };
@@ -44,10 +44,12 @@ pub(in crate::plan) fn choose_methods(
         let sides = [(left, false), (right, true)].into_iter().filter(|&(_, swap)| may_build(join, swap));
         let tables = join.left().output_partitioning().partition_count();
         let chosen = match sides.filter_map(|(bytes, swap)| Some((bytes?, swap))).min() {
-            Some((bytes, swap)) if grant(Wish { bytes: bytes * MEMORY_PER_SHUFFLED_BYTE, tables }) => {
-                hashed(join, swap)
+            Some((bytes, swap))
+                if try_reserve(BuildSideEstimate { bytes: bytes * MEMORY_PER_SHUFFLED_BYTE, tables }) =>
+            {
+                hash_join(join, swap)
             }
-            _ => merged(join),
+            _ => sort_merge_join(join),
         };
         // The operators above may count on the order that the planned join kept.
         sort_each(chosen?, node.output_ordering().cloned()).map(Transformed::yes)
@@ -56,9 +58,9 @@ pub(in crate::plan) fn choose_methods(
 }
 
 /// The most that any task reads, if this side comes straight from a shuffle.
-fn shuffled_bytes(side: &Plan, fetches: &BTreeMap<usize, Fetch>) -> Option<u64> {
+fn shuffled_bytes(side: &Plan, fetches: &BTreeMap<usize, ShuffleFetch>) -> Option<u64> {
     match &side.downcast_ref::<InputExec>()?.input {
-        Input::Stage { stage, .. } => Some(fetches.get(stage)?.most_bytes),
+        Input::Stage { stage, .. } => Some(fetches.get(stage)?.max_bytes),
         Input::Table { .. } => None,
     }
 }
@@ -67,17 +69,17 @@ fn shuffled_bytes(side: &Plan, fetches: &BTreeMap<usize, Fetch>) -> Option<u64> 
 /// builds on the side that it asks about, whose keys can be made distinct.
 fn may_build(join: &HashJoinExec, swap: bool) -> bool {
     let kind = if swap { join.join_type.swap() } else { join.join_type };
-    !asks_about_left(kind.swap(), join)
+    !only_tests_left_for_match(kind.swap(), join)
 }
 
-fn asks_about_left(kind: JoinType, join: &HashJoinExec) -> bool {
+fn only_tests_left_for_match(kind: JoinType, join: &HashJoinExec) -> bool {
     matches!(kind, JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark) && join.filter().is_none()
 }
 
-fn hashed(join: &HashJoinExec, swap: bool) -> Result<Plan> {
+fn hash_join(join: &HashJoinExec, swap: bool) -> Result<Plan> {
     let plan = if swap { join.swap_inputs(join.mode)? } else { join.builder().build_exec()? };
     match plan.downcast_ref::<HashJoinExec>() {
-        Some(join) if asks_about_left(join.join_type, join) => with_distinct_keys(join),
+        Some(join) if only_tests_left_for_match(join.join_type, join) => with_distinct_keys(join),
         _ => Ok(plan),
     }
 }
@@ -91,7 +93,7 @@ fn with_distinct_keys(join: &HashJoinExec) -> Result<Plan> {
     join.builder().with_on(on).with_new_children(vec![distinct, join.right().clone()])?.build_exec()
 }
 
-fn merged(join: &HashJoinExec) -> Result<Plan> {
+fn sort_merge_join(join: &HashJoinExec) -> Result<Plan> {
     let (left_keys, right_keys): (Exprs, Exprs) = join.on().iter().cloned().unzip();
     let directions = left_keys.iter().map(|key| ascending(key.clone()).options).collect();
     let sorted = |side, keys: Exprs| sort_each(side, LexOrdering::new(keys.into_iter().map(ascending)));

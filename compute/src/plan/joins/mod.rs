@@ -6,7 +6,7 @@
 mod method;
 mod order;
 mod probe_order;
-mod sieve;
+mod semi_join_filter;
 
 use std::sync::Arc;
 
@@ -17,14 +17,14 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode};
 
-pub(crate) use self::method::Wish;
+pub(crate) use self::method::BuildSideEstimate;
 pub(super) use self::method::choose_methods;
 pub(super) use self::order::reorder;
 pub(super) use self::probe_order::keep_probe_order;
-use self::sieve::Sieve;
+use self::semi_join_filter::SemiJoinFilter;
 use super::distribute::{Distributor, unsupported};
 use super::estimate::{Estimate, bytes_read};
-use super::exchange::{Exprs, Flow, Plan, Route, Spread, column_index};
+use super::exchange::{ExchangeKind, Exprs, Fragment, Plan, RowDistribution, column_index};
 use super::input::InputExec;
 use super::reads_split;
 
@@ -33,49 +33,54 @@ const MAX_BROADCAST_BYTES: f64 = (64 << 20) as f64;
 /// and is made from no more than this, which bounds the harm of a wrong estimate.
 const MAX_BROADCAST_SOURCE_BYTES: u64 = 1 << 30;
 /// A sieve pays for itself if it lets no more than this share of the rows through.
-const MAX_SIFTED_SHARE: f64 = 0.4;
+const MAX_FILTER_SELECTIVITY: f64 = 0.4;
 
-pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Flow> {
+pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Fragment> {
     match (plan.downcast_ref::<HashJoinExec>(), &plan.children()[..]) {
         (Some(join), [left, right]) if !join.null_aware && reads_split(left) && reads_split(right) => {
             match Estimate::of(left).rows() <= Estimate::of(right).rows() {
-                true => by_size(planner, plan, join),
+                true => distribute_by_size(planner, plan, join),
                 false => planner.visit(&swapped(plan)?),
             }
         }
         (_, [left, right]) => {
             let (left, right) = (planner.visit(left)?, planner.visit(right)?);
-            by_kind(planner, plan, &left, &right)
+            distribute_by_type(planner, plan, &left, &right)
         }
         _ => unsupported(plan),
     }
 }
 
 /// Joins two sides that lie in splits, of which the left is the smaller.
-fn by_size(planner: &mut Distributor, plan: &Plan, join: &HashJoinExec) -> Result<Flow> {
+fn distribute_by_size(planner: &mut Distributor, plan: &Plan, join: &HashJoinExec) -> Result<Fragment> {
     let (size, small) = (Estimate::of(join.left()), planner.visit(join.left())?);
-    let copies = emits_only_when_probing(join.join_type);
-    let sifts = size.share <= MAX_SIFTED_SHARE && ignores_unmatched_right(join.join_type);
-    if !(copies || sifts) || !is_worth_sending(join.left(), join.right()) {
+    let can_broadcast = emits_only_when_probing(join.join_type);
+    let can_filter = size.selectivity <= MAX_FILTER_SELECTIVITY && ignores_unmatched_right(join.join_type);
+    if !(can_broadcast || can_filter) || !is_worth_broadcasting(join.left(), join.right()) {
         let large = planner.visit(join.right())?;
-        return shuffled(planner, join, &small, &large);
+        return shuffle_join(planner, join, &small, &large);
     }
-    let copy = InputExec::estimated(planner.exchanges.broadcast(&small)?, size);
+    let broadcast = InputExec::estimated(planner.exchanges.broadcast(&small)?, size);
     let keys = join.on().iter().map(|(key, _)| key.clone()).collect();
-    let sieve = Sieve { rows: copy.clone(), keys, null_equality: join.null_equality };
-    let sifted = match key_columns(join).filter(|_| sifts) {
-        Some((_, keys)) if copies => sieve.apply_within(join.right(), &keys)?,
-        Some((_, keys)) => Some(sieve.apply(join.right(), &keys)?),
+    let semi_join_filter = SemiJoinFilter { rows: broadcast.clone(), keys, null_equality: join.null_equality };
+    let filtered = match key_columns(join).filter(|_| can_filter) {
+        Some((_, keys)) if can_broadcast => semi_join_filter.apply_within(join.right(), &keys)?,
+        Some((_, keys)) => Some(semi_join_filter.apply(join.right(), &keys)?),
         None => None,
     };
-    let large = planner.visit(sifted.as_ref().unwrap_or(join.right()))?;
-    match copies {
-        true => Ok(large.with(rebuilt(plan, &copy, &large.plan)?)),
-        false => shuffled(planner, join, &Flow { plan: copy, spread: Spread::Everywhere }, &large),
+    let large = planner.visit(filtered.as_ref().unwrap_or(join.right()))?;
+    match can_broadcast {
+        true => Ok(large.with(with_inputs(plan, &broadcast, &large.plan)?)),
+        false => shuffle_join(
+            planner,
+            join,
+            &Fragment { plan: broadcast, distribution: RowDistribution::Replicated },
+            &large,
+        ),
     }
 }
 
-fn is_worth_sending(small: &Plan, large: &Plan) -> bool {
+fn is_worth_broadcasting(small: &Plan, large: &Plan) -> bool {
     let size = Estimate::of(small);
     size.bytes(&small.schema()) <= MAX_BROADCAST_BYTES
         && bytes_read(small) <= MAX_BROADCAST_SOURCE_BYTES
@@ -83,35 +88,36 @@ fn is_worth_sending(small: &Plan, large: &Plan) -> bool {
 }
 
 /// Any other join has only one way to run, or one best way.
-fn by_kind(planner: &mut Distributor, plan: &Plan, left: &Flow, right: &Flow) -> Result<Flow> {
+fn distribute_by_type(planner: &mut Distributor, plan: &Plan, left: &Fragment, right: &Fragment) -> Result<Fragment> {
     let exchanges = &mut planner.exchanges;
     let hash = plan.downcast_ref::<HashJoinExec>();
     // NOT IN must know whether there is a NULL anywhere on the right, so neither side can be cut up.
-    let needs_both_whole = hash.is_some_and(|join| join.null_aware);
+    let needs_single_task = hash.is_some_and(|join| join.null_aware);
     let join_type = match (hash, plan.downcast_ref::<NestedLoopJoinExec>()) {
         (Some(join), _) => *join.join_type(),
         (_, Some(join)) => *join.join_type(),
         _ if plan.is::<CrossJoinExec>() => JoinType::Inner,
         _ => return unsupported(plan),
     };
-    let can_copy_left = !needs_both_whole && emits_only_when_probing(join_type);
-    let can_copy_right = !needs_both_whole && emits_only_when_probing(join_type.swap());
-    let (left_everywhere, right_everywhere) = (left.spread == Spread::Everywhere, right.spread == Spread::Everywhere);
-    if left_everywhere && right_everywhere {
-        Ok(right.with(rebuilt(plan, &left.plan, &right.plan)?))
-    } else if left_everywhere && can_copy_left {
-        Ok(right.with(rebuilt(plan, &exchanges.broadcast(left)?, &right.plan)?))
-    } else if right_everywhere && can_copy_right {
-        Ok(left.with(swapped(&rebuilt(plan, &left.plan, &exchanges.broadcast(right)?)?)?))
-    } else if let Some(join) = hash.filter(|_| !needs_both_whole) {
-        shuffled(planner, join, left, right)
-    } else if can_copy_right {
-        Ok(left.with(swapped(&rebuilt(plan, &left.plan, &exchanges.broadcast(right)?)?)?))
-    } else if can_copy_left {
-        Ok(right.with(rebuilt(plan, &exchanges.broadcast(left)?, &right.plan)?))
+    let can_broadcast_left = !needs_single_task && emits_only_when_probing(join_type);
+    let can_broadcast_right = !needs_single_task && emits_only_when_probing(join_type.swap());
+    let (left_replicated, right_replicated) =
+        (left.distribution == RowDistribution::Replicated, right.distribution == RowDistribution::Replicated);
+    if left_replicated && right_replicated {
+        Ok(right.with(with_inputs(plan, &left.plan, &right.plan)?))
+    } else if left_replicated && can_broadcast_left {
+        Ok(right.with(with_inputs(plan, &exchanges.broadcast(left)?, &right.plan)?))
+    } else if right_replicated && can_broadcast_right {
+        Ok(left.with(swapped(&with_inputs(plan, &left.plan, &exchanges.broadcast(right)?)?)?))
+    } else if let Some(join) = hash.filter(|_| !needs_single_task) {
+        shuffle_join(planner, join, left, right)
+    } else if can_broadcast_right {
+        Ok(left.with(swapped(&with_inputs(plan, &left.plan, &exchanges.broadcast(right)?)?)?))
+    } else if can_broadcast_left {
+        Ok(right.with(with_inputs(plan, &exchanges.broadcast(left)?, &right.plan)?))
     } else {
         let (left, right) = (exchanges.gather(left, None)?, exchanges.gather(right, None)?);
-        Ok(Flow { plan: rebuilt(plan, &left.plan, &right.plan)?, spread: Spread::Grouped })
+        Ok(Fragment { plan: with_inputs(plan, &left.plan, &right.plan)?, distribution: RowDistribution::Partitioned })
     }
 }
 
@@ -130,7 +136,7 @@ fn key_columns(join: &HashJoinExec) -> Option<(Vec<usize>, Vec<usize>)> {
     join.on().iter().map(|(left, right)| column_index(left).zip(column_index(right))).collect()
 }
 
-fn rebuilt(plan: &Plan, left: &Plan, right: &Plan) -> Result<Plan> {
+fn with_inputs(plan: &Plan, left: &Plan, right: &Plan) -> Result<Plan> {
     let children = vec![left.clone(), right.clone()];
     match plan.downcast_ref::<HashJoinExec>() {
         Some(join) => {
@@ -148,26 +154,29 @@ fn swapped(plan: &Plan) -> Result<Plan> {
         join.swap_inputs()
     } else {
         plan.downcast_ref::<CrossJoinExec>()
-            .map_or_else(|| unsupported(plan).map(|flow| flow.plan), CrossJoinExec::swap_inputs)
+            .map_or_else(|| unsupported(plan).map(|fragment| fragment.plan), CrossJoinExec::swap_inputs)
     }
 }
 
-fn shuffled(planner: &mut Distributor, join: &HashJoinExec, left: &Flow, right: &Flow) -> Result<Flow> {
+fn shuffle_join(planner: &mut Distributor, join: &HashJoinExec, left: &Fragment, right: &Fragment) -> Result<Fragment> {
     let (left_keys, right_keys): (Exprs, Exprs) = join.on().iter().cloned().unzip();
-    let mut line_up = |side: &Flow, keys: Exprs| {
+    let mut co_partition = |side: &Fragment, keys: Exprs| {
         let needed = Distribution::KeyPartitioned(keys.clone());
         let satisfaction =
             side.plan.output_partitioning().satisfaction(&needed, side.plan.equivalence_properties(), false);
-        if side.spread == Spread::Hashed
+        if side.distribution == RowDistribution::HashPartitioned
             && side.partitions() == planner.reducers
             && satisfaction == PartitioningSatisfaction::Exact
         {
             Ok(side.plan.clone())
         } else {
-            planner.exchanges.exchange(side, Route::Hash(keys), planner.reducers, None).map(|flow| flow.plan)
+            planner
+                .exchanges
+                .exchange(side, ExchangeKind::Hash(keys), planner.reducers, None)
+                .map(|fragment| fragment.plan)
         }
     };
-    let sides = vec![line_up(left, left_keys)?, line_up(right, right_keys)?];
+    let sides = vec![co_partition(left, left_keys)?, co_partition(right, right_keys)?];
     let join = join.builder().with_new_children(sides)?.with_partition_mode(PartitionMode::Partitioned);
-    Ok(Flow { plan: Arc::new(join.build()?), spread: Spread::Hashed })
+    Ok(Fragment { plan: Arc::new(join.build()?), distribution: RowDistribution::HashPartitioned })
 }

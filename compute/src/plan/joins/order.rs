@@ -20,53 +20,55 @@ use datafusion::physical_plan::projection::ProjectionExec;
 
 use crate::plan::estimate::Estimate;
 use crate::plan::exchange::{Plan, column, column_index, pick_columns};
-use crate::plan::narrow::narrow;
+use crate::plan::projection::embed_projections;
 use crate::plan::reads_split;
 
 /// Numbers the columns of all the inputs of a group of joins, one input after another.
 type ColumnId = usize;
 
 pub(in crate::plan) fn reorder(plan: Plan) -> Result<Plan> {
-    reorder_groups(narrow(plan, |join: &HashJoinExec| join.join_type == JoinType::Inner && join.projection.is_none())?)
+    reorder_groups(embed_projections(plan, |join: &HashJoinExec| {
+        join.join_type == JoinType::Inner && join.projection.is_none()
+    })?)
 }
 
 fn reorder_groups(plan: Plan) -> Result<Plan> {
-    let mut group = Group::default();
-    let output = group.add(&plan);
+    let mut graph = JoinGraph::default();
+    let output = graph.add(&plan);
     // Joins with cached tables alone move no rows, and must keep them in their order.
-    if group.parts.iter().filter(|part| reads_split(&part.plan)).count() < 2 {
+    if graph.relations.iter().filter(|relation| reads_split(&relation.plan)).count() < 2 {
         return Ok(plan.map_children(|child| reorder_groups(child).map(Transformed::yes))?.data);
     }
-    let tidy = |part: &Part| part.keeping(|id| output.contains(id) || group.needs(id));
-    group.parts = group.parts.iter().map(tidy).collect::<Result<_>>()?;
-    while !group.links.is_empty() {
-        group.join_cheapest(&output)?;
+    let prune = |relation: &Relation| relation.pruned(|id| output.contains(id) || graph.needs(id));
+    graph.relations = graph.relations.iter().map(prune).collect::<Result<_>>()?;
+    while !graph.edges.is_empty() {
+        graph.join_cheapest(&output)?;
     }
-    Ok(group.parts.remove(0).plan)
+    Ok(graph.relations.remove(0).plan)
 }
 
 /// Inner joins that adjoin, taken apart.
 #[derive(Default)]
-struct Group {
-    parts: Vec<Part>,
-    links: Vec<Link>,
+struct JoinGraph {
+    relations: Vec<Relation>,
+    edges: Vec<JoinEdge>,
     /// The conditions besides the keys, each with the columns that it reads.
     filters: Vec<(JoinFilter, Vec<ColumnId>)>,
 }
 
 /// An input, or several that are joined already.
-struct Part {
+struct Relation {
     plan: Plan,
     columns: Vec<ColumnId>,
 }
 
-struct Link {
+struct JoinEdge {
     left: Vec<ColumnId>,
     right: Vec<ColumnId>,
     null_equality: NullEquality,
 }
 
-impl Group {
+impl JoinGraph {
     /// Gives the plan's columns.
     fn add(&mut self, plan: &Plan) -> Vec<ColumnId> {
         if let Some(projection) = plan.downcast_ref::<ProjectionExec>()
@@ -80,62 +82,67 @@ impl Group {
             let id = |at: &ColumnIndex| if at.side == JoinSide::Left { left[at.index] } else { right[at.index] };
             self.filters.extend(join.filter().map(|it| (it.clone(), it.column_indices().iter().map(id).collect())));
             let null_equality = join.null_equality();
-            self.links.push(Link { left: pick(&left, &left_keys), right: pick(&right, &right_keys), null_equality });
+            self.edges.push(JoinEdge {
+                left: pick(&left, &left_keys),
+                right: pick(&right, &right_keys),
+                null_equality,
+            });
             let both = [left, right].concat();
             join.projection.as_ref().map_or_else(|| both.clone(), |picked| pick(&both, picked))
         } else {
             let columns: Vec<_> = self.new_ids(plan.schema().fields().len()).collect();
-            self.parts.push(Part { plan: plan.clone(), columns: columns.clone() });
+            self.relations.push(Relation { plan: plan.clone(), columns: columns.clone() });
             columns
         }
     }
 
     fn new_ids(&self, count: usize) -> Range<ColumnId> {
-        let first = self.parts.iter().map(|part| part.columns.len()).sum();
+        let first = self.relations.iter().map(|relation| relation.columns.len()).sum();
         first..first + count
     }
 
     fn join_cheapest(&mut self, output: &[ColumnId]) -> Result<()> {
-        let (link, left, right) = self.cheapest().ok_or_else(|| internal_datafusion_err!("no join can run"))?;
-        let link = self.links.remove(link);
-        let mut pair = [self.parts.remove(left.max(right)), self.parts.remove(left.min(right))];
+        let (edge, left, right) = self.cheapest().ok_or_else(|| internal_datafusion_err!("no join can run"))?;
+        let edge = self.edges.remove(edge);
+        let mut pair = [self.relations.remove(left.max(right)), self.relations.remove(left.min(right))];
         if left < right {
             pair.reverse();
         }
         let [left, right] = pair;
         let both = [&left.columns[..], &right.columns].concat();
         let filters: Vec<_> = self.filters.extract_if(.., |(_, reads)| find(&both, reads).is_some()).collect();
-        let columns = match self.links.is_empty() {
+        let columns = match self.edges.is_empty() {
             true => output.to_vec(),
             false => both.iter().copied().filter(|id| output.contains(id) || self.needs(id)).collect(),
         };
-        let on = left.keys(&link.left).zip(right.keys(&link.right)).collect();
+        let on = left.keys(&edge.left).zip(right.keys(&edge.right)).collect();
         let join = HashJoinExecBuilder::new(left.plan.clone(), right.plan.clone(), on, JoinType::Inner)
-            .with_null_equality(link.null_equality)
+            .with_null_equality(edge.null_equality)
             .with_filter(all_of(&filters, &left, &right)?)
             .with_projection(find(&both, &columns));
-        self.parts.push(Part { plan: join.build_exec()?, columns });
+        self.relations.push(Relation { plan: join.build_exec()?, columns });
         Ok(())
     }
 
     /// The link that leaves the fewest rows, among those whose keys lie in just two parts, and those parts.
     fn cheapest(&self) -> Option<(usize, usize, usize)> {
-        let holder = |ids: &[ColumnId]| self.parts.iter().position(|part| find(&part.columns, ids).is_some());
-        let links = self.links.iter().enumerate();
-        let ready = links.filter_map(|(at, link)| Some((at, holder(&link.left)?, holder(&link.right)?)));
-        let sizes: Vec<_> = self.parts.iter().map(|part| Estimate::of(&part.plan)).collect();
+        let relation_of =
+            |ids: &[ColumnId]| self.relations.iter().position(|relation| find(&relation.columns, ids).is_some());
+        let edges = self.edges.iter().enumerate();
+        let ready = edges.filter_map(|(at, edge)| Some((at, relation_of(&edge.left)?, relation_of(&edge.right)?)));
+        let sizes: Vec<_> = self.relations.iter().map(|relation| Estimate::of(&relation.plan)).collect();
         ready.min_by_key(|&(_, left, right)| sizes[left].join(sizes[right], JoinType::Inner).rows() as u64)
     }
 
     fn needs(&self, id: &ColumnId) -> bool {
-        self.links.iter().any(|link| link.left.contains(id) || link.right.contains(id))
+        self.edges.iter().any(|edge| edge.left.contains(id) || edge.right.contains(id))
             || self.filters.iter().any(|(_, reads)| reads.contains(id))
     }
 }
 
 /// One condition that holds where all of `filters` do, over the columns of two parts.
-fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Part, right: &Part) -> Result<Option<JoinFilter>> {
-    let (mut conditions, mut fields, mut places) = (Vec::new(), Vec::new(), Vec::new());
+fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Relation, right: &Relation) -> Result<Option<JoinFilter>> {
+    let (mut conditions, mut fields, mut positions) = (Vec::new(), Vec::new(), Vec::new());
     for (filter, reads) in filters {
         let shifted = filter.expression().clone().transform(|expr| {
             Ok(match expr.downcast_ref::<Column>() {
@@ -145,28 +152,30 @@ fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Part, right: &Part) ->
         });
         conditions.push(shifted?.data);
         fields.extend(filter.schema().fields().iter().cloned());
-        places
-            .extend(reads.iter().filter_map(|id| left.place(id, JoinSide::Left).or(right.place(id, JoinSide::Right))));
+        positions.extend(
+            reads.iter().filter_map(|id| left.position(id, JoinSide::Left).or(right.position(id, JoinSide::Right))),
+        );
     }
-    Ok(conjunction_opt(conditions).map(|all| JoinFilter::new(all, places, Arc::new(Schema::new(fields)))))
+    Ok(conjunction_opt(conditions).map(|all| JoinFilter::new(all, positions, Arc::new(Schema::new(fields)))))
 }
 
-impl Part {
+impl Relation {
     /// With its own joins in order, and without the columns that only its filter read.
-    fn keeping(&self, is_wanted: impl Fn(&ColumnId) -> bool) -> Result<Self> {
+    fn pruned(&self, is_wanted: impl Fn(&ColumnId) -> bool) -> Result<Self> {
         let mut plan = reorder_groups(self.plan.clone())?;
-        let places: Vec<_> = (0..self.columns.len()).filter(|&place| is_wanted(&self.columns[place])).collect();
-        if places.len() < self.columns.len() {
-            plan = pick_columns(&plan, &places)?;
+        let positions: Vec<_> =
+            (0..self.columns.len()).filter(|&position| is_wanted(&self.columns[position])).collect();
+        if positions.len() < self.columns.len() {
+            plan = pick_columns(&plan, &positions)?;
         }
-        Ok(Self { plan, columns: pick(&self.columns, &places) })
+        Ok(Self { plan, columns: pick(&self.columns, &positions) })
     }
 
     fn keys(&self, ids: &[ColumnId]) -> impl Iterator<Item = Arc<dyn PhysicalExpr>> {
-        find(&self.columns, ids).into_iter().flatten().map(|place| column(&self.plan, place))
+        find(&self.columns, ids).into_iter().flatten().map(|position| column(&self.plan, position))
     }
 
-    fn place(&self, id: &ColumnId, side: JoinSide) -> Option<ColumnIndex> {
+    fn position(&self, id: &ColumnId, side: JoinSide) -> Option<ColumnIndex> {
         self.columns.iter().position(|own| own == id).map(|index| ColumnIndex { index, side })
     }
 }
@@ -177,8 +186,8 @@ fn picked_columns(projection: &ProjectionExec) -> Option<Vec<usize>> {
     (projection.input().schema().project(&picked).ok()?.fields() == projection.schema().fields()).then_some(picked)
 }
 
-fn pick(ids: &[ColumnId], places: &[usize]) -> Vec<ColumnId> {
-    places.iter().map(|&place| ids[place]).collect()
+fn pick(ids: &[ColumnId], positions: &[usize]) -> Vec<ColumnId> {
+    positions.iter().map(|&position| ids[position]).collect()
 }
 
 /// Where each of `wanted` stands among `ids`, if all do.

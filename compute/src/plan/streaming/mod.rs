@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::key_fields::{KeyFields, hash_bytes};
 use super::shuffle_step::ShuffleNode;
 use crate::command::as_bytes;
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 
 pub(super) fn check(streaming: &Streaming) -> Result<()> {
     let Streaming { map, reduce, key_separator, output_separator, .. } = streaming;

@@ -5,7 +5,7 @@ use super::harness::{data, run, spec};
 /// The rows in their order, or the message.
 async fn answer(query: &str) -> String {
     let rows = run(&spec(&format!("sql: |\n  {query}")), &data(1, 4)).await;
-    rows.map_or_else(|fault| format!("error: {fault}"), |parts| parts.concat().join(" / "))
+    rows.map_or_else(|error| format!("error: {error}"), |parts| parts.concat().join(" / "))
 }
 
 /// An expected message need only be part of the real one. All that differ are reported at once.
@@ -277,7 +277,7 @@ async fn or_is_refused_in_the_users_words() {
 async fn a_volatile_function_is_drawn_once_for_each_row_or_subquery() {
     let (data, count) = (data(1, 6), async |query: &str| {
         let spec = spec(&format!("reducers: 4\n{query}"));
-        run(&spec, &data(1, 6)).await.unwrap_or_else(|fault| panic!("{query}: {fault}")).concat()
+        run(&spec, &data(1, 6)).await.unwrap_or_else(|error| panic!("{query}: {error}")).concat()
     });
     let all: usize = data["input"].iter().map(|split| split.num_rows()).sum();
     let drawn = "(SELECT id, random() AS r FROM input)";
@@ -324,7 +324,7 @@ async fn only_what_is_known_to_be_deterministic_counts_as_such() {
     ] {
         let stages =
             super::harness::plan(&spec(&format!("sql: SELECT {column} FROM input GROUP BY k")), &data(1, 4)).await;
-        assert_eq!(stages.unwrap().last().unwrap().is_repeatable().unwrap(), expected, "{column}");
+        assert_eq!(stages.unwrap().last().unwrap().is_deterministic().unwrap(), expected, "{column}");
     }
 }
 

@@ -13,14 +13,14 @@ const QUERIES: u64 = 60;
 async fn generated_queries_match_one_process() {
     let queries = std::env::var("DFS_SIMULATION_SEEDS").map_or(QUERIES, |seeds| seeds.parse().unwrap());
     for seed in 0..queries {
-        let mut author = Author(Rng::with_seed(seed));
-        compare(&author.query(), seed, author.0.usize(1..7), author.0.usize(1..5)).await;
+        let mut generator = QueryGenerator(Rng::with_seed(seed));
+        compare(&generator.query(), seed, generator.0.usize(1..7), generator.0.usize(1..5)).await;
     }
 }
 
-struct Author(Rng);
+struct QueryGenerator(Rng);
 
-impl Author {
+impl QueryGenerator {
     fn query(&mut self) -> String {
         let rows = self.relation(3);
         match self.0.u8(..4) {

@@ -13,10 +13,10 @@ use dfs_protocol::http::{Http, Listen};
 use dfs_protocol::jobs::{JobId, JobSpec, parse_specs};
 use futures::TryStreamExt;
 
-use crate::fault::Result;
+use crate::error::Result;
 use crate::formats::InputFormat;
 use crate::formats::tests::lines;
-use crate::messages::{AttemptId, Fetch};
+use crate::messages::{AttemptId, ShuffleFetch};
 use crate::plan::*;
 use crate::shuffle::{self, ShuffleStore, range_bounds};
 use crate::splits::Split;
@@ -72,7 +72,7 @@ struct FromMemory {
     shuffle: shuffle::Reader,
     data: Data,
     split: usize,
-    fetches: BTreeMap<usize, Fetch>,
+    fetches: BTreeMap<usize, ShuffleFetch>,
 }
 
 impl OpenInput for FromMemory {
@@ -88,8 +88,8 @@ impl OpenInput for FromMemory {
                 let batch = self.data[name][if *cached { 0 } else { self.split }].project(columns)?;
                 Box::pin(MemoryStream::try_new(vec![batch], schema, None)?)
             }
-            Input::Stage { stage, routing } => {
-                self.shuffle.read(&self.fetches[stage], routing, schema, shape.output_ordering(), context)
+            Input::Stage { stage, partitioner } => {
+                self.shuffle.read(&self.fetches[stage], partitioner, schema, shape.output_ordering(), context)
             }
         })
     }
@@ -104,22 +104,26 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
     let urls = [listener.url().clone(), "http://127.0.0.1:0".parse().unwrap()];
     let store = ShuffleStore::new(urls[1].clone());
     let reader =
-        shuffle::Reader { http: Http::new(&Default::default())?, own: store.clone(), scratch: dir.path().into() };
+        shuffle::Reader { http: Http::new(&Default::default())?, local: store.clone(), scratch: dir.path().into() };
     let server = tokio::spawn(listener.serve(store.routes(), async |_| Ok(())));
     let id = |stage, task| AttemptId { job: JobId("job".into()), stage, task, attempt: 0 };
     let (mut bounds, mut parts, mut random) = (Vec::new(), Vec::new(), fastrand::Rng::with_seed(stages.len() as u64));
     for (number, stage) in stages.iter().enumerate() {
         let (encoded, mut samples) = (encode(&stage.plan)?, Vec::new());
-        for (task, TaskPlan { split, parts: reads }) in stage.tasks().into_iter().enumerate() {
-            let fetch = |(input, part): (usize, usize)| {
+        for (task, TaskPlan { split, partitions: reads }) in stage.tasks().into_iter().enumerate() {
+            let fetch = |(input, partition): (usize, usize)| {
                 let producers =
                     (0..stages[input].tasks().len()).map(|task| (id(input, task), urls[task % 2].clone())).collect();
                 (
                     input,
-                    Fetch {
-                        share: stages[input].routing.as_ref().unwrap().share(part, Vec::as_slice(&bounds[input])),
+                    ShuffleFetch {
+                        range: stages[input]
+                            .partitioner
+                            .as_ref()
+                            .unwrap()
+                            .partition_range(partition, Vec::as_slice(&bounds[input])),
                         producers,
-                        most_bytes: random.u64(..1000),
+                        max_bytes: random.u64(..1000),
                     },
                 )
             };
@@ -131,16 +135,16 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
             let context =
                 sql::task_context(sql::config().with_batch_size(7).with_extension(Arc::new(inputs)), Arc::default());
             let rows = decode(&encoded, &fetches, |_| random.bool())?.execute(task, context)?;
-            match &stage.routing {
+            match &stage.partitioner {
                 None => parts.push(lines(&rows.try_collect::<Vec<_>>().await?)),
-                Some(routing) => {
-                    let (output, tally) = shuffle::write(rows, routing, dir.path()).await?;
+                Some(partitioner) => {
+                    let (output, metrics) = shuffle::write(rows, partitioner, dir.path()).await?;
                     store.insert(id(number, task), output);
-                    samples.extend(tally.samples);
+                    samples.extend(metrics.samples);
                 }
             }
         }
-        bounds.push(range_bounds(samples, stage.routing.as_ref().map_or(1, |routing| routing.parts)));
+        bounds.push(range_bounds(samples, stage.partitioner.as_ref().map_or(1, |partitioner| partitioner.partitions)));
     }
     server.abort();
     Ok(parts)
@@ -159,7 +163,7 @@ pub(super) async fn in_one_process(query: &str, data: &Data) -> Vec<String> {
 pub(super) async fn compare(query: &str, seed: u64, splits: usize, reducers: usize) {
     let case = format!("{query} (seed {seed}, {splits} splits, {reducers} reducers)");
     let (data, spec) = (data(seed, splits), spec(&format!("reducers: {reducers}\nsql: |\n  {query}")));
-    let parts = run(&spec, &data).await.unwrap_or_else(|fault| panic!("{case}: {fault}"));
+    let parts = run(&spec, &data).await.unwrap_or_else(|error| panic!("{case}: {error}"));
     assert_eq!(parts.len(), reducers, "{case}");
     let (mut ours, mut theirs) = (parts.concat(), in_one_process(query, &data).await);
     if !query.ends_with("-- ordered") {

@@ -6,7 +6,7 @@ mod harness;
 
 use self::harness::{compare, data, in_one_process, plan, run, spec};
 
-async fn agree(queries: impl IntoIterator<Item = impl AsRef<str>>) {
+async fn assert_match_one_process(queries: impl IntoIterator<Item = impl AsRef<str>>) {
     for (seed, query) in (0..).zip(queries) {
         compare(query.as_ref(), seed, 1 + seed as usize % 2, 1).await;
         compare(query.as_ref(), seed, 4, 3).await;
@@ -15,7 +15,7 @@ async fn agree(queries: impl IntoIterator<Item = impl AsRef<str>>) {
 
 #[tokio::test]
 async fn aggregates_sorts_and_windows_match_one_process() {
-    agree([
+    assert_match_one_process([
         "SELECT * FROM input WHERE k > 3",
         "SELECT count(*) FROM input",
         "SELECT count(*), sum(k), min(s), count(DISTINCT k) FROM none",
@@ -61,12 +61,12 @@ async fn joins_of_every_type_match_one_process() {
     queries.push("SELECT b.k, count(*) FROM input l LEFT JOIN b ON l.k = b.k GROUP BY b.k".into());
     queries.push("SELECT l.id, r.id FROM input l JOIN b r ON l.k IS NOT DISTINCT FROM r.k AND l.s = r.s".into());
     queries.push("SELECT count(*) FROM input, b, c".into());
-    agree(queries).await;
+    assert_match_one_process(queries).await;
 }
 
 #[tokio::test]
-async fn joins_that_are_reordered_or_sifted_match_one_process() {
-    agree([
+async fn reordered_and_semi_join_filtered_joins_match_one_process() {
+    assert_match_one_process([
         "SELECT i.id, c.id FROM input i JOIN c ON i.id = c.k",
         "SELECT i.id, c.id FROM (SELECT id, (-k)::int AS n FROM input) i JOIN (SELECT id, (-k)::int AS n FROM c WHERE k < 3) c USING (n)",
         "SELECT count(*) FROM input l JOIN input r ON l.k = r.k JOIN b ON r.k = b.k WHERE b.s = 'a'",
@@ -82,7 +82,7 @@ async fn joins_that_are_reordered_or_sifted_match_one_process() {
 }
 
 #[tokio::test]
-async fn a_small_side_goes_to_the_large_one_and_sifts_it_before_it_is_grouped() {
+async fn a_small_side_is_broadcast_and_filters_the_large_one_before_it_is_grouped() {
     let query = "SELECT * FROM (SELECT k, sum(id) FROM input GROUP BY k) t JOIN b ON b.k = t.k WHERE b.s = 'a'";
     let stages = plan(&spec(&format!("sql: {query}")), &data(1, 4)).await.unwrap();
     let operators: Vec<_> = stages.iter().map(|stage| stage.describe_operators()).collect();
@@ -99,7 +99,7 @@ async fn a_subquery_that_is_named_twice_is_read_once() {
         let stages = plan(&spec(&format!("reducers: 3\nsql: {}", twice(of))), &data(1, 4)).await.unwrap();
         assert_eq!(stages.iter().filter(|stage| stage.tables().contains("input")).count(), 1, "{of}");
     }
-    agree([
+    assert_match_one_process([
         twice(sums),
         format!("WITH t AS ({sums}) SELECT * FROM t l FULL JOIN t r ON l.k = r.k"),
         format!("{sums} UNION ALL {sums}"),
@@ -115,7 +115,7 @@ async fn a_join_shuffles_no_column_that_only_a_filter_or_an_earlier_join_read() 
     let stages = plan(&spec(&format!("sql: {query}")), &data(1, 4)).await.unwrap();
     let widths: Vec<_> = stages.iter().map(|stage| stage.plan.schema().fields().len()).collect();
     assert!(widths.len() > 1 && widths.iter().all(|&width| width == 1), "{widths:?}");
-    agree([query]).await;
+    assert_match_one_process([query]).await;
 }
 
 #[tokio::test]
@@ -135,7 +135,7 @@ async fn subqueries_match_one_process() {
     queries.push("SELECT id FROM input WHERE k < (SELECT max(k) FROM b WHERE k < (SELECT avg(k) FROM input))".into());
     queries.push("SELECT id FROM input ORDER BY abs(k - (SELECT avg(k) FROM b)), id -- ordered".into());
     queries.push("SELECT k, sum(id) FROM input GROUP BY k HAVING sum(id) > (SELECT sum(id) / 15 FROM input)".into());
-    agree(queries).await;
+    assert_match_one_process(queries).await;
 }
 
 #[tokio::test]

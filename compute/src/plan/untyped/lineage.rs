@@ -17,9 +17,9 @@ use crate::plan::chain::Chain;
 use crate::plan::shuffle_step::ShuffleNode;
 
 /// The functions whose result depends on the order of their arguments' values.
-const ORDERING: [&str; 7] = ["min", "max", "least", "greatest", "array_min", "array_max", "array_sort"];
+const ORDERING_FUNCTIONS: [&str; 7] = ["min", "max", "least", "greatest", "array_min", "array_max", "array_sort"];
 /// The functions that give back one of their arguments, perhaps tidied or in a list.
-const PASSING_ON: [&str; 26] = [
+const PASS_THROUGH_FUNCTIONS: [&str; 26] = [
     "lower",
     "upper",
     "translate",
@@ -202,7 +202,7 @@ impl<'a> Tracer<'a, '_> {
                 self.compared.extend(others.filter(|_| is_ordering(test.op)));
                 Origins::new()
             }
-            _ => origins_of(passed_on(expr)),
+            _ => origins_of(pass_through_operands(expr)),
         })
     }
 
@@ -247,19 +247,21 @@ fn ordered_by(expr: &Expr) -> Vec<&Expr> {
         (Expr::BinaryExpr(both), _) if is_ordering(both.op) => vec![&both.left, &both.right],
         (Expr::SetComparison(test), _) if is_ordering(test.op) => vec![&test.expr],
         (Expr::Between(range), _) => vec![&range.expr, &range.low, &range.high],
-        (_, Some((name, args, order))) => args.iter().filter(|_| ORDERING.contains(&name)).chain(keys(order)).collect(),
+        (_, Some((name, args, order))) => {
+            args.iter().filter(|_| ORDERING_FUNCTIONS.contains(&name)).chain(keys(order)).collect()
+        }
         _ => Vec::new(),
     }
 }
 
 /// The operands whose value `expr` may have.
-fn passed_on(expr: &Expr) -> Vec<&Expr> {
+fn pass_through_operands(expr: &Expr) -> Vec<&Expr> {
     match (expr, call(expr)) {
         (Expr::Alias(alias), _) => vec![&alias.expr],
         (Expr::Case(case), _) => {
             case.when_then_expr.iter().map(|(_, then)| &**then).chain(case.else_expr.as_deref()).collect()
         }
-        (_, Some((name, args, _))) if PASSING_ON.contains(&name) => args.iter().collect(),
+        (_, Some((name, args, _))) if PASS_THROUGH_FUNCTIONS.contains(&name) => args.iter().collect(),
         _ => Vec::new(),
     }
 }

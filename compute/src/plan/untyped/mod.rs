@@ -12,12 +12,12 @@ use regex::Regex;
 use super::auto_format::{mentions, queries};
 use super::chain::Chain;
 use super::{Steps, Table};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::{InputFormat, Untyped};
 use crate::sql;
 
 /// Each costs a failed job one more round of planning.
-const MAX_SUSPECTS: usize = 8;
+const MAX_CANDIDATES: usize = 8;
 
 type Tables = BTreeMap<String, Table>;
 
@@ -50,7 +50,7 @@ pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables)
         Regex::new(r"(?i)(select|distinct|all|[,.])\s*\*|\*\s*(from|except|exclude)\b|(^|\()\s*from\b")
             .expect("it is valid")
     });
-    let starts_with_query = steps.links().next().is_some_and(|first| !first.is_command());
+    let starts_with_query = steps.iter().next().is_some_and(|first| !first.is_command());
     if starts_with_query && !queries(spec).any(|sql| WILDCARD.is_match(sql)) {
         tables.values_mut().for_each(|table| Arc::make_mut(&mut table.format).wants_every_key = false);
     }
@@ -58,20 +58,25 @@ pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables)
 
 /// For steps that did not plan. If they would with a type for some untyped column, then that column is the cause: one
 /// with no values simply takes any type, and for another the user is told what kept it from having one.
-pub(super) async fn plan_with_types(steps: &Steps, spec: &JobSpec, tables: &mut Tables, fault: Fault) -> Result<Chain> {
-    let (mut empty, mut suspects) = (Vec::new(), Vec::new());
+pub(super) async fn plan_with_types(
+    steps: &Steps,
+    spec: &JobSpec,
+    tables: &mut Tables,
+    error: TaskError,
+) -> Result<Chain> {
+    let (mut empty, mut candidates) = (Vec::new(), Vec::new());
     for (table, Table { format, .. }) in &*tables {
         for (index, name, untyped) in format.untyped().filter(|(_, name, _)| mentions(spec, name)) {
             match untyped {
                 Untyped::Empty => empty.push((table.clone(), index)),
-                Untyped::Mixed { dates, reason } if suspects.len() < MAX_SUSPECTS => {
+                Untyped::Mixed { dates, reason } if candidates.len() < MAX_CANDIDATES => {
                     let data_type = if *dates { DataType::Date32 } else { DataType::Float64 };
-                    suspects.push((table.clone(), index, data_type, format!("`{name}` {reason}")));
+                    candidates.push((table.clone(), index, data_type, format!("`{name}` {reason}")));
                 }
-                Untyped::Unproven { .. } if suspects.len() < MAX_SUSPECTS => {
+                Untyped::Unproven { .. } if candidates.len() < MAX_CANDIDATES => {
                     let reason =
                         format!("`{name}` is read as text, since the sampled rows did not show it to hold numbers");
-                    suspects.push((table.clone(), index, DataType::Float64, reason));
+                    candidates.push((table.clone(), index, DataType::Float64, reason));
                 }
                 Untyped::Mixed { .. } | Untyped::Unproven { .. } => {}
             }
@@ -79,22 +84,22 @@ pub(super) async fn plan_with_types(steps: &Steps, spec: &JobSpec, tables: &mut 
     }
     empty.iter().for_each(|(table, index)| format_mut(tables, table).give_type(*index, DataType::Null));
     if !empty.is_empty()
-        && let Ok(chain) = steps.link_up(spec, tables).await
+        && let Ok(chain) = steps.build_chain(spec, tables).await
     {
         return Ok(chain);
     }
-    for culprits in suspects.chunks(1).chain((suspects.len() > 1).then_some(&suspects[..])).collect::<Vec<_>>() {
+    for subset in candidates.chunks(1).chain((candidates.len() > 1).then_some(&candidates[..])).collect::<Vec<_>>() {
         let mut typed = tables.clone();
-        for (table, index, data_type, _) in culprits {
+        for (table, index, data_type, _) in subset {
             format_mut(&mut typed, table).give_type(*index, data_type.clone());
         }
-        if steps.link_up(spec, &typed).await.is_ok() {
-            let reasons: Vec<&str> = culprits.iter().map(|(.., reason)| reason.as_str()).collect();
+        if steps.build_chain(spec, &typed).await.is_ok() {
+            let reasons: Vec<&str> = subset.iter().map(|(.., reason)| reason.as_str()).collect();
             return Err(fatal!(
                 "{}. To compute with it, you can also give its type in `columns`, or CAST it",
                 reasons.join(". ")
             ));
         }
     }
-    Err(fault)
+    Err(error)
 }

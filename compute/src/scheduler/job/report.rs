@@ -4,16 +4,16 @@ use dfs_protocol::jobs::{AttemptReport, JobReport};
 
 use super::Job;
 use crate::messages::BAD_RECORD_SAMPLES;
-use crate::scheduler::stage::StageRun;
+use crate::scheduler::stage::StageState;
 use crate::scheduler::task::{Task, stage_report};
 
 impl Job {
     pub(in crate::scheduler) fn report(&self) -> JobReport {
-        let mut report = self.heading.clone();
+        let mut report = self.initial_report.clone();
         for task in self.stages.iter().flat_map(|stage| &stage.tasks) {
             task.count_attempts(&mut report.counters);
             let room = BAD_RECORD_SAMPLES - report.bad_record_samples.len();
-            let samples = task.winner().into_iter().flat_map(|(_, won)| &won.tally.bad_records);
+            let samples = task.winner().into_iter().flat_map(|(_, won)| &won.metrics.bad_records);
             report.bad_record_samples.extend(samples.take(room).cloned());
         }
         for task in self.stages.iter().flat_map(needed_tasks) {
@@ -37,6 +37,6 @@ impl Job {
 }
 
 /// All of a stage's tasks, less those that a LIMIT has spared.
-fn needed_tasks(stage: &StageRun) -> impl Iterator<Item = &Task> {
+fn needed_tasks(stage: &StageState) -> impl Iterator<Item = &Task> {
     stage.tasks.iter().filter(|task| !stage.is_complete() || task.winner().is_some())
 }

@@ -10,16 +10,16 @@ use crate::messages::Sink;
 
 impl Job {
     /// Why the rows of a stage that has just completed cannot be trusted, if they cannot.
-    pub(super) fn miscount(&self, stage: usize) -> Option<String> {
-        let fault = self.compare_counts(stage).err()?;
-        Some(format!("{fault}; this is a bug in dfs, so the job fails rather than give wrong rows"))
+    pub(super) fn row_count_mismatch(&self, stage: usize) -> Option<String> {
+        let error = self.compare_counts(stage).err()?;
+        Some(format!("{error}; this is a bug in dfs, so the job fails rather than give wrong rows"))
     }
 
     fn compare_counts(&self, stage: usize) -> Result<(), String> {
-        for (input, rows_by_part) in self.rows_read(stage)? {
-            let Sink::Shuffle(routing) = &self.stages[input].spec.sink else { continue };
-            let (written, read) = (self.stages[input].rows_written, rows_by_part.values().sum::<u64>());
-            if read > written || (read < written && rows_by_part.len() == routing.parts) {
+        for (input, rows_by_partition) in self.rows_read(stage)? {
+            let Sink::Shuffle(partitioner) = &self.stages[input].spec.sink else { continue };
+            let (written, read) = (self.stages[input].rows_written, rows_by_partition.values().sum::<u64>());
+            if read > written || (read < written && rows_by_partition.len() == partitioner.partitions) {
                 return Err(format!(
                     "stage {input} wrote {written} rows to its shuffle, but stage {stage} read {read}"
                 ));
@@ -33,12 +33,12 @@ impl Job {
         let mut counts: BTreeMap<usize, BTreeMap<usize, u64>> = BTreeMap::new();
         for task in &self.stages[stage].tasks {
             let Some((_, winner)) = task.winner() else { continue };
-            for &(input, part) in &task.parts {
-                for &(_, rows) in winner.tally.shares_read.range((input, 0)..=(input, u64::MAX)) {
-                    let first = *counts.entry(input).or_default().entry(part).or_insert(rows);
+            for &(input, partition) in &task.partitions {
+                for &(_, rows) in winner.metrics.shuffle_rows_read.range((input, 0)..=(input, u64::MAX)) {
+                    let first = *counts.entry(input).or_default().entry(partition).or_insert(rows);
                     if first != rows {
                         return Err(format!(
-                            "stage {stage} read part {part} of the shuffle of stage {input} as {first} rows and as {rows}"
+                            "stage {stage} read part {partition} of the shuffle of stage {input} as {first} rows and as {rows}"
                         ));
                     }
                 }

@@ -1,6 +1,6 @@
 //! A job's output directory: checked at submission, gathered from the winning attempts, and published in one edit.
 
-mod replacing;
+mod overwrite_partitions;
 
 use std::future::ready;
 
@@ -11,14 +11,14 @@ use dfs_protocol::jobs::{JobSpec, Output, Overwrite, Source};
 use dfs_protocol::{DfsPath, Error, SYSTEM_DIR, SchedulerEpoch};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::job_files::{JobFiles, Record, if_present};
-use crate::fault::{Result, fatal};
+use super::job_files::{JobFiles, JobRecord, if_present};
+use crate::error::{Result, fatal};
 use crate::formats::{part_suffix, partitions};
 use crate::messages::AttemptId;
 
-const RENAMES_AT_ONCE: usize = 32;
+const MAX_CONCURRENT_RENAMES: usize = 32;
 /// For each of those.
-const PARTITIONS_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_PARTITIONS: usize = 8;
 
 /// Where the output goes, and what it will replace.
 pub(super) async fn check_output(client: &Client, spec: &JobSpec) -> Result<(DfsPath, Option<Version>)> {
@@ -73,7 +73,7 @@ async fn check_partitioned_alike(client: &Client, mut entry: FileStatus, keys: &
 /// Moves the winners' parts from `attempts` into `staging`, under the names that users will see.
 pub(super) async fn gather(
     files: &JobFiles,
-    record: &Record,
+    record: &JobRecord,
     attempts: &DfsPath,
     staging: &DfsPath,
     winners: &[AttemptId],
@@ -93,7 +93,7 @@ pub(super) async fn gather(
             depth => gather_partitions(files, written, staging.clone(), depth, &name).await,
         }
     };
-    let parts = stream::iter(winners.to_vec()).map(gather).buffer_unordered(RENAMES_AT_ONCE).try_collect::<()>();
+    let parts = stream::iter(winners.to_vec()).map(gather).buffer_unordered(MAX_CONCURRENT_RENAMES).try_collect::<()>();
     let marker = staging.child("_SUCCESS")?;
     tokio::try_join!(parts, files.write_bytes(&marker, Vec::new())).map(drop)
 }
@@ -118,20 +118,20 @@ async fn gather_partitions(
         files.mkdir(&to).await?;
         files.rename(from.child(partitions::DRAFT_NAME)?, to.child(name)?).await
     };
-    stream::iter(level).map(Ok).try_for_each_concurrent(PARTITIONS_AT_ONCE, gather).await
+    stream::iter(level).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_PARTITIONS, gather).await
 }
 
 /// Afterwards `staging` is gone, which is how a later scheduler knows that this happened.
 pub(super) async fn publish(
     files: &JobFiles,
-    record: &Record,
+    record: &JobRecord,
     staging: DfsPath,
     epoch: SchedulerEpoch,
 ) -> Result<(), Error> {
     let target = record.output.clone();
     match record.spec.output.as_ref().filter(|output| output.overwrite == Overwrite::Partitions) {
         Some(output) => {
-            replacing::respell(files, &staging, &target, output.partition_by.len()).await?;
+            overwrite_partitions::adopt_existing_names(files, &staging, &target, output.partition_by.len()).await?;
             files.call(&PublishPartitions { staging, target, depth: output.partition_by.len() as u8, epoch }).await
         }
         None => files.call(&Publish { staging, target, replaces: record.replaces, epoch }).await,

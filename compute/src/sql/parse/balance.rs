@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, Query, SetExpr, SetOperator, SetQuantifier, Statement, Value, Values, VisitMut, VisitorMut,
 };
 
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 
 /// Of operators that cannot be regrouped, as in `a + b + c`, or `UNION` and `EXCEPT` by turns.
 const MAX_DEPTH: usize = 10_000;
@@ -25,25 +25,25 @@ struct Balancer {
 }
 
 impl VisitorMut for Balancer {
-    type Break = Fault;
+    type Break = TaskError;
 
-    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<TaskError> {
         balance_unions(&mut query.body, self.depth)
     }
 
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<TaskError> {
         self.depth += 1;
         balance(expr);
         check(self.depth)
     }
 
-    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Fault> {
+    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<TaskError> {
         self.depth -= 1;
         ControlFlow::Continue(())
     }
 }
 
-fn balance_unions(body: &mut SetExpr, depth: usize) -> ControlFlow<Fault> {
+fn balance_unions(body: &mut SetExpr, depth: usize) -> ControlFlow<TaskError> {
     check(depth)?;
     balance(body);
     if let SetExpr::SetOperation { left, right, .. } = body {
@@ -53,7 +53,7 @@ fn balance_unions(body: &mut SetExpr, depth: usize) -> ControlFlow<Fault> {
     ControlFlow::Continue(())
 }
 
-fn check(depth: usize) -> ControlFlow<Fault> {
+fn check(depth: usize) -> ControlFlow<TaskError> {
     match depth {
         ..=MAX_DEPTH => ControlFlow::Continue(()),
         _ => ControlFlow::Break(fatal!(

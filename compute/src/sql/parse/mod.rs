@@ -12,7 +12,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 pub(crate) use size::expanded_size;
 
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 
 /// Of brackets, calls and subqueries. The parser counts a subquery as two levels.
 const MAX_NESTING: usize = 1000;
@@ -44,7 +44,7 @@ fn refuse_suffixes(parser: &Parser) -> Result<()> {
     Ok(())
 }
 
-fn unparsed(error: DataFusionError) -> Fault {
+fn unparsed(error: DataFusionError) -> TaskError {
     match error.find_root() {
         DataFusionError::SQL(cause, _) if **cause == ParserError::RecursionLimitExceeded => {
             fatal!("brackets, calls and subqueries nest at most {MAX_NESTING} deep")

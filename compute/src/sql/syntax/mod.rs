@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 pub(super) use using::resolve_using;
 
-use crate::fault::Result;
+use crate::error::Result;
 
 /// Comes before parameters are bound, so that no column is named after a parameter's value.
 pub(super) fn check_and_name(statement: &mut ast::Statement) -> Result<()> {
@@ -27,7 +27,7 @@ pub(super) fn rewrite(statement: &mut ast::Statement) -> Result<()> {
     finished(VisitMut::visit(statement, &mut rewrites::Rewrites))
 }
 
-fn finished(visit: ControlFlow<crate::fault::Fault>) -> Result<()> {
+fn finished(visit: ControlFlow<crate::error::TaskError>) -> Result<()> {
     visit.break_value().map_or(Ok(()), Err)
 }
 

@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::quoted;
-use crate::fault::Fault;
+use crate::error::TaskError;
 
 /// Generated SQL has expressions of many pages, which would make poor names.
 const MAX_NAME_CHARS: usize = 120;
@@ -16,9 +16,9 @@ const MAX_NAME_CHARS: usize = 120;
 pub(super) struct ColumnNames;
 
 impl VisitorMut for ColumnNames {
-    type Break = Fault;
+    type Break = TaskError;
 
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Fault> {
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<TaskError> {
         let tables: HashSet<String> = select.from.iter().flat_map(table_names).collect();
         let alias_of = |item: &SelectItem| match item {
             SelectItem::ExprWithAlias { alias, .. } => Some(alias.value.clone()),

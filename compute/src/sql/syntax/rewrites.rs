@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::{call, chains, select_all, subquery, table_alias, wildcards};
-use crate::fault::{Fault, fatal};
+use crate::error::{TaskError, fatal};
 use crate::sql::shared::new_shared_name;
 use crate::sql::{match_name, named_type};
 
@@ -20,9 +20,9 @@ const DOUBLE: DataType = DataType::Double(ExactNumberInfo::None);
 pub(super) struct Rewrites;
 
 impl VisitorMut for Rewrites {
-    type Break = Fault;
+    type Break = TaskError;
 
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<TaskError> {
         query.with.iter_mut().flat_map(|with| &mut with.cte_tables).for_each(name_definition);
         if let Some(order) = &mut query.order_by
             && let OrderByKind::Expressions(keys) = &order.kind
@@ -37,7 +37,7 @@ impl VisitorMut for Rewrites {
     }
 
     /// A join in brackets that has a name is a subquery, in which `USING` is resolved as in any other.
-    fn post_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Fault> {
+    fn post_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<TaskError> {
         if let TableFactor::NestedJoin { alias: alias @ Some(_), .. } = table {
             let alias = alias.take();
             *table = subquery(select_all(table.clone()), alias);
@@ -45,7 +45,7 @@ impl VisitorMut for Rewrites {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Fault> {
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<TaskError> {
         select.projection.iter_mut().for_each(wildcards::check_replacements);
         if mem::replace(&mut select.flavor, SelectFlavor::Standard) == SelectFlavor::FromFirstNoSelect {
             select.projection = vec![SelectItem::Wildcard(Default::default())];
@@ -65,12 +65,12 @@ impl VisitorMut for Rewrites {
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<TaskError> {
         chains::flatten(expr);
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Fault> {
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<TaskError> {
         keep_nanoseconds(expr);
         match expr {
             // As in standard SQL, a literal with an exponent is approximate, and any other is exact.
@@ -203,7 +203,7 @@ fn name_definition(cte: &mut Cte) {
     cte.materialized = None;
 }
 
-fn fetch_as_limit(fetch: Fetch, clause: &mut Option<LimitClause>) -> ControlFlow<Fault> {
+fn fetch_as_limit(fetch: Fetch, clause: &mut Option<LimitClause>) -> ControlFlow<TaskError> {
     let unlimited = LimitClause::LimitOffset { limit: None, offset: None, limit_by: Vec::new() };
     let LimitClause::LimitOffset { limit: limit @ None, .. } = clause.get_or_insert(unlimited) else {
         return ControlFlow::Break(fatal!("a query has LIMIT or FETCH, not both"));

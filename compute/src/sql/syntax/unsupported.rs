@@ -11,11 +11,11 @@ use datafusion::sql::sqlparser::ast::{
     SelectItem, TableAlias, TableFactor, Value, Visitor,
 };
 
-use crate::fault::{Fault, fatal};
+use crate::error::{TaskError, fatal};
 use crate::formats::shown;
 use crate::sql::SESSION;
 
-type Verdict = ControlFlow<Fault>;
+type Verdict = ControlFlow<TaskError>;
 
 /// Refuses the first of these clauses that is present.
 fn refuse_any<const N: usize>(clauses: [(bool, &str); N]) -> Verdict {
@@ -29,7 +29,7 @@ fn refuse(what: impl Display) -> Verdict {
 pub(super) struct Unsupported;
 
 impl Visitor for Unsupported {
-    type Break = Fault;
+    type Break = TaskError;
 
     fn pre_visit_query(&mut self, query: &Query) -> Verdict {
         let Query {

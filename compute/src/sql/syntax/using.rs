@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{
 use futures::FutureExt;
 
 use super::{call, finished, quoted, select_all, subquery, table_alias, wildcards};
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::sql::letter_case::plan_in_any_case;
 use crate::sql::match_name;
 
@@ -49,9 +49,9 @@ struct Resolver<'a> {
 }
 
 impl VisitorMut for Resolver<'_> {
-    type Break = Fault;
+    type Break = TaskError;
 
-    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<TaskError> {
         // A CTE sees only those before it, and must be resolved before a later one asks for its columns.
         let ctes = query.with.as_mut().map(|with| mem::take(&mut with.cte_tables));
         self.scopes.push(query.with.take());
@@ -64,7 +64,7 @@ impl VisitorMut for Resolver<'_> {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<TaskError> {
         let order = match query.order_by.as_mut().map(|order| &mut order.kind) {
             Some(OrderByKind::Expressions(keys)) => keys.iter_mut().map(|key| &mut key.expr).collect(),
             _ => Vec::new(),

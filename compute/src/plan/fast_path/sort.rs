@@ -21,12 +21,12 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use super::{Plan, Rows, Shortcut};
+use super::{FastPath, Plan, Rows};
 use crate::rows::rows;
 
 const PREFIX_BYTES: usize = 16;
 
-pub(super) fn shortcut(plan: &Plan) -> Option<Arc<dyn Shortcut>> {
+pub(super) fn fast_path(plan: &Plan) -> Option<Arc<dyn FastPath>> {
     let sort = plan.downcast_ref::<SortExec>().filter(|sort| sort.fetch().is_none())?;
     let field = |key: &PhysicalSortExpr| {
         Some(SortField::new_with_options(key.expr.data_type(&plan.schema()).ok()?, key.options))
@@ -42,7 +42,7 @@ struct Sort {
     converter: Arc<RowConverter>,
 }
 
-impl Shortcut for Sort {
+impl FastPath for Sort {
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
         let schema = input.schema();
         Ok(rows(schema, self.clone().sorted(input, context).try_flatten_stream()))
@@ -51,16 +51,16 @@ impl Shortcut for Sort {
 
 impl Sort {
     async fn sorted(self, mut input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
-        let (schema, mut heap) = (input.schema(), Heap::default());
+        let (schema, mut buffer) = (input.schema(), SortBuffer::default());
         let memory = MemoryConsumer::new("the sort").with_can_spill(true).register(context.memory_pool());
         while let Some(batch) = input.try_next().await? {
             let keys = self.keys_of(&batch)?;
-            if memory.try_grow(heap.add(batch, keys)).is_err() {
-                let all = stream::iter(heap.batches).map(Ok).chain(input);
+            if memory.try_grow(buffer.add(batch, keys)).is_err() {
+                let all = stream::iter(buffer.batches).map(Ok).chain(input);
                 return self.with_spilling(rows(schema, all), context);
             }
         }
-        Ok(rows(schema, stream::iter(heap.into_sorted(context.session_config().batch_size(), memory))))
+        Ok(rows(schema, stream::iter(buffer.into_sorted(context.session_config().batch_size(), memory))))
     }
 
     fn keys_of(&self, batch: &RecordBatch) -> Result<row::Rows> {
@@ -70,7 +70,7 @@ impl Sort {
 
     fn with_spilling(self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
         let schema = input.schema();
-        let input = Arc::new(Begun { schema: schema.clone(), rows: Mutex::new(Some(input)) });
+        let input = Arc::new(StartedStream { schema: schema.clone(), rows: Mutex::new(Some(input)) });
         let input = StreamingTableExec::try_new(schema, vec![input], None, [], false, None)?;
         SortExec::new(self.order, Arc::new(input)).execute(0, context)
     }
@@ -78,7 +78,7 @@ impl Sort {
 
 /// The rows so far.
 #[derive(Default)]
-struct Heap {
+struct SortBuffer {
     batches: Vec<RecordBatch>,
     /// For each batch, its keys, if any is longer than its prefix.
     long_keys: Vec<Option<row::Rows>>,
@@ -99,7 +99,7 @@ impl Entry {
     }
 }
 
-impl Heap {
+impl SortBuffer {
     /// Gives the memory that this took.
     fn add(&mut self, batch: RecordBatch, keys: row::Rows) -> usize {
         let number = self.batches.len() as u32;
@@ -145,12 +145,12 @@ fn prefix(key: &[u8]) -> [u64; 2] {
 }
 
 /// Rows that are on their way already, as the input of an operator.
-struct Begun {
+struct StartedStream {
     schema: SchemaRef,
     rows: Mutex<Option<Rows>>,
 }
 
-impl PartitionStream for Begun {
+impl PartitionStream for StartedStream {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
@@ -161,8 +161,8 @@ impl PartitionStream for Begun {
     }
 }
 
-impl fmt::Debug for Begun {
+impl fmt::Debug for StartedStream {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("Begun")
+        f.write_str("StartedStream")
     }
 }

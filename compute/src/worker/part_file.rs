@@ -13,10 +13,10 @@ use dfs_protocol::DfsPath;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use super::spool::{HELD_BYTES, Pile, Spool};
-use crate::fault::{Fault, Result, fatal};
+use super::spiller::{Bucket, MAX_BUFFERED_BYTES, PartitionSpiller};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::{OutputFormat, partitions};
-use crate::messages::Tally;
+use crate::messages::TaskMetrics;
 
 /// Encoded rows go to the filesystem in pieces of about this size.
 const WRITE_BYTES: usize = 1 << 20;
@@ -24,7 +24,7 @@ const WRITE_BYTES: usize = 1 << 20;
 const MAX_PARTITIONS: usize = 20_000;
 /// A small file's time goes into waiting for the cluster, so several are written side by side.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
-const SMALL_FILES_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_SMALL_FILES: usize = 8;
 
 /// Under `partition_by`, `path` becomes a tree of directories, with a part in each leaf.
 pub(super) async fn write_part(
@@ -33,13 +33,13 @@ pub(super) async fn write_part(
     format: &OutputFormat,
     rows: SendableRecordBatchStream,
     scratch: &Path,
-    tally: &Mutex<Tally>,
+    metrics: &Mutex<TaskMetrics>,
 ) -> Result<()> {
-    let writer = PartWriter { client, format, tally };
+    let writer = PartWriter { client, format, metrics };
     if format.is_partitioned() {
         writer.write_partitions(path, rows, scratch).await
     } else {
-        writer.write(path, rows.map_err(Fault::from)).await
+        writer.write(path, rows.map_err(TaskError::from)).await
     }
 }
 
@@ -47,7 +47,7 @@ pub(super) async fn write_part(
 struct PartWriter<'a> {
     client: &'a Client,
     format: &'a OutputFormat,
-    tally: &'a Mutex<Tally>,
+    metrics: &'a Mutex<TaskMetrics>,
 }
 
 impl PartWriter<'_> {
@@ -61,7 +61,7 @@ impl PartWriter<'_> {
         let mut encoder = self.format.encoder()?;
         while let Some(batch) = rows.try_next().await? {
             encoder.encode(&batch)?;
-            self.tally.lock().counters.output_records += batch.num_rows() as u64;
+            self.metrics.lock().counters.output_records += batch.num_rows() as u64;
             if encoder.buffered() >= WRITE_BYTES {
                 writer.write(encoder.take()?).await?;
             }
@@ -81,32 +81,38 @@ impl PartWriter<'_> {
 
     /// All rows are sorted into piles first, so that memory does not grow with the number of partitions.
     async fn write_partitions(self, root: &DfsPath, rows: SendableRecordBatchStream, scratch: &Path) -> Result<()> {
-        let mut spool = Spool::new(&rows.schema().project(self.format.stored_columns())?, scratch, HELD_BYTES)?;
-        let piles = self.pile_up(rows, &mut spool).await?;
-        self.make_directories(root, piles.keys()).await?;
-        let (small, large): (Vec<_>, _) = piles.into_iter().partition(|(_, pile)| pile.bytes() < SMALL_FILE_BYTES);
-        let spool = &spool;
-        let write = |(directory, pile): (String, Pile)| async move {
-            self.write(&root.resolve(&directory)?.child(partitions::DRAFT_NAME)?, spool.read(pile)).await
+        let mut spiller =
+            PartitionSpiller::new(&rows.schema().project(self.format.stored_columns())?, scratch, MAX_BUFFERED_BYTES)?;
+        let buckets = self.bucket_rows(rows, &mut spiller).await?;
+        self.make_directories(root, buckets.keys()).await?;
+        let (small, large): (Vec<_>, _) =
+            buckets.into_iter().partition(|(_, bucket)| bucket.bytes() < SMALL_FILE_BYTES);
+        let spiller = &spiller;
+        let write = |(directory, bucket): (String, Bucket)| async move {
+            self.write(&root.resolve(&directory)?.child(partitions::DRAFT_NAME)?, spiller.read(bucket)).await
         };
-        stream::iter(small).map(Ok).try_for_each_concurrent(SMALL_FILES_AT_ONCE, write).await?;
+        stream::iter(small).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_SMALL_FILES, write).await?;
         stream::iter(large).map(Ok).try_for_each(write).await
     }
 
-    async fn pile_up(self, mut rows: SendableRecordBatchStream, spool: &mut Spool) -> Result<BTreeMap<String, Pile>> {
-        let mut piles: BTreeMap<String, Pile> = BTreeMap::new();
+    async fn bucket_rows(
+        self,
+        mut rows: SendableRecordBatchStream,
+        spiller: &mut PartitionSpiller,
+    ) -> Result<BTreeMap<String, Bucket>> {
+        let mut buckets: BTreeMap<String, Bucket> = BTreeMap::new();
         while let Some(batch) = rows.try_next().await? {
-            let stored = spool.rows(&batch.project(self.format.stored_columns())?)?;
-            self.format.directories(&batch, |row, directory| match piles.get_mut(directory) {
-                Some(pile) => spool.add(pile, &stored, row),
-                None => spool.add(piles.entry(directory.to_owned()).or_default(), &stored, row),
+            let stored = spiller.rows(&batch.project(self.format.stored_columns())?)?;
+            self.format.directories(&batch, |row, directory| match buckets.get_mut(directory) {
+                Some(bucket) => spiller.add(bucket, &stored, row),
+                None => spiller.add(buckets.entry(directory.to_owned()).or_default(), &stored, row),
             })?;
-            if piles.len() > MAX_PARTITIONS {
+            if buckets.len() > MAX_PARTITIONS {
                 return Err(fatal!("output: `partition_by` gives more than {MAX_PARTITIONS} directories"));
             }
-            spool.spill_if_full(piles.values_mut())?;
+            spiller.spill_if_full(buckets.values_mut())?;
         }
-        Ok(piles)
+        Ok(buckets)
     }
 
     async fn make_directories(self, root: &DfsPath, leaves: impl Iterator<Item = &String>) -> Result<()> {
@@ -119,7 +125,7 @@ impl PartWriter<'_> {
         self.client.mkdir(root, false).await?;
         while let Some(level) = levels.pop() {
             let make = |directory: DfsPath| async move { self.client.mkdir(&directory, false).await };
-            stream::iter(level).map(Ok).try_for_each_concurrent(SMALL_FILES_AT_ONCE, make).await?;
+            stream::iter(level).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_SMALL_FILES, make).await?;
         }
         Ok(())
     }
@@ -130,7 +136,7 @@ impl PartWriter<'_> {
 
     async fn close(self, writer: FileWriter) -> Result<FileStatus> {
         let written = writer.close().await?;
-        self.tally.lock().counters.output_bytes += written.length;
+        self.metrics.lock().counters.output_bytes += written.length;
         Ok(written)
     }
 }

@@ -12,20 +12,20 @@ use datafusion::physical_plan::projection::ProjectionExec;
 
 use crate::plan::exchange::{Exprs, Plan, column, column_index};
 use crate::plan::reads_split;
-use crate::plan::shuffle_step::ShuffleMark;
+use crate::plan::shuffle_step::ShuffleMarker;
 
-pub(super) struct Sieve {
+pub(super) struct SemiJoinFilter {
     /// The small side, as any task can read it.
     pub(super) rows: Plan,
     pub(super) keys: Exprs,
     pub(super) null_equality: NullEquality,
 }
 
-impl Sieve {
+impl SemiJoinFilter {
     /// Sifts by the columns `keys`, as early as it can.
     pub(super) fn apply(&self, plan: &Plan, keys: &[usize]) -> Result<Plan> {
-        if let Some(sifted) = self.apply_within(plan, keys)? {
-            return Ok(sifted);
+        if let Some(filtered) = self.apply_within(plan, keys)? {
+            return Ok(filtered);
         }
         let on = self.keys.iter().cloned().zip(keys.iter().map(|&key| column(plan, key))).collect();
         let join = HashJoinExecBuilder::new(self.rows.clone(), plan.clone(), on, JoinType::RightSemi);
@@ -37,7 +37,7 @@ impl Sieve {
         let Some((side, keys)) = origin(plan, keys) else { return Ok(None) };
         let mut inputs: Vec<Plan> = plan.children().into_iter().cloned().collect();
         inputs[side] = match self.apply_within(&inputs[side], &keys)? {
-            Some(sifted) => sifted,
+            Some(filtered) => filtered,
             None if is_costly(plan) && reads_split(&inputs[side]) => self.apply(&inputs[side], &keys)?,
             None => return Ok(None),
         };
@@ -48,7 +48,7 @@ impl Sieve {
 fn is_costly(plan: &Plan) -> bool {
     match plan.downcast_ref::<AggregateExec>() {
         // Nothing may come between a shuffle and its combiner.
-        Some(aggregate) => *aggregate.mode() == AggregateMode::Partial && !aggregate.input().is::<ShuffleMark>(),
+        Some(aggregate) => *aggregate.mode() == AggregateMode::Partial && !aggregate.input().is::<ShuffleMarker>(),
         None => plan.is::<HashJoinExec>(),
     }
 }

@@ -5,11 +5,11 @@ use dfs_protocol::jobs::JobSpec;
 
 use super::*;
 use crate::messages::{Sink, StageSpec};
-use crate::scheduler::job_files::Record;
-use crate::scheduler::stage::{Nature, StageRun};
-use crate::scheduler::submission::heading;
+use crate::scheduler::job_files::JobRecord;
+use crate::scheduler::stage::{StagePolicy, StageState};
+use crate::scheduler::submission::initial_report;
 use crate::scheduler::task::Task;
-use crate::shuffle::{Routing, Rule};
+use crate::shuffle::{PartitionRule, Partitioner};
 use crate::splits::FileRange;
 use crate::splits::Split;
 
@@ -18,7 +18,8 @@ pub(super) const DEAD_AFTER: Millis = 60_000;
 pub(super) const STRAGGLER_AFTER: Millis = 10_000;
 pub(super) const TIMING: Timing =
     Timing { dead_after: DEAD_AFTER, locality_wait: Some(WAIT), straggler_after: STRAGGLER_AFTER };
-pub(super) const PLAIN: Nature = Nature { repeatable: true, speculate: true, most_failures: 4, enough_rows: None };
+pub(super) const PLAIN: StagePolicy =
+    StagePolicy { deterministic: true, speculate: true, max_failures: 4, row_limit: None };
 
 pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> RegisterWorker {
     let url = format!("http://worker-{}", node.data_port).parse().unwrap();
@@ -26,16 +27,20 @@ pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> RegisterWorker {
 }
 
 /// A map task of this `nature` for each list of `homes`, then `reducers` reduce tasks. Up to a dash, `name` is the user's.
-pub(super) fn job(name: &str, homes: Vec<Vec<DataNodeInfo>>, reducers: usize, nature: Nature) -> Job {
+pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers: usize, policy: StagePolicy) -> Job {
     let user = name.split('-').next().unwrap().to_owned();
     let range =
         FileRange { path: "/in".parse().unwrap(), file: dfs_protocol::InodeId(1), file_length: 1, start: 0, end: 1 };
-    let map =
-        |nodes| Task { split: Some(Split { ranges: vec![range.clone()], nodes }), parts: vec![], attempts: vec![] };
-    let reduce = |part| Task { split: None, parts: vec![(0, part)], attempts: vec![] };
-    let stage = |nature, tasks| {
-        let sink = Sink::Shuffle(Routing { rule: Rule::Hash, parts: reducers, keys: vec![], width: 0 });
-        StageRun::new(
+    let map = |nodes| Task {
+        split: Some(Split { ranges: vec![range.clone()], nodes }),
+        partitions: vec![],
+        attempts: vec![],
+    };
+    let reduce = |partition| Task { split: None, partitions: vec![(0, partition)], attempts: vec![] };
+    let stage = |policy, tasks| {
+        let sink =
+            Sink::Shuffle(Partitioner { rule: PartitionRule::Hash, partitions: reducers, keys: vec![], width: 0 });
+        StageState::new(
             StageSpec {
                 user: (&user).into(),
                 request: None,
@@ -44,16 +49,16 @@ pub(super) fn job(name: &str, homes: Vec<Vec<DataNodeInfo>>, reducers: usize, na
                 sink,
                 commands: None,
             },
-            nature,
+            policy,
             tasks,
         )
     };
-    let mut stages = vec![stage(nature, homes.into_iter().map(map).collect())];
+    let mut stages = vec![stage(policy, preferred_nodes.into_iter().map(map).collect())];
     if reducers > 0 {
         stages.push(stage(PLAIN, (0..reducers).map(reduce).collect()));
     }
     let (id, output) = (JobId(name.into()), "/out".parse().unwrap());
-    let record = Record {
+    let record = JobRecord {
         id,
         user: (&user).into(),
         submitted: 0,
@@ -64,5 +69,5 @@ pub(super) fn job(name: &str, homes: Vec<Vec<DataNodeInfo>>, reducers: usize, na
         files: Vec::new(),
         key: None,
     };
-    Job::new(heading(&record), stages)
+    Job::new(initial_report(&record), stages)
 }

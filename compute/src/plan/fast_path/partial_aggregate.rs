@@ -16,14 +16,14 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use futures::{TryStreamExt, stream};
 
-use super::numbering::Numbering;
-use super::{Plan, Rows, Shortcut};
+use super::interner::StringInterner;
+use super::{FastPath, Plan, Rows};
 use crate::rows::rows;
 
 /// Keys that are more varied than this hardly repeat, and a larger table would only be slower.
 const MAX_GROUPS: usize = 1 << 20;
 
-pub(super) fn shortcut(plan: &Plan) -> Option<Arc<dyn Shortcut>> {
+pub(super) fn fast_path(plan: &Plan) -> Option<Arc<dyn FastPath>> {
     let aggregate = plan.downcast_ref::<AggregateExec>()?;
     let ([(key, _)], functions) = (aggregate.group_expr().expr(), aggregate.aggr_expr()) else { return None };
     let is_plain = *aggregate.mode() == AggregateMode::Partial
@@ -33,40 +33,43 @@ pub(super) fn shortcut(plan: &Plan) -> Option<Arc<dyn Shortcut>> {
         && aggregate.limit_options().is_none()
         && aggregate.filter_expr().iter().all(Option::is_none)
         && functions.iter().all(|function| function.groups_accumulator_supported() && function.order_bys().is_empty());
-    is_plain.then(|| Arc::new(Grouping { key: key.clone(), functions: functions.into(), schema: plan.schema() }) as _)
+    is_plain.then(|| {
+        Arc::new(PartialAggregate { key: key.clone(), functions: functions.into(), schema: plan.schema() }) as _
+    })
 }
 
 #[derive(Debug, Clone)]
-struct Grouping {
+struct PartialAggregate {
     key: Arc<dyn PhysicalExpr>,
     functions: Arc<[Arc<AggregateFunctionExpr>]>,
     schema: SchemaRef,
 }
 
-impl Shortcut for Grouping {
+impl FastPath for PartialAggregate {
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
         let memory = MemoryConsumer::new("the grouping").with_can_spill(true).register(context.memory_pool());
-        let most_rows = context.session_config().batch_size();
+        let batch_size = context.session_config().batch_size();
         let tables = stream::try_unfold(Some((self.clone(), input, memory)), async |state| {
             let Some((this, mut input, memory)) = state else { return Result::<_>::Ok(None) };
             let (groups, is_last) = this.fill_table(&mut input, &memory).await?;
             Ok(Some((groups, (!is_last).then_some((this, input, memory)))))
         });
         let pieces = tables.map_ok(move |groups| {
-            let starts = (0..groups.num_rows()).step_by(most_rows);
+            let starts = (0..groups.num_rows()).step_by(batch_size);
             stream::iter(
-                starts.map(move |start| Result::<_>::Ok(groups.slice(start, most_rows.min(groups.num_rows() - start)))),
+                starts
+                    .map(move |start| Result::<_>::Ok(groups.slice(start, batch_size.min(groups.num_rows() - start)))),
             )
         });
         Ok(rows(self.schema.clone(), pieces.try_flatten()))
     }
 }
 
-impl Grouping {
+impl PartialAggregate {
     /// Groups rows until the table is full, and says whether the input ended instead.
     async fn fill_table(&self, input: &mut Rows, memory: &MemoryReservation) -> Result<(RecordBatch, bool)> {
         let states = self.functions.iter().map(|function| function.create_groups_accumulator());
-        let (mut keys, mut states) = (<Numbering>::default(), states.collect::<Result<Vec<_>>>()?);
+        let (mut keys, mut states) = (<StringInterner>::default(), states.collect::<Result<Vec<_>>>()?);
         let is_last = loop {
             let Some(batch) = input.try_next().await? else { break true };
             self.add(&batch, &mut keys, &mut states)?;
@@ -75,16 +78,21 @@ impl Grouping {
                 break false;
             }
         };
-        let mut columns = vec![keys.into_texts()];
+        let mut columns = vec![keys.into_strings()];
         for state in &mut states {
             columns.extend(state.state(EmitTo::All)?);
         }
         Ok((RecordBatch::try_new(self.schema.clone(), columns)?, is_last))
     }
 
-    fn add(&self, batch: &RecordBatch, keys: &mut Numbering, states: &mut [Box<dyn GroupsAccumulator>]) -> Result<()> {
+    fn add(
+        &self,
+        batch: &RecordBatch,
+        keys: &mut StringInterner,
+        states: &mut [Box<dyn GroupsAccumulator>],
+    ) -> Result<()> {
         let evaluate = |expr: &Arc<dyn PhysicalExpr>| expr.evaluate(batch)?.into_array(batch.num_rows());
-        let groups = keys.numbers_of(evaluate(&self.key)?.as_string_view());
+        let groups = keys.intern(evaluate(&self.key)?.as_string_view());
         for (function, state) in self.functions.iter().zip(states) {
             let arguments = function.expressions().iter().map(evaluate).collect::<Result<Vec<_>>>()?;
             state.update_batch(&arguments, &groups, None, keys.len())?;
@@ -104,16 +112,17 @@ mod tests {
     use crate::sql;
 
     #[tokio::test]
-    async fn a_table_that_is_full_is_sent_on_and_another_begun() {
+    async fn a_full_table_is_emitted_and_a_new_one_started() {
         let schema = Arc::new(Schema::new(vec![Field::new("s", DataType::Utf8View, true)]));
-        let grouping = Grouping { key: Arc::new(Column::new("s", 0)), functions: [].into(), schema: schema.clone() };
+        let partial_aggregate =
+            PartialAggregate { key: Arc::new(Column::new("s", 0)), functions: [].into(), schema: schema.clone() };
         let batch = |texts: [&str; 3]| {
             RecordBatch::try_new(schema.clone(), vec![Arc::new(StringViewArray::from(texts.to_vec()))])
         };
         for (memory, expected) in [(1 << 20, "abc"), (0, "abbc")] {
             let input = rows(schema.clone(), stream::iter([["a", "b", "a"], ["b", "c", "c"]].map(batch)));
             let runtime = RuntimeEnvBuilder::new().with_memory_limit(memory, 1.0).build_arc().unwrap();
-            let sent = grouping.run(input, sql::task_context(sql::config(), runtime)).unwrap();
+            let sent = partial_aggregate.run(input, sql::task_context(sql::config(), runtime)).unwrap();
             let sent: Vec<_> = sent.try_collect().await.unwrap();
             let keys = sent.iter().flat_map(|batch| batch.column(0).as_string_view().iter().flatten());
             assert_eq!(keys.collect::<String>(), expected);

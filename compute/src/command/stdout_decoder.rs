@@ -11,14 +11,14 @@ use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Result, fatal};
+use crate::error::{Result, fatal};
 use crate::formats::{MAX_RECORD_BYTES, shown};
 
 /// Lines wait until there are this many bytes of them, for batches of a useful size that a small worker can still sort.
 const BATCH_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
-pub(crate) enum Cut {
+pub(crate) enum StdoutDecoder {
     /// One field for each column. If `open_ended`, the last may hold tabs.
     Columns { open_ended: bool },
     /// A key of so many fields, and a value. A line with no more than its key has a NULL value, unless `padded`.
@@ -27,13 +27,13 @@ pub(crate) enum Cut {
 
 /// A command's output that has not become rows yet.
 #[derive(Default)]
-pub(super) struct Unread {
+pub(super) struct LineBuffer {
     pub(super) bytes: Vec<u8>,
     /// No line ends before this.
     searched: usize,
 }
 
-impl Unread {
+impl LineBuffer {
     /// The whole lines, once they make a batch.
     pub(super) fn take_lines(&mut self) -> Result<Option<Vec<u8>>> {
         if self.bytes.len() < BATCH_BYTES {
@@ -53,17 +53,18 @@ impl Unread {
     }
 }
 
-impl Cut {
+impl StdoutDecoder {
     /// The last of `lines` needs no ending.
-    pub(super) fn rows(&self, mut lines: Vec<u8>, schema: &SchemaRef) -> Result<RecordBatch> {
+    pub(super) fn decode(&self, mut lines: Vec<u8>, schema: &SchemaRef) -> Result<RecordBatch> {
         // A sort counts spare capacity against its memory.
         lines.shrink_to_fit();
         let bytes = Buffer::from_vec(lines);
-        let mut columns: Vec<Cells> = schema.fields().iter().map(|field| Cells::new(field, &bytes)).collect();
+        let mut columns: Vec<ColumnBuilder> =
+            schema.fields().iter().map(|field| ColumnBuilder::new(field, &bytes)).collect();
         match (self, &mut columns[..]) {
             (Self::Pairs { separator, key_fields, padded }, [keys, values]) => {
                 let finder = Finder::new(separator);
-                for Range { start, end } in spans(&bytes) {
+                for Range { start, end } in line_spans(&bytes) {
                     let at = finder.find_iter(&bytes[start..end]).nth(key_fields.get() - 1).map(|at| start + at);
                     keys.push(Some(start..at.unwrap_or(end)));
                     values.push(at.map(|at| at + separator.len()..end).or(padded.then_some(end..end)));
@@ -71,14 +72,17 @@ impl Cut {
             }
             (_, columns) => {
                 let open_ended = *self == Self::Columns { open_ended: true };
-                spans(&bytes).try_for_each(|line| cut_fields(&bytes, line, columns, open_ended))?;
+                line_spans(&bytes).try_for_each(|line| split_fields(&bytes, line, columns, open_ended))?;
             }
         }
-        Ok(RecordBatch::try_new(schema.clone(), columns.into_iter().map(Cells::finish).collect::<Result<_>>()?)?)
+        Ok(RecordBatch::try_new(
+            schema.clone(),
+            columns.into_iter().map(ColumnBuilder::finish).collect::<Result<_>>()?,
+        )?)
     }
 }
 
-fn spans(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+fn line_spans(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     std::iter::from_fn(move || {
         let (start, rest) = (next, bytes.get(next..).filter(|rest| !rest.is_empty())?);
@@ -88,10 +92,10 @@ fn spans(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn cut_fields(bytes: &[u8], line: Range<usize>, columns: &mut [Cells], open_ended: bool) -> Result<()> {
+fn split_fields(bytes: &[u8], line: Range<usize>, columns: &mut [ColumnBuilder], open_ended: bool) -> Result<()> {
     let (text, expected, mut start) = (&bytes[line.clone()], columns.len(), line.start);
     let mut tabs = memchr::memchr_iter(b'\t', text).map(|at| line.start + at);
-    for (index, cells) in columns.iter_mut().enumerate() {
+    for (index, builder) in columns.iter_mut().enumerate() {
         let end = match (tabs.next(), index + 1 == expected) {
             (Some(tab), false) => tab,
             (tab, true) if tab.is_none() || open_ended => line.end,
@@ -100,14 +104,14 @@ fn cut_fields(bytes: &[u8], line: Range<usize>, columns: &mut [Cells], open_ende
                 return Err(fatal!("its line {text} has {found} tab-separated fields, and `columns` has {expected}"));
             }
         };
-        cells.push(Some(start..end));
+        builder.push(Some(start..end));
         start = end + 1;
     }
     Ok(())
 }
 
 /// One column, as views into the lines.
-struct Cells<'a> {
+struct ColumnBuilder<'a> {
     field: &'a Field,
     bytes: &'a Buffer,
     views: Vec<u128>,
@@ -116,7 +120,7 @@ struct Cells<'a> {
     is_text: bool,
 }
 
-impl<'a> Cells<'a> {
+impl<'a> ColumnBuilder<'a> {
     fn new(field: &'a Field, bytes: &'a Buffer) -> Self {
         let is_text = field.data_type().is_string() || field.data_type().is_binary();
         Self { field, bytes, views: Vec::new(), nulls: NullBufferBuilder::new(0), is_text }

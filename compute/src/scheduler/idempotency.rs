@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::Millis;
 
 /// How far back a scheduler that starts looks for keys: longer than any client goes on retrying.
-pub(super) const KEPT_FOR: Millis = 10 * 60 * 1000;
+pub(super) const KEY_RETENTION: Millis = 10 * 60 * 1000;
 pub(super) const MAX_KEY_BYTES: usize = 64;
 const MAX_KEYS: usize = 10_000;
 
@@ -19,9 +19,9 @@ type Slot = Arc<OnceCell<JobId>>;
 
 /// Each with its user, oldest first.
 #[derive(Default)]
-pub(super) struct Keys(Mutex<VecDeque<(String, String, Slot)>>);
+pub(super) struct IdempotencyKeys(Mutex<VecDeque<(String, String, Slot)>>);
 
-impl Keys {
+impl IdempotencyKeys {
     pub(super) fn slot(&self, user: &str, key: &str) -> Slot {
         let mut keys = self.0.lock();
         if let Some((.., slot)) = keys.iter().rfind(|known| known.1 == key && known.0 == user) {

@@ -13,11 +13,11 @@ use tokio::process::{Child, Command};
 
 /// A process that left its group, as under `timeout` or `setsid`, still has the directory's random name in its `TMPDIR`.
 /// And a command may have taken away our right to delete what it made, unless we are root, whose `chmod` it could misdirect.
-const SWEEPER: &str = r#"read -r _
+const CLEANUP_SCRIPT: &str = r#"read -r _
 kill -s KILL $(grep -lsF "/${1##*/}/" /proc/[0-9]*/environ | cut -d / -f 3)
 rm -rf "$1" || [ "$(id -u)" = 0 ] || { chmod -R u+rwx "$1"; rm -rf "$1"; }"#;
 /// Scripts tidy up with `kill 0`, which must not take the guard with it.
-const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+const GUARD_SCRIPT: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 /// A private directory that is deleted once this and all the process groups in it are gone.
 pub(crate) struct ScratchDir {
@@ -29,7 +29,9 @@ impl ScratchDir {
     pub(crate) fn new(parent: &Path) -> io::Result<Self> {
         let path = std::path::absolute(parent)?.join(format!("command-{:016x}", fastrand::u64(..)));
         let (watched, held) = io::pipe()?;
-        spawn(shell(SWEEPER).arg("sweeper").arg(&path).stdin(watched).stdout(Stdio::null()).stderr(Stdio::null()))?;
+        spawn(
+            shell(CLEANUP_SCRIPT).arg("sweeper").arg(&path).stdin(watched).stdout(Stdio::null()).stderr(Stdio::null()),
+        )?;
         std::fs::DirBuilder::new().mode(0o700).create(&path)?;
         Ok(Self { path, held })
     }
@@ -49,7 +51,7 @@ impl ProcessGroup {
         let (watched, held) = io::pipe()?;
         // The guard leads the group, so the group's number cannot pass to strangers while it waits. It keeps the worker's
         // account, so a command under another cannot kill it.
-        let guard = spawn(shell(GUARD).stdin(watched).stdout(dir.held.try_clone()?).stderr(Stdio::null()))?;
+        let guard = spawn(shell(GUARD_SCRIPT).stdin(watched).stdout(dir.held.try_clone()?).stderr(Stdio::null()))?;
         let group = guard.id().expect("nothing has waited for it").cast_signed();
         Ok((Self { _held: held }, spawn(command.process_group(group))?))
     }
@@ -65,7 +67,7 @@ pub(super) fn shell(script: &str) -> Command {
 /// A child holds all our open files until it has started, and a script cannot be run while anyone holds it open for
 /// writing. Taking turns lets go of a newly copied script before the command that needs it starts.
 pub(super) fn spawn(command: &mut Command) -> io::Result<Child> {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
+    static SPAWN_LOCK: Mutex<()> = Mutex::new(());
+    let _guard = SPAWN_LOCK.lock();
     command.spawn()
 }

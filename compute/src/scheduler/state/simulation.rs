@@ -8,8 +8,8 @@ use fastrand::Rng;
 
 use super::fixture::{PLAIN, TIMING, job, worker};
 use super::*;
-use crate::fault::Fault;
-use crate::messages::{Assignment, AttemptId, Tally};
+use crate::error::TaskError;
+use crate::messages::{Assignment, AttemptId, TaskMetrics};
 use crate::splits::tests::node;
 
 const WORKERS: usize = 1000;
@@ -22,7 +22,7 @@ const TASK_TIMES: std::ops::Range<Millis> = 3000..12_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Health {
-    Sound,
+    Healthy,
     Slow,
     Failing,
     CrashesAt(Millis),
@@ -31,14 +31,14 @@ enum Health {
 struct Machine {
     node: DataNodeInfo,
     health: Health,
-    seen: u64,
+    received: u64,
     /// Each attempt, with the time at which it will stop, and how.
-    running: Vec<(AttemptId, Millis, Option<Fault>)>,
+    running: Vec<(AttemptId, Millis, Option<TaskError>)>,
 }
 
 struct World {
     random: Rng,
-    board: Board,
+    state: SchedulerState,
     machines: Vec<Machine>,
     now: Millis,
     /// The jobs that have not started a task yet, and when each arrived.
@@ -50,29 +50,29 @@ struct World {
 
 impl World {
     fn new(seed: u64) -> Self {
-        let (mut random, mut board) = (Rng::with_seed(seed), Board::new(TIMING));
+        let (mut random, mut state) = (Rng::with_seed(seed), SchedulerState::new(TIMING));
         let machine = |n: usize| {
             let node = DataNodeInfo { rack: format!("/rack-{}", n / WORKERS_PER_RACK), ..node(n as u16) };
-            board.register(WorkerId(n as u64), worker(&node, SLOTS), 0);
+            state.register(WorkerId(n as u64), worker(&node, SLOTS), 0);
             let health = match random.u32(..1000) {
                 0..5 => Health::Slow,
                 5..8 => Health::Failing,
                 8..11 => Health::CrashesAt(random.u64(..BUSY_FOR)),
-                _ => Health::Sound,
+                _ => Health::Healthy,
             };
-            Machine { node, health, seen: 0, running: Vec::new() }
+            Machine { node, health, received: 0, running: Vec::new() }
         };
         let machines = (0..WORKERS).map(machine).collect();
         let (unserved, totals) = Default::default();
-        Self { random, board, machines, now: 0, unserved, longest_wait: 0, busiest: 0, totals }
+        Self { random, state, machines, now: 0, unserved, longest_wait: 0, busiest: 0, totals }
     }
 
     fn submit(&mut self, maps: usize) {
         let name = format!("user{}-{:07}-{maps}", self.random.u8(..8), self.now);
         let mut replica = || self.machines[self.random.usize(..WORKERS)].node.clone();
-        let homes = (0..maps).map(|_| vec![replica(), replica(), replica()]).collect();
+        let preferred_nodes = (0..maps).map(|_| vec![replica(), replica(), replica()]).collect();
         let reducers = if maps < 1000 { self.random.usize(..4) } else { 0 };
-        self.board.add(job(&name, homes, reducers, PLAIN));
+        self.state.add(job(&name, preferred_nodes, reducers, PLAIN));
         self.unserved.insert(JobId(name), self.now);
     }
 
@@ -94,38 +94,39 @@ impl World {
         self.submit_arrivals();
         let alive: Vec<usize> = (0..WORKERS).filter(|&n| !self.is_down(n)).collect();
         alive.iter().for_each(|&n| self.report(n));
-        for (id, ending) in self.board.advance(self.now).ended {
-            assert!(matches!(ending, Ending::Finished(_)), "{id}: {ending:?}");
-            self.totals += &self.board.jobs()[&id].report().counters;
-            self.board.remove(&id);
+        for (id, result) in self.state.advance(self.now).ended {
+            assert!(matches!(result, JobResult::Succeeded(_)), "{id}: {result:?}");
+            self.totals += &self.state.jobs()[&id].report().counters;
+            self.state.remove(&id);
         }
-        alive.iter().for_each(|&n| self.obey(n));
+        alive.iter().for_each(|&n| self.run_commands(n));
         self.busiest = self.busiest.max(self.machines.iter().map(|machine| machine.running.len()).sum());
         self.now += TICK;
     }
 
     fn report(&mut self, n: usize) {
         let (worker, machine) = (WorkerId(n as u64), &mut self.machines[n]);
-        self.board.heard_from(&PollOrders { worker, seen: machine.seen }, self.now);
-        for (attempt, _, fault) in machine.running.extract_if(.., |(_, stops, _)| *stops <= self.now) {
-            let mut tally = Tally::default();
-            tally.counters.output_records = 1;
-            self.board.attempt_stopped(ReportAttempt { worker, attempt, fault, tally }, self.now);
+        self.state.heartbeat(&PollCommands { worker, received: machine.received }, self.now);
+        for (attempt, _, error) in machine.running.extract_if(.., |(_, stops, _)| *stops <= self.now) {
+            let mut metrics = TaskMetrics::default();
+            metrics.counters.output_records = 1;
+            self.state.attempt_stopped(ReportAttempt { worker, attempt, error, metrics }, self.now);
         }
     }
 
-    fn obey(&mut self, n: usize) {
-        let poll = PollOrders { worker: WorkerId(n as u64), seen: self.machines[n].seen };
-        for order in self.board.orders(&poll).unwrap() {
-            self.machines[n].seen += 1;
-            let mut cancel = |doomed: &dyn Fn(&AttemptId) -> bool| {
-                let attempts = self.machines[n].running.iter_mut().filter(|(id, ..)| doomed(id));
-                attempts.for_each(|attempt| (attempt.1, attempt.2) = (0, Some(Fault::Transient("cancelled".into()))));
+    fn run_commands(&mut self, n: usize) {
+        let poll = PollCommands { worker: WorkerId(n as u64), received: self.machines[n].received };
+        for command in self.state.commands(&poll).unwrap() {
+            self.machines[n].received += 1;
+            let mut cancel = |matches: &dyn Fn(&AttemptId) -> bool| {
+                let attempts = self.machines[n].running.iter_mut().filter(|(id, ..)| matches(id));
+                attempts
+                    .for_each(|attempt| (attempt.1, attempt.2) = (0, Some(TaskError::Transient("cancelled".into()))));
             };
-            match order {
-                Order::Cancel(attempt) => cancel(&|id| *id == attempt),
-                Order::Forget(job) => cancel(&|id| id.job == job),
-                Order::Run(assignment) => self.run(n, assignment),
+            match command {
+                WorkerCommand::Cancel(attempt) => cancel(&|id| *id == attempt),
+                WorkerCommand::RemoveJob(job) => cancel(&|id| id.job == job),
+                WorkerCommand::Run(assignment) => self.run(n, assignment),
             }
         }
     }
@@ -136,14 +137,14 @@ impl World {
         }
         let holder = |url: &url::Url| url.host_str().unwrap().trim_start_matches("worker-").parse().unwrap();
         let lost = fetches.values().flat_map(|fetch| &fetch.producers).find(|(_, url)| self.is_down(holder(url)));
-        let (time, fault) = match (self.machines[n].health, lost) {
-            (Health::Failing, _) => (0, Some(Fault::Transient("disk".into()))),
-            (_, Some((id, _))) => (0, Some(Fault::OutputLost { producer: id.clone(), reason: "refused".into() })),
+        let (time, error) = match (self.machines[n].health, lost) {
+            (Health::Failing, _) => (0, Some(TaskError::Transient("disk".into()))),
+            (_, Some((id, _))) => (0, Some(TaskError::FetchFailed { producer: id.clone(), reason: "refused".into() })),
             // Only a second attempt elsewhere lets its job end in time.
             (Health::Slow, _) => (100 * self.random.u64(TASK_TIMES), None),
             _ => (self.random.u64(TASK_TIMES), None),
         };
-        self.machines[n].running.push((id, self.now + time, fault));
+        self.machines[n].running.push((id, self.now + time, error));
         assert!(self.machines[n].running.len() <= SLOTS, "worker {n} was given more tasks than it has slots");
     }
 }
@@ -152,9 +153,9 @@ impl World {
 fn under_mixed_load_nearly_all_tasks_are_local_and_no_job_starves() {
     for seed in 0..std::env::var("DFS_SIMULATION_SEEDS").map_or(1, |seeds| seeds.parse().unwrap()) {
         let mut world = World::new(seed);
-        while world.now < BUSY_FOR || !world.board.jobs().is_empty() {
+        while world.now < BUSY_FOR || !world.state.jobs().is_empty() {
             world.tick();
-            assert!(world.now < 20 * BUSY_FOR, "seed {seed}: {:?} never ended", world.board.jobs().keys());
+            assert!(world.now < 20 * BUSY_FOR, "seed {seed}: {:?} never ended", world.state.jobs().keys());
         }
         let World { totals, longest_wait, busiest, now, .. } = world;
         let local = totals.data_local_tasks as f64 / totals.map_tasks as f64;

@@ -11,10 +11,10 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::unnest::{ListUnnest, UnnestExec};
 use futures::{TryStreamExt, stream};
 
-use super::{Plan, Rows, Shortcut};
+use super::{FastPath, Plan, Rows};
 use crate::rows::rows;
 
-pub(super) fn shortcut(plan: &Plan) -> Option<Arc<dyn Shortcut>> {
+pub(super) fn fast_path(plan: &Plan) -> Option<Arc<dyn FastPath>> {
     let unnest = plan.downcast_ref::<UnnestExec>()?;
     let &[ListUnnest { index_in_input_schema: list, depth: 1 }] = unnest.list_column_indices() else { return None };
     let is_plain = matches!(unnest.input().schema().field(list).data_type(), DataType::List(_))
@@ -30,11 +30,11 @@ struct Flatten {
     schema: SchemaRef,
 }
 
-impl Shortcut for Flatten {
+impl FastPath for Flatten {
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
-        let (this, most_rows) = (self.clone(), context.session_config().batch_size());
+        let (this, batch_size) = (self.clone(), context.session_config().batch_size());
         let batches = input.map_ok(move |batch| {
-            let (this, pieces) = (this.clone(), pieces(batch.column(this.list).as_list(), most_rows));
+            let (this, pieces) = (this.clone(), pieces(batch.column(this.list).as_list(), batch_size));
             stream::iter(pieces.into_iter().map(move |items| this.rows_of(&batch, items)))
         });
         Ok(rows(self.schema.clone(), batches.try_flatten()))
@@ -44,10 +44,10 @@ impl Shortcut for Flatten {
 impl Flatten {
     fn rows_of(&self, batch: &RecordBatch, items: Range<usize>) -> Result<RecordBatch> {
         let lists = batch.column(self.list).as_list::<i32>();
-        let owners = std::cell::LazyCell::new(|| owners(lists, items.clone()));
+        let parent_rows = std::cell::LazyCell::new(|| parent_rows(lists, items.clone()));
         let column = |(index, column): (usize, &ArrayRef)| match index == self.list {
             true => Ok(lists.values().slice(items.start, items.len())),
-            false => take(column, &*owners, None),
+            false => take(column, &*parent_rows, None),
         };
         let columns = batch.columns().iter().enumerate().map(column).collect::<Result<_, _>>()?;
         Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
@@ -55,7 +55,7 @@ impl Flatten {
 }
 
 /// The items in runs of at most `most`. Any that lie under a NULL are left out.
-fn pieces(lists: &ListArray, most: usize) -> Vec<Range<usize>> {
+fn pieces(lists: &ListArray, max_items: usize) -> Vec<Range<usize>> {
     let present = lists.nulls().map_or(vec![(0, lists.len())], |nulls| nulls.valid_slices().collect());
     let mut runs: Vec<Range<usize>> = Vec::new();
     for (start, end) in present {
@@ -65,20 +65,21 @@ fn pieces(lists: &ListArray, most: usize) -> Vec<Range<usize>> {
             _ => runs.push(items),
         }
     }
-    let cut = |run: Range<usize>| run.clone().step_by(most).map(move |start| start..run.end.min(start + most));
+    let cut =
+        |run: Range<usize>| run.clone().step_by(max_items).map(move |start| start..run.end.min(start + max_items));
     runs.into_iter().flat_map(cut).collect()
 }
 
 /// The row that each of these items belongs to.
-fn owners(lists: &ListArray, items: Range<usize>) -> UInt32Array {
+fn parent_rows(lists: &ListArray, items: Range<usize>) -> UInt32Array {
     let ends = &lists.offsets()[1..];
-    let (first, mut owners) =
+    let (first, mut parent_rows) =
         (ends.partition_point(|&end| end as usize <= items.start), Vec::with_capacity(items.len()));
     for (row, &end) in ends.iter().enumerate().skip(first) {
-        owners.resize(items.end.min(end as usize) - items.start, row as u32);
-        if owners.len() == items.len() {
+        parent_rows.resize(items.end.min(end as usize) - items.start, row as u32);
+        if parent_rows.len() == items.len() {
             break;
         }
     }
-    owners.into()
+    parent_rows.into()
 }

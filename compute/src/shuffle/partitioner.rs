@@ -8,12 +8,12 @@ use datafusion::common::hash_utils::create_hashes;
 use datafusion::physical_plan::repartition::REPARTITION_RANDOM_STATE;
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Result;
+use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Routing {
-    pub(crate) rule: Rule,
-    pub(crate) parts: usize,
+pub(crate) struct Partitioner {
+    pub(crate) rule: PartitionRule,
+    pub(crate) partitions: usize,
     /// The columns that the rule looks at.
     pub(crate) keys: Vec<usize>,
     /// How many columns a row really has. Any further ones are keys that were computed for the rule.
@@ -21,12 +21,12 @@ pub(crate) struct Routing {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Rule {
+pub(crate) enum PartitionRule {
     /// Every row goes to part 0.
-    First,
+    Single,
     Hash,
     /// The one key is an integer whose non-negative remainder is the part. NULL goes to part 0.
-    Remainder,
+    Modulo,
     /// Rows come sorted and are written so. The parts are ranges of keys, chosen once all the output is sampled.
     /// Holds `(descending, nulls first)` for each key.
     Range(Vec<(bool, bool)>),
@@ -42,50 +42,53 @@ const SORT_KEY_BYTES: usize = 256;
 
 /// The rows of an output that one task reads: those of a part, with keys from `from` up to but not including `to`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Share {
-    pub(crate) part: usize,
+pub(crate) struct PartitionRange {
+    #[serde(rename = "part")]
+    pub(crate) partition: usize,
     pub(crate) from: Option<SortKey>,
     pub(crate) to: Option<SortKey>,
 }
 
-impl Routing {
+impl Partitioner {
     pub(crate) fn is_range(&self) -> bool {
-        matches!(self.rule, Rule::Range(_))
+        matches!(self.rule, PartitionRule::Range(_))
     }
 
     /// The share of the task that reads `part`. Only a range needs `bounds`, from [`range_bounds`].
-    pub(crate) fn share(&self, part: usize, bounds: &[SortKey]) -> Share {
+    pub(crate) fn partition_range(&self, partition: usize, bounds: &[SortKey]) -> PartitionRange {
         if self.is_range() && !bounds.is_empty() {
-            Share {
-                part: 0,
-                from: part.checked_sub(1).map(|below| bounds[below].clone()),
-                to: bounds.get(part).cloned(),
+            PartitionRange {
+                partition: 0,
+                from: partition.checked_sub(1).map(|below| bounds[below].clone()),
+                to: bounds.get(partition).cloned(),
             }
         } else {
-            Share { part, from: None, to: None }
+            PartitionRange { partition, from: None, to: None }
         }
     }
 
-    pub(super) fn parts_of(&self, batch: &RecordBatch) -> Result<Vec<u64>> {
-        let mut parts = vec![0; batch.num_rows()];
+    pub(super) fn partitions_of(&self, batch: &RecordBatch) -> Result<Vec<u64>> {
+        let mut partitions = vec![0; batch.num_rows()];
         match self.rule {
-            Rule::First | Rule::Range(_) => {}
-            Rule::Hash => {
+            PartitionRule::Single | PartitionRule::Range(_) => {}
+            PartitionRule::Hash => {
                 let keys = self.keys.iter().map(|&key| batch.column(key));
-                create_hashes(keys, REPARTITION_RANDOM_STATE.random_state(), &mut parts)?;
-                parts.iter_mut().for_each(|hash| *hash %= self.parts as u64);
+                create_hashes(keys, REPARTITION_RANDOM_STATE.random_state(), &mut partitions)?;
+                partitions.iter_mut().for_each(|hash| *hash %= self.partitions as u64);
             }
-            Rule::Remainder => {
-                for (part, number) in parts.iter_mut().zip(batch.column(self.keys[0]).as_primitive::<Int64Type>()) {
-                    *part = number.unwrap_or(0).rem_euclid(self.parts as i64) as u64;
+            PartitionRule::Modulo => {
+                for (partition, number) in
+                    partitions.iter_mut().zip(batch.column(self.keys[0]).as_primitive::<Int64Type>())
+                {
+                    *partition = number.unwrap_or(0).rem_euclid(self.partitions as i64) as u64;
                 }
             }
         }
-        Ok(parts)
+        Ok(partitions)
     }
 
     pub(super) fn sort_key(&self, batch: &RecordBatch, row: usize) -> Result<SortKey> {
-        let directions = if let Rule::Range(directions) = &self.rule { &directions[..] } else { &[] };
+        let directions = if let PartitionRule::Range(directions) = &self.rule { &directions[..] } else { &[] };
         let columns: Vec<ArrayRef> = self.keys.iter().map(|&key| batch.column(key).slice(row, 1)).collect();
         let fields = columns.iter().zip(directions).map(|(column, &(descending, nulls_first))| {
             SortField::new_with_options(column.data_type().clone(), SortOptions { descending, nulls_first })
@@ -107,13 +110,15 @@ impl Routing {
 }
 
 /// The `parts - 1` keys that cut weighted samples into equal ranges, or none if there were no rows.
-pub(crate) fn range_bounds(mut samples: Vec<(SortKey, u64)>, parts: usize) -> Vec<SortKey> {
+pub(crate) fn range_bounds(mut samples: Vec<(SortKey, u64)>, partitions: usize) -> Vec<SortKey> {
     samples.sort();
     let mut rows = 0;
     for (_, weight) in &mut samples {
         rows += *weight;
         *weight = rows;
     }
-    let bound = |part: u64| samples.get(samples.partition_point(|(_, through)| *through <= rows * part / parts as u64));
-    (1..parts as u64).filter_map(bound).map(|(key, _)| key.clone()).collect()
+    let bound = |partition: u64| {
+        samples.get(samples.partition_point(|(_, through)| *through <= rows * partition / partitions as u64))
+    };
+    (1..partitions as u64).filter_map(bound).map(|(key, _)| key.clone()).collect()
 }

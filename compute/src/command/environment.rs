@@ -9,14 +9,14 @@ use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use tokio::process::Command;
 
-use super::leash::{ScratchDir, shell};
-use super::{Account, Log, Role};
-use crate::messages::{AttemptId, Tally};
+use super::process_guard::{ScratchDir, shell};
+use super::{Account, Role, StderrLog};
+use crate::messages::{AttemptId, TaskMetrics};
 use crate::plan::TaskInputs;
 use crate::splits::FileRange;
 
 /// Travels in the task's context, so that all the tasks of a stage can share one plan.
-pub(crate) struct Site {
+pub(crate) struct CommandEnv {
     pub(crate) attempt: AttemptId,
     pub(crate) dir: ScratchDir,
     /// Without one, commands run as the worker does.
@@ -25,13 +25,13 @@ pub(crate) struct Site {
     pub(crate) split: Vec<FileRange>,
     /// The task's inputs, with its split narrowed to one file.
     pub(crate) narrow: Box<dyn Fn(FileRange) -> TaskInputs + Send + Sync>,
-    pub(crate) log: Arc<Mutex<Log>>,
-    pub(crate) tally: Arc<Mutex<Tally>>,
+    pub(crate) log: Arc<Mutex<StderrLog>>,
+    pub(crate) metrics: Arc<Mutex<TaskMetrics>>,
 }
 
-impl Site {
+impl CommandEnv {
     /// Makes the working directory, and gives its path.
-    pub(crate) fn lay_out(dir: &ScratchDir) -> io::Result<PathBuf> {
+    pub(crate) fn create_dirs(dir: &ScratchDir) -> io::Result<PathBuf> {
         std::fs::create_dir(temp_dir(dir))?;
         std::fs::create_dir(failures_dir(dir))?;
         std::fs::create_dir(work_dir(dir)).map(|()| work_dir(dir))
@@ -50,7 +50,7 @@ impl Site {
         }
         if let Some(account) = &self.account {
             // The account's own home would let one user's command plant code for another's.
-            account.assume(&mut command, &temp_dir(&self.dir))?;
+            account.apply_to(&mut command, &temp_dir(&self.dir))?;
         }
         command.current_dir(work_dir(&self.dir)).env("TMPDIR", temp_dir(&self.dir)).envs(self.variables.clone());
         for (name, old_name, value) in self.task_variables(role).into_iter().chain(file_variables(file)) {

@@ -9,7 +9,7 @@ use dfs_protocol::calls::attributes::GetXattrs;
 use dfs_protocol::{DfsPath, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::RENAMES_AT_ONCE;
+use super::MAX_CONCURRENT_RENAMES;
 use crate::formats::directory::record;
 use crate::formats::partitions::canonical;
 use crate::scheduler::job_files::{JobFiles, if_present};
@@ -17,7 +17,12 @@ use crate::scheduler::job_files::{JobFiles, if_present};
 /// The names of the directories on the way down from a table to a partition.
 type Names = Vec<String>;
 
-pub(super) async fn respell(files: &JobFiles, staging: &DfsPath, target: &DfsPath, depth: usize) -> Result<()> {
+pub(super) async fn adopt_existing_names(
+    files: &JobFiles,
+    staging: &DfsPath,
+    target: &DfsPath,
+    depth: usize,
+) -> Result<()> {
     let Some(types) = key_types(files, staging).await? else { return Ok(()) };
     let values =
         |names: &[String]| -> Names { names.iter().zip(&types).map(|(name, it)| canonical(name, it)).collect() };
@@ -40,13 +45,13 @@ pub(super) async fn respell(files: &JobFiles, staging: &DfsPath, target: &DfsPat
         let Some(found) = (1..=depth).rev().find_map(|n| spellings.get(&values(&leaf[..n]))) else { continue };
         let chosen = found.iter().find(|names| leaf.starts_with(names)).unwrap_or(&found[0]);
         if !leaf.starts_with(chosen) {
-            let home = below(staging, &[chosen, &leaf[chosen.len()..]].concat())?;
-            files.mkdir(&home.parent().unwrap_or_else(DfsPath::root)).await?;
-            files.rename(below(staging, &leaf)?, home).await?;
+            let destination = below(staging, &[chosen, &leaf[chosen.len()..]].concat())?;
+            files.mkdir(&destination.parent().unwrap_or_else(DfsPath::root)).await?;
+            files.rename(below(staging, &leaf)?, destination).await?;
         }
         // An empty directory replaces each other spelling of the partition, in the same edit.
-        for twin in found.iter().filter(|names| names.len() == depth && *names != chosen) {
-            files.mkdir(&below(staging, twin)?).await?;
+        for duplicate in found.iter().filter(|names| names.len() == depth && *names != chosen) {
+            files.mkdir(&below(staging, duplicate)?).await?;
         }
     }
     Ok(())
@@ -71,7 +76,7 @@ async fn directories_inside(files: &JobFiles, root: &DfsPath, level: Vec<Names>)
         let directories = entries.iter().filter(|entry| entry.is_dir());
         Ok(directories.map(|entry| [&names[..], &[entry.path.name().to_owned()]].concat()).collect::<Vec<_>>())
     };
-    stream::iter(level).map(inside).buffered(RENAMES_AT_ONCE).try_concat().await
+    stream::iter(level).map(inside).buffered(MAX_CONCURRENT_RENAMES).try_concat().await
 }
 
 fn below(root: &DfsPath, names: &[String]) -> Result<DfsPath> {

@@ -14,7 +14,7 @@ use crate::views::INLINE_BYTES;
 
 /// So sparse that most texts lie in their own slot.
 const SLOTS_PER_TEXT: usize = 2;
-const IN_DOUBT: usize = usize::MAX;
+const UNRESOLVED: usize = usize::MAX;
 
 /// A short text's view, whose length needs only the lowest four of its 32 bits. Other values of those four stand for
 /// other things, and in a slot the remaining 28 hold the number.
@@ -25,8 +25,8 @@ impl Key {
     const LONG: u128 = 13;
     const NULL: Self = Self(14);
     const FREE: Self = Self(15);
-    const NUMBER_SHIFT: u32 = 4;
-    const NUMBER_BITS: u128 = (u32::MAX << Self::NUMBER_SHIFT) as u128;
+    const ID_SHIFT: u32 = 4;
+    const ID_BITS: u128 = (u32::MAX << Self::ID_SHIFT) as u128;
 
     /// Two long texts may have the same.
     fn of_long_text(hash: u64) -> Self {
@@ -37,22 +37,22 @@ impl Key {
         self.0 as u32 == Self::LONG as u32
     }
 
-    fn numbered(self, number: usize) -> Self {
-        Self(self.0 | (number as u128) << Self::NUMBER_SHIFT)
+    fn with_id(self, id: usize) -> Self {
+        Self(self.0 | (id as u128) << Self::ID_SHIFT)
     }
 
-    fn number(self) -> usize {
-        (self.0 as u32 >> Self::NUMBER_SHIFT) as usize
+    fn id(self) -> usize {
+        (self.0 as u32 >> Self::ID_SHIFT) as usize
     }
 
     fn holds(self, key: Self) -> bool {
-        self.0 & !Self::NUMBER_BITS == key.0
+        self.0 & !Self::ID_BITS == key.0
     }
 }
 
 /// For up to 2^28 texts.
 #[derive(Default)]
-pub(super) struct Numbering<Hasher = RandomState> {
+pub(super) struct StringInterner<Hasher = RandomState> {
     /// There are a power of two of them, and a key takes the first free one from its hash on.
     slots: Vec<Key>,
     /// These two are by number.
@@ -61,7 +61,7 @@ pub(super) struct Numbering<Hasher = RandomState> {
     hasher: Hasher,
 }
 
-impl<Hasher: BuildHasher> Numbering<Hasher> {
+impl<Hasher: BuildHasher> StringInterner<Hasher> {
     pub(super) fn len(&self) -> usize {
         self.keys.len()
     }
@@ -70,8 +70,8 @@ impl<Hasher: BuildHasher> Numbering<Hasher> {
         (self.slots.len() + self.keys.capacity()) * size_of::<Key>() + self.texts.allocated_size()
     }
 
-    pub(super) fn numbers_of(&mut self, texts: &StringViewArray) -> Vec<usize> {
-        self.make_room(texts.len());
+    pub(super) fn intern(&mut self, texts: &StringViewArray) -> Vec<usize> {
+        self.reserve(texts.len());
         let keys = self.keys_of(texts);
         let fetch_home = |&key| {
             let home = self.home(key);
@@ -81,17 +81,17 @@ impl<Hasher: BuildHasher> Numbering<Hasher> {
         let homes: Vec<usize> = keys.iter().map(fetch_home).collect();
         let guess = |(&key, &home): (&Key, &usize)| {
             let slot = self.slots[home];
-            select_unpredictable(slot.holds(key) & !key.is_long(), slot.number(), IN_DOUBT)
+            select_unpredictable(slot.holds(key) & !key.is_long(), slot.id(), UNRESOLVED)
         };
-        let mut numbers: Vec<usize> = keys.iter().zip(&homes).map(guess).collect();
-        for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == IN_DOUBT) {
-            *number = self.find(keys[row], homes[row], texts.is_valid(row).then(|| texts.value(row)));
+        let mut ids: Vec<usize> = keys.iter().zip(&homes).map(guess).collect();
+        for (row, id) in ids.iter_mut().enumerate().filter(|(_, id)| **id == UNRESOLVED) {
+            *id = self.find(keys[row], homes[row], texts.is_valid(row).then(|| texts.value(row)));
         }
-        numbers
+        ids
     }
 
     /// Every text, at the place of its number.
-    pub(super) fn into_texts(mut self) -> ArrayRef {
+    pub(super) fn into_strings(mut self) -> ArrayRef {
         ArrayBuilder::finish(&mut self.texts)
     }
 
@@ -105,14 +105,14 @@ impl<Hasher: BuildHasher> Numbering<Hasher> {
     }
 
     fn find(&mut self, key: Key, home: usize, text: Option<&str>) -> usize {
-        let is_same_text = |slot: Key| text.map(str::as_bytes) == Some(self.texts.get_value(slot.number()));
+        let is_same_text = |slot: Key| text.map(str::as_bytes) == Some(self.texts.get_value(slot.id()));
         let place = self.search(home, |slot| slot.holds(key) && (!key.is_long() || is_same_text(slot)));
         if self.slots[place] == Key::FREE {
-            self.slots[place] = key.numbered(self.len());
+            self.slots[place] = key.with_id(self.len());
             self.keys.push(key);
             self.texts.append_option(text);
         }
-        self.slots[place].number()
+        self.slots[place].id()
     }
 
     /// The first slot from `place` on that is wanted or free.
@@ -128,15 +128,15 @@ impl<Hasher: BuildHasher> Numbering<Hasher> {
     }
 
     /// The earliest texts tend to be the commonest, and get their own slots again.
-    fn make_room(&mut self, more: usize) {
+    fn reserve(&mut self, more: usize) {
         let wanted = (self.len() + more) * SLOTS_PER_TEXT;
         if wanted <= self.slots.len() {
             return;
         }
         self.slots = vec![Key::FREE; wanted.next_power_of_two()];
-        for (number, &key) in self.keys.iter().enumerate() {
+        for (id, &key) in self.keys.iter().enumerate() {
             let place = self.search(self.home(key), |_| false);
-            self.slots[place] = key.numbered(number);
+            self.slots[place] = key.with_id(id);
         }
     }
 }
@@ -161,27 +161,27 @@ mod tests {
         }
     }
 
-    fn check(mut numbering: Numbering<impl BuildHasher>, batches: usize) {
+    fn check(mut interner: StringInterner<impl BuildHasher>, batches: usize) {
         let (mut random, mut seen) = (fastrand::Rng::with_seed(1), Vec::new());
         for _ in 0..batches {
             let mut text = |_| (random.u8(..20) > 0).then(|| random.u16(..900).to_string().repeat(random.usize(..8)));
             let texts: Vec<_> = (0..30).map(&mut text).collect();
-            let numbers = numbering.numbers_of(&texts.clone().into());
-            seen.extend(texts.into_iter().zip(numbers));
+            let ids = interner.intern(&texts.clone().into());
+            seen.extend(texts.into_iter().zip(ids));
         }
-        let texts = numbering.into_texts();
+        let texts = interner.into_strings();
         let texts: Vec<_> = texts.as_string_view().iter().collect();
-        assert!(seen.iter().all(|(text, number)| texts[*number] == text.as_deref()));
+        assert!(seen.iter().all(|(text, id)| texts[*id] == text.as_deref()));
         assert_eq!(HashSet::<_>::from_iter(&texts).len(), texts.len());
     }
 
     #[test]
-    fn each_text_gets_one_number_however_the_table_grows() {
-        check(Numbering::<RandomState>::default(), 200);
+    fn each_text_gets_one_id_however_the_table_grows() {
+        check(StringInterner::<RandomState>::default(), 200);
     }
 
     #[test]
     fn texts_with_one_hash_are_told_apart() {
-        check(Numbering::<BuildHasherDefault<AlwaysColliding>>::default(), 30);
+        check(StringInterner::<BuildHasherDefault<AlwaysColliding>>::default(), 30);
     }
 }

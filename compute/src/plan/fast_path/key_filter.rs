@@ -15,13 +15,13 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Plan, Rows, Shortcut, ShortcutExec};
+use super::{FastPath, FastPathExec, Plan, Rows};
 use crate::plan::exchange::column_index;
 use crate::plan::reads_split;
 use crate::rows::rows;
 
 /// A mebibyte of them.
-const MAX_MARKS: usize = 1 << 23;
+const MAX_BITS: usize = 1 << 23;
 
 /// The same join with a filter before it, if it can have one.
 pub(super) fn filtered(plan: &Plan) -> Result<Option<Plan>> {
@@ -29,9 +29,9 @@ pub(super) fn filtered(plan: &Plan) -> Result<Option<Plan>> {
     let Some((built, probing)) = integer_keys(join).filter(|_| drops_unmatched_split_rows(join)) else {
         return Ok(None);
     };
-    let marks = Arc::new(OnceLock::new());
-    let left = ShortcutExec::after(join.left().clone(), Marking { key: built, marks: marks.clone() });
-    let right = ShortcutExec::after(join.right().clone(), Filtering { key: probing, marks });
+    let bitmap = Arc::new(OnceLock::new());
+    let left = FastPathExec::after(join.left().clone(), BuildBitmap { key: built, bitmap: bitmap.clone() });
+    let right = FastPathExec::after(join.right().clone(), ProbeFilter { key: probing, bitmap });
     join.builder().with_new_children(vec![left, right])?.build_exec().map(Some)
 }
 
@@ -54,11 +54,11 @@ fn keys(batch: &RecordBatch, column: usize) -> Result<Int64Array> {
 }
 
 #[derive(Debug, Default)]
-struct Marks(Vec<u64>);
+struct KeyBitmap(Vec<u64>);
 
-impl Marks {
+impl KeyBitmap {
     fn place(key: i64) -> (usize, u64) {
-        (key as usize % MAX_MARKS / 64, 1 << (key as usize % 64))
+        (key as usize % MAX_BITS / 64, 1 << (key as usize % 64))
     }
 
     fn add(&mut self, key: i64) {
@@ -69,31 +69,31 @@ impl Marks {
         self.0[word] |= bit;
     }
 
-    fn has(&self, key: i64) -> bool {
+    fn contains(&self, key: i64) -> bool {
         let (word, bit) = Self::place(key);
         self.0.get(word).is_some_and(|word| word & bit != 0)
     }
 }
 
 #[derive(Debug)]
-struct Marking {
+struct BuildBitmap {
     key: usize,
     /// Set once the build side has ended.
-    marks: Arc<OnceLock<Marks>>,
+    bitmap: Arc<OnceLock<KeyBitmap>>,
 }
 
-impl Shortcut for Marking {
+impl FastPath for BuildBitmap {
     fn run(&self, input: Rows, _: Arc<TaskContext>) -> Result<Rows> {
-        let (schema, key, finished) = (input.schema(), self.key, self.marks.clone());
+        let (schema, key, finished) = (input.schema(), self.key, self.bitmap.clone());
         let marked = stream::try_unfold(
-            (input, Marks::default(), finished),
-            move |(mut input, mut marks, finished)| async move {
+            (input, KeyBitmap::default(), finished),
+            move |(mut input, mut bitmap, finished)| async move {
                 let Some(batch) = input.try_next().await? else {
-                    finished.get_or_init(|| marks);
+                    finished.get_or_init(|| bitmap);
                     return Result::<_>::Ok(None);
                 };
-                keys(&batch, key)?.values().iter().for_each(|&key| marks.add(key));
-                Ok(Some((batch, (input, marks, finished))))
+                keys(&batch, key)?.values().iter().for_each(|&key| bitmap.add(key));
+                Ok(Some((batch, (input, bitmap, finished))))
             },
         );
         Ok(rows(schema, marked))
@@ -101,24 +101,24 @@ impl Shortcut for Marking {
 }
 
 #[derive(Debug, Clone)]
-struct Filtering {
+struct ProbeFilter {
     key: usize,
-    marks: Arc<OnceLock<Marks>>,
+    bitmap: Arc<OnceLock<KeyBitmap>>,
 }
 
-impl Shortcut for Filtering {
+impl FastPath for ProbeFilter {
     fn run(&self, input: Rows, _: Arc<TaskContext>) -> Result<Rows> {
         let this = self.clone();
         Ok(rows(input.schema(), input.map(move |batch| this.filter(batch?))))
     }
 }
 
-impl Filtering {
+impl ProbeFilter {
     fn filter(&self, batch: RecordBatch) -> Result<RecordBatch> {
-        let Some(marks) = self.marks.get() else { return Ok(batch) };
+        let Some(bitmap) = self.bitmap.get() else { return Ok(batch) };
         let keys = keys(&batch, self.key)?;
         let keys = &keys.values()[..];
-        let kept = BooleanBuffer::collect_bool(keys.len(), |row| marks.has(keys[row]));
+        let kept = BooleanBuffer::collect_bool(keys.len(), |row| bitmap.contains(keys[row]));
         // Copying most of a batch would cost more than looking up the rest.
         if 2 * kept.count_set_bits() > keys.len() {
             return Ok(batch);
@@ -133,12 +133,12 @@ mod tests {
 
     #[test]
     fn every_key_is_found_again_and_few_others_are() {
-        let (mut marks, mut random) = (Marks::default(), fastrand::Rng::with_seed(1));
+        let (mut bitmap, mut random) = (KeyBitmap::default(), fastrand::Rng::with_seed(1));
         let mut added = vec![0, -1, 63, 64, i64::MIN, i64::MAX];
         added.extend((0..1000).map(|_| random.i64(..)));
-        added.iter().for_each(|&key| marks.add(key));
-        assert!(added.iter().all(|&key| marks.has(key)));
-        assert!((0..10_000).filter(|_| marks.has(random.i64(..))).count() < 10);
-        assert!(size_of_val(&marks.0[..]) <= MAX_MARKS / 8);
+        added.iter().for_each(|&key| bitmap.add(key));
+        assert!(added.iter().all(|&key| bitmap.contains(key)));
+        assert!((0..10_000).filter(|_| bitmap.contains(random.i64(..))).count() < 10);
+        assert!(size_of_val(&bitmap.0[..]) <= MAX_BITS / 8);
     }
 }

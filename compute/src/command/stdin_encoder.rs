@@ -5,19 +5,19 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Fault, Result, fatal};
+use crate::error::{Result, TaskError, fatal};
 use crate::formats::{as_spelt, printed, shown, writable_text};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
-pub(crate) enum Feed {
+pub(crate) enum StdinEncoder {
     /// Joined by tabs, with NULL as nothing. Only the last may hold a tab, as a line of text often does.
     Columns,
     /// A key and a value, joined again by this separator as they were cut. A NULL value leaves it out.
     Pairs(String),
 }
 
-impl Feed {
-    pub(super) fn print(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
+impl StdinEncoder {
+    pub(super) fn encode(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
         let columns = (0..batch.num_columns()).map(|index| self.cells(&as_spelt(batch, index)?));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let mut lines = Vec::new();
@@ -50,7 +50,7 @@ impl Feed {
     }
 }
 
-fn would_shift(column: &str, value: &[u8]) -> Fault {
+fn would_shift(column: &str, value: &[u8]) -> TaskError {
     fatal!(
         "the value {} in `{column}` holds a tab or a line break, which the command would misread; \
          replace it in a SQL step before",

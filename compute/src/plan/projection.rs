@@ -8,15 +8,15 @@ use datafusion::physical_plan::projection::{EmbeddedProjection, ProjectionExec, 
 use super::exchange::Plan;
 
 /// Has each `Operator` that lies under a projection give only the columns that the projection uses.
-pub(super) fn narrow<Operator: EmbeddedProjection + ExecutionPlan>(
+pub(super) fn embed_projections<Operator: EmbeddedProjection + ExecutionPlan>(
     plan: Plan,
-    is_fit: impl Fn(&Operator) -> bool,
+    can_embed: impl Fn(&Operator) -> bool,
 ) -> Result<Plan> {
     let rewrite = |node: Plan| {
         let Some(projection) = node.downcast_ref::<ProjectionExec>() else { return Ok(Transformed::no(node)) };
-        let operator = projection.input().downcast_ref().filter(|operator| is_fit(operator));
-        let narrowed = operator.map(|operator| try_embed_projection(projection, operator)).transpose()?.flatten();
-        Ok(narrowed.map_or(Transformed::no(node), Transformed::yes))
+        let operator = projection.input().downcast_ref().filter(|operator| can_embed(operator));
+        let embedded = operator.map(|operator| try_embed_projection(projection, operator)).transpose()?.flatten();
+        Ok(embedded.map_or(Transformed::no(node), Transformed::yes))
     };
     Ok(plan.transform_up(rewrite)?.data)
 }

@@ -2,9 +2,9 @@
 //!
 //! Each gives the same rows as the operator that it stands for, and claims the same order and partitioning.
 
-mod grouping;
+mod interner;
 mod key_filter;
-mod numbering;
+mod partial_aggregate;
 mod sort;
 mod unnest;
 
@@ -22,38 +22,43 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use super::exchange::Plan;
 
 /// Turns one partition of an operator's input into its output.
-trait Shortcut: fmt::Debug + Send + Sync {
+trait FastPath: fmt::Debug + Send + Sync {
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows>;
 }
 
-pub(super) fn take_shortcuts(plan: Plan) -> Result<Plan> {
+pub(super) fn apply_fast_paths(plan: Plan) -> Result<Plan> {
     let replace = |original: Plan| {
         if let Some(join) = key_filter::filtered(&original)? {
             return Ok(Transformed::yes(join));
         }
-        Ok(match [grouping::shortcut, sort::shortcut, unnest::shortcut].iter().find_map(|find| find(&original)) {
-            Some(shortcut) => Transformed::yes(Arc::new(ShortcutExec { original, shortcut }) as Plan),
-            None => Transformed::no(original),
-        })
+        Ok(
+            match [partial_aggregate::fast_path, sort::fast_path, unnest::fast_path]
+                .iter()
+                .find_map(|find| find(&original))
+            {
+                Some(fast_path) => Transformed::yes(Arc::new(FastPathExec { original, fast_path }) as Plan),
+                None => Transformed::no(original),
+            },
+        )
     };
     Ok(plan.transform_up(replace)?.data)
 }
 
 #[derive(Debug)]
-struct ShortcutExec {
+struct FastPathExec {
     original: Plan,
-    shortcut: Arc<dyn Shortcut>,
+    fast_path: Arc<dyn FastPath>,
 }
 
-impl ShortcutExec {
+impl FastPathExec {
     /// An added step, which keeps the columns of `input` and the order of its rows.
-    fn after(input: Plan, step: impl Shortcut + 'static) -> Plan {
+    fn after(input: Plan, step: impl FastPath + 'static) -> Plan {
         // The original never runs. This one has all the properties of its input.
-        Arc::new(Self { original: Arc::new(CooperativeExec::new(input)), shortcut: Arc::new(step) })
+        Arc::new(Self { original: Arc::new(CooperativeExec::new(input)), fast_path: Arc::new(step) })
     }
 }
 
-impl ExecutionPlan for ShortcutExec {
+impl ExecutionPlan for FastPathExec {
     fn name(&self) -> &str {
         self.original.name()
     }
@@ -68,7 +73,7 @@ impl ExecutionPlan for ShortcutExec {
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
         let original = replace_children_if_necessary(self.original.clone(), children)?;
-        Ok(Arc::new(Self { original, shortcut: self.shortcut.clone() }))
+        Ok(Arc::new(Self { original, fast_path: self.fast_path.clone() }))
     }
 
     fn apply_expressions(
@@ -79,11 +84,11 @@ impl ExecutionPlan for ShortcutExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<Rows> {
-        self.shortcut.run(self.children()[0].execute(partition, context.clone())?, context)
+        self.fast_path.run(self.children()[0].execute(partition, context.clone())?, context)
     }
 }
 
-impl DisplayAs for ShortcutExec {
+impl DisplayAs for FastPathExec {
     fn fmt_as(&self, style: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         self.original.fmt_as(style, f)
     }

@@ -11,74 +11,74 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use futures::{Stream, TryStreamExt, stream};
 
-use crate::fault::Result;
+use crate::error::Result;
 
 /// Beyond this, all piles move to the scratch file.
-pub(super) const HELD_BYTES: usize = 8 << 20;
+pub(super) const MAX_BUFFERED_BYTES: usize = 8 << 20;
 const ROWS_PER_BATCH: usize = 8192;
 
 /// Like the shuffle, it uses the local disk from the task's own thread.
-pub(super) struct Spool {
+pub(super) struct PartitionSpiller {
     converter: RowConverter,
     file: std::fs::File,
     file_length: u64,
-    held_bytes: usize,
-    most_held_bytes: usize,
+    buffered_bytes: usize,
+    max_buffered_bytes: usize,
 }
 
 /// Rows in Arrow's row form, each after its length.
 #[derive(Default)]
-pub(super) struct Pile {
+pub(super) struct Bucket {
     /// The earlier rows, in the scratch file.
     spilled: Vec<Range<u64>>,
-    held: Vec<u8>,
+    buffered: Vec<u8>,
 }
 
-impl Pile {
+impl Bucket {
     pub(super) fn bytes(&self) -> u64 {
-        self.spilled.iter().map(|run| run.end - run.start).sum::<u64>() + self.held.len() as u64
+        self.spilled.iter().map(|run| run.end - run.start).sum::<u64>() + self.buffered.len() as u64
     }
 }
 
-impl Spool {
-    pub(super) fn new(schema: &Schema, scratch: &Path, most_held_bytes: usize) -> Result<Self> {
+impl PartitionSpiller {
+    pub(super) fn new(schema: &Schema, scratch: &Path, max_buffered_bytes: usize) -> Result<Self> {
         let fields = schema.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect();
         let (converter, file) = (RowConverter::new(fields)?, tempfile::tempfile_in(scratch)?);
-        Ok(Self { converter, file, file_length: 0, held_bytes: 0, most_held_bytes })
+        Ok(Self { converter, file, file_length: 0, buffered_bytes: 0, max_buffered_bytes })
     }
 
     pub(super) fn rows(&self, batch: &RecordBatch) -> Result<Rows> {
         Ok(self.converter.convert_columns(batch.columns())?)
     }
 
-    pub(super) fn add(&mut self, pile: &mut Pile, rows: &Rows, row: usize) {
+    pub(super) fn add(&mut self, bucket: &mut Bucket, rows: &Rows, row: usize) {
         let bytes = rows.row(row).data();
-        pile.held.extend((bytes.len() as u32).to_be_bytes());
-        pile.held.extend(bytes);
-        self.held_bytes += size_of::<u32>() + bytes.len();
+        bucket.buffered.extend((bytes.len() as u32).to_be_bytes());
+        bucket.buffered.extend(bytes);
+        self.buffered_bytes += size_of::<u32>() + bytes.len();
     }
 
-    pub(super) fn spill_if_full<'a>(&mut self, piles: impl Iterator<Item = &'a mut Pile>) -> Result<()> {
-        if self.held_bytes < self.most_held_bytes {
+    pub(super) fn spill_if_full<'a>(&mut self, buckets: impl Iterator<Item = &'a mut Bucket>) -> Result<()> {
+        if self.buffered_bytes < self.max_buffered_bytes {
             return Ok(());
         }
-        for pile in piles.filter(|pile| !pile.held.is_empty()) {
-            let (run, start) = (std::mem::take(&mut pile.held), self.file_length);
+        for bucket in buckets.filter(|bucket| !bucket.buffered.is_empty()) {
+            let (run, start) = (std::mem::take(&mut bucket.buffered), self.file_length);
             self.file.write_all(&run)?;
             self.file_length += run.len() as u64;
-            pile.spilled.push(start..self.file_length);
+            bucket.spilled.push(start..self.file_length);
         }
-        self.held_bytes = 0;
+        self.buffered_bytes = 0;
         Ok(())
     }
 
-    pub(super) fn read(&self, pile: Pile) -> impl Stream<Item = Result<RecordBatch>> + Send + Unpin {
+    pub(super) fn read(&self, bucket: Bucket) -> impl Stream<Item = Result<RecordBatch>> + Send + Unpin {
         let load = move |run: Range<u64>| -> Result<Vec<u8>> {
             let mut bytes = vec![0; (run.end - run.start) as usize];
             self.file.read_exact_at(&mut bytes, run.start)?;
             Ok(bytes)
         };
-        let runs = stream::iter(pile.spilled.into_iter().map(load).chain([Ok(pile.held)]));
+        let runs = stream::iter(bucket.spilled.into_iter().map(load).chain([Ok(bucket.buffered)]));
         let batches = move |run: Vec<u8>| {
             let mut run = Bytes::from(run);
             stream::iter(std::iter::from_fn(move || run.has_remaining().then(|| self.take_batch(&mut run))))
@@ -107,22 +107,22 @@ mod tests {
     use crate::formats::tests::lines;
 
     #[tokio::test]
-    async fn piles_keep_their_order_across_spills() {
+    async fn buckets_keep_their_order_across_spills() {
         let batch = |numbers: Range<i64>| {
             RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from_iter_values(numbers)) as _)]).unwrap()
         };
         let scratch = tempfile::tempdir().unwrap();
-        let mut spool = Spool::new(&batch(0..0).schema(), scratch.path(), 500).unwrap();
-        let mut piles: [Pile; 3] = Default::default();
+        let mut spiller = PartitionSpiller::new(&batch(0..0).schema(), scratch.path(), 500).unwrap();
+        let mut buckets: [Bucket; 3] = Default::default();
         for start in (0..990).step_by(30) {
-            let rows = spool.rows(&batch(start..start + 30)).unwrap();
-            (0..30).for_each(|row| spool.add(&mut piles[row % 3], &rows, row));
-            spool.spill_if_full(piles.iter_mut()).unwrap();
-            assert!(piles.iter().map(|pile| pile.held.len()).sum::<usize>() < 500);
+            let rows = spiller.rows(&batch(start..start + 30)).unwrap();
+            (0..30).for_each(|row| spiller.add(&mut buckets[row % 3], &rows, row));
+            spiller.spill_if_full(buckets.iter_mut()).unwrap();
+            assert!(buckets.iter().map(|bucket| bucket.buffered.len()).sum::<usize>() < 500);
         }
-        for (first, pile) in piles.into_iter().enumerate() {
+        for (first, bucket) in buckets.into_iter().enumerate() {
             let expected: Vec<String> = (first..990).step_by(3).map(|number| number.to_string()).collect();
-            assert_eq!(lines(&spool.read(pile).try_collect::<Vec<_>>().await.unwrap()), expected);
+            assert_eq!(lines(&spiller.read(bucket).try_collect::<Vec<_>>().await.unwrap()), expected);
         }
     }
 }

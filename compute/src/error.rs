@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::messages::AttemptId;
 
-pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = TaskError> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error, Serialize, Deserialize)]
-pub(crate) enum Fault {
+pub(crate) enum TaskError {
     /// The job or its data is wrong, and another attempt would fail in the same way.
     #[error("{0}")]
     Fatal(String),
@@ -21,26 +21,26 @@ pub(crate) enum Fault {
     Transient(String),
     /// The task that wrote this shuffle output must run again.
     #[error("the output of {producer} cannot be fetched: {reason}")]
-    OutputLost { producer: AttemptId, reason: String },
+    FetchFailed { producer: AttemptId, reason: String },
 }
 
-impl Fault {
+impl TaskError {
     /// Says which key of the spec is at fault.
-    pub(crate) fn at(self, place: &str) -> Self {
+    pub(crate) fn at(self, location: &str) -> Self {
         match self {
-            Self::Fatal(reason) => Self::Fatal(format!("{place}: {reason}")),
+            Self::Fatal(reason) => Self::Fatal(format!("{location}: {reason}")),
             other => other,
         }
     }
 }
 
-/// Builds a [`Fault::Fatal`] from format arguments.
+/// Builds a [`TaskError::Fatal`] from format arguments.
 macro_rules! fatal {
-    ($($message:tt)+) => { $crate::fault::Fault::Fatal(format!($($message)+)) };
+    ($($message:tt)+) => { $crate::error::TaskError::Fatal(format!($($message)+)) };
 }
 pub(crate) use fatal;
 
-impl From<Error> for Fault {
+impl From<Error> for TaskError {
     fn from(error: Error) -> Self {
         match error {
             Error::InvalidJob { .. }
@@ -55,40 +55,40 @@ impl From<Error> for Fault {
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Fatal(reason) => Self::InvalidJob { reason },
+impl From<TaskError> for Error {
+    fn from(error: TaskError) -> Self {
+        match error {
+            TaskError::Fatal(reason) => Self::InvalidJob { reason },
             other => Self::Internal { reason: other.to_string() },
         }
     }
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for TaskError {
     fn from(error: io::Error) -> Self {
         Self::Transient(format!("local disk: {error}"))
     }
 }
 
-impl From<tokio::task::JoinError> for Fault {
+impl From<tokio::task::JoinError> for TaskError {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::Transient(error.to_string())
     }
 }
 
-impl From<ArrowError> for Fault {
+impl From<ArrowError> for TaskError {
     fn from(error: ArrowError) -> Self {
         DataFusionError::from(error).into()
     }
 }
 
-impl From<DataFusionError> for Fault {
+impl From<DataFusionError> for TaskError {
     fn from(error: DataFusionError) -> Self {
         let root = error.find_root();
         if let DataFusionError::External(inner) = root
-            && let Some(fault) = inner.downcast_ref::<Self>()
+            && let Some(error) = inner.downcast_ref::<Self>()
         {
-            return fault.clone();
+            return error.clone();
         }
         let reason = crate::sql::describe(root);
         match root {
@@ -98,8 +98,8 @@ impl From<DataFusionError> for Fault {
     }
 }
 
-impl From<Fault> for DataFusionError {
-    fn from(fault: Fault) -> Self {
-        Self::External(Box::new(fault))
+impl From<TaskError> for DataFusionError {
+    fn from(error: TaskError) -> Self {
+        Self::External(Box::new(error))
     }
 }

@@ -1,0 +1,123 @@
+//! What must run again after a failure, and when a job gives up.
+
+use std::collections::BTreeSet;
+
+use dfs_protocol::jobs::AttemptState;
+
+use super::{Job, JobResult, WorkerEvent};
+use crate::error::TaskError;
+use crate::messages::{AttemptId, WorkerId};
+use crate::scheduler::Millis;
+use crate::scheduler::stage::AttemptIndex;
+use crate::scheduler::task::{Attempt, AttemptEndReason};
+
+/// A lost worker is seldom the task's doing. But a task that brings down each worker in turn must stop somewhere.
+const MAX_LOSSES: usize = 10;
+
+impl Job {
+    pub(super) fn fail(&mut self, stage: usize, index: AttemptIndex, error: TaskError, now: Millis) {
+        match error {
+            TaskError::Transient(reason) => self.invalidate(stage, index, AttemptEndReason::Failed(reason), now),
+            TaskError::Fatal(reason) => {
+                self.invalidate(stage, index, AttemptEndReason::Failed(reason.clone()), now);
+                self.result = Some(JobResult::Failed(reason));
+            }
+            TaskError::FetchFailed { producer, reason } => {
+                self.invalidate(stage, index, AttemptEndReason::Cancelled, now);
+                self.lose_output(&producer, &reason, now);
+            }
+        }
+    }
+
+    /// Runs again what a dead worker was running, and the shuffle output on it that is still needed.
+    pub(in crate::scheduler) fn lose_worker(&mut self, worker: WorkerId, now: Millis) {
+        for stage in 0..self.stages.len() {
+            for index in self.stages[stage].live_attempts(is_on(worker, AttemptState::Running)) {
+                self.invalidate(stage, index, AttemptEndReason::Lost("its worker was lost".to_owned()), now);
+            }
+        }
+        self.lose_outputs_on(worker, now);
+    }
+
+    fn lose_output(&mut self, producer: &AttemptId, reason: &str, now: Millis) {
+        // If it is no longer the winner, the loss is already being made good.
+        let lost = self.attempt(producer).filter(|attempt| attempt.state == AttemptState::Succeeded);
+        let Some(worker) = lost.map(|lost| lost.worker) else { return };
+        let end_reason = AttemptEndReason::Lost(format!("its output cannot be fetched: {reason}"));
+        self.invalidate(producer.stage, (producer.task, producer.attempt), end_reason, now);
+        self.lose_outputs_on(worker, now);
+        self.worker_events.push((worker, WorkerEvent::Unreachable));
+    }
+
+    fn lose_outputs_on(&mut self, worker: WorkerId, now: Millis) {
+        // Later stages go first, since one that must run again needs its own inputs again.
+        for stage in (0..self.stages.len()).rev() {
+            if self.consumers(stage).any(|reader| !self.stages[reader].is_complete()) {
+                for index in self.stages[stage].live_attempts(is_on(worker, AttemptState::Succeeded)) {
+                    self.invalidate(stage, index, AttemptEndReason::Cancelled, now);
+                }
+            }
+        }
+    }
+
+    pub(super) fn invalidate(&mut self, stage: usize, index: AttemptIndex, end_reason: AttemptEndReason, now: Millis) {
+        let had_won = self.stages[stage].tasks[index.0].attempts[index.1].state == AttemptState::Succeeded;
+        self.invalidate_one(stage, index, end_reason, now);
+        if had_won && self.result.is_none() && !self.stages[stage].policy.deterministic {
+            self.rerun_downstream(stage, now);
+        }
+    }
+
+    /// Sets one attempt aside, and none that has read its output.
+    fn invalidate_one(
+        &mut self,
+        stage: usize,
+        (task, number): AttemptIndex,
+        end_reason: AttemptEndReason,
+        now: Millis,
+    ) {
+        let Attempt { state, worker, .. } = self.stages[stage].tasks[task].attempts[number];
+        match state {
+            _ if self.result.is_some() => return,
+            AttemptState::Running => {
+                self.worker_events.push((worker, WorkerEvent::Cancel(self.id(stage, (task, number)))))
+            }
+            AttemptState::Succeeded => {}
+            AttemptState::Failed | AttemptState::Cancelled => return,
+        }
+        self.stages[stage].invalidate((task, number), end_reason, now);
+        self.result = self.reason_to_give_up(stage, (task, number)).map(JobResult::Failed);
+    }
+
+    fn reason_to_give_up(&self, stage: usize, (task, number): AttemptIndex) -> Option<String> {
+        let (entry, max_failures) = (&self.stages[stage].tasks[task], self.stages[stage].policy.max_failures);
+        let (error, failures, losses) =
+            (entry.attempts[number].error.as_ref()?, entry.failures().count(), entry.losses());
+        let is_exhausted = entry.live_attempts().next().is_none() && (failures >= max_failures || losses >= MAX_LOSSES);
+        let how_often = if failures + losses == 1 { "once".to_owned() } else { format!("{} times", failures + losses) };
+        is_exhausted.then(|| format!("task {task} of stage {stage} failed {how_often}: {error}"))
+    }
+
+    /// The rows of `stage` may now fall differently, so nothing that was made from the old ones can stand.
+    fn rerun_downstream(&mut self, stage: usize, now: Millis) {
+        self.stage_epoch += 1;
+        // In one pass, since readers come after what they read, and many paths may lead to one.
+        let mut stale = BTreeSet::from([stage]);
+        for later in stage + 1..self.stages.len() {
+            if !self.stages[later].inputs.is_disjoint(&stale) {
+                stale.insert(later);
+                for index in self.stages[later].live_attempts(|_| true) {
+                    self.invalidate_one(later, index, AttemptEndReason::Cancelled, now);
+                }
+            }
+        }
+    }
+
+    fn consumers(&self, stage: usize) -> impl Iterator<Item = usize> {
+        (stage + 1..self.stages.len()).filter(move |&later| self.stages[later].inputs.contains(&stage))
+    }
+}
+
+fn is_on(worker: WorkerId, state: AttemptState) -> impl Fn(&Attempt) -> bool {
+    move |attempt| attempt.worker == worker && attempt.state == state
+}

@@ -1,0 +1,208 @@
+//! The scheduler's decisions: events and the time go in, and orders for workers come out. Nothing here does I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dfs_protocol::jobs::{JobId, WorkerReport};
+
+use super::Millis;
+use super::fair_share::FairShareQueue;
+use super::job::{Job, JobResult, WorkerEvent};
+use super::queue::Offer;
+use super::stage::StageState;
+use super::worker_state::WorkerState;
+use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand, WorkerId};
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Timing {
+    pub(super) dead_after: Millis,
+    /// `None` hands tasks out in order, wherever their data lies.
+    pub(super) locality_wait: Option<Millis>,
+    pub(super) straggler_after: Millis,
+}
+
+/// What the shell must do after an event.
+#[derive(Debug, Default)]
+pub(super) struct Effects {
+    /// These workers have new orders.
+    pub(super) woken: BTreeSet<WorkerId>,
+    /// These jobs run no more tasks. Each stays on the board until its outcome is stored.
+    pub(super) ended: Vec<(JobId, JobResult)>,
+}
+
+pub(super) struct SchedulerState {
+    timing: Timing,
+    workers: BTreeMap<WorkerId, WorkerState>,
+    jobs: BTreeMap<JobId, Job>,
+    /// The jobs whose ending has not been announced yet.
+    active: BTreeSet<JobId>,
+    assignment_count: u64,
+}
+
+impl SchedulerState {
+    pub(super) fn new(timing: Timing) -> Self {
+        Self { timing, workers: BTreeMap::new(), jobs: BTreeMap::new(), active: BTreeSet::new(), assignment_count: 0 }
+    }
+
+    pub(super) fn register(&mut self, id: WorkerId, info: RegisterWorker, now: Millis) {
+        // Whatever had this address before has restarted, and has lost what it held.
+        let earlier: Vec<_> = self.workers.extract_if(.., |_, worker| worker.info.url == info.url).collect();
+        for (earlier, _) in earlier {
+            self.jobs.values_mut().for_each(|job| job.lose_worker(earlier, now));
+        }
+        self.workers.insert(id, WorkerState::new(info, now));
+    }
+
+    pub(super) fn heartbeat(&mut self, poll: &PollCommands, now: Millis) {
+        if let Some(worker) = self.workers.get_mut(&poll.worker) {
+            worker.acknowledge(poll.received, now);
+        }
+    }
+
+    /// `None` if the worker is unknown, or was given up for dead.
+    pub(super) fn commands(&self, poll: &PollCommands) -> Option<Vec<WorkerCommand>> {
+        self.workers.get(&poll.worker).filter(|worker| !worker.dead).map(|worker| worker.commands_after(poll.received))
+    }
+
+    pub(super) fn attempt_stopped(&mut self, report: ReportAttempt, now: Millis) {
+        // This also drops a report that is repeated, or that comes from a worker already given up.
+        if self.workers.get_mut(&report.worker).is_some_and(|worker| worker.running.remove(&report.attempt))
+            && let Some(job) = self.jobs.get_mut(&report.attempt.job)
+        {
+            job.attempt_stopped(&report.attempt, report.error, report.metrics, now);
+        }
+    }
+
+    pub(super) fn add(&mut self, job: Job) {
+        self.active.insert(job.initial_report.id.clone());
+        self.jobs.insert(job.initial_report.id.clone(), job);
+    }
+
+    /// Gives a recovered job its stages, or the reason why it can no longer be planned.
+    pub(super) fn resume(&mut self, id: &JobId, stages: Result<Vec<StageState>, String>) {
+        if let Some(job) = self.jobs.get_mut(id).filter(|job| job.result.is_none()) {
+            match stages {
+                Ok(stages) => *job = Job::new(job.initial_report.clone(), stages),
+                Err(reason) => job.result = Some(JobResult::Failed(reason)),
+            }
+        }
+    }
+
+    pub(super) fn kill(&mut self, id: &JobId) {
+        if let Some(job) = self.jobs.get_mut(id) {
+            job.result.get_or_insert(JobResult::Killed);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: &JobId) {
+        self.jobs.remove(id);
+    }
+
+    pub(super) fn jobs(&self) -> &BTreeMap<JobId, Job> {
+        &self.jobs
+    }
+
+    pub(super) fn workers(&self, now: Millis) -> Vec<WorkerReport> {
+        let mut reports: Vec<_> = self.workers.values().map(|worker| worker.report(now)).collect();
+        reports.sort_by(|a, b| a.name.cmp(&b.name));
+        reports
+    }
+
+    /// The memory of the smallest live worker.
+    pub(super) fn min_worker_memory(&self) -> Option<u64> {
+        self.workers.values().filter(|worker| !worker.dead).map(|worker| worker.info.memory).min()
+    }
+
+    /// Draws the consequences of the events so far, and of the passing of time.
+    pub(super) fn advance(&mut self, now: Millis) -> Effects {
+        let mut effects = Effects::default();
+        self.expire_silent_workers(now);
+        self.apply_worker_events(now, &mut effects);
+        self.announce_ended_jobs(now, &mut effects);
+        self.fill_slots(now, &mut effects);
+        effects
+    }
+
+    fn expire_silent_workers(&mut self, now: Millis) {
+        for (id, worker) in &mut self.workers {
+            if !worker.dead && now - worker.last_seen > self.timing.dead_after {
+                tracing::warn!(worker = worker.name(), "worker lost");
+                worker.mark_dead();
+                self.jobs.values_mut().for_each(|job| job.lose_worker(*id, now));
+            }
+        }
+    }
+
+    fn apply_worker_events(&mut self, now: Millis, effects: &mut Effects) {
+        for (id, event) in self.jobs.values_mut().flat_map(|job| job.worker_events.drain(..)) {
+            let Some(worker) = self.workers.get_mut(&id) else { continue };
+            match event {
+                WorkerEvent::Cancel(attempt) if worker.running.contains(&attempt) => {
+                    worker.send(WorkerCommand::Cancel(attempt));
+                    effects.woken.insert(id);
+                }
+                WorkerEvent::Cancel(_) => {}
+                WorkerEvent::Unreachable => worker.suspect = true,
+                WorkerEvent::CausedFailure => worker.record_fault(now),
+            }
+        }
+    }
+
+    fn announce_ended_jobs(&mut self, now: Millis, effects: &mut Effects) {
+        for (id, job) in &mut self.jobs {
+            if let Some(result) = job.result.clone().filter(|_| self.active.remove(id)) {
+                job.cancel_running_attempts(now);
+                self.workers.values_mut().for_each(|worker| worker.remove_job(id));
+                effects.woken.extend(self.workers.keys());
+                effects.ended.push((id.clone(), result));
+            }
+        }
+    }
+
+    /// Deals out one task to each worker in turn, least busy first, so that even a few tasks spread out.
+    fn fill_slots(&mut self, now: Millis, effects: &mut Effects) {
+        let mut queue = FairShareQueue::new(self.jobs.values_mut(), now, self.timing);
+        if queue.is_empty() {
+            return;
+        }
+        let mut candidates = schedulable_workers(&mut self.workers, now);
+        let workers = candidates.len();
+        candidates.retain(|(_, worker)| worker.has_free_slot());
+        candidates.sort_by_key(|(_, worker)| (worker.running.len(), worker.last_assignment));
+        // Every slot is offered to the tasks that lie beside it before any is offered to the rest.
+        for claim in [FairShareQueue::claim_contested, FairShareQueue::claim_idle] {
+            let mut round: Vec<_> = candidates.iter_mut().filter(|(_, worker)| worker.has_free_slot()).collect();
+            while !round.is_empty() {
+                round.retain_mut(|(id, worker)| {
+                    let offer = Offer { worker: *id, info: &worker.info, workers, now, timing: self.timing };
+                    let Some(assignment) = claim(&mut queue, &offer) else { return false };
+                    self.assignment_count += 1;
+                    worker.last_assignment = self.assignment_count;
+                    worker.assign(assignment);
+                    effects.woken.insert(*id);
+                    worker.has_free_slot()
+                });
+            }
+        }
+    }
+}
+
+/// The workers that take tasks. Those that keep failing are left out, unless they are most of the cluster.
+fn schedulable_workers(
+    workers: &mut BTreeMap<WorkerId, WorkerState>,
+    now: Millis,
+) -> Vec<(WorkerId, &mut WorkerState)> {
+    let responsive =
+        workers.iter_mut().map(|(id, worker)| (*id, worker)).filter(|(_, worker)| worker.is_responsive(now));
+    let (failing, mut healthy): (Vec<_>, Vec<_>) = responsive.partition(|(_, worker)| worker.is_avoided(now));
+    if failing.len() > healthy.len() {
+        healthy.extend(failing);
+    }
+    healthy
+}
+
+#[cfg(test)]
+mod fixture;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;

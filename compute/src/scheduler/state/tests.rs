@@ -1,0 +1,346 @@
+//! Stories of the board, with the tests playing the workers and the clock.
+
+use std::sync::Arc;
+
+use dfs_protocol::jobs::Counters;
+
+use super::fixture::{DEAD_AFTER, PLAIN, STRAGGLER_AFTER, TIMING, WAIT, job, worker};
+use super::*;
+use crate::error::TaskError;
+use crate::messages::{Assignment, StageSpec, TaskMetrics};
+use crate::scheduler::stage::StagePolicy;
+use crate::splits::tests::node;
+
+/// Worker `n` has one slot, beside node `n`.
+struct Scenario {
+    state: SchedulerState,
+    now: Millis,
+    /// How many orders each worker that still polls has seen.
+    received: BTreeMap<u16, u64>,
+    running: BTreeMap<u16, Assignment<Option<Arc<StageSpec>>>>,
+    /// The workers that were told to cancel an attempt.
+    cancelled: Vec<u16>,
+    ended: Vec<JobResult>,
+}
+
+impl Scenario {
+    fn new(workers: &[u16]) -> Self {
+        Self::with_timing(workers, TIMING)
+    }
+
+    fn with_timing(workers: &[u16], timing: Timing) -> Self {
+        let mut state = SchedulerState::new(timing);
+        workers.iter().for_each(|&n| state.register(WorkerId(n.into()), worker(&node(n), 1), 0));
+        Self {
+            state,
+            now: 0,
+            received: workers.iter().map(|&n| (n, 0)).collect(),
+            running: BTreeMap::new(),
+            cancelled: Vec::new(),
+            ended: Vec::new(),
+        }
+    }
+
+    /// One map task for the block on each of `homes`, then `reducers` reduce tasks. `name` starts with its user's.
+    fn submit(&mut self, name: &str, preferred_nodes: &[u16], reducers: usize, policy: StagePolicy) {
+        self.state.add(job(name, preferred_nodes.iter().map(|&home| vec![node(home)]).collect(), reducers, policy));
+        self.advance(0);
+    }
+
+    fn advance(&mut self, time: Millis) {
+        self.now += time;
+        let poll = |(&n, &received): (&u16, &u64)| (n, PollCommands { worker: WorkerId(n.into()), received });
+        let polls: Vec<_> = self.received.iter().map(poll).collect();
+        polls.iter().for_each(|(_, poll)| self.state.heartbeat(poll, self.now));
+        self.ended.extend(self.state.advance(self.now).ended.into_iter().map(|(_, result)| result));
+        for (n, poll) in polls {
+            for command in self.state.commands(&poll).unwrap() {
+                *self.received.get_mut(&n).unwrap() += 1;
+                match command {
+                    WorkerCommand::Run(assignment) => {
+                        assert!(self.running.insert(n, assignment).is_none(), "{n} has one slot")
+                    }
+                    WorkerCommand::Cancel(_) => self.cancelled.push(n),
+                    WorkerCommand::RemoveJob(_) => {}
+                }
+            }
+        }
+    }
+
+    fn stop(&mut self, worker: u16, error: Option<TaskError>) {
+        self.report(worker, error, TaskMetrics::default());
+    }
+
+    fn report(&mut self, worker: u16, error: Option<TaskError>, mut metrics: TaskMetrics) {
+        let attempt = self.running.remove(&worker).unwrap().id;
+        (metrics.counters.output_records, metrics.counters.shuffle_records) = (1, 1);
+        self.state
+            .attempt_stopped(ReportAttempt { worker: WorkerId(worker.into()), attempt, error, metrics }, self.now);
+        self.advance(0);
+    }
+
+    fn finish_all(&mut self) {
+        while let Some(&worker) = self.running.keys().next() {
+            self.stop(worker, None);
+        }
+    }
+
+    fn crash(&mut self, worker: u16) {
+        self.received.remove(&worker);
+        self.running.remove(&worker);
+    }
+
+    /// Each busy worker, with the stage and task that it runs.
+    fn busy(&self) -> Vec<(u16, usize, usize)> {
+        self.running.iter().map(|(&worker, assignment)| (worker, assignment.id.stage, assignment.id.task)).collect()
+    }
+
+    fn counters(&self) -> Counters {
+        self.state.jobs().values().next().unwrap().report().counters
+    }
+}
+
+#[test]
+fn a_task_waits_for_its_node_then_its_rack_then_goes_anywhere() {
+    let mut scenario = Scenario::new(&[1, 2, 11]);
+    scenario.submit("job", &[1, 1, 1, 1], 0, PLAIN);
+    assert_eq!(scenario.busy(), [(1, 0, 0)]);
+    scenario.advance(WAIT - 1);
+    // A local launch does not renew the wait.
+    scenario.stop(1, None);
+    assert_eq!(scenario.busy(), [(1, 0, 1)]);
+    scenario.advance(1);
+    assert_eq!(scenario.busy(), [(1, 0, 1), (2, 0, 2)]);
+    scenario.advance(WAIT);
+    assert_eq!(scenario.busy(), [(1, 0, 1), (2, 0, 2), (11, 0, 3)]);
+    scenario.finish_all();
+    let counters = scenario.counters();
+    assert_eq!((counters.data_local_tasks, counters.rack_local_tasks, counters.remote_tasks), (2, 1, 1));
+}
+
+#[test]
+fn without_locality_tasks_go_out_in_order() {
+    let mut scenario = Scenario::with_timing(&[1, 11], Timing { locality_wait: None, ..TIMING });
+    scenario.submit("job", &[11, 1], 1, PLAIN);
+    assert_eq!(scenario.busy(), [(1, 0, 0), (11, 0, 1)]);
+    scenario.finish_all();
+    assert_eq!((scenario.counters().remote_tasks, scenario.counters().reduce_tasks), (2, 1));
+}
+
+#[test]
+fn the_wait_starts_only_when_a_slot_goes_idle() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1, 2, 1], 0, PLAIN);
+    scenario.advance(10 * WAIT);
+    scenario.stop(2, None);
+    assert_eq!(scenario.busy(), [(1, 0, 0)]);
+}
+
+#[test]
+fn a_failed_attempt_is_retried_elsewhere_and_counted_once() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1], 0, PLAIN);
+    scenario.stop(1, Some(TaskError::Transient("disk".into())));
+    assert_eq!(scenario.busy(), [(2, 0, 0)]);
+    scenario.stop(2, None);
+    assert!(matches!(&scenario.ended[..], [JobResult::Succeeded(winners)] if winners[0].attempt == 1));
+    assert_eq!((scenario.counters().failed_attempts, scenario.counters().output_records), (1, 1));
+}
+
+#[test]
+fn four_failures_or_one_fatal_error_end_the_job() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("a", &[1], 0, PLAIN);
+    (0..4).for_each(|_| scenario.stop(1, Some(TaskError::Transient("disk".into()))));
+    scenario.submit("b", &[1], 0, PLAIN);
+    scenario.stop(1, Some(TaskError::Fatal("bad record".into())));
+    let reasons = ["task 0 of stage 0 failed 4 times: disk", "bad record"];
+    assert_eq!(scenario.ended, reasons.map(|reason| JobResult::Failed(reason.into())));
+    assert_eq!(scenario.busy(), []);
+}
+
+#[test]
+fn a_dead_workers_tasks_and_shuffle_output_are_made_again() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1, 1, 2], 1, StagePolicy { speculate: false, ..PLAIN });
+    scenario.stop(1, None);
+    scenario.crash(1);
+    scenario.stop(2, None);
+    scenario.advance(DEAD_AFTER);
+    assert_eq!(scenario.busy(), []);
+    scenario.advance(1);
+    // They first wait for the node that they will not get.
+    scenario.advance(WAIT);
+    scenario.finish_all();
+    assert!(matches!(&scenario.ended[..], [JobResult::Succeeded(_)]));
+    let report = scenario.state.jobs().values().next().unwrap().report();
+    assert_eq!(report.stages[0].workers, BTreeMap::from([("worker-2".into(), 3)]));
+}
+
+#[test]
+fn a_fetch_failure_reruns_the_producer_and_its_consumers_unless_it_is_deterministic() {
+    for (deterministic, reduce_attempts) in [(true, 3), (false, 4)] {
+        let mut scenario = Scenario::new(&[1, 2]);
+        scenario.submit("job", &[1, 2], 2, StagePolicy { deterministic, ..PLAIN });
+        [1, 2, 1].into_iter().for_each(|worker| scenario.stop(worker, None));
+        let producer = scenario.running[&2].fetches[&0].producers[0].0.clone();
+        scenario.stop(2, Some(TaskError::FetchFailed { producer, reason: "gone".into() }));
+        // The producer's worker is under suspicion until it polls again.
+        assert_eq!(scenario.busy(), []);
+        scenario.advance(0);
+        assert_eq!(scenario.busy(), [(1, 0, 0)]);
+        scenario.finish_all();
+        assert!(matches!(&scenario.ended[..], [JobResult::Succeeded(_)]));
+        let attempts = scenario.state.jobs().values().next().unwrap().attempts();
+        assert_eq!(attempts.iter().filter(|attempt| attempt.stage == 1).count(), reduce_attempts);
+    }
+}
+
+#[test]
+fn a_small_job_does_not_wait_for_a_large_one() {
+    for workers in [&[1][..], &[1, 2]] {
+        let mut scenario = Scenario::new(workers);
+        scenario.submit("ann-large", &workers.repeat(3), 0, PLAIN);
+        scenario.submit("ann-small", &[1], 0, PLAIN);
+        scenario.stop(1, None);
+        assert_eq!(scenario.running[&1].id.job.0, "ann-small");
+    }
+}
+
+#[test]
+fn a_command_is_resent_until_it_is_acknowledged() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("job", &[1], 0, PLAIN);
+    let poll = |received| PollCommands { worker: WorkerId(1), received };
+    assert_eq!(scenario.state.commands(&poll(0)).unwrap().len(), 1);
+    assert!(scenario.state.commands(&poll(1)).unwrap().is_empty());
+    assert!(scenario.state.commands(&PollCommands { worker: WorkerId(9), received: 0 }).is_none());
+}
+
+#[test]
+fn users_share_slots_equally_however_many_jobs_each_has() {
+    let mut scenario = Scenario::new(&[1, 2, 3, 4]);
+    let everywhere = [1, 2, 3, 4].repeat(4);
+    ["ann-1", "ann-2", "ann-3", "bob-1"].iter().for_each(|name| scenario.submit(name, &everywhere, 0, PLAIN));
+    (1..=4).for_each(|worker| scenario.stop(worker, None));
+    assert_eq!(scenario.running.values().filter(|assignment| assignment.id.job.0 == "bob-1").count(), 2);
+}
+
+#[test]
+fn a_job_whose_data_has_no_worker_is_not_starved_by_local_tasks() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("ann-local", &[1; 20], 0, PLAIN);
+    scenario.submit("bob-remote", &[11], 0, PLAIN);
+    let turns = (0..20).position(|_| {
+        scenario.advance(WAIT);
+        scenario.stop(1, None);
+        scenario.running[&1].id.job.0 == "bob-remote"
+    });
+    assert!(matches!(turns, Some(1..=7)), "{turns:?}");
+}
+
+#[test]
+fn a_straggler_gets_one_speculative_attempt_and_the_loser_is_cancelled() {
+    for (winner, loser) in [(1, 2), (2, 1)] {
+        let mut scenario = Scenario::new(&[1, 2, 3]);
+        scenario.submit("job", &[1, 2], 1, PLAIN);
+        scenario.crash(3);
+        scenario.stop(2, None);
+        scenario.advance(STRAGGLER_AFTER);
+        assert_eq!(scenario.busy(), [(1, 0, 0)]);
+        scenario.advance(1);
+        assert_eq!(scenario.busy(), [(1, 0, 0), (2, 0, 0)]);
+        scenario.stop(winner, None);
+        assert_eq!(scenario.cancelled, [loser]);
+        assert_eq!(scenario.running[&winner].fetches[&0].producers[0].0.attempt, usize::from(winner) - 1);
+        // The loser finishes before it hears.
+        scenario.stop(loser, None);
+        scenario.finish_all();
+        assert_eq!((scenario.counters().speculative_attempts, scenario.counters().output_records), (1, 3));
+    }
+}
+
+#[test]
+fn a_job_can_turn_speculation_off() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1, 2], 0, StagePolicy { speculate: false, ..PLAIN });
+    scenario.stop(2, None);
+    scenario.advance(10 * STRAGGLER_AFTER);
+    assert_eq!(scenario.busy(), [(1, 0, 0)]);
+}
+
+#[test]
+fn a_worker_that_keeps_failing_is_avoided_for_a_while() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    for name in ["a", "b", "c"] {
+        scenario.submit(name, &[1], 0, PLAIN);
+        scenario.stop(1, Some(TaskError::Transient("disk".into())));
+        scenario.stop(2, None);
+    }
+    scenario.submit("d", &[1], 0, PLAIN);
+    scenario.advance(WAIT);
+    assert_eq!(scenario.busy(), [(2, 0, 0)]);
+    assert!(scenario.state.workers(scenario.now)[0].avoided);
+    scenario.advance(10 * 60 * 1000);
+    scenario.submit("e", &[1], 0, PLAIN);
+    assert_eq!(scenario.running[&1].id.job.0, "e");
+}
+
+#[test]
+fn a_job_that_fails_everywhere_is_no_workers_fault() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1, 2, 1, 2, 1, 2], 0, PLAIN);
+    while let Some(&worker) = scenario.running.keys().next() {
+        scenario.stop(worker, Some(TaskError::Transient("exit 1".into())));
+    }
+    assert!(matches!(&scenario.ended[..], [JobResult::Failed(_)]));
+    assert!(scenario.state.workers(scenario.now).iter().all(|worker| !worker.avoided));
+}
+
+#[test]
+fn under_a_limit_a_stage_ends_once_it_has_enough_rows() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1, 2].repeat(50), 1, StagePolicy { row_limit: Some(2), ..PLAIN });
+    scenario.stop(1, None);
+    scenario.stop(1, None);
+    assert_eq!((scenario.cancelled.as_slice(), scenario.running[&1].fetches[&0].producers.len()), (&[2][..], 2));
+    scenario.finish_all();
+    assert!(matches!(&scenario.ended[..], [JobResult::Succeeded(_)]));
+    assert_eq!(scenario.counters().map_tasks, 2);
+}
+
+#[test]
+fn a_shuffle_that_loses_or_doubles_rows_fails_its_job() {
+    // Three maps write a row each. Each of two reducers gives a count for every time that it read all of its share.
+    let result = |counts: [&[u64]; 2]| {
+        let mut scenario = Scenario::new(&[1]);
+        scenario.submit("job", &[1, 1, 1], 2, PLAIN);
+        (0..3).for_each(|_| scenario.stop(1, None));
+        for rows in counts {
+            let shuffle_rows_read = rows.iter().map(|&rows| (0, rows)).collect();
+            scenario.report(1, None, TaskMetrics { shuffle_rows_read, ..TaskMetrics::default() });
+        }
+        scenario.ended.remove(0)
+    };
+    for counts in [[&[1][..], &[2]], [&[3], &[0]], [&[1], &[]], [&[], &[]]] {
+        assert!(matches!(result(counts), JobResult::Succeeded(_)), "{counts:?}");
+    }
+    for (counts, words) in [
+        ([&[1][..], &[1]], "stage 0 wrote 3 rows to its shuffle, but stage 1 read 2"),
+        ([&[2], &[2]], "read 4"),
+        ([&[4], &[]], "read 4"),
+        ([&[1], &[1, 2]], "part 1 of the shuffle of stage 0 as 1 rows and as 2"),
+    ] {
+        assert!(matches!(result(counts), JobResult::Failed(reason) if reason.contains(words)), "{counts:?}");
+    }
+}
+
+#[test]
+fn a_worker_is_sent_each_stage_once() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("job", &[1, 1], 2, PLAIN);
+    for is_first in [true, false, true, false] {
+        assert_eq!(scenario.running[&1].stage.is_some(), is_first);
+        scenario.stop(1, None);
+    }
+}
