@@ -1,7 +1,6 @@
 //! What the scheduler and its workers say to each other.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Arc;
 
 use dfs_client::Client;
@@ -13,7 +12,8 @@ use url::Url;
 
 use crate::error::TaskError;
 use crate::formats::{InputFormat, OutputFormat};
-use crate::shuffle::{PartitionRange, Partitioner, SortKey};
+use crate::ids::{AttemptId, WorkerId};
+use crate::shuffle::{Partitioner, ShuffleFetch, SortKey};
 use crate::splits::FileRange;
 
 dfs_protocol::calls! {
@@ -22,10 +22,6 @@ dfs_protocol::calls! {
     "poll-orders": PollCommands => Option<Vec<WorkerCommand>>,
     "report-attempt": ReportAttempt => (),
 }
-
-/// Names one registration of a worker. Drawn at random, so that no scheduler takes another's worker for its own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct WorkerId(pub(crate) u64);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RegisterWorker {
@@ -76,20 +72,6 @@ pub(crate) struct TaskMetrics {
 
 /// How many skipped records a report shows.
 pub(crate) const BAD_RECORD_SAMPLES: usize = 10;
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct AttemptId {
-    pub(crate) job: JobId,
-    pub(crate) stage: usize,
-    pub(crate) task: usize,
-    pub(crate) attempt: usize,
-}
-
-impl fmt::Display for AttemptId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "attempt {} at task {} of stage {}", self.attempt, self.task, self.stage)
-    }
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Assignment<Stage = Arc<StageSpec>> {
@@ -186,20 +168,4 @@ pub(crate) enum Sink {
         dir: DfsPath,
         format: OutputFormat,
     },
-}
-
-/// A task's share of an earlier stage's output, and where each piece of it lies, in task order.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct ShuffleFetch {
-    pub(crate) range: PartitionRange,
-    pub(crate) producers: Vec<(AttemptId, Url)>,
-    /// No task's share is larger than this.
-    pub(crate) max_bytes: u64,
-}
-
-impl AttemptId {
-    /// Names whatever the attempt writes, apart from every other attempt of its job.
-    pub(crate) fn file_name(&self) -> String {
-        format!("{}-{}-{}", self.stage, self.task, self.attempt)
-    }
 }

@@ -11,8 +11,9 @@ use tokio::process::Command;
 
 use super::process_guard::{ScratchDir, shell};
 use super::{Account, Role, StderrLog};
-use crate::messages::{AttemptId, TaskMetrics};
-use crate::plan::TaskInputs;
+use crate::ids::AttemptId;
+use crate::messages::TaskMetrics;
+use crate::operators::input::TaskInputs;
 use crate::splits::FileRange;
 
 /// Travels in the task's context, so that all the tasks of a stage can share one plan.

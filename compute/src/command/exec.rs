@@ -16,11 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use super::process::Process;
 use super::{CommandEnv, Program, Role};
-use crate::plan::reads_split;
+use crate::operators::Plan;
+use crate::operators::input::reads_split;
 use crate::rows::rows;
 use crate::splits::FileRange;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug)]
 pub(crate) struct CommandExec {

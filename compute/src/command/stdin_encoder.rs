@@ -6,7 +6,9 @@ use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, TaskError, fatal};
-use crate::formats::{as_spelt, printed, shown, writable_text};
+use crate::formats::as_spelt;
+use crate::printing::writable::writable_text;
+use crate::printing::{printed, shown};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) enum StdinEncoder {

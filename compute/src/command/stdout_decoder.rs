@@ -12,7 +12,8 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fatal};
-use crate::formats::{MAX_RECORD_BYTES, shown};
+use crate::formats::MAX_RECORD_BYTES;
+use crate::printing::shown;
 
 /// Lines wait until there are this many bytes of them, for batches of a useful size that a small worker can still sort.
 const BATCH_BYTES: usize = 32 << 10;

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
+use super::Spelling;
 use super::infer::{Notation, Untyped};
-use super::{Spelling, shown};
 use crate::error::{Result, fatal};
+use crate::printing::shown;
 
 /// Arrow's own mark for text that holds JSON.
 const JSON_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.json");
@@ -78,7 +79,7 @@ impl Column {
 
     /// Why a record with this value is bad.
     pub(super) fn misfit(&self, value: &str) -> String {
-        let (value, name, data_type) = (shown(value), &self.name, crate::sql::type_name(&self.data_type));
+        let (value, name, data_type) = (shown(value), &self.name, crate::type_names::type_name(&self.data_type));
         let keys = match self.data_type {
             DataType::Date32 | DataType::Timestamp(..) => "`date_format` and `null_value`",
             DataType::Float32 | DataType::Float64 | DataType::Decimal128(..) => "`decimal` and `null_value`",

@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::column::Column;
 use super::output::Encoder;
 use super::text::Charset;
-use super::{Spelling, one_byte, printed, shown};
+use super::{Spelling, one_byte};
 use crate::error::{Result, fatal};
+use crate::printing::{printed, shown};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Delimited {

@@ -17,8 +17,9 @@ use super::learn::MAX_HEAD_BYTES;
 use super::reader::{Decoded, Decoder, Scan};
 use super::records::{Framing, RecordReader, Records};
 use super::text::{Charset, Text};
-use super::{BadRecord, ByteSource, partitions, shown, values};
+use super::{BadRecord, ByteSource, partitions, values};
 use crate::error::Result;
+use crate::printing::shown;
 use crate::views::{self, Utf8Checked};
 
 pub(super) struct LineDecoder {

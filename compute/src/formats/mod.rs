@@ -36,15 +36,12 @@ pub(crate) use compression::Codec;
 pub(crate) use filter::Filter;
 pub(crate) use infer::Untyped;
 pub(crate) use input::InputFormat;
-pub(crate) use json::json_text;
 pub(crate) use learn::{Files, Written, learn};
 pub(crate) use output::{Encoder, OutputFormat, part_suffix};
 pub(crate) use preview::Preview;
 pub(crate) use reader::{Rows, Scan, SplitReader};
-pub(crate) use sequence::writable_text;
 pub(crate) use source::{ByteSource, ClusterFile, LocalFile};
 pub(crate) use spelling::{Spelling, as_spelt};
-pub(crate) use values::printed;
 
 use crate::error::{Result, fatal};
 
@@ -64,15 +61,6 @@ fn one_byte(key: &str, given: Option<&str>, default: u8) -> Result<u8> {
         Some(b"\\t") => Ok(b'\t'),
         Some(&[byte]) if !matches!(byte, b'\r' | b'\n') => Ok(byte),
         Some(_) => Err(fatal!("`{key}` must be one ASCII character, and not a line break")),
-    }
-}
-
-/// A value in a message, cut short and with its control characters escaped.
-pub(crate) fn shown(value: &str) -> String {
-    const SHOWN_CHARS: usize = 60;
-    match value.char_indices().nth(SHOWN_CHARS) {
-        Some((cut, _)) => format!("{:?}...", &value[..cut]),
-        None => format!("{value:?}"),
     }
 }
 

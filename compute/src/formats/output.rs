@@ -17,7 +17,7 @@ use super::partitions;
 use super::sequence::{MapFileEncoder, SequenceEncoder};
 use super::spelling::as_spelt;
 use crate::error::{Result, fatal};
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 const MAX_PARTITION_COLUMNS: usize = 16;
 

@@ -16,8 +16,9 @@ use std::sync::Arc;
 
 use super::column::{Column, Origin};
 use super::input::InputFormat;
-use super::{shown, values};
+use super::values;
 use crate::error::{Result, fatal};
+use crate::printing::{printed, shown};
 
 /// What an attempt calls its part in each directory, until the job's commit renames it.
 pub(crate) const DRAFT_NAME: &str = "part";
@@ -114,9 +115,9 @@ pub(super) fn text<'a>(column: &Column, path: &'a DfsPath) -> Option<Cow<'a, str
 /// The values of a key, as they go into the names of directories. Spark takes a time for one only if it is spelt with a
 /// space and no zone.
 pub(super) fn spelt(values: &ArrayRef) -> Result<StringViewArray> {
-    let DataType::Timestamp(unit, _) = values.data_type() else { return values::printed(values) };
+    let DataType::Timestamp(unit, _) = values.data_type() else { return printed(values) };
     let as_spark = |time: &str| if time.contains('.') { time.trim_end_matches('0') } else { time }.replace('T', " ");
-    let in_utc = values::printed(&cast(values, &DataType::Timestamp(*unit, None))?)?;
+    let in_utc = printed(&cast(values, &DataType::Timestamp(*unit, None))?)?;
     Ok(in_utc.iter().map(|time| time.map(as_spark)).collect())
 }
 

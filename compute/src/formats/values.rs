@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, PrimitiveArray, StringViewArray, new_null_array,
+    Array, ArrayRef, BinaryArray, BooleanArray, PrimitiveArray, StringViewArray, new_null_array,
 };
-use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
+use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimeUnit,
     TimestampMicrosecondType, TimestampNanosecondType,
 };
-use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::BadRecord;
 use super::column::{Column, Origin};
@@ -98,17 +97,6 @@ pub(super) fn without(text: StringViewArray, null_values: &[String]) -> StringVi
         return text;
     }
     text.iter().map(|value| value.filter(|value| null_values.iter().all(|null| null != value))).collect()
-}
-
-/// Values of any type, as text output shows them.
-pub(crate) fn printed(values: &ArrayRef) -> Result<StringViewArray> {
-    if !values.data_type().is_nested() && *values.data_type() != DataType::Binary {
-        let strictly = CastOptions { safe: false, ..CastOptions::default() };
-        return Ok(cast_with_options(values, &DataType::Utf8View, &strictly)?.as_string_view().clone());
-    }
-    let formatter = ArrayFormatter::try_new(values, &FormatOptions::new())?;
-    let print = |row| Ok(values.is_valid(row).then(|| formatter.value(row).try_to_string()).transpose()?);
-    (0..values.len()).map(print).collect()
 }
 
 /// Gives a column its type, from all the values that it has. `place` says where they stand.

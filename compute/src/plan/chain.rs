@@ -13,8 +13,8 @@ use datafusion::prelude::SessionContext;
 use dfs_protocol::jobs::{Format, JobSpec, Output, Shuffle, Step};
 
 use super::command_step::CommandStep;
-use super::input::SourceTable;
 use super::shuffle_step::{self, ShuffleNode};
+use super::source_table::SourceTable;
 use super::steps::{INPUT, ParsedStep, StepKind, Steps, asks_for_shuffle};
 use super::{Table, output_order, streaming, untyped};
 use crate::command::Role;

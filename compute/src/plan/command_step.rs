@@ -17,11 +17,11 @@ use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use dfs_protocol::jobs::{Command, Format, JobSpec, Separators, Source};
 
-use super::exchange::Plan;
 use super::shuffle_step::physical_order;
 use crate::command::{CommandExec, Program, Role, Script, StdinEncoder, StdoutDecoder};
 use crate::error::{Result, fatal};
 use crate::formats::InputFormat;
+use crate::operators::Plan;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Each is kept until the job ends.

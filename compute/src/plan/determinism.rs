@@ -15,10 +15,11 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 
-use super::exchange::Plan;
+use super::distribute;
 use super::shuffle_step::ShuffleNode;
 use super::stage::any_expression;
-use super::{distribute, input::InputExec};
+use crate::operators::Plan;
+use crate::operators::input::InputExec;
 
 /// Whether an aggregate's value is the same in whatever order its rows come.
 fn is_order_insensitive(function: &str, argument: Option<DataType>) -> bool {

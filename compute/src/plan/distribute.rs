@@ -18,12 +18,15 @@ use datafusion::physical_plan::scalar_subquery::{ScalarSubqueryExec, ScalarSubqu
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::estimate::{Estimate, bytes_read};
-use super::exchange::{ExchangeKind, Exchanges, Exprs, Fragment, Plan, RowDistribution, ascending, column, columns};
-use super::input::{Input, InputExec};
+use super::exchange::{ExchangeKind, Exchanges, Fragment, RowDistribution};
 use super::materialize::MaterializeMarker;
 use super::shuffle_step::{ShuffleKeys, ShuffleMarker};
 use super::{Stage, joins};
+use crate::operators::columns::{column, columns};
+use crate::operators::estimate::{Estimate, bytes_read};
+use crate::operators::input::{Input, InputExec};
+use crate::operators::ordering::ascending;
+use crate::operators::{Exprs, Plan};
 
 /// Operators with one input, which state what they need of it and keep nothing between partitions.
 const PLAIN_OPERATORS: [&str; 8] = [

@@ -5,22 +5,19 @@ use std::sync::Arc;
 use datafusion::common::not_impl_err;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
-use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
-use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::determinism;
-use super::input::{Input, InputExec};
 use super::stage::{Stage, any_expression};
+use crate::operators::columns::{columns, with_columns};
+use crate::operators::input::{Input, InputExec};
+use crate::operators::ordering::sort_each;
+use crate::operators::{Exprs, Plan};
 use crate::shuffle::{PartitionRule, Partitioner};
-
-pub(super) type Plan = Arc<dyn ExecutionPlan>;
-pub(super) type Exprs = Vec<Arc<dyn PhysicalExpr>>;
 
 /// A merge holds a batch and a file for each producer. With more than this, the reader sorts instead.
 const MAX_MERGED: usize = 64;
@@ -191,56 +188,4 @@ impl Exchanges {
         let (subqueries, results) = (scope.subqueries().to_vec(), scope.results().clone());
         Ok(if used { Arc::new(ScalarSubqueryExec::new(plan, subqueries, results)) } else { plan })
     }
-}
-
-/// Sorts each partition, unless it is sorted already.
-pub(super) fn sort_each(plan: Plan, order: Option<LexOrdering>) -> Result<Plan> {
-    Ok(match order {
-        Some(order) if !plan.equivalence_properties().ordering_satisfy(order.clone())? => {
-            Arc::new(SortExec::new(order, plan).with_preserve_partitioning(true))
-        }
-        _ => plan,
-    })
-}
-
-/// SQL's default order, with NULLs last.
-pub(super) fn ascending(expr: Arc<dyn PhysicalExpr>) -> PhysicalSortExpr {
-    PhysicalSortExpr::new_default(expr).nulls_last()
-}
-
-pub(super) fn column(plan: &Plan, index: usize) -> Arc<dyn PhysicalExpr> {
-    Arc::new(Column::new(plan.schema().field(index).name(), index))
-}
-
-pub(super) fn columns(plan: &Plan) -> Exprs {
-    (0..plan.schema().fields().len()).map(|index| column(plan, index)).collect()
-}
-
-/// The plan's rows with only these columns, in this order.
-pub(super) fn pick_columns(plan: &Plan, indexes: &[usize]) -> Result<Plan> {
-    let columns = indexes.iter().map(|&index| named_column(plan, index));
-    Ok(Arc::new(ProjectionExec::try_new(columns, plan.clone())?))
-}
-
-fn named_column(plan: &Plan, index: usize) -> (Arc<dyn PhysicalExpr>, String) {
-    (column(plan, index), plan.schema().field(index).name().clone())
-}
-
-pub(super) fn column_index(expr: &Arc<dyn PhysicalExpr>) -> Option<usize> {
-    expr.downcast_ref::<Column>().map(Column::index)
-}
-
-/// Finds a column for each expression, appending those that have to be computed.
-fn with_columns(plan: Plan, exprs: Exprs) -> Result<(Plan, Vec<usize>)> {
-    let schema = plan.schema();
-    let mut columns: Vec<_> = (0..schema.fields().len()).map(|index| named_column(&plan, index)).collect();
-    let mut indexes = Vec::new();
-    for expr in exprs {
-        indexes.push(column_index(&expr).unwrap_or(columns.len()));
-        if !expr.is::<Column>() {
-            columns.push((expr, format!("__key_{}", columns.len())));
-        }
-    }
-    let computed = columns.len() > schema.fields().len();
-    Ok((if computed { Arc::new(ProjectionExec::try_new(columns, plan)?) } else { plan }, indexes))
 }

@@ -18,7 +18,7 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 
 use super::determinism;
-use super::exchange::Plan;
+use crate::operators::Plan;
 use crate::sql::shared_name;
 
 pub(super) fn mark(plan: LogicalPlan) -> Result<LogicalPlan> {

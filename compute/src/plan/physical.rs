@@ -17,9 +17,9 @@ use parking_lot::Mutex;
 use super::Stage;
 use super::command_step::CommandPlanner;
 use super::distribute::{Distributor, OutputRequirements};
-use super::exchange::Plan;
 use super::materialize::{self, MaterializePlanner};
 use super::shuffle_step::ShufflePlanner;
+use crate::operators::Plan;
 
 pub(super) async fn stages(plan: &LogicalPlan, requirements: OutputRequirements) -> crate::error::Result<Vec<Stage>> {
     let rule = Arc::new(Distribute { requirements, stages: Mutex::default() });

@@ -5,7 +5,7 @@ use datafusion::error::Result;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::{EmbeddedProjection, ProjectionExec, try_embed_projection};
 
-use super::exchange::Plan;
+use crate::operators::Plan;
 
 /// Has each `Operator` that lies under a projection give only the columns that the projection uses.
 pub(super) fn embed_projections<Operator: EmbeddedProjection + ExecutionPlan>(

@@ -20,8 +20,9 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use dfs_protocol::jobs::{Shuffle, suggestion};
 
-use super::exchange::{Exprs, Plan, ascending};
 use crate::error::{self, fatal};
+use crate::operators::ordering::ascending;
+use crate::operators::{Exprs, Plan};
 use crate::sql::{self, match_name};
 
 pub(super) fn node(shuffle: &Shuffle, input: LogicalPlan) -> error::Result<ShuffleNode> {

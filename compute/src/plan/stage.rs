@@ -9,10 +9,10 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 
-use super::exchange::Plan;
-use super::input::{Input, InputExec};
 use super::{determinism, encode};
 use crate::command::{CommandExec, Program};
+use crate::operators::Plan;
+use crate::operators::input::{Input, InputExec};
 use crate::shuffle::{PartitionRule, Partitioner};
 
 /// Operators that run together. Task `n` runs partition `n` of the plan.
@@ -111,14 +111,6 @@ impl Stage {
 
 fn partitions(plan: &Plan) -> usize {
     plan.output_partitioning().partition_count()
-}
-
-/// Whether any of its rows come from the task's split.
-pub(crate) fn reads_split(plan: &Plan) -> bool {
-    match plan.downcast_ref::<InputExec>() {
-        Some(leaf) => matches!(leaf.input, Input::Table { cached: false, .. }),
-        None => plan.children().into_iter().any(reads_split),
-    }
 }
 
 /// Follows one partition down to the leaves, as executing it would.

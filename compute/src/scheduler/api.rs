@@ -17,7 +17,8 @@ use super::job::Job;
 use super::requests::{Listing, PostedSpec, Submission, Submitter, Viewer, Waiting};
 use super::service::Service;
 use super::{metrics, side_files};
-use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand, WorkerId};
+use crate::ids::WorkerId;
+use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const MAX_POLL_MILLIS: u64 = 1000;

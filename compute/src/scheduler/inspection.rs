@@ -22,7 +22,7 @@ use super::job_files::if_present;
 use super::requests::Viewer;
 use super::service::Service;
 use crate::formats::{ByteSource, ClusterFile, Preview};
-use crate::messages::AttemptId;
+use crate::ids::AttemptId;
 
 const DEFAULT_ROWS: usize = 100;
 const MAX_ROWS: usize = 1000;

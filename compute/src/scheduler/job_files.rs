@@ -28,7 +28,8 @@ use serde::{Deserialize, Serialize};
 
 use super::output;
 use super::system_dirs::{SystemDir, is_secured, jobs_dir};
-use crate::messages::{AttemptId, CachedFile, CachedSideFile};
+use crate::ids::AttemptId;
+use crate::messages::{CachedFile, CachedSideFile};
 
 const FORMAT_VERSION: u32 = 1;
 const RECORD: &str = "job.json";

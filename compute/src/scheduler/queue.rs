@@ -10,7 +10,8 @@ use dfs_protocol::blocks::DataNodeInfo;
 
 use super::Millis;
 use super::state::Timing;
-use crate::messages::{RegisterWorker, WorkerId};
+use crate::ids::WorkerId;
+use crate::messages::RegisterWorker;
 
 /// How many locality waits a stage lets other jobs' local tasks go first, before it insists on its share of slots.
 const CONTESTED_WAIT_FACTOR: u64 = 4;

@@ -8,7 +8,7 @@ use dfs_protocol::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::spec_text;
+use crate::spec_text::spec_text;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -24,7 +24,7 @@ use super::output::check_output;
 use super::side_files;
 use super::state::{SchedulerState, Timing};
 use super::submission::initial_report;
-use crate::messages::WorkerId;
+use crate::ids::WorkerId;
 use crate::planner::PlannerPool;
 
 const MAX_RUNNING_JOBS: usize = 1000;

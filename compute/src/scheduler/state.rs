@@ -10,7 +10,8 @@ use super::job::{Job, JobResult, WorkerEvent};
 use super::queue::Offer;
 use super::stage::StageState;
 use super::worker_state::WorkerState;
-use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand, WorkerId};
+use crate::ids::WorkerId;
+use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Timing {

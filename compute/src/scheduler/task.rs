@@ -7,7 +7,8 @@ use url::Url;
 
 use super::Millis;
 use super::queue::Offer;
-use crate::messages::{TaskMetrics, WorkerId};
+use crate::ids::WorkerId;
+use crate::messages::TaskMetrics;
 use crate::splits::Split;
 
 pub(super) struct Task {

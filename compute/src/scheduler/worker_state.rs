@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use dfs_protocol::jobs::{JobId, WorkerReport};
 
 use super::Millis;
-use crate::messages::{Assignment, AttemptId, RegisterWorker, WorkerCommand};
+use crate::ids::AttemptId;
+use crate::messages::{Assignment, RegisterWorker, WorkerCommand};
 
 /// A worker polls at least once a second. After this much silence it gets no new tasks, long before it counts as dead.
 const STALE_AFTER: Millis = 3000;

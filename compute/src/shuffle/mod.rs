@@ -10,6 +10,6 @@ mod store;
 mod writer;
 
 pub(crate) use partitioner::{PartitionRange, PartitionRule, Partitioner, SortKey, range_bounds};
-pub(crate) use reader::Reader;
+pub(crate) use reader::{Reader, ShuffleFetch};
 pub(crate) use store::{MapOutput, ShuffleStore};
 pub(crate) use writer::write;

@@ -16,13 +16,14 @@ use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSe
 use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
 use dfs_protocol::http::{Http, unreachable};
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 use url::Url;
 
 use super::{PartitionRange, Partitioner, ShuffleStore, segment, store};
 use crate::error::{Result, TaskError};
-use crate::messages::{AttemptId, ShuffleFetch};
+use crate::ids::AttemptId;
 use crate::rows::rows;
 
 /// How many producers are asked ahead of the one being read, to hide the round trips.
@@ -31,6 +32,15 @@ const REQUESTS_AHEAD: usize = 4;
 const SMALL_FETCH_BYTES: usize = 32 << 10;
 
 type Body = Pin<Box<dyn AsyncBufRead + Send>>;
+
+/// A task's share of an earlier stage's output, and where each piece of it lies, in task order.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ShuffleFetch {
+    pub(crate) range: PartitionRange,
+    pub(crate) producers: Vec<(AttemptId, Url)>,
+    /// No task's share is larger than this.
+    pub(crate) max_bytes: u64,
+}
 
 /// Where one worker's tasks find the output of earlier stages.
 #[derive(Clone)]

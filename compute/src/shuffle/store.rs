@@ -11,8 +11,8 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::header;
-use axum::routing::get;
 use axum::response::IntoResponse;
+use axum::routing::get;
 use bytes::Bytes;
 use dfs_protocol::Error;
 use dfs_protocol::http::Bearer;
@@ -23,7 +23,7 @@ use tempfile::TempPath;
 use url::Url;
 
 use super::{PartitionRange, SortKey};
-use crate::messages::AttemptId;
+use crate::ids::AttemptId;
 
 /// One attempt's data file and its index. Dropping it deletes the file.
 pub(crate) struct MapOutput {

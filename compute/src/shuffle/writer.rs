@@ -7,12 +7,12 @@ use std::path::Path;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::interleave_record_batch;
 use datafusion::execution::SendableRecordBatchStream;
+use dfs_protocol::jobs::Counters;
 use futures::TryStreamExt;
 
 use super::store::{MapOutput, Segment};
 use super::{Partitioner, SortKey, segment};
 use crate::error::Result;
-use crate::messages::TaskMetrics;
 
 /// Rows wait until there are this many bytes of them, so that each part gets segments of a useful size.
 const BUFFER_BYTES: usize = 8 << 20;
@@ -23,11 +23,19 @@ const WRITE_BYTES: usize = 64 << 10;
 /// Enough from each task to cut ranges that are even to within a percent or so.
 const MAX_SAMPLES: u64 = 256;
 
+/// What an attempt reports about its shuffle output.
+pub(crate) struct WriteMetrics {
+    pub(crate) counters: Counters,
+    /// For range partitioning: sampled keys, each with the number of rows that it represents.
+    pub(crate) samples: Vec<(SortKey, u64)>,
+    pub(crate) max_partition_bytes: u64,
+}
+
 pub(crate) async fn write(
     mut rows: SendableRecordBatchStream,
     partitioner: &Partitioner,
     dir: &Path,
-) -> Result<(MapOutput, TaskMetrics)> {
+) -> Result<(MapOutput, WriteMetrics)> {
     let (file, path) = tempfile::NamedTempFile::new_in(dir)?.into_parts();
     let mut writer = Writer::new(file, partitioner);
     while let Some(batch) = rows.try_next().await? {
@@ -41,9 +49,11 @@ pub(crate) async fn write(
     }
     writer.flush_buffered()?;
     writer.file.flush()?;
-    let mut metrics = writer.metrics;
-    metrics.max_partition_bytes = writer.partition_bytes.into_iter().max().unwrap_or_default();
-    metrics.samples = writer.samples.into_iter().map(|key| (key, writer.stride)).collect();
+    let metrics = WriteMetrics {
+        counters: writer.counters,
+        samples: writer.samples.into_iter().map(|key| (key, writer.stride)).collect(),
+        max_partition_bytes: writer.partition_bytes.into_iter().max().unwrap_or_default(),
+    };
     Ok((MapOutput { path, segments: writer.segments }, metrics))
 }
 
@@ -52,7 +62,7 @@ struct Writer<'a> {
     file: BufWriter<File>,
     partitioner: &'a Partitioner,
     segments: Vec<Segment>,
-    metrics: TaskMetrics,
+    counters: Counters,
     buffered: Vec<RecordBatch>,
     buffered_bytes: usize,
     /// For each part, its rows among `waiting`.
@@ -66,15 +76,14 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(file: File, partitioner: &'a Partitioner) -> Self {
-        let (rows_by_partition, metrics) = (vec![Vec::new(); partitioner.partitions], TaskMetrics::default());
         Self {
             file: BufWriter::with_capacity(WRITE_BYTES, file),
             partitioner,
             segments: vec![],
-            metrics,
+            counters: Counters::default(),
             buffered: vec![],
             buffered_bytes: 0,
-            rows_by_partition,
+            rows_by_partition: vec![Vec::new(); partitioner.partitions],
             partition_bytes: vec![0; partitioner.partitions],
             samples: vec![],
             stride: 1,
@@ -108,7 +117,7 @@ impl<'a> Writer<'a> {
     }
 
     fn write_sorted(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (before, rows) = (self.metrics.counters.shuffle_records, batch.num_rows() as u64);
+        let (before, rows) = (self.counters.shuffle_records, batch.num_rows() as u64);
         while (before + rows) / self.stride > MAX_SAMPLES {
             self.samples = self.samples.drain(..).step_by(2).collect();
             self.stride *= 2;
@@ -138,7 +147,7 @@ impl<'a> Writer<'a> {
         let bytes = segment::encode(batch)?;
         self.file.write_all(&bytes)?;
         self.partition_bytes[partition] += (bytes.len() + batch.num_rows() * size_of::<usize>()) as u64;
-        let counters = &mut self.metrics.counters;
+        let counters = &mut self.counters;
         self.segments.push(Segment { partition, keys, offset: counters.shuffle_bytes, length: bytes.len() as u64 });
         counters.shuffle_bytes += bytes.len() as u64;
         counters.shuffle_records += batch.num_rows() as u64;

@@ -3,7 +3,6 @@
 mod field_names;
 mod functions;
 mod letter_case;
-mod messages;
 mod optimizer;
 pub(crate) mod parse;
 mod query;
@@ -25,11 +24,9 @@ use datafusion::prelude::SessionConfig;
 use dfs_protocol::jobs::{JobSpec, suggestion};
 pub(crate) use functions::{IgnoreNulls, WindowAggregate};
 pub(crate) use letter_case::match_name;
-pub(crate) use messages::describe;
 pub(crate) use query::Query;
 pub(crate) use rules::refusing_json_numbers;
 pub(crate) use shared::{shared, shared_name};
-pub(crate) use types::type_name;
 
 use crate::error::{Result, fatal};
 
@@ -95,7 +92,7 @@ pub(crate) fn column_type(sql_type: &str) -> Result<DataType> {
     })
 }
 
-/// The inverse of [`type_name`].
+/// The inverse of [`crate::type_names::type_name`].
 pub(crate) fn named_type(sql_type: &str) -> Result<DataType> {
     let no_columns = DFSchema::empty();
     Ok(SESSION.create_logical_expr(&format!("CAST(NULL AS {sql_type})"), &no_columns)?.get_type(&no_columns)?)

@@ -22,7 +22,7 @@ use super::plans::PlanCache;
 use crate::command::StderrLog;
 use crate::error::Result;
 use crate::messages::{Assignment, Sink, TaskMetrics};
-use crate::plan::TaskInputs;
+use crate::operators::input::TaskInputs;
 use crate::shuffle::{self, MapOutput, ShuffleStore};
 use crate::sql;
 

@@ -15,7 +15,7 @@ use super::inputs::Inputs;
 use crate::command::{Account, CommandEnv, ScratchDir, StderrLog};
 use crate::error::Result;
 use crate::messages::{Assignment, CommandSetup};
-use crate::plan::TaskInputs;
+use crate::operators::input::TaskInputs;
 
 enum Origin {
     File(PinnedFile),

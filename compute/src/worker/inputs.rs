@@ -19,7 +19,7 @@ use super::cache::PinnedFile;
 use crate::error::Result;
 use crate::formats::{ClusterFile, Filter, LocalFile, Rows, Scan, SplitReader};
 use crate::messages::{Assignment, BAD_RECORD_SAMPLES, TaskMetrics};
-use crate::plan::{Input, OpenInput};
+use crate::operators::input::{Input, OpenInput};
 use crate::rows::rows;
 use crate::shuffle;
 use crate::splits::FileRange;

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::command::StderrLog;
 use crate::error::Result;
-use crate::messages::AttemptId;
+use crate::ids::AttemptId;
 
 /// Each store is an edit on the NameNode, so a long attempt makes few.
 const STORE_INTERVALS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));

@@ -12,7 +12,8 @@ use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::error::Result;
-use crate::messages::{Assignment, AttemptId};
+use crate::ids::AttemptId;
+use crate::messages::Assignment;
 use crate::plan::{self, BuildSideEstimate};
 
 /// Hash tables of shuffled rows get one part in this many of the budget. The rest is for cached tables and sorts.

@@ -13,9 +13,8 @@ use url::Url;
 use super::attempt::Executor;
 use super::retry_forever;
 use crate::error::TaskError;
-use crate::messages::{
-    Assignment, AttemptId, PollCommands, RegisterWorker, ReportAttempt, TaskMetrics, WorkerCommand, WorkerId,
-};
+use crate::ids::{AttemptId, WorkerId};
+use crate::messages::{Assignment, PollCommands, RegisterWorker, ReportAttempt, TaskMetrics, WorkerCommand};
 
 pub(super) struct Session {
     id: WorkerId,

@@ -52,7 +52,7 @@ impl Script {
 fn not_posix(run: &str, at: usize) -> crate::error::TaskError {
     let line = 1 + run.as_bytes()[..at].iter().filter(|&&byte| byte == b'\n').count();
     let place = match run.get(at..).and_then(|rest| rest.lines().next()) {
-        Some(rest) => format!("at {} on its line {line}", crate::formats::shown(rest)),
+        Some(rest) => format!("at {} on its line {line}", crate::printing::shown(rest)),
         None => "at its end, where a quote or a bracket is still open or a command is missing".to_owned(),
     };
     fatal!("`run` is not valid for `sh` {place}; a script for bash goes in `files`")

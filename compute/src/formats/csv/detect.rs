@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use super::dialect::after_line_end;
 use super::header::Header;
 use super::{CsvOptions, Dialect};
+use crate::formats::BadRecord;
 use crate::formats::head::Head;
 use crate::formats::input::InputFormat;
 use crate::formats::records::Records;
 use crate::formats::text::Text;
-use crate::formats::{BadRecord, shown};
+use crate::printing::shown;
 
 /// In the order of preference.
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];

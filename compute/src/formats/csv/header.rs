@@ -2,10 +2,11 @@
 
 use super::detect::Shape;
 use super::{CsvOptions, Sheet};
+use crate::formats::MAX_COLUMNS;
 use crate::formats::column::position;
 use crate::formats::infer::Kind;
 use crate::formats::input::InputFormat;
-use crate::formats::{MAX_COLUMNS, shown};
+use crate::printing::shown;
 
 /// How many rows a would-be header is compared with.
 const ROWS_COMPARED: usize = 100;

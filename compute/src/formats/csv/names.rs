@@ -7,10 +7,11 @@ use dfs_protocol::DfsPath;
 use super::header::{Header, numbered};
 use super::{CsvFile, CsvOptions, Sheet};
 use crate::error::{Result, TaskError, fatal};
+use crate::formats::Written;
 use crate::formats::column::{Column, Origin};
 use crate::formats::directory::columns::positions;
 use crate::formats::input::InputFormat;
-use crate::formats::{Written, shown};
+use crate::printing::shown;
 
 const HEADER_ADVICE: &str = "if it is a header, set `header: true`; if not, `header: false` or `columns`";
 

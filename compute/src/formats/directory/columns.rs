@@ -8,7 +8,7 @@ use super::types::widen;
 use crate::error::{Result, fatal};
 use crate::formats::MAX_COLUMNS;
 use crate::formats::column::Column;
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 /// Where each of `wanted` stands among `stored`: exactly, or else in another letter case. No two get the same place.
 pub(in crate::formats) fn positions<'a, 'b>(

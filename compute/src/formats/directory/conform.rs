@@ -11,8 +11,9 @@ use super::nested;
 use super::types::is_in_nanoseconds;
 use crate::error::{Result, fatal};
 use crate::formats::column::{Column, Origin};
-use crate::formats::{BadRecord, printed, values};
-use crate::sql::type_name;
+use crate::formats::{BadRecord, values};
+use crate::printing::printed;
+use crate::type_names::type_name;
 
 /// A value that does not fit becomes a bad record. Only a type that the user declared may round one.
 pub(in crate::formats) fn conform(stored: ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {

@@ -14,7 +14,8 @@ use super::types::widen;
 use crate::error::{Result, fatal};
 use crate::formats::column::{Column, Origin};
 use crate::formats::{Written, one_byte};
-use crate::sql::{named_type, type_name};
+use crate::sql::named_type;
+use crate::type_names::type_name;
 
 /// `None` for parts that say all of it themselves.
 pub(in crate::formats) fn of_output(

@@ -7,7 +7,7 @@ use datafusion::arrow::array::StringViewArray;
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
-use crate::formats::shown;
+use crate::printing::shown;
 
 /// A column with this many different words is text, whatever comes later.
 const MIN_WORDS_OF_TEXT: usize = 8;

@@ -8,7 +8,6 @@ mod read;
 mod write;
 
 pub(super) use keys::{Keys, Value};
-pub(crate) use nested::json_text;
 pub(super) use nested::parse_nested;
 pub(super) use non_finite::quote_non_finite;
 pub(super) use read::Objects;

@@ -1,28 +1,12 @@
-//! Lists, structs and maps, to and from the JSON text of one value.
-
-use std::sync::Arc;
+//! Lists, structs and maps, from the JSON text of one value.
 
 use datafusion::arrow::array::{Array, ArrayRef, StringViewArray, new_empty_array};
-use datafusion::arrow::datatypes::Field;
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::json::ReaderBuilder;
-use datafusion::arrow::json::writer::make_encoder;
 
-use super::write::options;
 use crate::error::{Result, fatal};
 use crate::formats::column::Column;
-use crate::sql::type_name;
-
-pub(crate) fn json_text(values: &ArrayRef) -> Result<StringViewArray> {
-    let (field, options) = (Arc::new(Field::new("", values.data_type().clone(), true)), options());
-    let mut encoder = make_encoder(&field, values, &options)?;
-    let mut print = |row| {
-        let mut json = Vec::new();
-        encoder.encode(row, &mut json);
-        String::from_utf8_lossy(&json).into_owned()
-    };
-    Ok((0..values.len()).map(|row| values.is_valid(row).then(|| print(row))).collect())
-}
+use crate::type_names::type_name;
 
 /// Reads what a job wrote for a column of this type.
 pub(in crate::formats) fn parse_nested(json: &StringViewArray, column: &Column) -> Result<ArrayRef> {

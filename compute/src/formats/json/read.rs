@@ -14,7 +14,8 @@ use crate::error::Result;
 use crate::formats::column::{Column, Origin};
 use crate::formats::infer::non_finite;
 use crate::formats::text::Text;
-use crate::formats::{BadRecord, MAX_COLUMNS, shown};
+use crate::formats::{BadRecord, MAX_COLUMNS};
+use crate::printing::shown;
 
 /// The values of some lines, column by column. A column lists only the rows that have its key.
 pub(in crate::formats) struct Objects<'a> {

@@ -1,19 +1,20 @@
 //! Prints each row as a JSON object on a line of its own.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, FieldRef, Float64Type};
-use datafusion::arrow::error::ArrowError;
-use datafusion::arrow::json::writer::{self, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::json::writer::{NullableEncoder, make_encoder};
 use serde::de::IgnoredAny;
 
 use crate::error::{Result, fatal};
 use crate::formats::column::Column;
-use crate::formats::{Encoder, Spelling, values};
-use crate::sql::type_name;
+use crate::formats::{Encoder, Spelling};
+use crate::printing::json::options;
+use crate::printing::printed;
+use crate::type_names::type_name;
 
 pub(in crate::formats) struct JsonEncoder {
     members: Vec<Member>,
@@ -90,54 +91,13 @@ impl Member {
     }
 }
 
-pub(super) fn options() -> EncoderOptions {
-    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Floats))
-}
-
-/// JSON has no NaN or infinity, and the library prints null for them. Spark and DuckDB read them from strings.
-#[derive(Debug)]
-struct Floats;
-
-impl EncoderFactory for Floats {
-    fn make_default_encoder<'a>(
-        &self,
-        field: &'a FieldRef,
-        array: &'a dyn Array,
-        _: &'a EncoderOptions,
-    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
-        static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
-        if !array.data_type().is_floating() {
-            return Ok(None);
-        }
-        let values = cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone();
-        let encoder = FloatEncoder { values, finite: make_encoder(field, array, &PLAIN)? };
-        Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
-    }
-}
-
-struct FloatEncoder<'a> {
-    values: Float64Array,
-    finite: NullableEncoder<'a>,
-}
-
-impl writer::Encoder for FloatEncoder<'_> {
-    fn encode(&mut self, row: usize, line: &mut Vec<u8>) {
-        match self.values.value(row) {
-            f64::INFINITY => line.extend(br#""Infinity""#),
-            f64::NEG_INFINITY => line.extend(br#""-Infinity""#),
-            value if value.is_nan() => line.extend(br#""NaN""#),
-            _ => self.finite.encode(row, line),
-        }
-    }
-}
-
 fn is_nested_json(text: &str) -> bool {
     text.starts_with(['{', '[']) && !text.contains(['\n', '\r']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 fn printable(column: &ArrayRef) -> Result<ArrayRef> {
     match column.data_type() {
-        DataType::BinaryView => match values::printed(column) {
+        DataType::BinaryView => match printed(column) {
             Ok(text) => Ok(Arc::new(text)),
             Err(_) => Err(fatal!("output: JSON cannot hold bytes that are not UTF-8; `encode(..., 'base64')` them")),
         },

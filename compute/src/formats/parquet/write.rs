@@ -16,7 +16,7 @@ use crate::formats::column::Column;
 use crate::formats::directory::nested::map_leaves;
 use crate::formats::directory::types::usual;
 use crate::formats::{Codec, Encoder};
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 /// A row group ends when it takes this much memory, or at the library's million rows.
 const ROW_GROUP_BYTES: usize = 16 << 20;

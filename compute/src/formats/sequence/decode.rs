@@ -12,12 +12,12 @@ use dfs_client::Traffic;
 use dfs_protocol::DfsPath;
 
 use super::SequenceReader;
-use super::writable::{Class, Value};
 use crate::error::Result;
 use crate::formats::ByteSource;
 use crate::formats::directory::conform::conform;
 use crate::formats::reader::{Decoded, Decoder, Scan};
 use crate::formats::text::Charset;
+use crate::printing::writable::{Class, Value};
 
 /// The types of the key and the value.
 pub(in crate::formats) async fn stored_types(

@@ -3,10 +3,11 @@
 use bytes::Bytes;
 
 use super::cursor::Cursor;
-use super::writable::{Class, Value};
 use super::{MARKER, SYNC_BYTES};
 use crate::error::Result;
-use crate::formats::{Codec, shown};
+use crate::formats::Codec;
+use crate::printing::shown;
+use crate::printing::writable::{Class, Value};
 
 const MAGIC: &[u8] = b"SEQ";
 const VERSION: u8 = 6;

@@ -4,11 +4,12 @@ use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 
 use super::SequenceEncoder;
-use super::writable::{Class, Value};
 use super::write::for_each_record;
 use crate::error::{Result, fatal};
 use crate::formats::column::Column;
-use crate::formats::{Codec, Encoder, shown};
+use crate::formats::{Codec, Encoder};
+use crate::printing::shown;
+use crate::printing::writable::{Class, Value};
 
 const INDEX_EVERY_RECORDS: u64 = 128;
 

@@ -7,7 +7,6 @@ mod decode;
 mod header;
 mod map_file;
 mod read;
-mod writable;
 mod write;
 
 pub(super) use decode::{SequenceDecoder, stored_types};
@@ -15,7 +14,6 @@ pub(super) use header::is_magic;
 pub(super) use map_file::MapFileEncoder;
 pub(super) use read::SequenceReader;
 pub(super) use write::SequenceEncoder;
-pub(crate) use write::writable_text;
 
 /// Stands where a record's length would, and is followed by the header's sync bytes.
 const MARKER: i32 = -1;

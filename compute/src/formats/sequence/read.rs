@@ -9,10 +9,11 @@ use dfs_protocol::vlong::take_vlong;
 
 use super::cursor::Cursor;
 use super::header::{Header, Packing};
-use super::writable::Class;
 use super::{MARKER, SYNC_BYTES};
 use crate::error::{Result, TaskError};
-use crate::formats::{ByteSource, Codec, MAX_RECORD_BYTES, RECORDS_PER_BATCH, shown};
+use crate::formats::{ByteSource, Codec, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
+use crate::printing::shown;
+use crate::printing::writable::Class;
 
 /// A batch of large records ends here, rather than at its count.
 const BATCH_BYTES: usize = 4 << 20;

@@ -1,18 +1,14 @@
 //! Writes two columns as a SequenceFile, which is block-compressed if it is compressed at all.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, RecordBatch};
-use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type, Int32Type, Int64Type};
+use datafusion::arrow::array::RecordBatch;
 use dfs_protocol::vlong::push_vlong;
 
 use super::header::{Header, Packing};
-use super::writable::{Class, Value};
 use crate::error::{Result, fatal};
 use crate::formats::column::Column;
-use crate::formats::{Codec, Encoder, MAX_RECORD_BYTES, values};
+use crate::formats::{Codec, Encoder, MAX_RECORD_BYTES};
+use crate::printing::writable::{Class, Value, storable, value};
 
 /// Hadoop's own distance between markers, and size of a block before compression.
 const MARKER_EVERY_BYTES: u64 = 100 << 10;
@@ -120,47 +116,4 @@ pub(super) fn for_each_record(
 ) -> Result<()> {
     let (keys, values) = (storable(batch.column(0), classes[0])?, storable(batch.column(1), classes[1])?);
     (0..batch.num_rows()).try_for_each(|row| visit([value(&keys, row), value(&values, row)]))
-}
-
-/// Each value as the `toString` of its class would print it. Not all of it need be UTF-8.
-pub(crate) fn writable_text(column: &ArrayRef) -> Result<BinaryViewArray> {
-    let class = Class::for_type(column.data_type());
-    let stored = match class {
-        Class::Text => return Ok(storable(column, class)?.as_binary_view().clone()),
-        _ => cast(column, &class.data_type())?,
-    };
-    let print = |row| {
-        let mut text = Vec::new();
-        value(&stored, row).print(&mut text);
-        text
-    };
-    Ok((0..stored.len()).map(|row| stored.is_valid(row).then(|| print(row))).collect())
-}
-
-/// The column in its class's own type.
-fn storable(column: &ArrayRef, class: Class) -> Result<ArrayRef> {
-    let strictly = CastOptions { safe: false, ..CastOptions::default() };
-    match class {
-        Class::Text if *column.data_type() == DataType::BinaryView => Ok(column.clone()),
-        Class::Text => Ok(Arc::new(values::printed(column)?.to_binary_view())),
-        _ if column.null_count() > 0 => {
-            Err(fatal!("output: {} cannot hold NULL; replace it with coalesce()", class.java_name()))
-        }
-        _ => Ok(cast_with_options(column, &class.data_type(), &strictly)?),
-    }
-}
-
-/// NULL text is written as nothing, as it is in a text file.
-fn value(column: &ArrayRef, row: usize) -> Value<'_> {
-    match column.data_type() {
-        DataType::Boolean => Value::Boolean(column.as_boolean().value(row)),
-        DataType::Int32 => Value::Int(column.as_primitive::<Int32Type>().value(row)),
-        DataType::Int64 => Value::Long(column.as_primitive::<Int64Type>().value(row)),
-        DataType::Float32 => Value::Float(column.as_primitive::<Float32Type>().value(row)),
-        DataType::Float64 => Value::Double(column.as_primitive::<Float64Type>().value(row)),
-        DataType::Binary => Value::Bytes(column.as_binary::<i32>().value(row)),
-        DataType::BinaryView if column.is_null(row) => Value::Text(b""),
-        DataType::BinaryView => Value::Text(column.as_binary_view().value(row)),
-        _ => Value::Null,
-    }
 }

@@ -1,7 +1,7 @@
 //! The types that values get, and the columns that get none.
 
 use super::*;
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 /// A file whose column `v` holds these values, which are set apart by spaces and slashes.
 fn file(values: &str) -> String {

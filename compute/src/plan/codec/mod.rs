@@ -19,14 +19,14 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use serde::{Deserialize, Serialize};
 
 use self::nesting::NestingConverter;
-use super::exchange::Plan;
-use super::fast_path::apply_fast_paths;
-use super::input::{Input, InputExec};
 use super::joins::{BuildSideEstimate, choose_methods, keep_probe_order};
 use super::projection::embed_projections;
 use super::streaming::PairFunction;
 use crate::command::{CommandExec, EncodedCommand};
-use crate::messages::ShuffleFetch;
+use crate::operators::Plan;
+use crate::operators::fast_path::apply_fast_paths;
+use crate::operators::input::{Input, InputExec};
+use crate::shuffle::ShuffleFetch;
 use crate::sql::{self, IgnoreNulls, WindowAggregate};
 
 pub(crate) fn encode(plan: &Plan) -> Result<String> {

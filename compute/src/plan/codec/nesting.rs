@@ -19,7 +19,7 @@ use datafusion_proto::protobuf::{
 };
 use prost::Message;
 
-use crate::plan::exchange::Plan;
+use crate::operators::Plan;
 
 /// A level takes up to three of protobuf's, and nested types need some too.
 const LEVELS_PER_MESSAGE: usize = 12;

@@ -11,8 +11,8 @@ use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 
-use crate::plan::exchange::Plan;
-use crate::plan::input::InputExec;
+use crate::operators::Plan;
+use crate::operators::input::InputExec;
 
 /// Copies of an operator's input columns, its hash tables and its run-time state. The decoder makes these anew.
 const REBUILT_PARTS: [&str; 4] = ["Schema {", "Field {", "LiteralLookupTable {", "ScalarSubqueryResults"];

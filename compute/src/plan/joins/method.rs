@@ -13,9 +13,11 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-use crate::messages::ShuffleFetch;
-use crate::plan::exchange::{Exprs, Plan, ascending, column, pick_columns, sort_each};
-use crate::plan::input::{Input, InputExec};
+use crate::operators::columns::{column, pick_columns};
+use crate::operators::input::{Input, InputExec};
+use crate::operators::ordering::{ascending, sort_each};
+use crate::operators::{Exprs, Plan};
+use crate::shuffle::ShuffleFetch;
 
 /// A hash join holds its rows as they came and again as one batch, besides the table itself.
 const MEMORY_PER_SHUFFLED_BYTE: u64 = 3;

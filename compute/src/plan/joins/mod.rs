@@ -23,10 +23,11 @@ pub(super) use self::order::reorder;
 pub(super) use self::probe_order::keep_probe_order;
 use self::semi_join_filter::SemiJoinFilter;
 use super::distribute::{Distributor, unsupported};
-use super::estimate::{Estimate, bytes_read};
-use super::exchange::{ExchangeKind, Exprs, Fragment, Plan, RowDistribution, column_index};
-use super::input::InputExec;
-use super::reads_split;
+use super::exchange::{ExchangeKind, Fragment, RowDistribution};
+use crate::operators::columns::column_index;
+use crate::operators::estimate::{Estimate, bytes_read};
+use crate::operators::input::{InputExec, reads_split};
+use crate::operators::{Exprs, Plan};
 
 /// A side is sent to every worker if it is estimated at no more than this,
 const MAX_BROADCAST_BYTES: f64 = (64 << 20) as f64;

@@ -18,10 +18,11 @@ use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{HashJoinExec, HashJoinExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 
-use crate::plan::estimate::Estimate;
-use crate::plan::exchange::{Plan, column, column_index, pick_columns};
+use crate::operators::Plan;
+use crate::operators::columns::{column, column_index, pick_columns};
+use crate::operators::estimate::Estimate;
+use crate::operators::input::reads_split;
 use crate::plan::projection::embed_projections;
-use crate::plan::reads_split;
 
 /// Numbers the columns of all the inputs of a group of joins, one input after another.
 type ColumnId = usize;

@@ -15,7 +15,8 @@ use datafusion::physical_expr::expressions::UnKnownColumn;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
 
-use crate::plan::exchange::{Plan, ascending};
+use crate::operators::Plan;
+use crate::operators::ordering::ascending;
 
 pub(in crate::plan) fn keep_probe_order(plan: Plan) -> Result<Plan> {
     let rewrite = |node: Plan| match node.downcast_ref::<HashJoinExec>() {

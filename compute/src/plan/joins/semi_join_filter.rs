@@ -10,8 +10,9 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::{HashJoinExec, HashJoinExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 
-use crate::plan::exchange::{Exprs, Plan, column, column_index};
-use crate::plan::reads_split;
+use crate::operators::columns::{column, column_index};
+use crate::operators::input::reads_split;
+use crate::operators::{Exprs, Plan};
 use crate::plan::shuffle_step::ShuffleMarker;
 
 pub(super) struct SemiJoinFilter {

@@ -11,7 +11,9 @@ use super::queue::{Offer, OfferPass};
 use super::stage::{AttemptIndex, StageState};
 use super::task::{Attempt, AttemptEndReason};
 use crate::error::TaskError;
-use crate::messages::{Assignment, AttemptId, ShuffleFetch, TaskMetrics, WorkerId};
+use crate::ids::{AttemptId, WorkerId};
+use crate::messages::{Assignment, TaskMetrics};
+use crate::shuffle::ShuffleFetch;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum JobResult {

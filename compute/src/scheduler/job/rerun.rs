@@ -6,7 +6,7 @@ use dfs_protocol::jobs::AttemptState;
 
 use super::{Job, JobResult, WorkerEvent};
 use crate::error::TaskError;
-use crate::messages::{AttemptId, WorkerId};
+use crate::ids::{AttemptId, WorkerId};
 use crate::scheduler::Millis;
 use crate::scheduler::stage::AttemptIndex;
 use crate::scheduler::task::{Attempt, AttemptEndReason};

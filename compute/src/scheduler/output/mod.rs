@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::job_files::{JobFiles, JobRecord, if_present};
 use crate::error::{Result, fatal};
 use crate::formats::{part_suffix, partitions};
-use crate::messages::AttemptId;
+use crate::ids::AttemptId;
 
 const MAX_CONCURRENT_RENAMES: usize = 32;
 /// For each of those.

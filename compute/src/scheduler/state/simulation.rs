@@ -9,7 +9,8 @@ use fastrand::Rng;
 use super::fixture::{PLAIN, TIMING, job, worker};
 use super::*;
 use crate::error::TaskError;
-use crate::messages::{Assignment, AttemptId, TaskMetrics};
+use crate::ids::AttemptId;
+use crate::messages::{Assignment, TaskMetrics};
 use crate::splits::tests::node;
 
 const WORKERS: usize = 1000;

@@ -14,8 +14,8 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
 
-use crate::formats::shown;
-use crate::sql::type_name;
+use crate::printing::shown;
+use crate::type_names::type_name;
 
 pub(super) fn function() -> ScalarUDF {
     CastText(Signature::any(3, Volatility::Immutable)).into()

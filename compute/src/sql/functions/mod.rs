@@ -43,7 +43,7 @@ fn added() -> [ScalarUDF; 5] {
             "writable_text",
             1,
             |_| DataType::BinaryView,
-            |it| Ok(Arc::new(crate::formats::writable_text(&it[0])?)),
+            |it| Ok(Arc::new(crate::printing::writable::writable_text(&it[0])?)),
         ),
     ]
 }
@@ -57,7 +57,7 @@ fn internal() -> [ScalarUDF; 16] {
         define_for_any("calendar_trunc", 2, DataType::clone, time::calendar::calendar_trunc),
         define_for_any("days_and_time", 1, |_| Interval(IntervalUnit::MonthDayNano), time::calendar::days_and_time),
         define_for_any("finite_or", 2, DataType::clone, numbers::finite_or),
-        define_for_any("json_text", 1, |_| Utf8View, |it| Ok(Arc::new(crate::formats::json_text(&it[0])?))),
+        define_for_any("json_text", 1, |_| Utf8View, |it| Ok(Arc::new(crate::printing::json::json_text(&it[0])?))),
         define_for_any("one_nan", 1, DataType::clone, |it| Ok(crate::floats::with_one_nan(it[0].clone()))),
         define_for_any("labelled", 2, DataType::clone, |it| Ok(it[0].clone())),
         define_for_any("signed", 1, numbers::with_sign, numbers::signed),

@@ -2,8 +2,9 @@ use std::collections::BTreeSet;
 
 use datafusion::prelude::SessionContext;
 
+use crate::error::rewording::describe;
 use crate::formats::tests::lines;
-use crate::sql::{SESSION, describe, session};
+use crate::sql::{SESSION, session};
 
 /// The value of an expression, or the message with which it fails.
 async fn value(expression: &str) -> String {

@@ -7,8 +7,9 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast, cast};
 
 use super::rewrite_expressions;
+use crate::sql::call;
 use crate::sql::functions::cast_text;
-use crate::sql::{call, type_name};
+use crate::type_names::type_name;
 
 /// Arrow takes a timestamp for the count of its units, whatever those are, and lets the lowest integer stay negative.
 /// A cast's label has done its work by now.

@@ -7,7 +7,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr::WindowFunctionParams;
 use datafusion::logical_expr::{ExprSchemable, WindowFrameBound};
 
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 /// Says whether anything changed.
 pub(super) fn settle(window: &mut WindowFunctionParams, schema: &DFSchema) -> Result<bool> {

@@ -12,7 +12,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use crate::error::{TaskError, fatal};
-use crate::formats::shown;
+use crate::printing::shown;
 use crate::sql::SESSION;
 
 type Verdict = ControlFlow<TaskError>;

@@ -40,7 +40,8 @@ impl Directory {
     /// A line of the columns' names and types, and then the rows.
     fn read(&self, keys: &str) -> Result<Vec<String>> {
         let format = self.format(keys)?;
-        let columns = format.columns.iter().map(|it| format!("{} {}", it.name, crate::sql::type_name(&it.data_type)));
+        let columns =
+            format.columns.iter().map(|it| format!("{} {}", it.name, crate::type_names::type_name(&it.data_type)));
         let mut rows = vec![columns.collect::<Vec<_>>().join("|")];
         for (path, file) in &self.0 {
             rows.extend(lines(&batches(&format, path.as_str(), file, WHOLE, WHOLE)?));

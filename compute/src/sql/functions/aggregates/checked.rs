@@ -7,7 +7,7 @@ use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::Accumulator;
 
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 pub(super) fn checked_sum(result: &DataType) -> Option<Box<dyn Accumulator>> {
     let result = result.clone();

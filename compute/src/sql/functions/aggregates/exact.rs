@@ -18,7 +18,7 @@ use datafusion::logical_expr::{
 use super::checked::checked_sum;
 use super::totals::{GroupTotals, Outcome, Total, state_types};
 use crate::sql::functions::numbers::with_more_places;
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 pub(super) fn sum_and_avg() -> [Arc<AggregateUDF>; 2] {
     let signature = Signature::user_defined(Volatility::Immutable);

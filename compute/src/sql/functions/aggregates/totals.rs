@@ -14,7 +14,7 @@ use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 /// Carries any 128-bit integer between the halves of an aggregate.
 const WIDE: DataType = Decimal128(DECIMAL128_MAX_PRECISION, 0);

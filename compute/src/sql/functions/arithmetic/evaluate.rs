@@ -20,7 +20,7 @@ use datafusion::physical_expr::expressions::{BinaryExpr, Column};
 use super::NAMES;
 use super::types::digits;
 use crate::floats::with_one_nan;
-use crate::sql::type_name;
+use crate::type_names::type_name;
 
 /// A column, or one value that stands for every row.
 #[derive(Clone)]

@@ -8,8 +8,8 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Operator::{self, *};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 
-use crate::sql::type_name;
 use crate::sql::types::{TIMESTAMP, common_time};
+use crate::type_names::type_name;
 
 /// A product that would need more than 38 digits is rounded, but never to fewer places than this.
 const MIN_ROUNDED_SCALE: i8 = 18;

@@ -15,10 +15,10 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, Sca
 
 use super::patterns::strftime;
 use super::zones::{Zone, ticks_per_second};
-use crate::formats::shown;
+use crate::printing::shown;
 use crate::sql::functions::Compiled;
-use crate::sql::type_name;
 use crate::sql::types::{UTC, common_time};
+use crate::type_names::type_name;
 
 /// A count of seconds or the like, with room for its fraction.
 const COUNT: DataType = Decimal128(38, 9);

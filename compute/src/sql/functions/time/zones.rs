@@ -11,7 +11,7 @@ use datafusion::common::{exec_datafusion_err, plan_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
 
-use crate::formats::shown;
+use crate::printing::shown;
 use crate::sql::functions::Compiled;
 use crate::sql::types::{TIMESTAMP, UTC, common_time};
 

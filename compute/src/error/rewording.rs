@@ -9,7 +9,7 @@ use datafusion::error::DataFusionError;
 use dfs_protocol::jobs::suggestion;
 use regex::{Captures, Regex};
 
-use super::type_name;
+use crate::type_names::type_name;
 
 /// How the complaints about an operand's type begin.
 const WRONG_TYPES: [&str; 2] = ["there is no function", "there is no operator"];

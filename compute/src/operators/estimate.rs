@@ -16,7 +16,7 @@ use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJo
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 
-use super::exchange::Plan;
+use super::Plan;
 use super::input::InputExec;
 
 const EQUALITY_SELECTIVITY: f64 = 0.1;
@@ -26,19 +26,19 @@ const ITEMS_PER_LIST: f64 = 10.0;
 const TEXT_BYTES: usize = 32;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Estimate {
+pub(crate) struct Estimate {
     /// The rows that there would be without any condition.
     unfiltered: f64,
     /// The share of those that the conditions keep.
-    pub(super) selectivity: f64,
+    pub(crate) selectivity: f64,
 }
 
 impl Estimate {
-    pub(super) const fn all(rows: f64) -> Self {
+    pub(crate) const fn all(rows: f64) -> Self {
         Self { unfiltered: rows, selectivity: 1.0 }
     }
 
-    pub(super) fn of(plan: &Plan) -> Self {
+    pub(crate) fn of(plan: &Plan) -> Self {
         if let Some(leaf) = plan.downcast_ref::<InputExec>() {
             return leaf.estimate;
         }
@@ -58,16 +58,16 @@ impl Estimate {
         plan.fetch().map_or(estimate, |fetch| Self::all(estimate.rows().min(fetch as f64)))
     }
 
-    pub(super) fn rows(self) -> f64 {
+    pub(crate) fn rows(self) -> f64 {
         (self.unfiltered * self.selectivity).max(1.0)
     }
 
-    pub(super) fn bytes(self, schema: &Schema) -> f64 {
+    pub(crate) fn bytes(self, schema: &Schema) -> f64 {
         let widths = schema.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(TEXT_BYTES));
         self.rows() * widths.sum::<usize>() as f64
     }
 
-    pub(super) fn join(self, right: Self, kind: JoinType) -> Self {
+    pub(crate) fn join(self, right: Self, kind: JoinType) -> Self {
         let unfiltered = self.unfiltered.max(right.unfiltered);
         match kind {
             JoinType::Inner => Self { unfiltered, selectivity: self.selectivity * right.selectivity },
@@ -99,7 +99,7 @@ impl Estimate {
 }
 
 /// About how much of their sources the plan's tasks read, as text. Unlike an estimate, it assumes nothing.
-pub(super) fn bytes_read(plan: &Plan) -> u64 {
+pub(crate) fn bytes_read(plan: &Plan) -> u64 {
     match plan.downcast_ref::<InputExec>() {
         Some(leaf) => leaf.split_bytes,
         None => plan.children().into_iter().map(bytes_read).sum(),

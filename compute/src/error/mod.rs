@@ -1,5 +1,7 @@
 //! Why planning or an attempt failed, sorted by what the scheduler should do about it.
 
+pub(crate) mod rewording;
+
 use std::io;
 
 use datafusion::arrow::error::ArrowError;
@@ -7,7 +9,7 @@ use datafusion::error::DataFusionError;
 use dfs_protocol::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::messages::AttemptId;
+use crate::ids::AttemptId;
 
 pub(crate) type Result<T, E = TaskError> = std::result::Result<T, E>;
 
@@ -90,7 +92,7 @@ impl From<DataFusionError> for TaskError {
         {
             return error.clone();
         }
-        let reason = crate::sql::describe(root);
+        let reason = rewording::describe(root);
         match root {
             DataFusionError::IoError(_) | DataFusionError::ResourcesExhausted(_) => Self::Transient(reason),
             _ => Self::Fatal(reason),

@@ -19,14 +19,14 @@ use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
-use super::exchange::Plan;
+use crate::operators::Plan;
 
 /// Turns one partition of an operator's input into its output.
 trait FastPath: fmt::Debug + Send + Sync {
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows>;
 }
 
-pub(super) fn apply_fast_paths(plan: Plan) -> Result<Plan> {
+pub(crate) fn apply_fast_paths(plan: Plan) -> Result<Plan> {
     let replace = |original: Plan| {
         if let Some(join) = key_filter::filtered(&original)? {
             return Ok(Transformed::yes(join));

@@ -16,8 +16,8 @@ use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{FastPath, FastPathExec, Plan, Rows};
-use crate::plan::exchange::column_index;
-use crate::plan::reads_split;
+use crate::operators::columns::column_index;
+use crate::operators::input::reads_split;
 use crate::rows::rows;
 
 /// A mebibyte of them.

@@ -1,14 +1,20 @@
-//! The Java classes that keys and values are stored as.
+//! Hadoop's `Writable` classes: how keys and values are stored, and how Java prints them.
 
 use std::fmt::{Debug, UpperExp};
+use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
+use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type, Int32Type, Int64Type};
 use dfs_protocol::vlong::{push_vlong, take_vlong};
+
+use super::printed;
+use crate::error::{Result, fatal};
 
 const PACKAGE: &str = "org.apache.hadoop.io.";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Class {
+pub(crate) enum Class {
     Null,
     Boolean,
     Int,
@@ -38,7 +44,7 @@ const NAMES: [(Class, &str); 10] = [
 
 /// Values of one class compare as Hadoop compares them.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Value<'a> {
+pub(crate) enum Value<'a> {
     Null,
     Boolean(bool),
     Int(i32),
@@ -50,18 +56,18 @@ pub(super) enum Value<'a> {
 }
 
 impl Class {
-    pub(super) fn named(java_name: &str) -> Self {
+    pub(crate) fn named(java_name: &str) -> Self {
         let known = NAMES.iter().find(|(_, name)| java_name.strip_prefix(PACKAGE) == Some(name));
         known.map_or(Self::Opaque, |(class, _)| *class)
     }
 
-    pub(super) fn java_name(self) -> String {
+    pub(crate) fn java_name(self) -> String {
         let (_, name) = NAMES.iter().find(|(class, _)| *class == self).expect("only known classes are written");
         format!("{PACKAGE}{name}")
     }
 
     /// The class that a column is written as. What Hadoop has no class for becomes text.
-    pub(super) fn for_type(data_type: &DataType) -> Self {
+    pub(crate) fn for_type(data_type: &DataType) -> Self {
         match data_type {
             DataType::Null => Self::Null,
             DataType::Boolean => Self::Boolean,
@@ -75,7 +81,7 @@ impl Class {
     }
 
     /// `Text` is `BinaryView` here, since Hadoop never checks that it is UTF-8.
-    pub(super) fn data_type(self) -> DataType {
+    pub(crate) fn data_type(self) -> DataType {
         match self {
             Self::Null => DataType::Null,
             Self::Boolean => DataType::Boolean,
@@ -89,7 +95,7 @@ impl Class {
     }
 
     /// `None` unless `bytes` are exactly one value.
-    pub(super) fn parse(self, mut bytes: &[u8]) -> Option<Value<'_>> {
+    pub(crate) fn parse(self, mut bytes: &[u8]) -> Option<Value<'_>> {
         match self {
             Self::Null => bytes.is_empty().then_some(Value::Null),
             Self::Boolean => (bytes.len() == 1).then(|| Value::Boolean(bytes[0] != 0)),
@@ -110,7 +116,7 @@ impl Class {
 }
 
 impl Value<'_> {
-    pub(super) fn store(self, output: &mut Vec<u8>) {
+    pub(crate) fn store(self, output: &mut Vec<u8>) {
         match self {
             Self::Null => {}
             Self::Boolean(value) => output.push(value.into()),
@@ -130,7 +136,7 @@ impl Value<'_> {
     }
 
     /// As Java's `toString` would.
-    pub(super) fn print(self, output: &mut Vec<u8>) {
+    pub(crate) fn print(self, output: &mut Vec<u8>) {
         let text = match self {
             Self::Text(bytes) => return output.extend(bytes),
             Self::Null => "(null)".to_owned(),
@@ -142,6 +148,49 @@ impl Value<'_> {
             Self::Bytes(bytes) => bytes.chunks(1).map(hex::encode).collect::<Vec<_>>().join(" "),
         };
         output.extend(text.as_bytes());
+    }
+}
+
+/// Each value as the `toString` of its class would print it. Not all of it need be UTF-8.
+pub(crate) fn writable_text(column: &ArrayRef) -> Result<BinaryViewArray> {
+    let class = Class::for_type(column.data_type());
+    let stored = match class {
+        Class::Text => return Ok(storable(column, class)?.as_binary_view().clone()),
+        _ => cast(column, &class.data_type())?,
+    };
+    let print = |row| {
+        let mut text = Vec::new();
+        value(&stored, row).print(&mut text);
+        text
+    };
+    Ok((0..stored.len()).map(|row| stored.is_valid(row).then(|| print(row))).collect())
+}
+
+/// The column in its class's own type.
+pub(crate) fn storable(column: &ArrayRef, class: Class) -> Result<ArrayRef> {
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
+    match class {
+        Class::Text if *column.data_type() == DataType::BinaryView => Ok(column.clone()),
+        Class::Text => Ok(Arc::new(printed(column)?.to_binary_view())),
+        _ if column.null_count() > 0 => {
+            Err(fatal!("output: {} cannot hold NULL; replace it with coalesce()", class.java_name()))
+        }
+        _ => Ok(cast_with_options(column, &class.data_type(), &strictly)?),
+    }
+}
+
+/// NULL text is written as nothing, as it is in a text file.
+pub(crate) fn value(column: &ArrayRef, row: usize) -> Value<'_> {
+    match column.data_type() {
+        DataType::Boolean => Value::Boolean(column.as_boolean().value(row)),
+        DataType::Int32 => Value::Int(column.as_primitive::<Int32Type>().value(row)),
+        DataType::Int64 => Value::Long(column.as_primitive::<Int64Type>().value(row)),
+        DataType::Float32 => Value::Float(column.as_primitive::<Float32Type>().value(row)),
+        DataType::Float64 => Value::Double(column.as_primitive::<Float64Type>().value(row)),
+        DataType::Binary => Value::Bytes(column.as_binary::<i32>().value(row)),
+        DataType::BinaryView if column.is_null(row) => Value::Text(b""),
+        DataType::BinaryView => Value::Text(column.as_binary_view().value(row)),
+        _ => Value::Null,
     }
 }
 

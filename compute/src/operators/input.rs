@@ -3,25 +3,20 @@
 use std::fmt;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::internal_datafusion_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::Plan;
 use super::estimate::Estimate;
-use super::exchange::{Plan, sort_each};
-use crate::formats::Filter;
+use super::ordering::sort_each;
 use crate::shuffle::Partitioner;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -50,18 +45,18 @@ pub(crate) trait OpenInput: Send + Sync {
 pub(crate) struct TaskInputs(pub(crate) Box<dyn OpenInput>);
 
 #[derive(Debug, Clone)]
-pub(super) struct InputExec {
-    pub(super) input: Input,
+pub(crate) struct InputExec {
+    pub(crate) input: Input,
     /// A plan with the same schema, partitioning and order. It never runs; DataFusion's codec carries it for us.
-    pub(super) shape: Plan,
+    pub(crate) shape: Plan,
     /// This and `split_bytes` are for the planner, and do not reach the workers.
-    pub(super) estimate: Estimate,
+    pub(crate) estimate: Estimate,
     /// About how much its splits hold of the wanted columns, as text.
-    pub(super) split_bytes: u64,
+    pub(crate) split_bytes: u64,
 }
 
 impl InputExec {
-    pub(super) fn new(
+    pub(crate) fn new(
         input: Input,
         schema: SchemaRef,
         partitioning: Partitioning,
@@ -71,12 +66,12 @@ impl InputExec {
         Ok(Self::shaped(input, sort_each(unsorted, order)?))
     }
 
-    pub(super) fn shaped(input: Input, shape: Plan) -> Self {
+    pub(crate) fn shaped(input: Input, shape: Plan) -> Self {
         Self { input, shape, estimate: Estimate::all(1.0), split_bytes: 0 }
     }
 
     /// Tells a shuffle's leaf what was expected to go into it.
-    pub(super) fn estimated(plan: Plan, estimate: Estimate) -> Plan {
+    pub(crate) fn estimated(plan: Plan, estimate: Estimate) -> Plan {
         plan.downcast_ref::<Self>().map_or(plan.clone(), |leaf| Arc::new(Self { estimate, ..leaf.clone() }))
     }
 }
@@ -125,62 +120,10 @@ impl DisplayAs for InputExec {
     }
 }
 
-/// A source, as SQL sees it.
-#[derive(Debug)]
-pub(super) struct SourceTable {
-    name: String,
-    table: Table,
-}
-
-impl SourceTable {
-    pub(super) fn new(name: &str, table: &Table) -> Self {
-        Self { name: name.to_owned(), table: table.clone() }
-    }
-
-    /// The splits with a file that `filter` admits. There is always one, so that a job over no rows still runs.
-    fn splits(&self, filter: &Filter) -> Arc<[usize]> {
-        let Table { splits, format, .. } = &self.table;
-        let is_needed = |&number: &usize| splits[number].ranges.iter().any(|range| filter.admits(format, &range.path));
-        let needed: Arc<[usize]> = (0..splits.len()).filter(|n| splits[*n].ranges.is_empty() || is_needed(n)).collect();
-        if needed.is_empty() { Arc::new([0]) } else { needed }
-    }
-}
-
-#[async_trait]
-impl TableProvider for SourceTable {
-    fn schema(&self) -> SchemaRef {
-        self.table.format.schema()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    fn supports_filters_pushdown(&self, conditions: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        let support = |condition: &&Expr| match Filter::can_use(&self.table.format, condition) {
-            true => TableProviderFilterPushDown::Inexact,
-            false => TableProviderFilterPushDown::Unsupported,
-        };
-        Ok(conditions.iter().map(support).collect())
-    }
-
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&[usize]>,
-        conditions: &[Expr],
-        _: Option<usize>,
-    ) -> Result<Plan> {
-        let (schema, condition) = (self.schema(), conjunction(conditions.iter().cloned()));
-        let columns = projection.map_or_else(|| (0..schema.fields().len()).collect(), <[usize]>::to_vec);
-        let filter = condition.as_ref().map(|condition| Filter::new(&self.table.format, condition)).transpose()?;
-        let splits = self.splits(&filter.unwrap_or_default());
-        let (schema, partitioning) = (Arc::new(schema.project(&columns)?), Partitioning::RoundRobinBatch(splits.len()));
-        let filter = condition.as_ref().map(Filter::encode).transpose()?;
-        let Table { format, cached, .. } = &self.table;
-        let split_bytes = if *cached { 0 } else { format.bytes_of_columns(self.table.bytes(), columns.len()) };
-        let input = Input::Table { name: self.name.clone(), columns, cached: *cached, filter, splits };
-        let estimate = Estimate::all(self.table.rows());
-        Ok(Arc::new(InputExec { estimate, split_bytes, ..InputExec::new(input, schema, partitioning, None)? }))
+/// Whether any of its rows come from the task's split.
+pub(crate) fn reads_split(plan: &Plan) -> bool {
+    match plan.downcast_ref::<InputExec>() {
+        Some(leaf) => matches!(leaf.input, Input::Table { cached: false, .. }),
+        None => plan.children().into_iter().any(reads_split),
     }
 }

@@ -1,0 +1,15 @@
+//! The physical operators that run inside a task besides DataFusion's, and helpers for building physical plans.
+
+pub(crate) mod columns;
+pub(crate) mod estimate;
+pub(crate) mod fast_path;
+pub(crate) mod input;
+pub(crate) mod ordering;
+
+use std::sync::Arc;
+
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::ExecutionPlan;
+
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+pub(crate) type Exprs = Vec<Arc<dyn PhysicalExpr>>;
