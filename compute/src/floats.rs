@@ -1,5 +1,5 @@
-//! SQL has one NaN. A processor also makes one with the sign bit set, as for `inf - inf`, which Arrow takes for another
-//! value and for the least of all. So it is replaced wherever numbers are read or computed.
+//! Normalises NaN. SQL has one NaN, but a processor also produces one with the sign bit set, as for `inf - inf`, which
+//! Arrow treats as distinct and sorts first. So it is replaced wherever numbers are read or computed.
 
 use std::sync::Arc;
 

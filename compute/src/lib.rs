@@ -1,7 +1,7 @@
 //! Jobs on `dfs`: a scheduler that turns a spec into stages and tasks, and workers that run them beside the data.
 //!
-//! Both are plain clients of the filesystem, so no job can take storage down. DataFusion runs the operators inside
-//! a task. This crate owns what lies around them: splits, placement, shuffle, cache, retries and commit.
+//! Both are plain clients of the filesystem, so no job can take storage down. DataFusion runs the operators inside a
+//! task. This crate owns everything around them: splits, placement, shuffle, cache, retries and commit.
 
 mod command;
 mod error;

@@ -1,4 +1,4 @@
-//! What the scheduler and its workers say to each other.
+//! The messages between the scheduler and its workers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -32,7 +32,8 @@ pub(crate) struct RegisterWorker {
     pub(crate) memory: u64,
 }
 
-/// Waits briefly for the orders after the first `seen`, and doubles as a heartbeat. `None` means: register again.
+/// Long-polls for the commands after the first `received`, and doubles as a heartbeat. A reply of `None` tells the
+/// worker to register again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct PollCommands {
     pub(crate) worker: WorkerId,
@@ -41,14 +42,14 @@ pub(crate) struct PollCommands {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum WorkerCommand {
-    /// Only the first of a stage's tasks on each worker brings the stage along, since a plan can take megabytes.
+    /// Only a stage's first task on each worker carries the stage, since a plan can take megabytes.
     Run(Assignment<Option<Arc<StageSpec>>>),
     Cancel(AttemptId),
-    /// The job is over, so its plans and shuffle output can go.
+    /// The job has ended: drop its plans and shuffle output.
     RemoveJob(JobId),
 }
 
-/// Every attempt is reported once it has stopped, a cancelled one too, since that frees its slot.
+/// Sent for every attempt that stops, even a cancelled one, since the report frees its slot.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ReportAttempt {
     pub(crate) worker: WorkerId,
@@ -57,16 +58,16 @@ pub(crate) struct ReportAttempt {
     pub(crate) metrics: TaskMetrics,
 }
 
-/// What an attempt counted and noticed.
+/// The counters and samples that an attempt reports.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct TaskMetrics {
     pub(crate) counters: Counters,
     pub(crate) bad_records: Vec<String>,
-    /// For a total order: keys from the sorted output, each with the number of rows that it stands for.
+    /// For range partitioning: sampled keys, each with the number of rows that it represents.
     pub(crate) samples: Vec<(SortKey, u64)>,
-    /// The bytes of the largest part of its shuffle output.
+    /// The size of the largest partition of the attempt's shuffle output.
     pub(crate) max_partition_bytes: u64,
-    /// Each earlier stage whose share it read to the end, with the number of rows in that share.
+    /// `(stage, rows)` for each shuffle input that the attempt read to the end.
     pub(crate) shuffle_rows_read: BTreeSet<(usize, u64)>,
 }
 
@@ -77,11 +78,11 @@ pub(crate) const BAD_RECORD_SAMPLES: usize = 10;
 pub(crate) struct Assignment<Stage = Arc<StageSpec>> {
     pub(crate) id: AttemptId,
     pub(crate) stage: Stage,
-    /// Rises when the job sets results aside, after which nothing that a worker kept from them may be used.
+    /// Incremented when the job invalidates downstream results. A worker must not reuse state from an earlier epoch.
     pub(crate) stage_epoch: usize,
     /// What a map task reads.
     pub(crate) split: Vec<FileRange>,
-    /// What the task reads of earlier stages, by stage.
+    /// The task's shuffle inputs, by producing stage.
     pub(crate) fetches: BTreeMap<usize, ShuffleFetch>,
 }
 
@@ -107,7 +108,7 @@ pub(crate) struct StageSpec {
     pub(crate) commands: Option<CommandSetup>,
 }
 
-/// What a stage's commands find around them.
+/// The environment variables and files of a stage's commands.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct CommandSetup {
     pub(crate) variables: Vec<(String, String)>,
@@ -117,10 +118,10 @@ pub(crate) struct CommandSetup {
 /// One of the spec's `files`, or one file of a directory among them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct CachedSideFile {
-    /// Its path below the working directory.
+    /// The path relative to the working directory.
     pub(crate) name: String,
     pub(crate) file: CachedFile,
-    /// How it is unpacked, if it is.
+    /// The archive format, if the file is to be unpacked.
     pub(crate) archive: Option<Archive>,
 }
 
@@ -148,13 +149,14 @@ pub(crate) struct CachedFile {
     /// The copy that was made at submission, which never changes.
     pub(crate) copy: DfsPath,
     pub(crate) length: u64,
-    /// What the job that wrote the original recorded of it.
+    /// The format and columns recorded by the job that wrote the original.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) record: Option<dfs_client::Recorded>,
 }
 
 impl CachedFile {
-    /// The copies may be closed to users. A job has one only because its user read all of the source at submission.
+    /// A client that reads copies as admin, since users may have no access to them. This is safe: a job has a copy only
+    /// because its user read the whole source at submission.
     pub(crate) fn reader(job: &Client) -> Client {
         job.as_user(Identity { admin: true, ..job.identity().clone() })
     }

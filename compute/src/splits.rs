@@ -32,14 +32,14 @@ pub(crate) struct Split {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SplitRule {
-    /// Without one, each block is a split.
+    /// `None` makes one split per block.
     pub(crate) size: Option<u64>,
-    /// Whether the format allows it. A compressed file is one split all the same.
+    /// Whether the format can be split. A compressed file is always one split.
     pub(crate) splittable: bool,
 }
 
 impl SplitRule {
-    /// The most splits that `file` can give, known without making them.
+    /// An upper bound on the number of splits of `file`, computed without building them.
     pub(crate) fn count(self, file: &LocatedFile) -> u64 {
         match self.size {
             _ if !self.can_split(file) => 1,
@@ -117,7 +117,7 @@ impl Packer {
                 return;
             }
         }
-        // The node that started a split longest ago starts this one, which spreads them.
+        // Assign the new split to the node that least recently started one, to spread splits over nodes.
         let started = |node: &&DataNodeInfo| self.open_splits.get(&node.id).map(|(index, _)| *index);
         if let Some(node) = file.nodes.iter().min_by_key(started) {
             self.open_splits.insert(node.id, (self.splits.len(), cost));

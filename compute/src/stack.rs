@@ -1,6 +1,6 @@
 //! The stack of every thread that handles a query. Parsing, planning and running one all recurse over its tree.
 
-/// Holds the deepest query that `sql::parse` lets through, in a debug build too. Only the pages in use take memory.
+/// Enough for the deepest query that `sql::parse` accepts, even in a debug build. Only the pages in use take memory.
 pub(crate) const QUERY_STACK_BYTES: usize = 256 << 20;
 
 /// Runs `work` on a thread with such a stack.

@@ -12,10 +12,10 @@ use encoding_rs::Encoding;
 
 use crate::error::Result;
 
-/// A value up to this long is kept in its view.
+/// A value up to this long is stored inline in its view.
 pub(crate) const INLINE_BYTES: usize = 12;
 
-/// The view of a span of the buffer with this index. A short one takes no branch on its length, as that is hard to
+/// The view of a span of buffer `index`. An inline view is built without branching on its length, which is hard to
 /// predict.
 #[inline]
 pub(crate) fn view(buffer: &[u8], index: u32, span: Range<usize>) -> u128 {
@@ -45,7 +45,7 @@ pub(crate) fn binary_column(bytes: &Bytes, spans: impl Iterator<Item = Option<Ra
     unsafe { BinaryViewArray::new_unchecked(views.into(), buffers.into_iter().collect(), nulls.finish()) }
 }
 
-/// A batch's records, which are checked once however many columns are cut from them.
+/// A batch's records, whose UTF-8 is validated once however many columns are built from them.
 pub(crate) struct Utf8Checked<'a> {
     pub(crate) bytes: &'a Bytes,
     is_text: OnceCell<bool>,

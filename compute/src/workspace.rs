@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use dfs_disk::{DirLock, Disk, RealDisk};
 use dfs_protocol::{Error, Result};
 
-/// Locked for as long as it lives, since start-up clears what another process might be using.
+/// Holds a lock on the directory, since start-up deletes files that another process might be using.
 pub(crate) struct Workspace {
     dir: PathBuf,
     _lock: DirLock,
@@ -27,19 +27,19 @@ impl Workspace {
         set_mode(&dir, 0o700).map(|()| dir)
     }
 
-    /// Lets other accounts pass through to what a subdirectory holds, if they know its name.
+    /// Lets other accounts traverse to a subdirectory's entries, but not list them.
     pub(crate) fn allow_traversal_to(&self, subdirectory: &Path) -> Result<()> {
         set_mode(&self.dir, 0o711).and_then(|()| set_mode(subdirectory, 0o711))
     }
 
-    /// A subdirectory with nothing in it.
+    /// A subdirectory, emptied if it exists.
     pub(crate) fn empty_dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.persistent_dir(name)?;
         std::fs::remove_dir_all(&dir).map_err(|error| dir_error(&dir, error))?;
         self.persistent_dir(name)
     }
 
-    /// An empty index. sled neither survives a power cut nor notices damage, so no start trusts the last one's.
+    /// An empty index. sled neither survives a power cut nor detects damage, so the index is rebuilt at every start.
     pub(crate) fn fresh_index(&self, name: &str) -> Result<sled::Db> {
         const CACHE_BYTES: u64 = 8 << 20;
         let dir = self.empty_dir(name)?;

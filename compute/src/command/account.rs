@@ -1,7 +1,7 @@
-//! The system account under which commands run, and the proof at start that it cannot reach the cluster's keys.
+//! The system account that runs commands, and the start-up check that it cannot reach the cluster's keys.
 //!
-//! All users' commands share the account, but each user's have a group of their own. That keeps them out of one
-//! another's directories, and Linux lets a process trace another, or look into its `/proc`, only if their groups match.
+//! All commands share the account, but each cluster user gets a separate group. That keeps users out of each other's
+//! directories, and Linux lets a process trace another, or read its `/proc`, only if their groups match.
 
 use std::ffi::OsStr;
 use std::fs::{File, Permissions};
@@ -16,10 +16,10 @@ use tokio::process::Command;
 
 use super::process_guard::{shell, spawn};
 
-/// No system hands these out, not even to containers.
+/// Group ids that no system assigns, not even to containers.
 const SPARE_GROUPS: Range<u32> = 0x7000_0000..0x7FFE_0000;
 const CAN_ACCESS_FILE: &str = r#"[ -r "$1" ] || [ -w "$1" ] || [ -O "$1" ]"#;
-/// Whoever can put a file beside the secret can add a secret of their own, as a rotation does.
+/// Write access to the secret's directory is enough to add another secret, as a key rotation does.
 const CAN_ADD_FILE: &str = r#"[ -w "$1" ] || [ -O "$1" ]"#;
 const CAN_REPLACE_CHILD: &str = r#"[ -w "$1" ] && [ ! -k "$1" ] || [ -O "$1" ]"#;
 const CAN_ENTER: &str = r#"cd "$1" 2>/dev/null"#;
@@ -37,20 +37,21 @@ impl Account {
         if entry.uid() == 0 {
             return Err(io::Error::other("commands need an unprivileged account"));
         }
-        // Leaving root drops every capability. Leaving another account would hand commands the right to switch back.
+        // Switching away from root drops all capabilities. Switching from any other account would let commands switch
+        // back.
         if uzers::get_effective_uid() != 0 {
             return Err(io::Error::other("only a worker that runs as root can switch to it"));
         }
         Ok(Self { name: name.to_owned(), uid: entry.uid(), gid: SPARE_GROUPS.start })
     }
 
-    /// With the group of one of the cluster's users, which is the same on every worker and after every restart.
+    /// This account with the group of a cluster user. The group is the same on every worker and across restarts.
     pub(crate) fn of_user(&self, user: &str) -> Self {
         let hash = u32::from_be_bytes(*Sha256::digest(user).first_chunk().expect("a digest has 32 bytes"));
         Self { gid: SPARE_GROUPS.start + hash % (SPARE_GROUPS.end - SPARE_GROUPS.start), ..self.clone() }
     }
 
-    /// Asks the system rather than reading modes, so that ACLs and the directories above count too.
+    /// Runs probes as the account instead of reading modes, so that ACLs and parent directories count too.
     pub(crate) async fn check(&self, keys: &[PathBuf], work_dir: &Path) -> io::Result<()> {
         for key in keys {
             for path in [std::path::absolute(key)?].into_iter().chain(key.canonicalize().ok()) {
@@ -97,9 +98,9 @@ impl Account {
         }
     }
 
-    /// Makes `command` run as this account, with no other groups, and without root's environment. Start it on this thread.
+    /// Makes `command` run as this account, without other groups or root's environment. Spawn it on the calling thread.
     pub(super) fn apply_to(&self, command: &mut Command, home: &Path) -> io::Result<()> {
-        // The thread's children inherit this, so that `sg` or `sudo` cannot give the account's own rights back to them.
+        // Inherited by this thread's children, so that `sg` or `sudo` cannot restore the account's own rights.
         #[cfg(target_os = "linux")]
         rustix::thread::set_no_new_privs(true)?;
         // With a new user, the standard library also drops the supplementary groups.
@@ -108,13 +109,13 @@ impl Account {
         Ok(())
     }
 
-    /// Lets this group, and no other, pass through a directory.
+    /// Lets only this account's group traverse `dir`.
     pub(crate) fn allow_traversal(&self, dir: &Path) -> io::Result<()> {
         chown(dir, None, Some(self.gid))?;
         std::fs::set_permissions(dir, Permissions::from_mode(0o710))
     }
 
-    /// Hands over all that `dir` holds, and then opens the way to it. Until then, no command can put a link in our way.
+    /// Chowns the contents of `dir`, and only then allows traversal, so that no command can plant a symlink meanwhile.
     pub(crate) fn chown_tree(&self, dir: &Path) -> io::Result<()> {
         for entry in walkdir::WalkDir::new(dir).min_depth(1) {
             lchown(entry?.path(), Some(self.uid), Some(self.gid))?;
@@ -122,7 +123,7 @@ impl Account {
         self.allow_traversal(dir)
     }
 
-    /// Only a pipe's owner can open it again, as `> /dev/stderr` does.
+    /// Only a pipe's owner can reopen it, as `> /dev/stderr` does.
     pub(super) fn chown_pipe(&self, pipe: impl AsFd) -> io::Result<()> {
         if cfg!(target_os = "linux") { fchown(pipe, Some(self.uid), Some(self.gid)) } else { Ok(()) }
     }

@@ -1,4 +1,4 @@
-//! Where an attempt's commands run, and what their environment tells them, under Hadoop's names.
+//! The directories and environment variables of an attempt's commands. The variables have Hadoop's names.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,11 +16,11 @@ use crate::messages::TaskMetrics;
 use crate::operators::input::TaskInputs;
 use crate::splits::FileRange;
 
-/// Travels in the task's context, so that all the tasks of a stage can share one plan.
+/// Passed in the task context, not in the plan, so that all tasks of a stage can share one plan.
 pub(crate) struct CommandEnv {
     pub(crate) attempt: AttemptId,
     pub(crate) dir: ScratchDir,
-    /// Without one, commands run as the worker does.
+    /// `None` runs commands under the worker's account.
     pub(crate) account: Option<Account>,
     pub(crate) variables: Vec<(String, String)>,
     pub(crate) split: Vec<FileRange>,
@@ -31,26 +31,26 @@ pub(crate) struct CommandEnv {
 }
 
 impl CommandEnv {
-    /// Makes the working directory, and gives its path.
+    /// Creates the directories that commands need, and returns the working directory.
     pub(crate) fn create_dirs(dir: &ScratchDir) -> io::Result<PathBuf> {
         std::fs::create_dir(temp_dir(dir))?;
         std::fs::create_dir(failures_dir(dir))?;
         std::fs::create_dir(work_dir(dir)).map(|()| work_dir(dir))
     }
 
-    /// A new name for the file in which one run of a script notes the parts of its pipelines that failed.
+    /// A fresh path for the file in which one run of a script records its failed pipeline parts.
     pub(super) fn failures_file(&self) -> PathBuf {
         failures_dir(&self.dir).join(format!("{:016x}", fastrand::u64(..)))
     }
 
     pub(super) fn command(&self, script: &str, role: Role, file: Option<&FileRange>) -> io::Result<Command> {
         let mut command = shell(script);
-        // These are the worker's own settings, which a `dfs` that the command runs would take for its own.
+        // Remove the worker's `DFS_*` settings, or a `dfs` started by the command would use them.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DFS_")) {
             command.env_remove(name);
         }
         if let Some(account) = &self.account {
-            // The account's own home would let one user's command plant code for another's.
+            // Use a private `HOME`: the account's shared one would let one user's command plant code for another's.
             account.apply_to(&mut command, &temp_dir(&self.dir))?;
         }
         command.current_dir(work_dir(&self.dir)).env("TMPDIR", temp_dir(&self.dir)).envs(self.variables.clone());
@@ -60,7 +60,7 @@ impl CommandEnv {
         Ok(command)
     }
 
-    /// Scripts cut these ids at their underscores, so they have the shape of Hadoop's.
+    /// The ids have Hadoop's format, because scripts split them at the underscores.
     fn task_variables(&self, role: Role) -> [Variable; 5] {
         let AttemptId { job, task, attempt, .. } = &self.attempt;
         let (time, tail) = job.0.trim_start_matches("job-").rsplit_once('-').unwrap_or_default();
@@ -75,12 +75,12 @@ impl CommandEnv {
         ]
     }
 
-    /// Adds a line of our own to the log.
+    /// Adds a line from dfs itself to the log.
     pub(super) fn note(&self, text: &str) {
         self.log.lock().push(format!("dfs: {text}").as_bytes());
     }
 
-    /// A script in the working directory that cannot start, since the system takes a CR for part of its `#!` line.
+    /// Finds a script in the working directory that cannot start because its `#!` line ends in CRLF.
     pub(super) fn script_with_crlf(&self) -> Option<String> {
         let has_crlf = |line: Vec<u8>| line.starts_with(b"#!") && line.ends_with(b"\r\n");
         let entries = std::fs::read_dir(work_dir(&self.dir)).ok()?.flatten();
@@ -91,7 +91,7 @@ impl CommandEnv {
     }
 }
 
-/// Of a file that a command can reach, and so may have replaced by a link or a FIFO.
+/// Reads without following links or blocking, since a command may have replaced the file with a symlink or a FIFO.
 pub(super) fn first_line(path: &Path) -> io::Result<Vec<u8>> {
     const MAX_LINE_BYTES: u64 = 256;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -100,7 +100,7 @@ pub(super) fn first_line(path: &Path) -> io::Result<Vec<u8>> {
     io::BufRead::read_until(&mut io::BufReader::new(start), b'\n', &mut line).map(|_| line)
 }
 
-/// A name, its older spelling, and the value.
+/// The variable's name, its deprecated name, and its value.
 type Variable = (&'static str, &'static str, String);
 
 fn file_variables(file: Option<&FileRange>) -> impl Iterator<Item = Variable> {

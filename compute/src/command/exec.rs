@@ -25,24 +25,24 @@ use crate::splits::FileRange;
 pub(crate) struct CommandExec {
     pub(crate) program: Arc<Program>,
     input: Plan,
-    /// The order in which it needs its rows. Only the planner looks at this.
+    /// The required input order. Only the planner uses it.
     order: Option<LexOrdering>,
     properties: Arc<PlanProperties>,
 }
 
-/// The operator on its way to a worker. Each column is a name and a type, as Arrow prints it.
+/// The serialized form of a [`CommandExec`]. Each column is a name and a type, as Arrow prints it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct EncodedCommand {
     program: Arc<Program>,
     columns: Vec<(String, String)>,
 }
 
-/// In a task's context, while its inputs give the rows of this one file.
+/// Set in the task context while the task's inputs are restricted to this file.
 struct CurrentFile(FileRange);
 
 impl CommandExec {
     pub(crate) fn plan(program: Arc<Program>, schema: SchemaRef, input: Plan, order: Option<LexOrdering>) -> Plan {
-        // A command may write anything, so nothing that was known of its input holds for its output.
+        // A command may write anything, so no property of its input holds for its output.
         let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
         let known = EquivalenceProperties::new(schema);
         let properties =
@@ -108,8 +108,8 @@ impl ExecutionPlan for CommandExec {
     }
 }
 
-/// The file of each run. Scripts tell their inputs apart by its name, so a map command never reads two at once: it
-/// starts again for each, along with all the steps before it.
+/// The input file of each run. Scripts tell their inputs apart by file name, so a map command never reads two files in
+/// one run: it restarts for each, along with all the steps before it.
 fn files(env: &CommandEnv, context: &TaskContext) -> Vec<Option<FileRange>> {
     match context.session_config().get_extension::<CurrentFile>() {
         Some(current) => vec![Some(current.0.clone())],

@@ -1,4 +1,4 @@
-//! What an attempt's commands wrote to standard error, or the end of it.
+//! The tail of what an attempt's commands wrote to standard error.
 
 use std::collections::VecDeque;
 
@@ -21,7 +21,7 @@ impl StderrLog {
         self.changed = true;
     }
 
-    /// All that is kept, if there is more than at the last call.
+    /// The retained text, if it has changed since the last call.
     pub(crate) fn snapshot_if_changed(&mut self) -> Option<Vec<u8>> {
         let note =
             if self.dropped > 0 { format!("[{} earlier bytes left out]\n", self.dropped) } else { String::new() };

@@ -1,9 +1,9 @@
-//! Commands as steps: a process that reads rows as lines, and whose lines become rows again.
+//! Command steps: processes that read rows as lines, and whose output lines become rows.
 //!
-//! To DataFusion a command is one more operator, `exec`. Beneath it, `process` keeps the three pipes moving: `feed`
-//! prints what goes in, `cut` parses what comes out, and `stderr` collects counters and the log. `leash` sees to it that
-//! no process or file outlives its attempt, and `account` that none has the worker's rights. `pipefail` makes
-//! every part of a pipeline count.
+//! `exec` is the DataFusion operator. Under it, `process` drives the three pipes: `stdin_encoder` prints the input,
+//! `stdout_decoder` parses the output, and `stderr` collects counters and the log. `process_guard` ensures that no
+//! process or file outlives its attempt, and `account` that no command has the worker's rights. `pipefail` detects a
+//! failure in any part of a pipeline.
 
 mod account;
 mod environment;
@@ -29,10 +29,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use stdin_encoder::{StdinEncoder, as_bytes};
 pub(crate) use stdout_decoder::StdoutDecoder;
 
-/// A command step, with all that the planner has settled about it.
+/// A planned command step.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) struct Program {
-    /// Where it stands in the spec, such as `map, step 2`.
+    /// The step's location in the spec, such as `map, step 2`.
     pub(crate) location: String,
     pub(crate) role: Role,
     pub(crate) run: String,
@@ -51,7 +51,7 @@ pub(crate) enum Role {
 }
 
 impl std::fmt::Display for Program {
-    /// Names it in a message, by its place and the start of its text.
+    /// Identifies the command in messages, by its location and the start of its script.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}: {}", self.location, quoted(&self.run))
     }

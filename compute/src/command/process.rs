@@ -27,36 +27,36 @@ use super::{CommandEnv, Program, Role, Script, quoted};
 use crate::error::{Result, TaskError};
 use crate::splits::FileRange;
 
-/// What a pipe holds.
+/// The capacity of a pipe.
 const READ_BYTES: usize = 64 << 10;
-/// What a command leaves running may still be writing its output, or may never end, as a heartbeat loop does. It is
-/// waited for until it has been this long without writing.
+/// How long to wait for more output after the command exits. Its background processes may still be writing, or may
+/// never end, as a heartbeat loop does.
 const LINGER: Duration = Duration::from_secs(2);
-/// What `sh` exits with when it cannot run or cannot find a program.
+/// The exit codes of `sh` when it cannot run or cannot find a program.
 const CANNOT_START: [i32; 2] = [126, 127];
 
 /// Dropping it kills the command.
 pub(super) struct Process {
     program: Arc<Program>,
     env: Arc<CommandEnv>,
-    /// The rewritten script, if it has pipelines, and the file in which it notes their failures.
+    /// The rewritten script, if it has pipelines, and the file in which it records their failures.
     checked: Option<(Script, PathBuf)>,
     schema: SchemaRef,
     input: SendableRecordBatchStream,
-    /// As in Hadoop, a reducer that gets no rows gives none.
+    /// As in Hadoop, a reducer with no input rows produces no output.
     discards_output: bool,
-    /// Absent once the command is over.
+    /// `None` once the command has finished.
     group: Option<ProcessGroup>,
     child: Child,
     status: Option<ExitStatus>,
-    // Each pipe is absent once it is closed.
+    // Each pipe is `None` once it is closed.
     stdin: Option<Sender>,
     stdout: Option<Receiver>,
     stderr: Option<Receiver>,
     unsent: Bytes,
     output: LineBuffer,
     stderr_parser: StderrParser,
-    /// When it last wrote to standard output, or exited.
+    /// When the command last wrote to standard output, or exited.
     last_output: Instant,
 }
 
@@ -68,7 +68,8 @@ impl Process {
         mut input: SendableRecordBatchStream,
         schema: SchemaRef,
     ) -> Result<Self> {
-        // A sort may take long to give its first row, and the command would hold its memory all that time.
+        // Wait for input before spawning: a sort can be slow to yield its first row, and the command would hold memory
+        // meanwhile.
         let first = next_lines(&program, &mut input).await?;
         let unstarted = |error| TaskError::Transient(format!("{program} cannot be started: {error}"));
         let checked = if program.ignore_exit_code { None } else { Script::rewritten(&program.run)? };
@@ -103,7 +104,7 @@ impl Process {
     pub(super) async fn next(mut self) -> Result<Option<(RecordBatch, Self)>> {
         while self.group.is_some() {
             let lines = match self.status.filter(|_| self.stdout.is_none()) {
-                // A command that failed may have stopped in the middle of a line, so its exit is judged first.
+                // Check the exit status first: a failed command may have stopped in the middle of a line.
                 Some(status) => self.finish(status).await.map(|()| Some(std::mem::take(&mut self.output).bytes))?,
                 None => {
                     self.step().await?;
@@ -119,12 +120,12 @@ impl Process {
         Ok(None)
     }
 
-    /// Waits for one thing to happen.
+    /// Waits for the next event on the pipes, the input or the child, and handles it.
     async fn step(&mut self) -> Result<()> {
         let needs_input = self.stdin.is_some() && self.unsent.is_empty();
         let idle_limit = match self.status {
             Some(_) => Some(LINGER.saturating_sub(self.last_output.elapsed())),
-            // Waiting for us is not its fault.
+            // The timeout does not run while the command waits for input.
             None => self.program.timeout.filter(|_| !needs_input),
         };
         tokio::select! {
@@ -160,7 +161,7 @@ impl Process {
     }
 
     async fn finish(&mut self, status: ExitStatus) -> Result<()> {
-        // Before what the command left running is killed, which is no failure.
+        // Read the failures before killing leftover processes, whose deaths must not count.
         let failed_part = self.failed_part()?;
         self.group = None;
         // Only a process that has left the group can keep this pipe open now.
@@ -180,7 +181,7 @@ impl Process {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             line => line?,
         };
-        // The file is made only for a failure. It is empty if the disk had no room for more.
+        // The file is created only on a failure. It is empty if the disk was full.
         match script.failure(&self.program.run, &String::from_utf8_lossy(&line)) {
             Some((part, code)) => Ok(Some((quoted(part), code))),
             None => Err(TaskError::Transient(format!("{} has a pipeline that failed", self.program))),
@@ -212,7 +213,7 @@ impl Process {
     }
 }
 
-/// Gives a command its three pipes, and us their other ends.
+/// Attaches three pipes to the command, and returns the worker's ends.
 fn connect(command: &mut Command, env: &CommandEnv) -> io::Result<(Sender, Receiver, Receiver)> {
     let (input, output, errors) = (io::pipe()?, io::pipe()?, io::pipe()?);
     if let Some(account) = &env.account {
@@ -240,7 +241,7 @@ async fn next_lines(program: &Program, input: &mut SendableRecordBatchStream) ->
 async fn send(pipe: &mut Option<Sender>, bytes: &mut Bytes) -> io::Result<()> {
     let Some(open) = pipe else { return std::future::pending().await };
     match open.write_buf(bytes).await {
-        // It has read enough, as `head` does. Its exit code will tell whether that is a failure.
+        // The command closed its input early, as `head` does. Its exit code decides whether that is a failure.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => *pipe = None,
         written => drop(written?),
     }

@@ -1,7 +1,7 @@
-//! Ties a command's processes and files to the attempt that made them.
+//! Ties the lifetime of a command's processes and files to its attempt.
 //!
-//! No destructor runs in a worker that is killed. So the tidying is left to small shells, each waiting for the end of a
-//! pipe that the worker holds: dropping the value closes it, and so does the worker's death.
+//! No destructor runs in a worker that is killed. So cleanup is left to small shells, each waiting for EOF on a pipe
+//! that the worker holds. The pipe closes when the owning value is dropped or the worker dies.
 
 use std::io::{self, PipeWriter};
 use std::os::unix::fs::DirBuilderExt;
@@ -11,15 +11,16 @@ use std::process::Stdio;
 use parking_lot::Mutex;
 use tokio::process::{Child, Command};
 
-/// A process that left its group, as under `timeout` or `setsid`, still has the directory's random name in its `TMPDIR`.
-/// And a command may have taken away our right to delete what it made, unless we are root, whose `chmod` it could misdirect.
+/// Finds processes that left their group, as under `timeout` or `setsid`, by the directory's random name in their
+/// `TMPDIR`. If deletion fails, it restores the permissions that a command may have removed, except as root, where a
+/// command could misdirect the `chmod`.
 const CLEANUP_SCRIPT: &str = r#"read -r _
 kill -s KILL $(grep -lsF "/${1##*/}/" /proc/[0-9]*/environ | cut -d / -f 3)
 rm -rf "$1" || [ "$(id -u)" = 0 ] || { chmod -R u+rwx "$1"; rm -rf "$1"; }"#;
-/// Scripts tidy up with `kill 0`, which must not take the guard with it.
+/// Ignores signals, since scripts clean up with `kill 0`, which must not kill the guard.
 const GUARD_SCRIPT: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
-/// A private directory that is deleted once this and all the process groups in it are gone.
+/// A private directory, deleted once this value is dropped and all its process groups have ended.
 pub(crate) struct ScratchDir {
     path: PathBuf,
     held: PipeWriter,
@@ -41,7 +42,7 @@ impl ScratchDir {
     }
 }
 
-/// A command and all that it starts. They are killed once this is gone.
+/// A command and all its descendants. Dropping this value kills them.
 pub(super) struct ProcessGroup {
     _held: PipeWriter,
 }
@@ -49,23 +50,23 @@ pub(super) struct ProcessGroup {
 impl ProcessGroup {
     pub(super) fn start(mut command: Command, dir: &ScratchDir) -> io::Result<(Self, Child)> {
         let (watched, held) = io::pipe()?;
-        // The guard leads the group, so the group's number cannot pass to strangers while it waits. It keeps the worker's
-        // account, so a command under another cannot kill it.
+        // The guard leads the group, so the group id cannot be reused while it waits. It runs under the worker's
+        // account, so a command under another account cannot kill it.
         let guard = spawn(shell(GUARD_SCRIPT).stdin(watched).stdout(dir.held.try_clone()?).stderr(Stdio::null()))?;
         let group = guard.id().expect("nothing has waited for it").cast_signed();
         Ok((Self { _held: held }, spawn(command.process_group(group))?))
     }
 }
 
-/// In a group of its own, where a Ctrl-C that is meant for the worker does not reach.
+/// A shell in its own process group, so that a Ctrl-C meant for the worker does not reach it.
 pub(super) fn shell(script: &str) -> Command {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(script).process_group(0);
     shell
 }
 
-/// A child holds all our open files until it has started, and a script cannot be run while anyone holds it open for
-/// writing. Taking turns lets go of a newly copied script before the command that needs it starts.
+/// Spawns under a lock. A child holds the worker's open files until it execs, and a script cannot run while any process
+/// has it open for writing. The lock ensures that no other child still holds a newly copied script.
 pub(super) fn spawn(command: &mut Command) -> io::Result<Child> {
     static SPAWN_LOCK: Mutex<()> = Mutex::new(());
     let _guard = SPAWN_LOCK.lock();

@@ -9,19 +9,19 @@ use crate::error::{Result, fatal};
 const MAX_LINE_BYTES: usize = 16 << 10;
 const QUOTED_LINES: usize = 6;
 const QUOTED_CHARS: usize = 200;
-/// Counters travel in every report, so they are no place for data.
+/// Counters are sent in every report, so their number and size are limited.
 const MAX_COUNTERS: usize = 1000;
 const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct StderrParser {
     pub(super) unread: Vec<u8>,
-    /// For the message, should the command fail.
+    /// Quoted in the error if the command fails.
     last_lines: VecDeque<String>,
 }
 
 impl StderrParser {
-    /// Takes in the lines that are complete or, at the end, all of them.
+    /// Processes the complete lines, or everything if `at_end`.
     pub(super) fn consume(&mut self, env: &CommandEnv, at_end: bool) -> Result<()> {
         let complete = memchr::memrchr(b'\n', &self.unread).map_or(0, |last| last + 1);
         let all = at_end || self.unread.len() - complete > MAX_LINE_BYTES;
@@ -46,7 +46,7 @@ impl StderrParser {
         Ok(())
     }
 
-    /// The end of a one-line message about the command's failure.
+    /// The last lines, as a suffix for a one-line error message.
     pub(super) fn tail_for_message(&mut self) -> String {
         match self.last_lines.make_contiguous() {
             [] => String::new(),

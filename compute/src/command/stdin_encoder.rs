@@ -1,4 +1,4 @@
-//! Prints rows as the lines that a command reads. A value never shifts the columns or rows after it.
+//! Encodes rows as lines for a command's standard input. Values that would shift later columns or rows are refused.
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, RecordBatch};
 use datafusion::arrow::compute::cast;
@@ -12,9 +12,9 @@ use crate::printing::{printed, shown};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) enum StdinEncoder {
-    /// Joined by tabs, with NULL as nothing. Only the last may hold a tab, as a line of text often does.
+    /// Columns joined by tabs, with NULL as empty. Only the last may contain a tab, as a line of text often does.
     Columns,
-    /// A key and a value, joined again by this separator as they were cut. A NULL value leaves it out.
+    /// A key and a value, rejoined by this separator. A NULL value omits the separator.
     Pairs(String),
 }
 
@@ -45,7 +45,7 @@ impl StdinEncoder {
 
     fn cells(&self, column: &ArrayRef) -> Result<BinaryViewArray> {
         match self {
-            // Only a SequenceFile gives pairs that are not text. Hadoop passes on its bytes, and prints the rest.
+            // Only a SequenceFile yields non-text pairs. Hadoop passes bytes through, and prints other values.
             Self::Pairs(_) if !column.data_type().is_binary() => writable_text(column),
             _ => as_bytes(column),
         }

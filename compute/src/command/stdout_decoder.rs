@@ -1,4 +1,4 @@
-//! Cuts what a command writes into lines, and those into columns. Lines end in LF, CRLF or CR.
+//! Decodes a command's standard output into rows. Lines end in LF, CRLF or CR.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -15,27 +15,27 @@ use crate::error::{Result, fatal};
 use crate::formats::MAX_RECORD_BYTES;
 use crate::printing::shown;
 
-/// Lines wait until there are this many bytes of them, for batches of a useful size that a small worker can still sort.
+/// Lines are buffered up to this size: large enough for a useful batch, small enough for a small worker to sort.
 const BATCH_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) enum StdoutDecoder {
     /// One field for each column. If `open_ended`, the last may hold tabs.
     Columns { open_ended: bool },
-    /// A key of so many fields, and a value. A line with no more than its key has a NULL value, unless `padded`.
+    /// A key of `key_fields` fields, and a value. A line with only a key has a NULL value, or an empty one if `padded`.
     Pairs { separator: String, key_fields: NonZeroUsize, padded: bool },
 }
 
-/// A command's output that has not become rows yet.
+/// Command output that has not been decoded yet.
 #[derive(Default)]
 pub(super) struct LineBuffer {
     pub(super) bytes: Vec<u8>,
-    /// No line ends before this.
+    /// No line ends before this offset.
     searched: usize,
 }
 
 impl LineBuffer {
-    /// The whole lines, once they make a batch.
+    /// Takes the complete lines, once there are enough for a batch.
     pub(super) fn take_lines(&mut self) -> Result<Option<Vec<u8>>> {
         if self.bytes.len() < BATCH_BYTES {
             return Ok(None);
@@ -55,7 +55,7 @@ impl LineBuffer {
 }
 
 impl StdoutDecoder {
-    /// The last of `lines` needs no ending.
+    /// The last line needs no terminator.
     pub(super) fn decode(&self, mut lines: Vec<u8>, schema: &SchemaRef) -> Result<RecordBatch> {
         // A sort counts spare capacity against its memory.
         lines.shrink_to_fit();
@@ -111,13 +111,13 @@ fn split_fields(bytes: &[u8], line: Range<usize>, columns: &mut [ColumnBuilder],
     Ok(())
 }
 
-/// One column, as views into the lines.
+/// Builds one column from views into the lines.
 struct ColumnBuilder<'a> {
     field: &'a Field,
     bytes: &'a Buffer,
     views: Vec<u128>,
     nulls: NullBufferBuilder,
-    /// Otherwise an empty field is NULL.
+    /// In a non-text column, an empty field is NULL.
     is_text: bool,
 }
 

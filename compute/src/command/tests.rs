@@ -1,4 +1,4 @@
-//! Rows to lines and back, with no process between.
+//! Encodes and decodes rows without running a process.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ fn pairs(separator: &str, key_fields: usize, padded: bool) -> StdoutDecoder {
     StdoutDecoder::Pairs { separator: separator.into(), key_fields: NonZeroUsize::new(key_fields).unwrap(), padded }
 }
 
-/// The rows that `lines` give, with `|` between the two columns, and neither it nor the second where that is NULL.
+/// Decodes `lines` and prints them with `|` between the two columns. A NULL second column omits the `|`.
 fn round_trip(stdout_decoder: &StdoutDecoder, second: DataType, lines: &[u8]) -> Result<String> {
     let schema = Schema::new(vec![Field::new("a", DataType::Utf8View, true), Field::new("b", second, true)]);
     let printed = StdinEncoder::Pairs("|".into()).encode(&stdout_decoder.decode(lines.to_vec(), &Arc::new(schema))?)?;

@@ -1,4 +1,4 @@
-//! Why planning or an attempt failed, sorted by what the scheduler should do about it.
+//! Errors of planning and of task attempts, classified by how the scheduler should react.
 
 pub(crate) mod rewording;
 
@@ -27,7 +27,7 @@ pub(crate) enum TaskError {
 }
 
 impl TaskError {
-    /// Says which key of the spec is at fault.
+    /// Prefixes a fatal error with the location in the spec that caused it.
     pub(crate) fn at(self, location: &str) -> Self {
         match self {
             Self::Fatal(reason) => Self::Fatal(format!("{location}: {reason}")),

@@ -17,7 +17,7 @@ pub(crate) fn columns(plan: &Plan) -> Exprs {
     (0..plan.schema().fields().len()).map(|index| column(plan, index)).collect()
 }
 
-/// The plan's rows with only these columns, in this order.
+/// Projects the plan to these columns, in this order.
 pub(crate) fn pick_columns(plan: &Plan, indexes: &[usize]) -> Result<Plan> {
     let columns = indexes.iter().map(|&index| named_column(plan, index));
     Ok(Arc::new(ProjectionExec::try_new(columns, plan.clone())?))

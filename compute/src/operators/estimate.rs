@@ -1,7 +1,7 @@
-//! Guesses how many rows an operator gives. A wrong guess makes a plan slower, but never wrong or too large for memory.
+//! Cardinality estimates. A wrong estimate can make a plan slower, but never incorrect or too large for memory.
 //!
-//! Only the tables' sizes are known. Each condition is taken to keep a fixed share of the rows, and each join to pair
-//! every row of its larger table with one of the smaller, as a foreign key does.
+//! Only table sizes are known. Each predicate is assumed to have a fixed selectivity, and each join to match every row
+//! of its larger table with one of the smaller, as a foreign key does.
 
 use std::sync::Arc;
 
@@ -27,9 +27,9 @@ const TEXT_BYTES: usize = 32;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Estimate {
-    /// The rows that there would be without any condition.
+    /// The row count before any predicate.
     unfiltered: f64,
-    /// The share of those that the conditions keep.
+    /// The fraction of those rows that the predicates keep.
     pub(crate) selectivity: f64,
 }
 
@@ -98,7 +98,7 @@ impl Estimate {
     }
 }
 
-/// About how much of their sources the plan's tasks read, as text. Unlike an estimate, it assumes nothing.
+/// The approximate size, as text, of the source data that the plan reads. It assumes no selectivity.
 pub(crate) fn bytes_read(plan: &Plan) -> u64 {
     match plan.downcast_ref::<InputExec>() {
         Some(leaf) => leaf.split_bytes,

@@ -26,13 +26,13 @@ pub(crate) enum Input {
         name: String,
         columns: Vec<usize>,
         cached: bool,
-        /// The query's conditions, by which a reader may pass over files and row groups.
+        /// The query's predicates, which let a reader skip files and row groups.
         filter: Option<String>,
         /// The split that each partition reads. A worker is told only its own.
         #[serde(skip)]
         splits: Arc<[usize]>,
     },
-    /// Partition `n` is part `n` of an earlier stage's output.
+    /// Reads an earlier stage's shuffle output, partition for partition.
     Stage { stage: usize, partitioner: Partitioner },
 }
 
@@ -41,17 +41,18 @@ pub(crate) trait OpenInput: Send + Sync {
     fn open(&self, input: &Input, shape: &PlanProperties, context: &TaskContext) -> Result<SendableRecordBatchStream>;
 }
 
-/// Travels in the task's context, so that all the tasks of a stage can share one plan.
+/// Passed in the task context, not in the plan, so that all tasks of a stage can share one plan.
 pub(crate) struct TaskInputs(pub(crate) Box<dyn OpenInput>);
 
 #[derive(Debug, Clone)]
 pub(crate) struct InputExec {
     pub(crate) input: Input,
-    /// A plan with the same schema, partitioning and order. It never runs; DataFusion's codec carries it for us.
+    /// A placeholder with the same schema, partitioning and ordering. It never runs; it lets DataFusion's codec
+    /// serialize those properties.
     pub(crate) shape: Plan,
-    /// This and `split_bytes` are for the planner, and do not reach the workers.
+    /// `estimate` and `split_bytes` are only for planning, and are not sent to workers.
     pub(crate) estimate: Estimate,
-    /// About how much its splits hold of the wanted columns, as text.
+    /// The approximate size, as text, of the projected columns in all splits.
     pub(crate) split_bytes: u64,
 }
 
@@ -70,7 +71,7 @@ impl InputExec {
         Self { input, shape, estimate: Estimate::all(1.0), split_bytes: 0 }
     }
 
-    /// Tells a shuffle's leaf what was expected to go into it.
+    /// Attaches the estimate of a shuffle's input to the leaf that reads the shuffle.
     pub(crate) fn estimated(plan: Plan, estimate: Estimate) -> Plan {
         plan.downcast_ref::<Self>().map_or(plan.clone(), |leaf| Arc::new(Self { estimate, ..leaf.clone() }))
     }
@@ -120,7 +121,7 @@ impl DisplayAs for InputExec {
     }
 }
 
-/// Whether any of its rows come from the task's split.
+/// Whether any of the plan's rows come from the task's split.
 pub(crate) fn reads_split(plan: &Plan) -> bool {
     match plan.downcast_ref::<InputExec>() {
         Some(leaf) => matches!(leaf.input, Input::Table { cached: false, .. }),

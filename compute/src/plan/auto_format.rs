@@ -1,4 +1,4 @@
-//! A source that names no format is text, if the job can read it as text. Otherwise its format is `auto`.
+//! Chooses the format of a source that names none: text if the job can read it as text, and otherwise `auto`.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::error::{Result, TaskError};
 use crate::formats::OutputFormat;
 use crate::messages::CachedFile;
 
-/// Looks up the sources that the steps name. `pinned` gives the files of those whose version is already settled.
+/// Looks up the sources that the steps name. `pinned` holds the files of cached tables whose version is already fixed.
 pub(crate) async fn find_tables(
     client: &Client,
     spec: &JobSpec,
@@ -40,7 +40,7 @@ pub(crate) async fn find_tables(
         }
         _ => {}
     }
-    // A query that was written for lines has some other fault, which "unknown column `line`" would hide.
+    // Prefer the text result: a query written for lines has some other error, which "unknown column `line`" would hide.
     as_text.or(by_name)
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Chain {
 }
 
 impl Steps {
-    /// It notes in `tables` what their readers must know of the steps.
+    /// Also records in `tables` what the readers need to know about the steps.
     pub(super) async fn chain(&self, spec: &JobSpec, tables: &mut BTreeMap<String, Table>) -> Result<Chain> {
         untyped::note_wildcards(spec, self, tables);
         let mut chain = match self.build_chain(spec, tables).await {
@@ -66,7 +66,7 @@ impl Steps {
         Ok(Chain { maps, sources, whole: scope.output().map_err(|error| error.at("output"))? })
     }
 
-    /// Whether all that sees the rows of the link with this number is content with bytes.
+    /// Whether the consumer of step `number` accepts bytes that are not UTF-8.
     fn may_write_bytes(&self, number: usize, spec: &JobSpec) -> bool {
         let output = spec.output.clone().unwrap_or_default();
         !self.partitions_before(number + 1, spec)
@@ -109,7 +109,7 @@ impl Scope<'_> {
         }
         let session = context.state();
         let plan = query.plan(&session).await?;
-        // Type errors only show here, and should name the step that has them.
+        // Run the analyzer now, so that a type error names the step that has it.
         session.analyzer().execute_and_check(plan.clone(), session.config_options(), |_, _| {})?;
         Ok(plan)
     }
@@ -132,7 +132,7 @@ impl Scope<'_> {
         }
     }
 
-    /// In plain text, a command's lines come out as it wrote them.
+    /// In plain text output, a command's lines are written unchanged.
     fn output(&self) -> Result<LogicalPlan> {
         let output = self.spec.output.clone().unwrap_or_default();
         let plain = output.format == Format::Text

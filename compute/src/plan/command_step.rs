@@ -1,4 +1,4 @@
-//! A command in the logical plan: a node through which DataFusion moves nothing, and from which it drops no column.
+//! The logical plan node of a command. DataFusion pushes nothing through it, and prunes none of its input columns.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -24,25 +24,25 @@ use crate::formats::InputFormat;
 use crate::operators::Plan;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
-/// Each is kept until the job ends.
+/// Bounded because the scheduler keeps every attempt until the job ends.
 const MAX_ATTEMPTS: u32 = 100;
-/// Below what Linux allows one argument or variable.
+/// Below Linux's limit on one argument or environment variable.
 const MAX_ARGUMENT_BYTES: usize = 100_000;
-/// Just below it, for a script whose pipelines have been given their checks.
+/// Just below that limit, for a script after the `pipefail` rewrite.
 const MAX_SCRIPT_BYTES: usize = 130_000;
 
 pub(super) struct CommandStep<'a> {
     pub(super) command: &'a Command,
     pub(super) location: &'a str,
     pub(super) role: Role,
-    /// Its input is the key and the value of another command's lines.
+    /// The input is the key and value of another command's lines.
     pub(super) reads_pairs: bool,
-    /// Nothing after it needs UTF-8, so its text may be in any encoding.
+    /// No later step needs UTF-8, so the output may be in any encoding.
     pub(super) writes_bytes: bool,
 }
 
 impl CommandStep<'_> {
-    /// `order` is that in which each task's rows must reach it.
+    /// `order` is the required order of each task's input.
     pub(super) fn plan(&self, spec: &JobSpec, input: LogicalPlan, order: Vec<SortExpr>) -> Result<LogicalPlan> {
         let node = || {
             self.check(spec)?;
@@ -83,7 +83,7 @@ impl CommandStep<'_> {
             };
             return input.schema().fields().iter().map(kept).collect();
         }
-        // They are declared as those of a file are.
+        // A command's columns are declared like a file's.
         let mut file = Source::default();
         file.format = Some(if self.command.columns.is_empty() { Format::KeyValue } else { Format::Csv });
         file.columns.clone_from(&self.command.columns);
@@ -158,7 +158,7 @@ impl UserDefinedLogicalNodeCore for CommandNode {
         Ok(Self { program: self.program.clone(), schema: self.schema.clone(), order, input: inputs.remove(0) })
     }
 
-    /// It reads every column, whichever of its own are used.
+    /// A command reads every input column, whichever of its output columns are used.
     fn necessary_children_exprs(&self, _: &[usize]) -> Option<Vec<Vec<usize>>> {
         Some(vec![(0..self.input.schema().fields().len()).collect()])
     }

@@ -1,5 +1,7 @@
-//! What is sure to give the same rows each time that it runs, in whatever order its input comes. These are allow-lists:
-//! anything else is evaluated once and shared, and if its task must run again, so must all that read it.
+//! Decides whether a plan is deterministic: whether every run gives the same rows, in any input order.
+//!
+//! These are allow-lists. Anything else is evaluated once and shared, and if its task re-runs, so do all downstream
+//! tasks.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -32,7 +34,7 @@ fn is_order_insensitive(function: &str, argument: Option<DataType>) -> bool {
     }
 }
 
-/// For the operators of one stage, given the same rows from its splits and shuffles.
+/// Whether a stage's operators are deterministic, given the same rows from its splits and shuffles.
 pub(super) fn of_stage(plan: &Plan) -> Result<bool> {
     if plan.is::<InputExec>() {
         return Ok(true);
@@ -46,7 +48,8 @@ pub(super) fn of_stage(plan: &Plan) -> Result<bool> {
 
 fn of_operator(node: &Plan) -> bool {
     if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
-        // The first half sends each key to the same part whatever its states are, and the second half is judged itself.
+        // A partial aggregate sends each key to the same partition whatever its states are. The final one is checked
+        // itself.
         return *aggregate.mode() == AggregateMode::Partial
             || aggregate.aggr_expr().iter().all(|call| {
                 let argument = call.expressions().first().and_then(|it| it.data_type(&aggregate.input_schema()).ok());
@@ -66,7 +69,7 @@ fn of_operator(node: &Plan) -> bool {
         || node.is::<ScalarSubqueryExec>()
 }
 
-/// For a whole query, with its subqueries.
+/// Whether a whole query, with its subqueries, is deterministic.
 pub(super) fn of_query(plan: &LogicalPlan) -> Result<bool> {
     let mut all = true;
     plan.apply_with_subqueries(|node| {

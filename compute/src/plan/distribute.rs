@@ -1,6 +1,6 @@
 //! Walks a physical plan from its leaves up, and adds an exchange wherever an operator needs rows from other tasks.
 //!
-//! Only operators that are known to give the right rows when each partition runs in its own process get through.
+//! An operator is refused unless it is known to be correct when each partition runs in its own process.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -42,13 +42,13 @@ const PLAIN_OPERATORS: [&str; 8] = [
 /// Leaves whose rows are in the plan itself: VALUES, `generate_series` and the like.
 const CONSTANT_OPERATORS: [&str; 4] = ["EmptyExec", "PlaceholderRowExec", "DataSourceExec", "LazyMemoryExec"];
 
-/// The input that one reduce task takes on, unless the spec says otherwise.
+/// The input size per reduce task, unless the spec sets `reducers`.
 const BYTES_PER_REDUCER: u64 = 256 << 20;
-/// Even a modest job should keep a few cores busy, so the first few tasks each take on less.
+/// Up to this many reducers get less input each, so that even a small job uses a few cores.
 const FEW_REDUCERS: u64 = 4;
 const MAX_DEFAULT_REDUCERS: u64 = 1000;
 
-/// What the job asks of its stages and output.
+/// The partitioning and order that the job's output must have.
 #[derive(Debug, Default)]
 pub(super) struct OutputRequirements {
     /// The output must have exactly this many parts.
@@ -76,7 +76,7 @@ impl<'a> Distributor<'a> {
         Self { requirements, reducers, exchanges: Exchanges::default(), materialized: HashMap::new() }
     }
 
-    /// Gives the stages that write to a shuffle, and the plan of the one that writes the output.
+    /// Returns the stages that write to a shuffle, and the plan of the stage that writes the output.
     pub(super) fn run(mut self, plan: &Plan) -> Result<(Vec<Stage>, Plan)> {
         let mut fragment = self.visit(&joins::reorder(plan.clone())?)?;
         let keys: Exprs = self.requirements.keys.iter().map(|&index| column(&fragment.plan, index)).collect();
@@ -84,7 +84,7 @@ impl<'a> Distributor<'a> {
         if self.requirements.parts.is_some() && !(shuffled && fragment.partitions() == self.reducers) {
             let kind = match &keys[..] {
                 _ if self.requirements.ordered => ExchangeKind::Single,
-                // A hash, unlike dealing in turn, sends a row to the same part if its task runs again.
+                // Unlike round-robin, a hash sends a row to the same partition if its task re-runs.
                 [] => ExchangeKind::Hash(columns(&fragment.plan)),
                 _ => ExchangeKind::Hash(keys.clone()),
             };
@@ -101,7 +101,7 @@ impl<'a> Distributor<'a> {
 
     pub(super) fn visit(&mut self, plan: &Plan) -> Result<Fragment> {
         if let Some(leaf) = plan.downcast_ref::<InputExec>() {
-            // The only shuffles that are met here are the broadcasts that sieves read.
+            // The only shuffle inputs seen here are the broadcasts that semi-join filters read.
             let is_split = matches!(leaf.input, Input::Table { cached: false, .. });
             return Ok(Fragment {
                 plan: plan.clone(),
@@ -112,7 +112,7 @@ impl<'a> Distributor<'a> {
         } else if let Some(marker) = plan.downcast_ref::<MaterializeMarker>() {
             return self.materialized(marker);
         } else if let Some((marker, keys)) = combinable(plan)? {
-            // The first half of the aggregate runs before the shuffle, as Hadoop's combiner would.
+            // The partial aggregate runs before the shuffle, as Hadoop's combiner would.
             let input = self.visit(&marker.input)?;
             let combined = self.unary(plan, &input)?;
             return self.shuffle(&combined, &keys);
@@ -170,7 +170,8 @@ impl<'a> Distributor<'a> {
         Ok(if input.is_single_partition() { top(input) } else { top(&self.exchanges.gather(&top(input), None)?) })
     }
 
-    /// A sort often comes last, when few rows are left. It keeps some of the reducers in case that guess is wrong.
+    /// The number of range partitions for a sort. A sort often comes last, when few rows are left, so this follows the
+    /// estimate, but keeps a fraction of the reducers in case the estimate is wrong.
     fn ranges_for(&self, input: &Plan) -> usize {
         let by_size = (Estimate::of(input).bytes(&input.schema()) as u64).div_ceil(BYTES_PER_REDUCER / FEW_REDUCERS);
         let min_reducers = self.reducers.div_ceil(FEW_REDUCERS as usize);
@@ -187,7 +188,7 @@ impl<'a> Distributor<'a> {
             _ => input.clone(),
         };
         let whole = self.exchanges.gather(&capped, None)?;
-        // Grouped parts may be ranges of a total order, of which only the first rows will do.
+        // `Partitioned` input may be ranges of a total order, where the limit needs the first rows and not just any.
         if let Some(wanted) = wanted.filter(|_| input.distribution != RowDistribution::Partitioned)
             && let Some(gathered) = self.exchanges.stages.last_mut()
         {
@@ -246,8 +247,8 @@ fn union(inputs: Vec<Fragment>) -> Result<Fragment> {
     })
 }
 
-/// Recognises a partial aggregate right after the spec's shuffle that groups by all of its key, where no order within
-/// a key was asked for. Gives the key in terms of the aggregate's output.
+/// Recognises a partial aggregate that can run before the spec's shuffle: it follows the shuffle directly and groups by
+/// its whole key, and no secondary sort was asked for. Returns the key in terms of the aggregate's output.
 fn combinable(plan: &Plan) -> Result<Option<(&ShuffleMarker, ShuffleKeys)>> {
     let Some(partial) = plan.downcast_ref::<AggregateExec>() else { return Ok(None) };
     let Some(marker) = partial.input().downcast_ref::<ShuffleMarker>() else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! Ends a stage, and starts the next with a leaf that reads its output.
+//! Exchanges: each ends a stage with a shuffle write, and starts the next with a leaf that reads the shuffle.
 
 use std::sync::Arc;
 
@@ -19,10 +19,10 @@ use crate::operators::ordering::sort_each;
 use crate::operators::{Exprs, Plan};
 use crate::shuffle::{PartitionRule, Partitioner};
 
-/// A merge holds a batch and a file for each producer. With more than this, the reader sorts instead.
+/// The most producers that a reader merges. A merge holds a batch and a file for each, so with more the reader sorts.
 const MAX_MERGED: usize = 64;
 
-/// Part of a stage that is being built, and how its rows lie among its partitions.
+/// The plan of a stage under construction, and how its rows are distributed over partitions.
 #[derive(Clone)]
 pub(super) struct Fragment {
     pub(super) plan: Plan,
@@ -33,11 +33,12 @@ pub(super) struct Fragment {
 pub(super) enum RowDistribution {
     /// One partition that any task can compute for itself, from cached tables and constants.
     Replicated,
-    /// As the splits fell. Even one split counts as many, so that what a step may do never depends on its input's size.
+    /// Partitioned by input split. Even one split counts as many, so that what a step may do never depends on its
+    /// input's size.
     Arbitrary,
-    /// As the plan's partitioning says.
+    /// Partitioned as the plan's output partitioning says.
     Partitioned,
-    /// The same, and by our hash, so that it lines up with any other flow hashed by equal keys.
+    /// Partitioned by the shuffle's hash, and so co-partitioned with any fragment that is hashed on equal keys.
     HashPartitioned,
 }
 
@@ -60,7 +61,7 @@ impl Fragment {
     }
 }
 
-/// Where an exchange sends rows.
+/// How an exchange partitions rows.
 pub(super) enum ExchangeKind {
     Single,
     Hash(Exprs),
@@ -81,7 +82,7 @@ pub(super) struct Exchanges {
 }
 
 impl Exchanges {
-    /// Moves rows into `parts` partitions, each sorted by `order`. Without an order, a partition has its
+    /// Moves rows into `partitions` partitions, each sorted by `order`. Without an order, a partition has its
     /// producers' rows one producer after another, so gathering sorted ranges keeps them sorted.
     pub(super) fn exchange(
         &mut self,
@@ -109,7 +110,8 @@ impl Exchanges {
             }
             _ => (PartitionRule::Single, Vec::new(), Partitioning::RoundRobinBatch(partitions)),
         };
-        // A key is computed again on each side of the shuffle. The analyzer makes a column of each volatile call.
+        // Keys are evaluated on both sides of the shuffle, so none may be volatile. The analyzer turns volatile calls
+        // into columns.
         if let Some(key) = keys.iter().chain(order.iter().flatten().map(|key| &key.expr)).find(|key| is_volatile(key)) {
             return not_impl_err!("rows cannot be shuffled by {key}; compute it in a subquery first");
         }
@@ -128,7 +130,7 @@ impl Exchanges {
         Fragment { plan: Arc::new(InputExec::new(input, schema, partitioning, merged)?), distribution }.sorted(order)
     }
 
-    /// Gives the stage's number. A query that names one subquery twice can read an earlier stage again.
+    /// Returns the stage's number. An identical earlier stage is reused, as when a query names one subquery twice.
     fn add(&mut self, stage: Stage) -> Result<usize> {
         for (number, earlier) in self.stages.iter().enumerate() {
             if earlier.is_reusable_for(&stage)? {
@@ -148,7 +150,7 @@ impl Exchanges {
         }
     }
 
-    /// Makes rows that every task of a later stage can read in full, without computing them again.
+    /// Returns a plan from which every task of a later stage can read all rows, without recomputing them.
     pub(super) fn broadcast(&mut self, fragment: &Fragment) -> Result<Plan> {
         match fragment.distribution {
             RowDistribution::Replicated => Ok(self.materialize(fragment, 1)?.plan),
@@ -156,12 +158,12 @@ impl Exchanges {
         }
     }
 
-    /// Makes rows that are the same for all their readers, in up to `parts` partitions.
+    /// Evaluates the fragment once, so that all its readers see the same rows, in up to `partitions` partitions.
     pub(super) fn materialize(&mut self, fragment: &Fragment, partitions: usize) -> Result<Fragment> {
         let earlier = self.stages.len();
         let kept = match fragment.distribution {
             RowDistribution::Replicated if determinism::of_stage(&fragment.plan)? => fragment.clone(),
-            // Grouped parts may be ranges of a total order, which one part keeps.
+            // `Partitioned` input may be ranges of a total order, which a single partition preserves.
             RowDistribution::Replicated | RowDistribution::Partitioned => {
                 self.exchange(fragment, ExchangeKind::Single, 1, None)?
             }
@@ -173,12 +175,12 @@ impl Exchanges {
         Ok(fragment.with(kept.plan))
     }
 
-    /// Gives a plan the values of the scalar subqueries, if it uses any.
+    /// Wraps the plan so that it can read the scalar subqueries' values, if it uses any.
     pub(super) fn with_subqueries(&self, plan: Plan) -> Result<Plan> {
         let Some(scope) = &self.subqueries else { return Ok(plan) };
         let mut used = false;
         plan.apply(|node| {
-            // A nested level has values of its own.
+            // A nested level has its own subqueries.
             if node.is::<ScalarSubqueryExec>() {
                 return Ok(TreeNodeRecursion::Jump);
             }

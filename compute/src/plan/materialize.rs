@@ -1,5 +1,6 @@
-//! A CTE or a step that is read twice must give both readers the same rows. DataFusion plans a copy for each reader, so
-//! the copies of one that is not deterministic are marked here, and `distribute` runs only the first.
+//! Materializes non-deterministic CTEs and steps that are read more than once, so that all readers see the same rows.
+//!
+//! DataFusion plans a copy for each reader. The copies are marked here, and `distribute` runs only the first.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -27,7 +28,7 @@ pub(super) fn mark(plan: LogicalPlan) -> Result<LogicalPlan> {
         let Some(name) = shared_name(node) else { return Ok(TreeNodeRecursion::Continue) };
         let count = readers.entry(name.to_owned()).or_default();
         *count += 1;
-        // Whatever lies within is settled by the first copy.
+        // Count nested subqueries only inside the first copy.
         Ok(if *count == 1 { TreeNodeRecursion::Continue } else { TreeNodeRecursion::Jump })
     })?;
     readers.retain(|_, count| *count > 1);
@@ -35,7 +36,7 @@ pub(super) fn mark(plan: LogicalPlan) -> Result<LogicalPlan> {
         return Ok(plan);
     }
     let marked = plan.transform_up_with_subqueries(|node| match shared_name(&node) {
-        // One that refers to an outer query's row is evaluated for each such row.
+        // A correlated subquery is evaluated per outer row, so it cannot be shared.
         Some(name) if readers.contains_key(name) && !determinism::of_query(&node)? && !is_correlated(&node) => {
             let node = Arc::new(MaterializeNode { name: name.to_owned(), input: node });
             Ok(Transformed::yes(LogicalPlan::Extension(Extension { node })))

@@ -1,4 +1,4 @@
-//! What a job promises about the order of its output, read off its logical plan.
+//! Derives the promised order of a job's output from its logical plan.
 
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
 
@@ -23,7 +23,7 @@ pub(super) fn output_keys(plan: &LogicalPlan) -> Vec<usize> {
 
 struct Keys {
     columns: Vec<usize>,
-    /// They come from `shuffle.by`, which later groupings do not override.
+    /// The keys come from `shuffle.by`, which later groupings do not override.
     explicit: bool,
 }
 
@@ -53,7 +53,7 @@ fn trace(plan: &LogicalPlan) -> Option<Keys> {
     Some(Keys { columns: (0..grouped).collect(), explicit: false })
 }
 
-/// Where one of `input`'s columns comes out of `plan` unchanged, if it does.
+/// The output index of one of `input`'s columns, if `plan` passes it through unchanged.
 fn follow(plan: &LogicalPlan, input: &LogicalPlan, index: usize) -> Option<usize> {
     let column = input.schema().qualified_field(index).into();
     match plan {

@@ -1,6 +1,6 @@
 //! Has DataFusion optimise a logical plan and pick its operators, with our distribution in place of its own.
 //!
-//! Its physical rules assume that all partitions run in one process, so none of them is used.
+//! DataFusion's physical rules assume that all partitions run in one process, so none of them is used.
 
 use std::sync::Arc;
 
@@ -48,7 +48,7 @@ impl QueryPlanner for Planner {
     }
 }
 
-/// A rule can return only one plan, so it keeps the stages for its owner to take.
+/// An optimizer rule can return only one plan, so this one stores the stages for the caller to take.
 #[derive(Debug)]
 struct Distribute {
     requirements: OutputRequirements,

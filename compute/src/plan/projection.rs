@@ -7,7 +7,7 @@ use datafusion::physical_plan::projection::{EmbeddedProjection, ProjectionExec, 
 
 use crate::operators::Plan;
 
-/// Has each `Operator` that lies under a projection give only the columns that the projection uses.
+/// Embeds each projection into the `Operator` below it, which then outputs only the columns that are used.
 pub(super) fn embed_projections<Operator: EmbeddedProjection + ExecutionPlan>(
     plan: Plan,
     can_embed: impl Fn(&Operator) -> bool,

@@ -56,7 +56,7 @@ fn sort_entry(entry: &str, schema: &DFSchema) -> error::Result<SortExpr> {
 
 fn partitioner(text: &str, by: &[Column], schema: &DFSchema) -> error::Result<Expr> {
     let expr = sql::session().build().create_logical_expr(text, schema)?;
-    // Anything else could send one key's rows to two parts.
+    // Anything else could send one key's rows to two partitions.
     if expr.is_volatile() || expr.column_refs().iter().any(|used| by.iter().all(|key| key.name != used.name)) {
         return Err(fatal!("it may depend on nothing but the columns in `by`"));
     }
@@ -75,7 +75,7 @@ pub(super) struct ShuffleNode {
 }
 
 impl ShuffleNode {
-    /// The order of the rows in each part.
+    /// The order of the rows in each partition.
     pub(super) fn order(&self) -> Vec<SortExpr> {
         self.by.iter().map(|key| key.clone().sort(true, false)).chain(self.sort.iter().cloned()).collect()
     }

@@ -1,4 +1,4 @@
-//! Finds the files of a job's sources, learns their columns, and cuts them into splits.
+//! Finds the files of a job's sources, infers their schemas, and cuts them into splits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -30,12 +30,12 @@ pub(crate) struct Table {
     pub(crate) format: Arc<InputFormat>,
     pub(crate) files: Vec<FileStatus>,
     pub(crate) cached: bool,
-    /// A cached table has none, since every task reads all of it.
+    /// Empty for a cached table, since every task reads all of it.
     pub(crate) splits: Vec<Split>,
 }
 
 impl Table {
-    /// About how much its rows would take as text.
+    /// The approximate size of the table as text.
     pub(crate) fn bytes(&self) -> u64 {
         self.files.iter().map(|file| self.format.plain_bytes(&file.path, file.length)).sum()
     }
@@ -45,7 +45,7 @@ impl Table {
     }
 }
 
-/// Looks up the sources that the steps name. `pinned` gives the files of those whose version is already settled.
+/// Looks up the sources that the steps name. `pinned` holds the files of cached tables whose version is already fixed.
 pub(crate) async fn find_tables(
     client: &Client,
     spec: &JobSpec,
@@ -75,7 +75,7 @@ async fn find_table(
     found.records.refuse_to_lose_a_row(source, names)?;
     let patterns = given.path.iter().map(|path| spec.expand(path, |value| value)).collect::<Result<Vec<_>, _>>()?;
     let declared = match named.feeds_command {
-        // A command knows no names, so a column from a directory would only shift what it expects.
+        // No partition columns: a command reads by position, so they would shift its fields.
         true => InputFormat::declared(&as_command_input(source, spec), Vec::new())?,
         false => {
             InputFormat::declared(source, partitions::keys(names.iter(), &patterns, &found.records.key_types()?)?)?
@@ -104,11 +104,12 @@ fn as_command_input(source: &Source, spec: &JobSpec) -> Source {
     source
 }
 
-/// A source's files, and the source with a definite format.
+/// A source's files, and the source with its format resolved.
 struct SourceFiles<'a> {
     client: &'a Client,
     source: Source,
-    /// A cached copy is read under its original's name, which tells its compression and its partitions.
+    /// The files' original paths. A cached copy is read under its original's, which gives its compression and
+    /// partitions.
     names: Vec<DfsPath>,
     files: Vec<FileStatus>,
     records: Records,
@@ -155,7 +156,7 @@ async fn list<'a>(client: &'a Client, spec: &JobSpec, named: &NamedSource<'_>) -
     if named.source.path.is_empty() {
         return Err(fatal!("`path` is missing"));
     }
-    // What is wrong with the output's path is said elsewhere.
+    // An invalid output path is reported elsewhere.
     let output = spec.output.as_ref().and_then(|output| spec.expand(&output.path, |value| value).ok());
     let mut listing = Listing::new(client, output.and_then(|path| client.resolve(&path).ok()));
     for path in &named.source.path {

@@ -19,11 +19,11 @@ use crate::shuffle::{PartitionRule, Partitioner};
 #[derive(Debug)]
 pub(crate) struct Stage {
     pub(crate) plan: Plan,
-    /// The last stage has none: it writes the output.
+    /// `None` for the last stage, which writes the output.
     pub(crate) partitioner: Option<Partitioner>,
-    /// Under a LIMIT, its reader is content with any this many of its rows.
+    /// Under a LIMIT, the consumer needs only this many rows, and any will do.
     pub(crate) row_limit: Option<u64>,
-    /// It only keeps rows for several readers, which would otherwise each compute their own.
+    /// The stage exists only to materialize rows that several readers would otherwise each compute.
     pub(super) materializes: bool,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Stage {
 pub(crate) struct TaskPlan {
     /// A table's name, and the number of one of its splits.
     pub(crate) split: Option<(String, usize)>,
-    /// Earlier stages, each with the number of a part.
+    /// The shuffle inputs, as `(stage, partition)`.
     pub(crate) partitions: Vec<(usize, usize)>,
 }
 
@@ -60,17 +60,17 @@ impl Stage {
         self.operators().into_iter().filter_map(|(_, node)| Some(&*node.downcast_ref::<CommandExec>()?.program))
     }
 
-    /// Whether a task that runs again sends each part the same rows. If not, all that read it must run again too.
+    /// Whether a re-run task sends the same rows to each partition. If not, downstream stages must re-run too.
     pub(crate) fn is_deterministic(&self) -> Result<bool> {
         determinism::of_stage(&self.plan)
     }
 
-    /// Whether it brings together rows from several splits.
+    /// Whether the stage brings together rows from several splits.
     pub(super) fn shuffles(&self) -> bool {
         self.partitioner.is_some() && !self.materializes
     }
 
-    /// Whether it is sure to send each part the same rows as `other` would.
+    /// Whether this stage is sure to send the same rows to each partition as `other`.
     pub(super) fn is_reusable_for(&self, other: &Self) -> Result<bool> {
         let looks_alike = self.partitioner == other.partitioner && self.plan.schema() == other.plan.schema();
         let sends_all = self.row_limit.is_none() && !self.partitioner.as_ref().is_some_and(Partitioner::is_range);
@@ -84,7 +84,7 @@ impl Stage {
         self.operators().into_iter().map(line).collect()
     }
 
-    /// Where its rows go, if that is a shuffle.
+    /// Describes the stage's shuffle, if it has one.
     pub(crate) fn describe_partitioner(&self) -> Option<String> {
         let (Partitioner { rule, partitions, keys, .. }, schema) = (self.partitioner.as_ref()?, self.plan.schema());
         let keys = keys.iter().map(|&key| schema.field(key).name().as_str()).collect::<Vec<_>>().join(", ");

@@ -12,7 +12,7 @@ use crate::sql::{Query, match_name};
 pub(super) const INPUT: &str = "input";
 /// Each step is planned with all those before it, so the time grows with the square of their number.
 const MAX_STEPS: usize = 200;
-/// A thousand unions, each of a join, come to 3,000.
+/// For scale: a thousand unions, each of a join, come to 3,000.
 const MAX_EXPANDED_SIZE: u64 = 10_000;
 
 pub(crate) struct Steps {
@@ -23,10 +23,10 @@ pub(crate) struct Steps {
 }
 
 pub(super) struct ParsedStep {
-    /// Where it stands in the spec, such as `map, step 2`.
+    /// The step's location in the spec, such as `map, step 2`.
     pub(super) location: String,
     pub(super) kind: StepKind,
-    /// Each table that it names: as it is spelt there, and as the spec spells it.
+    /// Each table that the step names: as the step spells it, and as the spec does.
     pub(super) tables: Vec<(String, String)>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct NamedSource<'a> {
     pub(super) location: String,
     pub(super) source: &'a Source,
     pub(super) cached: bool,
-    /// Its rows go straight to a command, so they need not be text.
+    /// The rows go straight to a command, so they need not be UTF-8.
     pub(super) feeds_command: bool,
 }
 
@@ -73,7 +73,7 @@ impl Steps {
         }
         let named = all.iter().flat_map(|step| &step.tables).map(|(_, name)| name.clone());
         let mut read: BTreeSet<String> = named.filter(|name| name != INPUT).collect();
-        // Later steps mean the step before by `input`, so only the first can read the source.
+        // In later steps `input` means the previous step, so only the first can read the source.
         let shuffles_source = map.is_empty() && asks_for_shuffle(spec);
         if shuffles_source || all.first().is_none_or(|first| first.reads_input()) {
             spec.input.as_ref().ok_or_else(|| fatal!("`input` is missing"))?;
@@ -108,7 +108,7 @@ impl Steps {
         self.map.iter().chain(&self.reduce)
     }
 
-    /// Whether the SQL of `shuffle.partition` sees the rows just before the link with this number does.
+    /// Whether the `shuffle.partition` expression reads the rows just before step `index` does.
     pub(super) fn partitions_before(&self, index: usize, spec: &JobSpec) -> bool {
         index == self.map.len() && spec.shuffle.as_ref().is_some_and(|shuffle| shuffle.partition.is_some())
     }
@@ -137,7 +137,8 @@ fn check_outline(spec: &JobSpec) -> Result<()> {
     }
 }
 
-/// Two dozen CTEs or steps that each read the last twice stand for millions of SELECTs.
+/// Limits the expanded size: two dozen CTEs or steps that each read the previous one twice expand to millions of
+/// SELECTs.
 fn check_size(steps: &[&ParsedStep]) -> Result<()> {
     let mut size = 1;
     for step in steps {

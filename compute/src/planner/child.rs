@@ -14,12 +14,12 @@ use super::{Request, Work};
 use crate::error::{Result, TaskError, fatal};
 use crate::stack::QUERY_STACK_BYTES;
 
-/// A spec's aliases repeat parts of it, and the scheduler keeps and stores the result.
+/// YAML aliases can expand a spec many times over, and the scheduler keeps and stores the result.
 const MAX_EXPANDED_SPEC_BYTES: usize = 8 * MAX_SPEC_BYTES;
 
 /// Returns once standard input closes, even in the middle of a request. The kernel closes it however the scheduler ends.
 pub fn run_planner() -> io::Result<()> {
-    // A query that overflows the stack should cost neither a core dump nor, when memory runs out, another process.
+    // Write no core dump on a stack overflow, and be the OOM killer's first choice.
     rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     std::fs::write("/proc/self/oom_score_adj", "1000").ok();
     let mut builder = tokio::runtime::Builder::new_multi_thread();

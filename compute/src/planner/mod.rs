@@ -1,8 +1,8 @@
 //! Planners: the scheduler's child processes, in which specs are parsed and planned.
 //!
-//! A short query can take any amount of time, memory or stack to plan, and only a process can be stopped wherever it
-//! is. So the scheduler itself never looks into a query. `pool` gives requests their turns, `process` watches one child
-//! and kills it at a limit, `child` is what runs in there, and `planned` is the plain data that comes back.
+//! A short query can take any amount of time, memory or stack to plan, and only a process can be killed at any point.
+//! So the scheduler itself never parses a query. `pool` admits requests, `process` watches one child and kills it at a
+//! limit, `child` is the child's main loop, and `planned` is the plain data that comes back.
 //!
 //! Each message is a line of JSON on the child's standard input or output.
 
@@ -28,22 +28,22 @@ use crate::messages::CachedFile;
 #[derive(Serialize, Deserialize)]
 struct Request {
     work: Work,
-    /// Whose rights the files are read with.
+    /// The user as whom files are read.
     user: Identity,
     /// The leader first.
     namenodes: Vec<Url>,
-    /// Lasts minutes. A planner is never given the secret.
+    /// Expires within minutes. A planner is never given the secret.
     token: Option<String>,
     trace: TraceId,
 }
 
-/// The answer to each is a `Result` of the type that it names.
+/// The reply to each is a `Result` of the type named below.
 #[derive(Serialize, Deserialize)]
 enum Work {
-    /// Gives a `JobSpec`.
+    /// Returns a `JobSpec`.
     Parse(String),
-    /// Gives an `Explanation`.
+    /// Returns an `Explanation`.
     Explain(JobSpec),
-    /// Gives a [`PlannedJob`]. It comes with the versions of cached tables that an earlier submission settled.
+    /// Returns a [`PlannedJob`]. The map holds the versions of cached tables that an earlier submission fixed.
     Plan(JobSpec, BTreeMap<String, Vec<CachedFile>>),
 }

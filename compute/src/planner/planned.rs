@@ -16,9 +16,9 @@ use crate::plan::{self, Stage, Steps, Table, TaskPlan};
 use crate::shuffle::Partitioner;
 use crate::splits::{FileRange, Split};
 
-/// The scheduler looks through a job's stages at every event.
+/// Bounded because the scheduler scans a job's stages on every event.
 const MAX_STAGES: usize = 5_000;
-/// It also keeps every task until the job ends.
+/// Bounded because the scheduler keeps every task until the job ends.
 const MAX_TASKS: usize = 2_000_000;
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub(crate) struct PlannedJob {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CachedTable {
     pub(crate) files: Vec<FileStatus>,
-    /// About how much its rows would take as text.
+    /// The approximate size of the table as text.
     pub(crate) bytes: u64,
 }
 
@@ -40,10 +40,10 @@ pub(crate) struct PlannedStage {
     /// Encoded for the workers.
     pub(crate) plan: String,
     pub(crate) tables: BTreeMap<String, Arc<InputFormat>>,
-    /// The last stage has none: it writes the output.
+    /// `None` for the last stage, which writes the output.
     pub(crate) partitioner: Option<Partitioner>,
     pub(crate) has_commands: bool,
-    /// The lowest that any of its commands sets.
+    /// The lowest `attempts` among the stage's commands.
     pub(crate) attempts: Option<NonZeroU32>,
     pub(crate) deterministic: bool,
     pub(crate) row_limit: Option<u64>,
@@ -52,9 +52,9 @@ pub(crate) struct PlannedStage {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PlannedTask {
-    /// What it reads of a source, and where that lies.
+    /// The task's file ranges, and their preferred nodes.
     pub(crate) split: Option<(Vec<FileRange>, Vec<DataNodeInfo>)>,
-    /// Earlier stages, each with the number of a part.
+    /// The shuffle inputs, as `(stage, partition)`.
     pub(crate) partitions: Vec<(usize, usize)>,
 }
 

@@ -1,4 +1,4 @@
-//! The scheduler's planners: how many work at once, who waits for one, and the idle ones that are kept warm.
+//! The pool of planner processes: limits on concurrency and waiting, and idle planners that are kept warm.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
@@ -21,7 +21,7 @@ const MAX_PLANNERS: usize = 4;
 /// However many slow queries one user sends, a planner is left for the others.
 const MAX_PLANNERS_PER_USER: usize = MAX_PLANNERS - 1;
 const MAX_WAITING: usize = 1000;
-/// Short of when a client takes the scheduler's silence for its death.
+/// Shorter than the timeout after which a client considers the scheduler dead.
 const MAX_WAIT: Duration = Duration::from_secs(25);
 
 pub(crate) struct PlannerPool {
@@ -63,7 +63,7 @@ impl PlannerPool {
         self.call(self.acquire_permits_in_time(user).await?, user, Work::Plan(spec, BTreeMap::new())).await
     }
 
-    /// For a job that was accepted before a restart, and so waits for as long as it takes.
+    /// Plans a job that was accepted before a restart, and so waits for a planner without a timeout.
     pub(crate) async fn replan(
         &self,
         user: &Identity,

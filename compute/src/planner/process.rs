@@ -1,4 +1,4 @@
-//! One planner, as the scheduler sees it: a child that it asks, watches, and kills at a limit.
+//! The scheduler's handle on one planner process: it sends requests, monitors usage, and kills the child at a limit.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::Request;
 use crate::error::{Result, TaskError, fatal};
 
-/// Between two looks, a planner can overshoot its memory by some tens of megabytes.
+/// Between two checks, a planner can overshoot its memory limit by some tens of megabytes.
 const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 /// Includes waiting for the NameNode and the DataNodes. The request's token outlasts it.
 const MAX_WALL_TIME: Duration = Duration::from_mins(10);
@@ -28,7 +28,7 @@ const ADVICE: &str = "make the query smaller, split it into several jobs, or rai
 /// What the planning of one job may use.
 #[derive(Debug, Clone, Copy)]
 pub struct PlanningLimits {
-    /// Time on a processor, so that neither a busy machine nor a slow disk gets a query refused.
+    /// CPU time, so that neither a busy machine nor a slow disk gets a query refused.
     pub time: Duration,
     pub memory: u64,
 }
@@ -50,7 +50,7 @@ impl Process {
         Ok(Self { child, input, output: BufReader::new(output) })
     }
 
-    /// Gives the answer's line. After an error, the process is of no more use.
+    /// Returns the reply line. After an error, the process must not be reused.
     pub(super) async fn call(&mut self, request: &Request, limits: PlanningLimits) -> Result<Vec<u8>> {
         let (watch, mut answer) = (watch(self.child.id(), limits), Vec::new());
         let exchange = async {
@@ -100,7 +100,7 @@ async fn watch(pid: Option<u32>, limits: PlanningLimits) -> TaskError {
         sleep(WATCH_INTERVAL).await;
         let used = match before.zip(Usage::of(pid)) {
             Some((before, now)) => Usage { time: now.time.saturating_sub(before.time), ..now },
-            // Without `/proc`, the clock is all that there is to go by.
+            // Without `/proc`, fall back to wall-clock time.
             None => Usage { time: start.elapsed(), memory: 0 },
         };
         if used.time > limits.time {
@@ -126,7 +126,7 @@ struct Usage {
 
 impl Usage {
     fn of(pid: Option<u32>) -> Option<Self> {
-        // `/proc` counts time in these, whatever the kernel's own tick.
+        // The unit of times in `/proc`, whatever the kernel's own tick.
         const TICK: Duration = Duration::from_millis(10);
         // After the name in brackets, `utime` and `stime` follow this many fields.
         const FIELDS_BEFORE_TIMES: usize = 11;
@@ -134,7 +134,7 @@ impl Usage {
         let (stat, status) = (read("stat")?, read("status")?);
         let times = stat.rsplit_once(')')?.1.split_whitespace().skip(FIELDS_BEFORE_TIMES).take(2);
         let ticks: u32 = times.map(|ticks| ticks.parse::<u32>().ok()).sum::<Option<_>>()?;
-        // A process that has just died has no memory, and no line for it.
+        // A process that has just exited has no `RssAnon` line.
         let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
         Some(Self {
             time: TICK * ticks,

@@ -1,7 +1,7 @@
-//! Who a request acts as, and whose jobs it may see.
+//! The principal of a request, and which jobs it may see.
 //!
-//! With authentication, all of a job is private to its user and to superusers: its name, errors and counters can
-//! hold data as well as its logs can. Without it, callers are whoever they say, and so nothing is hidden from them.
+//! With authentication, a job is private to its user and to superusers: its name, errors and counters can leak data
+//! just as its logs can. Without authentication, callers can claim any name, so nothing is hidden.
 
 use dfs_client::Client;
 use dfs_protocol::calls::attributes::Access;
@@ -14,13 +14,13 @@ use super::system_dirs::jobs_dir;
 
 pub(super) struct Principal<'a> {
     service: &'a Service,
-    /// Has the visitor's rights, and no more.
+    /// Has the principal's rights, and no more.
     pub(super) client: Client,
     authenticated: bool,
 }
 
 impl Service {
-    /// `named` is the request's `user.name`, which only an admin's token can make count.
+    /// `requested_user` is the request's `user.name`. With a token, it is honoured only for an admin.
     pub(super) fn principal(&self, bearer: &Bearer, requested_user: Option<&str>) -> Result<Principal<'_>> {
         let client = self.client.as_user(bearer.user(requested_user, self.client.user())?);
         Ok(Principal { service: self, client, authenticated: bearer.claims().is_some() })
@@ -28,7 +28,7 @@ impl Service {
 }
 
 impl Principal<'_> {
-    /// The report of a job that the visitor may see and kill.
+    /// The job's report, if the principal may see and kill the job.
     pub(super) async fn job(&self, id: &JobId) -> Result<JobReport> {
         let (report, user) = (self.service.report(id)?, self.client.user());
         if report.user == user || self.can_see_all_jobs().await? {

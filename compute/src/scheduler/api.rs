@@ -68,7 +68,7 @@ async fn explain(
     service.planners.explain(client.identity(), spec).await.map(Json)
 }
 
-/// Runs on even if the caller hangs up.
+/// Runs `work` to completion even if the caller disconnects.
 async fn run_detached<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     tokio::spawn(Trace::carry(work))
         .await
@@ -156,7 +156,7 @@ async fn poll(service: Arc<Service>, _: Peer, poll: PollCommands) -> Result<Opti
     let waker = service.poll_waker(poll.worker);
     if service.read_state(|state| state.commands(&poll)).is_some_and(|commands| commands.is_empty()) {
         let max_wait = Duration::from_millis(MAX_POLL_MILLIS.min(service.timing.dead_after / 4));
-        // Whether it rings or not, the answer is whatever is waiting by then.
+        // Woken or timed out, reply with whatever commands are queued by then.
         timeout(max_wait, waker.notified()).await.unwrap_or_default();
     }
     Ok(service.read_state(|state| state.commands(&poll)))

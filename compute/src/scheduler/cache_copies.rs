@@ -1,4 +1,4 @@
-//! Gives a job one unchanging version of each cached file, by copying it to a file named after its SHA-256.
+//! Gives a job an immutable version of each cached file, by copying it to a file named after its SHA-256.
 
 use std::pin::pin;
 
@@ -13,7 +13,7 @@ use crate::error::{Result, fatal};
 use crate::formats::ClusterFile;
 use crate::messages::CachedFile;
 
-/// Reads all of `file` as `submitter`, which is the only way for a job to come by a copy. The copies are shared between
+/// Reads all of `file` as `submitter`, which is the only way for a job to obtain a copy. The copies are shared between
 /// users, so the scheduler writes them as itself.
 pub(super) async fn copy_to_cache(submitter: &Client, scheduler: &Client, file: &FileStatus) -> Result<CachedFile> {
     let mut hasher = Sha256::new();
@@ -43,7 +43,7 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
             hasher.update(&bytes);
             writer.write(bytes).await?;
         }
-        // Other bytes under this name would fail every user's jobs that cache the right ones.
+        // Wrong contents under this digest would fail every user's jobs that cache the right ones.
         if hex::encode(hasher.finalize()) != copy.name() {
             return Err(fatal!("{}: was changed while the job was being submitted", file.path));
         }

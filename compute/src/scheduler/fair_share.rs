@@ -1,5 +1,5 @@
-//! Who gets a free slot: the user with the fewest running tasks, then that user's job with the fewest, then the job
-//! that has gone longest without one.
+//! Fair sharing. A free slot goes to the user with the fewest running tasks, then to that user's job with the fewest,
+//! then to the job that has waited longest.
 //!
 //! Nothing is pre-empted. A new job gets its share as other jobs' tasks end.
 
@@ -11,7 +11,7 @@ use super::queue::{Offer, OfferPass};
 use super::state::Timing;
 use crate::messages::Assignment;
 
-/// The jobs that want slots, neediest first.
+/// The jobs that want slots, in priority order.
 pub(super) struct FairShareQueue<'a> {
     jobs: Vec<&'a mut Job>,
     running_by_user: BTreeMap<String, usize>,
@@ -34,12 +34,12 @@ impl<'a> FairShareQueue<'a> {
         self.jobs.is_empty()
     }
 
-    /// The first offer of a slot, which tasks from afar take only after a long wait.
+    /// The first offer of a slot, which non-local tasks take only after a long wait.
     pub(super) fn claim_contested(&mut self, offer: &Offer) -> Option<Assignment> {
         self.claim(|job| job.start(offer, OfferPass::Contested))
     }
 
-    /// The offer of a slot that would otherwise stay idle.
+    /// The second offer, of a slot that would otherwise stay idle.
     pub(super) fn claim_idle(&mut self, offer: &Offer) -> Option<Assignment> {
         self.claim(|job| job.start(offer, OfferPass::Idle)).or_else(|| self.claim(|job| job.speculate(offer)))
     }

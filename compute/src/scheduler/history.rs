@@ -18,7 +18,7 @@ impl History {
         self.0.remove(&id.0).map(drop).map_err(index_error)
     }
 
-    /// The jobs that ended before `cutoff`, and those that are not among the newest `most`.
+    /// The jobs that ended before `cutoff`, and those that are not among the newest `max_jobs`.
     pub(super) fn expired(&self, cutoff: u64, max_jobs: usize) -> Result<Vec<JobId>> {
         let mut expired = Vec::new();
         for (newer, report) in self.0.iter().values().rev().map(parse).enumerate() {

@@ -1,4 +1,4 @@
-//! The keys of recent submissions, by which one that is sent again gets the first one's job.
+//! The idempotency keys of recent submissions, so that a retried submission returns the first one's job.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::Millis;
 
-/// How far back a scheduler that starts looks for keys: longer than any client goes on retrying.
+/// How far back a starting scheduler reloads keys. Longer than any client retries.
 pub(super) const KEY_RETENTION: Millis = 10 * 60 * 1000;
 pub(super) const MAX_KEY_BYTES: usize = 64;
 const MAX_KEYS: usize = 10_000;
@@ -17,7 +17,7 @@ const MAX_KEYS: usize = 10_000;
 /// Empty until a submission with its key has succeeded.
 type Slot = Arc<OnceCell<JobId>>;
 
-/// Each with its user, oldest first.
+/// `(user, key, job)`, oldest first.
 #[derive(Default)]
 pub(super) struct IdempotencyKeys(Mutex<VecDeque<(String, String, Slot)>>);
 

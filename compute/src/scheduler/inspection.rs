@@ -1,4 +1,4 @@
-//! The routes that show stored things to a person: a file's first rows, a job's spec and an attempt's log.
+//! The read-only routes for a file's first rows, a job's spec and an attempt's log.
 
 use std::sync::Arc;
 
@@ -26,9 +26,9 @@ use crate::ids::AttemptId;
 
 const DEFAULT_ROWS: usize = 100;
 const MAX_ROWS: usize = 1000;
-/// A worker stores less, but the job's user could put anything in its place.
+/// A worker stores less, but the job's user could replace the log with any file.
 const MAX_LOG_BYTES: u64 = 1 << 20;
-/// Each may hold a Parquet row group in memory.
+/// Limits concurrent previews, since each may hold a Parquet row group in memory.
 static PREVIEWS: Semaphore = Semaphore::const_new(2);
 
 type Shared = State<Arc<Service>>;

@@ -3,12 +3,12 @@
 //! ```text
 //! /.dfs/jobs/ID/job.json            the spec, as accepted
 //! /.dfs/jobs/ID/work-EPOCH/         one scheduler's scratch space: attempts/ and output/
-//! /.dfs/jobs/ID/draft-EPOCH-NAME    job.json or outcome.json, until it counts
+//! /.dfs/jobs/ID/draft-EPOCH-NAME    job.json or outcome.json, until it is published
 //! /.dfs/jobs/ID/logs/               what commands wrote to standard error, by attempt
 //! /.dfs/jobs/ID/outcome.json        the final report; a job without one runs again after a restart
 //! ```
 //!
-//! The scheduler is a superuser, and must lend that to no job: the scratch space belongs to the job's user, in whose
+//! The scheduler is a superuser, but no job may gain its rights: the scratch space belongs to the job's user, in whose
 //! name the output is written and published. That user can put anything there, so the scheduler keeps nothing in it.
 
 use std::collections::BTreeMap;
@@ -41,7 +41,7 @@ const PRIVATE_FILE: u16 = 0o600;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct JobRecord {
     pub(super) id: JobId,
-    /// As their token had it at submission.
+    /// The identity in the user's token at submission.
     #[serde(flatten)]
     pub(super) user: Identity,
     pub(super) submitted: u64,
@@ -51,7 +51,7 @@ pub(super) struct JobRecord {
     pub(super) replaces: Option<Version>,
     pub(super) cache: BTreeMap<String, Vec<CachedFile>>,
     pub(super) files: Vec<CachedSideFile>,
-    /// Names the submission, so that a repeat of it makes no second job.
+    /// The idempotency key, so that a retried submission creates no second job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) key: Option<String>,
 }
@@ -79,7 +79,7 @@ struct Versioned<T> {
 pub(super) enum RecoveredJob {
     Ended(Box<JobOutcome>),
     Unfinished(Box<JobRecord>),
-    /// Its submission was cut short, and never answered.
+    /// The submission was interrupted, and never acknowledged.
     Nothing,
 }
 
@@ -140,7 +140,7 @@ impl JobFiles {
         self.dir.child(&format!("draft-{epoch}-{name}"))
     }
 
-    /// Gives a draft its name, unless a newer scheduler has registered: then the job is no longer ours to speak for.
+    /// Renames a draft into place. The edit is fenced by the epoch, so it fails if a newer scheduler has registered.
     async fn publish(&self, name: &str) -> Result<()> {
         let (staging, target) = (self.draft_path(name)?, self.dir.child(name)?);
         self.call(&Publish { staging, target, replaces: None, epoch: self.epoch }).await
@@ -152,7 +152,7 @@ impl JobFiles {
         let (attempts, shuffled) = (self.attempts_dir()?, outcome.report.stages.len() > 1);
         let as_user = Self { client: self.client.as_user(&record.user), ..self.clone() };
         let gathered = output::gather(&as_user, record, &attempts, &staging, winners, shuffled);
-        // The outcome is written first, so that a scheduler that dies just after publishing leaves word of it.
+        // Draft the outcome before publishing, so that it can be recovered if the scheduler dies just after.
         tokio::try_join!(gathered, retry_forever(|| self.write(&draft, outcome)))?;
         output::publish(&as_user, record, staging, self.epoch).await
     }
@@ -175,7 +175,7 @@ impl JobFiles {
         self.read(&self.dir.child(OUTCOME)?).await
     }
 
-    /// Clears away earlier schedulers' scratch space, keeping the news of a commit that one of them completed.
+    /// Deletes earlier schedulers' scratch space, but keeps the outcome of any commit that they completed.
     pub(super) async fn recover(&self) -> Result<RecoveredJob> {
         let entries: Vec<_> = self.client.list(&self.dir).try_collect().await?;
         for work in &entries {
@@ -190,14 +190,14 @@ impl JobFiles {
             }
             self.client.delete(&work.path, true).await?;
         }
-        // Word of a commit that never happened must not be there for a later scheduler to believe.
+        // Delete the drafts of commits that never happened, or a later scheduler could take them as done.
         for draft in entries.iter().filter(|entry| entry.path.name().starts_with("draft-")) {
             if_present(self.client.delete(&draft.path, false).await)?;
         }
         if let Some(outcome) = self.outcome().await? {
             Ok(RecoveredJob::Ended(Box::new(outcome)))
         } else if let Some(record) = self.record().await? {
-            // Its attempts will be numbered from 0 again.
+            // Delete the old logs, since attempts are numbered from 0 again.
             if_present(self.client.delete(&record.id.logs_dir()?, true).await)?;
             Ok(RecoveredJob::Unfinished(record))
         } else {
@@ -222,7 +222,7 @@ impl JobFiles {
         self.call(&Rename { from, to: Destination { path, overwrite: true }, into_directory: false }).await
     }
 
-    /// Keeps one request id however long the NameNode is away, so that the answer is the truth about the call.
+    /// Retries under one request id however long the NameNode is away, so that the call is applied at most once.
     pub(super) async fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
         let caller = self.client.http().caller(self.client.identity());
         retry_forever(|| self.client.attempt(&caller, call)).await
@@ -231,7 +231,7 @@ impl JobFiles {
     async fn write<T: Serialize>(&self, path: &DfsPath, content: &T) -> Result<()> {
         let json = serde_json::to_vec(&Versioned { version: FORMAT_VERSION, content });
         let json = json.map_err(|error| unreadable(path, &error))?;
-        // A directory that is gone was cleared away by a newer scheduler, and must not come back.
+        // Create no parents: a missing directory was deleted by a newer scheduler, and must stay deleted.
         self.store(path, json, CreateOptions::default().mode(PRIVATE_FILE).parents(false)).await
     }
 

@@ -1,4 +1,4 @@
-//! The scheduler's figures for Prometheus.
+//! The scheduler's Prometheus metrics.
 
 use std::sync::Arc;
 

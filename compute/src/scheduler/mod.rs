@@ -1,7 +1,7 @@
 //! The scheduler: it plans jobs, places their tasks beside the data, retries what fails, and commits the output.
 //!
-//! `board`, with `sharing`, `roster`, `job`, `stage`, `queue` and `task` beneath it, makes the decisions and does no I/O.
-//! `service` and `api` do the talking, and leave specs and queries to the processes of `crate::planner`.
+//! `state`, with `fair_share`, `worker_state`, `job`, `stage`, `queue` and `task` beneath it, makes the decisions and
+//! does no I/O. `service` and `api` do the I/O, and leave specs and queries to the processes of `crate::planner`.
 //! Whatever must outlive the process is in the filesystem, as `job_files` lays out.
 
 mod access;
@@ -56,23 +56,23 @@ type Millis = u64;
 pub struct SchedulerConfig {
     pub dir: PathBuf,
     pub namenode: Url,
-    /// The rest of them, if the cluster has several NameNodes.
+    /// The other NameNodes, if the cluster has several.
     pub other_namenodes: Vec<Url>,
     pub listen: Listen,
     /// How long a worker may be silent before its tasks run elsewhere.
     pub dead_after: Duration,
-    /// How long a slot stays idle for a local task before it takes one from its rack. Twice this, from anywhere.
+    /// How long a slot waits for a node-local task before it takes a rack-local one. After twice this, it takes any.
     pub locality_wait: Duration,
-    /// Hands tasks out in order, wherever their data lies.
+    /// Assigns tasks in order, wherever their data is.
     pub ignore_locality: bool,
-    /// The least time that an attempt runs before it can count as a straggler, and get a rival on another worker.
+    /// The minimum time that an attempt runs before it can count as a straggler and get a speculative attempt.
     pub straggler_after: Duration,
     /// How long an ended job's report and logs are kept.
     pub keep_history: Duration,
     pub planning: PlanningLimits,
     /// Owns the scheduler's files, and the jobs that name no user.
     pub user: String,
-    /// Leaves the jobs to the scheduler that has them, until that one has been silent for this long.
+    /// Starts as a standby, and takes over once the active scheduler has been silent for this long.
     pub standby: Option<Duration>,
 }
 
@@ -156,7 +156,8 @@ impl Scheduler {
             tokio::select! {
                 () = run_timer(&service) => Ok(()),
                 () = retention::run_cleanup(&service, self.keep_history) => Ok(()),
-                // The NameNode already refuses its commits. Stopping also frees its workers for the new one.
+                // The NameNode already refuses this scheduler's commits. Stopping also frees its workers for the new
+                // one.
                 () = self.client.until_scheduler_leaves(&registration.url) => Err(Error::SchedulerReplaced),
             }
         };
@@ -167,7 +168,7 @@ impl Scheduler {
     }
 }
 
-/// Lets locality waits and silent workers run out. Everything else happens on its own event.
+/// Advances time, so that locality waits and worker timeouts expire. Everything else is event-driven.
 async fn run_timer(service: &Service) {
     loop {
         tokio::time::sleep(Duration::from_millis(250)).await;

@@ -1,7 +1,7 @@
-//! The waiting tasks of one stage, handed out by delay scheduling: on their node, then their rack, then anywhere.
+//! The pending tasks of one stage, assigned by delay scheduling: node-local, then rack-local, then anywhere.
 //!
-//! The wait starts when the stage first passes a slot by for want of a local task. It is not renewed by local
-//! launches, or one busy node could keep the rest of the cluster idle.
+//! The wait starts when the stage first declines a slot because it has no local task. Local launches do not reset it,
+//! or one busy node could keep the rest of the cluster idle.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -13,20 +13,20 @@ use super::state::Timing;
 use crate::ids::WorkerId;
 use crate::messages::RegisterWorker;
 
-/// How many locality waits a stage lets other jobs' local tasks go first, before it insists on its share of slots.
+/// How many locality waits a stage yields to other jobs' local tasks, before it takes its fair share non-locally.
 const CONTESTED_WAIT_FACTOR: u64 = 4;
 
 /// A free slot.
 pub(super) struct Offer<'a> {
     pub(super) worker: WorkerId,
     pub(super) info: &'a RegisterWorker,
-    /// How many workers are taking tasks at all.
+    /// The number of schedulable workers.
     pub(super) workers: usize,
     pub(super) now: Millis,
     pub(super) timing: Timing,
 }
 
-/// How readily a task is taken away from its data.
+/// The pass in which a slot is offered, which decides how long a task waits before it runs non-locally.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum OfferPass {
     /// Another job may have a local task for the slot.
@@ -37,16 +37,16 @@ pub(super) enum OfferPass {
 
 #[derive(Default)]
 pub(super) struct TaskQueue {
-    /// Tasks with a home. `by_node` and `by_rack` may still list one that has left.
+    /// Tasks with preferred nodes. `by_node` and `by_rack` may still list tasks that were taken.
     located: BTreeSet<usize>,
     by_node: BTreeMap<DataNodeId, VecDeque<usize>>,
     by_rack: BTreeMap<String, VecDeque<usize>>,
     anywhere: VecDeque<usize>,
     /// Tasks that have failed, with the workers on which they did.
     retries: Vec<(usize, BTreeSet<WorkerId>)>,
-    /// When it first passed by a slot that then stayed idle.
+    /// When the stage first declined a slot that then stayed idle.
     idle_since: Option<Millis>,
-    /// When it first passed by any slot.
+    /// When the stage first declined any slot.
     declining_since: Option<Millis>,
 }
 
@@ -75,13 +75,13 @@ impl TaskQueue {
             None => self.located.pop_first().or_else(|| self.anywhere.pop_front()),
         });
         if self.located.is_empty() {
-            // Tasks that come back after a loss get a wait of their own.
+            // Tasks that are requeued after a loss start a new wait.
             (self.idle_since, self.declining_since) = (None, None);
         }
         task
     }
 
-    /// A retry goes elsewhere if it can, as the fault may lie with the worker.
+    /// A retry prefers another worker, since the worker may have caused the failure.
     fn take_retry(&mut self, offer: &Offer) -> Option<usize> {
         let suits = |failed_on: &BTreeSet<_>| !failed_on.contains(&offer.worker) || failed_on.len() >= offer.workers;
         let index = self.retries.iter().position(|(_, failed_on)| suits(failed_on))?;

@@ -1,4 +1,4 @@
-//! Clears away old jobs' reports, and the cache copies that no job needs.
+//! Deletes old jobs' reports, and the cache copies that no job needs.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::system_dirs::SystemDir;
 
 /// The whole history is read at each start, so its length is bounded as well as its age.
 const MAX_JOBS_KEPT: usize = 10_000;
-/// A copy that is needed again is simply made again, and workers keep their own.
+/// Deleting is safe: a copy that is needed again is recreated, and workers keep their own.
 const KEEP_COPIES: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_CLEANUP_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
@@ -43,7 +43,7 @@ async fn delete_unused_copies(service: &Service, cutoff: Millis) -> Result<()> {
     let dir = SystemDir::Cache.path()?;
     let copies: Vec<_> = if_present(service.client.list(&dir).try_collect().await)?.unwrap_or_default();
     for old in copies.iter().filter(|copy| copy.modified < cutoff) {
-        // Waiting here would hold up every later submission behind a slow one.
+        // Do not wait for the lock: that would block every later submission behind a slow one.
         let Ok(_guard) = service.copies_lock.try_write() else { continue };
         let in_use: HashSet<DfsPath> = service.copies_in_use.lock().values().flatten().cloned().collect();
         if !in_use.contains(&old.path) {

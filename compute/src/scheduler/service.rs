@@ -1,4 +1,5 @@
-//! The shell around the board: it feeds in events, wakes workers, and sees each job from submission to its outcome.
+//! The I/O shell around [`SchedulerState`]: it applies events, wakes workers, and drives each job from submission to
+//! its outcome.
 
 mod recovery;
 
@@ -34,17 +35,18 @@ pub(super) struct Service {
     pub(super) planners: PlannerPool,
     pub(super) history: History,
     pub(super) timing: Timing,
-    /// Rings when a job moves to the history.
+    /// Notified when a job moves to the history.
     pub(super) job_ended: Notify,
     /// The cache copies that each running job reads.
     pub(super) copies_in_use: Mutex<HashMap<JobId, Vec<DfsPath>>>,
-    /// Submissions share this from their first look at a cache copy until it counts as in use. Sweeping excludes them.
+    /// A submission holds a read lock from its first lookup of a cache copy until the copy is in `copies_in_use`.
+    /// Cleanup takes the write lock.
     pub(super) copies_lock: RwLock<()>,
     pub(super) ended: EndedJobs,
     /// Known once this scheduler has registered, and before it takes any request.
     epoch: OnceLock<SchedulerEpoch>,
     keys: IdempotencyKeys,
-    /// The wall clock is read once, so that setting it back cannot stop time.
+    /// The wall clock is read once, so that time stays monotonic if it is set back.
     started: (Instant, Millis),
     state: Mutex<SchedulerState>,
     poll_wakers: Mutex<HashMap<WorkerId, Arc<Notify>>>,
@@ -82,7 +84,7 @@ impl Service {
         read(&self.state.lock())
     }
 
-    /// Applies an event, and carries out whatever follows from it.
+    /// Applies an event, and carries out its effects.
     pub(super) fn update_state(&self, event: impl FnOnce(&mut SchedulerState, Millis)) {
         let effects = {
             let mut state = self.state.lock();
@@ -94,12 +96,12 @@ impl Service {
             self.poll_wakers.lock().remove(&worker).inspect(|waker| waker.notify_one());
         }
         for (job, result) in effects.ended {
-            // The receiver goes only when the process does.
+            // The receiver is dropped only at shutdown.
             self.result_senders.lock().remove(&job).map(|waiting| waiting.send(result));
         }
     }
 
-    /// Rings once, when the worker next has orders.
+    /// Notified once, when the worker next has commands.
     pub(super) fn poll_waker(&self, worker: WorkerId) -> Arc<Notify> {
         let waker = Arc::new(Notify::new());
         self.poll_wakers.lock().insert(worker, waker.clone());
@@ -111,7 +113,7 @@ impl Service {
     }
 
     pub(super) fn report(&self, id: &JobId) -> Result<JobReport> {
-        // The board comes first, since a job enters the history before it leaves the board.
+        // Check running jobs first: a job enters the history before it leaves the state.
         match self.read_state(|state| state.jobs().get(id).map(Job::report)) {
             Some(report) => Ok(report),
             None => self.history.get(id)?.ok_or_else(|| Error::NoSuchJob { id: id.0.clone() }),
@@ -167,7 +169,8 @@ impl Service {
         Ok(report)
     }
 
-    /// Queries run while their job is being stored, since nothing shows before the commit. A command might leave a trace.
+    /// A SQL-only job starts while its record is being stored, since nothing is visible before the commit. Commands may
+    /// have side effects, so they wait.
     async fn store_and_start(
         &self,
         record: &JobRecord,
@@ -220,7 +223,7 @@ impl Service {
         let failure = match result {
             JobResult::Succeeded(winners) => match files.commit(record, &winners, &outcome).await {
                 Ok(()) => None,
-                // The job is the new scheduler's now.
+                // The new scheduler owns the job now.
                 Err(Error::SchedulerReplaced) => return,
                 Err(error) => Some((JobState::Failed, Some(error.to_string()))),
             },
@@ -246,7 +249,7 @@ impl Service {
     }
 }
 
-/// The time in UTC, to the millisecond, and a random tail.
+/// The UTC time, to the millisecond, and a random suffix.
 fn new_id(now: Millis) -> JobId {
     let time = DateTime::from_timestamp_millis(now.cast_signed()).unwrap_or_default();
     JobId(format!("job-{}{:05x}", time.format("%Y%m%d-%H%M%S-%3f"), fastrand::u32(..1 << 20)))

@@ -1,4 +1,4 @@
-//! Finds the spec's `files`, and settles the name and the version that each has in a command's working directory.
+//! Resolves the spec's `files`, and fixes the name and version that each has in a command's working directory.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::error::{Result, fatal};
 use crate::messages::{Archive, CachedSideFile};
 
 const MAX_CONCURRENT_COPIES: usize = 8;
-/// Each suffix, and whether it is unpacked without being asked. A jar is more often run than read.
+/// Each suffix, its format, and whether it is unpacked by default. A jar is more often run than read.
 const ARCHIVES: [(&str, Archive, bool); 5] = [
     (".zip", Archive::Zip, true),
     (".jar", Archive::Zip, false),

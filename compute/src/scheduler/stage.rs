@@ -1,4 +1,5 @@
-//! The tasks of one stage. Each is at all times either in the queue, or has an attempt that is running or has won.
+//! The tasks of one stage. Until the job ends, each is either queued or has a live attempt: one that is running or has
+//! won.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,23 +12,23 @@ use super::task::{Attempt, AttemptEndReason, Task};
 use crate::messages::{Sink, StageSpec, TaskMetrics};
 use crate::shuffle::{PartitionRange, SortKey, range_bounds};
 
-/// An attempt straggles once it has run this many times as long as the stage's winners did on average.
+/// An attempt is a straggler once it has run this many times the mean duration of the stage's winners.
 const STRAGGLER_FACTOR: u64 = 2;
 
-/// What the scheduler may assume of a stage's tasks.
+/// How the scheduler may retry, speculate on and skip a stage's tasks.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct StagePolicy {
-    /// A task that runs again sends each part the same rows.
+    /// A re-run task sends the same rows to each partition.
     pub(super) deterministic: bool,
     /// Two attempts at one task may run at once.
     pub(super) speculate: bool,
     /// How many of a task's attempts may fail before the job does.
     pub(super) max_failures: usize,
-    /// Any this many rows will do, as under a LIMIT, so the remaining tasks need not run.
+    /// Set under a LIMIT: once the stage has produced this many rows, its remaining tasks need not run.
     pub(super) row_limit: Option<u64>,
 }
 
-/// The number of a task, and of one of its attempts.
+/// `(task, attempt)` within a stage.
 pub(super) type AttemptIndex = (usize, usize);
 
 pub(super) struct StageState {
@@ -40,9 +41,9 @@ pub(super) struct StageState {
     /// The attempts that are running, oldest first.
     running: BTreeSet<(Millis, AttemptIndex)>,
     won: Totals,
-    /// What its winners had shuffled when it last completed, which is what its readers were given.
+    /// The rows that the winners had shuffled when the stage last completed, which is what its consumers were given.
     pub(super) rows_written: u64,
-    /// For a total order. Fixed when the stage first completes, so that all its readers agree.
+    /// The bounds of range partitions. Fixed when the stage first completes, so that all its consumers agree.
     bounds: Option<Vec<SortKey>>,
 }
 
@@ -72,9 +73,9 @@ impl StageState {
         self.running.iter().map(|(_, running)| *running)
     }
 
-    /// The tasks that deserve a second attempt, since their only one began so long ago. The slowest comes first.
+    /// The tasks that should get a speculative attempt, slowest first.
     pub(super) fn stragglers(&self, now: Millis, min_runtime: Millis) -> impl Iterator<Item = usize> {
-        // Until half the tasks are done, there is no telling what is slow.
+        // The mean duration means little until half the tasks are done.
         let can_judge = self.policy.speculate && self.queue.is_empty() && 2 * self.won.tasks >= self.tasks.len();
         let threshold = min_runtime.max(STRAGGLER_FACTOR * self.won.time / self.won.tasks.max(1) as u64);
         let overdue = self.running.iter().take_while(move |(started, _)| can_judge && now - started > threshold);
@@ -100,7 +101,7 @@ impl StageState {
         }
     }
 
-    /// Drops an attempt that is running or has won, and queues its task if it has no other.
+    /// Invalidates a live attempt, and requeues its task if it has no other.
     pub(super) fn invalidate(&mut self, (task, number): AttemptIndex, end_reason: AttemptEndReason, now: Millis) {
         let entry = &mut self.tasks[task];
         let attempt = &mut entry.attempts[number];

@@ -1,7 +1,7 @@
-//! Standing by for another scheduler, and what the port answers until this one has taken the jobs over.
+//! Standby mode: waiting to take over from the active scheduler, and gating requests until then.
 //!
-//! Whether the other is really dead does not matter. Registering raises the epoch, after which the NameNode refuses
-//! to publish the other's outputs, job records and outcomes.
+//! It does not matter whether the active scheduler is really dead. Registering raises the epoch, after which the
+//! NameNode refuses to publish the old scheduler's outputs, job records and outcomes.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-/// How often the other is asked during the silence that it is allowed.
+/// The number of health probes per takeover timeout.
 const PROBES: u32 = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub(super) enum Phase {
     Serving,
 }
 
-/// Returns once no other scheduler has answered for `patience`.
+/// Returns once no other scheduler has answered for `takeover_after`.
 pub(super) async fn wait_for_takeover(client: &Client, own: &Url, takeover_after: Duration) {
     tracing::info!("standing by");
     let mut silence: Option<(Option<Url>, Instant)> = None;
@@ -37,7 +37,7 @@ pub(super) async fn wait_for_takeover(client: &Client, own: &Url, takeover_after
             Ok(current) if current == *own => return,
             Ok(current) => (!is_healthy(client, &current, takeover_after / 2).await).then_some(Some(current)),
             Err(Error::NoScheduler) => Some(None),
-            // Without the NameNode there is no telling, and no taking over.
+            // Without the NameNode, the active scheduler is unknown and a takeover is impossible.
             Err(_) => None,
         };
         silence = match (silent, silence) {
@@ -55,7 +55,8 @@ async fn is_healthy(client: &Client, scheduler: &Url, within: Duration) -> bool 
     client.http().send(client.http().request(Method::GET, scheduler, "/healthz").timeout(within)).await.is_ok()
 }
 
-/// Holds requests during recovery. Health is answered throughout, or a standby would take a long one for a death.
+/// Holds requests during recovery. Health checks are still answered, or a standby would mistake a long recovery for a
+/// crash.
 pub(super) fn gate(routes: Router, phase: watch::Receiver<Phase>) -> Router {
     routes.layer(middleware::from_fn_with_state(phase, admit))
 }

@@ -1,4 +1,4 @@
-//! The scheduler's decisions: events and the time go in, and orders for workers come out. Nothing here does I/O.
+//! The scheduler's state machine: events and the time go in, and commands for workers come out. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,17 +16,17 @@ use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Timing {
     pub(super) dead_after: Millis,
-    /// `None` hands tasks out in order, wherever their data lies.
+    /// `None` assigns tasks in order, wherever their data is.
     pub(super) locality_wait: Option<Millis>,
     pub(super) straggler_after: Millis,
 }
 
-/// What the shell must do after an event.
+/// What the service must do after an event.
 #[derive(Debug, Default)]
 pub(super) struct Effects {
-    /// These workers have new orders.
+    /// These workers have new commands.
     pub(super) woken: BTreeSet<WorkerId>,
-    /// These jobs run no more tasks. Each stays on the board until its outcome is stored.
+    /// These jobs run no more tasks. Each stays in the state until its outcome is stored.
     pub(super) ended: Vec<(JobId, JobResult)>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct SchedulerState {
     timing: Timing,
     workers: BTreeMap<WorkerId, WorkerState>,
     jobs: BTreeMap<JobId, Job>,
-    /// The jobs whose ending has not been announced yet.
+    /// The jobs whose result has not been announced yet.
     active: BTreeSet<JobId>,
     assignment_count: u64,
 }
@@ -45,7 +45,7 @@ impl SchedulerState {
     }
 
     pub(super) fn register(&mut self, id: WorkerId, info: RegisterWorker, now: Millis) {
-        // Whatever had this address before has restarted, and has lost what it held.
+        // An earlier worker at this address has restarted, and has lost its tasks and shuffle output.
         let earlier: Vec<_> = self.workers.extract_if(.., |_, worker| worker.info.url == info.url).collect();
         for (earlier, _) in earlier {
             self.jobs.values_mut().for_each(|job| job.lose_worker(earlier, now));
@@ -59,13 +59,13 @@ impl SchedulerState {
         }
     }
 
-    /// `None` if the worker is unknown, or was given up for dead.
+    /// `None` if the worker is unknown or dead.
     pub(super) fn commands(&self, poll: &PollCommands) -> Option<Vec<WorkerCommand>> {
         self.workers.get(&poll.worker).filter(|worker| !worker.dead).map(|worker| worker.commands_after(poll.received))
     }
 
     pub(super) fn attempt_stopped(&mut self, report: ReportAttempt, now: Millis) {
-        // This also drops a report that is repeated, or that comes from a worker already given up.
+        // This also drops a repeated report, or one from a dead worker.
         if self.workers.get_mut(&report.worker).is_some_and(|worker| worker.running.remove(&report.attempt))
             && let Some(job) = self.jobs.get_mut(&report.attempt.job)
         {
@@ -113,7 +113,7 @@ impl SchedulerState {
         self.workers.values().filter(|worker| !worker.dead).map(|worker| worker.info.memory).min()
     }
 
-    /// Draws the consequences of the events so far, and of the passing of time.
+    /// Applies timeouts and pending events, and then assigns tasks.
     pub(super) fn advance(&mut self, now: Millis) -> Effects {
         let mut effects = Effects::default();
         self.expire_silent_workers(now);
@@ -159,7 +159,7 @@ impl SchedulerState {
         }
     }
 
-    /// Deals out one task to each worker in turn, least busy first, so that even a few tasks spread out.
+    /// Assigns tasks round-robin, least busy worker first, so that even a few tasks spread out.
     fn fill_slots(&mut self, now: Millis, effects: &mut Effects) {
         let mut queue = FairShareQueue::new(self.jobs.values_mut(), now, self.timing);
         if queue.is_empty() {
@@ -169,7 +169,7 @@ impl SchedulerState {
         let workers = candidates.len();
         candidates.retain(|(_, worker)| worker.has_free_slot());
         candidates.sort_by_key(|(_, worker)| (worker.running.len(), worker.last_assignment));
-        // Every slot is offered to the tasks that lie beside it before any is offered to the rest.
+        // Offer every slot to local tasks before offering any to non-local ones.
         for claim in [FairShareQueue::claim_contested, FairShareQueue::claim_idle] {
             let mut round: Vec<_> = candidates.iter_mut().filter(|(_, worker)| worker.has_free_slot()).collect();
             while !round.is_empty() {
@@ -187,7 +187,7 @@ impl SchedulerState {
     }
 }
 
-/// The workers that take tasks. Those that keep failing are left out, unless they are most of the cluster.
+/// The responsive workers, except those that are avoided for failures, unless those are the majority.
 fn schedulable_workers(
     workers: &mut BTreeMap<WorkerId, WorkerState>,
     now: Millis,

@@ -1,4 +1,4 @@
-//! From a planner's answer to the stages of a job that is ready to run.
+//! Turns a planned job into stages that are ready to run.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::messages::{CachedFile, CommandSetup, Sink, StageSpec, TableSpec};
 use crate::planner::{PlannedJob, PlannedStage, PlannedTask};
 use crate::splits::Split;
 
-/// A hashed table takes several times the memory of its file, and must leave room for the rest of the task.
+/// A hash table takes several times the size of its file, and must leave room for the rest of the task.
 const MEMORY_PER_CACHED_BYTE: u64 = 4;
 const DEFAULT_ATTEMPTS: usize = 4;
 

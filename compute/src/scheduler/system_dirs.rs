@@ -1,4 +1,4 @@
-//! The scheduler's two directories under `/.dfs`, and who may look into them.
+//! The scheduler's two directories under `/.dfs`, and their permissions.
 
 use dfs_client::Client;
 use dfs_protocol::calls::namespace::Mkdir;
@@ -31,9 +31,9 @@ impl SystemDir {
     pub(super) fn mode(self, scheduler: &Client) -> u16 {
         match (self, is_secured(scheduler)) {
             (Self::Jobs, false) => OPEN,
-            // A user passes through to their own job's scratch space and logs.
+            // Users must traverse it to reach their own jobs' scratch space and logs.
             (Self::Jobs, true) | (Self::Cache, false) => UNLISTED,
-            // A copy's name follows from its contents, which proves no right to read them.
+            // A copy's name is its digest, and knowing a digest gives no right to read the contents.
             (Self::Cache, true) => CLOSED,
         }
     }

@@ -13,7 +13,7 @@ use crate::splits::Split;
 
 pub(super) struct Task {
     pub(super) split: Option<Split>,
-    /// The earlier stages that it reads, each with the number of a part.
+    /// The shuffle inputs, as `(stage, partition)`.
     pub(super) partitions: Vec<(usize, usize)>,
     pub(super) attempts: Vec<Attempt>,
 }
@@ -28,18 +28,18 @@ pub(super) struct Attempt {
     pub(super) started: Millis,
     pub(super) finished: Option<Millis>,
     pub(super) metrics: TaskMetrics,
-    /// It began beside a straggler.
+    /// Started as a duplicate of a straggler.
     speculative: bool,
-    /// It went down with its worker.
+    /// Failed because its worker or its output was lost.
     lost: bool,
 }
 
-/// Why an attempt does not count.
+/// Why an attempt was invalidated.
 pub(super) enum AttemptEndReason {
-    /// Its result is not wanted, or no longer.
+    /// The result is no longer needed.
     Cancelled,
     Failed(String),
-    /// Its worker, or its output, cannot be reached.
+    /// The worker, or the attempt's output, is unreachable.
     Lost(String),
 }
 
@@ -63,7 +63,7 @@ impl Task {
         })
     }
 
-    /// Adds a running attempt, and gives its number.
+    /// Adds a running attempt, and returns its number.
     pub(super) fn begin(&mut self, offer: &Offer) -> usize {
         let speculative = self.live_attempts().next().is_some();
         self.attempts.push(Attempt {
@@ -92,7 +92,7 @@ impl Task {
         self.live_attempts().find(|(_, attempt)| attempt.state == AttemptState::Succeeded)
     }
 
-    /// A task that is slow in two places is just a long one, so it gets a second attempt only once.
+    /// A task gets at most one speculative attempt: if it is slow on two workers, it is just long.
     pub(super) fn can_speculate(&self) -> bool {
         !self.attempts.iter().any(|attempt| attempt.speculative)
     }

@@ -1,4 +1,4 @@
-//! The workers that the scheduler knows, and the orders that each has yet to confirm.
+//! The scheduler's view of one worker, with the commands that the worker has yet to acknowledge.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -10,7 +10,7 @@ use crate::messages::{Assignment, RegisterWorker, WorkerCommand};
 
 /// A worker polls at least once a second. After this much silence it gets no new tasks, long before it counts as dead.
 const STALE_AFTER: Millis = 3000;
-/// A worker is avoided while it has been at fault this many times within `FAULTS_COUNT_FOR`.
+/// A worker is avoided while it has been at fault this many times within `FAULT_WINDOW`.
 const MAX_FAULTS: usize = 3;
 const FAULT_WINDOW: Millis = 10 * 60 * 1000;
 
@@ -18,14 +18,14 @@ pub(super) struct WorkerState {
     pub(super) info: RegisterWorker,
     pub(super) running: BTreeSet<AttemptId>,
     pub(super) last_seen: Millis,
-    /// The number of the last task that it was given, among all workers' tasks.
+    /// The cluster-wide sequence number of this worker's latest assignment.
     pub(super) last_assignment: u64,
-    /// A peer could not reach it, and it has not polled since.
+    /// A shuffle fetch from this worker failed, and it has not polled since.
     pub(super) suspect: bool,
     pub(super) dead: bool,
     /// The last few times that a task failed here and then succeeded elsewhere.
     faults: VecDeque<Millis>,
-    /// The stages of each job that it has been sent.
+    /// The stages, by job, whose spec this worker has been sent.
     known_stages: BTreeMap<JobId, BTreeSet<usize>>,
     outbox: VecDeque<WorkerCommand>,
     acknowledged: u64,
@@ -91,7 +91,7 @@ impl WorkerState {
         }
     }
 
-    /// An order is kept until a poll shows that it arrived, so that a lost answer loses nothing.
+    /// A command stays queued until a poll acknowledges it, so a lost reply loses nothing.
     pub(super) fn acknowledge(&mut self, received: u64, now: Millis) {
         while self.acknowledged < received && self.outbox.pop_front().is_some() {
             self.acknowledged += 1;

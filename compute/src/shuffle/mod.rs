@@ -1,7 +1,8 @@
 //! The shuffle: how rows get from the tasks of one stage to those of the next.
 //!
 //! An attempt writes one file of segments, each a checksummed Arrow IPC stream, and keeps an index of them. A later
-//! task reads its share, over HTTP if it is on another worker. The file is scratch: if it is lost, its task runs again.
+//! task reads its partition, over HTTP if it is on another worker. The file is scratch: if it is lost, its task runs
+//! again.
 
 mod partitioner;
 mod reader;

@@ -1,4 +1,4 @@
-//! Which part each row belongs to.
+//! Assigns rows to shuffle partitions.
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::compute::SortOptions;
@@ -14,33 +14,33 @@ use crate::error::Result;
 pub(crate) struct Partitioner {
     pub(crate) rule: PartitionRule,
     pub(crate) partitions: usize,
-    /// The columns that the rule looks at.
+    /// The key columns.
     pub(crate) keys: Vec<usize>,
-    /// How many columns a row really has. Any further ones are keys that were computed for the rule.
+    /// The number of real columns. Any further ones are computed keys.
     pub(crate) width: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum PartitionRule {
-    /// Every row goes to part 0.
+    /// Every row goes to partition 0.
     Single,
     Hash,
-    /// The one key is an integer whose non-negative remainder is the part. NULL goes to part 0.
+    /// The partition is the non-negative remainder of the one integer key. NULL goes to partition 0.
     Modulo,
-    /// Rows come sorted and are written so. The parts are ranges of keys, chosen once all the output is sampled.
+    /// Rows arrive and are written sorted. Partitions are key ranges, chosen once all the output has been sampled.
     /// Holds `(descending, nulls first)` for each key.
     Range(Vec<(bool, bool)>),
 }
 
-/// The start of a row's sort key, in hexadecimal, in an encoding whose byte order is the sort order.
+/// A prefix of a row's sort key, in hexadecimal, in an encoding whose byte order is the sort order.
 ///
-/// Rows that agree on this much of their key share a part, which keeps samples and URLs small.
+/// Truncation keeps samples and URLs small. Rows with equal prefixes go to the same partition.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct SortKey(String);
 
 const SORT_KEY_BYTES: usize = 256;
 
-/// The rows of an output that one task reads: those of a part, with keys from `from` up to but not including `to`.
+/// The rows of a map output that one task reads: those in `partition` with keys in `from..to`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PartitionRange {
     #[serde(rename = "part")]
@@ -54,7 +54,7 @@ impl Partitioner {
         matches!(self.rule, PartitionRule::Range(_))
     }
 
-    /// The share of the task that reads `part`. Only a range needs `bounds`, from [`range_bounds`].
+    /// What the consumer of `partition` reads. Only range partitioning needs `bounds`, from [`range_bounds`].
     pub(crate) fn partition_range(&self, partition: usize, bounds: &[SortKey]) -> PartitionRange {
         if self.is_range() && !bounds.is_empty() {
             PartitionRange {
@@ -109,7 +109,7 @@ impl Partitioner {
     }
 }
 
-/// The `parts - 1` keys that cut weighted samples into equal ranges, or none if there were no rows.
+/// The `partitions - 1` keys that split weighted samples into equal ranges, or none if there were no rows.
 pub(crate) fn range_bounds(mut samples: Vec<(SortKey, u64)>, partitions: usize) -> Vec<SortKey> {
     samples.sort();
     let mut rows = 0;

@@ -1,4 +1,4 @@
-//! Fetches a task's share of an earlier stage's output.
+//! Fetches a task's partition of an earlier stage's shuffle output.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -26,19 +26,19 @@ use crate::error::{Result, TaskError};
 use crate::ids::AttemptId;
 use crate::rows::rows;
 
-/// How many producers are asked ahead of the one being read, to hide the round trips.
+/// How many fetches are started ahead of the one being read, to hide round trips.
 const REQUESTS_AHEAD: usize = 4;
-/// A share up to this size waits for its merge in memory, and a larger one in a file that is read in pieces of this size.
+/// A fetch up to this size waits for its merge in memory. A larger one goes to a file, read in chunks of this size.
 const SMALL_FETCH_BYTES: usize = 32 << 10;
 
 type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
-/// A task's share of an earlier stage's output, and where each piece of it lies, in task order.
+/// What a task reads of an earlier stage's output, and the location of each producer, in task order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ShuffleFetch {
     pub(crate) range: PartitionRange,
     pub(crate) producers: Vec<(AttemptId, Url)>,
-    /// No task's share is larger than this.
+    /// An upper bound on the size of any task's partition.
     pub(crate) max_bytes: u64,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// Merges the producers' rows if each sorted them by `order`. Otherwise gives them producer by producer.
+    /// Merges the producers' rows if they are sorted by `order`, and otherwise concatenates them.
     pub(crate) fn read(
         &self,
         fetch: &ShuffleFetch,
@@ -117,8 +117,8 @@ impl Fetcher {
         let body = if url == self.reader.local.url {
             self.local(&producer)?
         } else if self.is_merged {
-            // A merge needs every share at once, and may leave one unread for minutes. Connections would not wait that
-            // long, and each would hold large buffers at both ends.
+            // Download first: a merge opens every producer at once, and may leave one unread for minutes. Connections
+            // would time out, and each would hold large buffers at both ends.
             self.download(&producer, &url).await?
         } else {
             self.stream_remote(&producer, &url).await?
@@ -148,7 +148,7 @@ impl Fetcher {
         if response.content_length().is_some_and(|length| length <= SMALL_FETCH_BYTES as u64) {
             return Ok(Box::pin(io::Cursor::new(response.bytes().await.map_err(cut_off)?)));
         }
-        // Task threads are there to be kept busy. Async files would start a thread, with a heap, for every share.
+        // Blocking I/O is fine on a task thread. Async files would start a thread, with a heap, for every producer.
         let mut file = tempfile::tempfile_in(&self.reader.scratch)?;
         while let Some(chunk) = response.chunk().await.map_err(cut_off)? {
             file.write_all(&chunk)?;
@@ -159,14 +159,14 @@ impl Fetcher {
 
     fn rows(self: Arc<Self>, producer: AttemptId, body: Body) -> impl Stream<Item = Result<RecordBatch>> {
         let segments = stream::try_unfold(body, async |mut body| {
-            // A file never keeps its reader waiting, and a task can only be cancelled where it waits.
+            // Yield: file reads never suspend, and a task can be cancelled only where it does.
             tokio::task::consume_budget().await;
             Ok::<_, io::Error>(segment::read(&mut body).await?.map(|batch| (batch, body)))
         });
         segments.map(move |batch| self.trim(&batch.map_err(|error| fetch_failed(&producer, error))?))
     }
 
-    /// A sorted segment may reach past either end of the share, and still has its computed keys.
+    /// Drops the rows of a sorted segment that are outside the range, and the computed key columns.
     fn trim(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let below = |bound: &Option<_>, otherwise| match bound {
             Some(bound) => self.partitioner.rows_below(batch, bound),

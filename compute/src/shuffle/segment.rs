@@ -14,14 +14,15 @@ use crate::error::{Result, fatal};
 const HEADER_BYTES: usize = 8;
 const MAX_SEGMENT_BYTES: usize = 1 << 30;
 
-/// About how many bytes the rows take once encoded, without what their buffers hold for other rows.
+/// The approximate encoded size of the rows, not counting buffer space that belongs to other rows.
 pub(super) fn size_of_rows(batch: &RecordBatch) -> Result<usize> {
     let size = |column: &ArrayRef| match column.data_type() {
         DataType::Utf8View => Ok(column.len() * size_of::<u128>() + column.as_string_view().total_buffer_bytes_used()),
         DataType::BinaryView => {
             Ok(column.len() * size_of::<u128>() + column.as_binary_view().total_buffer_bytes_used())
         }
-        // Each slice of a list would carry all the text of its neighbours, so lists are no reason to cut.
+        // Nested columns count as 0: each slice of a list would carry its neighbours' text, so splitting would not
+        // help.
         nested if nested.is_nested() => Ok(0),
         _ => column.to_data().get_slice_memory_size(),
     };

@@ -62,7 +62,7 @@ impl MapOutput {
 
 #[derive(Clone)]
 pub(crate) struct ShuffleStore {
-    /// Where other workers ask for it.
+    /// The address at which other workers fetch from this store.
     pub(super) url: Url,
     outputs: Arc<Mutex<BTreeMap<AttemptId, Arc<MapOutput>>>>,
 }
@@ -87,7 +87,7 @@ impl ShuffleStore {
         self.outputs.lock().get(attempt).cloned().ok_or_else(gone)
     }
 
-    /// For this worker's own tasks. Each step reads one segment, on the caller's thread.
+    /// Reads local output without HTTP. Each iteration reads one segment, on the caller's thread.
     pub(super) fn read(
         &self,
         attempt: &AttemptId,
@@ -124,7 +124,7 @@ async fn serve(
     Ok(([(header::CONTENT_LENGTH, length)], Body::from_stream(segments)))
 }
 
-/// The offset and length of each read. Segments that touch are read together.
+/// The offset and length of each read. Adjacent segments are coalesced.
 fn reads_for<'a>(segments: impl Iterator<Item = &'a Segment>) -> Vec<(u64, u64)> {
     const MAX_READ_BYTES: u64 = 256 << 10;
     let mut reads: Vec<(u64, u64)> = Vec::new();

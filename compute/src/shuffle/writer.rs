@@ -14,13 +14,13 @@ use super::store::{MapOutput, Segment};
 use super::{Partitioner, SortKey, segment};
 use crate::error::Result;
 
-/// Rows wait until there are this many bytes of them, so that each part gets segments of a useful size.
+/// Rows are buffered up to this size, so that each partition gets segments of a useful size.
 const BUFFER_BYTES: usize = 8 << 20;
 const ROWS_PER_SEGMENT: usize = 8192;
 /// A merge holds a segment or two from every producer, so wide rows go in shorter segments.
 const SEGMENT_BYTES: usize = 96 << 10;
 const WRITE_BYTES: usize = 64 << 10;
-/// Enough from each task to cut ranges that are even to within a percent or so.
+/// Enough samples per task to balance ranges to about one percent.
 const MAX_SAMPLES: u64 = 256;
 
 /// What an attempt reports about its shuffle output.
@@ -39,7 +39,7 @@ pub(crate) async fn write(
     let (file, path) = tempfile::NamedTempFile::new_in(dir)?.into_parts();
     let mut writer = Writer::new(file, partitioner);
     while let Some(batch) = rows.try_next().await? {
-        // A sort gives all its rows without waiting, and a task can only be cancelled where it does.
+        // Yield: a sort emits all its rows without suspending, and a task can be cancelled only where it suspends.
         tokio::task::consume_budget().await;
         match batch.num_rows() {
             0 => {}
@@ -65,9 +65,9 @@ struct Writer<'a> {
     counters: Counters,
     buffered: Vec<RecordBatch>,
     buffered_bytes: usize,
-    /// For each part, its rows among `waiting`.
+    /// For each partition, its rows in `buffered`, as `(batch, row)`.
     rows_by_partition: Vec<Vec<(usize, usize)>>,
-    /// What each part would take in memory, with a word for each row to be found by.
+    /// The estimated in-memory size of each partition, with one word per row for an index.
     partition_bytes: Vec<u64>,
     /// The key of every `stride`th row.
     samples: Vec<SortKey>,
@@ -105,7 +105,7 @@ impl<'a> Writer<'a> {
         for partition in 0..self.partitioner.partitions {
             for rows in std::mem::take(&mut self.rows_by_partition[partition]).chunks(ROWS_PER_SEGMENT) {
                 let batch = match self.partitioner.width {
-                    // Rows without columns, as under `count(*)`, are only a number.
+                    // A batch without columns, as under `count(*)`, has only a row count.
                     0 => RecordBatch::try_new_with_options(batches[0].schema(), vec![], &with_row_count(rows.len()))?,
                     _ => interleave_record_batch(&batches, rows)?,
                 };

@@ -19,7 +19,7 @@ use crate::messages::{Archive, CachedSideFile};
 
 type Slot = Arc<OnceCell<Arc<Unpacked>>>;
 
-/// An archive sets the modes of its own directories, so they lie inside one whose mode is ours.
+/// An archive sets its own directories' modes, so it is unpacked inside a directory whose mode the worker controls.
 pub(super) struct Unpacked(ScratchDir);
 
 impl Unpacked {

@@ -41,7 +41,7 @@ pub(super) struct Executor {
 }
 
 impl Executor {
-    /// `tally` is kept up to date, so that it also tells what a failed attempt read.
+    /// `metrics` is updated as the attempt runs, so that it also shows what a failed attempt read.
     pub(super) fn spawn(
         self: Arc<Self>,
         assignment: Assignment,

@@ -21,7 +21,7 @@ use crate::formats::{ByteSource, LocalFile};
 use crate::messages::{CachedFile, TaskMetrics};
 use crate::workspace::{Workspace, dir_error};
 
-/// Whoever holds the lock is fetching or checking the file. Whoever holds the `Arc` keeps it from eviction.
+/// The lock is held while the file is fetched or verified. Holding the `Arc` prevents eviction.
 type FetchLock = tokio::sync::Mutex<()>;
 
 pub(super) struct Cache {
@@ -39,7 +39,7 @@ struct Entry {
     verified: bool,
 }
 
-/// A file that stays in the cache for as long as this lives.
+/// A file that is not evicted while this value lives.
 #[derive(Clone)]
 pub(super) struct PinnedFile {
     pub(super) path: PathBuf,
@@ -96,7 +96,7 @@ impl Cache {
     }
 
     fn pin(&self, digest: &str) -> Result<PinnedFile> {
-        // The digest becomes a file name.
+        // Validate the digest, since it becomes a file name.
         hex::decode(digest).map_err(|_| TaskError::Fatal(format!("{digest:?} is not a digest")))?;
         let mut in_use = self.in_use.lock();
         in_use.retain(|_, fetch_lock| fetch_lock.strong_count() > 0);

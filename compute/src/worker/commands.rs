@@ -1,4 +1,4 @@
-//! Prepares the place where an attempt's commands run: a directory of its own, with the job's `files` in it.
+//! Prepares the environment of an attempt's commands: a private directory that holds the job's `files`.
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -46,7 +46,7 @@ impl Executor {
         let (dir, owner) = (ScratchDir::new(parent)?, account.clone());
         // The thread owns the directory, so that a cancelled attempt deletes it only after the last copy.
         let dir = tokio::task::spawn_blocking(move || fill(&dir, &entries, owner.as_ref()).map(|()| dir)).await??;
-        // With these, a command reaches the cluster as the job's user, unless that takes a token.
+        // These let a command reach the cluster as the job's user, unless the cluster requires a token.
         let mut variables = vec![
             ("DFS".to_owned(), self.host.executable.display().to_string()),
             (
@@ -84,7 +84,8 @@ fn fill(dir: &ScratchDir, entries: &[(String, Origin)], owner: Option<&Account>)
 fn place(origin: &Origin, target: &Path) -> io::Result<()> {
     match origin {
         Origin::Unpacked(dir) => symlink(dir.path(), target),
-        // Through a link, a command could change what other jobs read, and Python would not find a module beside it.
+        // Copy, don't link: through a link a command could change what other jobs read, and Python would not find
+        // sibling modules.
         Origin::File(copy) => {
             target.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::copy(&copy.path, target)?;

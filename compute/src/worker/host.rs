@@ -16,7 +16,7 @@ const REFUSAL: &str =
 pub(super) struct CommandHost {
     /// Holds attempts' directories and unpacked archives, and nothing else of the worker's.
     pub(super) dir: PathBuf,
-    /// This program, for commands to run.
+    /// The `dfs` binary, for commands to run.
     pub(super) executable: PathBuf,
     account: Option<Account>,
     has_secret: bool,
@@ -37,7 +37,7 @@ impl CommandHost {
     /// The account for the commands of one of the cluster's users. `None` is the worker's own.
     pub(super) fn account_for(&self, user: &str) -> Result<Option<Account>> {
         match &self.account {
-            // Another worker may have one.
+            // Transient, since another worker may have a command account.
             None if self.has_secret => Err(TaskError::Transient(REFUSAL.to_owned())),
             account => Ok(account.as_ref().map(|account| account.of_user(user))),
         }

@@ -70,7 +70,7 @@ impl OpenInput for Inputs {
     }
 }
 
-/// Notes how many rows a share of `stage` had, once it is read to its end. The scheduler adds them up.
+/// Records the row count of a shuffle input once it is read to the end. The scheduler checks the sum.
 fn with_row_count(
     mut shuffled: SendableRecordBatchStream,
     stage: usize,
@@ -121,7 +121,7 @@ struct OpenFile {
 
 impl OpenFile {
     async fn next(mut self) -> Result<Option<(RecordBatch, Self)>> {
-        // Reading may never have to wait, and a task can only be cancelled where it does.
+        // Yield: reads may never suspend, and a task can be cancelled only where it does.
         tokio::task::consume_budget().await;
         let Some(Rows { batch, skipped }) = self.reader.next().await? else { return Ok(None) };
         {

@@ -12,7 +12,7 @@ use crate::command::StderrLog;
 use crate::error::Result;
 use crate::ids::AttemptId;
 
-/// Each store is an edit on the NameNode, so a long attempt makes few.
+/// Each upload is a NameNode edit, so the interval grows as an attempt runs longer.
 const STORE_INTERVALS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
 /// Returns once `work` has ended and all of its log is stored. If it is cancelled, the log is still stored soon after.
@@ -48,7 +48,7 @@ async fn store_periodically(client: Client, id: AttemptId, log: Arc<Mutex<Stderr
 }
 
 async fn store(client: &Client, id: &AttemptId, text: Vec<u8>) -> dfs_protocol::Result<()> {
-    // Without its parents, an attempt that outlives its job's history cannot bring that directory back.
+    // Create no parents, so that an attempt that outlives its job's history cannot recreate the directory.
     let options = CreateOptions::default().parents(false).atomic(true).overwrite(true);
     let mut writer = client.create(&id.job.logs_dir()?.child(&id.file_name())?, options).await?;
     writer.write(text.into()).await?;

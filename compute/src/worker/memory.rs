@@ -1,7 +1,8 @@
 //! A worker's memory budget, beyond which sorts, aggregates and joins spill to disk.
 //!
-//! An operator that cannot spill may use the whole budget. Those that can divide what is left. So a task never fails
-//! because of what a neighbour could have spilled, at the price of a brief excess until that neighbour next asks.
+//! An operator that cannot spill may use the whole budget. Spillable operators divide the rest. So a task never fails
+//! over memory that another could have spilled, at the price of a brief overrun until that other task next asks for
+//! memory.
 
 use std::fmt;
 use std::path::Path;
@@ -22,7 +23,7 @@ const MIN_SHARE: usize = 4 << 20;
 /// A merge holds a few batches of each run, so a small slot needs small batches.
 const SLOT_BYTES_PER_BATCH_ROW: usize = 32 << 10;
 const MAX_RUNS_MERGED: usize = 32;
-/// A join finds integer keys quickest in an array. One of a mebibyte is worth clearing however few they are.
+/// A join looks up integer keys fastest in an array. A 1 MiB array is worth zeroing however few keys there are.
 const SPARSE_ARRAY_KEYS: usize = 1 << 18;
 
 pub(super) struct Memory {
@@ -32,7 +33,7 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn new(budget: usize, slots: usize, spill_dir: &Path) -> Result<Self> {
-        // One pool for all slots, since a cached table's hash belongs to none of them.
+        // One pool for all slots, since they share a cached table's hash table.
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(Pool { budget, slots, usage: Mutex::default() }))
             .with_temp_file_path(spill_dir)
@@ -49,7 +50,7 @@ impl Memory {
 
     pub(super) fn task_context(&self, mut config: SessionConfig) -> Arc<TaskContext> {
         let batch_rows = (self.per_slot / SLOT_BYTES_PER_BATCH_ROW).clamp(512, config.batch_size());
-        // What a sort sets aside for its merge must leave a small worker room to sort in.
+        // Cap a sort's merge reservation, so that a small worker still has room to sort.
         let reserved = &mut config.options_mut().execution.sort_spill_reservation_bytes;
         *reserved = (*reserved).min(self.per_slot / 16).min(MIN_SHARE);
         config.options_mut().execution.perfect_hash_join_small_build_threshold = SPARSE_ARRAY_KEYS;
@@ -78,7 +79,7 @@ impl Usage {
     }
 }
 
-/// Whether it makes do with less when refused. A sort's merge cannot spill, but then merges fewer runs at once.
+/// Whether the consumer copes with a refused reservation. A sort's merge cannot spill, but merges fewer runs at once.
 fn is_elastic(consumer: &MemoryConsumer) -> bool {
     consumer.can_spill() || consumer.name().starts_with("ExternalSorterMerge")
 }
@@ -107,12 +108,12 @@ impl MemoryPool for Pool {
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
         let (mut usage, operator) = (self.usage.lock(), reservation.consumer());
         let left = self.budget.saturating_sub(usage.fixed_bytes);
-        // An idle slot keeps its share, since nothing can be taken back from a sort that has stopped growing.
-        // A quarter is for what no operator counts: buffers of the shuffle, the network and the output.
+        // An idle slot keeps its share, since memory cannot be reclaimed from a sort that has stopped growing. A
+        // quarter is left for untracked memory: shuffle, network and output buffers.
         let share = (left / 4 * 3 / usage.spillers.max(self.slots)).max(MIN_SHARE);
         let room = match is_elastic(operator) {
             true if operator.can_spill() => share.saturating_sub(reservation.size()),
-            // A merge counts its sort's rows again, and their keys too, and it fails if that is refused.
+            // A merge reserves its sort's rows again, plus their keys, and fails if that is refused.
             true => (2 * share + MIN_SHARE).saturating_sub(reservation.size()),
             false => left,
         };

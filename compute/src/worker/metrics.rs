@@ -1,4 +1,4 @@
-//! A worker's figures for Prometheus.
+//! A worker's Prometheus metrics.
 
 use std::sync::Arc;
 

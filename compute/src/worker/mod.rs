@@ -44,7 +44,7 @@ const MIN_MEMORY: u64 = 16 << 20;
 pub struct WorkerConfig {
     pub dir: PathBuf,
     pub namenode: Url,
-    /// The rest of them, if the cluster has several NameNodes.
+    /// The other NameNodes, if the cluster has several.
     pub other_namenodes: Vec<Url>,
     /// The DataNode whose blocks count as local.
     pub datanode: Url,

@@ -1,7 +1,7 @@
-//! Writes an attempt's rows as its share of the job's output: one part, or one in each `partition_by` directory.
+//! Writes an attempt's rows as job output: one part file, or one in each `partition_by` directory.
 //!
-//! Nothing here makes missing parents, so an attempt that outlives its job cannot bring the job's scratch directory
-//! back. What a failed attempt leaves behind goes with that directory.
+//! Missing parents are never created, so an attempt that outlives its job cannot recreate the job's scratch directory.
+//! A failed attempt's files are deleted with that directory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -20,9 +20,9 @@ use crate::messages::TaskMetrics;
 
 /// Encoded rows go to the filesystem in pieces of about this size.
 const WRITE_BYTES: usize = 1 << 20;
-/// As many as the NameNode replaces in one edit.
+/// The most partitions that the NameNode replaces in one edit.
 const MAX_PARTITIONS: usize = 20_000;
-/// A small file's time goes into waiting for the cluster, so several are written side by side.
+/// Writing a file below this size is bound by latency, so several are written concurrently.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 const MAX_CONCURRENT_SMALL_FILES: usize = 8;
 
@@ -79,7 +79,7 @@ impl PartWriter<'_> {
         Ok(())
     }
 
-    /// All rows are sorted into piles first, so that memory does not grow with the number of partitions.
+    /// All rows are bucketed first, so that memory does not grow with the number of partitions.
     async fn write_partitions(self, root: &DfsPath, rows: SendableRecordBatchStream, scratch: &Path) -> Result<()> {
         let mut spiller =
             PartitionSpiller::new(&rows.schema().project(self.format.stored_columns())?, scratch, MAX_BUFFERED_BYTES)?;

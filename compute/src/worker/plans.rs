@@ -1,4 +1,4 @@
-//! The decoded plans of the stages that a worker is running, and the memory that is set aside for their joins.
+//! Caches the decoded plans of a worker's running stages, and reserves memory for their joins.
 //!
 //! Tasks that share a plan share its hash tables, so a cached or broadcast table is built once.
 
@@ -16,10 +16,10 @@ use crate::ids::AttemptId;
 use crate::messages::Assignment;
 use crate::plan::{self, BuildSideEstimate};
 
-/// Hash tables of shuffled rows get one part in this many of the budget. The rest is for cached tables and sorts.
+/// Hash tables of shuffled rows get the budget divided by this. The rest is for cached tables and sorts.
 const JOIN_BUDGET_DIVISOR: u64 = 3;
 
-/// A job, a stage and a round.
+/// `(job, stage, stage epoch)`.
 type Key = (JobId, usize, usize);
 /// Empty while the plan is being decoded, which for a large one takes too long to do under a lock.
 type Slot = Arc<OnceCell<Arc<DecodedPlan>>>;
@@ -42,7 +42,7 @@ impl PlanCache {
         Self { entries: Mutex::default(), join_memory: join_memory.into(), slots: slots as u64 }
     }
 
-    /// The task must hold on to it for as long as it runs.
+    /// The task must hold the plan for as long as it runs.
     pub(super) async fn get(&self, assignment: &Assignment) -> Result<Arc<DecodedPlan>> {
         self.slot(assignment).get_or_try_init(async || self.decode(assignment).map(Arc::new)).await.cloned()
     }
@@ -54,7 +54,7 @@ impl PlanCache {
         if let Some(slot) = key.as_ref().and_then(|key| entries.get(key)) {
             return slot.clone();
         }
-        // Nothing says when a stage is over, so an idle plan gives way to the next.
+        // Workers are not told when a stage ends, so evict idle plans that hold join memory.
         entries.retain(|_, slot| {
             slot.get().is_none_or(|decoded| decoded.reservations.is_empty() || Arc::strong_count(decoded) > 1)
         });
@@ -70,13 +70,13 @@ impl PlanCache {
         Ok(DecodedPlan { plan, reservations })
     }
 
-    /// Room for as many of the tables as can be in use at once.
+    /// Reserves memory for as many of the hash tables as can be in use at once.
     fn reserve(&self, BuildSideEstimate { bytes, tables }: BuildSideEstimate) -> Option<OwnedSemaphorePermit> {
         let kibibytes = u32::try_from(bytes.div_ceil(1024) * self.slots.min(tables as u64)).ok()?;
         self.join_memory.clone().try_acquire_many_owned(kibibytes).ok()
     }
 
-    /// A plan remembers a failed build of its hash table, so it goes when any of its tasks fails.
+    /// Evicts a stage's plan when any of its tasks fails, since a plan caches a failed hash table build.
     pub(super) fn discard(&self, failed: &AttemptId, threads: &Handle) {
         self.remove(|(job, stage, _)| (job, *stage) == (&failed.job, failed.stage), threads);
     }

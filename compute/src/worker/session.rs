@@ -1,4 +1,4 @@
-//! One registration with the scheduler: polls for orders, starts and cancels attempts, and reports how they ended.
+//! One registration with the scheduler: polls for commands, starts and cancels attempts, and reports how they ended.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -31,7 +31,8 @@ impl Session {
         Arc::new(Self { id, executor: executor.clone(), scheduler, running: Mutex::default() })
     }
 
-    /// Returns once the scheduler no longer knows this registration, with nothing of it left behind.
+    /// Returns once the scheduler no longer knows this registration, after cancelling its attempts and dropping their
+    /// output.
     pub(super) async fn poll_commands(self: Arc<Self>) {
         let (mut received, mut stages) = (0, BTreeMap::new());
         while let Some(commands) = self.scheduler.call(&PollCommands { worker: self.id, received }).await {
@@ -65,7 +66,7 @@ impl Session {
         tokio::spawn(trace.scope(async move {
             let outcome = task.await.unwrap_or_else(|stopped| Err(stopped.into()));
             let (label, error) = {
-                // Under this lock, output cannot be stored just after its job was forgotten.
+                // The lock keeps output from being stored just after its job was removed.
                 let mut running = self.running.lock();
                 match (running.remove(&id), outcome) {
                     (None, _) => ("cancelled", Some(TaskError::Transient("it was cancelled".to_owned()))),
@@ -91,7 +92,7 @@ impl Session {
     }
 }
 
-/// The way to the scheduler, wherever the NameNode says that it is now.
+/// Calls the current scheduler, whose address it gets from the NameNode.
 struct SchedulerClient {
     client: dfs_client::Client,
     known_url: Mutex<Option<Url>>,
@@ -112,7 +113,7 @@ impl SchedulerClient {
         let caller = http.caller(self.client.user());
         let reply = tokio::select! {
             reply = http.call(&url, &caller, call) => reply,
-            // One that is paused or cut off would keep the call for a minute.
+            // Without this, a paused or unreachable scheduler would hold the call for a minute.
             () = self.client.until_scheduler_leaves(&url) => Err(dfs_protocol::Error::SchedulerReplaced),
         };
         *self.known_url.lock() = reply.is_ok().then_some(url);

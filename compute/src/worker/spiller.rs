@@ -1,4 +1,4 @@
-//! Sorts an attempt's rows into piles, in bounded memory, and keeps the order of the rows within each.
+//! Groups an attempt's rows into buckets in bounded memory, keeping the row order within each.
 
 use std::io::Write;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use futures::{Stream, TryStreamExt, stream};
 
 use crate::error::Result;
 
-/// Beyond this, all piles move to the scratch file.
+/// Beyond this, all buckets spill to the scratch file.
 pub(super) const MAX_BUFFERED_BYTES: usize = 8 << 20;
 const ROWS_PER_BATCH: usize = 8192;
 
@@ -26,7 +26,7 @@ pub(super) struct PartitionSpiller {
     max_buffered_bytes: usize,
 }
 
-/// Rows in Arrow's row form, each after its length.
+/// Rows in Arrow's row format, each prefixed by its length.
 #[derive(Default)]
 pub(super) struct Bucket {
     /// The earlier rows, in the scratch file.

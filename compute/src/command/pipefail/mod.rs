@@ -1,9 +1,10 @@
 //! Makes a pipeline fail when any of its parts does, in any POSIX shell.
 //!
-//! `set -o pipefail` will not do: Debian's `sh` lacks it, it fails `yes | head` and a `grep` that finds nothing, and it
-//! lets `a | b; c` succeed. So the script is rewritten. Each part runs in a wrapper that reports its exit status, and
-//! holds its pipes open until it has. A part that is reported after its reader has therefore lost that reader, and is
-//! excused, whether it died of SIGPIPE or, as Python does, of an error of its own. `prelude.sh` does the judging.
+//! `set -o pipefail` is not enough: Debian's `sh` lacks it, it fails `yes | head` and a `grep` that finds nothing, and
+//! it lets `a | b; c` succeed. So the script is rewritten. Each part runs in a wrapper that reports its exit status,
+//! and holds its pipes open until it has done so. A part that is reported after its reader must therefore have lost
+//! that reader, so its failure is ignored, whether it died of SIGPIPE or, as Python does, exited with an error.
+//! `prelude.sh` evaluates the reports.
 
 mod scanner;
 mod syntax;
@@ -15,13 +16,13 @@ use self::syntax::{AndOr, Command, Nesting, Pipeline};
 use crate::error::{Result, fatal};
 
 const PRELUDE: &str = include_str!("prelude.sh");
-/// Programs that run the one that they are given, and exit as it does.
+/// Programs that run another program and exit with its status.
 const LAUNCHERS: [&str; 6] = ["command", "env", "nice", "nohup", "stdbuf", "timeout"];
 
-/// A script that takes the path of a file, and writes there the number and the status of each part that fails it.
+/// A rewritten script. Its argument is a file, to which it writes the number and status of each part that fails.
 pub(crate) struct Script {
     pub(crate) text: String,
-    /// Where each part stands in the original.
+    /// The span of each pipeline part in the original script.
     parts: Vec<Range<usize>>,
 }
 
@@ -31,7 +32,7 @@ impl Script {
         let mut scanner = Scanner::new(run.as_bytes());
         let list = match scanner.script() {
             Ok(list) => list,
-            // It has no pipeline, so the shell may make of it what it can.
+            // The script has no pipeline, so leave any syntax error to the shell.
             Err(_) if !run.contains('|') => return Ok(None),
             Err(at) => return Err(not_posix(run, at)),
         };
@@ -58,28 +59,29 @@ fn not_posix(run: &str, at: usize) -> crate::error::TaskError {
     fatal!("`run` is not valid for `sh` {place}; a script for bash goes in `files`")
 }
 
-/// Those from 3 to 9, which every shell can name, that the script does not seem to use.
+/// The file descriptors that the script does not seem to use, from 3 to 9, which every shell supports.
 fn spare_descriptors(run: &str) -> Vec<u8> {
     let is_used = |n: &u8| [format!("{n}>"), format!("{n}<"), format!("&{n}")].iter().any(|text| run.contains(text));
     (3..=9).rev().filter(|n| !is_used(n)).collect()
 }
 
-/// What becomes of a command's exit status.
+/// How a command's exit status is used.
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Dropped,
-    /// Any but 0 fails the attempt.
+    /// A non-zero status fails the attempt.
     Checked,
-    /// It goes on to `&&` or to a function's caller, so `grep`'s must stay as it is. Any other failure fails the attempt.
+    /// The status goes to `&&` or to a function's caller, so `grep`'s must be preserved. Any other failure fails the
+    /// attempt.
     PassedOn,
-    /// The script looks at it, so it must stay as it is.
+    /// The script tests the status, so it must be preserved.
     Tested,
 }
 
 #[derive(Clone, Copy)]
 struct Context {
     status: Status,
-    /// The script says what to do on a failure, with `||`, `!` or a condition.
+    /// The script handles failure itself, with `||`, `!` or a condition.
     handled: bool,
 }
 
@@ -92,7 +94,7 @@ impl Context {
 
 struct Rewriter<'a> {
     run: &'a str,
-    /// Those at the same offset are in the order in which they are to stand.
+    /// Text to insert, by offset. Insertions at the same offset keep this order.
     insertions: Vec<(usize, String)>,
     parts: Vec<Range<usize>>,
     descriptors: Vec<u8>,
@@ -197,7 +199,7 @@ impl Rewriter<'_> {
         } else if self.descriptors.len() < 2 && !self.parts.is_empty() {
             return Err(fatal!("`run` must leave two of the file descriptors 3 to 9 free for checking its pipelines"));
         }
-        // On one line with the script's first, so that the shell's messages count lines as the user does.
+        // The prelude shares the script's first line, so that line numbers in the shell's messages stay right.
         let code = PRELUDE.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         let mut text = code.collect::<Vec<_>>().join(" ").replace("REPORT", &self.descriptor(0).to_string()) + " ";
         self.insertions.sort_by_key(|(at, _)| *at);
@@ -213,7 +215,7 @@ impl Rewriter<'_> {
 #[derive(PartialEq)]
 enum Grep {
     Printing,
-    /// Its status is all that it is run for.
+    /// Run only for its exit status.
     Quiet,
 }
 

@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 100;
 const ENDS_A_WORD: &[u8] = b" \t\n|&;<>()";
 const REDIRECTIONS: [&str; 10] = ["<<<", "<<-", "<<", ">>", "<&", ">&", "<>", ">|", "<", ">"];
 
-/// The error is the offset at which the text stops being a script.
+/// The error is the offset of the syntax error.
 pub(super) type Parsed<T> = Result<T, usize>;
 
 pub(super) struct Scanner<'a> {
@@ -17,7 +17,7 @@ pub(super) struct Scanner<'a> {
     /// Where the last word or operator ended, before any blanks and comments.
     pub(super) token_end: usize,
     depth: usize,
-    /// Those that begin after this line.
+    /// The here-documents whose bodies begin after the current line.
     here_documents: Vec<HereDocument>,
     /// Holds the substitutions in here-documents, which come after the end of their command.
     pub(super) in_here_documents: Command,
@@ -124,7 +124,7 @@ impl<'a> Scanner<'a> {
         if self.eat_word(word) { Ok(()) } else { self.syntax_error() }
     }
 
-    /// Whether there was one.
+    /// Consumes a redirection, and returns whether there was one.
     pub(super) fn redirection(&mut self, command: &mut Command) -> Parsed<bool> {
         self.skip_blanks();
         if let [b'0'..=b'9', b'<' | b'>', ..] = self.rest() {
@@ -154,7 +154,7 @@ impl<'a> Scanner<'a> {
         }))
     }
 
-    /// One character of a word, or one whole quotation or substitution.
+    /// Consumes one character of a word, or one whole quotation or substitution.
     fn piece(&mut self, quoted: bool, command: &mut Command) -> Parsed<()> {
         match self.rest() {
             [] => return self.syntax_error(),
@@ -165,7 +165,7 @@ impl<'a> Scanner<'a> {
             [b'$', b'(', b'(', ..] => self.pieces_until(2, b')', true, command)?,
             [b'$', b'(', ..] => {
                 self.at += 2;
-                // Those of the outer line begin only after that line.
+                // The outer line's here-documents begin only after that line, not inside the substitution.
                 let waiting = std::mem::take(&mut self.here_documents);
                 command.inner.push((Nesting::Substitution, self.list()?));
                 self.here_documents = waiting;
@@ -196,7 +196,7 @@ impl<'a> Scanner<'a> {
     fn backquotes(&mut self, command: &mut Command) -> Parsed<()> {
         let start = self.at + 1;
         self.at = start;
-        // The shell removes such a backslash before it reads what is inside, which then is no longer this text.
+        // The shell removes some backslashes before it parses the contents, which then differ from this text.
         let mut is_verbatim = true;
         loop {
             self.at += match self.rest() {

@@ -21,12 +21,12 @@ pub(super) struct Pipeline {
 #[derive(Default)]
 pub(super) struct Command {
     pub(super) span: Range<usize>,
-    /// Those of a simple command, without its redirections.
+    /// The words of a simple command, without its redirections.
     pub(super) words: Vec<Range<usize>>,
     pub(super) inner: Vec<(Nesting, Vec<AndOr>)>,
 }
 
-/// How a list of commands stands inside another command.
+/// The role of a command list that is nested in another command.
 #[derive(Clone, Copy)]
 pub(super) enum Nesting {
     Condition,
@@ -36,7 +36,7 @@ pub(super) enum Nesting {
 }
 
 impl Scanner<'_> {
-    /// All of the text.
+    /// Parses the whole text.
     pub(super) fn script(&mut self) -> Parsed<Vec<AndOr>> {
         let list = self.list()?;
         if self.rest().is_empty() { Ok(list) } else { self.syntax_error() }
@@ -98,7 +98,7 @@ impl Scanner<'_> {
         Ok(word.is_some())
     }
 
-    /// Whether there was one.
+    /// Parses a compound command, and returns whether there was one.
     fn compound(&mut self, command: &mut Command) -> Parsed<bool> {
         if self.eat("(") {
             command.inner.push((Nesting::Body, self.list()?));

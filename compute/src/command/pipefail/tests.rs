@@ -1,10 +1,10 @@
-//! Rewritten scripts, in each shell of this machine that some system has as its `/bin/sh`.
+//! Runs rewritten scripts in each installed shell that some system uses as `/bin/sh`.
 
 use std::process::{Command, Stdio};
 
 use super::Script;
 
-/// Ends as Python does when its reader leaves: not by the signal, but with a status of its own.
+/// Like Python, exits with an error status instead of by SIGPIPE when its reader closes the pipe.
 const LIKE_PYTHON: &str = "sh -c 'trap \"\" PIPE; while echo y; do :; done; exit 1' 2>/dev/null";
 
 fn shells() -> impl Iterator<Item = &'static [&'static str]> {

@@ -1,7 +1,7 @@
-//! Numbers distinct texts in the order in which they first come.
+//! Assigns dense ids to distinct strings, in order of first appearance.
 //!
-//! A large table's time goes into cache misses. So a slot holds a short text and its number together, and a whole
-//! batch's slots are fetched ahead. Only the rows that their own slot leaves in doubt are looked up one by one.
+//! Cache misses dominate in a large table. So a slot stores a short string inline with its id, and the slots of a whole
+//! batch are prefetched. Only rows that their home slot does not resolve are probed one by one.
 
 use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
@@ -12,12 +12,12 @@ use prefetch_index::prefetch_index;
 
 use crate::views::INLINE_BYTES;
 
-/// So sparse that most texts lie in their own slot.
+/// Keeps the table sparse enough that most strings are in their home slot.
 const SLOTS_PER_TEXT: usize = 2;
 const UNRESOLVED: usize = usize::MAX;
 
-/// A short text's view, whose length needs only the lowest four of its 32 bits. Other values of those four stand for
-/// other things, and in a slot the remaining 28 hold the number.
+/// A short string's Arrow view. Its length needs only the lowest 4 of the 32 length bits. Other values of those 4 tag
+/// long, NULL and free keys, and in a slot the remaining 28 bits hold the id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key(u128);
 
@@ -28,7 +28,7 @@ impl Key {
     const ID_SHIFT: u32 = 4;
     const ID_BITS: u128 = (u32::MAX << Self::ID_SHIFT) as u128;
 
-    /// Two long texts may have the same.
+    /// Two long strings may collide on this key.
     fn of_long_text(hash: u64) -> Self {
         Self(u128::from(hash) << 64 | Self::LONG)
     }
@@ -50,12 +50,12 @@ impl Key {
     }
 }
 
-/// For up to 2^28 texts.
+/// Holds up to 2^28 strings.
 #[derive(Default)]
 pub(super) struct StringInterner<Hasher = RandomState> {
-    /// There are a power of two of them, and a key takes the first free one from its hash on.
+    /// Open addressing with linear probing. The length is a power of two.
     slots: Vec<Key>,
-    /// These two are by number.
+    /// `keys` and `texts` are indexed by id.
     keys: Vec<Key>,
     texts: StringViewBuilder,
     hasher: Hasher,
@@ -90,7 +90,7 @@ impl<Hasher: BuildHasher> StringInterner<Hasher> {
         ids
     }
 
-    /// Every text, at the place of its number.
+    /// All strings, indexed by id.
     pub(super) fn into_strings(mut self) -> ArrayRef {
         ArrayBuilder::finish(&mut self.texts)
     }
@@ -127,7 +127,7 @@ impl<Hasher: BuildHasher> StringInterner<Hasher> {
         self.hasher.hash_one(key) as usize & (self.slots.len() - 1)
     }
 
-    /// The earliest texts tend to be the commonest, and get their own slots again.
+    /// Rehashes in id order, so that the earliest strings, which tend to be the most common, keep their home slots.
     fn reserve(&mut self, more: usize) {
         let wanted = (self.len() + more) * SLOTS_PER_TEXT;
         if wanted <= self.slots.len() {

@@ -1,7 +1,7 @@
-//! Drops most of a split's rows that cannot match before they reach a join on one integer.
+//! Drops most non-matching split rows before they reach a join on one integer key.
 //!
-//! The join's build side marks its keys in a bitmap, which is small enough to stay in a core's cache where the hash
-//! table is not. Keys that agree in their low bits share a mark, so the join still checks whatever gets through.
+//! The build side sets its keys in a bitmap, which fits in a core's cache when the hash table does not. Keys with equal
+//! low bits share a bit, so the join still checks every row that passes.
 
 use std::sync::{Arc, OnceLock};
 
@@ -20,10 +20,10 @@ use crate::operators::columns::column_index;
 use crate::operators::input::reads_split;
 use crate::rows::rows;
 
-/// A mebibyte of them.
+/// 1 MiB.
 const MAX_BITS: usize = 1 << 23;
 
-/// The same join with a filter before it, if it can have one.
+/// The same join with a bitmap filter on its probe side, if the join qualifies.
 pub(super) fn filtered(plan: &Plan) -> Result<Option<Plan>> {
     let Some(join) = plan.downcast_ref::<HashJoinExec>() else { return Ok(None) };
     let Some((built, probing)) = integer_keys(join).filter(|_| drops_unmatched_split_rows(join)) else {
@@ -48,7 +48,7 @@ fn drops_unmatched_split_rows(join: &HashJoinExec) -> bool {
         && reads_split(join.right())
 }
 
-/// The slot of a NULL holds some number too, which at worst lets a row through that the join then drops.
+/// A NULL yields an arbitrary number, which at worst passes a row that the join then drops.
 fn keys(batch: &RecordBatch, column: usize) -> Result<Int64Array> {
     Ok(cast(batch.column(column), &DataType::Int64)?.as_primitive().clone())
 }

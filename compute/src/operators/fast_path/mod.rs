@@ -1,6 +1,6 @@
-//! Quicker ways to run the common cases of some of DataFusion's operators. A worker puts them into a decoded plan.
+//! Fast paths for the common cases of some DataFusion operators. A worker substitutes them into a decoded plan.
 //!
-//! Each gives the same rows as the operator that it stands for, and claims the same order and partitioning.
+//! Each returns the same rows as the operator that it replaces, and reports the same ordering and partitioning.
 
 mod interner;
 mod key_filter;
@@ -51,9 +51,9 @@ struct FastPathExec {
 }
 
 impl FastPathExec {
-    /// An added step, which keeps the columns of `input` and the order of its rows.
+    /// Adds `step` above `input`. The step must preserve the columns and the row order.
     fn after(input: Plan, step: impl FastPath + 'static) -> Plan {
-        // The original never runs. This one has all the properties of its input.
+        // `original` never runs. `CooperativeExec` is used because it has all the properties of its input.
         Arc::new(Self { original: Arc::new(CooperativeExec::new(input)), fast_path: Arc::new(step) })
     }
 }

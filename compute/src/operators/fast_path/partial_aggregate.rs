@@ -1,6 +1,6 @@
-//! The half of a GROUP BY that runs before the shuffle, where the key is one text.
+//! Partial aggregation, before the shuffle, for a GROUP BY on one string key.
 //!
-//! The other half merges whatever it is sent, so this one never spills: when it is full, it sends on what it has.
+//! The final aggregation merges duplicate groups, so this never spills: when the table is full, it is emitted.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use super::interner::StringInterner;
 use super::{FastPath, Plan, Rows};
 use crate::rows::rows;
 
-/// Keys that are more varied than this hardly repeat, and a larger table would only be slower.
+/// With more groups than this, keys rarely repeat, and a larger table would only be slower.
 const MAX_GROUPS: usize = 1 << 20;
 
 pub(super) fn fast_path(plan: &Plan) -> Option<Arc<dyn FastPath>> {
@@ -66,7 +66,7 @@ impl FastPath for PartialAggregate {
 }
 
 impl PartialAggregate {
-    /// Groups rows until the table is full, and says whether the input ended instead.
+    /// Aggregates until the table is full or the input ends. Returns the groups, and whether the input ended.
     async fn fill_table(&self, input: &mut Rows, memory: &MemoryReservation) -> Result<(RecordBatch, bool)> {
         let states = self.functions.iter().map(|function| function.create_groups_accumulator());
         let (mut keys, mut states) = (<StringInterner>::default(), states.collect::<Result<Vec<_>>>()?);

@@ -1,7 +1,7 @@
-//! Sorts a partition that fits in memory in one go, by the first 16 bytes of each row's encoded key.
+//! Sorts a partition that fits in memory in one pass, by the first 16 bytes of each row's encoded key.
 //!
-//! DataFusion sorts each batch and then merges hundreds of them, which is slower but can spill. So it takes over as
-//! soon as memory is refused.
+//! DataFusion sorts each batch and then merges hundreds of them, which is slower but can spill. This sort falls back to
+//! it as soon as a memory reservation fails.
 
 use std::fmt;
 use std::sync::Arc;
@@ -76,18 +76,18 @@ impl Sort {
     }
 }
 
-/// The rows so far.
+/// The rows that have been read so far.
 #[derive(Default)]
 struct SortBuffer {
     batches: Vec<RecordBatch>,
-    /// For each batch, its keys, if any is longer than its prefix.
+    /// Each batch's full keys, if any of them is longer than the prefix.
     long_keys: Vec<Option<row::Rows>>,
     entries: Vec<Entry>,
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
-    /// In halves, since a `u128` would pad the entry.
+    /// Two halves, since a `u128` would pad the entry.
     prefix: [u64; 2],
     batch: u32,
     row: u32,
@@ -100,7 +100,7 @@ impl Entry {
 }
 
 impl SortBuffer {
-    /// Gives the memory that this took.
+    /// Returns the bytes of memory that the batch added.
     fn add(&mut self, batch: RecordBatch, keys: row::Rows) -> usize {
         let number = self.batches.len() as u32;
         let entry = |(key, row): (row::Row, u32)| Entry { prefix: prefix(key.data()), batch: number, row };
@@ -117,7 +117,7 @@ impl SortBuffer {
     fn into_sorted(self, batch_rows: usize, memory: MemoryReservation) -> impl Iterator<Item = Result<RecordBatch>> {
         let Self { batches, long_keys, mut entries } = self;
         entries.sort_unstable_by_key(Entry::rank);
-        // No encoded key starts with another, so the keys that share a prefix are all long, or else all equal.
+        // No encoded key is a prefix of another, so keys with equal prefixes are either all long or all equal.
         let rest = |entry: &Entry| {
             let key = long_keys[entry.batch as usize].as_ref()?.row(entry.row as usize).data();
             key.get(PREFIX_BYTES..).filter(|rest| !rest.is_empty())
@@ -128,7 +128,7 @@ impl SortBuffer {
             }
         }
         (0..entries.len()).step_by(batch_rows).map(move |start| {
-            // It stays reserved until the last row has gone.
+            // Keep the reservation until the last row has been emitted.
             let _memory = &memory;
             let places =
                 entries[start..].iter().take(batch_rows).map(|entry| (entry.batch as usize, entry.row as usize));
@@ -144,7 +144,7 @@ fn prefix(key: &[u8]) -> [u64; 2] {
     [(rank >> 64) as u64, rank as u64]
 }
 
-/// Rows that are on their way already, as the input of an operator.
+/// Adapts a stream that has already started into an operator's input.
 struct StartedStream {
     schema: SchemaRef,
     rows: Mutex<Option<Rows>>,

@@ -1,4 +1,4 @@
-//! `unnest` of one list, whose items lie side by side already and so need not be copied.
+//! `unnest` of one list column. The items are already contiguous, so they need not be copied.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -54,7 +54,7 @@ impl Flatten {
     }
 }
 
-/// The items in runs of at most `most`. Any that lie under a NULL are left out.
+/// Splits the items into ranges of at most `max_items`, skipping those under a NULL list.
 fn pieces(lists: &ListArray, max_items: usize) -> Vec<Range<usize>> {
     let present = lists.nulls().map_or(vec![(0, lists.len())], |nulls| nulls.valid_slices().collect());
     let mut runs: Vec<Range<usize>> = Vec::new();

@@ -1,4 +1,4 @@
-//! Ships a stage's plan from the scheduler to the workers.
+//! Serializes a stage's plan for the workers.
 
 mod nesting;
 pub(super) mod round_trip;
@@ -33,7 +33,7 @@ pub(crate) fn encode(plan: &Plan) -> Result<String> {
     Ok(hex::encode(to_bytes(plan)?))
 }
 
-/// Gives a plan that is ready to run. `grant` is asked for the memory of each hash table of shuffled rows.
+/// Returns a plan that is ready to run. `try_reserve` is asked for the memory of each hash table of shuffled rows.
 pub(crate) fn decode(
     text: &str,
     fetches: &BTreeMap<usize, ShuffleFetch>,

@@ -1,5 +1,5 @@
 //! Lets a plan be deeper than the hundred levels that a protobuf decoder accepts: every few levels, an operator or an
-//! expression is embedded as the bytes of a message of its own, whose depth is counted anew.
+//! expression is embedded as the bytes of a message of its own, whose depth is counted from zero.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use prost::Message;
 
 use crate::operators::Plan;
 
-/// A level takes up to three of protobuf's, and nested types need some too.
+/// One plan level takes up to three protobuf levels, and nested types need some too.
 const LEVELS_PER_MESSAGE: usize = 12;
 const EMBEDDED: &str = "embedded";
 
@@ -31,7 +31,7 @@ pub(super) struct NestingConverter {
 }
 
 impl NestingConverter {
-    /// Encodes a node one level down, and has `embed` wrap its bytes where a new message is due.
+    /// Encodes a node one level down. Every [`LEVELS_PER_MESSAGE`] levels, `embed` wraps its bytes in a new message.
     fn descend<M: Message>(&self, encode: impl FnOnce() -> Result<M>, embed: impl FnOnce(Vec<u8>) -> M) -> Result<M> {
         let depth = self.depth.replace(self.depth.get() + 1);
         let node = encode();

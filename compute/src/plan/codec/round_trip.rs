@@ -1,5 +1,5 @@
-//! Proves that the workers will run the plan that was made. `datafusion-proto` leaves out what it does not know, so a
-//! clause that it drops would otherwise give a wrong number instead of an error.
+//! Checks that a plan survives serialization. `datafusion-proto` silently drops what it does not know, and a dropped
+//! clause would give a wrong result instead of an error.
 
 use std::fmt::Debug;
 
@@ -14,10 +14,10 @@ use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 use crate::operators::Plan;
 use crate::operators::input::InputExec;
 
-/// Copies of an operator's input columns, its hash tables and its run-time state. The decoder makes these anew.
+/// The parts of `Debug` output that the decoder rebuilds: input schemas, lookup tables and run-time state.
 const REBUILT_PARTS: [&str; 4] = ["Schema {", "Field {", "LiteralLookupTable {", "ScalarSubqueryResults"];
 
-/// Fails unless `plan` comes out of its encoding as it went in.
+/// Fails unless `plan` is unchanged by encoding and decoding.
 pub(in crate::plan) fn check(plan: &Plan) -> Result<()> {
     let mut pairs = vec![(plan.clone(), super::from_bytes(&super::to_bytes(plan)?)?)];
     while let Some((sent, received)) = pairs.pop() {
@@ -33,12 +33,12 @@ pub(in crate::plan) fn check(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-/// All that one operator was told. `Debug` shows every field, even one that a later DataFusion adds.
+/// All settings of one operator. `Debug` shows every field, even one that a later DataFusion adds.
 fn settings(node: &Plan) -> Result<Vec<String>> {
     let columns: Vec<_> = node.schema().fields().iter().map(|field| field.data_type().clone()).collect();
     let shape = (node.children().len(), node.output_partitioning().partition_count(), node.fetch(), columns);
     let shown = std::fmt::from_fn(|f| node.fmt_as(DisplayFormatType::Verbose, f)).to_string();
-    // An aggregate works that part out anew, from the order in which its input really comes.
+    // Ignore the clustering mode: an aggregate derives it again from its input's actual order.
     let mut settings = vec![shown.split(", group_clustering_mode=").next().unwrap_or_default().to_owned()];
     settings.push(fields_of(&shape));
     node.apply_expressions(&mut |expr| {

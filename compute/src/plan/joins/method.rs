@@ -1,6 +1,7 @@
-//! Settles on the worker how each join of shuffled rows runs, now that their real size is known.
+//! Chooses the algorithm for each join of shuffled rows. This runs on the worker, where the real sizes are known.
 //!
-//! A hash table is quick, but cannot spill. So a join gets one only if it is sure to fit, and otherwise sorts and merges.
+//! A hash join is fast but cannot spill, so it is used only if the table is sure to fit. Otherwise the join is
+//! sort-merge.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,17 +20,17 @@ use crate::operators::ordering::{ascending, sort_each};
 use crate::operators::{Exprs, Plan};
 use crate::shuffle::ShuffleFetch;
 
-/// A hash join holds its rows as they came and again as one batch, besides the table itself.
+/// A hash join holds its input batches, their concatenation, and the table itself.
 const MEMORY_PER_SHUFFLED_BYTE: u64 = 3;
 
-/// A hash table that a join would like to build.
+/// The memory that a hash join's build side needs.
 pub(crate) struct BuildSideEstimate {
     pub(crate) bytes: u64,
-    /// One if all tasks share it, or else one for each task.
+    /// The number of hash tables: one if all tasks share it, or else one per task.
     pub(crate) tables: usize,
 }
 
-/// `grant` says whether there is memory for a table, and sets it aside if so.
+/// `try_reserve` reserves the memory for a hash table, and returns whether it could.
 pub(in crate::plan) fn choose_methods(
     plan: Plan,
     fetches: &BTreeMap<usize, ShuffleFetch>,
@@ -38,7 +39,7 @@ pub(in crate::plan) fn choose_methods(
     let choose = |node: Plan| {
         let Some(join) = node.downcast_ref::<HashJoinExec>() else { return Ok(Transformed::no(node)) };
         let (shared, left) = (join.mode == PartitionMode::CollectLeft, shuffled_bytes(join.left(), fetches));
-        // Cached tables were checked at submission, and a merge cannot do NOT IN.
+        // Cached tables were size-checked at submission, and a sort-merge join cannot do NOT IN.
         if join.null_aware || (shared && left.is_none()) {
             return Ok(Transformed::no(node));
         }
@@ -53,13 +54,13 @@ pub(in crate::plan) fn choose_methods(
             }
             _ => sort_merge_join(join),
         };
-        // The operators above may count on the order that the planned join kept.
+        // Parent operators may rely on the output order of the planned join.
         sort_each(chosen?, node.output_ordering().cloned()).map(Transformed::yes)
     };
     Ok(plan.transform_up(choose)?.data)
 }
 
-/// The most that any task reads, if this side comes straight from a shuffle.
+/// An upper bound on the bytes that one task reads, if this side comes straight from a shuffle.
 fn shuffled_bytes(side: &Plan, fetches: &BTreeMap<usize, ShuffleFetch>) -> Option<u64> {
     match &side.downcast_ref::<InputExec>()?.input {
         Input::Stage { stage, .. } => Some(fetches.get(stage)?.max_bytes),
@@ -67,8 +68,8 @@ fn shuffled_bytes(side: &Plan, fetches: &BTreeMap<usize, ShuffleFetch>) -> Optio
     }
 }
 
-/// A hash join visits every pair of equal keys. A join that only asks whether there is one must not pay for that, so it
-/// builds on the side that it asks about, whose keys can be made distinct.
+/// A hash join visits every pair of equal keys. A semi, anti or mark join only tests whether a match exists, so it must
+/// build on the side that it searches, whose keys can be made distinct.
 fn may_build(join: &HashJoinExec, swap: bool) -> bool {
     let kind = if swap { join.join_type.swap() } else { join.join_type };
     !only_tests_left_for_match(kind.swap(), join)
@@ -106,7 +107,7 @@ fn sort_merge_join(join: &HashJoinExec) -> Result<Plan> {
     join.projection.as_ref().map_or(Ok(merge.clone()), |picked| pick_columns(&merge, picked))
 }
 
-/// A merge shares nothing, so every task reads a broadcast side for itself.
+/// A sort-merge join shares no state, so every task reads a broadcast side itself.
 fn left_for_each_task(join: &HashJoinExec) -> Result<Plan> {
     match join.left().downcast_ref::<InputExec>().filter(|_| join.mode == PartitionMode::CollectLeft) {
         Some(leaf) => {

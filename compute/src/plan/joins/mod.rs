@@ -1,7 +1,7 @@
-//! Chooses where each join runs: beside the data if one side is cached or small, and otherwise after a shuffle of both.
+//! Distributes joins: a broadcast join if one side is cached or small, and otherwise a shuffle join.
 //!
-//! A join builds on its left side and probes with its right. Tasks may each probe their own copy of the left side
-//! only if the join never emits a left row by itself, since no one task knows that a left row went unmatched.
+//! A join builds on its left side and probes with its right. Tasks may each probe their own copy of the left side only
+//! if the join never emits a left row by itself, since no one task knows that a left row went unmatched.
 
 mod method;
 mod order;
@@ -29,11 +29,11 @@ use crate::operators::estimate::{Estimate, bytes_read};
 use crate::operators::input::{InputExec, reads_split};
 use crate::operators::{Exprs, Plan};
 
-/// A side is sent to every worker if it is estimated at no more than this,
+/// The largest estimated size of a broadcast side.
 const MAX_BROADCAST_BYTES: f64 = (64 << 20) as f64;
-/// and is made from no more than this, which bounds the harm of a wrong estimate.
+/// The most source data that a broadcast side may read, which bounds the harm of a wrong estimate.
 const MAX_BROADCAST_SOURCE_BYTES: u64 = 1 << 30;
-/// A sieve pays for itself if it lets no more than this share of the rows through.
+/// A semi-join filter pays off if it passes at most this fraction of the rows.
 const MAX_FILTER_SELECTIVITY: f64 = 0.4;
 
 pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Fragment> {
@@ -52,7 +52,7 @@ pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Fragm
     }
 }
 
-/// Joins two sides that lie in splits, of which the left is the smaller.
+/// Distributes a join whose sides both read splits. The left side is the smaller.
 fn distribute_by_size(planner: &mut Distributor, plan: &Plan, join: &HashJoinExec) -> Result<Fragment> {
     let (size, small) = (Estimate::of(join.left()), planner.visit(join.left())?);
     let can_broadcast = emits_only_when_probing(join.join_type);
@@ -88,11 +88,11 @@ fn is_worth_broadcasting(small: &Plan, large: &Plan) -> bool {
         && 2.0 * size.rows() <= Estimate::of(large).rows()
 }
 
-/// Any other join has only one way to run, or one best way.
+/// Distributes any other join. Its type and its inputs' distributions leave only one strategy, or one best.
 fn distribute_by_type(planner: &mut Distributor, plan: &Plan, left: &Fragment, right: &Fragment) -> Result<Fragment> {
     let exchanges = &mut planner.exchanges;
     let hash = plan.downcast_ref::<HashJoinExec>();
-    // NOT IN must know whether there is a NULL anywhere on the right, so neither side can be cut up.
+    // NOT IN must know whether there is a NULL anywhere on the right, so neither side can be partitioned.
     let needs_single_task = hash.is_some_and(|join| join.null_aware);
     let join_type = match (hash, plan.downcast_ref::<NestedLoopJoinExec>()) {
         (Some(join), _) => *join.join_type(),

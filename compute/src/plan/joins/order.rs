@@ -1,7 +1,7 @@
 //! Reorders inner joins, so that those which leave the fewest rows run first.
 //!
-//! Each join keeps all of its keys together. One of them alone, such as a country, could pair everything with
-//! everything, and the estimates would not know.
+//! A join's keys are never separated. One key alone, such as a country, could give nearly a cross product, which the
+//! estimates would miss.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use crate::operators::estimate::Estimate;
 use crate::operators::input::reads_split;
 use crate::plan::projection::embed_projections;
 
-/// Numbers the columns of all the inputs of a group of joins, one input after another.
+/// A column's index among the concatenated columns of all inputs of a [`JoinGraph`].
 type ColumnId = usize;
 
 pub(in crate::plan) fn reorder(plan: Plan) -> Result<Plan> {
@@ -36,7 +36,7 @@ pub(in crate::plan) fn reorder(plan: Plan) -> Result<Plan> {
 fn reorder_groups(plan: Plan) -> Result<Plan> {
     let mut graph = JoinGraph::default();
     let output = graph.add(&plan);
-    // Joins with cached tables alone move no rows, and must keep them in their order.
+    // Leave joins with only cached tables alone: they shuffle nothing, and must preserve row order.
     if graph.relations.iter().filter(|relation| reads_split(&relation.plan)).count() < 2 {
         return Ok(plan.map_children(|child| reorder_groups(child).map(Transformed::yes))?.data);
     }
@@ -48,12 +48,12 @@ fn reorder_groups(plan: Plan) -> Result<Plan> {
     Ok(graph.relations.remove(0).plan)
 }
 
-/// Inner joins that adjoin, taken apart.
+/// Adjacent inner joins, flattened into relations and edges.
 #[derive(Default)]
 struct JoinGraph {
     relations: Vec<Relation>,
     edges: Vec<JoinEdge>,
-    /// The conditions besides the keys, each with the columns that it reads.
+    /// The non-key join conditions, each with the columns that it reads.
     filters: Vec<(JoinFilter, Vec<ColumnId>)>,
 }
 
@@ -70,7 +70,7 @@ struct JoinEdge {
 }
 
 impl JoinGraph {
-    /// Gives the plan's columns.
+    /// Adds the plan to the graph, and returns its output columns.
     fn add(&mut self, plan: &Plan) -> Vec<ColumnId> {
         if let Some(projection) = plan.downcast_ref::<ProjectionExec>()
             && let Some(picked) = picked_columns(projection)
@@ -125,7 +125,8 @@ impl JoinGraph {
         Ok(())
     }
 
-    /// The link that leaves the fewest rows, among those whose keys lie in just two parts, and those parts.
+    /// The edge that leaves the fewest rows, among those whose keys are in just two relations. Returns the indexes of
+    /// the edge and of both relations.
     fn cheapest(&self) -> Option<(usize, usize, usize)> {
         let relation_of =
             |ids: &[ColumnId]| self.relations.iter().position(|relation| find(&relation.columns, ids).is_some());
@@ -141,7 +142,7 @@ impl JoinGraph {
     }
 }
 
-/// One condition that holds where all of `filters` do, over the columns of two parts.
+/// The conjunction of `filters`, over the columns of two relations.
 fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Relation, right: &Relation) -> Result<Option<JoinFilter>> {
     let (mut conditions, mut fields, mut positions) = (Vec::new(), Vec::new(), Vec::new());
     for (filter, reads) in filters {
@@ -161,7 +162,7 @@ fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Relation, right: &Rela
 }
 
 impl Relation {
-    /// With its own joins in order, and without the columns that only its filter read.
+    /// This relation with its own joins reordered, and without the columns that only its filter read.
     fn pruned(&self, is_wanted: impl Fn(&ColumnId) -> bool) -> Result<Self> {
         let mut plan = reorder_groups(self.plan.clone())?;
         let positions: Vec<_> =
@@ -191,7 +192,7 @@ fn pick(ids: &[ColumnId], positions: &[usize]) -> Vec<ColumnId> {
     positions.iter().map(|&position| ids[position]).collect()
 }
 
-/// Where each of `wanted` stands among `ids`, if all do.
+/// The position of each of `wanted` in `ids`, if all are present.
 fn find(ids: &[ColumnId], wanted: &[ColumnId]) -> Option<Vec<usize>> {
     wanted.iter().map(|wanted| ids.iter().position(|id| id == wanted)).collect()
 }

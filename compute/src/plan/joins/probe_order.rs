@@ -1,7 +1,7 @@
-//! Keeps rows in their order through an outer map-side join.
+//! Preserves probe-side row order through an outer map-side join.
 //!
-//! DataFusion's hash join moves unmatched rows to the end of their batch, unless its probe side claims to be sorted.
-//! So the probe side is made to claim an order that names no column, and that nothing else can rely on.
+//! DataFusion's hash join moves unmatched rows to the end of their batch, unless the probe side is sorted. So the probe
+//! side declares a dummy ordering, which names no real column and so cannot mislead another operator.
 
 use std::fmt;
 use std::sync::Arc;

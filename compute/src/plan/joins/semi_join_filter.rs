@@ -1,4 +1,5 @@
-//! Drops a large side's rows that can match nothing in the small side, before they are shuffled, grouped or joined.
+//! Semi-join reduction: drops the large side's rows that have no match in the small side, before they are shuffled,
+//! grouped or joined.
 
 use std::sync::Arc;
 
@@ -16,14 +17,14 @@ use crate::operators::{Exprs, Plan};
 use crate::plan::shuffle_step::ShuffleMarker;
 
 pub(super) struct SemiJoinFilter {
-    /// The small side, as any task can read it.
+    /// The broadcast small side.
     pub(super) rows: Plan,
     pub(super) keys: Exprs,
     pub(super) null_equality: NullEquality,
 }
 
 impl SemiJoinFilter {
-    /// Sifts by the columns `keys`, as early as it can.
+    /// Filters `plan` on the columns `keys`, pushing the filter down as far as possible.
     pub(super) fn apply(&self, plan: &Plan, keys: &[usize]) -> Result<Plan> {
         if let Some(filtered) = self.apply_within(plan, keys)? {
             return Ok(filtered);
@@ -33,7 +34,7 @@ impl SemiJoinFilter {
         join.with_null_equality(self.null_equality).build_exec()
     }
 
-    /// The same, but only if that spares an aggregate or a join some work.
+    /// Like [`Self::apply`], but only if the filter can be pushed below an aggregate or a join.
     pub(super) fn apply_within(&self, plan: &Plan, keys: &[usize]) -> Result<Option<Plan>> {
         let Some((side, keys)) = origin(plan, keys) else { return Ok(None) };
         let mut inputs: Vec<Plan> = plan.children().into_iter().cloned().collect();
@@ -54,7 +55,7 @@ fn is_costly(plan: &Plan) -> bool {
     }
 }
 
-/// The input, and its columns, that these columns come from, if sifting that input does the same as sifting the output.
+/// The child that `keys` come from, and their columns in it, if a filter on them can be pushed down to that child.
 fn origin(plan: &Plan, keys: &[usize]) -> Option<(usize, Vec<usize>)> {
     let traced = |source: &dyn Fn(usize) -> Option<usize>| keys.iter().copied().map(source).collect::<Option<Vec<_>>>();
     if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {

@@ -35,7 +35,7 @@ impl KeyFields {
                 "-k" => words.next(),
                 _ => word.strip_prefix("-k"),
             };
-            // Hadoop passes over a word such as `-rn`, and so sorts in an order that nobody asked for.
+            // Refuse a word such as `-rn`. Hadoop ignores it, and so silently sorts in the wrong order.
             let malformed = || fatal!("`{word}` in `{options}` is none of -n, -r, -nr and -kF[.C][nr][,F[.C][nr]]");
             spans.push(span.and_then(Span::parse).ok_or_else(malformed)?);
         }
@@ -106,7 +106,7 @@ impl Span {
     }
 }
 
-/// Hadoop's `Text` starts from 1.
+/// Hadoop's byte hash. For a `Text`, `start` is 1.
 pub(super) fn hash_bytes(start: i32, bytes: &[u8]) -> i32 {
     bytes.iter().fold(start, |hash, byte| mix(hash, byte.cast_signed().into()))
 }
@@ -115,7 +115,7 @@ fn mix(hash: i32, next: i32) -> i32 {
     hash.wrapping_mul(31).wrapping_add(next)
 }
 
-/// Ends in a way that sorts before any longer text, whatever follows it.
+/// Appends escaped bytes and a terminator, so that a prefix sorts before any longer text, whatever follows it.
 fn rank_bytes(bytes: &[u8], rank: &mut Vec<u8>) {
     for &byte in bytes {
         rank.push(byte);
@@ -124,7 +124,8 @@ fn rank_bytes(bytes: &[u8], rank: &mut Vec<u8>) {
     rank.extend([0, 0]);
 }
 
-/// A decimal of any length: its sign, the length of its whole part, then its digits. Anything else ends the number.
+/// Encodes a decimal of any length: its sign, the length of its whole part, then its digits. Any other byte ends the
+/// number.
 fn rank_number(text: &[u8], rank: &mut Vec<u8>) {
     let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let (negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));

@@ -1,4 +1,4 @@
-//! Rows that are a key and a value, treated as Hadoop Streaming treats them: its shuffle, and its lines of output.
+//! Hadoop Streaming's shuffle and output lines, for rows that are a key and a value.
 
 mod key_fields;
 
@@ -29,7 +29,7 @@ pub(super) fn check(streaming: &Streaming) -> Result<()> {
     Ok(())
 }
 
-/// Sends each key to the part that Hadoop would, in the order that Hadoop would.
+/// Partitions and sorts keys as Hadoop would.
 pub(super) fn shuffle(streaming: &Streaming, input: LogicalPlan) -> Result<ShuffleNode> {
     let [key, _] = pair(&input)?;
     let fields = |options: &Option<String>| {
@@ -51,7 +51,7 @@ fn pair(plan: &LogicalPlan) -> Result<[Expr; 2]> {
     columns.try_into().map_err(|all: Vec<_>| fatal!("rows must be a key and a value, not {} columns", all.len()))
 }
 
-/// A function that SQL cannot name. It travels to the workers inside the plan.
+/// An internal function that SQL cannot call. It is serialized inside the plan.
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct PairFunction {
     operation: Operation,

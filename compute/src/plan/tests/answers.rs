@@ -8,7 +8,7 @@ async fn answer(query: &str) -> String {
     rows.map_or_else(|error| format!("error: {error}"), |parts| parts.concat().join(" / "))
 }
 
-/// An expected message need only be part of the real one. All that differ are reported at once.
+/// An expected message need only be part of the real one. All mismatches are reported together.
 async fn check(cases: &[(&str, &str)]) {
     let mut wrong = Vec::new();
     for (query, expected) in cases {

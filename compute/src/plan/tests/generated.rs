@@ -1,7 +1,7 @@
 //! Random queries, on random splits and reducers. `DFS_SIMULATION_SEEDS` sets how many.
 //!
-//! Every relation has the columns `id`, `k` and `s`, so any can stand inside any other. Ids repeat after a join, so
-//! only what ties cannot change is asked: limits order by every column, and windows use ranges.
+//! Every relation has the columns `id`, `k` and `s`, so they nest freely. Ids repeat after a join, so queries must not
+//! depend on ties: limits order by every column, and windows use ranges.
 
 use fastrand::Rng;
 

@@ -96,12 +96,12 @@ impl OpenInput for FromMemory {
     }
 }
 
-/// The rows of each part. Every task decodes its own plan, as if each ran on another worker, and tosses a coin
-/// for the method of each join.
+/// The rows of each part. Every task decodes its own plan, as if each ran on another worker, and picks each join's
+/// algorithm at random.
 pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>> {
     let stages = plan(spec, data).await?;
     let (dir, listener) = (tempfile::tempdir()?, Listen::any_port().bind().await?);
-    // Every other producer is fetched from, and the rest pass for the reader's own, at an address that nobody serves.
+    // Half the producers are fetched over HTTP. The rest count as local, under an address that nothing serves.
     let urls = [listener.url().clone(), "http://127.0.0.1:0".parse().unwrap()];
     let store = ShuffleStore::new(urls[1].clone());
     let reader =

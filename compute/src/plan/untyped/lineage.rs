@@ -1,5 +1,5 @@
-//! Follows untyped columns from their tables through a plan, to find those that it compares. A `CAST` ends the trail,
-//! as does any function that treats a value as text on purpose.
+//! Column lineage: traces untyped columns through a plan, to find those that it compares. A `CAST` ends the trace, as
+//! does any function that treats a value as text on purpose.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::plan::shuffle_step::ShuffleNode;
 
 /// The functions whose result depends on the order of their arguments' values.
 const ORDERING_FUNCTIONS: [&str; 7] = ["min", "max", "least", "greatest", "array_min", "array_max", "array_sort"];
-/// The functions that give back one of their arguments, perhaps tidied or in a list.
+/// The functions that return one of their arguments, perhaps cleaned up or in a list.
 const PASS_THROUGH_FUNCTIONS: [&str; 26] = [
     "lower",
     "upper",
@@ -48,12 +48,12 @@ const PASS_THROUGH_FUNCTIONS: [&str; 26] = [
     "lead",
 ];
 
-/// Where a value that is text for want of a type comes from.
+/// The origin of a value that is text only because no type was inferred.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin<'a> {
     /// A table's name, and an index into its schema.
     Column(&'a str, usize),
-    /// A call of `json_extract`, by its index among those that were met.
+    /// A call of `json_extract`, by its index in `json_calls`.
     Json(usize),
 }
 
@@ -81,7 +81,7 @@ pub(super) fn compared(chain: &Chain, tables: &Tables) -> Result<Compared> {
 struct Tracer<'a, 'b> {
     chain: &'a Chain,
     tables: &'b Tables,
-    /// The inputs of the node at hand, after those of the queries around it.
+    /// The inputs of the enclosing queries, followed by those of the current node.
     scopes: Vec<(DFSchemaRef, Vec<Origins<'a>>)>,
     json_calls: Vec<Expr>,
     compared: Origins<'a>,
@@ -129,7 +129,7 @@ impl<'a> Tracer<'a, '_> {
             LogicalPlan::Sort(sort) => self.order(&sort.expr)?,
             LogicalPlan::Extension(step) => match step.node.as_any().downcast_ref::<ShuffleNode>() {
                 Some(shuffle) => self.order(&shuffle.sort)?,
-                // What a command prints is its own.
+                // A command's output has no lineage.
                 None => return Ok(columns),
             },
             _ => drop(self.all(&plan.expressions())?),
@@ -179,7 +179,8 @@ impl<'a> Tracer<'a, '_> {
         };
         if !operands.is_empty() {
             let (ordered, equated) = (ordered_by(expr), equated(expr));
-            // Beside a number or a date, text is cast. That is right for JSON's values, each of which has its own type.
+            // Text that is compared with a number or a date is cast. That is correct for JSON values, which each have
+            // their own type.
             let is_cast = call(expr).is_none() && ordered.iter().chain(&equated).any(|operand| self.is_typed(operand));
             let compared = origins_of(ordered).into_iter().chain(origins_of(equated).into_iter().filter(|_| is_cast));
             self.compared.extend(compared.filter(|origin| !(is_cast && matches!(origin, Origin::Json(_)))));

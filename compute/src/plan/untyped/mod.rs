@@ -1,4 +1,4 @@
-//! Keeps a job from going wrong, or from failing obscurely, over a column that is text only for want of a type.
+//! Prevents wrong results and obscure errors from columns that are text only because no type was inferred.
 
 mod lineage;
 
@@ -16,7 +16,7 @@ use crate::error::{Result, TaskError, fatal};
 use crate::formats::{InputFormat, Untyped};
 use crate::sql;
 
-/// Each costs a failed job one more round of planning.
+/// Each candidate column costs a failed job one more round of planning.
 const MAX_CANDIDATES: usize = 8;
 
 type Tables = BTreeMap<String, Table>;
@@ -25,7 +25,7 @@ fn format_mut<'a>(tables: &'a mut Tables, name: &str) -> &'a mut InputFormat {
     Arc::make_mut(&mut tables.get_mut(name).expect("the name is that of a table").format)
 }
 
-/// Refuses to compare numbers or dates as text. Where the sample could not tell, the column's readers will.
+/// Refuses to compare numbers or dates as text. If the sample was inconclusive, the readers check at run time.
 pub(super) fn guard_comparisons(chain: &mut Chain, tables: &mut Tables) -> Result<()> {
     let compared = lineage::compared(chain, tables)?;
     if !compared.json_calls.is_empty() {
@@ -44,7 +44,7 @@ pub(super) fn guard_comparisons(chain: &mut Chain, tables: &mut Tables) -> Resul
     Ok(())
 }
 
-/// Lets the readers of JSON pass over the keys that the sample lacked, if the first query lists what it takes.
+/// Lets JSON readers skip keys that the sample lacked, if the job starts with a query and uses no wildcard.
 pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables) {
     static WILDCARD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)(select|distinct|all|[,.])\s*\*|\*\s*(from|except|exclude)\b|(^|\()\s*from\b")
@@ -56,8 +56,8 @@ pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables)
     }
 }
 
-/// For steps that did not plan. If they would with a type for some untyped column, then that column is the cause: one
-/// with no values simply takes any type, and for another the user is told what kept it from having one.
+/// Retries failed planning with a type for each untyped column. If that succeeds, the column was the cause: an empty
+/// column simply takes any type, and for any other the error says why no type was inferred.
 pub(super) async fn plan_with_types(
     steps: &Steps,
     spec: &JobSpec,

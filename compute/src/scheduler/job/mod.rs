@@ -17,19 +17,19 @@ use crate::shuffle::ShuffleFetch;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum JobResult {
-    /// The winning attempts of the last stage, in the order of their parts.
+    /// The winning attempts of the last stage, in task order.
     Finished(Vec<AttemptId>),
     Failed(String),
     Killed,
 }
 
-/// What a job has learnt about a worker, for the board to act on.
+/// An event about a worker, which a job queues for the scheduler's state to apply.
 pub(super) enum WorkerEvent {
-    /// This attempt was set aside while it ran there.
+    /// This attempt was invalidated while it ran on the worker.
     Cancel(AttemptId),
-    /// A peer could not fetch from it.
+    /// A shuffle fetch from the worker failed.
     Unreachable,
-    /// A task failed there and then succeeded elsewhere, so the fault was not the task's.
+    /// A task failed on the worker and then succeeded elsewhere, so the worker was at fault.
     CausedFailure,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Job {
     pub(super) initial_report: JobReport,
     stages: Vec<StageState>,
     stage_epoch: usize,
-    /// When it last got a slot.
+    /// When the job last got a slot.
     pub(super) last_served: Option<Millis>,
     pub(super) result: Option<JobResult>,
     pub(super) worker_events: Vec<(WorkerId, WorkerEvent)>,
@@ -53,13 +53,13 @@ impl Job {
         self.stages.iter().map(|stage| stage.running().len()).sum()
     }
 
-    /// Whether it has any use for a free slot.
+    /// Whether the job has a pending task or a straggler that could use a free slot.
     pub(super) fn wants_slots(&self, now: Millis, straggler_after: Millis) -> bool {
         let wants = |run: &StageState| !run.queue.is_empty() || run.stragglers(now, straggler_after).next().is_some();
         (0..self.stages.len()).any(|stage| self.is_runnable(stage) && wants(&self.stages[stage]))
     }
 
-    /// Starts a waiting task in the offered slot, if any wants it.
+    /// Starts a pending task in the offered slot, if one accepts it.
     pub(super) fn start(&mut self, offer: &Offer, pass: OfferPass) -> Option<Assignment> {
         let (stage, task) = (0..self.stages.len()).find_map(|stage| {
             Some((stage, self.is_runnable(stage).then(|| self.stages[stage].queue.take(offer, pass))??))
@@ -67,7 +67,7 @@ impl Job {
         Some(self.assign(stage, task, offer))
     }
 
-    /// Starts a second attempt at a straggling task, on a worker that has not tried it. The first to finish wins.
+    /// Starts a speculative attempt for a straggler, on a worker that has not tried the task. The first to finish wins.
     pub(super) fn speculate(&mut self, offer: &Offer) -> Option<Assignment> {
         let (stage, task) = (0..self.stages.len()).filter(|&stage| self.is_runnable(stage)).find_map(|stage| {
             let run = &self.stages[stage];
@@ -100,7 +100,7 @@ impl Job {
         }
     }
 
-    /// Takes an attempt's report.
+    /// Handles an attempt's final report.
     pub(super) fn attempt_stopped(
         &mut self,
         id: &AttemptId,
@@ -109,7 +109,7 @@ impl Job {
         now: Millis,
     ) {
         let (stage, index, ended) = (id.stage, (id.task, id.attempt), self.result.is_some());
-        // A winner's tally is already in its stage's totals.
+        // Ignore a report for a winner: its metrics are already in the stage's totals.
         let Some(attempt) = self.attempt(id).filter(|attempt| attempt.state != AttemptState::Succeeded) else { return };
         let is_live = attempt.state == AttemptState::Running && !ended;
         if is_live && error.is_none() {
@@ -143,7 +143,7 @@ impl Job {
         }
     }
 
-    /// Marks what still runs as cancelled, once the job has an ending.
+    /// Called once the job has a result.
     pub(super) fn cancel_running_attempts(&mut self, now: Millis) {
         for stage in &mut self.stages {
             let running: Vec<AttemptIndex> = stage.running().collect();

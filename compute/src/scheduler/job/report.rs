@@ -1,4 +1,4 @@
-//! What users are told of a job.
+//! Builds a job's report and its list of attempts.
 
 use dfs_protocol::jobs::{AttemptReport, JobReport};
 
@@ -36,7 +36,7 @@ impl Job {
     }
 }
 
-/// All of a stage's tasks, less those that a LIMIT has spared.
+/// A stage's tasks, except those that a LIMIT made unnecessary.
 fn needed_tasks(stage: &StageState) -> impl Iterator<Item = &Task> {
     stage.tasks.iter().filter(|task| !stage.is_complete() || task.winner().is_some())
 }

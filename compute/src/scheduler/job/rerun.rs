@@ -1,4 +1,4 @@
-//! What must run again after a failure, and when a job gives up.
+//! Failure handling: which tasks re-run, and when a job gives up.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::scheduler::Millis;
 use crate::scheduler::stage::AttemptIndex;
 use crate::scheduler::task::{Attempt, AttemptEndReason};
 
-/// A lost worker is seldom the task's doing. But a task that brings down each worker in turn must stop somewhere.
+/// Losing a worker is rarely the task's fault, but a task that crashes every worker in turn must stop eventually.
 const MAX_LOSSES: usize = 10;
 
 impl Job {
@@ -29,7 +29,7 @@ impl Job {
         }
     }
 
-    /// Runs again what a dead worker was running, and the shuffle output on it that is still needed.
+    /// Re-runs a dead worker's running tasks, and those whose shuffle output on it is still needed.
     pub(in crate::scheduler) fn lose_worker(&mut self, worker: WorkerId, now: Millis) {
         for stage in 0..self.stages.len() {
             for index in self.stages[stage].live_attempts(is_on(worker, AttemptState::Running)) {
@@ -40,7 +40,7 @@ impl Job {
     }
 
     fn lose_output(&mut self, producer: &AttemptId, reason: &str, now: Millis) {
-        // If it is no longer the winner, the loss is already being made good.
+        // If the producer is no longer the winner, its task is already being re-run.
         let lost = self.attempt(producer).filter(|attempt| attempt.state == AttemptState::Succeeded);
         let Some(worker) = lost.map(|lost| lost.worker) else { return };
         let end_reason = AttemptEndReason::Lost(format!("its output cannot be fetched: {reason}"));
@@ -50,7 +50,7 @@ impl Job {
     }
 
     fn lose_outputs_on(&mut self, worker: WorkerId, now: Millis) {
-        // Later stages go first, since one that must run again needs its own inputs again.
+        // Visit later stages first: a stage that must re-run needs its inputs again.
         for stage in (0..self.stages.len()).rev() {
             if self.consumers(stage).any(|reader| !self.stages[reader].is_complete()) {
                 for index in self.stages[stage].live_attempts(is_on(worker, AttemptState::Succeeded)) {
@@ -68,7 +68,7 @@ impl Job {
         }
     }
 
-    /// Sets one attempt aside, and none that has read its output.
+    /// Invalidates one attempt, but not the attempts that read its output.
     fn invalidate_one(
         &mut self,
         stage: usize,
@@ -98,10 +98,11 @@ impl Job {
         is_exhausted.then(|| format!("task {task} of stage {stage} failed {how_often}: {error}"))
     }
 
-    /// The rows of `stage` may now fall differently, so nothing that was made from the old ones can stand.
+    /// A re-run of a non-deterministic stage may partition rows differently, so re-run all downstream stages.
     fn rerun_downstream(&mut self, stage: usize, now: Millis) {
         self.stage_epoch += 1;
-        // In one pass, since readers come after what they read, and many paths may lead to one.
+        // One pass is enough, as stages are in topological order, and it visits each once however many paths lead to
+        // it.
         let mut stale = BTreeSet::from([stage]);
         for later in stage + 1..self.stages.len() {
             if !self.stages[later].inputs.is_disjoint(&stale) {

@@ -1,7 +1,7 @@
-//! The check that every shuffle delivers what went into it: no row lost, and none doubled.
+//! Checks that every shuffle delivers exactly the rows that were written to it.
 //!
-//! It compares what the writers counted with what the readers did, so it also covers the bounds between ranges, which
-//! no single task can judge. A reader that stops early, as under a LIMIT, has no count to give.
+//! It compares the writers' counts with the readers', so it also covers range bounds, which no single task can check. A
+//! reader that stops early, as under a LIMIT, reports no count.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::Job;
 use crate::messages::Sink;
 
 impl Job {
-    /// Why the rows of a stage that has just completed cannot be trusted, if they cannot.
+    /// The reason to fail the job, if a stage that has just completed read the wrong number of rows.
     pub(super) fn row_count_mismatch(&self, stage: usize) -> Option<String> {
         let error = self.compare_counts(stage).err()?;
         Some(format!("{error}; this is a bug in dfs, so the job fails rather than give wrong rows"))
@@ -28,7 +28,8 @@ impl Job {
         Ok(())
     }
 
-    /// By earlier stage and part. A part that is read several times, as a broadcast is, must always count the same.
+    /// Row counts by input stage and partition. A partition that is read several times, as in a broadcast, must always
+    /// have the same count.
     fn rows_read(&self, stage: usize) -> Result<BTreeMap<usize, BTreeMap<usize, u64>>, String> {
         let mut counts: BTreeMap<usize, BTreeMap<usize, u64>> = BTreeMap::new();
         for task in &self.stages[stage].tasks {

@@ -17,7 +17,7 @@ use crate::formats::{part_suffix, partitions};
 use crate::ids::AttemptId;
 
 const MAX_CONCURRENT_RENAMES: usize = 32;
-/// For each of those.
+/// For each part that is being gathered.
 const MAX_CONCURRENT_PARTITIONS: usize = 8;
 
 /// Where the output goes, and what it will replace.
@@ -53,7 +53,8 @@ pub(super) async fn check_output(client: &Client, spec: &JobSpec) -> Result<(Dfs
     Ok((path, None))
 }
 
-/// New partitions beside files that are laid out in another way would be read with them, and rows counted twice.
+/// Refuses an existing directory with another layout: its files would be read with the new partitions, and rows counted
+/// twice.
 async fn check_partitioned_alike(client: &Client, mut entry: FileStatus, keys: &[String]) -> Result<()> {
     for key in keys.iter().map(|key| Some(key.trim_matches('"'))).chain([None]).collect::<Vec<_>>() {
         let mut visible = client.list(&entry.path).try_filter(|child| ready(!Source::skips(child.path.name())));
@@ -121,7 +122,7 @@ async fn gather_partitions(
     stream::iter(level).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_PARTITIONS, gather).await
 }
 
-/// Afterwards `staging` is gone, which is how a later scheduler knows that this happened.
+/// Afterwards `staging` is gone, which tells a later scheduler that the output was published.
 pub(super) async fn publish(
     files: &JobFiles,
     record: &JobRecord,

@@ -14,7 +14,7 @@ use crate::formats::directory::record;
 use crate::formats::partitions::canonical;
 use crate::scheduler::job_files::{JobFiles, if_present};
 
-/// The names of the directories on the way down from a table to a partition.
+/// The path components from a table's root to a partition.
 type Names = Vec<String>;
 
 pub(super) async fn adopt_existing_names(
@@ -31,7 +31,7 @@ pub(super) async fn adopt_existing_names(
         staged = directories_inside(files, staging, staged).await?;
     }
 
-    // Only the directories on the way to a staged partition are looked into.
+    // List only the directories on the path to a staged partition.
     let wanted: BTreeSet<Names> = staged.iter().flat_map(|leaf| (1..=depth).map(|n| values(&leaf[..n]))).collect();
     let (mut level, mut spellings) = (vec![Names::new()], BTreeMap::<Names, Vec<Names>>::new());
     for _ in 0..depth {

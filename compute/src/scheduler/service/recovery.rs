@@ -1,4 +1,4 @@
-//! Taking over what an earlier scheduler left in the filesystem.
+//! Recovers the jobs that an earlier scheduler left in the filesystem.
 
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ impl Service {
 
     fn remember_key(&self, JobRecord { id, user, key, .. }: &JobRecord) {
         if let Some(key) = key {
-            // A key that was forgotten and used again names one of its two jobs.
+            // A key that was evicted and reused has two jobs. Either will do.
             self.keys.slot(&user.name, key).set(id.clone()).ok();
         }
     }
@@ -54,7 +54,8 @@ impl Service {
             RecoveredJob::Unfinished(record) => *record,
         };
         self.remember_key(&record);
-        // It has no stages until it is planned, but it can be followed and killed, and nobody else waits for it.
+        // Add the job without stages and plan it in the background, so that it can be watched and killed, and delays no
+        // other.
         let ready = files.make_work_dirs(&record).await.and_then(|()| files.attempts_dir());
         let result = self.start(&record, Job::new(initial_report(&record), Vec::new()));
         self.clone().run_to_commit(record.clone(), files, result);

@@ -1,4 +1,4 @@
-//! Jobs and workers for the board's tests.
+//! Jobs and workers for the state machine's tests.
 
 use dfs_protocol::blocks::DataNodeInfo;
 use dfs_protocol::jobs::JobSpec;
@@ -26,7 +26,8 @@ pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> RegisterWorker {
     RegisterWorker { url, datanode: node.id, rack: node.rack.clone(), slots, memory: 1 }
 }
 
-/// A map task of this `nature` for each list of `homes`, then `reducers` reduce tasks. Up to a dash, `name` is the user's.
+/// A map task with this `policy` for each list of `preferred_nodes`, then `reducers` reduce tasks. The user is `name`
+/// up to its first dash.
 pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers: usize, policy: StagePolicy) -> Job {
     let user = name.split('-').next().unwrap().to_owned();
     let range =

@@ -141,7 +141,7 @@ impl World {
         let (time, error) = match (self.machines[n].health, lost) {
             (Health::Failing, _) => (0, Some(TaskError::Transient("disk".into()))),
             (_, Some((id, _))) => (0, Some(TaskError::FetchFailed { producer: id.clone(), reason: "refused".into() })),
-            // Only a second attempt elsewhere lets its job end in time.
+            // So slow that only a speculative attempt lets the job end in time.
             (Health::Slow, _) => (100 * self.random.u64(TASK_TIMES), None),
             _ => (self.random.u64(TASK_TIMES), None),
         };

@@ -1,4 +1,4 @@
-//! Stories of the board, with the tests playing the workers and the clock.
+//! Scenarios for the state machine, in which the tests play the workers and the clock.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::splits::tests::node;
 struct Scenario {
     state: SchedulerState,
     now: Millis,
-    /// How many orders each worker that still polls has seen.
+    /// How many commands each polling worker has received.
     received: BTreeMap<u16, u64>,
     running: BTreeMap<u16, Assignment<Option<Arc<StageSpec>>>>,
     /// The workers that were told to cancel an attempt.
@@ -41,7 +41,8 @@ impl Scenario {
         }
     }
 
-    /// One map task for the block on each of `homes`, then `reducers` reduce tasks. `name` starts with its user's.
+    /// One map task for the block on each of `preferred_nodes`, then `reducers` reduce tasks. `name` starts with its
+    /// user's.
     fn submit(&mut self, name: &str, preferred_nodes: &[u16], reducers: usize, policy: StagePolicy) {
         self.state.add(job(name, preferred_nodes.iter().map(|&home| vec![node(home)]).collect(), reducers, policy));
         self.advance(0);
@@ -169,7 +170,7 @@ fn a_dead_workers_tasks_and_shuffle_output_are_made_again() {
     scenario.advance(DEAD_AFTER);
     assert_eq!(scenario.busy(), []);
     scenario.advance(1);
-    // They first wait for the node that they will not get.
+    // The tasks first wait out the locality delay for the dead node.
     scenario.advance(WAIT);
     scenario.finish_all();
     assert!(matches!(&scenario.ended[..], [JobResult::Succeeded(_)]));
@@ -185,7 +186,7 @@ fn a_fetch_failure_reruns_the_producer_and_its_consumers_unless_it_is_determinis
         [1, 2, 1].into_iter().for_each(|worker| scenario.stop(worker, None));
         let producer = scenario.running[&2].fetches[&0].producers[0].0.clone();
         scenario.stop(2, Some(TaskError::FetchFailed { producer, reason: "gone".into() }));
-        // The producer's worker is under suspicion until it polls again.
+        // The producer's worker is suspect until it polls again.
         assert_eq!(scenario.busy(), []);
         scenario.advance(0);
         assert_eq!(scenario.busy(), [(1, 0, 0)]);
@@ -253,7 +254,7 @@ fn a_straggler_gets_one_speculative_attempt_and_the_loser_is_cancelled() {
         scenario.stop(winner, None);
         assert_eq!(scenario.cancelled, [loser]);
         assert_eq!(scenario.running[&winner].fetches[&0].producers[0].0.attempt, usize::from(winner) - 1);
-        // The loser finishes before it hears.
+        // The loser finishes before it receives the cancellation.
         scenario.stop(loser, None);
         scenario.finish_all();
         assert_eq!((scenario.counters().speculative_attempts, scenario.counters().output_records), (1, 3));
@@ -311,7 +312,7 @@ fn under_a_limit_a_stage_ends_once_it_has_enough_rows() {
 
 #[test]
 fn a_shuffle_that_loses_or_doubles_rows_fails_its_job() {
-    // Three maps write a row each. Each of two reducers gives a count for every time that it read all of its share.
+    // Three maps write a row each. Each of two reducers gives a count for every time that it read its whole partition.
     let result = |counts: [&[u64]; 2]| {
         let mut scenario = Scenario::new(&[1]);
         scenario.submit("job", &[1, 1, 1], 2, PLAIN);
