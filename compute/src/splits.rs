@@ -65,7 +65,8 @@ impl SplitRule {
 pub(crate) fn compute_splits(files: &[LocatedFile], rule: SplitRule) -> Vec<Split> {
     let mut packer = Packer::default();
     for file in files.iter().filter(|file| file.status.length > 0) {
-        let (length, size) = (file.status.length, rule.size.unwrap_or(file.status.block_size));
+        let length = file.status.length;
+        let size = rule.size.unwrap_or(file.status.block_size);
         if length < size && file.blocks.len() == 1 {
             packer.pack(split_of(file, 0, length), length.max(OPEN_COST_BYTES), size);
         } else {
@@ -139,7 +140,8 @@ pub(crate) mod tests {
     /// Nodes 0 to 9 are in one rack, 10 to 19 in the next, and so on.
     pub(crate) fn node(n: u16) -> DataNodeInfo {
         let id = serde_json::from_value(format!("{n:032x}").into()).unwrap();
-        let (host, rack) = (format!("node-{n}"), format!("/rack-{}", n / 10));
+        let host = format!("node-{n}");
+        let rack = format!("/rack-{}", n / 10);
         DataNodeInfo { id, host, ip: [127, 0, 0, 1].into(), data_port: n, http_port: n, rack }
     }
 

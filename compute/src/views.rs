@@ -31,7 +31,8 @@ pub(crate) fn view(buffer: &[u8], index: u32, span: Range<usize>) -> u128 {
 /// A column whose values are spans of `bytes`, and NULL where there is no span.
 pub(crate) fn binary_column(bytes: &Bytes, spans: impl Iterator<Item = Option<Range<usize>>>) -> BinaryViewArray {
     assert!(i32::try_from(bytes.len()).is_ok(), "a batch of records is far smaller than 2 GiB");
-    let (mut nulls, mut longest) = (NullBufferBuilder::new(0), 0);
+    let mut nulls = NullBufferBuilder::new(0);
+    let mut longest = 0;
     let views = spans.map(|span| {
         nulls.append(span.is_some());
         let span = span.unwrap_or_default();

@@ -25,7 +25,7 @@ pub(crate) struct CommandEnv {
     pub(crate) variables: Vec<(String, String)>,
     pub(crate) split: Vec<FileRange>,
     /// The task's inputs, with its split narrowed to one file.
-    pub(crate) narrow: Box<dyn Fn(FileRange) -> TaskInputs + Send + Sync>,
+    pub(crate) inputs_for_file: Box<dyn Fn(FileRange) -> TaskInputs + Send + Sync>,
     pub(crate) log: Arc<Mutex<StderrLog>>,
     pub(crate) metrics: Arc<Mutex<TaskMetrics>>,
 }
@@ -85,9 +85,8 @@ impl CommandEnv {
         let has_crlf = |line: Vec<u8>| line.starts_with(b"#!") && line.ends_with(b"\r\n");
         let entries = std::fs::read_dir(work_dir(&self.dir)).ok()?.flatten();
         let mut files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-        Some(
-            files.find(|file| first_line(&file.path()).is_ok_and(has_crlf))?.file_name().to_string_lossy().into_owned(),
-        )
+        let script = files.find(|file| first_line(&file.path()).is_ok_and(has_crlf))?;
+        Some(script.file_name().to_string_lossy().into_owned())
     }
 }
 
@@ -95,8 +94,8 @@ impl CommandEnv {
 pub(super) fn first_line(path: &Path) -> io::Result<Vec<u8>> {
     const MAX_LINE_BYTES: u64 = 256;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let (start, mut line) =
-        (File::from(rustix::fs::open(path, flags, Mode::empty())?).take(MAX_LINE_BYTES), Vec::new());
+    let start = File::from(rustix::fs::open(path, flags, Mode::empty())?).take(MAX_LINE_BYTES);
+    let mut line = Vec::new();
     io::BufRead::read_until(&mut io::BufReader::new(start), b'\n', &mut line).map(|_| line)
 }
 

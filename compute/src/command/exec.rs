@@ -96,10 +96,14 @@ impl ExecutionPlan for CommandExec {
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let env = context.session_config().get_extension::<CommandEnv>();
         let env = env.ok_or_else(|| internal_datafusion_err!("a command was run outside a task"))?;
-        let (program, input, schema) = (self.program.clone(), self.input.clone(), self.schema());
+        let program = self.program.clone();
+        let input = self.input.clone();
+        let schema = self.schema();
         let by_file = program.role == Role::Map && reads_split(&input);
         let runs = stream::iter(if by_file { files(&env, &context) } else { vec![None] }).then(move |file| {
-            let (program, env, schema) = (program.clone(), env.clone(), schema.clone());
+            let program = program.clone();
+            let env = env.clone();
+            let schema = schema.clone();
             let context = file.as_ref().map_or_else(|| context.clone(), |file| context_for_file(&context, &env, file));
             let rows = input.execute(partition, context);
             async move { Process::start(program, env, file.as_ref(), rows?, schema).await }

@@ -23,8 +23,12 @@ impl StderrLog {
 
     /// The retained text, if it has changed since the last call.
     pub(crate) fn snapshot_if_changed(&mut self) -> Option<Vec<u8>> {
+        if !self.changed {
+            return None;
+        }
+        self.changed = false;
         let note =
             if self.dropped > 0 { format!("[{} earlier bytes left out]\n", self.dropped) } else { String::new() };
-        std::mem::take(&mut self.changed).then(|| [note.as_bytes(), self.text.make_contiguous()].concat())
+        Some([note.as_bytes(), self.text.make_contiguous()].concat())
     }
 }

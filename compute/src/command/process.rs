@@ -105,7 +105,10 @@ impl Process {
         while self.group.is_some() {
             let lines = match self.status.filter(|_| self.stdout.is_none()) {
                 // Check the exit status first: a failed command may have stopped in the middle of a line.
-                Some(status) => self.finish(status).await.map(|()| Some(std::mem::take(&mut self.output).bytes))?,
+                Some(status) => {
+                    self.finish(status).await?;
+                    Some(std::mem::take(&mut self.output).bytes)
+                }
                 None => {
                     self.step().await?;
                     self.output.take_lines().map_err(in_program(&self.program))?
@@ -138,7 +141,9 @@ impl Process {
             read = receive(&mut self.stdout, &mut self.output.bytes) => self.last_output = read.map(|()| Instant::now())?,
             read = receive(&mut self.stderr, &mut self.stderr_parser.unread) => self.consume_stderr(read)?,
             status = self.child.wait(), if self.status.is_none() => {
-                (self.status, self.stdin, self.last_output) = (Some(status?), None, Instant::now());
+                self.status = Some(status?);
+                self.stdin = None;
+                self.last_output = Instant::now();
             }
             () = sleep(idle_limit.unwrap_or_default()), if idle_limit.is_some() => self.on_idle_timeout(idle_limit)?,
         }
@@ -189,7 +194,8 @@ impl Process {
     }
 
     fn exit(&self, code: i32) -> String {
-        match CANNOT_START.contains(&code).then(|| self.env.script_with_crlf()).flatten() {
+        let crlf_script = if CANNOT_START.contains(&code) { self.env.script_with_crlf() } else { None };
+        match crlf_script {
             Some(script) => {
                 format!("exited with code {code}; the `#!` line of {script} ends in CRLF, so save it with LF endings")
             }

@@ -86,7 +86,8 @@ impl StdoutDecoder {
 fn line_spans(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     std::iter::from_fn(move || {
-        let (start, rest) = (next, bytes.get(next..).filter(|rest| !rest.is_empty())?);
+        let start = next;
+        let rest = bytes.get(next..).filter(|rest| !rest.is_empty())?;
         let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
         next += length + if rest[length..].starts_with(b"\r\n") { 2 } else { 1 };
         Some(start..start + length)
@@ -94,14 +95,17 @@ fn line_spans(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn split_fields(bytes: &[u8], line: Range<usize>, columns: &mut [ColumnBuilder], open_ended: bool) -> Result<()> {
-    let (text, expected, mut start) = (&bytes[line.clone()], columns.len(), line.start);
+    let text = &bytes[line.clone()];
+    let expected = columns.len();
+    let mut start = line.start;
     let mut tabs = memchr::memchr_iter(b'\t', text).map(|at| line.start + at);
     for (index, builder) in columns.iter_mut().enumerate() {
         let end = match (tabs.next(), index + 1 == expected) {
             (Some(tab), false) => tab,
             (tab, true) if tab.is_none() || open_ended => line.end,
             _ => {
-                let (found, text) = (text.split(|&byte| byte == b'\t').count(), shown_bytes(text));
+                let found = text.split(|&byte| byte == b'\t').count();
+                let text = shown_bytes(text);
                 return Err(fatal!("its line {text} has {found} tab-separated fields, and `columns` has {expected}"));
             }
         };
@@ -134,7 +138,8 @@ impl<'a> ColumnBuilder<'a> {
     }
 
     fn finish(mut self) -> Result<ArrayRef> {
-        let (name, data_type) = (self.field.name(), self.field.data_type());
+        let name = self.field.name();
+        let data_type = self.field.data_type();
         let raw = BinaryViewArray::try_new(self.views.into(), vec![self.bytes.clone()], self.nulls.finish())?;
         if data_type.is_binary() {
             return Ok(cast(&raw, data_type)?);

@@ -63,7 +63,8 @@ pub(super) fn queries(spec: &JobSpec) -> impl Iterator<Item = &String> {
 
 /// Whether some query has this name in it, in any letter case.
 pub(super) fn mentions(spec: &JobSpec, name: &str) -> bool {
-    let (name, is_in_name) = (name.to_lowercase(), |it: char| it.is_alphanumeric() || it == '_');
+    let name = name.to_lowercase();
+    let is_in_name = |it: char| it.is_alphanumeric() || it == '_';
     queries(spec).map(|sql| sql.to_lowercase()).any(|sql| {
         let stands_alone =
             |at: usize| !sql[..at].ends_with(is_in_name) && !sql[at + name.len()..].starts_with(is_in_name);

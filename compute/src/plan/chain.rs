@@ -44,7 +44,8 @@ impl Steps {
     pub(super) async fn build_chain(&self, spec: &JobSpec, tables: &BTreeMap<String, Table>) -> Result<Chain> {
         let provider = |(name, table): (&String, &Table)| (name.clone(), Arc::new(SourceTable::new(name, table)) as _);
         let mut scope = Scope { spec, tables: tables.iter().map(provider).collect(), last: None, pairs: false };
-        let (sources, mut maps) = (scope.tables.clone(), Vec::new());
+        let sources = scope.tables.clone();
+        let mut maps = Vec::new();
         for (number, step) in self.map.iter().enumerate() {
             scope.add_step(step, Role::Map, self.may_write_bytes(number, spec)).await?;
             maps.push((step.location.clone(), scope.input()?));
@@ -55,11 +56,11 @@ impl Steps {
         }
         for (number, step) in (self.map.len()..).zip(&self.reduce) {
             // The first command needs each key's rows together, unless a query has just put all rows in order.
-            if step.is_command()
-                && !std::mem::replace(&mut shuffled, true)
-                && !output_order::ends_in_order_by(&scope.input()?)
-            {
-                scope.shuffle()?;
+            if step.is_command() && !shuffled {
+                shuffled = true;
+                if !output_order::ends_in_order_by(&scope.input()?) {
+                    scope.shuffle()?;
+                }
             }
             scope.add_step(step, Role::Reduce, self.may_write_bytes(number, spec)).await?;
         }
@@ -117,7 +118,8 @@ impl Scope<'_> {
     fn shuffle(&mut self) -> Result<()> {
         let mut node = self.shuffle_of(self.input()?)?;
         if let Some(Step::Command(command)) = &self.spec.combine {
-            let (location, role) = ("combine", Role::Combine);
+            let location = "combine";
+            let role = Role::Combine;
             let command_step = CommandStep { command, location, role, reads_pairs: self.pairs, writes_bytes: false };
             node = self.shuffle_of(command_step.plan(self.spec, self.input()?, node.order())?)?;
         }

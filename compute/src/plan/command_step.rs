@@ -95,7 +95,8 @@ impl CommandStep<'_> {
     }
 
     fn program(&self, spec: &JobSpec) -> Program {
-        let (Command { run, columns, timeout, attempts, .. }, streaming) = (self.command, spec.streaming.as_ref());
+        let Command { run, columns, timeout, attempts, .. } = self.command;
+        let streaming = spec.streaming.as_ref();
         let separators = streaming.map(|all| if self.role == Role::Map { &all.map } else { &all.reduce });
         let Separators { input, output, key_fields, .. } = separators.cloned().unwrap_or_default();
         let reads_pairs = self.reads_pairs || streaming.is_some();

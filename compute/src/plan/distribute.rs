@@ -167,7 +167,11 @@ impl<'a> Distributor<'a> {
             let sort = SortExec::new(order.clone(), fragment.plan.clone()).with_preserve_partitioning(true);
             fragment.with(Arc::new(sort.with_fetch(Some(fetch))))
         };
-        Ok(if input.is_single_partition() { top(input) } else { top(&self.exchanges.gather(&top(input), None)?) })
+        if input.is_single_partition() {
+            return Ok(top(input));
+        }
+        let gathered = self.exchanges.gather(&top(input), None)?;
+        Ok(top(&gathered))
     }
 
     /// The number of range partitions for a sort. A sort often comes last, when few rows are left, so this follows the
@@ -231,7 +235,8 @@ pub(super) fn is_constant(plan: &Plan) -> bool {
 
 /// Whether rows with equal keys are already in the same partition.
 fn is_grouped_by(fragment: &Fragment, keys: &Exprs) -> bool {
-    let (needed, equivalences) = (Distribution::KeyPartitioned(keys.clone()), fragment.plan.equivalence_properties());
+    let needed = Distribution::KeyPartitioned(keys.clone());
+    let equivalences = fragment.plan.equivalence_properties();
     fragment.distribution != RowDistribution::Arbitrary
         && fragment.plan.output_partitioning().satisfaction(&needed, equivalences, true).is_satisfied()
 }

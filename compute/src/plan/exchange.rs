@@ -187,7 +187,8 @@ impl Exchanges {
             used |= any_expression(node, |expr| expr.is::<ScalarSubqueryExpr>())?;
             Ok(TreeNodeRecursion::Continue)
         })?;
-        let (subqueries, results) = (scope.subqueries().to_vec(), scope.results().clone());
+        let subqueries = scope.subqueries().to_vec();
+        let results = scope.results().clone();
         Ok(if used { Arc::new(ScalarSubqueryExec::new(plan, subqueries, results)) } else { plan })
     }
 }

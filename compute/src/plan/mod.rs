@@ -46,12 +46,8 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
     }
     let chain = steps.chain(spec, tables).await?;
     for (location, plan) in &chain.maps {
-        if physical::stages(plan, OutputRequirements::default())
-            .await
-            .map_err(|error| error.at(location))?
-            .iter()
-            .any(Stage::shuffles)
-        {
+        let stages = physical::stages(plan, OutputRequirements::default()).await.map_err(|error| error.at(location))?;
+        if stages.iter().any(Stage::shuffles) {
             return Err(fatal!(
                 "{location}: this step needs rows from other splits, and so a shuffle; move it to `reduce`, \
                  or a table that it joins to `cache`"

@@ -61,11 +61,13 @@ impl TableProvider for SourceTable {
         conditions: &[Expr],
         _: Option<usize>,
     ) -> Result<Plan> {
-        let (schema, condition) = (self.schema(), conjunction(conditions.iter().cloned()));
+        let schema = self.schema();
+        let condition = conjunction(conditions.iter().cloned());
         let columns = projection.map_or_else(|| (0..schema.fields().len()).collect(), <[usize]>::to_vec);
         let filter = condition.as_ref().map(|condition| Filter::new(&self.table.format, condition)).transpose()?;
         let splits = self.splits(&filter.unwrap_or_default());
-        let (schema, partitioning) = (Arc::new(schema.project(&columns)?), Partitioning::RoundRobinBatch(splits.len()));
+        let schema = Arc::new(schema.project(&columns)?);
+        let partitioning = Partitioning::RoundRobinBatch(splits.len());
         let filter = condition.as_ref().map(Filter::encode).transpose()?;
         let Table { format, cached, .. } = &self.table;
         let split_bytes = if *cached { 0 } else { format.bytes_of_columns(self.table.bytes(), columns.len()) };

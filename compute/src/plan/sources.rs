@@ -65,13 +65,15 @@ async fn find_table(
     named: &NamedSource<'_>,
     pinned: Option<&Vec<CachedFile>>,
 ) -> Result<Table> {
-    let (given, cached) = (named.source, named.cached);
+    let given = named.source;
+    let cached = named.cached;
     let client = &if pinned.is_some() { CachedFile::reader(client) } else { client.clone() };
     let found = match pinned {
         Some(pinned) => SourceFiles::pinned(client, named, pinned).await?,
         None => SourceFiles::listed(client, spec, named).await?,
     };
-    let (source, names) = (&found.source, &found.names);
+    let source = &found.source;
+    let names = &found.names;
     found.records.refuse_to_lose_a_row(source, names)?;
     let patterns = given.path.iter().map(|path| spec.expand(path, |value| value)).collect::<Result<Vec<_>, _>>()?;
     let declared = match named.feeds_command {
@@ -81,7 +83,8 @@ async fn find_table(
             InputFormat::declared(source, partitions::keys(names.iter(), &patterns, &found.records.key_types()?)?)?
         }
     };
-    let (format, files) = (Arc::new(learn(declared, &found).await?), found.files);
+    let format = Arc::new(learn(declared, &found).await?);
+    let files = found.files;
     let splits = match given.split_size {
         Some(_) if cached => return Err(fatal!("`split_size` means nothing for a table that is read whole")),
         _ if cached => Vec::new(),
@@ -117,7 +120,8 @@ struct SourceFiles<'a> {
 
 impl<'a> SourceFiles<'a> {
     async fn pinned(client: &'a Client, named: &NamedSource<'_>, pinned: &[CachedFile]) -> Result<Self> {
-        let (mut files, mut records) = (Vec::new(), Records::default());
+        let mut files = Vec::new();
+        let mut records = Records::default();
         let names: Vec<DfsPath> = pinned.iter().map(|file| file.path.clone()).collect();
         let has_records = records_matter(named.source, &names);
         for file in pinned {

@@ -86,7 +86,8 @@ impl Stage {
 
     /// Describes the stage's shuffle, if it has one.
     pub(crate) fn describe_partitioner(&self) -> Option<String> {
-        let (Partitioner { rule, partitions, keys, .. }, schema) = (self.partitioner.as_ref()?, self.plan.schema());
+        let Partitioner { rule, partitions, keys, .. } = self.partitioner.as_ref()?;
+        let schema = self.plan.schema();
         let keys = keys.iter().map(|&key| schema.field(key).name().as_str()).collect::<Vec<_>>().join(", ");
         Some(match rule {
             PartitionRule::Single => "a shuffle to one task".to_owned(),
@@ -98,7 +99,8 @@ impl Stage {
 
     /// Each operator with its depth, parents first.
     fn operators(&self) -> Vec<(usize, &Plan)> {
-        let (mut found, mut stack) = (Vec::new(), vec![(0, &self.plan)]);
+        let mut found = Vec::new();
+        let mut stack = vec![(0, &self.plan)];
         while let Some((depth, node)) = stack.pop() {
             found.push((depth, node));
             if !node.is::<InputExec>() {

@@ -36,7 +36,8 @@ fn serve(runtime: &tokio::runtime::Runtime) -> io::Result<()> {
     let tls = serde_json::from_str::<Option<Trust>>(&first?)?.map(Tls::with_trust).transpose();
     for line in lines {
         let request: Request = serde_json::from_str(&line?)?;
-        let (trace, tls) = (Trace::from(request.trace.clone()), tls.clone());
+        let trace = Trace::from(request.trace.clone());
+        let tls = tls.clone();
         let answer = runtime.spawn(trace.scope(async move { answer(request, tls?).await }));
         runtime.spawn(async move {
             let answer =
@@ -51,7 +52,8 @@ fn serve(runtime: &tokio::runtime::Runtime) -> io::Result<()> {
 
 async fn answer(Request { work, user, namenodes, token, .. }: Request, tls: Option<Tls>) -> Result<Vec<u8>> {
     let mut security = Security::default();
-    (security.token, security.tls) = (token.map(|token| token.parse()).transpose()?, tls);
+    security.token = token.map(|token| token.parse()).transpose()?;
+    security.tls = tls;
     let client = || Client::with_security(namenodes, &user.name, &security).map(|client| client.as_user(&user));
     match work {
         Work::Parse(text) => match encode_line(Ok(only_spec(&text)?))? {

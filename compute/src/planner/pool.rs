@@ -37,7 +37,8 @@ type Permits<'a> = (OwnedSemaphorePermit, SemaphorePermit<'a>);
 
 impl PlannerPool {
     pub(crate) fn new(client: Client, limits: PlanningLimits) -> Self {
-        let (waiting, slots) = (Semaphore::new(MAX_WAITING), Semaphore::new(MAX_PLANNERS));
+        let waiting = Semaphore::new(MAX_WAITING);
+        let slots = Semaphore::new(MAX_PLANNERS);
         Self { client, limits, idle: Mutex::default(), waiting, slots, slots_by_user: Mutex::default() }
     }
 
@@ -88,8 +89,9 @@ impl PlannerPool {
             by_user.insert(user.name.clone(), Arc::downgrade(&own));
             own
         };
-        let permits = own.acquire_owned().await.ok().zip(self.slots.acquire().await.ok());
-        permits.expect("the semaphores are never closed")
+        let user_permit = own.acquire_owned().await.expect("the semaphore is never closed");
+        let pool_permit = self.slots.acquire().await.expect("the semaphore is never closed");
+        (user_permit, pool_permit)
     }
 
     async fn call<T: DeserializeOwned + Send + 'static>(
@@ -112,7 +114,8 @@ impl PlannerPool {
         // A million tasks take seconds to decode.
         let decoded = tokio::task::spawn_blocking(move || serde_json::from_slice::<error::Result<T>>(&answer));
         let malformed = |error| Error::Internal { reason: format!("a planner's answer makes no sense: {error}") };
-        Ok(decoded.await.map_err(TaskError::from)?.map_err(malformed)??)
+        let planned = decoded.await.map_err(TaskError::from)?.map_err(malformed)?;
+        Ok(planned?)
     }
 
     fn request(&self, user: &Identity, work: Work) -> Request {
@@ -124,11 +127,12 @@ impl PlannerPool {
     }
 
     async fn take(&self) -> Result<Process> {
-        let idle =
-            std::iter::from_fn(|| self.idle.lock().pop()).find_map(|mut idle| idle.is_reusable().then_some(idle));
-        match idle {
-            Some(process) => Ok(process),
-            None => self.start().await,
+        loop {
+            let idle = self.idle.lock().pop();
+            let Some(mut process) = idle else { return self.start().await };
+            if process.is_reusable() {
+                return Ok(process);
+            }
         }
     }
 

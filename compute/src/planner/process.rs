@@ -52,7 +52,8 @@ impl Process {
 
     /// Returns the reply line. After an error, the process must not be reused.
     pub(super) async fn call(&mut self, request: &Request, limits: PlanningLimits) -> Result<Vec<u8>> {
-        let (watch, mut answer) = (watch(self.child.id(), limits), Vec::new());
+        let watch = watch(self.child.id(), limits);
+        let mut answer = Vec::new();
         let exchange = async {
             send(&mut self.input, request).await?;
             self.output.read_until(b'\n', &mut answer).await
@@ -95,7 +96,8 @@ async fn send(input: &mut ChildStdin, message: &impl Serialize) -> io::Result<()
 
 /// Returns once the process has passed a limit.
 async fn watch(pid: Option<u32>, limits: PlanningLimits) -> TaskError {
-    let (start, before) = (Instant::now(), Usage::of(pid));
+    let start = Instant::now();
+    let before = Usage::of(pid);
     loop {
         sleep(WATCH_INTERVAL).await;
         let used = match before.zip(Usage::of(pid)) {
@@ -131,14 +133,16 @@ impl Usage {
         // After the name in brackets, `utime` and `stime` follow this many fields.
         const FIELDS_BEFORE_TIMES: usize = 11;
         let read = |file| std::fs::read_to_string(format!("/proc/{}/{file}", pid?)).ok();
-        let (stat, status) = (read("stat")?, read("status")?);
+        let stat = read("stat")?;
+        let status = read("status")?;
         let times = stat.rsplit_once(')')?.1.split_whitespace().skip(FIELDS_BEFORE_TIMES).take(2);
         let ticks: u32 = times.map(|ticks| ticks.parse::<u32>().ok()).sum::<Option<_>>()?;
         // A process that has just exited has no `RssAnon` line.
         let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
-        Some(Self {
-            time: TICK * ticks,
-            memory: resident.map_or(Some(0), |size| size.trim().parse::<u64>().ok())? << 10,
-        })
+        let kibibytes = match resident {
+            Some(size) => size.trim().parse::<u64>().ok()?,
+            None => 0,
+        };
+        Some(Self { time: TICK * ticks, memory: kibibytes << 10 })
     }
 }

@@ -30,7 +30,8 @@ impl Service {
 impl Principal<'_> {
     /// The job's report, if the principal may see and kill the job.
     pub(super) async fn job(&self, id: &JobId) -> Result<JobReport> {
-        let (report, user) = (self.service.report(id)?, self.client.user());
+        let report = self.service.report(id)?;
+        let user = self.client.user();
         if report.user == user || self.can_see_all_jobs().await? {
             return Ok(report);
         }

@@ -118,9 +118,8 @@ async fn wait_for_end(service: &Service, id: &JobId, wait: Duration) -> Result<J
     let deadline = Instant::now() + wait;
     loop {
         let some_job_ended = service.job_ended.notified();
-        if !service.read_state(|state| state.jobs().contains_key(id))
-            || timeout_at(deadline, some_job_ended).await.is_err()
-        {
+        let is_running = service.read_state(|state| state.jobs().contains_key(id));
+        if !is_running || timeout_at(deadline, some_job_ended).await.is_err() {
             return service.report(id).map(Json);
         }
     }

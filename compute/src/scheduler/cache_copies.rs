@@ -38,7 +38,8 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
         writer => writer?,
     };
     let copied = async {
-        let (mut chunks, mut hasher) = (pin!(chunks(submitter, file).await?), Sha256::new());
+        let mut chunks = pin!(chunks(submitter, file).await?);
+        let mut hasher = Sha256::new();
         while let Some(bytes) = chunks.try_next().await? {
             hasher.update(&bytes);
             writer.write(bytes).await?;

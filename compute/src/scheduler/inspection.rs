@@ -70,12 +70,17 @@ impl PreviewParameters {
     fn source(&self) -> Source {
         let mut source = Source::by_extension(self.path.as_str());
         if let Some(format) = self.format.filter(|&format| format != Format::Auto && Some(format) != source.format) {
-            (source.format, source.delimiter) = (Some(format), None);
+            source.format = Some(format);
+            source.delimiter = None;
         }
         source.delimiter = self.delimiter.clone().or(source.delimiter);
-        (source.header, source.encoding, source.skip) = (self.header, self.encoding.clone(), self.skip);
-        (source.quote, source.escape) = (self.quote.clone(), self.escape.clone());
-        (source.decimal, source.date_format) = (self.decimal.clone(), self.date_format.clone());
+        source.header = self.header;
+        source.encoding = self.encoding.clone();
+        source.skip = self.skip;
+        source.quote = self.quote.clone();
+        source.escape = self.escape.clone();
+        source.decimal = self.decimal.clone();
+        source.date_format = self.date_format.clone();
         source.null_value = self.null_value.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
         source.bad_records = BadRecords::Skip;
         source
@@ -122,7 +127,8 @@ async fn spec(
     Params(params): Params<Viewer>,
 ) -> Result<AcceptedSpec> {
     let principal = service.principal(&bearer, params.user.as_deref())?;
-    let (report, files) = (principal.job(&id).await?, service.files(&id)?);
+    let report = principal.job(&id).await?;
+    let files = service.files(&id)?;
     if principal.client.user() != report.user {
         principal.client.check_access(&files.record_path()?, Access::READ).await?;
     }

@@ -111,11 +111,14 @@ impl JobFiles {
     }
 
     pub(super) async fn make_work_dirs(&self, JobRecord { id, user, spec, .. }: &JobRecord) -> Result<()> {
-        for dir in [self.work.clone()].into_iter().chain(spec.has_commands().then_some(id.logs_dir()?)) {
+        let logs_dir = spec.has_commands().then_some(id.logs_dir()?);
+        for dir in std::iter::once(self.work.clone()).chain(logs_dir) {
             self.client.call(&Mkdir { path: dir.clone(), parents: false, mode: Some(PRIVATE_DIRECTORY) }).await?;
             self.client.set_owner(&dir, Some(&user.name), None).await?;
         }
-        let (client, attempts, output) = (self.client.as_user(user), self.attempts_dir()?, self.work.child("output")?);
+        let client = self.client.as_user(user);
+        let attempts = self.attempts_dir()?;
+        let output = self.work.child("output")?;
         tokio::try_join!(client.mkdir(&attempts, false), client.mkdir(&output, false)).map(drop)
     }
 
@@ -142,14 +145,17 @@ impl JobFiles {
 
     /// Renames a draft into place. The edit is fenced by the epoch, so it fails if a newer scheduler has registered.
     async fn publish(&self, name: &str) -> Result<()> {
-        let (staging, target) = (self.draft_path(name)?, self.dir.child(name)?);
+        let staging = self.draft_path(name)?;
+        let target = self.dir.child(name)?;
         self.call(&Publish { staging, target, replaces: None, epoch: self.epoch }).await
     }
 
     /// Gathers the winners' files and publishes them in one edit. Nothing shows at the output path before that.
     pub(super) async fn commit(&self, record: &JobRecord, winners: &[AttemptId], outcome: &JobOutcome) -> Result<()> {
-        let (staging, draft) = (self.work.child("output")?, self.draft_path(OUTCOME)?);
-        let (attempts, shuffled) = (self.attempts_dir()?, outcome.report.stages.len() > 1);
+        let staging = self.work.child("output")?;
+        let draft = self.draft_path(OUTCOME)?;
+        let attempts = self.attempts_dir()?;
+        let shuffled = outcome.report.stages.len() > 1;
         let as_user = Self { client: self.client.as_user(&record.user), ..self.clone() };
         let gathered = output::gather(&as_user, record, &attempts, &staging, winners, shuffled);
         // Draft the outcome before publishing, so that it can be recovered if the scheduler dies just after.

@@ -140,8 +140,8 @@ impl Scheduler {
     pub async fn run(self) -> Result<()> {
         let history = History(self.workspace.fresh_index("history")?);
         let planners = PlannerPool::new(self.client.clone(), self.planning);
-        let (service, url) =
-            (Arc::new(Service::new(self.client.clone(), planners, history, self.timing)), self.url().clone());
+        let service = Arc::new(Service::new(self.client.clone(), planners, history, self.timing));
+        let url = self.url().clone();
         let phase = watch::Sender::new(self.standby.map_or(Phase::Recovering, |_| Phase::StandingBy));
         let routes = standby::gate(api::routes(service.clone()), phase.subscribe());
         let work = async {

@@ -101,8 +101,10 @@ impl TaskQueue {
         if waited < wait {
             return None;
         }
-        let in_rack = pop(self.by_rack.get_mut(&offer.info.rack), &mut self.located);
-        in_rack.or_else(|| (waited >= wait + locality_wait).then(|| self.located.pop_last())?)
+        if let Some(task) = pop(self.by_rack.get_mut(&offer.info.rack), &mut self.located) {
+            return Some(task);
+        }
+        if waited >= wait + locality_wait { self.located.pop_last() } else { None }
     }
 }
 

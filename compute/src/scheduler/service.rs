@@ -56,23 +56,21 @@ pub(super) struct Service {
 impl Service {
     pub(super) fn new(client: Client, planners: PlannerPool, history: History, timing: Timing) -> Self {
         let started = (Instant::now(), Utc::now().timestamp_millis().unsigned_abs());
-        let (state, (job_ended, copies_in_use, copies_lock, poll_wakers, result_senders)) =
-            (Mutex::new(SchedulerState::new(timing)), Default::default());
         Self {
             client,
             planners,
             history,
             timing,
-            job_ended,
-            copies_in_use,
-            copies_lock,
+            job_ended: Notify::new(),
+            copies_in_use: Mutex::default(),
+            copies_lock: RwLock::default(),
             ended: EndedJobs::default(),
             epoch: OnceLock::new(),
             keys: IdempotencyKeys::default(),
             started,
-            state,
-            poll_wakers,
-            result_senders,
+            state: Mutex::new(SchedulerState::new(timing)),
+            poll_wakers: Mutex::default(),
+            result_senders: Mutex::default(),
         }
     }
 
@@ -93,11 +91,15 @@ impl Service {
             state.advance(now)
         };
         for worker in effects.woken {
-            self.poll_wakers.lock().remove(&worker).inspect(|waker| waker.notify_one());
+            if let Some(waker) = self.poll_wakers.lock().remove(&worker) {
+                waker.notify_one();
+            }
         }
         for (job, result) in effects.ended {
-            // The receiver is dropped only at shutdown.
-            self.result_senders.lock().remove(&job).map(|waiting| waiting.send(result));
+            if let Some(sender) = self.result_senders.lock().remove(&job) {
+                // The receiver is dropped only at shutdown.
+                sender.send(result).ok();
+            }
         }
     }
 
@@ -144,7 +146,9 @@ impl Service {
             side_files::find(&submitter, &spec),
             check_output(&submitter, &spec)
         );
-        let (planned, found, (output, replaces)) = (planned?, found?, output.map_err(|error| error.at("output"))?);
+        let planned = planned?;
+        let found = found?;
+        let (output, replaces) = output.map_err(|error| error.at("output"))?;
         let busy = |reason: String| Error::TryAgain { reason };
         let memory = self
             .read_state(SchedulerState::min_worker_memory)

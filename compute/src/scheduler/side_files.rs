@@ -27,7 +27,8 @@ pub(super) struct ResolvedFile {
 }
 
 pub(super) async fn find(client: &Client, spec: &JobSpec) -> Result<Vec<ResolvedFile>> {
-    let (mut names, mut found) = (BTreeSet::new(), Vec::new());
+    let mut names = BTreeSet::new();
+    let mut found = Vec::new();
     for entry in &spec.files {
         let root = find_entry(client, spec, entry).await.map_err(|error| error.at("files"))?;
         if !names.insert(root.name.clone()) {

@@ -58,10 +58,22 @@ struct Totals {
 impl StageState {
     pub(super) fn new(spec: StageSpec, policy: StagePolicy, tasks: Vec<Task>) -> Self {
         let mut queue = TaskQueue::default();
-        tasks.iter().enumerate().for_each(|(index, task)| queue.push(index, task.preferred_nodes(), BTreeSet::new()));
+        for (index, task) in tasks.iter().enumerate() {
+            queue.push(index, task.preferred_nodes(), BTreeSet::new());
+        }
         let inputs = tasks.iter().flat_map(|task| &task.partitions).map(|(stage, _)| *stage).collect();
-        let (running, won) = Default::default();
-        Self { spec: Arc::new(spec), policy, tasks, inputs, queue, running, won, rows_written: 0, bounds: None }
+
+        Self {
+            spec: Arc::new(spec),
+            policy,
+            tasks,
+            inputs,
+            queue,
+            running: BTreeSet::new(),
+            won: Totals::default(),
+            rows_written: 0,
+            bounds: None,
+        }
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -90,7 +102,10 @@ impl StageState {
 
     pub(super) fn win(&mut self, (task, number): AttemptIndex, metrics: TaskMetrics, now: Millis) {
         let attempt = &mut self.tasks[task].attempts[number];
-        (attempt.state, attempt.finished, attempt.metrics) = (AttemptState::Succeeded, Some(now), metrics);
+        debug_assert_eq!(attempt.state, AttemptState::Running, "only a running attempt can win");
+        attempt.state = AttemptState::Succeeded;
+        attempt.finished = Some(now);
+        attempt.metrics = metrics;
         self.running.remove(&(attempt.started, (task, number)));
         self.won.tasks += 1;
         self.won.rows += attempt.metrics.counters.shuffle_records;
@@ -105,7 +120,9 @@ impl StageState {
     pub(super) fn invalidate(&mut self, (task, number): AttemptIndex, end_reason: AttemptEndReason, now: Millis) {
         let entry = &mut self.tasks[task];
         let attempt = &mut entry.attempts[number];
-        if !self.running.remove(&(attempt.started, (task, number))) {
+        let was_running = self.running.remove(&(attempt.started, (task, number)));
+        if !was_running {
+            debug_assert_eq!(attempt.state, AttemptState::Succeeded, "only a live attempt can be invalidated");
             self.won.tasks -= 1;
             self.won.rows -= attempt.metrics.counters.shuffle_records;
             self.won.time -= attempt.duration();

@@ -62,9 +62,12 @@ pub(super) fn gate(routes: Router, phase: watch::Receiver<Phase>) -> Router {
 }
 
 async fn admit(State(mut phase): State<watch::Receiver<Phase>>, request: Request, next: Next) -> Result<Response> {
-    if !matches!(request.uri().path(), "/healthz" | "/metrics")
-        && !phase.wait_for(|&phase| phase != Phase::Recovering).await.is_ok_and(|phase| *phase == Phase::Serving)
-    {
+    if matches!(request.uri().path(), "/healthz" | "/metrics") {
+        return Ok(next.run(request).await);
+    }
+    let is_serving =
+        phase.wait_for(|&phase| phase != Phase::Recovering).await.is_ok_and(|phase| *phase == Phase::Serving);
+    if !is_serving {
         return Err(Error::TryAgain { reason: "this scheduler is standing by".to_owned() });
     }
     Ok(next.run(request).await)

@@ -65,10 +65,12 @@ impl SchedulerState {
     }
 
     pub(super) fn attempt_stopped(&mut self, report: ReportAttempt, now: Millis) {
-        // This also drops a repeated report, or one from a dead worker.
-        if self.workers.get_mut(&report.worker).is_some_and(|worker| worker.running.remove(&report.attempt))
-            && let Some(job) = self.jobs.get_mut(&report.attempt.job)
-        {
+        let Some(worker) = self.workers.get_mut(&report.worker) else { return };
+        // This drops a repeated report, or one from a dead worker.
+        if !worker.running.remove(&report.attempt) {
+            return;
+        }
+        if let Some(job) = self.jobs.get_mut(&report.attempt.job) {
             job.attempt_stopped(&report.attempt, report.error, report.metrics, now);
         }
     }
@@ -150,7 +152,9 @@ impl SchedulerState {
 
     fn announce_ended_jobs(&mut self, now: Millis, effects: &mut Effects) {
         for (id, job) in &mut self.jobs {
-            if let Some(result) = job.result.clone().filter(|_| self.active.remove(id)) {
+            if let Some(result) = job.result.clone()
+                && self.active.remove(id)
+            {
                 job.cancel_running_attempts(now);
                 self.workers.values_mut().for_each(|worker| worker.remove_job(id));
                 effects.woken.extend(self.workers.keys());

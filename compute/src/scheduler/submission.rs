@@ -21,8 +21,8 @@ const DEFAULT_ATTEMPTS: usize = 4;
 
 impl PlannedJob {
     pub(super) fn check_cache_fits(&self, memory: u64) -> Result<()> {
-        let (total, room) =
-            (self.cached.values().map(|table| table.bytes).sum::<u64>(), memory / MEMORY_PER_CACHED_BYTE);
+        let total = self.cached.values().map(|table| table.bytes).sum::<u64>();
+        let room = memory / MEMORY_PER_CACHED_BYTE;
         match self.cached.iter().max_by_key(|(_, table)| table.bytes) {
             Some((name, _)) if total > room => Err(fatal!(
                 "cache.{name}: {total} bytes are cached, and the smallest worker has memory for {room}; move it to `tables`"

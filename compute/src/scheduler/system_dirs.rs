@@ -46,8 +46,12 @@ impl SystemDir {
 
 /// Tightens the directories of a cluster that once ran without authentication.
 pub(super) async fn secure(scheduler: &Client) -> Result<()> {
-    for dir in [SystemDir::Jobs, SystemDir::Cache].into_iter().filter(|_| is_secured(scheduler)) {
-        let (path, mode) = (dir.path()?, dir.mode(scheduler));
+    if !is_secured(scheduler) {
+        return Ok(());
+    }
+    for dir in [SystemDir::Jobs, SystemDir::Cache] {
+        let path = dir.path()?;
+        let mode = dir.mode(scheduler);
         if if_present(scheduler.status(&path).await)?.is_some_and(|found| found.mode != mode) {
             scheduler.set_mode(&path, mode).await?;
         }

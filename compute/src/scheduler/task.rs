@@ -141,14 +141,21 @@ impl Attempt {
 
     pub(super) fn report(&self, stage: usize, task: usize, attempt: usize) -> AttemptReport {
         let Self { datanode, locality, state, started, finished, .. } = *self;
-        let (worker, error) = (self.url.authority().to_owned(), self.error.clone());
+        let worker = self.url.authority().to_owned();
+        let error = self.error.clone();
         AttemptReport { stage, task, attempt, worker, datanode, locality, state, error, started, finished }
     }
 }
 
 pub(super) fn stage_report<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> StageReport {
-    let (inputs, workers) = Default::default();
-    let mut report = StageReport { kind: "reduce".to_owned(), inputs, tasks: 0, running: 0, succeeded: 0, workers };
+    let mut report = StageReport {
+        kind: "reduce".to_owned(),
+        inputs: Default::default(),
+        tasks: 0,
+        running: 0,
+        succeeded: 0,
+        workers: Default::default(),
+    };
     for task in tasks {
         report.tasks += 1;
         report.inputs.extend(task.partitions.iter().map(|(stage, _)| *stage));

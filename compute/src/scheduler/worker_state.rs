@@ -33,17 +33,16 @@ pub(super) struct WorkerState {
 
 impl WorkerState {
     pub(super) fn new(info: RegisterWorker, now: Millis) -> Self {
-        let (running, faults, known_stages, outbox) = Default::default();
         Self {
             info,
-            running,
+            running: BTreeSet::new(),
             last_seen: now,
             last_assignment: 0,
             suspect: false,
             dead: false,
-            faults,
-            known_stages,
-            outbox,
+            faults: VecDeque::new(),
+            known_stages: BTreeMap::new(),
+            outbox: VecDeque::new(),
             acknowledged: 0,
         }
     }
@@ -96,7 +95,8 @@ impl WorkerState {
         while self.acknowledged < received && self.outbox.pop_front().is_some() {
             self.acknowledged += 1;
         }
-        (self.last_seen, self.suspect) = (now, false);
+        self.last_seen = now;
+        self.suspect = false;
     }
 
     pub(super) fn commands_after(&self, received: u64) -> Vec<WorkerCommand> {

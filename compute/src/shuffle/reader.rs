@@ -60,7 +60,9 @@ impl Reader {
         order: Option<&LexOrdering>,
         context: &TaskContext,
     ) -> SendableRecordBatchStream {
-        let (partitioner, range, is_merged) = (partitioner.clone(), fetch.range.clone(), order.is_some());
+        let partitioner = partitioner.clone();
+        let range = fetch.range.clone();
+        let is_merged = order.is_some();
         let fetcher = Arc::new(Fetcher { reader: self.clone(), partitioner, range, is_merged });
         let streams =
             stream::iter(fetch.producers.clone()).map(move |(producer, url)| fetcher.clone().open(producer, url));

@@ -117,7 +117,8 @@ impl<'a> Writer<'a> {
     }
 
     fn write_sorted(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (before, rows) = (self.counters.shuffle_records, batch.num_rows() as u64);
+        let before = self.counters.shuffle_records;
+        let rows = batch.num_rows() as u64;
         while (before + rows) / self.stride > MAX_SAMPLES {
             self.samples = self.samples.drain(..).step_by(2).collect();
             self.stride *= 2;

@@ -49,7 +49,9 @@ impl Archives {
             // A damaged archive and a full disk look alike here, so another worker may try.
             let failed = |error| TaskError::Transient(format!("files: {} cannot be unpacked: {error}", side.name));
             let dir = unpacked.await?.map_err(failed)?;
-            account.map_or(Ok(()), |account| account.allow_traversal(dir.0.path()))?;
+            if let Some(account) = account {
+                account.allow_traversal(dir.0.path())?;
+            }
             Ok(Arc::new(dir))
         };
         slot.get_or_try_init(first).await.cloned()

@@ -49,7 +49,8 @@ impl Executor {
         metrics: Arc<Mutex<TaskMetrics>>,
     ) -> JoinHandle<Result<Option<MapOutput>>> {
         self.threads.clone().spawn(trace.scope(async move {
-            let (assignment, log) = (Arc::new(assignment), Arc::<Mutex<StderrLog>>::default());
+            let assignment = Arc::new(assignment);
+            let log = Arc::<Mutex<StderrLog>>::default();
             let client = self.client.as_user(&assignment.stage.user);
             with_log(&client, &assignment.id, &log, self.run(&client, &assignment, &log, metrics)).await
         }))
@@ -90,7 +91,8 @@ impl Executor {
                 let (output, written) = shuffle::write(rows, partitioner, &self.scratch).await?;
                 let mut metrics = metrics.lock();
                 metrics.counters += &written.counters;
-                (metrics.samples, metrics.max_partition_bytes) = (written.samples, written.max_partition_bytes);
+                metrics.samples = written.samples;
+                metrics.max_partition_bytes = written.max_partition_bytes;
                 Ok(Some(output))
             }
             Sink::Part { dir, format } => {

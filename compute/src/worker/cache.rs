@@ -48,7 +48,8 @@ pub(super) struct PinnedFile {
 
 impl Cache {
     pub(super) fn open(workspace: &Workspace, limit: u64) -> dfs_protocol::Result<Self> {
-        let (dir, index) = (workspace.persistent_dir("cache")?, workspace.fresh_index("cache-index")?);
+        let dir = workspace.persistent_dir("cache")?;
+        let index = workspace.fresh_index("cache-index")?;
         let cache = Self { dir, limit, index, in_use: Mutex::default() };
         cache.rebuild_index().and_then(|()| cache.evict()).map_err(|error| dir_error(&cache.dir, error))?;
         Ok(cache)
@@ -113,7 +114,9 @@ impl Cache {
             return Ok(true);
         }
         // Downloads are not synced, so a power cut may have left anything here.
-        let (mut source, mut hasher, mut offset) = (LocalFile::open(path).await?, Sha256::new(), 0);
+        let mut source = LocalFile::open(path).await?;
+        let mut hasher = Sha256::new();
+        let mut offset = 0;
         while let bytes = source.read(offset, file.length).await?
             && !bytes.is_empty()
         {
@@ -131,7 +134,8 @@ impl Cache {
         metrics: &Mutex<TaskMetrics>,
     ) -> Result<()> {
         let (temp_file, temp_path) = tempfile::NamedTempFile::new_in(&self.dir)?.into_parts();
-        let (mut temp_file, mut hasher) = (tokio::fs::File::from(temp_file), Sha256::new());
+        let mut temp_file = tokio::fs::File::from(temp_file);
+        let mut hasher = Sha256::new();
         let mut reader = CachedFile::reader(client).open(&file.copy).await?;
         while let Some(bytes) = reader.read().await? {
             hasher.update(&bytes);

@@ -30,7 +30,8 @@ impl Executor {
         log: &Arc<Mutex<StderrLog>>,
     ) -> Result<CommandEnv> {
         let Inputs { client, assignment, metrics, .. } = inputs;
-        let (parent, account) = (&self.host.dir, self.host.account_for(client.user())?);
+        let parent = &self.host.dir;
+        let account = self.host.account_for(client.user())?;
         let mut entries = Vec::new();
         for side in &setup.files {
             let copy = self.cache.fetch(client, &side.file, metrics).await?;
@@ -43,7 +44,8 @@ impl Executor {
             };
             entries.push((side.name.clone(), origin));
         }
-        let (dir, owner) = (ScratchDir::new(parent)?, account.clone());
+        let dir = ScratchDir::new(parent)?;
+        let owner = account.clone();
         // The thread owns the directory, so that a cancelled attempt deletes it only after the last copy.
         let dir = tokio::task::spawn_blocking(move || fill(&dir, &entries, owner.as_ref()).map(|()| dir)).await??;
         // These let a command reach the cluster as the job's user, unless the cluster requires a token.
@@ -56,7 +58,9 @@ impl Executor {
             ("HADOOP_USER_NAME".to_owned(), client.user().to_owned()),
         ];
         variables.extend(setup.variables.iter().cloned());
-        let (attempt, split, whole) = (assignment.id.clone(), assignment.split.clone(), inputs.clone());
+        let attempt = assignment.id.clone();
+        let split = assignment.split.clone();
+        let whole = inputs.clone();
         let unsplit = Assignment { split: Vec::new(), ..Assignment::clone(assignment) };
         let inputs_for_file = move |file| {
             let assignment = Arc::new(Assignment { split: vec![file], ..unsplit.clone() });
@@ -87,7 +91,9 @@ fn place(origin: &Origin, target: &Path) -> io::Result<()> {
         // Copy, don't link: through a link a command could change what other jobs read, and Python would not find
         // sibling modules.
         Origin::File(copy) => {
-            target.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if let Some(parent) = target.parent() {
+                fs::create_dir_all(parent)?;
+            }
             fs::copy(&copy.path, target)?;
             fs::set_permissions(target, Permissions::from_mode(0o755))
         }

@@ -24,7 +24,8 @@ pub(super) struct CommandHost {
 
 impl CommandHost {
     pub(super) async fn prepare(config: &WorkerConfig, workspace: &Workspace) -> Result<Self, Error> {
-        let (dir, mut account) = (workspace.empty_dir("commands")?, None);
+        let dir = workspace.empty_dir("commands")?;
+        let mut account = None;
         if let Some(name) = &config.command_user {
             workspace.allow_traversal_to(&dir)?;
             let unfit = |error| Error::InvalidArgument { reason: format!("--command-user {name}: {error}") };

@@ -63,7 +63,8 @@ impl OpenInput for Inputs {
         let filter = filter.as_ref().map(|filter| Filter::decode(&table.format, filter)).transpose()?;
         let scan = Scan::new(table.format.clone(), columns.clone(), filter.unwrap_or_default())?;
         input_files.retain(|input_file| scan.needs(input_file.path()));
-        let (client, metrics) = (self.client.clone(), self.metrics.clone());
+        let client = self.client.clone();
+        let metrics = self.metrics.clone();
         let files = stream::iter(input_files)
             .then(move |input_file| input_file.open(client.clone(), scan.clone(), metrics.clone()));
         Ok(rows(schema, files.map_ok(|file| stream::try_unfold(file, OpenFile::next)).try_flatten()))
@@ -76,12 +77,15 @@ fn with_row_count(
     stage: usize,
     metrics: Arc<Mutex<TaskMetrics>>,
 ) -> SendableRecordBatchStream {
-    let (schema, mut count) = (shuffled.schema(), 0);
+    let schema = shuffled.schema();
+    let mut count = 0;
     let batches = stream::poll_fn(move |context| {
         let next = ready!(shuffled.poll_next_unpin(context));
         match &next {
             Some(batch) => count += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64,
-            None => drop(metrics.lock().shuffle_rows_read.insert((stage, count))),
+            None => {
+                metrics.lock().shuffle_rows_read.insert((stage, count));
+            }
         }
         Poll::Ready(next)
     });
@@ -126,7 +130,9 @@ impl OpenFile {
         let Some(Rows { batch, skipped }) = self.reader.next().await? else { return Ok(None) };
         {
             let mut metrics = self.metrics.lock();
-            metrics.counters.input_records += if self.counts_as_input { batch.num_rows() as u64 } else { 0 };
+            if self.counts_as_input {
+                metrics.counters.input_records += batch.num_rows() as u64;
+            }
             metrics.counters.bad_records += skipped.len() as u64;
             let room = BAD_RECORD_SAMPLES - metrics.bad_records.len();
             metrics.bad_records.extend(skipped.into_iter().take(room));

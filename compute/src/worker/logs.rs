@@ -34,7 +34,8 @@ pub(super) async fn with_log<T>(
 }
 
 async fn store_periodically(client: Client, id: AttemptId, log: Arc<Mutex<StderrLog>>, ended: CancellationToken) {
-    let (mut intervals, mut last) = (STORE_INTERVALS, false);
+    let mut intervals = STORE_INTERVALS;
+    let mut last = false;
     while !last {
         last = tokio::time::timeout(intervals.next_delay(), ended.cancelled()).await.is_ok();
         let changed = log.lock().snapshot_if_changed();

@@ -106,7 +106,8 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> datafusion::error::Result<()> {
-        let (mut usage, operator) = (self.usage.lock(), reservation.consumer());
+        let mut usage = self.usage.lock();
+        let operator = reservation.consumer();
         let left = self.budget.saturating_sub(usage.fixed_bytes);
         // An idle slot keeps its share, since memory cannot be reclaimed from a sort that has stopped growing. A
         // quarter is left for untracked memory: shuffle, network and output buffers.
@@ -150,7 +151,9 @@ mod tests {
     fn what_cannot_spill_takes_its_room_from_what_can() {
         let pool: Arc<dyn MemoryPool> = Arc::new(Pool { budget: 100 * MIB, slots: 2, usage: Mutex::default() });
         let spiller = || MemoryConsumer::new("sort").with_can_spill(true).register(&pool);
-        let (first, second, table) = (spiller(), spiller(), MemoryConsumer::new("join").register(&pool));
+        let first = spiller();
+        let second = spiller();
+        let table = MemoryConsumer::new("join").register(&pool);
         first.try_grow(75 * MIB / 2).and(second.try_grow(75 * MIB / 2)).unwrap();
         assert!(first.try_grow(1).is_err());
 

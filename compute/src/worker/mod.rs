@@ -98,7 +98,8 @@ impl Worker {
         // Tasks act as the user who submitted their job.
         let namenodes = [&config.namenode].into_iter().chain(&config.other_namenodes);
         let client = Client::with_security(namenodes.cloned(), "worker", &config.listen.security)?;
-        let (listener, workspace) = (config.listen.bind().await?, Workspace::open(&config.dir)?);
+        let listener = config.listen.bind().await?;
+        let workspace = Workspace::open(&config.dir)?;
         Ok(Self { client, listener, host: CommandHost::prepare(&config, &workspace).await?, workspace, config })
     }
 
@@ -129,7 +130,8 @@ impl Worker {
             stopped: Default::default(),
             threads: threads.handle(),
         });
-        let (slots, memory) = (config.slots, config.memory);
+        let slots = config.slots;
+        let memory = config.memory;
         let info = RegisterWorker {
             url: listener.url().clone(),
             datanode: datanode.info.id,
@@ -185,12 +187,14 @@ impl Drop for TaskThreads {
 
 /// Tries until a peer answers. There is no limit: a worker has nothing else to do.
 async fn retry_forever<T, F: Future<Output = Result<T>>>(peer: &str, attempt: impl Fn() -> F) -> T {
-    let (mut backoff, mut warned) = (Backoff::PEER, false);
+    let mut backoff = Backoff::PEER;
+    let mut warned = false;
     loop {
         match attempt().await {
             Ok(answer) => return answer,
-            Err(error) if backoff.is_capped() && !std::mem::replace(&mut warned, true) => {
-                tracing::warn!(%error, "waiting for {peer}")
+            Err(error) if backoff.is_capped() && !warned => {
+                tracing::warn!(%error, "waiting for {peer}");
+                warned = true;
             }
             Err(_) => {}
         }

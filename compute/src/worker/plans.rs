@@ -49,8 +49,8 @@ impl PlanCache {
 
     fn slot(&self, Assignment { id, stage_epoch, .. }: &Assignment) -> Slot {
         // DataFusion's operators expect each partition to run once, so a second attempt gets a plan of its own.
-        let (mut entries, key) =
-            (self.entries.lock(), (id.attempt == 0).then(|| (id.job.clone(), id.stage, *stage_epoch)));
+        let mut entries = self.entries.lock();
+        let key = (id.attempt == 0).then(|| (id.job.clone(), id.stage, *stage_epoch));
         if let Some(slot) = key.as_ref().and_then(|key| entries.get(key)) {
             return slot.clone();
         }
@@ -65,7 +65,11 @@ impl PlanCache {
 
     fn decode(&self, assignment: &Assignment) -> Result<DecodedPlan> {
         let mut reservations = Vec::new();
-        let try_reserve = |estimate| self.reserve(estimate).map(|permit| reservations.push(permit)).is_some();
+        let try_reserve = |estimate| {
+            let Some(permit) = self.reserve(estimate) else { return false };
+            reservations.push(permit);
+            true
+        };
         let plan = plan::decode(&assignment.stage.plan, &assignment.fetches, try_reserve)?;
         Ok(DecodedPlan { plan, reservations })
     }

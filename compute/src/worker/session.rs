@@ -34,7 +34,8 @@ impl Session {
     /// Returns once the scheduler no longer knows this registration, after cancelling its attempts and dropping their
     /// output.
     pub(super) async fn poll_commands(self: Arc<Self>) {
-        let (mut received, mut stages) = (0, BTreeMap::new());
+        let mut received = 0;
+        let mut stages = BTreeMap::new();
         while let Some(commands) = self.scheduler.call(&PollCommands { worker: self.id, received }).await {
             received += commands.len() as u64;
             for command in commands {
@@ -59,7 +60,8 @@ impl Session {
     }
 
     fn start(self: Arc<Self>, assignment: Assignment) {
-        let (id, metrics) = (assignment.id.clone(), Arc::<Mutex<TaskMetrics>>::default());
+        let id = assignment.id.clone();
+        let metrics = Arc::<Mutex<TaskMetrics>>::default();
         let trace = Trace::from(assignment.stage.request.clone().unwrap_or_else(TraceId::random));
         let task = self.executor.clone().spawn(assignment, trace.clone(), metrics.clone());
         self.running.lock().insert(id.clone(), task.abort_handle());
@@ -72,7 +74,9 @@ impl Session {
                     (None, _) => ("cancelled", Some(TaskError::Transient("it was cancelled".to_owned()))),
                     (_, Err(error)) => ("failed", Some(error)),
                     (_, Ok(output)) => {
-                        output.into_iter().for_each(|output| self.executor.shuffle.insert(id.clone(), output));
+                        if let Some(output) = output {
+                            self.executor.shuffle.insert(id.clone(), output);
+                        }
                         ("succeeded", None)
                     }
                 }

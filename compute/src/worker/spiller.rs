@@ -43,7 +43,8 @@ impl Bucket {
 impl PartitionSpiller {
     pub(super) fn new(schema: &Schema, scratch: &Path, max_buffered_bytes: usize) -> Result<Self> {
         let fields = schema.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect();
-        let (converter, file) = (RowConverter::new(fields)?, tempfile::tempfile_in(scratch)?);
+        let converter = RowConverter::new(fields)?;
+        let file = tempfile::tempfile_in(scratch)?;
         Ok(Self { converter, file, file_length: 0, buffered_bytes: 0, max_buffered_bytes })
     }
 
@@ -63,7 +64,8 @@ impl PartitionSpiller {
             return Ok(());
         }
         for bucket in buckets.filter(|bucket| !bucket.buffered.is_empty()) {
-            let (run, start) = (std::mem::take(&mut bucket.buffered), self.file_length);
+            let run = std::mem::take(&mut bucket.buffered);
+            let start = self.file_length;
             self.file.write_all(&run)?;
             self.file_length += run.len() as u64;
             bucket.spilled.push(start..self.file_length);
@@ -87,7 +89,8 @@ impl PartitionSpiller {
     }
 
     fn take_batch(&self, run: &mut Bytes) -> Result<RecordBatch> {
-        let (parser, mut rows) = (self.converter.parser(), Vec::new());
+        let parser = self.converter.parser();
+        let mut rows = Vec::new();
         while run.has_remaining() && rows.len() < ROWS_PER_BATCH {
             let length = run.get_u32();
             rows.push(run.split_to(length as usize));

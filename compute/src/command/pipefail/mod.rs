@@ -113,12 +113,14 @@ impl Rewriter<'_> {
             };
             let last_or = and_or.pipelines.iter().rposition(|pipeline| pipeline.follows_or).unwrap_or_default();
             for (index, pipeline) in and_or.pipelines.iter().enumerate() {
-                match () {
-                    () if pipeline.negated || index < last_or => self.pipeline(pipeline, Context::HANDLED),
-                    () if index + 1 == and_or.pipelines.len() => self.pipeline(pipeline, context),
-                    () if context.status == Status::Tested => self.pipeline(pipeline, context),
-                    () => self.pipeline(pipeline, Context { status: Status::PassedOn, ..context }),
-                }
+                let context = if pipeline.negated || index < last_or {
+                    Context::HANDLED
+                } else if index + 1 == and_or.pipelines.len() || context.status == Status::Tested {
+                    context
+                } else {
+                    Context { status: Status::PassedOn, ..context }
+                };
+                self.pipeline(pipeline, context);
             }
         }
     }
@@ -173,8 +175,10 @@ impl Rewriter<'_> {
             Some(letters) => letters.contains('q') && letters.bytes().all(|letter| letter.is_ascii_alphabetic()),
             None => false,
         };
-        (program.ends_with("grep") || program == "rg")
-            .then(|| if words.any(is_quiet) { Grep::Quiet } else { Grep::Printing })
+        if !program.ends_with("grep") && program != "rg" {
+            return None;
+        }
+        Some(if words.any(is_quiet) { Grep::Quiet } else { Grep::Printing })
     }
 
     fn uses_kill(&self) -> bool {

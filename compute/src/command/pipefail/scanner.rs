@@ -79,7 +79,8 @@ impl<'a> Scanner<'a> {
     fn here_document(&mut self, document: &HereDocument) -> Parsed<()> {
         let mut body = self.at..self.text.len();
         while !self.rest().is_empty() {
-            let (start, line) = (self.at, self.line());
+            let start = self.at;
+            let line = self.line();
             self.at = self.text.len().min(start + line.len() + 1);
             let tabs = line.iter().take_while(|&&byte| document.strips_tabs && byte == b'\t').count();
             if line[tabs..] == document.delimiter {
@@ -135,7 +136,8 @@ impl<'a> Scanner<'a> {
         if matches!(operator, "<<" | "<<-") {
             let delimiter: Vec<u8> =
                 self.text[target.clone()].iter().copied().filter(|c| !b"'\"\\".contains(c)).collect();
-            let (strips_tabs, is_quoted) = (operator == "<<-", delimiter.len() < target.len());
+            let strips_tabs = operator == "<<-";
+            let is_quoted = delimiter.len() < target.len();
             self.here_documents.push(HereDocument { delimiter, strips_tabs, is_quoted });
         }
         Ok(true)
@@ -148,10 +150,11 @@ impl<'a> Scanner<'a> {
         while self.rest().first().is_some_and(|next| !ENDS_A_WORD.contains(next)) {
             self.piece(false, command)?;
         }
-        Ok((self.at > start).then(|| {
-            self.token_end = self.at;
-            start..self.at
-        }))
+        if self.at == start {
+            return Ok(None);
+        }
+        self.token_end = self.at;
+        Ok(Some(start..self.at))
     }
 
     /// Consumes one character of a word, or one whole quotation or substitution.

@@ -80,7 +80,8 @@ impl Scanner<'_> {
     fn command(&mut self) -> Parsed<Command> {
         self.nested(|scanner| {
             scanner.skip_blanks();
-            let (start, mut command) = (scanner.at, Command::default());
+            let start = scanner.at;
+            let mut command = Command::default();
             let is_simple = !scanner.compound(&mut command)?;
             while scanner.redirection(&mut command)? || (is_simple && scanner.argument(&mut command)?) {}
             if command.words.len() == 1 && scanner.eat("(") {

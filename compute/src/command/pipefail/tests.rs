@@ -15,7 +15,8 @@ fn shells() -> impl Iterator<Item = &'static [&'static str]> {
 /// What the script prints, or else the part that failed and its status, or else the script's status.
 fn outcome(shell: &[&str], run: &str) -> Result<String, String> {
     let dir = tempfile::tempdir().unwrap();
-    let (script, failures) = (Script::rewritten(run).unwrap(), dir.path().join("failures"));
+    let script = Script::rewritten(run).unwrap();
+    let failures = dir.path().join("failures");
     let mut command = Command::new(shell[0]);
     command.args(&shell[1..]).arg("-c").current_dir(&dir).stdin(Stdio::null());
     match &script {

@@ -162,7 +162,8 @@ mod tests {
     }
 
     fn check(mut interner: StringInterner<impl BuildHasher>, batches: usize) {
-        let (mut random, mut seen) = (fastrand::Rng::with_seed(1), Vec::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut seen = Vec::new();
         for _ in 0..batches {
             let mut text = |_| (random.u8(..20) > 0).then(|| random.u16(..900).to_string().repeat(random.usize(..8)));
             let texts: Vec<_> = (0..30).map(&mut text).collect();

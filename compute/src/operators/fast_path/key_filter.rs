@@ -84,7 +84,9 @@ struct BuildBitmap {
 
 impl FastPath for BuildBitmap {
     fn run(&self, input: Rows, _: Arc<TaskContext>) -> Result<Rows> {
-        let (schema, key, finished) = (input.schema(), self.key, self.bitmap.clone());
+        let schema = input.schema();
+        let key = self.key;
+        let finished = self.bitmap.clone();
         let marked = stream::try_unfold(
             (input, KeyBitmap::default(), finished),
             move |(mut input, mut bitmap, finished)| async move {
@@ -133,7 +135,8 @@ mod tests {
 
     #[test]
     fn every_key_is_found_again_and_few_others_are() {
-        let (mut bitmap, mut random) = (KeyBitmap::default(), fastrand::Rng::with_seed(1));
+        let mut bitmap = KeyBitmap::default();
+        let mut random = fastrand::Rng::with_seed(1);
         let mut added = vec![0, -1, 63, 64, i64::MIN, i64::MAX];
         added.extend((0..1000).map(|_| random.i64(..)));
         added.iter().for_each(|&key| bitmap.add(key));

@@ -69,7 +69,8 @@ impl PartialAggregate {
     /// Aggregates until the table is full or the input ends. Returns the groups, and whether the input ended.
     async fn fill_table(&self, input: &mut Rows, memory: &MemoryReservation) -> Result<(RecordBatch, bool)> {
         let states = self.functions.iter().map(|function| function.create_groups_accumulator());
-        let (mut keys, mut states) = (<StringInterner>::default(), states.collect::<Result<Vec<_>>>()?);
+        let mut keys = <StringInterner>::default();
+        let mut states = states.collect::<Result<Vec<_>>>()?;
         let is_last = loop {
             let Some(batch) = input.try_next().await? else { break true };
             self.add(&batch, &mut keys, &mut states)?;

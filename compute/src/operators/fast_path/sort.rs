@@ -51,7 +51,8 @@ impl FastPath for Sort {
 
 impl Sort {
     async fn sorted(self, mut input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
-        let (schema, mut buffer) = (input.schema(), SortBuffer::default());
+        let schema = input.schema();
+        let mut buffer = SortBuffer::default();
         let memory = MemoryConsumer::new("the sort").with_can_spill(true).register(context.memory_pool());
         while let Some(batch) = input.try_next().await? {
             let keys = self.keys_of(&batch)?;

@@ -32,7 +32,8 @@ struct Flatten {
 
 impl FastPath for Flatten {
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
-        let (this, batch_size) = (self.clone(), context.session_config().batch_size());
+        let this = self.clone();
+        let batch_size = context.session_config().batch_size();
         let batches = input.map_ok(move |batch| {
             let (this, pieces) = (this.clone(), pieces(batch.column(this.list).as_list(), batch_size));
             stream::iter(pieces.into_iter().map(move |items| this.rows_of(&batch, items)))
@@ -73,8 +74,8 @@ fn pieces(lists: &ListArray, max_items: usize) -> Vec<Range<usize>> {
 /// The row that each of these items belongs to.
 fn parent_rows(lists: &ListArray, items: Range<usize>) -> UInt32Array {
     let ends = &lists.offsets()[1..];
-    let (first, mut parent_rows) =
-        (ends.partition_point(|&end| end as usize <= items.start), Vec::with_capacity(items.len()));
+    let first = ends.partition_point(|&end| end as usize <= items.start);
+    let mut parent_rows = Vec::with_capacity(items.len());
     for (row, &end) in ends.iter().enumerate().skip(first) {
         parent_rows.resize(items.end.min(end as usize) - items.start, row as u32);
         if parent_rows.len() == items.len() {

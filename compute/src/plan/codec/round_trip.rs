@@ -55,7 +55,8 @@ fn settings(node: &Plan) -> Result<Vec<String>> {
 /// A value's `Debug` text, without the [`REBUILT_PARTS`].
 fn fields_of(value: &dyn Debug) -> String {
     let text = format!("{value:?}");
-    let (mut kept, mut rest) = (String::new(), text.as_str());
+    let mut kept = String::new();
+    let mut rest = text.as_str();
     while let Some(next) = rest.chars().next() {
         if REBUILT_PARTS.iter().any(|part| rest.starts_with(part)) {
             rest = after_brackets(rest);
@@ -69,7 +70,9 @@ fn fields_of(value: &dyn Debug) -> String {
 
 /// What follows the first pair of brackets. Those inside a quoted name do not count.
 fn after_brackets(text: &str) -> &str {
-    let (mut depth, mut quoted, mut escaped) = (0, false, false);
+    let mut depth = 0;
+    let mut quoted = false;
+    let mut escaped = false;
     for (at, byte) in text.bytes().enumerate() {
         match byte {
             _ if std::mem::take(&mut escaped) => {}

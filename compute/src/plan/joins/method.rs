@@ -38,7 +38,8 @@ pub(in crate::plan) fn choose_methods(
 ) -> Result<Plan> {
     let choose = |node: Plan| {
         let Some(join) = node.downcast_ref::<HashJoinExec>() else { return Ok(Transformed::no(node)) };
-        let (shared, left) = (join.mode == PartitionMode::CollectLeft, shuffled_bytes(join.left(), fetches));
+        let shared = join.mode == PartitionMode::CollectLeft;
+        let left = shuffled_bytes(join.left(), fetches);
         // Cached tables were size-checked at submission, and a sort-merge join cannot do NOT IN.
         if join.null_aware || (shared && left.is_none()) {
             return Ok(Transformed::no(node));
@@ -88,7 +89,8 @@ fn hash_join(join: &HashJoinExec, swap: bool) -> Result<Plan> {
 }
 
 fn with_distinct_keys(join: &HashJoinExec) -> Result<Plan> {
-    let (left, keys) = (join.left(), join.on().iter().enumerate());
+    let left = join.left();
+    let keys = join.on().iter().enumerate();
     let groups = PhysicalGroupBy::new_single(keys.map(|(at, (key, _))| (key.clone(), format!("key_{at}"))).collect());
     let distinct: Plan =
         Arc::new(AggregateExec::try_new(AggregateMode::Single, groups, vec![], vec![], left.clone(), left.schema())?);
@@ -101,7 +103,8 @@ fn sort_merge_join(join: &HashJoinExec) -> Result<Plan> {
     let directions = left_keys.iter().map(|key| ascending(key.clone()).options).collect();
     let sorted = |side, keys: Exprs| sort_each(side, LexOrdering::new(keys.into_iter().map(ascending)));
     let (left, right) = (sorted(left_for_each_task(join)?, left_keys)?, sorted(join.right().clone(), right_keys)?);
-    let (on, filter) = (join.on().to_vec(), join.filter().cloned());
+    let on = join.on().to_vec();
+    let filter = join.filter().cloned();
     let merge: Plan =
         Arc::new(SortMergeJoinExec::try_new(left, right, on, filter, join.join_type, directions, join.null_equality)?);
     join.projection.as_ref().map_or(Ok(merge.clone()), |picked| pick_columns(&merge, picked))

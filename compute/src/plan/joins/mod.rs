@@ -54,7 +54,8 @@ pub(super) fn distribute(planner: &mut Distributor, plan: &Plan) -> Result<Fragm
 
 /// Distributes a join whose sides both read splits. The left side is the smaller.
 fn distribute_by_size(planner: &mut Distributor, plan: &Plan, join: &HashJoinExec) -> Result<Fragment> {
-    let (size, small) = (Estimate::of(join.left()), planner.visit(join.left())?);
+    let size = Estimate::of(join.left());
+    let small = planner.visit(join.left())?;
     let can_broadcast = emits_only_when_probing(join.join_type);
     let can_filter = size.selectivity <= MAX_FILTER_SELECTIVITY && ignores_unmatched_right(join.join_type);
     if !(can_broadcast || can_filter) || !is_worth_broadcasting(join.left(), join.right()) {

@@ -144,7 +144,9 @@ impl JoinGraph {
 
 /// The conjunction of `filters`, over the columns of two relations.
 fn all_of(filters: &[(JoinFilter, Vec<ColumnId>)], left: &Relation, right: &Relation) -> Result<Option<JoinFilter>> {
-    let (mut conditions, mut fields, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut conditions = Vec::new();
+    let mut fields = Vec::new();
+    let mut positions = Vec::new();
     for (filter, reads) in filters {
         let shifted = filter.expression().clone().transform(|expr| {
             Ok(match expr.downcast_ref::<Column>() {

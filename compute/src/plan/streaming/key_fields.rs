@@ -25,7 +25,9 @@ struct Span {
 
 impl KeyFields {
     pub(super) fn parse(options: &str, separator: &str) -> Result<Self> {
-        let (mut spans, mut letters, mut words) = (Vec::new(), String::new(), options.split_whitespace());
+        let mut spans = Vec::new();
+        let mut letters = String::new();
+        let mut words = options.split_whitespace();
         while let Some(word) = words.next() {
             let span = match word {
                 "-n" | "-r" | "-nr" => {

@@ -126,7 +126,8 @@ fn join(keys: &BinaryViewArray, separator: &str, values: &BinaryViewArray) -> Ar
 }
 
 fn build<T>(rows: impl ExactSizeIterator<Item = T>, write: impl Fn(T, &mut Vec<u8>)) -> ArrayRef {
-    let (mut column, mut value) = (BinaryViewBuilder::with_capacity(rows.len()), Vec::new());
+    let mut column = BinaryViewBuilder::with_capacity(rows.len());
+    let mut value = Vec::new();
     for row in rows {
         value.clear();
         write(row, &mut value);

@@ -44,7 +44,8 @@ fn format() -> Arc<InputFormat> {
 
 /// Ids are unique. Keys and texts repeat, and are sometimes NULL. With every third seed, half the rows share one key.
 pub(super) fn data(seed: u64, splits: usize) -> Data {
-    let (mut random, mut next_id) = (fastrand::Rng::with_seed(seed), 0);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut next_id = 0;
     let mut batch = |most_rows: i64| {
         let rows = random.i64(most_rows / 3..=most_rows);
         let ids = Int64Array::from_iter_values(next_id..next_id + rows);
@@ -100,7 +101,8 @@ impl OpenInput for FromMemory {
 /// algorithm at random.
 pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>> {
     let stages = plan(spec, data).await?;
-    let (dir, listener) = (tempfile::tempdir()?, Listen::any_port().bind().await?);
+    let dir = tempfile::tempdir()?;
+    let listener = Listen::any_port().bind().await?;
     // Half the producers are fetched over HTTP. The rest count as local, under an address that nothing serves.
     let urls = [listener.url().clone(), "http://127.0.0.1:0".parse().unwrap()];
     let store = ShuffleStore::new(urls[1].clone());
@@ -108,9 +110,12 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
         shuffle::Reader { http: Http::new(&Default::default())?, local: store.clone(), scratch: dir.path().into() };
     let server = tokio::spawn(listener.serve(store.routes(), async |_| Ok(())));
     let id = |stage, task| AttemptId { job: JobId("job".into()), stage, task, attempt: 0 };
-    let (mut bounds, mut parts, mut random) = (Vec::new(), Vec::new(), fastrand::Rng::with_seed(stages.len() as u64));
+    let mut bounds = Vec::new();
+    let mut parts = Vec::new();
+    let mut random = fastrand::Rng::with_seed(stages.len() as u64);
     for (number, stage) in stages.iter().enumerate() {
-        let (encoded, mut samples) = (encode(&stage.plan)?, Vec::new());
+        let encoded = encode(&stage.plan)?;
+        let mut samples = Vec::new();
         for (task, TaskPlan { split, partitions: reads }) in stage.tasks().into_iter().enumerate() {
             let fetch = |(input, partition): (usize, usize)| {
                 let producers =
@@ -130,7 +135,8 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
             };
             let (split, fetches): (_, BTreeMap<_, _>) =
                 (split.unwrap_or_default().1, reads.into_iter().map(fetch).collect());
-            let (shuffle, data) = (reader.clone(), data.clone());
+            let shuffle = reader.clone();
+            let data = data.clone();
             let inputs = TaskInputs(Box::new(FromMemory { shuffle, data, split, fetches: fetches.clone() }));
             // Small batches put segment boundaries inside even these few rows.
             let context =
@@ -163,7 +169,8 @@ pub(super) async fn in_one_process(query: &str, data: &Data) -> Vec<String> {
 /// Checks one query. Row order counts if it ends in `-- ordered`.
 pub(super) async fn compare(query: &str, seed: u64, splits: usize, reducers: usize) {
     let case = format!("{query} (seed {seed}, {splits} splits, {reducers} reducers)");
-    let (data, spec) = (data(seed, splits), spec(&format!("reducers: {reducers}\nsql: |\n  {query}")));
+    let data = data(seed, splits);
+    let spec = spec(&format!("reducers: {reducers}\nsql: |\n  {query}"));
     let parts = run(&spec, &data).await.unwrap_or_else(|error| panic!("{case}: {error}"));
     assert_eq!(parts.len(), reducers, "{case}");
     let (mut ours, mut theirs) = (parts.concat(), in_one_process(query, &data).await);

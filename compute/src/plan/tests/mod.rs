@@ -140,7 +140,8 @@ async fn subqueries_match_one_process() {
 
 #[tokio::test]
 async fn a_total_order_over_many_splits_fills_every_part() {
-    let (data, query) = (data(1, 70), "SELECT id FROM input ORDER BY id DESC");
+    let data = data(1, 70);
+    let query = "SELECT id FROM input ORDER BY id DESC";
     let parts = run(&spec(&format!("reducers: 3\nsql: {query}")), &data).await.unwrap();
     assert_eq!(parts.concat(), in_one_process(query, &data).await);
     assert!(parts.iter().all(|part| part.len().abs_diff(parts[0].len()) <= 2), "{parts:?}");

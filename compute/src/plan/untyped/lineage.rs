@@ -91,7 +91,8 @@ impl<'a> Tracer<'a, '_> {
     /// The origins of each column.
     fn plan(&mut self, plan: &LogicalPlan) -> Result<Vec<Origins<'a>>> {
         let inputs = plan.inputs().into_iter().map(|input| Ok((input.schema().clone(), self.plan(input)?)));
-        let (inputs, outer) = (inputs.collect::<Result<Vec<_>>>()?, self.scopes.len());
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let outer = self.scopes.len();
         self.scopes.extend(inputs);
         let columns = self.node(plan, outer);
         self.scopes.truncate(outer);

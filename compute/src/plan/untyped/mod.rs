@@ -64,7 +64,8 @@ pub(super) async fn plan_with_types(
     tables: &mut Tables,
     error: TaskError,
 ) -> Result<Chain> {
-    let (mut empty, mut candidates) = (Vec::new(), Vec::new());
+    let mut empty = Vec::new();
+    let mut candidates = Vec::new();
     for (table, Table { format, .. }) in &*tables {
         for (index, name, untyped) in format.untyped().filter(|(_, name, _)| mentions(spec, name)) {
             match untyped {

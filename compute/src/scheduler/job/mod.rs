@@ -18,7 +18,7 @@ use crate::shuffle::ShuffleFetch;
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum JobResult {
     /// The winning attempts of the last stage, in task order.
-    Finished(Vec<AttemptId>),
+    Succeeded(Vec<AttemptId>),
     Failed(String),
     Killed,
 }
@@ -61,20 +61,30 @@ impl Job {
 
     /// Starts a pending task in the offered slot, if one accepts it.
     pub(super) fn start(&mut self, offer: &Offer, pass: OfferPass) -> Option<Assignment> {
-        let (stage, task) = (0..self.stages.len()).find_map(|stage| {
-            Some((stage, self.is_runnable(stage).then(|| self.stages[stage].queue.take(offer, pass))??))
-        })?;
-        Some(self.assign(stage, task, offer))
+        for stage in 0..self.stages.len() {
+            if self.is_runnable(stage)
+                && let Some(task) = self.stages[stage].queue.take(offer, pass)
+            {
+                return Some(self.assign(stage, task, offer));
+            }
+        }
+        None
     }
 
     /// Starts a speculative attempt for a straggler, on a worker that has not tried the task. The first to finish wins.
     pub(super) fn speculate(&mut self, offer: &Offer) -> Option<Assignment> {
-        let (stage, task) = (0..self.stages.len()).filter(|&stage| self.is_runnable(stage)).find_map(|stage| {
+        for stage in 0..self.stages.len() {
+            if !self.is_runnable(stage) {
+                continue;
+            }
             let run = &self.stages[stage];
             let is_new_here = |&task: &usize| run.tasks[task].attempts.iter().all(|past| past.worker != offer.worker);
-            Some((stage, run.stragglers(offer.now, offer.timing.straggler_after).find(is_new_here)?))
-        })?;
-        Some(self.assign(stage, task, offer))
+            let straggler = run.stragglers(offer.now, offer.timing.straggler_after).find(is_new_here);
+            if let Some(task) = straggler {
+                return Some(self.assign(stage, task, offer));
+            }
+        }
+        None
     }
 
     fn is_runnable(&self, stage: usize) -> bool {
@@ -108,7 +118,9 @@ impl Job {
         metrics: TaskMetrics,
         now: Millis,
     ) {
-        let (stage, index, ended) = (id.stage, (id.task, id.attempt), self.result.is_some());
+        let stage = id.stage;
+        let index = (id.task, id.attempt);
+        let ended = self.result.is_some();
         // Ignore a report for a winner: its metrics are already in the stage's totals.
         let Some(attempt) = self.attempt(id).filter(|attempt| attempt.state != AttemptState::Succeeded) else { return };
         let is_live = attempt.state == AttemptState::Running && !ended;
@@ -124,10 +136,11 @@ impl Job {
     fn succeed(&mut self, stage: usize, (task, number): AttemptIndex, metrics: TaskMetrics, now: Millis) {
         let run = &mut self.stages[stage];
         run.win((task, number), metrics, now);
-        let (entry, complete) = (&run.tasks[task], run.is_complete());
+        let entry = &run.tasks[task];
+        let complete = run.is_complete();
         let blamed = entry.failures().filter(|failed| failed.worker != entry.attempts[number].worker);
         self.worker_events.extend(blamed.map(|failed| (failed.worker, WorkerEvent::CausedFailure)));
-        let needless: Vec<AttemptIndex> = match complete {
+        let redundant: Vec<AttemptIndex> = match complete {
             true => run.running().collect(),
             false => entry
                 .live_attempts()
@@ -135,7 +148,9 @@ impl Job {
                 .filter(|(_, duplicate)| *duplicate != number)
                 .collect(),
         };
-        needless.into_iter().for_each(|duplicate| self.invalidate(stage, duplicate, AttemptEndReason::Cancelled, now));
+        for attempt in redundant {
+            self.invalidate(stage, attempt, AttemptEndReason::Cancelled, now);
+        }
         if complete && let Some(reason) = self.row_count_mismatch(stage) {
             self.result = Some(JobResult::Failed(reason));
         } else if complete && stage + 1 == self.stages.len() {
@@ -147,7 +162,9 @@ impl Job {
     pub(super) fn cancel_running_attempts(&mut self, now: Millis) {
         for stage in &mut self.stages {
             let running: Vec<AttemptIndex> = stage.running().collect();
-            running.into_iter().for_each(|attempt| stage.invalidate(attempt, AttemptEndReason::Cancelled, now));
+            for attempt in running {
+                stage.invalidate(attempt, AttemptEndReason::Cancelled, now);
+            }
         }
     }
 

@@ -17,7 +17,11 @@ impl Job {
             report.bad_record_samples.extend(samples.take(room).cloned());
         }
         for task in self.stages.iter().flat_map(needed_tasks) {
-            *(if task.is_map() { &mut report.counters.map_tasks } else { &mut report.counters.reduce_tasks }) += 1;
+            if task.is_map() {
+                report.counters.map_tasks += 1;
+            } else {
+                report.counters.reduce_tasks += 1;
+            }
         }
         report.stages = self.stages.iter().map(|stage| stage_report(needed_tasks(stage))).collect();
         report

@@ -90,9 +90,11 @@ impl Job {
     }
 
     fn reason_to_give_up(&self, stage: usize, (task, number): AttemptIndex) -> Option<String> {
-        let (entry, max_failures) = (&self.stages[stage].tasks[task], self.stages[stage].policy.max_failures);
-        let (error, failures, losses) =
-            (entry.attempts[number].error.as_ref()?, entry.failures().count(), entry.losses());
+        let entry = &self.stages[stage].tasks[task];
+        let max_failures = self.stages[stage].policy.max_failures;
+        let error = entry.attempts[number].error.as_ref()?;
+        let failures = entry.failures().count();
+        let losses = entry.losses();
         let is_exhausted = entry.live_attempts().next().is_none() && (failures >= max_failures || losses >= MAX_LOSSES);
         let how_often = if failures + losses == 1 { "once".to_owned() } else { format!("{} times", failures + losses) };
         is_exhausted.then(|| format!("task {task} of stage {stage} failed {how_often}: {error}"))

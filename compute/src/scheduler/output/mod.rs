@@ -30,7 +30,8 @@ pub(super) async fn check_output(client: &Client, spec: &JobSpec) -> Result<(Dfs
     if Source::is_local(path) {
         return Err(fatal!("{path} is a local path; write into the cluster, and fetch the result with `dfs get`"));
     }
-    let (path, system) = (client.resolve(&spec.expand(path, |value| value)?)?, SYSTEM_DIR.parse()?);
+    let path = client.resolve(&spec.expand(path, |value| value)?)?;
+    let system = SYSTEM_DIR.parse()?;
     if path.is_root() || path.starts_with(&system) {
         return Err(fatal!("{path} cannot be a job's output"));
     }

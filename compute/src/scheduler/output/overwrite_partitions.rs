@@ -33,7 +33,8 @@ pub(super) async fn adopt_existing_names(
 
     // List only the directories on the path to a staged partition.
     let wanted: BTreeSet<Names> = staged.iter().flat_map(|leaf| (1..=depth).map(|n| values(&leaf[..n]))).collect();
-    let (mut level, mut spellings) = (vec![Names::new()], BTreeMap::<Names, Vec<Names>>::new());
+    let mut level = vec![Names::new()];
+    let mut spellings = BTreeMap::<Names, Vec<Names>>::new();
     for _ in 0..depth {
         level = directories_inside(files, target, level).await?;
         level.retain(|names| wanted.contains(&values(names)));

@@ -47,7 +47,10 @@ impl Service {
             RecoveredJob::Ended(outcome) => {
                 self.history.insert(&outcome.report)?;
                 if self.now() < outcome.report.submitted + idempotency::KEY_RETENTION {
-                    retry_forever(|| files.record()).await?.inspect(|record| self.remember_key(record));
+                    let record = retry_forever(|| files.record()).await?;
+                    if let Some(record) = record {
+                        self.remember_key(&record);
+                    }
                 }
                 return Ok(());
             }

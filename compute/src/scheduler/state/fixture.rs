@@ -58,7 +58,8 @@ pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers:
     if reducers > 0 {
         stages.push(stage(PLAIN, (0..reducers).map(reduce).collect()));
     }
-    let (id, output) = (JobId(name.into()), "/out".parse().unwrap());
+    let id = JobId(name.into());
+    let output = "/out".parse().unwrap();
     let record = JobRecord {
         id,
         user: (&user).into(),

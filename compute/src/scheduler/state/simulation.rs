@@ -51,7 +51,8 @@ struct World {
 
 impl World {
     fn new(seed: u64) -> Self {
-        let (mut random, mut state) = (Rng::with_seed(seed), SchedulerState::new(TIMING));
+        let mut random = Rng::with_seed(seed);
+        let mut state = SchedulerState::new(TIMING);
         let machine = |n: usize| {
             let node = DataNodeInfo { rack: format!("/rack-{}", n / WORKERS_PER_RACK), ..node(n as u16) };
             state.register(WorkerId(n as u64), worker(&node, SLOTS), 0);
@@ -106,7 +107,8 @@ impl World {
     }
 
     fn report(&mut self, n: usize) {
-        let (worker, machine) = (WorkerId(n as u64), &mut self.machines[n]);
+        let worker = WorkerId(n as u64);
+        let machine = &mut self.machines[n];
         self.state.heartbeat(&PollCommands { worker, received: machine.received }, self.now);
         for (attempt, _, error) in machine.running.extract_if(.., |(_, stops, _)| *stops <= self.now) {
             let mut metrics = TaskMetrics::default();

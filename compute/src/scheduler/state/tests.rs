@@ -74,7 +74,8 @@ impl Scenario {
 
     fn report(&mut self, worker: u16, error: Option<TaskError>, mut metrics: TaskMetrics) {
         let attempt = self.running.remove(&worker).unwrap().id;
-        (metrics.counters.output_records, metrics.counters.shuffle_records) = (1, 1);
+        metrics.counters.output_records = 1;
+        metrics.counters.shuffle_records = 1;
         self.state
             .attempt_stopped(ReportAttempt { worker: WorkerId(worker.into()), attempt, error, metrics }, self.now);
         self.advance(0);
