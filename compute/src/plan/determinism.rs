@@ -8,16 +8,8 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, ExprSchemable, LogicalPlan};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::unnest::UnnestExec;
 
-use super::distribute;
+use super::operator_traits::OperatorTraits;
 use super::shuffle_step::ShuffleNode;
 use super::stage::any_expression;
 use crate::operators::Plan;
@@ -56,17 +48,7 @@ fn of_operator(node: &Plan) -> bool {
                 is_order_insensitive(call.fun().name(), argument)
             });
     }
-    distribute::is_constant(node)
-        || node.is::<ProjectionExec>()
-        || node.is::<FilterExec>()
-        || node.is::<UnnestExec>()
-        || node.is::<SortExec>()
-        || node.is::<UnionExec>()
-        || node.is::<CoalescePartitionsExec>()
-        || node.is::<HashJoinExec>()
-        || node.is::<NestedLoopJoinExec>()
-        || node.is::<CrossJoinExec>()
-        || node.is::<ScalarSubqueryExec>()
+    OperatorTraits::of(node).deterministic
 }
 
 /// Whether a whole query, with its subqueries, is deterministic.

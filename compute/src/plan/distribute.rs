@@ -20,6 +20,7 @@ use datafusion::physical_plan::union::UnionExec;
 
 use super::exchange::{ExchangeKind, Exchanges, Fragment, RowDistribution};
 use super::materialize::MaterializeMarker;
+use super::operator_traits::{OperatorKind, OperatorTraits};
 use super::shuffle_step::{ShuffleKeys, ShuffleMarker};
 use super::{Stage, joins};
 use crate::operators::columns::{column, columns};
@@ -27,20 +28,6 @@ use crate::operators::estimate::{Estimate, bytes_read};
 use crate::operators::input::{Input, InputExec};
 use crate::operators::ordering::ascending;
 use crate::operators::{Exprs, Plan};
-
-/// Operators with one input, which state what they need of it and keep nothing between partitions.
-const PLAIN_OPERATORS: [&str; 8] = [
-    "CommandExec",
-    "ProjectionExec",
-    "FilterExec",
-    "UnnestExec",
-    "LocalLimitExec",
-    "AggregateExec",
-    "WindowAggExec",
-    "BoundedWindowAggExec",
-];
-/// Leaves whose rows are in the plan itself: VALUES, `generate_series` and the like.
-const CONSTANT_OPERATORS: [&str; 4] = ["EmptyExec", "PlaceholderRowExec", "DataSourceExec", "LazyMemoryExec"];
 
 /// The input size per reduce task, unless the spec sets `reducers`.
 const BYTES_PER_REDUCER: u64 = 256 << 20;
@@ -114,15 +101,18 @@ impl<'a> Distributor<'a> {
         } else if let Some((marker, keys)) = combinable(plan)? {
             // The partial aggregate runs before the shuffle, as Hadoop's combiner would.
             let input = self.visit(&marker.input)?;
-            let combined = self.unary(plan, &input)?;
+            let combined = self.per_partition(plan, &input)?;
             return self.shuffle(&combined, &keys);
         } else if plan.children().len() == 2 && !plan.is::<UnionExec>() {
             return joins::distribute(self, plan);
         }
         let inputs = plan.children().into_iter().map(|child| self.visit(child)).collect::<Result<Vec<_>>>()?;
+        let kind = OperatorTraits::of(plan).kind;
         match &inputs[..] {
-            [] if is_constant(plan) => Ok(Fragment { plan: plan.clone(), distribution: RowDistribution::Replicated }),
-            [input] if PLAIN_OPERATORS.contains(&plan.name()) => self.unary(plan, input),
+            [] if kind == OperatorKind::Constant => {
+                Ok(Fragment { plan: plan.clone(), distribution: RowDistribution::Replicated })
+            }
+            [input] if kind == OperatorKind::PerPartition => self.per_partition(plan, input),
             [input] if let Some(marker) = plan.downcast_ref::<ShuffleMarker>() => self.shuffle(input, &marker.keys),
             [input] if let Some(sort) = plan.downcast_ref::<SortExec>() => self.sort(sort, input),
             [input] if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>() => self.limit(limit, input),
@@ -131,7 +121,7 @@ impl<'a> Distributor<'a> {
         }
     }
 
-    fn unary(&mut self, plan: &Plan, input: &Fragment) -> Result<Fragment> {
+    fn per_partition(&mut self, plan: &Plan, input: &Fragment) -> Result<Fragment> {
         let order = plan.required_input_ordering().swap_remove(0).map(|order| order.into_single().into());
         let input = match plan.input_distribution_requirements().into_per_child().swap_remove(0) {
             Distribution::UnspecifiedDistribution => input.sorted(order)?,
@@ -227,10 +217,6 @@ impl<'a> Distributor<'a> {
         self.exchanges.subqueries = outer;
         Ok(fragment.with(plan))
     }
-}
-
-pub(super) fn is_constant(plan: &Plan) -> bool {
-    CONSTANT_OPERATORS.contains(&plan.name())
 }
 
 /// Whether rows with equal keys are already in the same partition.

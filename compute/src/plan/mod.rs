@@ -12,6 +12,7 @@ mod distribute;
 mod exchange;
 mod joins;
 mod materialize;
+mod operator_traits;
 mod output_order;
 mod physical;
 mod projection;
