@@ -13,6 +13,7 @@ mod failover;
 mod healing;
 mod installation;
 mod jobs;
+mod layering;
 mod monitoring;
 mod namespace;
 mod replication;

@@ -64,7 +64,11 @@ fn write_blocks(text: &mut String, namespace: &Namespace, file: InodeId) -> Resu
     for located in namespace.blocks_of(file) {
         let block = located.block;
         let replication = namespace.replication(block.id).unwrap();
-        writeln!(text, "  block {}, stamp {}, {} bytes, replication {replication}", block.id, block.stamp, block.length)?;
+        writeln!(
+            text,
+            "  block {}, stamp {}, {} bytes, replication {replication}",
+            block.id, block.stamp, block.length
+        )?;
         for node in located.pipeline.iter().flatten() {
             writeln!(text, "    being written to {node}")?;
         }
