@@ -7,7 +7,9 @@ use crate::wait::wait_until;
 fn the_trash_empties_itself_and_frees_the_disks() {
     let cluster = cluster(&[("DFS_TRASH_KEEP", "1s")]);
     cluster.assert_allowed("ann", &["put - gone", "put - kept", "rm gone"]);
-    wait_until("the trash is empty", || cluster.tree("/user/ann") == ["/user/ann/.Trash", "/user/ann/kept"]);
+    // A listing fails if the sweep renames a directory under it.
+    let listing = || cluster.typed("ls -C -R /user/ann").run().stdout;
+    wait_until("the trash is empty", || listing() == b"/user/ann/.Trash\n/user/ann/kept\n");
     wait_until("one replica is left", || cluster.process("datanode-0").replicas().len() == 1);
     assert_eq!(cluster.cat("/user/ann/kept"), b"ann");
 }
