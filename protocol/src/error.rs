@@ -80,4 +80,7 @@ pub enum Error {
     /// The token is missing, forged, expired or revoked.
     #[error("{reason}")]
     Unauthenticated { reason: String },
+    /// Two servers cannot work together until one of them runs another build. Retrying does not help.
+    #[error("{reason}")]
+    VersionMismatch { reason: String },
 }
