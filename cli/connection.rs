@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use dfs_client::{Client, Security, Trace, TraceId};
-use dfs_protocol::transfer::PipelineTimeout;
+use dfs_hadoop_wire::transfer::PipelineTimeout;
 use url::Url;
 
 use crate::security::ClientSecurity;

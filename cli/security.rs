@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use dfs_protocol::security::{Secret, Security, Tls, Token};
+use dfs_net::security::{Secret, Security, Tls, Token};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct ServerSecurity {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-pub(crate) use dfs_protocol::parse_size;
+pub(crate) use dfs_types::parse_size;
 
 const PREFIXES: [&str; 6] = ["K", "M", "G", "T", "P", "E"];
 

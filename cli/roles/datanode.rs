@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use dfs_datanode::{Config, DataNode};
-use dfs_protocol::blocks::DEFAULT_RACK;
+use dfs_types::blocks::DEFAULT_RACK;
 use futures::TryFutureExt;
 
 use super::{Endpoints, Network, Role, Started};

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
-use dfs_protocol::http::Listen;
-use dfs_protocol::security::Security;
+use dfs_net::http::Listen;
+use dfs_net::security::Security;
 use futures::future::BoxFuture;
 use tokio_util::task::AbortOnDropHandle;
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
 use dfs_client::CreateOptions;
-use dfs_protocol::http::Http;
+use dfs_net::http::Http;
 use serde::Deserialize;
 use url::Url;
 

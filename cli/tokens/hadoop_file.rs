@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, ensure};
-use dfs_protocol::security::{HadoopToken, Token};
+use dfs_hadoop_wire::delegation_token::HadoopToken;
+use dfs_net::security::Token;
 use url::Url;
 
 use super::write_private;

@@ -10,8 +10,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dfs_protocol::DfsPath;
-use dfs_protocol::security::{Claims, Identity, Secret, Token};
+use dfs_net::security::{Secret, Token};
+use dfs_types::DfsPath;
+use dfs_types::security::{Claims, Identity};
 
 use self::hadoop_file::HadoopFile;
 use crate::connection::Connection;

@@ -209,7 +209,7 @@ impl LocalCluster {
     }
 
     /// Why the cluster is not ready, or `None` if it is.
-    async fn not_ready_reason(&self, client: &Client) -> dfs_protocol::Result<Option<String>> {
+    async fn not_ready_reason(&self, client: &Client) -> dfs_types::Result<Option<String>> {
         let report = client.cluster().await?;
         if let Some(reason) = &report.safe_mode_reason {
             return Ok(Some(format!("the NameNode is in safe mode: {reason}")));
@@ -226,7 +226,7 @@ impl LocalCluster {
         Ok(self.processes.iter().find(|process| !joined(process)).map(|late| format!("{} has not joined", late.name)))
     }
 
-    fn client(&self, namenodes: &NameNodeUrls) -> dfs_protocol::Result<Client> {
+    fn client(&self, namenodes: &NameNodeUrls) -> dfs_types::Result<Client> {
         Client::with_security(namenodes.0.clone(), USER, &self.security)
     }
 }

@@ -1,10 +1,10 @@
 //! Cluster administration. Only a superuser may make these calls.
 
 use bytes::Bytes;
-use dfs_protocol::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
-use dfs_protocol::cluster::Duty;
-use dfs_protocol::http::unreachable;
-use dfs_protocol::{DataNodeId, Result};
+use dfs_net::http::unreachable;
+use dfs_types::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
+use dfs_types::cluster::Duty;
+use dfs_types::{DataNodeId, Result};
 use futures::{Stream, TryStreamExt};
 use reqwest::Method;
 

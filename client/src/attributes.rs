@@ -1,11 +1,11 @@
 //! Attributes of files and directories: replication, times, owner, mode, quotas and xattrs.
 
-use dfs_protocol::calls::attributes::{
+use dfs_types::calls::attributes::{
     Access, CheckAccess, GetXattrs, Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes,
     SetXattr, Summarize, Summary,
 };
-use dfs_protocol::xattr::{Xattr, XattrFlag, XattrName};
-use dfs_protocol::{DfsPath, Result};
+use dfs_types::xattr::{Xattr, XattrFlag, XattrName};
+use dfs_types::{DfsPath, Result};
 
 use crate::Client;
 

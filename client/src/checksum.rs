@@ -3,11 +3,11 @@
 
 use std::io;
 
-use dfs_protocol::blocks::{CHUNK_BYTES, DataNodeInfo, LocatedBlock};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::transfer::messages::{BlockChecksumOptions, BlockChecksumType, ChecksumBlock, OperationHeader};
-use dfs_protocol::transfer::{Request, checksums, malformed};
-use dfs_protocol::{Error, Result};
+use dfs_hadoop_wire::transfer::messages::{BlockChecksumOptions, BlockChecksumType, ChecksumBlock, OperationHeader};
+use dfs_hadoop_wire::transfer::{Request, checksums, malformed};
+use dfs_types::blocks::{CHUNK_BYTES, DataNodeInfo, LocatedBlock};
+use dfs_types::files::FileStatus;
+use dfs_types::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 

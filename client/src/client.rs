@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::calls::{Call, Caller};
-use dfs_protocol::cluster::ClusterReport;
-use dfs_protocol::http::Http;
-use dfs_protocol::security::{Identity, Security, Tls};
-use dfs_protocol::transfer::PipelineTimeout;
-use dfs_protocol::{ClientName, DataNodeId, DfsPath, Result};
+use dfs_hadoop_wire::transfer::PipelineTimeout;
+use dfs_net::http::Http;
+use dfs_net::security::{Security, Tls};
+use dfs_types::calls::{Call, Caller};
+use dfs_types::cluster::ClusterReport;
+use dfs_types::security::Identity;
+use dfs_types::{ClientName, DataNodeId, DfsPath, Result};
 use url::Url;
 use uuid::Uuid;
 

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::{Block, DataNodeInfo, LocatedBlock};
-use dfs_protocol::security::{Stream, Tls};
-use dfs_protocol::transfer::messages::Response;
-use dfs_protocol::transfer::{IdleConnections, Request, read_message_async};
-use dfs_protocol::{DataNodeId, DfsPath, Error};
+use dfs_hadoop_wire::transfer::messages::Response;
+use dfs_hadoop_wire::transfer::{IdleConnections, Request, read_message_async};
+use dfs_net::security::{Stream, Tls};
+use dfs_types::blocks::{Block, DataNodeInfo, LocatedBlock};
+use dfs_types::{DataNodeId, DfsPath, Error};
 use parking_lot::Mutex;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;

@@ -1,7 +1,7 @@
 //! Truncate, concat and lease recovery, which change a file without writing data.
 
-use dfs_protocol::calls::writing::{Closure, Concat, RecoverLease, Truncate};
-use dfs_protocol::{DfsPath, Result};
+use dfs_types::calls::writing::{Closure, Concat, RecoverLease, Truncate};
+use dfs_types::{DfsPath, Result};
 
 use crate::Client;
 

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use dfs_protocol::calls::namespace::FindScheduler;
-use dfs_protocol::http::json_reply;
-use dfs_protocol::jobs::{AttemptReport, Explanation, JobId, JobReport, JobSpec, WorkerReport};
-use dfs_protocol::{Error, Result};
+use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, JobSpec, WorkerReport};
+use dfs_net::http::json_reply;
+use dfs_types::calls::namespace::FindScheduler;
+use dfs_types::{Error, Result};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};

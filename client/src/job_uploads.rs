@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use dfs_protocol::jobs::{JobSpec, MOST_SIDE_FILES, Source};
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_job_spec::{JobSpec, MOST_SIDE_FILES, Source};
+use dfs_types::{DfsPath, Error, Result};
 use tokio::io::AsyncReadExt;
 use walkdir::WalkDir;
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use dfs_protocol::calls::members::{Introduce, Introduction};
-use dfs_protocol::http::Http;
-use dfs_protocol::security::Identity;
-use dfs_protocol::{Error, NameNodeId, Result};
+use dfs_net::http::Http;
+use dfs_types::calls::members::{Introduce, Introduction};
+use dfs_types::security::Identity;
+use dfs_types::{Error, NameNodeId, Result};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;

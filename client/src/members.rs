@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use dfs_protocol::calls::members::{AddNameNode, HandOver, Introduction, Member, RemoveNameNode};
-use dfs_protocol::{Error, NameNodeId, Result};
+use dfs_types::calls::members::{AddNameNode, HandOver, Introduction, Member, RemoveNameNode};
+use dfs_types::{Error, NameNodeId, Result};
 use futures::future::join_all;
 use tokio::time::timeout;
 use url::Url;

@@ -1,10 +1,10 @@
 //! Namespace operations: status, list, mkdir, rename, delete, trash and block locations.
 
-use dfs_protocol::blocks::LocatedBlock;
-use dfs_protocol::calls::namespace::{Delete, Destination, GetStatus, List, Mkdir, Rename};
-use dfs_protocol::calls::trash::{Expunge, Trash};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::blocks::LocatedBlock;
+use dfs_types::calls::namespace::{Delete, Destination, GetStatus, List, Mkdir, Rename};
+use dfs_types::calls::trash::{Expunge, Trash};
+use dfs_types::files::FileStatus;
+use dfs_types::{DfsPath, Error, Result};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use crate::Client;

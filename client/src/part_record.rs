@@ -3,10 +3,10 @@
 //! The record lies in the part's extended attributes. So it moves with the part, and adds nothing to the directory that
 //! `cat /out/*` or another engine would take for data.
 
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::jobs::Format;
-use dfs_protocol::xattr::{Xattr, XattrFlag};
-use dfs_protocol::{Error, Result};
+use dfs_job_spec::Format;
+use dfs_types::files::FileStatus;
+use dfs_types::xattr::{Xattr, XattrFlag};
+use dfs_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::Client;

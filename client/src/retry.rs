@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use dfs_protocol::{Backoff, Error, Result};
+use dfs_net::Backoff;
+use dfs_types::{Error, Result};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

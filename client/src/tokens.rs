@@ -1,8 +1,8 @@
 //! Revoking tokens, and asking whether one is revoked.
 
-use dfs_protocol::Result;
-use dfs_protocol::calls::tokens::{CheckUnrevoked, Revoke};
-use dfs_protocol::security::{Claims, TokenId};
+use dfs_types::Result;
+use dfs_types::calls::tokens::{CheckUnrevoked, Revoke};
+use dfs_types::security::{Claims, TokenId};
 use futures::future::BoxFuture;
 
 use crate::Client;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dfs_protocol::jobs::JobId;
+use dfs_job_spec::JobId;
 use serde::{Deserialize, Serialize};
 
 /// Names one registration of a worker. Drawn at random, so that no scheduler takes another's worker for its own.

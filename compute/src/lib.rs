@@ -32,7 +32,7 @@ pub use spec_text::spec_text;
 pub use worker::{Worker, WorkerConfig};
 
 /// The tables that a query reads, each as the query spells it.
-pub fn tables_named_in(sql: &str) -> dfs_protocol::Result<Vec<String>> {
+pub fn tables_named_in(sql: &str) -> dfs_types::Result<Vec<String>> {
     stack::with_query_stack(|| sql::tables_named_in(sql))
-        .map_err(|error| dfs_protocol::Error::Internal { reason: format!("cannot start a thread: {error}") })?
+        .map_err(|error| dfs_types::Error::Internal { reason: format!("cannot start a thread: {error}") })?
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dfs_client::Client;
-use dfs_protocol::jobs::{Counters, JobId};
-use dfs_protocol::security::Identity;
-use dfs_protocol::{DataNodeId, DfsPath, TraceId};
+use dfs_job_spec::{Counters, JobId};
+use dfs_net::TraceId;
+use dfs_types::security::Identity;
+use dfs_types::{DataNodeId, DfsPath};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -16,7 +17,7 @@ use crate::ids::{AttemptId, WorkerId};
 use crate::shuffle::{Partitioner, ShuffleFetch, SortKey};
 use crate::splits::FileRange;
 
-dfs_protocol::calls! {
+dfs_types::calls! {
     for Servers;
     "register-worker": RegisterWorker => WorkerId,
     "poll-orders": PollCommands => Option<Vec<WorkerCommand>>,

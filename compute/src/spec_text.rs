@@ -1,7 +1,7 @@
 //! A spec's bytes as text.
 
-use dfs_protocol::jobs::MAX_SPEC_BYTES;
-use dfs_protocol::{Error, Result};
+use dfs_job_spec::MAX_SPEC_BYTES;
+use dfs_types::{Error, Result};
 
 /// Reads UTF-8, or the UTF-16 that a byte order mark announces.
 pub fn spec_text(bytes: &[u8]) -> Result<String> {

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::files::LocatedFile;
-use dfs_protocol::{DataNodeId, DfsPath, InodeId};
+use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
+use dfs_types::files::LocatedFile;
+use dfs_types::{DataNodeId, DfsPath, InodeId};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::Codec;
@@ -129,9 +129,9 @@ impl Packer {
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use dfs_protocol::blocks::Block;
-    use dfs_protocol::files::{FileKind, FileStatus};
-    use dfs_protocol::{BlockId, GenStamp};
+    use dfs_types::blocks::Block;
+    use dfs_types::files::{FileKind, FileStatus};
+    use dfs_types::{BlockId, GenStamp};
 
     use super::*;
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use dfs_disk::{DirLock, Disk, RealDisk};
-use dfs_protocol::{Error, Result};
+use dfs_types::{Error, Result};
 
 /// Holds a lock on the directory, since start-up deletes files that another process might be using.
 pub(crate) struct Workspace {

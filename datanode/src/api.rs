@@ -7,14 +7,14 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
-use dfs_protocol::api::Api;
-use dfs_protocol::cluster::DataNodeReport;
-use dfs_protocol::http::CallRoutes;
-use dfs_protocol::security::BlockAccess;
-use dfs_protocol::transfer::replicas::{
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_net::api::Api;
+use dfs_net::http::CallRoutes;
+use dfs_types::calls::replicas::{
     CheckReplica, FinalizeReplicaRecovery, GetReplicaLength, InitReplicaRecovery, ReplicaLength, SyncReplica,
 };
-use dfs_protocol::{Error, Result};
+use dfs_types::cluster::DataNodeReport;
+use dfs_types::{Error, Result};
 
 use crate::store::Store;
 use crate::{Node, metrics, webhdfs};
@@ -65,7 +65,7 @@ async fn replica_length(
     GetReplicaLength { pool, block, token }: GetReplicaLength,
 ) -> Result<Option<ReplicaLength>> {
     if let Some(secret) = &node.security().secret {
-        token.verify(secret)?.check(&pool, block.id, BlockAccess::Read)?;
+        BlockTokenIdentifier::verify(&token, secret)?.check(&pool, block.id, BlockAccess::Read)?;
     }
     in_pool(node, pool, move |store| store.replica_length(block)).await
 }

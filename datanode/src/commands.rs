@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::calls::datanode::{InvalidateCommand, Session};
-use dfs_protocol::calls::repair::{CopyFailed, RecoverCommand, ReplicateCommand};
+use dfs_types::calls::datanode::{InvalidateCommand, RecoverCommand, ReplicateCommand, Session};
+use dfs_types::calls::repair::CopyFailed;
 use futures::{StreamExt, stream};
 use tokio::sync::{Notify, mpsc};
 

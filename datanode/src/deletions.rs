@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use dfs_protocol::calls::datanode::InvalidateCommand;
+use dfs_types::calls::datanode::InvalidateCommand;
 use parking_lot::Mutex;
 
 use crate::store::Store;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use dfs_protocol::ClusterId;
+use dfs_types::ClusterId;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -21,7 +21,7 @@ pub enum Error {
     #[error("datanode.json is damaged: it names the block pool {ours:?}, but the cluster's is {theirs:?}")]
     WrongPool { ours: String, theirs: String },
     #[error(transparent)]
-    Cluster(#[from] dfs_protocol::Error),
+    Cluster(#[from] dfs_types::Error),
 }
 
 impl Error {

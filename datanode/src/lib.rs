@@ -23,11 +23,13 @@ use std::time::Duration;
 
 use dfs_client::Client;
 use dfs_disk::{Disk, RealDisk};
-use dfs_protocol::blocks::{DEFAULT_RACK, DataNodeInfo};
-use dfs_protocol::calls::Call;
-use dfs_protocol::cluster::Usage;
-use dfs_protocol::http::{Listen, Listener};
-use dfs_protocol::security::{Identity, Security};
+use dfs_hadoop_wire::webhdfs::AUTH_SCHEME;
+use dfs_net::http::{Listen, Listener};
+use dfs_net::security::Security;
+use dfs_types::blocks::{DEFAULT_RACK, DataNodeInfo};
+use dfs_types::calls::Call;
+use dfs_types::cluster::Usage;
+use dfs_types::security::Identity;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::Semaphore;
 use url::Url;
@@ -153,8 +155,9 @@ impl DataNode {
 
     /// Serves until the future is dropped or the NameNode rejects this node. Waits for a NameNode that is down.
     pub async fn run(self) -> Result<(), Error> {
+        let http = self.http.with_auth_scheme(AUTH_SCHEME);
         tokio::select! {
-            stopped = self.http.serve(api::routes(self.node.clone()), self.node.client.revocations()) => Ok(stopped?),
+            stopped = http.serve(api::routes(self.node.clone()), self.node.client.revocations()) => Ok(stopped?),
             never = transfer::serve(self.data.into_socket(), &self.node) => match never {},
             never = scrubber::monitor_volumes(&self.node, self.scrub_schedule) => match never {},
             error = namenode::run_sessions(&self.node) => Err(error),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use dfs_protocol::metrics::Scrape;
+use dfs_net::metrics::Scrape;
 
 use crate::Node;
 

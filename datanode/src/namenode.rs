@@ -4,14 +4,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::datanode::{
+use dfs_types::calls::Call;
+use dfs_types::calls::datanode::{
     DataNodeCommands, Heartbeat, REPORT_PAGE, Register, Registration, ReportReplicas, ReportReply, Session,
 };
-use dfs_protocol::calls::repair::ReportCorrupt;
-use dfs_protocol::cluster::Usage;
+use dfs_types::calls::repair::ReportCorrupt;
+use dfs_types::cluster::Usage;
 
-use dfs_protocol::{Backoff, BlockId, Error as CallError};
+use dfs_net::Backoff;
+use dfs_types::{BlockId, Error as CallError};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 

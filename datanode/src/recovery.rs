@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
-use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::calls::repair::{CommitRecovery, RecoverCommand};
-use dfs_protocol::transfer::replicas::{FinalizeReplicaRecovery, InitReplicaRecovery, ReplicaLength, url_of};
+use dfs_types::blocks::{Block, DataNodeInfo};
+use dfs_types::calls::Call;
+use dfs_types::calls::datanode::{RecoverCommand, ReplicaState};
+use dfs_types::calls::repair::CommitRecovery;
+use dfs_types::calls::replicas::{FinalizeReplicaRecovery, InitReplicaRecovery, ReplicaLength, url_of};
 use futures::future::join_all;
 
 use crate::{Node, USER};

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_types::{BlockId, GenStamp};
 use futures::future::join_all;
 use tokio::time::sleep;
 

@@ -11,8 +11,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use axum::{Json, Router};
 use dfs_client::{Client, FileWriter};
-use dfs_protocol::Trace;
-use dfs_protocol::webhdfs::{self, CreateOptions, RemoteException, Request, Result};
+use dfs_hadoop_wire::webhdfs::{self, CreateOptions, RemoteException, Request, Result};
+use dfs_net::Trace;
 use futures::{StreamExt, stream};
 use serde_json::json;
 

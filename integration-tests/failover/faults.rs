@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use dfs_client::{Client, CreateOptions, DfsPath, Error, Url};
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::namespace::{Delete, Destination, List, Listing, Mkdir, Rename};
+use dfs_types::calls::Call;
+use dfs_types::calls::namespace::{Delete, Destination, List, Listing, Mkdir, Rename};
 use fastrand::Rng;
 use futures::future::select_all;
 use rustix::process::Signal;

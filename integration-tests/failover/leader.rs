@@ -1,7 +1,7 @@
 //! Under `dfs up --namenodes 3`, work goes on through the loss of the leader and through a restart of everything.
 
 use dfs_client::{CreateOptions, Error, Url};
-use dfs_protocol::calls::namespace::Delete;
+use dfs_types::calls::namespace::Delete;
 use rustix::process::Signal;
 
 use super::load::Load;

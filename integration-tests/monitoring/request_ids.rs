@@ -13,7 +13,7 @@ use crate::wait::wait_until;
 const HEADER: &str = "x-request-id";
 
 fn verbose_cluster() -> Cluster {
-    let filter = ("RUST_LOG", "dfs=info,dfs_protocol::http=debug");
+    let filter = ("RUST_LOG", "dfs=info,dfs_net::http=debug");
     Cluster::start_with_env(&["--datanodes", "1", "--log-format", "json"], &[filter])
 }
 

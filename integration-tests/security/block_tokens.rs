@@ -4,8 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 
 use dfs_client::{Bytes, Client, CreateOptions, DfsPath, Error, FileReader, FileStatus, LocatedBlock};
-use dfs_protocol::calls::repair::ReportCorrupt;
-use dfs_protocol::security::{BlockAccess, Secret};
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_net::security::Secret;
+use dfs_types::calls::repair::ReportCorrupt;
 
 use crate::cluster::{Cluster, Transport, random_bytes};
 use crate::command::dfs;
@@ -34,7 +35,7 @@ fn read_to_end(reader: &mut FileReader) -> dfs_client::Result<Vec<u8>> {
 /// Waits until every token issued so far has expired.
 fn wait_for_token_expiry(cluster: &Cluster, name: &str) {
     let LocatedBlock { pool, block, token, .. } = locate(&cluster.client(), name).1.remove(0);
-    let grant = token.verify(&Secret::open(&cluster.secret_file()).unwrap()).unwrap();
+    let grant = BlockTokenIdentifier::verify(&token, &Secret::open(&cluster.secret_file()).unwrap()).unwrap();
     wait_until("the token expires", || grant.check(&pool, block.id, BlockAccess::Read).is_err());
 }
 

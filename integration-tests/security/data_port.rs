@@ -5,10 +5,10 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use dfs_client::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::ClientName;
-use dfs_protocol::calls::namespace::{AddBlock, Create, OpenFile};
-use dfs_protocol::transfer::messages::{Ack, Checksum, OperationHeader, ReadBlock, Response, Stage, WriteBlock};
-use dfs_protocol::transfer::{PacketHead, Request, checksums, read_message};
+use dfs_hadoop_wire::transfer::messages::{Ack, Checksum, OperationHeader, ReadBlock, Response, Stage, WriteBlock};
+use dfs_hadoop_wire::transfer::{PacketHead, Request, checksums, read_message};
+use dfs_types::ClientName;
+use dfs_types::calls::namespace::{AddBlock, Create, OpenFile};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};

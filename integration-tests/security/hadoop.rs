@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use dfs_protocol::vlong::take_vlong;
+use dfs_hadoop_wire::vlong::take_vlong;
 
 use crate::cluster::{Cluster, Transport};
 use crate::command::dfs;

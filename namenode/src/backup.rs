@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dfs_disk::{Disk, RealDisk};
-use dfs_protocol::{Error, Result};
+use dfs_types::{Error, Result};
 use futures::{Stream, stream};
 use tokio::sync::mpsc;
 

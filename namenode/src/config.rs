@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use dfs_protocol::calls::Caller;
-use dfs_protocol::http::Listen;
-use dfs_protocol::security::{BlockTokenIdentifier, Identity, Security};
-use dfs_protocol::{Error, Result};
+use dfs_hadoop_wire::block_token::BlockTokenIdentifier;
+use dfs_net::http::Listen;
+use dfs_net::security::Security;
+use dfs_types::calls::Caller;
+use dfs_types::security::Identity;
+use dfs_types::{Error, Result};
 use url::Url;
 
 use crate::namespace::{SUPERGROUP, User};

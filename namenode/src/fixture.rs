@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::cluster::Usage;
-use dfs_protocol::{ClientName, ClusterId, DataNodeId, DfsPath, RequestId};
+use dfs_types::blocks::{Block, DataNodeInfo};
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::cluster::Usage;
+use dfs_types::{ClientName, ClusterId, DataNodeId, DfsPath, RequestId};
 use uuid::Uuid;
 
 use crate::namespace::{Change, Edit, EditResult, FILE_MODE, Namespace, NewFile, Outcome, User};

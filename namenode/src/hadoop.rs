@@ -1,10 +1,10 @@
 //! Conventions shared by Hadoop RPC and WebHDFS: failures that are reported as `false`, and numbers that mean "none".
 
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::attributes::{Quota, SetReplication};
-use dfs_protocol::calls::namespace::{Delete, Destination, Rename};
-use dfs_protocol::security::Identity;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::calls::Caller;
+use dfs_types::calls::attributes::{Quota, SetReplication};
+use dfs_types::calls::namespace::{Delete, Destination, Rename};
+use dfs_types::security::Identity;
+use dfs_types::{DfsPath, Error, Result};
 
 use crate::service::Service;
 

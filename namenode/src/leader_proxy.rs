@@ -12,11 +12,11 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
-use dfs_protocol::api::Described;
-use dfs_protocol::calls::members::Introduce;
-use dfs_protocol::http::{CallRoutes, Http, Peer, discard, unreachable};
-use dfs_protocol::webhdfs::RemoteException;
-use dfs_protocol::{Error, Result};
+use dfs_hadoop_wire::webhdfs::RemoteException;
+use dfs_net::api::Described;
+use dfs_net::http::{CallRoutes, Http, Peer, discard, unreachable};
+use dfs_types::calls::members::Introduce;
+use dfs_types::{Error, Result};
 use tokio::time::{Instant, sleep};
 use url::Url;
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use dfs_protocol::ClientName;
+use dfs_types::ClientName;
 
 #[derive(Debug)]
 pub(crate) struct Leases {

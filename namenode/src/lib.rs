@@ -32,8 +32,10 @@ use std::sync::Arc;
 
 use dfs_client::Client;
 use dfs_disk::RealDisk;
-use dfs_protocol::http::Listener;
-use dfs_protocol::{Result, rpc};
+use dfs_hadoop_wire::rpc;
+use dfs_hadoop_wire::webhdfs::AUTH_SCHEME;
+use dfs_net::http::Listener;
+use dfs_types::Result;
 use url::Url;
 
 pub use crate::backup::restore;
@@ -85,10 +87,11 @@ impl NameNode {
             let service = service.clone();
             async move { service.tokens().check_unrevoked(&claims).await }
         };
+        let listener = self.listener.with_auth_scheme(AUTH_SCHEME);
         tokio::select! {
             stopped = self.service.run() => stopped,
             never = self.service.run_audit_log() => match never {},
-            stopped = self.listener.serve(routes, revocations) => stopped,
+            stopped = listener.serve(routes, revocations) => stopped,
             never = rpc::serve(self.rpc_listener.into_socket(), hadoop) => match never {},
         }
     }

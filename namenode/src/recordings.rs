@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use dfs_disk::{Disk, SimulatedDisk};
-use dfs_protocol::RequestId;
+use dfs_types::RequestId;
 use parking_lot::RwLock;
 use uuid::Uuid;
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use dfs_protocol::{Error, Result};
+use dfs_types::{Error, Result};
 
 use crate::blocks::BlockManager;
 use crate::namespace::{Edit, EditResult, Namespace};

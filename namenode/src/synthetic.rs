@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use dfs_disk::RealDisk;
-use dfs_protocol::blocks::{Block, DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::{ClientName, ClusterId, DfsPath, RequestId, Result};
+use dfs_types::blocks::{Block, DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::{ClientName, ClusterId, DfsPath, RequestId, Result};
 use uuid::Uuid;
 
 use crate::clock::now_millis;

@@ -2,7 +2,7 @@
 
 use clap::ArgGroup;
 use dfs_client::{DfsPath, Xattr, XattrFlag, XattrName};
-use dfs_protocol::xattr::XattrEncoding;
+use dfs_types::xattr::XattrEncoding;
 use futures::StreamExt;
 use serde::Serialize;
 use serde_json::{Map, Value};

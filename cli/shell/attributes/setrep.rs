@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use dfs_client::FileStatus;
-use dfs_protocol::cluster::Duty;
+use dfs_types::cluster::Duty;
 use futures::StreamExt;
 use tokio::time::sleep;
 

@@ -4,9 +4,9 @@ mod pattern;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::jobs::Source;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_job_spec::Source;
+use dfs_types::files::FileStatus;
+use dfs_types::{DfsPath, Error, Result};
 use futures::TryStreamExt;
 
 use self::pattern::{NamePattern, PathPattern};

@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
-use dfs_protocol::{Error, Result};
+use dfs_types::{Error, Result};
 
 /// The limit on a glob's size after its groups are expanded.
 const MAX_TOKENS: usize = 1_000_000;

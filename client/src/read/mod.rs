@@ -10,11 +10,11 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::calls::namespace::Locate;
-use dfs_protocol::calls::repair::ReportCorrupt;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
+use dfs_types::calls::namespace::Locate;
+use dfs_types::calls::repair::ReportCorrupt;
+use dfs_types::files::FileStatus;
+use dfs_types::{DfsPath, Error, Result};
 use futures::future::Either;
 use futures::{Stream, StreamExt, stream};
 

@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use dfs_protocol::DataNodeId;
-use dfs_protocol::blocks::{CHUNK_BYTES, DataNodeInfo};
-use dfs_protocol::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo, ReadStatus, Status};
-use dfs_protocol::transfer::{PacketHead, Request, checksums, delimited, malformed};
+use dfs_hadoop_wire::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo, ReadStatus, Status};
+use dfs_hadoop_wire::transfer::{PacketHead, Request, checksums, delimited, malformed};
+use dfs_types::DataNodeId;
+use dfs_types::blocks::{CHUNK_BYTES, DataNodeInfo};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::BlockSource;

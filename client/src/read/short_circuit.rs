@@ -12,10 +12,10 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use bytes::Bytes;
-use dfs_protocol::BlockId;
-use dfs_protocol::blocks::{Block, CHUNK_BYTES, DataNodeInfo};
-use dfs_protocol::transfer::messages::{ReadBlock, ShortCircuitFiles};
-use dfs_protocol::transfer::{Request, checksums};
+use dfs_hadoop_wire::transfer::messages::{ReadBlock, ShortCircuitFiles};
+use dfs_hadoop_wire::transfer::{Request, checksums};
+use dfs_types::BlockId;
+use dfs_types::blocks::{Block, CHUNK_BYTES, DataNodeInfo};
 
 use super::BlockSource;
 use super::replica::{chunk_start, finish_read, read_last_packet, send_read_status};

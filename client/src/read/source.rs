@@ -3,10 +3,10 @@
 use std::io;
 use std::time::Duration;
 
-use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::transfer::messages::{OperationHeader, Response};
-use dfs_protocol::transfer::{Request, malformed};
+use dfs_hadoop_wire::transfer::messages::{OperationHeader, Response};
+use dfs_hadoop_wire::transfer::{Request, malformed};
+use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
+use dfs_types::files::FileStatus;
 
 use crate::Client;
 use crate::datanodes::{Connection, with_timeout};

@@ -3,12 +3,12 @@
 
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::calls::namespace::Locate;
-use dfs_protocol::files::{FileStatus, LocatedFile};
-use dfs_protocol::transfer::replicas::{GetReplicaLength, ReplicaLength, url_of};
-use dfs_protocol::{Error, Result};
+use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::calls::namespace::Locate;
+use dfs_types::calls::replicas::{GetReplicaLength, ReplicaLength, url_of};
+use dfs_types::files::{FileStatus, LocatedFile};
+use dfs_types::{Error, Result};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use dfs_protocol::Result;
-use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::calls::repair::ReportCorrupt;
-use dfs_protocol::files::FileStatus;
+use dfs_types::Result;
+use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
+use dfs_types::calls::repair::ReportCorrupt;
+use dfs_types::files::FileStatus;
 
 use super::BlockSource;
 use super::replica::{ChecksumError, ReplicaStream};

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::namespace::{AbandonBlock, AddBlock};
-use dfs_protocol::{DataNodeId, Error, Result};
+use dfs_types::blocks::Block;
+use dfs_types::calls::namespace::{AbandonBlock, AddBlock};
+use dfs_types::{DataNodeId, Error, Result};
 
 use super::block::BlockWriter;
 use super::lease::Lease;

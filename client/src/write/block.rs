@@ -4,10 +4,10 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use dfs_protocol::blocks::{Block, CHUNK_BYTES, LocatedBlock};
-use dfs_protocol::transfer::PacketHead;
-use dfs_protocol::transfer::messages::{OperationHeader, Stage, WriteBlock};
-use dfs_protocol::{DataNodeId, Result};
+use dfs_hadoop_wire::transfer::PacketHead;
+use dfs_hadoop_wire::transfer::messages::{OperationHeader, Stage, WriteBlock};
+use dfs_types::blocks::{Block, CHUNK_BYTES, LocatedBlock};
+use dfs_types::{DataNodeId, Result};
 
 use super::lease::Lease;
 use super::pipeline::{MAX_PACKETS_IN_FLIGHT, Packet, Pipeline, PipelineError};

@@ -1,8 +1,8 @@
 //! Opens a file for writing: create (in place, or as a draft that is renamed on close) and append.
 
-use dfs_protocol::calls::namespace::{Create, Destination, OpenFile};
-use dfs_protocol::calls::writing::{Append, Appended};
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::calls::namespace::{Create, Destination, OpenFile};
+use dfs_types::calls::writing::{Append, Appended};
+use dfs_types::{DfsPath, Error, Result};
 use uuid::Uuid;
 
 use super::lease::Lease;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::calls::writing::{Fsync, RenewLease};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::calls::writing::{Fsync, RenewLease};
+use dfs_types::files::FileStatus;
+use dfs_types::{DfsPath, Error, Result};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 

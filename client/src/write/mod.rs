@@ -9,11 +9,11 @@ mod recovery;
 
 use bytes::{Bytes, BytesMut};
 pub use create::CreateOptions;
-use dfs_protocol::blocks::{Block, CHUNK_BYTES, LocatedBlock};
-use dfs_protocol::calls::namespace::{Complete, Destination};
-use dfs_protocol::calls::writing::Fsync;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{Error, Result};
+use dfs_types::blocks::{Block, CHUNK_BYTES, LocatedBlock};
+use dfs_types::calls::namespace::{Complete, Destination};
+use dfs_types::calls::writing::Fsync;
+use dfs_types::files::FileStatus;
+use dfs_types::{Error, Result};
 
 use self::allocate::ExcludedNodes;
 use self::block::BlockWriter;

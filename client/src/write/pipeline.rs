@@ -5,10 +5,10 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use dfs_protocol::DataNodeId;
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::transfer::messages::{Ack, Checksum, Target, WriteBlock};
-use dfs_protocol::transfer::{PacketHead, Request, checksums, malformed, read_message_async};
+use dfs_hadoop_wire::transfer::messages::{Ack, Checksum, Target, WriteBlock};
+use dfs_hadoop_wire::transfer::{PacketHead, Request, checksums, malformed, read_message_async};
+use dfs_types::DataNodeId;
+use dfs_types::blocks::DataNodeInfo;
 use futures::{FutureExt, future};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;

@@ -1,12 +1,12 @@
 //! Pipeline recovery: remove the failed DataNode, copy the block to a replacement if there is one, and set the pipeline
 //! up again under a new generation stamp, which makes the failed node's replica stale.
 
-use dfs_protocol::blocks::{Block, DataNodeInfo, LocatedBlock};
-use dfs_protocol::calls::writing::{AddDataNode, NewStamp, UpdatePipeline};
-use dfs_protocol::security::BlockToken;
-use dfs_protocol::transfer::Request;
-use dfs_protocol::transfer::messages::{OperationHeader, Stage, TransferBlock, WriteBlock};
-use dfs_protocol::{DataNodeId, Error, Result};
+use dfs_hadoop_wire::transfer::Request;
+use dfs_hadoop_wire::transfer::messages::{OperationHeader, Stage, TransferBlock, WriteBlock};
+use dfs_types::blocks::{Block, DataNodeInfo, LocatedBlock};
+use dfs_types::calls::writing::{AddDataNode, NewStamp, UpdatePipeline};
+use dfs_types::security::BlockToken;
+use dfs_types::{DataNodeId, Error, Result};
 
 use super::lease::Lease;
 use super::pipeline::{Pipeline, PipelineError, send_request};

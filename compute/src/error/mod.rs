@@ -6,7 +6,7 @@ use std::io;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
-use dfs_protocol::Error;
+use dfs_types::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::AttemptId;

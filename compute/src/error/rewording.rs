@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, SchemaError};
 use datafusion::error::DataFusionError;
-use dfs_protocol::jobs::suggestion;
+use dfs_job_spec::suggestion;
 use regex::{Captures, Regex};
 
 use crate::type_names::type_name;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use dfs_client::FileReader;
-use dfs_protocol::{DfsPath, Error};
+use dfs_types::{DfsPath, Error};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::compression::Decompressed;
@@ -12,7 +12,7 @@ use crate::error::Result;
 
 /// Prints a SequenceFile as lines of key, tab and value, and decompresses a file that has a codec's suffix or starts
 /// as gzip does. Any other file comes as it is.
-pub fn as_text(file: FileReader) -> impl Stream<Item = dfs_protocol::Result<Bytes>> + Send + Unpin + 'static {
+pub fn as_text(file: FileReader) -> impl Stream<Item = dfs_types::Result<Bytes>> + Send + Unpin + 'static {
     let path = file.status().path.clone();
     let pieces = pieces(Box::new(ClusterFile::whole(file)), path);
     pieces.map_err(|fault| Error::Internal { reason: fault.to_string() })

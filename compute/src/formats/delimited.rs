@@ -8,7 +8,7 @@ use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int32Type, Int64Type};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
-use dfs_protocol::jobs::{Format, Output};
+use dfs_job_spec::{Format, Output};
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 

@@ -14,7 +14,7 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder, PruningStatistics};
 use datafusion_proto::bytes::Serializeable;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use super::input::{InputFormat, Layout};
 use super::partitions;

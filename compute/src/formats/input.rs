@@ -5,8 +5,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::{BadRecords, Extra, Source};
+use dfs_job_spec::{BadRecords, Extra, Source};
+use dfs_types::DfsPath;
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 

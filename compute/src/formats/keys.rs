@@ -1,6 +1,6 @@
 //! Checks a source's keys against its format.
 
-use dfs_protocol::jobs::{Format, Source};
+use dfs_job_spec::{Format, Source};
 
 use super::csv::CsvOptions;
 use super::infer::{DecimalMark, Locale, pattern_of};

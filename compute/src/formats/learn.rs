@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use futures::{StreamExt, stream};
 
 use super::column::Column;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use super::column::Column;
 use super::csv::{CsvFile, Fields};

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use datafusion::arrow::array::{Array, RecordBatch};
 use datafusion::arrow::datatypes::Schema;
 use dfs_client::PartRecord;
-use dfs_protocol::jobs::{Format, Output, Overwrite, Source, suggestion};
+use dfs_job_spec::{Format, Output, Overwrite, Source, suggestion};
 use serde::{Deserialize, Serialize};
 
 use super::column::{Column, Origin, position, repeated_name};

@@ -9,8 +9,8 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use datafusion::arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType, Decimal256Type};
 use datafusion::common::ScalarValue;
-use dfs_protocol::jobs::Extra;
-use dfs_protocol::{DfsPath, MAX_NAME_BYTES};
+use dfs_job_spec::Extra;
+use dfs_types::{DfsPath, MAX_NAME_BYTES};
 use percent_encoding::percent_decode_str;
 use std::sync::Arc;
 

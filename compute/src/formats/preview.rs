@@ -7,8 +7,8 @@ use bytes::Bytes;
 use datafusion::arrow::array::{Array, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::Source;
+use dfs_job_spec::Source;
+use dfs_types::DfsPath;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -9,8 +9,8 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::BadRecords;
+use dfs_job_spec::BadRecords;
+use dfs_types::DfsPath;
 
 use super::input::{InputFormat, Layout};
 use super::lines::LineDecoder;

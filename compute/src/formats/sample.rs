@@ -2,8 +2,8 @@
 
 use datafusion::arrow::compute::can_cast_types;
 use datafusion::arrow::datatypes::{DataType, Field};
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::BadRecords;
+use dfs_job_spec::BadRecords;
+use dfs_types::DfsPath;
 
 use super::Written;
 use super::column::{Column, Origin};

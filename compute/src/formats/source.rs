@@ -7,7 +7,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use dfs_client::{Client, FileReader, Traffic};
-use dfs_protocol::{DfsPath, Error, InodeId};
+use dfs_types::{DfsPath, Error, InodeId};
 use futures::Stream;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
@@ -64,7 +64,7 @@ impl ClusterFile {
         Self { length: reader.status().length, reader }
     }
 
-    pub(crate) fn into_stream(mut self) -> impl Stream<Item = dfs_protocol::Result<Bytes>> {
+    pub(crate) fn into_stream(mut self) -> impl Stream<Item = dfs_types::Result<Bytes>> {
         self.reader.set_limit(self.length);
         self.reader.into_stream()
     }

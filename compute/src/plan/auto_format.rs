@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dfs_client::Client;
-use dfs_protocol::jobs::{Format, JobSpec, Source, Step};
+use dfs_job_spec::{Format, JobSpec, Source, Step};
 
 use super::{Steps, Table, sources};
 use crate::error::{Result, TaskError};

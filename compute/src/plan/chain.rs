@@ -10,7 +10,7 @@ use datafusion::common::TableReference;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
-use dfs_protocol::jobs::{Format, JobSpec, Output, Shuffle, Step};
+use dfs_job_spec::{Format, JobSpec, Output, Shuffle, Step};
 
 use super::command_step::CommandStep;
 use super::shuffle_step::{self, ShuffleNode};

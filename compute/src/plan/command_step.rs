@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
-use dfs_protocol::jobs::{Command, Format, JobSpec, Separators, Source};
+use dfs_job_spec::{Command, Format, JobSpec, Separators, Source};
 
 use super::shuffle_step::physical_order;
 use crate::command::{CommandExec, Program, Role, Script, StdinEncoder, StdoutDecoder};

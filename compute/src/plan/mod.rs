@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 pub(crate) use auto_format::find_tables;
 pub(crate) use codec::{decode, encode};
 use datafusion::logical_expr::LogicalPlan;
-use dfs_protocol::jobs::JobSpec;
+use dfs_job_spec::JobSpec;
 pub(crate) use joins::BuildSideEstimate;
 pub(crate) use sources::Table;
 pub(crate) use stage::{Stage, TaskPlan};

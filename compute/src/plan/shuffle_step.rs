@@ -18,7 +18,7 @@ use datafusion::logical_expr::{
 use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
-use dfs_protocol::jobs::{Shuffle, suggestion};
+use dfs_job_spec::{Shuffle, suggestion};
 
 use crate::error::{self, fatal};
 use crate::operators::ordering::ascending;

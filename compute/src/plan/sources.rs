@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dfs_client::{Client, FileStatus};
-use dfs_protocol::DfsPath;
-use dfs_protocol::files::LocatedFile;
-use dfs_protocol::jobs::{Format, JobSpec, Source};
+use dfs_job_spec::{Format, JobSpec, Source};
+use dfs_types::DfsPath;
+use dfs_types::files::LocatedFile;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Steps;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dfs_protocol::jobs::{Command, JobSpec, Source, Step, suggestion};
+use dfs_job_spec::{Command, JobSpec, Source, Step, suggestion};
 
 use super::streaming;
 use crate::error::{Result, fatal};

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use dfs_client::Client;
-use dfs_protocol::Trace;
-use dfs_protocol::jobs::{JobSpec, MAX_SPEC_BYTES, parse_specs};
-use dfs_protocol::security::{Security, Tls, Trust};
+use dfs_job_spec::{JobSpec, MAX_SPEC_BYTES, parse_specs};
+use dfs_net::Trace;
+use dfs_net::security::{Security, Tls, Trust};
 use rustix::process::{Resource, Rlimit};
 use serde::Serialize;
 

@@ -14,9 +14,9 @@ mod process;
 use std::collections::BTreeMap;
 
 pub use child::run_planner;
-use dfs_protocol::TraceId;
-use dfs_protocol::jobs::JobSpec;
-use dfs_protocol::security::Identity;
+use dfs_job_spec::JobSpec;
+use dfs_net::TraceId;
+use dfs_types::security::Identity;
 pub(crate) use planned::{PlannedJob, PlannedStage, PlannedTask};
 pub(crate) use pool::PlannerPool;
 pub use process::PlanningLimits;

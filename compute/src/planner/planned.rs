@@ -5,8 +5,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use dfs_client::{Client, FileStatus};
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::jobs::{Explanation, JobSpec, SplitPiece, SplitPlan, StagePlan};
+use dfs_job_spec::{Explanation, JobSpec, SplitPiece, SplitPlan, StagePlan};
+use dfs_types::blocks::DataNodeInfo;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fatal};

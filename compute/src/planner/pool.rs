@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use dfs_client::Client;
-use dfs_protocol::jobs::{Explanation, JobSpec};
-use dfs_protocol::security::{Identity, Tls};
-use dfs_protocol::{Error, Result, Trace, TraceId};
+use dfs_job_spec::{Explanation, JobSpec};
+use dfs_net::security::Tls;
+use dfs_net::{Trace, TraceId};
+use dfs_types::security::Identity;
+use dfs_types::{Error, Result};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};

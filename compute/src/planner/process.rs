@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use dfs_protocol::security::Trust;
+use dfs_net::security::Trust;
 use humantime::format_duration;
 use rustix::process::Signal;
 use serde::Serialize;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type, Int32Type, Int64Type};
-use dfs_protocol::vlong::{push_vlong, take_vlong};
+use dfs_hadoop_wire::vlong::{push_vlong, take_vlong};
 
 use super::printed;
 use crate::error::{Result, fatal};

@@ -4,10 +4,10 @@
 //! just as its logs can. Without authentication, callers can claim any name, so nothing is hidden.
 
 use dfs_client::Client;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::http::Bearer;
-use dfs_protocol::jobs::{JobId, JobReport};
-use dfs_protocol::{Error, Result};
+use dfs_job_spec::{JobId, JobReport};
+use dfs_net::http::Bearer;
+use dfs_types::calls::attributes::Access;
+use dfs_types::{Error, Result};
 
 use super::service::Service;
 use super::system_dirs::jobs_dir;

@@ -7,10 +7,11 @@ use std::time::Duration;
 use axum::extract::{Path, State};
 use axum::routing::get;
 use axum::{Json, Router};
-use dfs_protocol::api::{Api, Created, Params};
-use dfs_protocol::http::{Bearer, CallRoutes, Peer};
-use dfs_protocol::jobs::{AttemptReport, Explanation, JobId, JobReport, WorkerReport};
-use dfs_protocol::{Error, Result, Trace};
+use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, WorkerReport};
+use dfs_net::Trace;
+use dfs_net::api::{Api, Created, Params};
+use dfs_net::http::{Bearer, CallRoutes, Peer};
+use dfs_types::{Error, Result};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::job::Job;

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use dfs_client::{Bytes, Client, CreateOptions, FileStatus};
-use dfs_protocol::{DfsPath, Error};
+use dfs_types::{DfsPath, Error};
 use futures::{Stream, TryStreamExt};
 use sha2::{Digest, Sha256};
 
@@ -60,6 +60,6 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
     }
 }
 
-async fn chunks(client: &Client, file: &FileStatus) -> Result<impl Stream<Item = dfs_protocol::Result<Bytes>> + use<>> {
+async fn chunks(client: &Client, file: &FileStatus) -> Result<impl Stream<Item = dfs_types::Result<Bytes>> + use<>> {
     Ok(ClusterFile::open(client, &file.path, file.id, file.length).await?.into_stream())
 }

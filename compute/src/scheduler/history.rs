@@ -1,7 +1,7 @@
 //! An index of ended jobs' reports, by id. It is rebuilt from their files at every start.
 
-use dfs_protocol::jobs::{JobId, JobReport};
-use dfs_protocol::{Error, Result};
+use dfs_job_spec::{JobId, JobReport};
+use dfs_types::{Error, Result};
 
 pub(super) struct History(pub(super) sled::Db);
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use dfs_protocol::jobs::JobId;
+use dfs_job_spec::JobId;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use dfs_protocol::jobs::{JobReport, JobState, WorkerReport};
-use dfs_protocol::metrics::{self, Counters, Histogram, Scrape};
+use dfs_job_spec::{JobReport, JobState, WorkerReport};
+use dfs_net::metrics::{self, Counters, Histogram, Scrape};
 
 use super::service::Service;
 

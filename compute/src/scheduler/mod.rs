@@ -34,9 +34,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::Client;
-use dfs_protocol::calls::namespace::RegisterScheduler;
-use dfs_protocol::http::{Listen, Listener};
-use dfs_protocol::{Error, Result};
+use dfs_net::http::{Listen, Listener};
+use dfs_types::calls::namespace::RegisterScheduler;
+use dfs_types::{Error, Result};
 use tokio::sync::watch;
 use url::Url;
 

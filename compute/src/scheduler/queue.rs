@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use dfs_protocol::DataNodeId;
-use dfs_protocol::blocks::DataNodeInfo;
+use dfs_types::DataNodeId;
+use dfs_types::blocks::DataNodeInfo;
 
 use super::Millis;
 use super::state::Timing;

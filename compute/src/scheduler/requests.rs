@@ -2,9 +2,9 @@
 
 use axum::extract::{FromRequest, Request};
 use bytes::Bytes;
-use dfs_protocol::api::{Input, Operation};
-use dfs_protocol::jobs::JobSpec;
-use dfs_protocol::{Error, Result};
+use dfs_job_spec::JobSpec;
+use dfs_net::api::{Input, Operation};
+use dfs_types::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use dfs_protocol::{DfsPath, Result};
+use dfs_types::{DfsPath, Result};
 use futures::TryStreamExt;
 
 use super::Millis;

@@ -9,9 +9,10 @@ use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 use dfs_client::Client;
-use dfs_protocol::jobs::{JobId, JobReport, JobSpec, JobState};
-use dfs_protocol::security::Identity;
-use dfs_protocol::{DfsPath, Error, Result, SchedulerEpoch, Trace};
+use dfs_job_spec::{JobId, JobReport, JobSpec, JobState};
+use dfs_net::Trace;
+use dfs_types::security::Identity;
+use dfs_types::{DfsPath, Error, Result, SchedulerEpoch};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock, oneshot};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dfs_client::{Client, FileStatus};
-use dfs_protocol::jobs::{JobSpec, MOST_SIDE_FILES, SideFile, Source};
+use dfs_job_spec::{JobSpec, MOST_SIDE_FILES, SideFile, Source};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::cache_copies;
@@ -47,7 +47,7 @@ async fn find_entry(client: &Client, spec: &JobSpec, entry: &SideFile) -> Result
         return Err(fatal!("{path} is a local path; submit the spec with `dfs job run`, which uploads it"));
     }
     let status = client.status(&client.resolve(&spec.expand(path, |value| value)?)?).await.map_err(|error| {
-        let is_relative = matches!(error, dfs_protocol::Error::NotFound { .. }) && !path.starts_with('/');
+        let is_relative = matches!(error, dfs_types::Error::NotFound { .. }) && !path.starts_with('/');
         if is_relative { fatal!("{error}; write a file beside the spec as ./{path}") } else { error.into() }
     })?;
     let name = spec.expand(name.unwrap_or_default(), |value| value)?;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dfs_protocol::jobs::AttemptState;
+use dfs_job_spec::AttemptState;
 
 use super::Millis;
 use super::queue::{Offer, TaskQueue};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dfs_protocol::jobs::{JobId, WorkerReport};
+use dfs_job_spec::{JobId, WorkerReport};
 
 use super::Millis;
 use super::fair_share::FairShareQueue;

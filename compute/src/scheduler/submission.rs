@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use dfs_client::Client;
-use dfs_protocol::jobs::{Counters, JobReport, JobState};
-use dfs_protocol::{DfsPath, Trace};
+use dfs_job_spec::{Counters, JobReport, JobState};
+use dfs_net::Trace;
+use dfs_types::DfsPath;
 
 use super::cache_copies;
 use super::job_files::JobRecord;

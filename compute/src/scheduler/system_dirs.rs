@@ -1,8 +1,8 @@
 //! The scheduler's two directories under `/.dfs`, and their permissions.
 
 use dfs_client::Client;
-use dfs_protocol::calls::namespace::Mkdir;
-use dfs_protocol::{DfsPath, Result, SYSTEM_DIR};
+use dfs_types::calls::namespace::Mkdir;
+use dfs_types::{DfsPath, Result, SYSTEM_DIR};
 
 use super::job_files::if_present;
 

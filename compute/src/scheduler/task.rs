@@ -1,8 +1,8 @@
 //! One task and its attempts. A straggler has two running at once, and at most one attempt wins.
 
-use dfs_protocol::DataNodeId;
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::jobs::{AttemptReport, AttemptState, Counters, Locality, StageReport};
+use dfs_job_spec::{AttemptReport, AttemptState, Counters, Locality, StageReport};
+use dfs_types::DataNodeId;
+use dfs_types::blocks::DataNodeInfo;
 use url::Url;
 
 use super::Millis;

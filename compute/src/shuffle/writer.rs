@@ -7,7 +7,7 @@ use std::path::Path;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::interleave_record_batch;
 use datafusion::execution::SendableRecordBatchStream;
-use dfs_protocol::jobs::Counters;
+use dfs_job_spec::Counters;
 use futures::TryStreamExt;
 
 use super::store::{MapOutput, Segment};

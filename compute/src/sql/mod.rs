@@ -21,7 +21,7 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::prelude::SessionConfig;
-use dfs_protocol::jobs::{JobSpec, suggestion};
+use dfs_job_spec::{JobSpec, suggestion};
 pub(crate) use functions::{IgnoreNulls, WindowAggregate};
 pub(crate) use letter_case::match_name;
 pub(crate) use query::Query;
@@ -80,7 +80,7 @@ pub(crate) fn functions_by_name() -> &'static TaskContext {
 }
 
 /// The tables that a query reads, each as the query spells it.
-pub(crate) fn tables_named_in(sql: &str) -> dfs_protocol::Result<Vec<String>> {
+pub(crate) fn tables_named_in(sql: &str) -> dfs_types::Result<Vec<String>> {
     Ok(Query::parse(sql, &JobSpec::default())?.tables()?)
 }
 

@@ -7,7 +7,7 @@ use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, TypedString, Value, visit_expressions_mut};
-use dfs_protocol::jobs::{JobSpec, Param};
+use dfs_job_spec::{JobSpec, Param};
 
 use super::letter_case::plan_in_any_case;
 use super::{SESSION, field_names, parse, rules, syntax};
@@ -62,7 +62,7 @@ impl Query {
 }
 
 /// Puts a parameter's value in the syntax tree, where no text of it can be read as SQL.
-fn bind(expr: &mut Expr, spec: &JobSpec) -> ControlFlow<dfs_protocol::Error> {
+fn bind(expr: &mut Expr, spec: &JobSpec) -> ControlFlow<dfs_types::Error> {
     if let Expr::Value(literal) | Expr::TypedString(TypedString { value: literal, .. }) = expr
         && let Value::Placeholder(name) = &literal.value
     {

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dfs_protocol::jobs::JobId;
+use dfs_job_spec::JobId;
 use flate2::bufread::MultiGzDecoder;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;

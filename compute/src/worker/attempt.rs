@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dfs_client::Client;
-use dfs_protocol::Trace;
-use dfs_protocol::jobs::JobId;
+use dfs_job_spec::JobId;
+use dfs_net::Trace;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 

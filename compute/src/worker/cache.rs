@@ -47,7 +47,7 @@ pub(super) struct PinnedFile {
 }
 
 impl Cache {
-    pub(super) fn open(workspace: &Workspace, limit: u64) -> dfs_protocol::Result<Self> {
+    pub(super) fn open(workspace: &Workspace, limit: u64) -> dfs_types::Result<Self> {
         let dir = workspace.persistent_dir("cache")?;
         let index = workspace.fresh_index("cache-index")?;
         let cache = Self { dir, limit, index, in_use: Mutex::default() };

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use dfs_protocol::Error;
+use dfs_types::Error;
 
 use super::WorkerConfig;
 use crate::command::Account;

@@ -11,7 +11,7 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::PlanProperties;
 use dfs_client::{Client, Traffic};
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::{Client, CreateOptions, Trace};
-use dfs_protocol::Backoff;
+use dfs_net::Backoff;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -48,7 +48,7 @@ async fn store_periodically(client: Client, id: AttemptId, log: Arc<Mutex<Stderr
     }
 }
 
-async fn store(client: &Client, id: &AttemptId, text: Vec<u8>) -> dfs_protocol::Result<()> {
+async fn store(client: &Client, id: &AttemptId, text: Vec<u8>) -> dfs_types::Result<()> {
     // Create no parents, so that an attempt that outlives its job's history cannot recreate the directory.
     let options = CreateOptions::default().parents(false).atomic(true).overwrite(true);
     let mut writer = client.create(&id.job.logs_dir()?.child(&id.file_name())?, options).await?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
-use dfs_protocol::jobs;
-use dfs_protocol::metrics::{self, Counter, Counters, Scrape};
+use dfs_job_spec as jobs;
+use dfs_net::metrics::{self, Counter, Counters, Scrape};
 
 use super::attempt::Executor;
 

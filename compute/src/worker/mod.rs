@@ -19,8 +19,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dfs_client::{Client, DataNodeReport};
-use dfs_protocol::http::{Listen, Listener};
-use dfs_protocol::{Backoff, Error, Result};
+use dfs_net::Backoff;
+use dfs_net::http::{Listen, Listener};
+use dfs_types::{Error, Result};
 use tokio::runtime::Runtime;
 use url::Url;
 

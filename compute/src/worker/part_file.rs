@@ -9,7 +9,7 @@ use std::path::Path;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
 use dfs_client::{Client, CreateOptions, FileStatus, FileWriter};
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 

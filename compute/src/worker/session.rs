@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::namespace::FindScheduler;
-use dfs_protocol::{Result, Trace, TraceId};
+use dfs_net::{Trace, TraceId};
+use dfs_types::Result;
+use dfs_types::calls::Call;
+use dfs_types::calls::namespace::FindScheduler;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use url::Url;
@@ -118,7 +119,7 @@ impl SchedulerClient {
         let reply = tokio::select! {
             reply = http.call(&url, &caller, call) => reply,
             // Without this, a paused or unreachable scheduler would hold the call for a minute.
-            () = self.client.until_scheduler_leaves(&url) => Err(dfs_protocol::Error::SchedulerReplaced),
+            () = self.client.until_scheduler_leaves(&url) => Err(dfs_types::Error::SchedulerReplaced),
         };
         *self.known_url.lock() = reply.is_ok().then_some(url);
         reply

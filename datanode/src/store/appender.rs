@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::transfer::checksums::{self, CHECKSUM_BYTES};
+use dfs_hadoop_wire::transfer::checksums::{self, CHECKSUM_BYTES};
 
 use super::files::{Checksum, ReplicaFiles};
 use super::layout::{CHUNK, checksum_offset};

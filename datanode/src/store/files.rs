@@ -8,8 +8,8 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use dfs_disk::DiskFile;
-use dfs_protocol::blocks::CHUNK_BYTES;
-use dfs_protocol::transfer::checksums::{self, CHECKSUM_BYTES};
+use dfs_hadoop_wire::transfer::checksums::{self, CHECKSUM_BYTES};
+use dfs_types::blocks::CHUNK_BYTES;
 
 use super::layout::{CHUNK, META_HEADER, checksum_offset, covered_length, meta_length};
 

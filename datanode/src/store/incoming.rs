@@ -3,8 +3,8 @@
 
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::ReplicaState;
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::ReplicaState;
 
 use super::Store;
 use super::appender::Appender;

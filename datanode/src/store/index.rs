@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{BlockId, GenStamp};
 
 use super::layout::disk_usage;
 

@@ -11,10 +11,10 @@
 //!
 //! Stamp and state are both in the name of the checksum file, so either changes in one atomic rename.
 
-use dfs_protocol::blocks::CHUNK_BYTES;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::checksums::CHECKSUM_BYTES;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_hadoop_wire::transfer::checksums::CHECKSUM_BYTES;
+use dfs_types::blocks::CHUNK_BYTES;
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{BlockId, GenStamp};
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const STORAGE_INFO_FILE: &str = "datanode.json";

@@ -29,9 +29,9 @@ use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{InvalidateCommand, Replica};
-use dfs_protocol::{BlockId, DataNodeId};
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{InvalidateCommand, Replica};
+use dfs_types::{BlockId, DataNodeId};
 use parking_lot::{Condvar, Mutex};
 
 pub(crate) use self::files::VERIFY_BUFFER_BYTES;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 

@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path;
 use std::time::Duration;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::checksums;
-use dfs_protocol::transfer::messages::ShortCircuitFiles;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_hadoop_wire::transfer::checksums;
+use dfs_hadoop_wire::transfer::messages::ShortCircuitFiles;
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{BlockId, GenStamp};
 
 use super::Store;
 use super::files::{Checksum, ReplicaFiles, VERIFY_BUFFER_BYTES, corruption};

@@ -2,10 +2,10 @@
 
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::GenStamp;
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::replicas::ReplicaLength;
+use dfs_types::GenStamp;
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::calls::replicas::ReplicaLength;
 
 use super::index::Entry;
 use super::pending_reports::ReportSeq;

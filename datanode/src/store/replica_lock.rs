@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{BlockId, GenStamp};
 
 use super::Store;
 use super::files::{ReplicaFiles, corruption};

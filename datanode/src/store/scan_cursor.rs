@@ -2,8 +2,8 @@
 
 use std::io;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::calls::datanode::ReplicaState;
+use dfs_types::BlockId;
+use dfs_types::calls::datanode::ReplicaState;
 use serde::{Deserialize, Serialize};
 
 use super::Store;

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering;
 
 use dfs_disk::Space;
-use dfs_protocol::cluster::Usage;
+use dfs_types::cluster::Usage;
 
 use super::Store;
 use super::index::VolumeId;

@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use dfs_disk::Disk;
-use dfs_protocol::BlockId;
-use dfs_protocol::calls::datanode::ReplicaState;
+use dfs_types::BlockId;
+use dfs_types::calls::datanode::ReplicaState;
 use parking_lot::{Condvar, Mutex};
 
 use super::index::{Entry, Index, ReplicaEpoch, VolumeId};

@@ -3,8 +3,8 @@
 
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::calls::datanode::Registration;
-use dfs_protocol::{ClusterId, DataNodeId};
+use dfs_types::calls::datanode::Registration;
+use dfs_types::{ClusterId, DataNodeId};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use dfs_disk::{DirLock, Disk};
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{BlockId, GenStamp};
 use parking_lot::Mutex;
 
 use super::files::ReplicaFiles;

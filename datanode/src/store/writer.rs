@@ -3,9 +3,9 @@
 use std::io::{self, ErrorKind};
 use std::ops::RangeInclusive;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{BlockId, GenStamp};
 
 use super::appender::Appender;
 use super::index::{Entry, ReplicaEpoch};

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{DataNodeCommands, Replica, ReplicaState};
-use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
-use dfs_protocol::transfer::PacketHead;
-use dfs_protocol::{BlockId, ClusterId, GenStamp};
+use dfs_hadoop_wire::transfer::PacketHead;
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{DataNodeCommands, RecoverCommand, Replica, ReplicaState, ReplicateCommand};
+use dfs_types::{BlockId, ClusterId, GenStamp};
 use uuid::Uuid;
 
 use super::peer::{BLOCK, Peer, pipeline, success, three_nodes, write_block};

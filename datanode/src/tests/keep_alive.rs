@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use dfs_protocol::transfer::messages::{Ack, Response, WriteBlock};
-use dfs_protocol::transfer::{PacketHead, Request, delimited};
+use dfs_hadoop_wire::transfer::messages::{Ack, Response, WriteBlock};
+use dfs_hadoop_wire::transfer::{PacketHead, Request, delimited};
 use tokio::net::TcpListener;
 use tokio::task::{JoinSet, spawn_blocking};
 
@@ -39,7 +39,7 @@ impl TestPipeline {
                 let asked = asked.clone();
                 spawn_blocking(move || {
                     socket.set_nonblocking(false)?;
-                    socket.set_read_timeout(Some(dfs_protocol::transfer::KEEP_ALIVE * 2))?;
+                    socket.set_read_timeout(Some(dfs_hadoop_wire::transfer::KEEP_ALIVE * 2))?;
                     Request::read(&mut &socket).and_then(|_| store(&socket))?;
                     Request::read(&mut &socket)?;
                     asked.store(true, Ordering::SeqCst);

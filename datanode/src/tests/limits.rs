@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use dfs_protocol::transfer::messages::*;
-use dfs_protocol::transfer::{PacketHead, Request, read_message_async};
+use dfs_hadoop_wire::transfer::messages::*;
+use dfs_hadoop_wire::transfer::{PacketHead, Request, read_message_async};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 

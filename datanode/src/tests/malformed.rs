@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use dfs_disk::Disk;
-use dfs_protocol::BlockId;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::{PacketHead, Request, checksums};
+use dfs_hadoop_wire::transfer::{PacketHead, Request, checksums};
+use dfs_types::BlockId;
+use dfs_types::calls::datanode::ReplicaState;
 use fastrand::Rng;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;

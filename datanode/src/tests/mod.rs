@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_disk::{Disk, SimulatedDisk};
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 use tokio::task::JoinSet;
 use url::Url;
 

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::transfer::messages::*;
-use dfs_protocol::transfer::{PacketHead, Request, checksums, delimited, read_message_async};
+use dfs_hadoop_wire::transfer::messages::*;
+use dfs_hadoop_wire::transfer::{PacketHead, Request, checksums, delimited, read_message_async};
+use dfs_types::BlockId;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;

@@ -3,11 +3,14 @@
 use std::fs;
 use std::time::Duration;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::exception::{ACCESS_CONTROL, INVALID_TOKEN};
-use dfs_protocol::rpc::client::Client;
-use dfs_protocol::security::{BlockAccess, BlockTokenIdentifier, Claims, HadoopToken, Identity, Secret, Token};
-use dfs_protocol::transfer::messages;
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_hadoop_wire::delegation_token::HadoopToken;
+use dfs_hadoop_wire::exception::{ACCESS_CONTROL, INVALID_TOKEN};
+use dfs_hadoop_wire::rpc::client::Client;
+use dfs_hadoop_wire::transfer::messages;
+use dfs_net::security::{Secret, Token};
+use dfs_types::BlockId;
+use dfs_types::security::{Claims, Identity};
 use prost::Message;
 
 use super::peer::{BLOCK, header};

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use dfs_disk::SimulatedDisk;
-use dfs_protocol::calls::datanode::*;
-use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, RecoverCommand, ReplicateCommand, ReportCorrupt};
-use dfs_protocol::http::{CallRoutes, Listen};
-use dfs_protocol::{BlockId, ClusterId, DataNodeId, GenStamp};
+use dfs_net::http::{CallRoutes, Listen};
+use dfs_types::calls::datanode::*;
+use dfs_types::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
+use dfs_types::{BlockId, ClusterId, DataNodeId, GenStamp};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use url::Url;
@@ -37,7 +37,7 @@ type Shared = Arc<Mutex<Script>>;
 pub(super) struct ScriptedNameNode {
     pub(super) url: Url,
     pub(super) script: Shared,
-    _task: JoinSet<dfs_protocol::Result<()>>,
+    _task: JoinSet<dfs_types::Result<()>>,
 }
 
 impl ScriptedNameNode {
@@ -104,7 +104,7 @@ impl ScriptedNameNode {
     }
 }
 
-async fn record<T>(script: Shared, report: T, kind: fn(&mut Script) -> &mut Vec<T>) -> dfs_protocol::Result<()> {
+async fn record<T>(script: Shared, report: T, kind: fn(&mut Script) -> &mut Vec<T>) -> dfs_types::Result<()> {
     kind(&mut script.lock()).push(report);
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::io::IoSliceMut;
 use std::os::unix::fs::FileExt;
 
 use dfs_client::{Client, CreateOptions, FileReader};
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 use rustix::io::{ReadWriteFlags, preadv2};
 use tempfile::TempDir;
 use tokio::task::JoinSet;

@@ -1,9 +1,9 @@
 //! Reopening a block, in each pipeline stage that Hadoop's clients use.
 
-use dfs_protocol::GenStamp;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::messages::*;
-use dfs_protocol::transfer::{PacketHead, Request};
+use dfs_hadoop_wire::transfer::messages::*;
+use dfs_hadoop_wire::transfer::{PacketHead, Request};
+use dfs_types::GenStamp;
+use dfs_types::calls::datanode::ReplicaState;
 
 use super::peer::*;
 use super::scripted::STAMP;

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::security::BlockAccess::{Copy, Read, Replace, Write};
-use dfs_protocol::security::{BlockAccess, BlockToken, BlockTokenIdentifier, Secret};
-use dfs_protocol::transfer::messages::*;
-use dfs_protocol::transfer::replicas::{GetReplicaLength, url_of};
-use dfs_protocol::transfer::{PacketHead, Request, read_message_async};
-use dfs_protocol::{BlockId, Error};
+use dfs_hadoop_wire::block_token::BlockAccess::{Copy, Read, Replace, Write};
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_hadoop_wire::transfer::messages::*;
+use dfs_hadoop_wire::transfer::{PacketHead, Request, read_message_async};
+use dfs_net::security::Secret;
+use dfs_types::blocks::Block;
+use dfs_types::calls::replicas::{GetReplicaLength, url_of};
+use dfs_types::security::BlockToken;
+use dfs_types::{BlockId, Error};
 use tokio::io::AsyncWriteExt;
 
 use super::peer::*;

@@ -1,8 +1,8 @@
 //! The data port, driven packet by packet as Hadoop's own clients drive it.
 
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::messages::*;
-use dfs_protocol::transfer::{PacketHead, Request, checksums, delimited, read_message_async};
+use dfs_hadoop_wire::transfer::messages::*;
+use dfs_hadoop_wire::transfer::{PacketHead, Request, checksums, delimited, read_message_async};
+use dfs_types::calls::datanode::ReplicaState;
 use md5::{Digest, Md5};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 

@@ -3,8 +3,8 @@
 use std::io::{self, BufReader, Write};
 use std::net::Shutdown;
 
-use dfs_protocol::transfer::messages::{Ack, Status};
-use dfs_protocol::transfer::{delimited, malformed, read_message};
+use dfs_hadoop_wire::transfer::messages::{Ack, Status};
+use dfs_hadoop_wire::transfer::{delimited, malformed, read_message};
 
 use super::link::Link;
 use super::{Incoming, Socket, TransferError, shutdown};

@@ -1,9 +1,11 @@
 //! `BLOCK_CHECKSUM`. Hadoop digests the stored checksums without reading the data. We verify the data first, so a
 //! matching checksum also shows that the file is readable.
 
-use dfs_protocol::blocks::CHUNK_BYTES;
-use dfs_protocol::transfer::checksums::{self, CHECKSUM_BYTES};
-use dfs_protocol::transfer::messages::{BlockChecksum, BlockChecksumType, Checksum, ChecksumBlock, Response, Status};
+use dfs_hadoop_wire::transfer::checksums::{self, CHECKSUM_BYTES};
+use dfs_hadoop_wire::transfer::messages::{
+    BlockChecksum, BlockChecksumType, Checksum, ChecksumBlock, Response, Status,
+};
+use dfs_types::blocks::CHUNK_BYTES;
 use md5::{Digest, Md5};
 
 use super::{TransferError, requested_block};

@@ -6,12 +6,13 @@
 use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::calls::repair::ReplicateCommand;
-use dfs_protocol::security::BlockToken;
-use dfs_protocol::transfer::PacketHead;
-use dfs_protocol::transfer::messages::{Checksum, OperationHeader, Stage, Status, Target, TransferBlock, WriteBlock};
+use dfs_hadoop_wire::transfer::PacketHead;
+use dfs_hadoop_wire::transfer::messages::{
+    Checksum, OperationHeader, Stage, Status, Target, TransferBlock, WriteBlock,
+};
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{ReplicaState, ReplicateCommand};
+use dfs_types::security::BlockToken;
 
 use super::link::Link;
 use super::packets::PacketReceiver;

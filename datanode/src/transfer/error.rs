@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use dfs_protocol::transfer::messages::{Ack, Response, Status};
+use dfs_hadoop_wire::transfer::messages::{Ack, Response, Status};
 
 /// A success response. Go's client hangs on a response of under five bytes, hence the empty `first_bad_link`.
 pub(super) fn success() -> Response {

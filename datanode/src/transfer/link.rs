@@ -4,8 +4,8 @@ use std::io::{self, BufReader, ErrorKind, IoSlice, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use dfs_protocol::transfer::messages::{Response, Status, Target, WriteBlock};
-use dfs_protocol::transfer::{PipelineTimeout, Request, read_message};
+use dfs_hadoop_wire::transfer::messages::{Response, Status, Target, WriteBlock};
+use dfs_hadoop_wire::transfer::{PipelineTimeout, Request, read_message};
 
 use super::{Socket, TransferError};
 use crate::Node;

@@ -22,9 +22,9 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::transfer::messages::{BaseHeader, Response, Status};
-use dfs_protocol::transfer::{KEEP_ALIVE, Request, delimited};
+use dfs_hadoop_wire::transfer::messages::{BaseHeader, Response, Status};
+use dfs_hadoop_wire::transfer::{KEEP_ALIVE, Request, delimited};
+use dfs_types::blocks::Block;
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::sync::atomic::Ordering;
 
-use dfs_protocol::transfer::messages::{Checksum, Status};
-use dfs_protocol::transfer::{PacketHead, checksums};
+use dfs_hadoop_wire::transfer::messages::{Checksum, Status};
+use dfs_hadoop_wire::transfer::{PacketHead, checksums};
 
 use super::{Incoming, Traffic, TransferError};
 

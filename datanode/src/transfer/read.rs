@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use dfs_protocol::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo, ReadStatus, Response};
-use dfs_protocol::transfer::{PacketHead, delimited, read_message};
+use dfs_hadoop_wire::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo, ReadStatus, Response};
+use dfs_hadoop_wire::transfer::{PacketHead, delimited, read_message};
 
 use super::socket::TLS_BUFFER_BYTES;
 use super::{Incoming, TransferError, requested_block};

@@ -7,10 +7,11 @@ use std::io;
 use std::net::{IpAddr, TcpStream};
 use std::sync::Arc;
 
-use dfs_protocol::exception::{Exception, IO};
-use dfs_protocol::rpc::{self, Call, Login, Protocol};
-use dfs_protocol::security::{BlockAccess, BlockTokenIdentifier, Purpose, Secret, Signature};
-use dfs_protocol::transfer::messages::ExtendedBlock;
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_hadoop_wire::exception::{Exception, IO};
+use dfs_hadoop_wire::rpc::{self, Call, Login, Protocol};
+use dfs_hadoop_wire::transfer::messages::ExtendedBlock;
+use dfs_net::security::{Purpose, Secret, Signature};
 use prost::Message;
 use tokio::runtime::Handle;
 
@@ -61,7 +62,7 @@ impl Protocol for ClientDatanodeProtocol {
         self.0.client.http().security().secret.as_ref()
     }
 
-    fn passwords(secret: &Secret, identifier: &[u8]) -> dfs_protocol::Result<Vec<Signature>> {
+    fn passwords(secret: &Secret, identifier: &[u8]) -> dfs_types::Result<Vec<Signature>> {
         Ok(secret.signatures(Purpose::BlockToken, identifier))
     }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use dfs_protocol::GenStamp;
-use dfs_protocol::blocks::{Block, CHUNK_BYTES};
-use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};
-use dfs_protocol::transfer::PipelineTimeout;
-use dfs_protocol::transfer::messages::{Checksum, Stage, Status, WriteBlock};
+use dfs_hadoop_wire::transfer::PipelineTimeout;
+use dfs_hadoop_wire::transfer::messages::{Checksum, Stage, Status, WriteBlock};
+use dfs_types::GenStamp;
+use dfs_types::blocks::{Block, CHUNK_BYTES};
+use dfs_types::calls::datanode::{InvalidateCommand, ReplicaState};
 
 use super::link::Link;
 use super::write::Pipeline;

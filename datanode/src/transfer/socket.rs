@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Instant;
 
-use dfs_protocol::security::Tls;
+use dfs_net::security::Tls;
 use parking_lot::Mutex;
 use rustls::{ClientConnection, Connection, ServerConnection};
 

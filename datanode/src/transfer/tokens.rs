@@ -1,9 +1,10 @@
 //! Which block token each request needs, on a cluster with authentication.
 
-use dfs_protocol::BlockId;
-use dfs_protocol::security::{BlockAccess, BlockToken, BlockTokenIdentifier};
-use dfs_protocol::transfer::Request;
-use dfs_protocol::transfer::messages::{ExtendedBlock, Stage, Status};
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_hadoop_wire::transfer::Request;
+use dfs_hadoop_wire::transfer::messages::{ExtendedBlock, Stage, Status};
+use dfs_types::BlockId;
+use dfs_types::security::BlockToken;
 
 use super::TransferError;
 use crate::Node;
@@ -18,7 +19,8 @@ pub(super) fn authorize(node: &Node, request: &Request) -> Result<(), TransferEr
         Request::Transfer(copy) => (&copy.header.base, BlockAccess::Copy, &copy.targets[..]),
     };
     let check = || {
-        let identifier = header.token.as_ref().map(BlockToken::from).unwrap_or_default().verify(secret)?;
+        let token = header.token.as_ref().map(BlockToken::from).unwrap_or_default();
+        let identifier = BlockTokenIdentifier::verify(&token, secret)?;
         identifier.check(&header.block.pool, BlockId(header.block.id), access)?;
         destinations.iter().try_for_each(|target| identifier.check_destination(target))
     };

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use dfs_protocol::cluster::Usage;
-use dfs_protocol::transfer::IdleConnections;
-use dfs_protocol::transfer::messages::Status;
+use dfs_hadoop_wire::transfer::IdleConnections;
+use dfs_hadoop_wire::transfer::messages::Status;
+use dfs_types::cluster::Usage;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Socket, TransferError};

@@ -7,8 +7,8 @@ use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 use std::time::Duration;
 
-use dfs_protocol::transfer::messages::{Ack, Checksum, Status};
-use dfs_protocol::transfer::{PacketHead, delimited};
+use dfs_hadoop_wire::transfer::messages::{Ack, Checksum, Status};
+use dfs_hadoop_wire::transfer::{PacketHead, delimited};
 use tokio::sync::SemaphorePermit;
 
 use super::acks::{PacketOutcome, PacketResponder};

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use dfs_protocol::blocks::{Block, DEFAULT_REPLICATION, DataNodeInfo};
-use dfs_protocol::calls::datanode::{REPORT_PAGE, Register, Replica, ReplicaState, ReportReplicas, ReportReply};
-use dfs_protocol::calls::namespace::{Complete, Create, List, OpenFile};
-use dfs_protocol::cluster::{BlockHealth, Usage};
-use dfs_protocol::{ClientName, DataNodeId, DfsPath};
+use dfs_types::blocks::{Block, DEFAULT_REPLICATION, DataNodeInfo};
+use dfs_types::calls::datanode::{REPORT_PAGE, Register, Replica, ReplicaState, ReportReplicas, ReportReply};
+use dfs_types::calls::namespace::{Complete, Create, List, OpenFile};
+use dfs_types::cluster::{BlockHealth, Usage};
+use dfs_types::{ClientName, DataNodeId, DfsPath};
 use futures::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
 

@@ -9,7 +9,7 @@ mod server;
 use std::time::Instant;
 
 use anyhow::Result;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use crate::probe::Probe;
 use crate::server::Server;

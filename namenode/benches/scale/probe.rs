@@ -8,11 +8,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use dfs_protocol::DfsPath;
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::attributes::SetTimes;
-use dfs_protocol::calls::namespace::GetStatus;
-use dfs_protocol::http::Http;
+use dfs_net::http::Http;
+use dfs_types::DfsPath;
+use dfs_types::calls::Call;
+use dfs_types::calls::attributes::SetTimes;
+use dfs_types::calls::namespace::GetStatus;
 use url::Url;
 
 use crate::server::USER;

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dfs_namenode::{Config, NameNode};
-use dfs_protocol::DfsPath;
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::namespace::GetStatus;
-use dfs_protocol::cluster::ClusterReport;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::http::Http;
+use dfs_net::http::Http;
+use dfs_types::DfsPath;
+use dfs_types::calls::Call;
+use dfs_types::calls::namespace::GetStatus;
+use dfs_types::cluster::ClusterReport;
+use dfs_types::files::FileStatus;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
 use url::Url;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::State;
-use dfs_protocol::api::{Api, Download, Params};
-use dfs_protocol::http::Bearer;
-use dfs_protocol::{Error, Result};
+use dfs_net::api::{Api, Download, Params};
+use dfs_net::http::Bearer;
+use dfs_types::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Semaphore;

@@ -1,7 +1,7 @@
 //! The routes of the calls about DataNodes and replicas.
 
 use axum::Router;
-use dfs_protocol::http::{CallRoutes, Http, Peer};
+use dfs_net::http::{CallRoutes, Http, Peer};
 
 use super::Shared;
 

@@ -2,12 +2,12 @@
 
 use axum::Json;
 use axum::extract::State;
-use dfs_protocol::api::{Api, Params};
-use dfs_protocol::calls::namespace::Delete;
-use dfs_protocol::calls::trash::Trash;
-use dfs_protocol::http::Bearer;
-use dfs_protocol::security::Identity;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_net::api::{Api, Params};
+use dfs_net::http::Bearer;
+use dfs_types::calls::namespace::Delete;
+use dfs_types::calls::trash::Trash;
+use dfs_types::security::Identity;
+use dfs_types::{DfsPath, Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

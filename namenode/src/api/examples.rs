@@ -3,9 +3,9 @@
 use axum::Json;
 use axum::extract::Path;
 use dfs_client::{Client, CreateOptions};
-use dfs_protocol::api::{Api, Params};
-use dfs_protocol::http::Bearer;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_net::api::{Api, Params};
+use dfs_net::http::Bearer;
+use dfs_types::{DfsPath, Error, Result};
 use include_dir::{Dir, File, include_dir};
 use schemars::JsonSchema;
 use serde::Serialize;

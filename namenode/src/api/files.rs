@@ -1,11 +1,11 @@
 //! The routes of the calls about files and directories.
 
 use axum::Router;
-use dfs_protocol::calls::attributes::{CheckAccess, GetXattrs, Summarize};
-use dfs_protocol::calls::namespace::{CheckWritable, FindScheduler, GetStatus, List, Locate};
-use dfs_protocol::calls::tokens::CheckUnrevoked;
-use dfs_protocol::calls::writing::RenewLease;
-use dfs_protocol::http::{CallRoutes, Peer};
+use dfs_net::http::{CallRoutes, Peer};
+use dfs_types::calls::attributes::{CheckAccess, GetXattrs, Summarize};
+use dfs_types::calls::namespace::{CheckWritable, FindScheduler, GetStatus, List, Locate};
+use dfs_types::calls::tokens::CheckUnrevoked;
+use dfs_types::calls::writing::RenewLease;
 
 use super::Shared;
 

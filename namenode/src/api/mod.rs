@@ -17,9 +17,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use dfs_client::Client;
-use dfs_protocol::api::{Api, Described};
-use dfs_protocol::http::{Bearer, Http, unreachable};
-use dfs_protocol::{Error, Result};
+use dfs_net::api::{Api, Described};
+use dfs_net::http::{Bearer, Http, unreachable};
+use dfs_types::{Error, Result};
 
 use crate::service::Service;
 
@@ -87,8 +87,8 @@ fn forwarded(headers: &HeaderMap) -> HeaderMap {
 mod tests {
     use axum::http::StatusCode;
     use dfs_disk::SimulatedDisk;
-    use dfs_protocol::calls::namespace::RegisterScheduler;
-    use dfs_protocol::http::Listen;
+    use dfs_net::http::Listen;
+    use dfs_types::calls::namespace::RegisterScheduler;
     use url::Url;
 
     use super::*;

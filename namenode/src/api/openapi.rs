@@ -5,9 +5,9 @@ use std::time::Duration;
 use axum::http::Method;
 use axum::routing::get;
 use axum::{Extension, Json, Router};
-use dfs_protocol::Result;
-use dfs_protocol::api::{self, Api, DOCUMENT_ROUTE, Described};
-use dfs_protocol::http::{Http, json_reply};
+use dfs_net::api::{self, Api, DOCUMENT_ROUTE, Described};
+use dfs_net::http::{Http, json_reply};
+use dfs_types::Result;
 use serde_json::Value;
 
 use super::Shared;

@@ -1,6 +1,6 @@
 //! What the audit log says of each change.
 
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use serde_json::{Value, json};
 
 use crate::namespace::Change;

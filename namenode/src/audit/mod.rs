@@ -11,9 +11,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use chrono::{SecondsFormat, Utc};
-use dfs_protocol::metrics::{Counter, Counters, Scrape};
-use dfs_protocol::security::Identity;
-use dfs_protocol::{Error, Result, Trace, TraceId};
+use dfs_net::metrics::{Counter, Counters, Scrape};
+use dfs_net::{Trace, TraceId};
+use dfs_types::security::Identity;
+use dfs_types::{Error, Result};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -178,7 +179,7 @@ fn kind(error: &Error) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use dfs_protocol::DfsPath;
+    use dfs_types::DfsPath;
 
     use super::*;
 

@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::calls::admin::Balancing;
-use dfs_protocol::calls::repair::ReplicateCommand;
+use dfs_types::BlockId;
+use dfs_types::calls::admin::Balancing;
+use dfs_types::calls::datanode::ReplicateCommand;
 
 use super::ids::NodeIndex;
 use super::redundancy::{CHECK_BATCH, RedundancyMonitor};

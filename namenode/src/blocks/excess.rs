@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::calls::datanode::InvalidateCommand;
+use dfs_types::BlockId;
+use dfs_types::calls::datanode::InvalidateCommand;
 
 use super::blocks_map::BlocksMap;
 use super::ids::NodeIndex;

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 use std::time::Instant;
 
-use dfs_protocol::calls::datanode::InvalidateCommand;
-use dfs_protocol::{BlockId, GenStamp};
+use dfs_types::calls::datanode::InvalidateCommand;
+use dfs_types::{BlockId, GenStamp};
 
 use super::ids::NodeIndex;
 

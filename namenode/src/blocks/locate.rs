@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::blocks::LocatedBlock;
-use dfs_protocol::security::BlockToken;
+use dfs_types::BlockId;
+use dfs_types::blocks::LocatedBlock;
+use dfs_types::security::BlockToken;
 
 use super::ids::NodeIndex;
 use super::placement::Origin;

@@ -32,12 +32,14 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::{Block, DataNodeInfo, LocatedBlock};
-use dfs_protocol::calls::admin::Balancing;
-use dfs_protocol::calls::datanode::{Heartbeat, InvalidateCommand, Replica, ReportReplicas, ReportReply, Session};
-use dfs_protocol::calls::repair::{CopyFailed, RecoverCommand, ReplicateCommand, ReportCorrupt};
-use dfs_protocol::cluster::{BlockHealth, DataNodeReport, Duty, Usage};
-use dfs_protocol::{BlockId, DataNodeId, RequestId, Result};
+use dfs_types::blocks::{Block, DataNodeInfo, LocatedBlock};
+use dfs_types::calls::admin::Balancing;
+use dfs_types::calls::datanode::{
+    Heartbeat, InvalidateCommand, RecoverCommand, Replica, ReplicateCommand, ReportReplicas, ReportReply, Session,
+};
+use dfs_types::calls::repair::{CopyFailed, ReportCorrupt};
+use dfs_types::cluster::{BlockHealth, DataNodeReport, Duty, Usage};
+use dfs_types::{BlockId, DataNodeId, RequestId, Result};
 use fastrand::Rng;
 
 use self::balancer::Balancer;

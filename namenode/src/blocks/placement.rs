@@ -6,8 +6,8 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use dfs_protocol::DataNodeId;
-use dfs_protocol::blocks::DataNodeInfo;
+use dfs_types::DataNodeId;
+use dfs_types::blocks::DataNodeInfo;
 use fastrand::Rng;
 
 use super::ids::NodeIndex;

@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::Session;
-use dfs_protocol::calls::repair::RecoverCommand;
-use dfs_protocol::cluster::Duty;
-use dfs_protocol::{BlockId, DataNodeId, Error, GenStamp, Result};
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{RecoverCommand, Session};
+use dfs_types::cluster::Duty;
+use dfs_types::{BlockId, DataNodeId, Error, GenStamp, Result};
 
 use super::blocks_map::BlocksMap;
 use super::ids::NodeIndex;

@@ -8,10 +8,10 @@ use std::net::IpAddr;
 use std::ops::Index;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::calls::datanode::Session;
-use dfs_protocol::cluster::{Duty, Usage};
-use dfs_protocol::{DataNodeId, Error, RequestId, Result};
+use dfs_types::blocks::DataNodeInfo;
+use dfs_types::calls::datanode::Session;
+use dfs_types::cluster::{Duty, Usage};
+use dfs_types::{DataNodeId, Error, RequestId, Result};
 
 use super::ids::{NodeIndex, ScanId};
 

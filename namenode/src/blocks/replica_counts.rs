@@ -1,7 +1,7 @@
 //! The replicas of one committed block, grouped by state, and what the block therefore lacks.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::cluster::Duty;
+use dfs_types::blocks::Block;
+use dfs_types::cluster::Duty;
 
 use super::blocks_map::BlocksMap;
 use super::ids::NodeIndex;

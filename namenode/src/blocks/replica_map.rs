@@ -1,6 +1,6 @@
 //! Every replica of one block, good or bad, for the web UI.
 
-use dfs_protocol::{BlockId, DataNodeId};
+use dfs_types::{BlockId, DataNodeId};
 use schemars::JsonSchema;
 use serde::Serialize;
 

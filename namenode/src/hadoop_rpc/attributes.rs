@@ -1,7 +1,7 @@
 //! The methods that read or set modes, owners, times, replication and quotas.
 
-use dfs_protocol::Result;
-use dfs_protocol::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
+use dfs_types::Result;
+use dfs_types::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 
 use super::replies::{Acl, Flag, Number, One, QuotaUsage, Summary};
 use super::{CallContext, invalid, requests, saturating_u16};

@@ -1,10 +1,10 @@
 //! The methods about the cluster as a whole, and the probes for what it does not have.
 
-use dfs_protocol::Result;
-use dfs_protocol::blocks::{DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
-use dfs_protocol::calls::admin::SetSafeMode;
-use dfs_protocol::cluster::{BlockHealth, DataNodeReport, Duty, Usage};
-use dfs_protocol::transfer::messages::Checksum;
+use dfs_hadoop_wire::transfer::messages::Checksum;
+use dfs_types::Result;
+use dfs_types::blocks::{DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
+use dfs_types::calls::admin::SetSafeMode;
+use dfs_types::cluster::{BlockHealth, DataNodeReport, Duty, Usage};
 use prost::Message;
 
 use super::replies::{Counters, Defaults, Flag, Many, NoZones, Node, Number, One};

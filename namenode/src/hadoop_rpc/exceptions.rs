@@ -1,7 +1,7 @@
 //! The exception classes that HDFS raises only for particular methods.
 
-use dfs_protocol::Error;
-use dfs_protocol::exception::{ALREADY_EXISTS, Exception, IO};
+use dfs_hadoop_wire::exception::{ALREADY_EXISTS, Exception, IO};
+use dfs_types::Error;
 
 /// Java's client asks for the block again.
 const NOT_REPLICATED_YET: &str = "org.apache.hadoop.hdfs.server.namenode.NotReplicatedYetException";

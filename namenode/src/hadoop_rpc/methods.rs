@@ -1,7 +1,7 @@
 //! The methods of `ClientProtocol`. One that is not here is a feature that we lack, and is answered as such.
 
-use dfs_protocol::Result;
-use dfs_protocol::rpc::Call;
+use dfs_hadoop_wire::rpc::Call;
+use dfs_types::Result;
 use prost::Message;
 
 use super::CallContext;

@@ -1,8 +1,8 @@
 //! The methods mkdirs, rename, delete, concat and truncate.
 
-use dfs_protocol::calls::namespace::{Delete, Destination, Mkdir};
-use dfs_protocol::calls::writing::{Closure, Concat, Truncate};
-use dfs_protocol::{ClientName, Result};
+use dfs_types::calls::namespace::{Delete, Destination, Mkdir};
+use dfs_types::calls::writing::{Closure, Concat, Truncate};
+use dfs_types::{ClientName, Result};
 
 use super::replies::Flag;
 use super::{CallContext, requests};

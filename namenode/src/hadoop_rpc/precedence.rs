@@ -3,9 +3,9 @@
 //!
 //! The service has refused the call by then. Nothing here decides whether a call succeeds.
 
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::rpc::Call;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_hadoop_wire::rpc::Call;
+use dfs_types::calls::attributes::Access;
+use dfs_types::{DfsPath, Error, Result};
 
 use super::{CallContext, requests};
 use crate::namespace::RequiredAccess;

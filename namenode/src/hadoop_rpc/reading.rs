@@ -1,9 +1,9 @@
 //! The methods that return file status, listings and block locations.
 
-use dfs_protocol::calls::namespace::{List, Listing, Locate};
-use dfs_protocol::calls::repair::ReportCorrupt;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::calls::namespace::{List, Listing, Locate};
+use dfs_types::calls::repair::ReportCorrupt;
+use dfs_types::files::FileStatus;
+use dfs_types::{DfsPath, Error, Result};
 
 use super::replies::{self, Flag, LocatedBlocks, Number, One, Status};
 use super::{CallContext, invalid, requests};

@@ -1,9 +1,11 @@
 //! Authentication of calls, and the delegation token methods.
 
-use dfs_protocol::calls::tokens::Revoke;
-use dfs_protocol::rpc::Login;
-use dfs_protocol::security::{Claims, HadoopToken, Identity, Secret};
-use dfs_protocol::{Error, Result};
+use dfs_hadoop_wire::delegation_token::HadoopToken;
+use dfs_hadoop_wire::rpc::Login;
+use dfs_net::security::Secret;
+use dfs_types::calls::tokens::Revoke;
+use dfs_types::security::{Claims, Identity};
+use dfs_types::{Error, Result};
 
 use super::replies::Number;
 use super::{CallContext, requests};

@@ -1,9 +1,9 @@
 //! The methods of a writer, from creating its file to completing it.
 
-use dfs_protocol::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, OpenFile};
-use dfs_protocol::calls::writing::{AddDataNode, Append, Closure, NewStamp, RecoverLease, UpdatePipeline};
-use dfs_protocol::transfer::messages::ExtendedBlock;
-use dfs_protocol::{ClientName, DataNodeId, InodeId, Result};
+use dfs_hadoop_wire::transfer::messages::ExtendedBlock;
+use dfs_types::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, OpenFile};
+use dfs_types::calls::writing::{AddDataNode, Append, Closure, NewStamp, RecoverLease, UpdatePipeline};
+use dfs_types::{ClientName, DataNodeId, InodeId, Result};
 
 use super::replies::{Appended, Flag, LocatedBlock, One, Status};
 use super::{CallContext, invalid, requests, saturating_u16};

@@ -1,8 +1,8 @@
 //! Extended attributes, and the messages of Hadoop's `xattr.proto`.
 
-use dfs_protocol::Result;
-use dfs_protocol::calls::attributes::{GetXattrs, RemoveXattr, SetXattr};
-use dfs_protocol::xattr::{Xattr, XattrFlag, XattrName, XattrNamespace};
+use dfs_types::Result;
+use dfs_types::calls::attributes::{GetXattrs, RemoveXattr, SetXattr};
+use dfs_types::xattr::{Xattr, XattrFlag, XattrName, XattrNamespace};
 use prost::Message;
 
 use super::replies::Many;

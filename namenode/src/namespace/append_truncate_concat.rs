@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::writing::{Closure, Concat};
-use dfs_protocol::{ClientName, DataNodeId, DfsPath, Error, InodeId, Result};
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::writing::{Closure, Concat};
+use dfs_types::{ClientName, DataNodeId, DfsPath, Error, InodeId, Result};
 
 use super::content_summary::ContentSummary;
 use super::inode::BlockList;

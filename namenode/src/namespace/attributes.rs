@@ -1,7 +1,7 @@
 //! The rules for setting replication, times, owner, mode and quotas.
 
-use dfs_protocol::calls::attributes::{Access, Quota, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
-use dfs_protocol::{Error, Result};
+use dfs_types::calls::attributes::{Access, Quota, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
+use dfs_types::{Error, Result};
 
 use super::content_summary::{ContentSummary, Quotas};
 use super::{Namespace, User};

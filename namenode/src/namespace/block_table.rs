@@ -3,8 +3,8 @@
 //! The mutations here validate nothing. Each updates the ancestors' content summaries and emits events for the block
 //! manager.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::{BlockId, DataNodeId, GenStamp, InodeId};
+use dfs_types::blocks::Block;
+use dfs_types::{BlockId, DataNodeId, GenStamp, InodeId};
 use serde::{Deserialize, Serialize};
 
 use super::content_summary::ContentSummary;

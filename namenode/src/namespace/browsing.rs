@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{DfsPath, InodeId, Result};
+use dfs_types::calls::attributes::Access;
+use dfs_types::files::FileStatus;
+use dfs_types::{DfsPath, InodeId, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -117,7 +117,7 @@ impl Selection {
 
 #[cfg(test)]
 mod tests {
-    use dfs_protocol::Error;
+    use dfs_types::Error;
 
     use super::*;
     use crate::fixture::{Fixture, path, superuser};

@@ -2,7 +2,7 @@
 //!
 //! Records are in memory order, so loading compares no names and sorts nothing.
 
-use dfs_protocol::InodeId;
+use dfs_types::InodeId;
 use serde::{Deserialize, Serialize};
 
 use super::block_table::StoredBlock;

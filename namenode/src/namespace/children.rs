@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use dfs_protocol::InodeId;
+use dfs_types::InodeId;
 
 const MAX_RUN: usize = 512;
 /// Runs grow by this much rather than double, which would waste a quarter of their memory.

@@ -1,8 +1,8 @@
 //! The rules for mkdir, rename and delete, and path resolution for new entries.
 
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::namespace::Destination;
-use dfs_protocol::{DfsPath, Error, InodeId, Result};
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::Destination;
+use dfs_types::{DfsPath, Error, InodeId, Result};
 
 use super::content_summary::ContentSummary;
 use super::inode::Body;

@@ -5,13 +5,13 @@
 
 use std::fmt;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::{RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr};
-use dfs_protocol::calls::namespace::{Destination, OpenFile, Publish, PublishPartitions};
-use dfs_protocol::calls::writing::{Closure, Concat, Fsync, NewStamp, UpdatePipeline};
-use dfs_protocol::cluster::Duty;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{BlockId, ClientName, ClusterId, DataNodeId, DfsPath, InodeId, RequestId, Result, SchedulerEpoch};
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::{RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr};
+use dfs_types::calls::namespace::{Destination, OpenFile, Publish, PublishPartitions};
+use dfs_types::calls::writing::{Closure, Concat, Fsync, NewStamp, UpdatePipeline};
+use dfs_types::cluster::Duty;
+use dfs_types::files::FileStatus;
+use dfs_types::{BlockId, ClientName, ClusterId, DataNodeId, DfsPath, InodeId, RequestId, Result, SchedulerEpoch};
 use serde::{Deserialize, Serialize};
 use url::Url;
 

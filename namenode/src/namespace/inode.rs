@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::blocks::CHUNK_BYTES;
-use dfs_protocol::{BlockId, InodeId};
+use dfs_types::blocks::CHUNK_BYTES;
+use dfs_types::{BlockId, InodeId};
 use serde::{Deserialize, Serialize};
 
 use super::children::Children;

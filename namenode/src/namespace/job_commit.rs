@@ -1,8 +1,8 @@
 //! Job commit: the output replaces the target in one edit, with the permissions of the user who ran the job.
 
-use dfs_protocol::calls::namespace::{Publish, PublishPartitions};
-use dfs_protocol::files::Version;
-use dfs_protocol::{DfsPath, Error, InodeId, Result, SchedulerEpoch};
+use dfs_types::calls::namespace::{Publish, PublishPartitions};
+use dfs_types::files::Version;
+use dfs_types::{DfsPath, Error, InodeId, Result, SchedulerEpoch};
 
 use super::content_summary::ContentSummary;
 use super::directory_ops::check_rename_paths;

@@ -36,8 +36,8 @@ mod xattrs;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use dfs_protocol::cluster::Duty;
-use dfs_protocol::{
+use dfs_types::cluster::Duty;
+use dfs_types::{
     BlockId, ClientName, ClusterId, DataNodeId, DfsPath, Error, GenStamp, InodeId, RequestId, SchedulerEpoch,
 };
 use serde::{Deserialize, Serialize};

@@ -3,8 +3,8 @@
 //!
 //! This is checked before an edit is logged, not when it is applied: old logs hold such moves and must replay.
 
-use dfs_protocol::calls::namespace::{Publish, PublishPartitions};
-use dfs_protocol::{DfsPath, InodeId, MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_CHARS, Result};
+use dfs_types::calls::namespace::{Publish, PublishPartitions};
+use dfs_types::{DfsPath, InodeId, MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_CHARS, Result};
 
 use super::trash::{CHECKPOINT_GROWTH, trash_error};
 use super::{Change, Namespace, User, invalid};

@@ -1,6 +1,6 @@
 //! Frees deleted inodes and their blocks a batch at a time, so that deleting a huge tree does not block other calls.
 
-use dfs_protocol::InodeId;
+use dfs_types::InodeId;
 
 use super::Namespace;
 use super::inode::Body;

@@ -1,7 +1,7 @@
 //! Permission checks: POSIX modes with the sticky bit. A superuser may do anything.
 
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::{DfsPath, Error, InodeId, Result, SYSTEM_DIR};
+use dfs_types::calls::attributes::Access;
+use dfs_types::{DfsPath, Error, InodeId, Result, SYSTEM_DIR};
 use serde::{Deserialize, Serialize};
 
 use super::{Namespace, ROOT};

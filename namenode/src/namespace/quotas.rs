@@ -2,8 +2,8 @@
 //!
 //! So a summary, a quota check and the move of a huge tree each cost one walk to the root.
 
-use dfs_protocol::calls::attributes::{Access, Summary};
-use dfs_protocol::{DfsPath, Error, InodeId, Result};
+use dfs_types::calls::attributes::{Access, Summary};
+use dfs_types::{DfsPath, Error, InodeId, Result};
 
 use super::content_summary::ContentSummary;
 use super::inode::Body;

@@ -1,10 +1,10 @@
 //! Read-only queries: status, listings and block ranges.
 
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::namespace::{Listing, Locate};
-use dfs_protocol::cluster::Duty;
-use dfs_protocol::files::{FileKind, FileStatus};
-use dfs_protocol::{ClusterId, DataNodeId, DfsPath, InodeId, Result};
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::{Listing, Locate};
+use dfs_types::cluster::Duty;
+use dfs_types::files::{FileKind, FileStatus};
+use dfs_types::{ClusterId, DataNodeId, DfsPath, InodeId, Result};
 use url::Url;
 
 use super::inode::File;

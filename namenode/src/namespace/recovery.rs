@@ -1,10 +1,10 @@
 //! Lease recovery: closing a file without its writer. The replicas of its last block first agree on a length, at a new
 //! stamp.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::writing::Closure;
-use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath, Error, GenStamp, InodeId, Result};
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::writing::Closure;
+use dfs_types::{BlockId, ClientName, DataNodeId, DfsPath, Error, GenStamp, InodeId, Result};
 
 use super::{Author, BlockEvent, BlockState, Namespace};
 

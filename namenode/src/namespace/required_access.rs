@@ -1,7 +1,7 @@
 //! The permission checks of the edit rules, run one at a time and without making a change.
 
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::{DfsPath, Error, Result};
+use dfs_types::calls::attributes::Access;
+use dfs_types::{DfsPath, Error, Result};
 
 use super::{Namespace, ROOT, User};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use dfs_protocol::RequestId;
+use dfs_types::RequestId;
 use serde::{Deserialize, Serialize};
 
 use super::EditResult;

@@ -6,7 +6,7 @@
 use std::fmt::Display;
 
 use chrono::{DateTime, NaiveDateTime};
-use dfs_protocol::{DfsPath, Error, InodeId, MAX_NAME_BYTES, Result};
+use dfs_types::{DfsPath, Error, InodeId, MAX_NAME_BYTES, Result};
 
 use super::{Author, Namespace, ROOT, User, invalid};
 

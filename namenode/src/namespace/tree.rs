@@ -1,6 +1,6 @@
 //! Finding, linking and unlinking inodes. Callers check permissions and quotas.
 
-use dfs_protocol::{ClusterId, DfsPath, Error, InodeId, Result};
+use dfs_types::{ClusterId, DfsPath, Error, InodeId, Result};
 
 use super::children::{Children, Position};
 use super::content_summary::ContentSummary;

@@ -2,12 +2,12 @@
 //!
 //! A block's length is committed only as the writer states it. Repeating a call with the same arguments is harmless.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::namespace::{Destination, OpenFile};
-use dfs_protocol::calls::writing::{Fsync, NewStamp, UpdatePipeline};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath, Error, InodeId, Result};
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::{Destination, OpenFile};
+use dfs_types::calls::writing::{Fsync, NewStamp, UpdatePipeline};
+use dfs_types::files::FileStatus;
+use dfs_types::{BlockId, ClientName, DataNodeId, DfsPath, Error, InodeId, Result};
 
 use super::block_table::OpenBlock;
 use super::content_summary::ContentSummary;

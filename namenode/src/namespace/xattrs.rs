@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::calls::attributes::{Access, GetXattrs, RemoveXattr, SetXattr};
-use dfs_protocol::xattr::{MAX_XATTRS, Xattr, XattrFlag, XattrName, XattrNamespace};
-use dfs_protocol::{DfsPath, Error, InodeId, Result};
+use dfs_types::calls::attributes::{Access, GetXattrs, RemoveXattr, SetXattr};
+use dfs_types::xattr::{MAX_XATTRS, Xattr, XattrFlag, XattrName, XattrNamespace};
+use dfs_types::{DfsPath, Error, InodeId, Result};
 
 use super::{Namespace, User};
 

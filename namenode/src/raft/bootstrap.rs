@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dfs_protocol::calls::members::Introduction;
-use dfs_protocol::{Backoff, Result};
+use dfs_net::Backoff;
+use dfs_types::Result;
+use dfs_types::calls::members::Introduction;
 use futures::future::join_all;
 use openraft::BasicNode;
 use openraft::errors::RaftError;
@@ -81,8 +82,8 @@ fn initial_members(own: u64, peers: &[Url], answers: &[Introduction]) -> Result<
 
 #[cfg(test)]
 mod tests {
-    use dfs_protocol::NameNodeId;
-    use dfs_protocol::calls::members::Member;
+    use dfs_types::NameNodeId;
+    use dfs_types::calls::members::Member;
 
     use super::*;
 

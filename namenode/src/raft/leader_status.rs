@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use dfs_protocol::{Error, Result};
+use dfs_types::{Error, Result};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Instant, Raft, RaftMetrics};
 use tokio::sync::watch;

@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::calls::members::{Introduction, Member};
-use dfs_protocol::{Error, NameNodeId, Result};
+use dfs_types::calls::members::{Introduction, Member};
+use dfs_types::{Error, NameNodeId, Result};
 use futures::future::join_all;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, RaftError};

@@ -17,7 +17,7 @@ pub(super) const BATCH_BYTES: usize = 1 << 20;
 /// One edit may be as large as the largest call, and then grows by a third in base64.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
-dfs_protocol::calls! {
+dfs_types::calls! {
     for Servers;
     "raft-append": Message<AppendEntriesRequest<Types>> => AppendEntriesResponse<Types>,
     "raft-vote": Message<VoteRequest<Types>> => VoteResponse<Types>,

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use dfs_disk::Disk;
-use dfs_protocol::{Error, Result};
+use dfs_types::{Error, Result};
 use openraft::errors::{Fatal, RaftError};
 use openraft::type_config::alias::{LeaderIdOf, LogIdOf, SnapshotMetaOf};
 use openraft::vote::RaftLeaderIdExt;

@@ -5,11 +5,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::calls::Call;
-use dfs_protocol::calls::members::{Introduce, Introduction};
-use dfs_protocol::http::Http;
-use dfs_protocol::security::Security;
-use dfs_protocol::{Error, Result};
+use dfs_net::http::Http;
+use dfs_net::security::Security;
+use dfs_types::calls::Call;
+use dfs_types::calls::members::{Introduce, Introduction};
+use dfs_types::{Error, Result};
 use futures::future::select_ok;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use dfs_protocol::http::CallRoutes;
-use dfs_protocol::{Error, Result};
+use dfs_net::http::CallRoutes;
+use dfs_types::{Error, Result};
 use openraft::Raft;
 use openraft::raft::SnapshotResponse;
 use openraft::type_config::alias::SnapshotOf;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
-use dfs_protocol::calls::members::{AddNameNode, HandOver, RemoveNameNode};
-use dfs_protocol::cluster::{ClusterReport, Duty};
-use dfs_protocol::metrics::Scrape;
-use dfs_protocol::security::Identity;
-use dfs_protocol::{Error, Result};
+use dfs_net::metrics::Scrape;
+use dfs_types::calls::Caller;
+use dfs_types::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
+use dfs_types::calls::members::{AddNameNode, HandOver, RemoveNameNode};
+use dfs_types::cluster::{ClusterReport, Duty};
+use dfs_types::security::Identity;
+use dfs_types::{Error, Result};
 use parking_lot::RwLock;
 use url::Url;
 

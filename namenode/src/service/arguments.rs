@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use dfs_protocol::blocks::CHUNK_BYTES;
-use dfs_protocol::xattr::{MAX_XATTR_BYTES, XattrName};
-use dfs_protocol::{Error, Result};
+use dfs_types::blocks::CHUNK_BYTES;
+use dfs_types::xattr::{MAX_XATTR_BYTES, XattrName};
+use dfs_types::{Error, Result};
 
 const MAX_MODE: u16 = 0o1777;
 pub(super) const MAX_REPLICATION: u16 = 512;

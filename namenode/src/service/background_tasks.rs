@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use parking_lot::RwLock;

@@ -1,8 +1,8 @@
 //! The caller of a request that has no id of its own.
 
-use dfs_protocol::RequestId;
-use dfs_protocol::calls::Caller;
-use dfs_protocol::security::Identity;
+use dfs_types::RequestId;
+use dfs_types::calls::Caller;
+use dfs_types::security::Identity;
 use uuid::Uuid;
 
 /// For a call that comes without a request id, and so is never recognised as a retry.

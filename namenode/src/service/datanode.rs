@@ -4,14 +4,14 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::datanode::{
+use dfs_net::http::Http;
+use dfs_types::calls::Caller;
+use dfs_types::calls::datanode::{
     DataNodeCommands, Heartbeat, REPORT_PAGE, Register, Registration, ReportReplicas, ReportReply,
 };
-use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
-use dfs_protocol::http::Http;
-use dfs_protocol::transfer::replicas::{CheckReplica, url_of};
-use dfs_protocol::{Error, Result};
+use dfs_types::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
+use dfs_types::calls::replicas::{CheckReplica, url_of};
+use dfs_types::{Error, Result};
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 use tokio::time::timeout;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use dfs_disk::SimulatedDisk;
-use dfs_protocol::Error;
+use dfs_types::Error;
 
 use super::tests::{ann, begin, join, mkdir, start, term};
 use super::*;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use dfs_protocol::calls::Caller;
-use dfs_protocol::metrics::{Histogram, Scrape, durations};
-use dfs_protocol::{RequestId, Result};
+use dfs_net::metrics::{Histogram, Scrape, durations};
+use dfs_types::calls::Caller;
+use dfs_types::{RequestId, Result};
 use parking_lot::RwLock;
 
 use super::arguments::check_name;

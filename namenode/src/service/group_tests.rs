@@ -1,10 +1,10 @@
 //! Members that catch up from a checkpoint. This needs a shorter checkpoint interval than a real process can be given.
 
 use dfs_disk::SimulatedDisk;
-use dfs_protocol::Error;
-use dfs_protocol::calls::members::{AddNameNode, HandOver};
-use dfs_protocol::calls::namespace::Mkdir;
-use dfs_protocol::http::{Http, Listen};
+use dfs_net::http::{Http, Listen};
+use dfs_types::Error;
+use dfs_types::calls::members::{AddNameNode, HandOver};
+use dfs_types::calls::namespace::Mkdir;
 use futures::future::join_all;
 use tokio::task::JoinSet;
 use url::Url;

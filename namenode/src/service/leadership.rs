@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use dfs_protocol::{ClientName, ClusterId, Error, Result};
+use dfs_types::{ClientName, ClusterId, Error, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use crate::config::Config;

@@ -1,7 +1,7 @@
 //! The NameNode's Prometheus metrics. Each DataNode exports its own.
 
-use dfs_protocol::cluster::{BlockHealth, ClusterReport, DataNodeReport, Duty};
-use dfs_protocol::metrics::Scrape;
+use dfs_net::metrics::Scrape;
+use dfs_types::cluster::{BlockHealth, ClusterReport, DataNodeReport, Duty};
 
 pub(super) fn add_member(scrape: &mut Scrape, is_leader: bool, free_bytes: u64) {
     scrape.gauge("dfs_namenode_leader", "1 on the NameNode that leads", u64::from(is_leader));

@@ -28,10 +28,10 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use dfs_disk::Disk;
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::members::Introduction;
-use dfs_protocol::security::Security;
-use dfs_protocol::{ClusterId, Result};
+use dfs_net::security::Security;
+use dfs_types::calls::Caller;
+use dfs_types::calls::members::Introduction;
+use dfs_types::{ClusterId, Result};
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 use tokio::time::sleep;

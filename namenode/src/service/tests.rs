@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use dfs_disk::SimulatedDisk;
-use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::datanode::{
+use dfs_net::http::Peer;
+use dfs_types::blocks::{Block, DataNodeInfo};
+use dfs_types::calls::datanode::{
     DataNodeCommands, Heartbeat, Register, Replica, ReplicaState, ReportReplicas, Session,
 };
-use dfs_protocol::calls::namespace::{AddBlock, Complete, Create, Delete, Locate, Mkdir, OpenFile};
-use dfs_protocol::http::Peer;
-use dfs_protocol::{ClientName, Error};
+use dfs_types::calls::namespace::{AddBlock, Complete, Create, Delete, Locate, Mkdir, OpenFile};
+use dfs_types::{ClientName, Error};
 
 use super::*;
 use crate::fixture::{datanode, path, room};

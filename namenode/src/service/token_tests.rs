@@ -1,13 +1,14 @@
 //! What Bob can do about Ann's files on a cluster with authentication, though he knows all that she has sent.
 
 use dfs_disk::SimulatedDisk;
-use dfs_protocol::blocks::{Block, LocatedBlock};
-use dfs_protocol::calls::attributes::SetMode;
-use dfs_protocol::calls::namespace::{AbandonBlock, AddBlock, Complete, List, Locate, OpenFile};
-use dfs_protocol::calls::writing::{AddDataNode, Append, Fsync, NewStamp, RecoverLease, Truncate, UpdatePipeline};
-use dfs_protocol::http::{Http, Peer};
-use dfs_protocol::security::{BlockAccess, Secret};
-use dfs_protocol::{ClientName, Error, InodeId};
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_net::http::{Http, Peer};
+use dfs_net::security::Secret;
+use dfs_types::blocks::{Block, LocatedBlock};
+use dfs_types::calls::attributes::SetMode;
+use dfs_types::calls::namespace::{AbandonBlock, AddBlock, Complete, List, Locate, OpenFile};
+use dfs_types::calls::writing::{AddDataNode, Append, Fsync, NewStamp, RecoverLease, Truncate, UpdatePipeline};
+use dfs_types::{ClientName, Error, InodeId};
 
 use super::tests::{ann, begin, create, join, report};
 use super::*;
@@ -48,7 +49,7 @@ async fn close(service: &Service, file: &OpenFile, last: Option<Block>) {
 
 /// What the token of a block allows, if anything.
 fn access(service: &Service, located: &LocatedBlock) -> Option<BlockAccess> {
-    let grant = located.token.verify(service.security().secret.as_ref().unwrap()).ok()?;
+    let grant = BlockTokenIdentifier::verify(&located.token, service.security().secret.as_ref().unwrap()).ok()?;
     let mut kinds = (0..256).filter_map(|kind| BlockAccess::try_from(kind).ok());
     kinds.find(|&kind| grant.check(&located.pool, located.block.id, kind).is_ok())
 }

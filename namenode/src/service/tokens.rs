@@ -9,14 +9,15 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::blocks::LocatedBlock;
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::attributes::SetTimes;
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::calls::tokens::Revoke;
-use dfs_protocol::security::{BlockAccess, BlockTokenIdentifier, Claims, Identity, TokenId};
-use dfs_protocol::transfer::messages::Target;
-use dfs_protocol::{ClientName, DfsPath, Error, Result, SYSTEM_DIR};
+use dfs_hadoop_wire::block_token::{BlockAccess, BlockTokenIdentifier};
+use dfs_hadoop_wire::transfer::messages::Target;
+use dfs_types::blocks::LocatedBlock;
+use dfs_types::calls::Caller;
+use dfs_types::calls::attributes::SetTimes;
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::calls::tokens::Revoke;
+use dfs_types::security::{Claims, Identity, TokenId};
+use dfs_types::{ClientName, DfsPath, Error, Result, SYSTEM_DIR};
 use parking_lot::RwLock;
 
 use super::arguments::check_name;

@@ -1,8 +1,8 @@
 //! The operations that check access, or set modes, owners, times, replication and quotas.
 
-use dfs_protocol::blocks::DEFAULT_REPLICATION;
-use dfs_protocol::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
-use dfs_protocol::webhdfs::{RemoteException, Request, Result};
+use dfs_hadoop_wire::webhdfs::{RemoteException, Request, Result};
+use dfs_types::blocks::DEFAULT_REPLICATION;
+use dfs_types::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 
 use crate::hadoop;
 use crate::namespace::DIRECTORY_MODE;

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use dfs_protocol::calls::namespace::{Delete, Destination, Mkdir};
-use dfs_protocol::calls::writing::{Closure, Concat, Truncate};
-use dfs_protocol::http::Peer;
-use dfs_protocol::webhdfs::{RemoteException, Request, Result};
-use dfs_protocol::{ClientName, Error};
+use dfs_hadoop_wire::webhdfs::{RemoteException, Request, Result};
+use dfs_net::http::Peer;
+use dfs_types::calls::namespace::{Delete, Destination, Mkdir};
+use dfs_types::calls::writing::{Closure, Concat, Truncate};
+use dfs_types::{ClientName, Error};
 
 use crate::hadoop;
 use crate::service::{Service, new_caller};

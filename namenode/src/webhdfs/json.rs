@@ -1,10 +1,10 @@
 //! File status and statistics in the shapes that WebHDFS clients parse.
 
-use dfs_protocol::blocks::{DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
-use dfs_protocol::calls::attributes::Summary;
-use dfs_protocol::cluster::ClusterReport;
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::transfer::messages::Checksum;
+use dfs_hadoop_wire::transfer::messages::Checksum;
+use dfs_types::blocks::{DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
+use dfs_types::calls::attributes::Summary;
+use dfs_types::cluster::ClusterReport;
+use dfs_types::files::FileStatus;
 use serde_json::{Value, json};
 
 use crate::hadoop::{BUFFER_BYTES, PACKET_BYTES};

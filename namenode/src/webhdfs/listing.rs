@@ -5,10 +5,10 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use dfs_protocol::calls::namespace::{List, Listing};
-use dfs_protocol::security::Identity;
-use dfs_protocol::webhdfs::{Request, Result};
-use dfs_protocol::{DfsPath, Error};
+use dfs_hadoop_wire::webhdfs::{Request, Result};
+use dfs_types::calls::namespace::{List, Listing};
+use dfs_types::security::Identity;
+use dfs_types::{DfsPath, Error};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 

@@ -2,10 +2,10 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use dfs_protocol::blocks::{DataNodeInfo, LocatedBlock};
-use dfs_protocol::calls::namespace::Locate;
-use dfs_protocol::files::LocatedFile;
-use dfs_protocol::webhdfs::{Request, Result};
+use dfs_hadoop_wire::webhdfs::{Request, Result};
+use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
+use dfs_types::calls::namespace::Locate;
+use dfs_types::files::LocatedFile;
 use serde_json::{Value, json};
 
 use crate::service::Service;

@@ -17,8 +17,8 @@ use axum::extract::{ConnectInfo, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use axum::{Json, Router};
-use dfs_protocol::DfsPath;
-use dfs_protocol::webhdfs::{self, RemoteException, Request, Result};
+use dfs_hadoop_wire::webhdfs::{self, RemoteException, Request, Result};
+use dfs_types::DfsPath;
 use serde_json::{Value, json};
 
 use crate::hadoop::trash_minutes;
@@ -108,7 +108,7 @@ fn not_served(request: &Request) -> RemoteException {
 #[cfg(test)]
 mod tests {
     use dfs_disk::SimulatedDisk;
-    use dfs_protocol::http::{Http, Listen, json_reply};
+    use dfs_net::http::{Http, Listen, json_reply};
 
     use super::*;
     use crate::Config;

@@ -6,11 +6,11 @@ use std::net::IpAddr;
 
 use axum::Json;
 use axum::response::{IntoResponse, Redirect, Response};
-use dfs_protocol::Error;
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::namespace::Locate;
-use dfs_protocol::webhdfs::{CreateOptions, Request, Result};
+use dfs_hadoop_wire::webhdfs::{CreateOptions, Request, Result};
+use dfs_types::Error;
+use dfs_types::blocks::DataNodeInfo;
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::Locate;
 use serde_json::json;
 
 use crate::audit::Action;

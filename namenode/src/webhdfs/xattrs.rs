@@ -1,9 +1,9 @@
 //! The operations on extended attributes.
 
-use dfs_protocol::Error;
-use dfs_protocol::calls::attributes::{GetXattrs, RemoveXattr, SetXattr};
-use dfs_protocol::webhdfs::{RemoteException, Request, Result};
-use dfs_protocol::xattr::{Xattr, XattrEncoding, XattrFlag, XattrName};
+use dfs_hadoop_wire::webhdfs::{RemoteException, Request, Result};
+use dfs_types::Error;
+use dfs_types::calls::attributes::{GetXattrs, RemoveXattr, SetXattr};
+use dfs_types::xattr::{Xattr, XattrEncoding, XattrFlag, XattrName};
 use serde_json::{Value, json};
 
 use crate::service::{Service, new_caller};

@@ -7,8 +7,8 @@ mod zlib;
 
 use std::io::{self, BufRead, Read};
 
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::Compression;
+use dfs_job_spec::Compression;
+use dfs_types::DfsPath;
 pub(super) use read::Decompressed;
 use serde::{Deserialize, Serialize};
 pub(super) use write::Compressed;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::{Buf, Bytes};
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use parking_lot::Mutex;
 
 use super::Codec;

@@ -10,7 +10,7 @@ mod names;
 
 pub(super) use boundary::{Guess, LOOKAHEAD_BYTES, MAX_LOOKAHEAD_BYTES, first_record};
 pub(super) use detect::Sheet;
-use dfs_protocol::jobs::Source;
+use dfs_job_spec::Source;
 pub(super) use dialect::Dialect;
 pub(super) use fields::Fields;
 pub(super) use names::Names;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use super::header::{Header, numbered};
 use super::{CsvFile, CsvOptions, Sheet};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use super::types::widen;
 use crate::error::{Result, fatal};

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use dfs_client::{Client, FileStatus, escape_glob};
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::Source;
+use dfs_job_spec::Source;
+use dfs_types::DfsPath;
 use futures::TryStreamExt;
 
 use super::transactions::{self, STREAMING_LOG};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use dfs_client::{PartRecord, Recorded};
-use dfs_protocol::DfsPath;
-use dfs_protocol::jobs::{Format, Output, Source};
+use dfs_job_spec::{Format, Output, Source};
+use dfs_types::DfsPath;
 
 use super::nested::key_and_value;
 use super::types::widen;

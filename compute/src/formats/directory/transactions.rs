@@ -6,7 +6,7 @@ use std::future::ready;
 use std::sync::LazyLock;
 
 use dfs_client::Client;
-use dfs_protocol::{DfsPath, Error};
+use dfs_types::{DfsPath, Error};
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::percent_decode_str;
 use regex::Regex;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use super::read::{parse_line, unescaped};
 use crate::error::{Result, fatal};

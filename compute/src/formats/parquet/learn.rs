@@ -5,7 +5,7 @@
 
 use datafusion::arrow::array::{Array, new_empty_array};
 use datafusion::arrow::datatypes::TimeUnit;
-use dfs_protocol::jobs::suggestion;
+use dfs_job_spec::suggestion;
 use futures::{StreamExt, stream};
 use parquet::basic::ConvertedType;
 use parquet::file::statistics::Statistics;

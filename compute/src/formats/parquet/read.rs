@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::footer::{Footer, decoding};

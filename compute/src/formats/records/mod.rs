@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use bytes::{Buf, Bytes, BytesMut};
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 use super::csv::Dialect;

@@ -2,8 +2,8 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
-use dfs_protocol::vlong::{take_vlong, vlong_length};
+use dfs_hadoop_wire::vlong::{take_vlong, vlong_length};
+use dfs_types::DfsPath;
 
 use crate::error::{Result, TaskError, fatal};
 use crate::formats::{ByteSource, MAX_RECORD_BYTES};

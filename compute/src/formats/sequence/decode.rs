@@ -9,7 +9,7 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::datatypes::DataType;
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
+use dfs_types::DfsPath;
 
 use super::SequenceReader;
 use crate::error::Result;

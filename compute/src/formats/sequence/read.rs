@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytes::{Buf, Bytes};
 use dfs_client::Traffic;
-use dfs_protocol::DfsPath;
-use dfs_protocol::vlong::take_vlong;
+use dfs_hadoop_wire::vlong::take_vlong;
+use dfs_types::DfsPath;
 
 use super::cursor::Cursor;
 use super::header::{Header, Packing};

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
-use dfs_protocol::vlong::push_vlong;
+use dfs_hadoop_wire::vlong::push_vlong;
 
 use super::header::{Header, Packing};
 use crate::error::{Result, fatal};

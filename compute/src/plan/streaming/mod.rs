@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
-use dfs_protocol::jobs::Streaming;
+use dfs_job_spec::Streaming;
 use serde::{Deserialize, Serialize};
 
 use self::key_fields::{KeyFields, hash_bytes};

@@ -9,8 +9,8 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::PlanProperties;
 use datafusion::physical_plan::memory::MemoryStream;
 use datafusion::prelude::SessionContext;
-use dfs_protocol::http::{Http, Listen};
-use dfs_protocol::jobs::{JobId, JobSpec, parse_specs};
+use dfs_job_spec::{JobId, JobSpec, parse_specs};
+use dfs_net::http::{Http, Listen};
 use futures::TryStreamExt;
 
 use crate::error::Result;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::DataType;
-use dfs_protocol::jobs::JobSpec;
+use dfs_job_spec::JobSpec;
 use regex::Regex;
 
 use super::auto_format::{mentions, queries};

@@ -4,7 +4,7 @@ mod report;
 mod rerun;
 mod row_counts;
 
-use dfs_protocol::jobs::{AttemptState, JobReport};
+use dfs_job_spec::{AttemptState, JobReport};
 
 use super::Millis;
 use super::queue::{Offer, OfferPass};

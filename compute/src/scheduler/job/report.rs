@@ -1,6 +1,6 @@
 //! Builds a job's report and its list of attempts.
 
-use dfs_protocol::jobs::{AttemptReport, JobReport};
+use dfs_job_spec::{AttemptReport, JobReport};
 
 use super::Job;
 use crate::messages::BAD_RECORD_SAMPLES;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dfs_protocol::jobs::AttemptState;
+use dfs_job_spec::AttemptState;
 
 use super::{Job, JobResult, WorkerEvent};
 use crate::error::TaskError;

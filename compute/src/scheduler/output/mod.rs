@@ -5,10 +5,10 @@ mod overwrite_partitions;
 use std::future::ready;
 
 use dfs_client::{Client, FileStatus};
-use dfs_protocol::calls::namespace::{CheckWritable, Publish, PublishPartitions};
-use dfs_protocol::files::Version;
-use dfs_protocol::jobs::{JobSpec, Output, Overwrite, Source};
-use dfs_protocol::{DfsPath, Error, SYSTEM_DIR, SchedulerEpoch};
+use dfs_job_spec::{JobSpec, Output, Overwrite, Source};
+use dfs_types::calls::namespace::{CheckWritable, Publish, PublishPartitions};
+use dfs_types::files::Version;
+use dfs_types::{DfsPath, Error, SYSTEM_DIR, SchedulerEpoch};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::job_files::{JobFiles, JobRecord, if_present};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use datafusion::arrow::datatypes::DataType;
 use dfs_client::Recorded;
-use dfs_protocol::calls::attributes::GetXattrs;
-use dfs_protocol::{DfsPath, Result};
+use dfs_types::calls::attributes::GetXattrs;
+use dfs_types::{DfsPath, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::MAX_CONCURRENT_RENAMES;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::jobs::JobId;
-use dfs_protocol::{DfsPath, Result, SchedulerEpoch};
+use dfs_job_spec::JobId;
+use dfs_types::{DfsPath, Result, SchedulerEpoch};
 use futures::TryStreamExt;
 
 use super::Service;

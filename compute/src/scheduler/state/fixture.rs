@@ -1,7 +1,7 @@
 //! Jobs and workers for the state machine's tests.
 
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::jobs::JobSpec;
+use dfs_job_spec::JobSpec;
+use dfs_types::blocks::DataNodeInfo;
 
 use super::*;
 use crate::messages::{Sink, StageSpec};
@@ -31,7 +31,7 @@ pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> RegisterWorker {
 pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers: usize, policy: StagePolicy) -> Job {
     let user = name.split('-').next().unwrap().to_owned();
     let range =
-        FileRange { path: "/in".parse().unwrap(), file: dfs_protocol::InodeId(1), file_length: 1, start: 0, end: 1 };
+        FileRange { path: "/in".parse().unwrap(), file: dfs_types::InodeId(1), file_length: 1, start: 0, end: 1 };
     let map = |nodes| Task {
         split: Some(Split { ranges: vec![range.clone()], nodes }),
         partitions: vec![],

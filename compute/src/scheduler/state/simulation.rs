@@ -2,8 +2,8 @@
 //!
 //! Some workers are slow, some fail every task, and some crash. `DFS_SIMULATION_SEEDS` sets how many seeds run.
 
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::jobs::Counters;
+use dfs_job_spec::Counters;
+use dfs_types::blocks::DataNodeInfo;
 use fastrand::Rng;
 
 use super::fixture::{PLAIN, TIMING, job, worker};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dfs_protocol::jobs::Counters;
+use dfs_job_spec::Counters;
 
 use super::fixture::{DEAD_AFTER, PLAIN, STRAGGLER_AFTER, TIMING, WAIT, job, worker};
 use super::*;

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dfs_disk::{Disk, SimulatedDisk};
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::transfer::checksums;
-use dfs_protocol::{ClusterId, GenStamp};
+use dfs_hadoop_wire::transfer::checksums;
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::{ClusterId, GenStamp};
 use uuid::Uuid;
 
 use super::*;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 
 use crate::blocks::ids::NodeIndex;
 use crate::blocks::registry::DataNodeRegistry;

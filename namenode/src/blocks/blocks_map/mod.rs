@@ -5,9 +5,9 @@ mod holders;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Replica, ReplicaState};
-use dfs_protocol::{BlockId, DataNodeId};
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{Replica, ReplicaState};
+use dfs_types::{BlockId, DataNodeId};
 
 use self::holders::Holders;
 use super::ids::NodeIndex;

@@ -9,10 +9,10 @@ mod scan;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use dfs_protocol::blocks::{Block, DEFAULT_REPLICATION};
-use dfs_protocol::calls::repair::ReplicateCommand;
-use dfs_protocol::cluster::{BlockHealth, Duty};
-use dfs_protocol::{BlockId, DataNodeId};
+use dfs_types::blocks::{Block, DEFAULT_REPLICATION};
+use dfs_types::calls::datanode::ReplicateCommand;
+use dfs_types::cluster::{BlockHealth, Duty};
+use dfs_types::{BlockId, DataNodeId};
 use fastrand::Rng;
 
 pub(super) use self::pending::PendingReplications;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use dfs_protocol::BlockId;
-use dfs_protocol::blocks::Block;
+use dfs_types::BlockId;
+use dfs_types::blocks::Block;
 
 use crate::blocks::ids::NodeIndex;
 

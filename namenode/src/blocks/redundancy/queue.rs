@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::time::Instant;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::cluster::BlockHealth;
+use dfs_types::BlockId;
+use dfs_types::cluster::BlockHealth;
 
 use crate::blocks::ids::NodeIndex;
 use crate::id_map::IdMap;

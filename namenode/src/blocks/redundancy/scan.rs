@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 
 use crate::blocks::ids::ScanId;
 use crate::blocks::registry::DataNodeRegistry;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use dfs_protocol::BlockId;
-use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};
-use dfs_protocol::cluster::{DataNodeReport, Duty};
+use dfs_types::BlockId;
+use dfs_types::calls::datanode::{InvalidateCommand, ReplicaState};
+use dfs_types::cluster::{DataNodeReport, Duty};
 
 use super::World;
 use super::datanode::{Stored, number};

@@ -1,11 +1,11 @@
 //! Simulated clients: they write, append, truncate, delete and change replication, and some die half-way.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::SetReplication;
-use dfs_protocol::calls::datanode::ReplicaState;
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::calls::writing::{NewStamp, UpdatePipeline};
-use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath};
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::SetReplication;
+use dfs_types::calls::datanode::ReplicaState;
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::calls::writing::{NewStamp, UpdatePipeline};
+use dfs_types::{BlockId, ClientName, DataNodeId, DfsPath};
 
 use super::World;
 use super::datanode::number;

@@ -1,9 +1,9 @@
 //! How a model DataNode executes commands. While faults are enabled it is slow, takes them in any order, and repeats
 //! some copies.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{InvalidateCommand, ReplicaState};
-use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, RecoverCommand, ReplicateCommand, ReportCorrupt};
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{InvalidateCommand, RecoverCommand, ReplicaState, ReplicateCommand};
+use dfs_types::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
 
 use super::World;
 use super::datanode::{Stored, number};

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::datanode::{
-    Heartbeat, InvalidateCommand, Register, Replica, ReplicaState, ReportReplicas, Session,
+use dfs_types::blocks::{Block, DataNodeInfo};
+use dfs_types::calls::datanode::{
+    Heartbeat, InvalidateCommand, RecoverCommand, Register, Replica, ReplicaState, ReplicateCommand, ReportReplicas,
+    Session,
 };
-use dfs_protocol::calls::repair::{RecoverCommand, ReplicateCommand};
-use dfs_protocol::cluster::Usage;
-use dfs_protocol::{BlockId, DataNodeId, RequestId};
+use dfs_types::cluster::Usage;
+use dfs_types::{BlockId, DataNodeId, RequestId};
 use uuid::Uuid;
 
 use super::World;

@@ -3,8 +3,8 @@
 //! No NameNode could save a block whose replicas all fail without its knowledge. So a replica is damaged or lost only
 //! while another good one stays, and while fewer have failed unseen than the block is meant to have.
 
-use dfs_protocol::BlockId;
-use dfs_protocol::cluster::Duty;
+use dfs_types::BlockId;
+use dfs_types::cluster::Duty;
 
 use super::{STEP, World};
 use crate::namespace::Change;

@@ -16,7 +16,7 @@ mod network;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use dfs_protocol::{BlockId, DfsPath};
+use dfs_types::{BlockId, DfsPath};
 use fastrand::Rng;
 
 use self::clients::Writing;

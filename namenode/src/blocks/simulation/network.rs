@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use dfs_protocol::RequestId;
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::datanode::{Heartbeat, Register, ReportReplicas, ReportReply, Session};
-use dfs_protocol::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
+use dfs_types::RequestId;
+use dfs_types::blocks::Block;
+use dfs_types::calls::datanode::{Heartbeat, Register, ReportReplicas, ReportReply, Session};
+use dfs_types::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
 
 use super::World;
 use crate::blocks::Commands;

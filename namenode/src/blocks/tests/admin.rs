@@ -1,6 +1,6 @@
 //! Decommissioning, maintenance, manual safe mode and the balancer.
 
-use dfs_protocol::calls::admin::Balancing;
+use dfs_types::calls::admin::Balancing;
 
 use super::*;
 

@@ -1,6 +1,6 @@
 //! Deletion of freed, stale and excess replicas.
 
-use dfs_protocol::BlockId;
+use dfs_types::BlockId;
 
 use super::*;
 

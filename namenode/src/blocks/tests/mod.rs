@@ -11,14 +11,14 @@ mod reports;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::attributes::SetReplication;
-use dfs_protocol::calls::datanode::{
+use dfs_types::blocks::{Block, DataNodeInfo};
+use dfs_types::calls::attributes::SetReplication;
+use dfs_types::calls::datanode::{
     Heartbeat, InvalidateCommand, Replica, ReplicaState, ReportReplicas, ReportReply, Session,
 };
-use dfs_protocol::calls::repair::ReportCorrupt;
-use dfs_protocol::cluster::{BlockHealth, Duty, Usage};
-use dfs_protocol::{DataNodeId, GenStamp, RequestId};
+use dfs_types::calls::repair::ReportCorrupt;
+use dfs_types::cluster::{BlockHealth, Duty, Usage};
+use dfs_types::{DataNodeId, GenStamp, RequestId};
 use uuid::Uuid;
 
 use super::{Commands, Origin};

@@ -1,6 +1,6 @@
 //! Re-replication of blocks with too few good replicas.
 
-use dfs_protocol::calls::repair::CopyFailed;
+use dfs_types::calls::repair::CopyFailed;
 
 use super::*;
 use crate::blocks::redundancy::{MAX_COPIES, TIMEOUT};

@@ -1,8 +1,8 @@
 //! Blocks and DataNodes, as Hadoop's clients read them.
 
-use dfs_protocol::blocks::{self, DataNodeInfo};
-use dfs_protocol::cluster::{DataNodeReport, Duty};
-use dfs_protocol::transfer::messages::{ExtendedBlock, NodeAddress, Target, Token};
+use dfs_hadoop_wire::transfer::messages::{ExtendedBlock, NodeAddress, Target, Token};
+use dfs_types::blocks::{self, DataNodeInfo};
+use dfs_types::cluster::{DataNodeReport, Duty};
 use prost::Message;
 
 use crate::service::FileLocations;

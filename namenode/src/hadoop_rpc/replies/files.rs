@@ -1,6 +1,6 @@
 //! Files and directories, as Hadoop's clients read them.
 
-use dfs_protocol::files::FileStatus;
+use dfs_types::files::FileStatus;
 use prost::Message;
 
 use super::{LocatedBlock, LocatedBlocks, Number};

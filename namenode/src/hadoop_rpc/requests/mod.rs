@@ -5,7 +5,7 @@
 
 mod writing;
 
-use dfs_protocol::transfer::messages::Token;
+use dfs_hadoop_wire::transfer::messages::Token;
 use prost::Message;
 
 pub(super) use self::writing::*;

@@ -1,7 +1,7 @@
 //! The requests that name blocks and DataNodes.
 
-use dfs_protocol::DataNodeId;
-use dfs_protocol::transfer::messages::ExtendedBlock;
+use dfs_hadoop_wire::transfer::messages::ExtendedBlock;
+use dfs_types::DataNodeId;
 use prost::Message;
 
 use super::Mode;

@@ -5,11 +5,11 @@ mod tokens;
 use std::pin::pin;
 
 use dfs_disk::SimulatedDisk;
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::calls::admin::SetSafeMode;
-use dfs_protocol::calls::datanode::Register;
-use dfs_protocol::exception::{ACCESS_CONTROL, ALREADY_EXISTS, FILE_NOT_FOUND, IO};
-use dfs_protocol::rpc;
+use dfs_hadoop_wire::exception::{ACCESS_CONTROL, ALREADY_EXISTS, FILE_NOT_FOUND, IO};
+use dfs_hadoop_wire::rpc;
+use dfs_types::blocks::DataNodeInfo;
+use dfs_types::calls::admin::SetSafeMode;
+use dfs_types::calls::datanode::Register;
 use fastrand::Rng;
 use tokio::net::TcpListener;
 use tokio::time::timeout;

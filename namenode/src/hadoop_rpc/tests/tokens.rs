@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs;
 
-use dfs_protocol::calls::tokens::Revoke;
-use dfs_protocol::exception::INVALID_TOKEN;
-use dfs_protocol::security::Token;
-use dfs_protocol::transfer::messages::{self, ExtendedBlock};
+use dfs_hadoop_wire::exception::INVALID_TOKEN;
+use dfs_hadoop_wire::transfer::messages::{self, ExtendedBlock};
+use dfs_net::security::Token;
+use dfs_types::calls::tokens::Revoke;
 use tempfile::TempDir;
 
 use super::*;

@@ -2,8 +2,8 @@
 
 use std::fmt::{Result, Write};
 
-use dfs_protocol::cluster::Duty;
-use dfs_protocol::{DfsPath, InodeId};
+use dfs_types::cluster::Duty;
+use dfs_types::{DfsPath, InodeId};
 
 use super::walk;
 use crate::namespace::{ManualSafeMode, Namespace};

@@ -1,10 +1,10 @@
 //! The log and the checkpoint store values by position, among them types of the protocol crate. These checksums keep
 //! any of them from drifting. Never change one: a new variant gets a new list.
 
-use dfs_protocol::calls::attributes::{Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
-use dfs_protocol::calls::writing::{Closure, Concat};
-use dfs_protocol::files::Version;
-use dfs_protocol::xattr::XattrNamespace;
+use dfs_types::calls::attributes::{Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
+use dfs_types::calls::writing::{Closure, Concat};
+use dfs_types::files::Version;
+use dfs_types::xattr::XattrNamespace;
 
 use super::*;
 

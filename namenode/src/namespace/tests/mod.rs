@@ -11,13 +11,13 @@ mod random;
 mod writing;
 mod xattrs;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::SetXattr;
-use dfs_protocol::calls::namespace::{Destination, Locate, OpenFile, Publish, PublishPartitions};
-use dfs_protocol::calls::writing::{Fsync, NewStamp, UpdatePipeline};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::xattr::{Xattr, XattrFlag};
-use dfs_protocol::{DfsPath, Error};
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::SetXattr;
+use dfs_types::calls::namespace::{Destination, Locate, OpenFile, Publish, PublishPartitions};
+use dfs_types::calls::writing::{Fsync, NewStamp, UpdatePipeline};
+use dfs_types::files::FileStatus;
+use dfs_types::xattr::{Xattr, XattrFlag};
+use dfs_types::{DfsPath, Error};
 
 pub(crate) use self::dump::dump;
 pub(crate) use self::random::random_edit;

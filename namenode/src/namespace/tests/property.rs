@@ -4,8 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dfs_protocol::calls::attributes::GetXattrs;
-use dfs_protocol::{BlockId, DfsPath, Error, InodeId};
+use dfs_types::calls::attributes::GetXattrs;
+use dfs_types::{BlockId, DfsPath, Error, InodeId};
 use fastrand::Rng;
 
 use super::model::{self, Entry, State, Tree};

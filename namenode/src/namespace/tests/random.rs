@@ -1,14 +1,14 @@
 //! Random edits by several users, on so few names that they collide all the time. About half are refused.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::attributes::{
+use dfs_types::blocks::Block;
+use dfs_types::calls::attributes::{
     Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr,
 };
-use dfs_protocol::calls::namespace::{Destination, OpenFile, Publish};
-use dfs_protocol::calls::writing::{Concat, Fsync};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::xattr::{Xattr, XattrFlag};
-use dfs_protocol::{ClientName, ClusterId, DfsPath, RequestId, SchedulerEpoch};
+use dfs_types::calls::namespace::{Destination, OpenFile, Publish};
+use dfs_types::calls::writing::{Concat, Fsync};
+use dfs_types::files::FileStatus;
+use dfs_types::xattr::{Xattr, XattrFlag};
+use dfs_types::{ClientName, ClusterId, DfsPath, RequestId, SchedulerEpoch};
 use fastrand::Rng;
 use uuid::Uuid;
 

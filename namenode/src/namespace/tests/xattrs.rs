@@ -1,7 +1,7 @@
 //! What the model leaves out: who may read extended attributes, and how many there may be.
 
-use dfs_protocol::calls::attributes::{GetXattrs, SetMode};
-use dfs_protocol::xattr::MAX_XATTRS;
+use dfs_types::calls::attributes::{GetXattrs, SetMode};
+use dfs_types::xattr::MAX_XATTRS;
 
 use super::*;
 use crate::fixture::user;

@@ -1,12 +1,12 @@
 //! Append, truncate, concat and lease recovery. Append and truncate first recover a lease that is past the soft limit.
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::calls::writing::{Append, Appended, Closure, Concat, RecoverLease, Truncate};
-use dfs_protocol::http::Peer;
-use dfs_protocol::{DataNodeId, DfsPath, Error, Result};
+use dfs_net::http::Peer;
+use dfs_types::blocks::Block;
+use dfs_types::calls::Caller;
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::calls::writing::{Append, Appended, Closure, Concat, RecoverLease, Truncate};
+use dfs_types::{DataNodeId, DfsPath, Error, Result};
 
 use super::ClientService;
 use crate::audit::Action;

@@ -1,8 +1,8 @@
 //! Queries for the web UI: pages of a directory, and the map of a file's replicas.
 
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::security::Identity;
-use dfs_protocol::{DfsPath, Result};
+use dfs_types::files::FileStatus;
+use dfs_types::security::Identity;
+use dfs_types::{DfsPath, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::Semaphore;

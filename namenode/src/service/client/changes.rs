@@ -1,12 +1,12 @@
 //! The calls that change names and attributes. Each validates its arguments, fills in defaults, and becomes one edit.
 
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::attributes::{
+use dfs_types::calls::Caller;
+use dfs_types::calls::attributes::{
     Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr,
 };
-use dfs_protocol::calls::namespace::{Delete, Mkdir, Publish, PublishPartitions, RegisterScheduler, Rename};
-use dfs_protocol::calls::trash::{Expunge, Trash};
-use dfs_protocol::{DfsPath, Result, SchedulerEpoch};
+use dfs_types::calls::namespace::{Delete, Mkdir, Publish, PublishPartitions, RegisterScheduler, Rename};
+use dfs_types::calls::trash::{Expunge, Trash};
+use dfs_types::{DfsPath, Result, SchedulerEpoch};
 
 use super::ClientService;
 use crate::namespace::{Change, DIRECTORY_MODE, Outcome};

@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use dfs_protocol::blocks::{Block, DataNodeInfo};
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::calls::writing::Fsync;
-use dfs_protocol::http::{Http, Peer};
-use dfs_protocol::transfer::replicas::{SyncReplica, url_of};
-use dfs_protocol::{Error, Result};
+use dfs_net::http::{Http, Peer};
+use dfs_types::blocks::{Block, DataNodeInfo};
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::calls::replicas::{SyncReplica, url_of};
+use dfs_types::calls::writing::Fsync;
+use dfs_types::{Error, Result};
 use futures::future::join_all;
 use tokio::time::timeout;
 

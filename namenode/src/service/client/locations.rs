@@ -3,12 +3,13 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use dfs_protocol::blocks::LocatedBlock;
-use dfs_protocol::calls::attributes::Access;
-use dfs_protocol::calls::namespace::{List, Listing, Locate};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::security::{BlockAccess, Identity};
-use dfs_protocol::{Error, Result};
+use dfs_hadoop_wire::block_token::BlockAccess;
+use dfs_types::blocks::LocatedBlock;
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::{List, Listing, Locate};
+use dfs_types::files::FileStatus;
+use dfs_types::security::Identity;
+use dfs_types::{Error, Result};
 
 use super::ClientService;
 use crate::blocks::Origin;

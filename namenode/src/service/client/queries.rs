@@ -3,13 +3,14 @@
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::blocks::DataNodeInfo;
-use dfs_protocol::calls::attributes::{Access, GetXattrs, Summary};
-use dfs_protocol::calls::namespace::{List, Listing, Locate};
-use dfs_protocol::files::{FileStatus, LocatedFile};
-use dfs_protocol::security::{BlockAccess, Identity};
-use dfs_protocol::xattr::Xattr;
-use dfs_protocol::{DfsPath, Error, InodeId, Result};
+use dfs_hadoop_wire::block_token::BlockAccess;
+use dfs_types::blocks::DataNodeInfo;
+use dfs_types::calls::attributes::{Access, GetXattrs, Summary};
+use dfs_types::calls::namespace::{List, Listing, Locate};
+use dfs_types::files::{FileStatus, LocatedFile};
+use dfs_types::security::Identity;
+use dfs_types::xattr::Xattr;
+use dfs_types::{DfsPath, Error, InodeId, Result};
 use url::Url;
 
 use super::ClientService;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::namespace::OpenFile;
-use dfs_protocol::{Error, Result};
+use dfs_types::blocks::Block;
+use dfs_types::calls::namespace::OpenFile;
+use dfs_types::{Error, Result};
 
 use super::ClientService;
 use crate::blocks::PlacementRequest;

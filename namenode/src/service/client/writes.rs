@@ -2,14 +2,15 @@
 
 use std::time::Instant;
 
-use dfs_protocol::blocks::{Block, DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION, LocatedBlock};
-use dfs_protocol::calls::Caller;
-use dfs_protocol::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, OpenFile};
-use dfs_protocol::calls::writing::{AddDataNode, Fsync, Lease, NewStamp, UpdatePipeline};
-use dfs_protocol::files::FileStatus;
-use dfs_protocol::http::Peer;
-use dfs_protocol::security::{BlockAccess, Identity};
-use dfs_protocol::{BlockId, ClientName, DataNodeId, DfsPath, Error, Result};
+use dfs_hadoop_wire::block_token::BlockAccess;
+use dfs_net::http::Peer;
+use dfs_types::blocks::{Block, DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION, LocatedBlock};
+use dfs_types::calls::Caller;
+use dfs_types::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, OpenFile};
+use dfs_types::calls::writing::{AddDataNode, Fsync, Lease, NewStamp, UpdatePipeline};
+use dfs_types::files::FileStatus;
+use dfs_types::security::Identity;
+use dfs_types::{BlockId, ClientName, DataNodeId, DfsPath, Error, Result};
 
 use super::ClientService;
 use crate::audit::Action;

@@ -26,7 +26,7 @@ fn stored(rows: &RecordBatch, properties: WriterPropertiesBuilder) -> Vec<u8> {
 }
 
 /// The files `/t/0`, `/t/1` and so on.
-struct Directory(Vec<(dfs_protocol::DfsPath, Vec<u8>)>);
+struct Directory(Vec<(dfs_types::DfsPath, Vec<u8>)>);
 
 impl Directory {
     fn of(files: impl IntoIterator<Item = Vec<u8>>) -> Self {
@@ -56,7 +56,7 @@ impl Files for Directory {
         self.0.len()
     }
 
-    fn path(&self, index: usize) -> &dfs_protocol::DfsPath {
+    fn path(&self, index: usize) -> &dfs_types::DfsPath {
         &self.0[index].0
     }
 

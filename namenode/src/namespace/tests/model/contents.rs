@@ -1,8 +1,8 @@
 //! The model's rules for what a file holds, and for who is writing it.
 
-use dfs_protocol::DfsPath;
-use dfs_protocol::blocks::Block;
-use dfs_protocol::calls::namespace::Destination;
+use dfs_types::DfsPath;
+use dfs_types::blocks::Block;
+use dfs_types::calls::namespace::Destination;
 
 use super::super::random::BLOCK_SIZE;
 use super::{Model, READ, State, WRITE, require};

@@ -8,9 +8,9 @@ mod xattrs;
 
 use std::collections::BTreeMap;
 
-use dfs_protocol::DfsPath;
-use dfs_protocol::calls::attributes::{Quota, SetOwner, SetQuota, Summary};
-use dfs_protocol::xattr::XattrName;
+use dfs_types::DfsPath;
+use dfs_types::calls::attributes::{Quota, SetOwner, SetQuota, Summary};
+use dfs_types::xattr::XattrName;
 
 use crate::namespace::{Change, Edit, User};
 

@@ -1,7 +1,7 @@
 //! The model's rules for making, moving and removing names.
 
-use dfs_protocol::DfsPath;
-use dfs_protocol::calls::namespace::{Destination, Publish};
+use dfs_types::DfsPath;
+use dfs_types::calls::namespace::{Destination, Publish};
 
 use super::{ENTER, Entry, Model, READ, STICKY, State, WRITE, ancestors, require};
 use crate::fixture::path;

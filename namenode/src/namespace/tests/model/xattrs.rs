@@ -1,8 +1,8 @@
 //! The model's rules for extended attributes.
 
-use dfs_protocol::DfsPath;
-use dfs_protocol::calls::attributes::SetXattr;
-use dfs_protocol::xattr::{XattrFlag, XattrName};
+use dfs_types::DfsPath;
+use dfs_types::calls::attributes::SetXattr;
+use dfs_types::xattr::{XattrFlag, XattrName};
 
 use super::{Model, STICKY, WRITE, require};
 

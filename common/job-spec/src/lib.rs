@@ -1,0 +1,22 @@
+//! Jobs as users see them: the spec that they submit, and the reports that they get back.
+
+mod commands;
+mod data;
+mod report;
+mod schema;
+mod schema_types;
+mod short_forms;
+mod spec;
+mod spec_file;
+mod suggestion;
+
+pub use commands::*;
+pub use data::*;
+pub use report::{
+    AttemptReport, AttemptState, Counters, Explanation, JobId, JobReport, JobState, Locality, SplitPiece, SplitPlan,
+    StagePlan, StageReport, WorkerReport,
+};
+pub use schema::spec_schema;
+pub use spec::*;
+pub use spec_file::{MAX_SPEC_BYTES, parse_specs};
+pub use suggestion::suggestion;

@@ -1,0 +1,22 @@
+//! The data that `dfs` processes exchange: ids, paths, errors and control calls. Nothing here does I/O.
+
+pub mod blocks;
+pub mod calls;
+pub mod cluster;
+mod error;
+mod failure;
+pub mod files;
+mod ids;
+mod limits;
+mod path;
+mod path_parsing;
+pub mod security;
+mod size;
+pub mod xattr;
+
+pub use error::{Error, Result};
+pub use failure::Failure;
+pub use ids::{BlockId, ClientName, ClusterId, DataNodeId, GenStamp, InodeId, NameNodeId, RequestId, SchedulerEpoch};
+pub use limits::{MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_CHARS};
+pub use path::{DfsPath, SYSTEM_DIR};
+pub use size::parse_size;
