@@ -77,6 +77,8 @@ impl Role for Flags {
         config.scrub_rate = self.scrub_rate;
         config.max_connections = self.max_connections.get();
         let node = DataNode::start(config).await?;
+        let gateway = dfs_gateway::datanode_routes(node.client());
+        let node = node.mount(gateway);
         dirs.iter().try_for_each(|dir| network.restrict_permissions(dir))?;
         let endpoints =
             Endpoints::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);

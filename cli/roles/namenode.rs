@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
+use dfs_client::Client;
 use dfs_namenode::{Config, Group, NameNode};
 use futures::TryFutureExt;
 use humantime::parse_duration;
@@ -71,7 +72,10 @@ impl Role for Flags {
         config.trash_keep = self.trash_keep;
         config.audit_size = self.audit_size;
         config.block_token_ttl = self.block_token_ttl;
+        let superuser = config.superuser.clone();
         let node = NameNode::start(config).await?;
+        let client = Client::with_security([node.url().clone()], &superuser, &network.security)?;
+        let node = node.mount(dfs_gateway::namenode_routes(&client));
         network.restrict_permissions(&self.dir)?;
         let endpoints =
             Endpoints::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);

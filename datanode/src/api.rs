@@ -17,7 +17,7 @@ use dfs_types::cluster::DataNodeReport;
 use dfs_types::{Error, Result};
 
 use crate::store::Store;
-use crate::{Node, metrics, webhdfs};
+use crate::{Node, metrics};
 
 /// How long the reply to `FinalizeReplicaRecovery` waits for the replica to be reported, so that the report reaches the
 /// NameNode before the recovery ends.
@@ -44,7 +44,6 @@ pub(crate) fn routes(node: Arc<Node>) -> Router {
                 Ok(())
             })
         })
-        .merge(webhdfs::routes())
         .with_state(node)
 }
 

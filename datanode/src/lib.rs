@@ -13,7 +13,6 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod transfer;
-mod webhdfs;
 
 use std::net::SocketAddr;
 use std::num::NonZeroU64;
@@ -21,6 +20,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use dfs_client::Client;
 use dfs_disk::{Disk, RealDisk};
 use dfs_hadoop_wire::webhdfs::AUTH_SCHEME;
@@ -95,6 +95,7 @@ pub struct DataNode {
     http: Listener,
     data: Listener,
     scrub_schedule: ScrubSchedule,
+    mounted: Router,
 }
 
 impl DataNode {
@@ -137,7 +138,7 @@ impl DataNode {
             traffic,
             check_permits: Semaphore::new(api::MAX_CONCURRENT_CHECKS).into(),
         };
-        Ok(Self { node: Arc::new(node), http, data, scrub_schedule })
+        Ok(Self { node: Arc::new(node), http, data, scrub_schedule, mounted: Router::new() })
     }
 
     /// Where others reach this node over HTTP.
@@ -153,11 +154,22 @@ impl DataNode {
         self.data.address()
     }
 
+    /// A client of this node's cluster, whose reads and writes prefer this node.
+    pub fn client(&self) -> &Client {
+        &self.node.client
+    }
+
+    /// Serves these routes too, on the HTTP port, with the same authentication.
+    pub fn mount(self, mounted: Router) -> Self {
+        Self { mounted, ..self }
+    }
+
     /// Serves until the future is dropped or the NameNode rejects this node. Waits for a NameNode that is down.
     pub async fn run(self) -> Result<(), Error> {
+        let routes = api::routes(self.node.clone()).merge(self.mounted);
         let http = self.http.with_auth_scheme(AUTH_SCHEME);
         tokio::select! {
-            stopped = http.serve(api::routes(self.node.clone()), self.node.client.revocations()) => Ok(stopped?),
+            stopped = http.serve(routes, self.node.client.revocations()) => Ok(stopped?),
             never = transfer::serve(self.data.into_socket(), &self.node) => match never {},
             never = scrubber::monitor_volumes(&self.node, self.scrub_schedule) => match never {},
             error = namenode::run_sessions(&self.node) => Err(error),

@@ -161,7 +161,7 @@ fn no_route_is_missing_from_the_table() {
 /// The rows of each `calls!`, and the routes that are added by hand.
 fn routes_in_the_source() -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["common/types", "common/net", "common/hadoop-wire", "namenode", "datanode", "compute"]
+    let files = ["common/types", "common/net", "common/hadoop-wire", "namenode", "datanode", "compute", "gateway"]
         .into_iter()
         .flat_map(|name| WalkDir::new(root.join(name).join("src")));
     let mut found = Vec::new();

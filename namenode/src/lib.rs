@@ -24,17 +24,16 @@ mod service;
 mod state;
 mod storage;
 mod synthetic;
-mod ui;
 mod webhdfs;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use dfs_client::Client;
 use dfs_disk::RealDisk;
 use dfs_hadoop_wire::rpc;
 use dfs_hadoop_wire::webhdfs::AUTH_SCHEME;
-use dfs_net::http::Listener;
+use dfs_net::api::Api;
+use dfs_net::http::{Http, Listener};
 use dfs_types::Result;
 use url::Url;
 
@@ -50,6 +49,7 @@ pub struct NameNode {
     service: Arc<Service>,
     listener: Listener,
     rpc_listener: Listener,
+    mounted: Api<()>,
 }
 
 impl NameNode {
@@ -58,7 +58,7 @@ impl NameNode {
         let listener = config.listen.bind().await?;
         let rpc_listener = config.rpc_listen.bind().await?;
         let service = Service::open(Arc::new(RealDisk), &config, raft::EDITS_PER_CHECKPOINT).await?;
-        Ok(Self { service, listener, rpc_listener })
+        Ok(Self { service, listener, rpc_listener, mounted: Api::default() })
     }
 
     /// The address under which others reach this NameNode.
@@ -74,15 +74,19 @@ impl NameNode {
         self.rpc_listener.address()
     }
 
+    /// Serves these routes too, on the HTTP port, with the same authentication and proxying to the leader.
+    pub fn mount(self, mounted: Api<()>) -> Self {
+        Self { mounted, ..self }
+    }
+
     /// Serves until it is dropped, or until it can no longer write its log.
     pub async fn run(self) -> Result<()> {
         let service = self.service.clone();
         let url = self.url().clone();
-        let client = Client::with_security([url.clone()], service.superuser(), service.security())?;
-        let http = client.http().clone();
+        let http = Http::new(service.security())?;
         let hadoop = ClientProtocol { service: service.clone(), http: http.clone(), web: url.clone() };
-        let routes = api::routes(service.clone(), http.clone(), &client).merge(webhdfs::routes(service.clone()));
-        let routes = leader_proxy::wrap(routes.merge(ui::routes()), service.clone(), http, url);
+        let routes = api::routes(service.clone(), http.clone(), self.mounted).merge(webhdfs::routes(service.clone()));
+        let routes = leader_proxy::wrap(routes, service.clone(), http, url);
         let revocations = move |claims| {
             let service = service.clone();
             async move { service.tokens().check_unrevoked(&claims).await }

@@ -27,10 +27,10 @@ pub(super) fn add_to(api: Api<Shared>) -> Api<Shared> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct UserParameter {
+struct UserParameter {
     /// By default, the token's user; without authentication, the superuser.
     #[serde(rename = "user.name")]
-    pub(super) user: Option<String>,
+    user: Option<String>,
 }
 
 fn effective_user(service: &Shared, bearer: &Bearer, user: Option<String>) -> Result<Identity> {

@@ -3,8 +3,6 @@
 mod backup;
 mod blocks;
 mod browsing;
-mod content;
-mod examples;
 mod files;
 mod openapi;
 
@@ -16,7 +14,6 @@ use axum::http::{HeaderMap, HeaderName, Method, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
-use dfs_client::Client;
 use dfs_net::api::{Api, Described};
 use dfs_net::http::{Bearer, Http, unreachable};
 use dfs_types::{Error, Result};
@@ -28,8 +25,8 @@ const FORWARDED_HEADERS: [HeaderName; 4] = [header::CONTENT_TYPE, header::ACCEPT
 
 type Shared = Arc<Service>;
 
-/// `client` connects to this NameNode, for the routes that move file data.
-pub(crate) fn routes(service: Shared, http: Http, client: &Client) -> Router {
+/// `mounted` is served beside this NameNode's own routes, and described in the same document.
+pub(crate) fn routes(service: Shared, http: Http, mounted: Api<()>) -> Router {
     let jobs = Router::new()
         .route("/api/v1/jobs", any(forward))
         .route("/api/v1/jobs/{*rest}", any(forward))
@@ -41,12 +38,10 @@ pub(crate) fn routes(service: Shared, http: Http, client: &Client) -> Router {
         "The totals, the health of the blocks, and each DataNode",
         async |State(s): State<Shared>| s.admin().cluster_report().await.map(Json),
     );
-    let api = browsing::add_to(api);
-    let api = content::add_to(api, client);
-    let api = examples::add_to(api, client);
+    let api = backup::add_to(browsing::add_to(api));
     files::calls()
         .merge(blocks::calls(http.clone()))
-        .merge(openapi::routes(backup::add_to(api), service.clone(), http))
+        .merge(openapi::routes(api, mounted, service.clone(), http))
         .route("/healthz", get(async |State(s): State<Shared>| s.check_health().await.map(|()| "ok\n")))
         .route("/metrics", get(async |State(s): State<Shared>, scrape| s.admin().metrics(scrape).await))
         .with_state(service)
@@ -107,8 +102,7 @@ mod tests {
         let (config, http) = (Config { init: true, ..Config::new("/nn") }, Http::new(&Default::default()).unwrap());
         let service =
             Service::open(Arc::new(SimulatedDisk::new(1 << 20)), &config, EDITS_PER_CHECKPOINT).await.unwrap();
-        let unused = Client::new("http://127.0.0.1:0".parse().unwrap(), "dfs").unwrap();
-        let namenode = serve(routes(service, http.clone(), &unused)).await;
+        let namenode = serve(routes(service, http.clone(), Api::default())).await;
         assert_eq!(http.get::<()>(&namenode, "/api/v1/jobs").await, Err(Error::NoScheduler));
 
         let echo = async |method: Method, uri: Uri, headers: HeaderMap, body: String| {

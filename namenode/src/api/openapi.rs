@@ -1,4 +1,4 @@
-//! The OpenAPI document: the NameNode's own routes, and those that it forwards, as the scheduler describes them.
+//! The OpenAPI document: the NameNode's own routes, those that it mounts, and those that it forwards to the scheduler.
 
 use std::time::Duration;
 
@@ -14,8 +14,10 @@ use super::Shared;
 
 const SCHEDULER_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) fn routes(api: Api<Shared>, service: Shared, http: Http) -> Router<Shared> {
+pub(super) fn routes(api: Api<Shared>, mounted: Api<()>, service: Shared, http: Http) -> Router<Shared> {
     let (routes, mut document) = api.into_parts();
+    let (mounted_routes, mounted_document) = mounted.into_parts();
+    api::merge(&mut document, &mounted_document);
     let serve = async move || {
         match schedulers_document(&service, &http).await {
             Ok(jobs) => api::merge(&mut document, &jobs),
@@ -23,7 +25,7 @@ pub(super) fn routes(api: Api<Shared>, service: Shared, http: Http) -> Router<Sh
         }
         (Extension(Described), Json(document))
     };
-    routes.route(DOCUMENT_ROUTE, get(serve))
+    routes.merge(mounted_routes.with_state(())).route(DOCUMENT_ROUTE, get(serve))
 }
 
 async fn schedulers_document(service: &Shared, http: &Http) -> Result<Value> {

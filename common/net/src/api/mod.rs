@@ -62,6 +62,11 @@ impl<S: Clone + Send + Sync + 'static> Api<S> {
         Self { router: self.router.route(path, on(filter, handler).layer(mark)), ..self }
     }
 
+    /// Adds routes outside `/api/v1`, which the document leaves out.
+    pub fn merge(self, routes: Router<S>) -> Self {
+        Self { router: self.router.merge(routes), ..self }
+    }
+
     /// The routes, with their document at [`DOCUMENT_ROUTE`].
     pub fn into_router(self) -> Router<S> {
         let (router, document) = self.into_parts();
@@ -80,7 +85,7 @@ impl<S: Clone + Send + Sync + 'static> Api<S> {
     }
 }
 
-/// Adds the routes of another server's document, which this one forwards.
+/// Adds the routes of another document, which this server mounts or forwards.
 pub fn merge(document: &mut Value, other: &Value) {
     for section in ["/paths", "/components/schemas"] {
         if let (Some(Value::Object(ours)), Some(Value::Object(theirs))) =

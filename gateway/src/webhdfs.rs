@@ -2,8 +2,6 @@
 //!
 //! The bytes go through an ordinary client, so any DataNode can serve any file, whichever blocks it holds.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -16,14 +14,12 @@ use dfs_net::Trace;
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use crate::Node;
-
-pub(crate) fn routes() -> Router<Arc<Node>> {
+pub(crate) fn routes() -> Router<Client> {
     webhdfs::routes(any(serve))
 }
 
-async fn serve(State(node): State<Arc<Node>>, request: Request, body: Body) -> Result<Response> {
-    let client = node.client.as_user(request.user());
+async fn serve(State(client): State<Client>, request: Request, body: Body) -> Result<Response> {
+    let client = client.as_user(request.user());
     match request.operation() {
         ("GET", "OPEN") => download(&client, &request).await,
         ("GET", "GETFILECHECKSUM") => checksum(&client, &request).await,

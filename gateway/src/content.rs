@@ -15,13 +15,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::Shared;
-
 /// Each transfer takes buffers and bandwidth from the NameNode's other work.
 const MAX_CONCURRENT: usize = 32;
 static TRANSFERS: Semaphore = Semaphore::const_new(MAX_CONCURRENT);
 
-pub(super) fn add_to(api: Api<Shared>, client: &Client) -> Api<Shared> {
+pub(crate) fn add_to(api: Api<()>, client: &Client) -> Api<()> {
     let reader = client.clone();
     let writer = client.clone();
     let route = "/api/v1/files/content";
@@ -33,7 +31,7 @@ pub(super) fn add_to(api: Api<Shared>, client: &Client) -> Api<Shared> {
 }
 
 /// The client of the user whom a request acts as. `client` is the superuser's.
-pub(super) fn client_for(client: &Client, bearer: &Bearer, user: Option<&str>) -> Result<Client> {
+pub(crate) fn client_for(client: &Client, bearer: &Bearer, user: Option<&str>) -> Result<Client> {
     Ok(client.as_user(bearer.user(user, client.user())?))
 }
 

@@ -8,16 +8,14 @@ use dfs_net::http::Bearer;
 use dfs_types::{DfsPath, Error, Result};
 use include_dir::{Dir, File, include_dir};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Shared;
-use super::browsing::UserParameter;
-use super::content::client_for;
+use crate::content::client_for;
 
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../examples");
 const SPEC: &str = "job.yaml";
 
-pub(super) fn add_to(api: Api<Shared>, client: &Client) -> Api<Shared> {
+pub(crate) fn add_to(api: Api<()>, client: &Client) -> Api<()> {
     let client = client.clone();
     let handler = move |bearer, name, parameters| install(client, bearer, name, parameters);
     api.get("/api/v1/examples", "The example jobs", list).post(
@@ -59,11 +57,19 @@ async fn list() -> Json<Vec<Example>> {
     Json(EXAMPLES.dirs().filter_map(Example::of).collect())
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct InstallParameters {
+    /// By default, the token's user; without authentication, the superuser.
+    #[serde(rename = "user.name")]
+    user: Option<String>,
+}
+
 async fn install(
     client: Client,
     bearer: Bearer,
     Path(name): Path<String>,
-    Params(parameters): Params<UserParameter>,
+    Params(parameters): Params<InstallParameters>,
 ) -> Result<Json<Example>> {
     let found = EXAMPLES.get_dir(&name).and_then(|dir| Some((dir, Example::of(dir)?)));
     let (dir, example) = found.ok_or(Error::NotFound { path: in_cluster(name.as_ref())? })?;
