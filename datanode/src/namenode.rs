@@ -123,7 +123,8 @@ async fn send_heartbeats(
         timeout(Duration::from_millis(registration.heartbeat_millis), command_done.notified()).await.ok();
         let usage = Usage { deletions: queues.deletions.pending(), ..node.usage().await };
         let heartbeat = Heartbeat { session: registration.session, usage };
-        let DataNodeCommands::Work { cluster, term, delete, copy, recover } = call_with_retry(node, &heartbeat).await?
+        let DataNodeCommands::Execute { cluster, term, delete, copy, recover } =
+            call_with_retry(node, &heartbeat).await?
         else {
             return Err(SessionEnd::Unregistered);
         };

@@ -74,7 +74,7 @@ impl Config {
             lease_hard_limit: Duration::from_mins(20),
             trash_keep: Duration::from_hours(24),
             audit_size: 256 << 20,
-            block_token_ttl: BlockTokenIdentifier::USUAL_LIFE,
+            block_token_ttl: BlockTokenIdentifier::DEFAULT_LIFETIME,
         }
     }
 

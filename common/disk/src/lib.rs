@@ -21,7 +21,7 @@ pub use real::RealDisk;
 pub use simulated::SimulatedDisk;
 
 /// What [`Disk::write_atomically`] adds to a name until the file is whole. A crash can leave such a file behind.
-pub const DRAFT_SUFFIX: &str = ".tmp";
+pub const TEMP_SUFFIX: &str = ".tmp";
 
 pub trait Disk: Debug + Send + Sync {
     /// Makes an empty file, or empties the one that is there.
@@ -72,15 +72,15 @@ pub trait Disk: Debug + Send + Sync {
 
     /// As [`Disk::write_atomically`], for contents that `fill` writes piece by piece.
     fn stream_atomically(&self, path: &Path, fill: &mut dyn FnMut(&mut Cursor) -> io::Result<()>) -> io::Result<()> {
-        let mut draft = path.as_os_str().to_owned();
-        draft.push(DRAFT_SUFFIX);
-        let draft = Path::new(&draft);
-        let file = self.create(draft)?;
+        let mut temporary = path.as_os_str().to_owned();
+        temporary.push(TEMP_SUFFIX);
+        let temporary = Path::new(&temporary);
+        let file = self.create(temporary)?;
         if let Err(error) = fill(&mut Cursor::new(file.clone(), 0)).and_then(|()| file.sync()) {
-            // Remove the draft: the likeliest cause is a full disk, and the draft holds space.
-            return self.remove(draft).and(Err(error));
+            // Remove the temporary file: the likeliest cause is a full disk, and it holds space.
+            return self.remove(temporary).and(Err(error));
         }
-        self.rename(draft, path)?;
+        self.rename(temporary, path)?;
         self.sync_dir(parent_of(path))
     }
 }

@@ -82,7 +82,7 @@ fn an_atomic_write_is_all_or_nothing_wherever_the_power_fails() {
 }
 
 #[test]
-fn a_full_disk_refuses_and_a_failed_draft_gives_its_space_back() {
+fn a_full_disk_refuses_and_a_failed_atomic_write_gives_its_space_back() {
     let disk = SimulatedDisk::new(10);
     let error = disk.write_atomically(Path::new("/big"), &[0; 11]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::StorageFull);

@@ -45,14 +45,14 @@ pub struct BlockTokenIdentifier {
 
 impl BlockTokenIdentifier {
     /// The default lifetime, which must exceed the clock skew between servers.
-    pub const USUAL_LIFE: Duration = Duration::from_mins(10);
+    pub const DEFAULT_LIFETIME: Duration = Duration::from_mins(10);
 
     pub fn new(pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> Self {
         let expires = now_millis() + life.as_millis() as u64;
         Self { expires, pool: pool.to_owned(), block: block.0, access: access.into(), destinations: Vec::new() }
     }
 
-    pub fn towards(self, destinations: impl IntoIterator<Item = Target>) -> Self {
+    pub fn with_destinations(self, destinations: impl IntoIterator<Item = Target>) -> Self {
         Self { destinations: destinations.into_iter().map(|target| dial_address(&target)).collect(), ..self }
     }
 
@@ -115,7 +115,7 @@ mod tests {
     fn a_token_survives_hadoops_form_but_no_change_to_any_byte() {
         let secret = secret("sixteen bytes ok");
         let identifier =
-            BlockTokenIdentifier::new("pool", BlockId(7), BlockAccess::Read, BlockTokenIdentifier::USUAL_LIFE);
+            BlockTokenIdentifier::new("pool", BlockId(7), BlockAccess::Read, BlockTokenIdentifier::DEFAULT_LIFETIME);
         let token = identifier.sign(&secret);
         assert_eq!(BlockTokenIdentifier::verify(&BlockToken::from(&Token::from(&token)), &secret), Ok(identifier));
         let bytes = <[_; 2]>::from(token.parts()).concat();

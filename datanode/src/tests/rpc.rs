@@ -32,7 +32,7 @@ fn signed(identifier: &BlockTokenIdentifier, secret: &Secret) -> Option<HadoopTo
 async fn only_a_token_to_read_a_block_asks_for_its_length() {
     let namenode = ScriptedNameNode::start().await;
     let ours = secret();
-    let life = BlockTokenIdentifier::USUAL_LIFE;
+    let life = BlockTokenIdentifier::DEFAULT_LIFETIME;
     let datanode = namenode.add_node_with(|config| config.listen.security.secret = Some(ours.clone())).await;
     let (read, write) = (BlockAccess::Read, BlockAccess::Write);
     let admin = Token::sign(&Claims::new(Identity { admin: true, .."boss".into() }, life).unwrap(), &ours);

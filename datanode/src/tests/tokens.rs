@@ -85,16 +85,16 @@ impl SecureCluster {
     }
 
     fn identifier(&self, pool: &str, block: BlockId, access: BlockAccess, life: Duration) -> BlockTokenIdentifier {
-        BlockTokenIdentifier::new(pool, block, access, life).towards([self.target()])
+        BlockTokenIdentifier::new(pool, block, access, life).with_destinations([self.target()])
     }
 
     fn token(&self, access: BlockAccess) -> BlockToken {
-        self.identifier(POOL, BLOCK, access, BlockTokenIdentifier::USUAL_LIFE).sign(&self.secret)
+        self.identifier(POOL, BLOCK, access, BlockTokenIdentifier::DEFAULT_LIFETIME).sign(&self.secret)
     }
 
     /// Invalid tokens, each with a part of its expected error message.
     fn wrong_tokens(&self, access: BlockAccess) -> Vec<(Option<BlockToken>, &'static str)> {
-        let life = BlockTokenIdentifier::USUAL_LIFE;
+        let life = BlockTokenIdentifier::DEFAULT_LIFETIME;
         let signed = |identifier: BlockTokenIdentifier| Some(identifier.sign(&self.secret));
         let other_kinds = (0..256).filter_map(|kind| BlockAccess::try_from(kind).ok()).filter(|&kind| kind != access);
         let mut tokens = vec![
@@ -176,7 +176,8 @@ async fn getting_a_replicas_length_needs_a_read_token() {
 async fn a_copy_goes_only_where_the_namenode_said() {
     let cluster = SecureCluster::start().await;
     let elsewhere = Target::from(&cluster.holder.node.info);
-    let token = BlockTokenIdentifier::new(POOL, BLOCK, Copy, BlockTokenIdentifier::USUAL_LIFE).towards([elsewhere]);
+    let token = BlockTokenIdentifier::new(POOL, BLOCK, Copy, BlockTokenIdentifier::DEFAULT_LIFETIME)
+        .with_destinations([elsewhere]);
     let header = header_with(Some(&token.sign(&cluster.secret)));
     let request = TransferBlock { header, targets: vec![cluster.target()], timeout_millis: None };
     let response = cluster.request(&Request::Transfer(request)).await;

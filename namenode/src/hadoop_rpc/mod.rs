@@ -100,7 +100,7 @@ impl Protocol for ClientProtocol {
     }
 
     /// Our own shell, given only an `hdfs://` address, asks here for the other port.
-    fn signpost(&self) -> Vec<u8> {
+    fn reply_to_http(&self) -> Vec<u8> {
         let body = serde_json::json!({ "http_port": self.web.port_or_known_default(), "scheme": self.web.scheme() });
         format!("HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n{body}").into()
     }

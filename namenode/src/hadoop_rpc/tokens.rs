@@ -15,7 +15,7 @@ use crate::service::{invalid, new_caller};
 /// open. The caller checks revocation, since that may wait for a leader.
 pub(super) fn identify(login: &Login, secret: Option<&Secret>) -> Result<(Identity, Option<Claims>)> {
     match login {
-        Login::Unproven { user } => Ok((user.into(), None)),
+        Login::Simple { user } => Ok((user.into(), None)),
         Login::Token { token, named } => {
             let claims = verified(token, secret)?;
             // As in HDFS, a token never allows acting as another user, not even a superuser's.

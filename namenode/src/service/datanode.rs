@@ -74,7 +74,7 @@ impl DataNodeService {
         self.datanode_updates.notify_waiters();
         Ok(match commands {
             Some(Commands { delete, copy, recover }) => {
-                DataNodeCommands::Work { cluster: self.leadership.cluster(), term, delete, copy, recover }
+                DataNodeCommands::Execute { cluster: self.leadership.cluster(), term, delete, copy, recover }
             }
             None => DataNodeCommands::Register,
         })

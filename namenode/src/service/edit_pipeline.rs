@@ -89,7 +89,7 @@ impl EditPipeline {
 
     /// The key of a call's result in the retry cache. Another user can neither read nor plant that result.
     fn retry_cache_key(&self, caller: &Caller) -> RequestId {
-        if self.config.authenticates() { caller.own_request() } else { caller.request }
+        if self.config.authenticates() { caller.user_scoped_request() } else { caller.request }
     }
 
     pub(super) fn audit(&self) -> &Audit {

@@ -59,7 +59,7 @@ pub(super) async fn report(service: &Service, session: Session, block: Block) {
 
 pub(super) async fn term(service: &Service, session: Session) -> u64 {
     match service.datanode().heartbeat(ann(), Heartbeat { session, usage: room(1 << 30) }).await.unwrap() {
-        DataNodeCommands::Work { term, .. } => term,
+        DataNodeCommands::Execute { term, .. } => term,
         DataNodeCommands::Register => panic!("the session is unknown"),
     }
 }

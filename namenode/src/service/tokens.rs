@@ -67,7 +67,7 @@ impl TokenService {
         let destinations = located.locations.iter().filter(|_| access == BlockAccess::Copy).map(Target::from);
         let identifier =
             BlockTokenIdentifier::new(&located.pool, located.block.id, access, self.config.block_token_ttl);
-        located.token = identifier.towards(destinations).sign(secret);
+        located.token = identifier.with_destinations(destinations).sign(secret);
     }
 
     /// Adds a token only while the writer still has the block: a retry gets its cached result whatever has happened to

@@ -12,7 +12,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dfs_disk::{DRAFT_SUFFIX, DirLock, Disk, Space};
+use dfs_disk::{DirLock, Disk, Space, TEMP_SUFFIX};
 
 pub(crate) use self::backup::{read_backup, write_backup};
 pub(crate) use self::checkpoint_file::CheckpointFile;
@@ -63,7 +63,7 @@ impl DataDir {
             return Err(with_path(path, no_namespace()));
         }
         for temporary in
-            [LOG, CHECKPOINT].map(|name| format!("{name}{DRAFT_SUFFIX}")).iter().filter(|temporary| has(temporary))
+            [LOG, CHECKPOINT].map(|name| format!("{name}{TEMP_SUFFIX}")).iter().filter(|temporary| has(temporary))
         {
             dir.with_file(temporary, |disk, path| match disk.remove(path) {
                 // Initialising has just used the name.

@@ -85,7 +85,7 @@ pub(super) async fn serve_stream(
     let mut header = ConnectionHeader::default();
     timeout(timeouts.stall, stream.read_exact(&mut header)).await??;
     if header.starts_with(b"GET ") {
-        return send_and_close(&mut stream, &protocol.signpost()).await;
+        return send_and_close(&mut stream, &protocol.reply_to_http()).await;
     }
     match serve_calls(&mut stream, header, ip, protocol, timeouts).await {
         Ok(()) => Ok(()),

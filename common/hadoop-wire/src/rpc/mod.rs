@@ -45,7 +45,7 @@ pub trait Protocol: Send + Sync {
     fn answer(&self, ip: IpAddr, call: &Call) -> impl Future<Output = Result<Vec<u8>, Exception>> + Send;
 
     /// The response to a peer that sends an HTTP `GET`, before the connection is closed.
-    fn signpost(&self) -> Vec<u8> {
+    fn reply_to_http(&self) -> Vec<u8> {
         Vec::new()
     }
 }
@@ -54,7 +54,7 @@ pub trait Protocol: Send + Sync {
 #[derive(Debug)]
 pub enum Login {
     /// Simple authentication, allowed only if the server has no secret.
-    Unproven { user: String },
+    Simple { user: String },
     /// A connection can outlive its token, so each call must check the token again. Most clients name no user with it.
     Token { token: HadoopToken, named: Option<String> },
 }

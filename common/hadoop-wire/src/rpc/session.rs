@@ -113,7 +113,7 @@ fn token_needed() -> Fatal {
 
 fn login(token: Option<HadoopToken>, user: String) -> Result<Login, Fatal> {
     Ok(match token {
-        None => Login::Unproven { user: checked_name("user", user)? },
+        None => Login::Simple { user: checked_name("user", user)? },
         Some(token) if user.is_empty() => Login::Token { token, named: None },
         Some(token) => Login::Token { token, named: Some(checked_name("user", user)?) },
     })

@@ -25,7 +25,7 @@ impl Security {
     /// The token for a request that is about to be sent.
     pub fn proof(&self) -> Option<Token> {
         match &self.secret {
-            Some(secret) => Some(Token::sign(&Claims::of_a_server(), secret)),
+            Some(secret) => Some(Token::sign(&Claims::for_server(), secret)),
             None => self.token.clone(),
         }
     }

@@ -59,7 +59,8 @@ pub enum DataNodeCommands {
     /// The NameNode does not know this session.
     Register,
     /// Executed only if `cluster` is the node's own and `term` is the highest that it has seen.
-    Work {
+    #[serde(rename = "work")]
+    Execute {
         cluster: ClusterId,
         term: u64,
         delete: Vec<InvalidateCommand>,

@@ -58,7 +58,7 @@ pub struct Caller {
 
 impl Caller {
     /// The request id hashed with the user's name, so that one user cannot hit another's retry cache entry.
-    pub fn own_request(&self) -> RequestId {
+    pub fn user_scoped_request(&self) -> RequestId {
         let digest = Sha256::new().chain_update(self.request.client).chain_update(&self.user.name).finalize();
         RequestId { client: Uuid::from_bytes(std::array::from_fn(|at| digest[at])), ..self.request }
     }

@@ -38,7 +38,7 @@ impl Claims {
         Ok(Self { id: Uuid::new_v4(), user, server: false, issued, expires: issued + lifetime.as_millis() as u64 })
     }
 
-    pub fn of_a_server() -> Self {
+    pub fn for_server() -> Self {
         let user = Identity { admin: true, .."dfs".into() };
         let issued = now_millis();
         Self { id: Uuid::nil(), user, server: true, issued, expires: issued + SERVER_TOKEN_LIFETIME.as_millis() as u64 }

@@ -46,7 +46,7 @@ impl Protocol for Arc<TestProtocol> {
 
     async fn answer(&self, _: IpAddr, call: &Call) -> Result<Vec<u8>, Exception> {
         let user = match &*call.login {
-            Login::Unproven { user } => user.into(),
+            Login::Simple { user } => user.into(),
             Login::Token { token, .. } => String::from_utf8_lossy(&token.identifier),
         };
         match call.method.as_str() {
