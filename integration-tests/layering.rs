@@ -1,4 +1,4 @@
-//! Dependencies point one way: between crates, and between the top-level modules of each server.
+//! Dependencies point one way: between crates, and between the top-level modules of each crate.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,24 +8,39 @@ use walkdir::WalkDir;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Each crate, and those of ours that it may depend on.
-const CRATES: [(&str, &[&str]); 6] = [
-    ("protocol", &[]),
-    ("disk", &[]),
-    ("client", &["protocol"]),
-    ("namenode", &["protocol", "disk", "client"]),
-    ("datanode", &["protocol", "disk", "client"]),
-    ("compute", &["protocol", "disk", "client"]),
+/// Each crate's folder, and the crates of ours that it may depend on.
+const CRATES: [(&str, &str); 10] = [
+    ("common/types", ""),
+    ("common/disk", ""),
+    ("common/net", "types"),
+    ("common/job-spec", "types"),
+    ("common/hadoop-wire", "types net"),
+    ("client", "types net hadoop-wire job-spec"),
+    ("namenode", "types disk net hadoop-wire"),
+    ("datanode", "types disk net hadoop-wire client"),
+    ("gateway", "types net hadoop-wire client"),
+    ("compute", "types disk net hadoop-wire job-spec client"),
 ];
 
 /// A module may import only those before it.
-const MODULES: [(&str, &str); 3] = [
+const MODULES: [(&str, &str); CRATES.len()] = [
+    ("common/types", "ids limits path error failure path_parsing size xattr security blocks files cluster calls"),
+    ("common/disk", "real simulated"),
+    ("common/net", "backoff trace accept metrics security http api"),
+    ("common/job-spec", "suggestion short_forms schema_types commands data spec schema spec_file report"),
+    ("common/hadoop-wire", "vlong exception delegation_token transfer block_token rpc webhdfs"),
+    (
+        "client",
+        "retry leader datanodes client admin attributes members tokens namespace glob part_record read write \
+         checksum file_ops job_uploads job_calls",
+    ),
+    ("gateway", "ui content examples webhdfs"),
     (
         "namenode",
         "clock id_map leases namespace config storage blocks state raft backup synthetic audit service hadoop \
-         leader_proxy ui api webhdfs hadoop_rpc",
+         leader_proxy api webhdfs hadoop_rpc",
     ),
-    ("datanode", "store error recovery metrics scrubber deletions transfer webhdfs api commands namenode"),
+    ("datanode", "error store recovery metrics scrubber deletions transfer api commands namenode"),
     (
         "compute",
         "ids stack workspace floats spec_text rows type_names error views printing shuffle operators sql formats \
@@ -37,28 +52,79 @@ const MODULES: [(&str, &str); 3] = [
 const TEST_MODULES: [&str; 5] = ["tests", "fixture", "simulation", "power_cuts", "recordings"];
 
 #[test]
+fn every_crate_is_listed() {
+    let manifest = read("Cargo.toml");
+    let (_, shared) = manifest.split_once("[workspace.dependencies]").unwrap();
+    let folders: BTreeSet<_> = shared.split("{ path = \"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+    assert_eq!(folders, CRATES.map(|(folder, _)| folder).into());
+    assert_eq!(folders, MODULES.map(|(folder, _)| folder).into());
+}
+
+#[test]
 fn a_crate_depends_only_on_those_below_it() {
-    for (name, allowed) in CRATES {
-        let manifest = fs::read_to_string(Path::new(ROOT).join(name).join("Cargo.toml")).unwrap();
-        let outside_tests = manifest.lines().take_while(|line| *line != "[dev-dependencies]");
-        for dependency in outside_tests.filter_map(|line| line.strip_prefix("dfs-")).map(first_word) {
-            assert!(allowed.contains(&dependency), "{name} must not depend on {dependency}");
-        }
+    for (folder, allowed) in CRATES {
+        let manifest = read(&format!("{folder}/Cargo.toml"));
+        let wrong = wrong_dependencies(&manifest, allowed);
+        assert!(wrong.is_empty(), "{folder} must not depend on {wrong:?}");
     }
 }
 
 #[test]
 fn a_module_imports_only_those_before_it() {
-    for (name, order) in MODULES {
-        let order: Vec<_> = order.split(' ').collect();
-        let position = |module: &str| order.iter().position(|listed| *listed == module);
-        for (file, source) in sources(&Path::new(ROOT).join(name).join("src")) {
-            let own = position(first_word(&file)).unwrap_or_else(|| panic!("add {name}'s {file} to MODULES"));
-            for import in imports(&source) {
-                assert!(position(import).is_none_or(|other| other <= own), "{name}'s {file} must not import {import}");
-            }
+    for (folder, order) in MODULES {
+        let root = read(&format!("{folder}/src/lib.rs"));
+        for (file, source) in sources(&Path::new(ROOT).join(folder).join("src")) {
+            let wrong = wrong_imports(order, &root, &file, &source);
+            assert!(wrong.is_empty(), "{folder}'s {file} must not import {wrong:?}");
         }
     }
+}
+
+#[test]
+fn a_wrong_dependency_is_found_outside_tests() {
+    let manifest = "[dependencies]\ndfs-job-spec.workspace = true\ndfs-client = { workspace = true }\n\
+                    [dev-dependencies]\ndfs-namenode.workspace = true\n\
+                    [build-dependencies]\ndfs-hadoop-wire.workspace = true\n";
+    assert_eq!(wrong_dependencies(manifest, "job-spec"), ["client", "hadoop-wire"]);
+}
+
+#[test]
+fn a_wrong_import_is_found_however_it_is_written() {
+    let wrong = |file, source| wrong_imports("low middle high", "pub use high::{Top, top};", file, source);
+    for source in [
+        "use crate::high::Top;",
+        "use crate::{\n    low::{A, B},\n    high,\n};",
+        "use crate::Top;",
+        "use super::high;",
+        "fn f() { crate::top() }",
+    ] {
+        assert_eq!(wrong("middle", source), ["high"], "{source}");
+        assert!(wrong("high", source).is_empty(), "{source}");
+    }
+    assert_eq!(wrong("middle/inner", "use super::super::high;"), ["high"]);
+    assert!(wrong("middle/inner", "use super::high; use crate::low::{high};\n// crate::high").is_empty());
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
+}
+
+/// The crates of ours that `manifest` needs outside tests, and that `allowed` lacks.
+fn wrong_dependencies<'a>(manifest: &'a str, allowed: &str) -> Vec<&'a str> {
+    let sections = manifest.split("\n[").filter(|section| !section.starts_with("dev-dependencies]"));
+    let ours = sections.flat_map(str::lines).filter_map(|line| line.strip_prefix("dfs-")?.split(['.', ' ']).next());
+    ours.filter(|name| !allowed.split(' ').any(|listed| listed == *name)).collect()
+}
+
+/// The modules that `file` imports although they come after its own in `order`. `root` is the text of `lib.rs`.
+fn wrong_imports<'a>(order: &'a str, root: &str, file: &str, source: &str) -> Vec<&'a str> {
+    let mut later = order.split(' ').skip_while(|module| *module != first_word(file));
+    assert!(later.next().is_some(), "add {file} to MODULES");
+    let depth = file.trim_end_matches("/mod").split('/').count();
+    let mut imported = names_after(source, "crate::");
+    imported.extend(names_after(source, &"super::".repeat(depth)));
+    let is_reexported = |module| !names_after(root, &format!("{module}::")).is_disjoint(&imported);
+    later.filter(|module| imported.contains(*module) || is_reexported(*module)).collect()
 }
 
 /// The path and text of each file below `src`, without the crate's root and without tests.
@@ -74,15 +140,23 @@ fn sources(src: &Path) -> impl Iterator<Item = (String, String)> {
     })
 }
 
-/// The names that follow `crate::` outside comments, alone or in braces.
-fn imports(source: &str) -> BTreeSet<&str> {
-    let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
-    let paths = code.flat_map(|line| line.split("crate::").skip(1));
-    let names = paths.flat_map(|path| match path.strip_prefix('{') {
-        Some(group) => group.split(", ").collect(),
-        None => vec![path],
+/// The names that follow `prefix` outside comments, alone or in braces.
+fn names_after(source: &str, prefix: &str) -> BTreeSet<String> {
+    let code: String = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let names = code.split(prefix).skip(1).flat_map(|path| path.strip_prefix('{').map_or(vec![path], group_members));
+    names.map(|name| first_word(name.trim_start()).to_owned()).collect()
+}
+
+/// Splits what follows an opening brace at its commas, up to the brace that closes it.
+fn group_members(text: &str) -> Vec<&str> {
+    let mut depth = 1;
+    let mut is_closed = false;
+    let members = text.split(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        is_closed |= depth == 0;
+        c == ',' && depth == 1 && !is_closed
     });
-    names.map(first_word).collect()
+    members.collect()
 }
 
 fn first_word(text: &str) -> &str {
