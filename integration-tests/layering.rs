@@ -37,8 +37,7 @@ const MODULES: [(&str, &str); CRATES.len()] = [
     ("gateway", "ui content examples webhdfs"),
     (
         "namenode",
-        "clock id_map leases namespace config storage blocks state raft backup synthetic audit service hadoop \
-         leader_proxy api webhdfs hadoop_rpc",
+        "clock id_map leases namespace config storage blocks state raft backup synthetic audit service frontend",
     ),
     ("datanode", "error store recovery metrics scrubber deletions transfer api commands namenode"),
     (

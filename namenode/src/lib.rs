@@ -1,9 +1,8 @@
 //! The NameNode: the namespace, kept in memory and made durable through Raft, and the map of block locations.
 //!
 //! `namespace`, `leases` and `blocks` decide, and do no I/O. `raft` and `storage` make edits durable. `service` joins
-//! the two sides, and the front ends (`api`, `webhdfs`, `hadoop_rpc`) only translate.
+//! the two sides, and `frontend` only translates.
 
-mod api;
 mod audit;
 mod backup;
 mod blocks;
@@ -11,10 +10,8 @@ mod clock;
 mod config;
 #[cfg(test)]
 mod fixture;
-mod hadoop;
-mod hadoop_rpc;
+mod frontend;
 mod id_map;
-mod leader_proxy;
 mod leases;
 mod namespace;
 mod raft;
@@ -24,7 +21,6 @@ mod service;
 mod state;
 mod storage;
 mod synthetic;
-mod webhdfs;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -39,7 +35,8 @@ use url::Url;
 
 pub use crate::backup::restore;
 pub use crate::config::{Config, Group};
-use crate::hadoop_rpc::ClientProtocol;
+use crate::frontend::hadoop_rpc::ClientProtocol;
+use crate::frontend::{leader_proxy, webhdfs};
 use crate::service::Service;
 #[doc(hidden)]
 pub use crate::synthetic::synthesize;
@@ -85,7 +82,8 @@ impl NameNode {
         let url = self.url().clone();
         let http = Http::new(service.security())?;
         let hadoop = ClientProtocol { service: service.clone(), http: http.clone(), web: url.clone() };
-        let routes = api::routes(service.clone(), http.clone(), self.mounted).merge(webhdfs::routes(service.clone()));
+        let routes =
+            frontend::http::routes(service.clone(), http.clone(), self.mounted).merge(webhdfs::routes(service.clone()));
         let routes = leader_proxy::wrap(routes, service.clone(), http, url);
         let revocations = move |claims| {
             let service = service.clone();

@@ -27,7 +27,7 @@ async fn start(disk: &SimulatedDisk, peers: &[Url]) -> Member {
     let service = Service::open(Arc::new(disk.clone()), &config, EDITS_PER_CHECKPOINT).await.unwrap();
     let (listener, mut serving) = (Listen::any_port().bind().await.unwrap(), JoinSet::new());
     let (url, running) = (listener.url().clone(), service.clone());
-    let routes = crate::leader_proxy::wrap(
+    let routes = crate::frontend::leader_proxy::wrap(
         axum::Router::new(),
         service.clone(),
         Http::new(service.security()).unwrap(),

@@ -7,7 +7,7 @@ use dfs_types::cluster::ClusterReport;
 use dfs_types::files::FileStatus;
 use serde_json::{Value, json};
 
-use crate::hadoop::{BUFFER_BYTES, PACKET_BYTES};
+use crate::frontend::hadoop::{BUFFER_BYTES, PACKET_BYTES};
 use crate::namespace::STICKY;
 
 /// `suffix` is the entry's name in a directory's listing, and otherwise empty.

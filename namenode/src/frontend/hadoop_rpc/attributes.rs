@@ -5,7 +5,7 @@ use dfs_types::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetRepli
 
 use super::replies::{Acl, Flag, Number, One, QuotaUsage, Summary};
 use super::{CallContext, invalid, requests, saturating_u16};
-use crate::hadoop;
+use crate::frontend::hadoop;
 
 /// Java reads it as -1.
 const NO_QUOTA: u64 = u64::MAX;

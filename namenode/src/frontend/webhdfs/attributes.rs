@@ -4,7 +4,7 @@ use dfs_hadoop_wire::webhdfs::{RemoteException, Request, Result};
 use dfs_types::blocks::DEFAULT_REPLICATION;
 use dfs_types::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetReplication, SetTimes};
 
-use crate::hadoop;
+use crate::frontend::hadoop;
 use crate::namespace::DIRECTORY_MODE;
 use crate::service::{Service, new_caller};
 

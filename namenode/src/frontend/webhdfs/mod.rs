@@ -21,7 +21,7 @@ use dfs_hadoop_wire::webhdfs::{self, RemoteException, Request, Result};
 use dfs_types::DfsPath;
 use serde_json::{Value, json};
 
-use crate::hadoop::trash_minutes;
+use crate::frontend::hadoop::trash_minutes;
 use crate::namespace::trash_of;
 use crate::service::Service;
 

@@ -6,7 +6,7 @@ use dfs_types::{ClientName, Result};
 
 use super::replies::Flag;
 use super::{CallContext, requests};
-use crate::hadoop;
+use crate::frontend::hadoop;
 
 impl CallContext<'_> {
     pub(super) async fn mkdirs(&self, requests::Mkdirs { path, mode, parents }: requests::Mkdirs) -> Result<Flag> {

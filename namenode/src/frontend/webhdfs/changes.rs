@@ -8,7 +8,7 @@ use dfs_types::calls::namespace::{Delete, Destination, Mkdir};
 use dfs_types::calls::writing::{Closure, Concat, Truncate};
 use dfs_types::{ClientName, Error};
 
-use crate::hadoop;
+use crate::frontend::hadoop;
 use crate::service::{Service, new_caller};
 
 pub(super) async fn mkdirs(service: &Service, request: &Request) -> Result<bool> {

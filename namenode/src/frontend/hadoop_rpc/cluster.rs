@@ -9,7 +9,7 @@ use prost::Message;
 
 use super::replies::{Counters, Defaults, Flag, Many, NoZones, Node, Number, One};
 use super::{CallContext, invalid};
-use crate::hadoop::{BUFFER_BYTES, PACKET_BYTES, trash_minutes};
+use crate::frontend::hadoop::{BUFFER_BYTES, PACKET_BYTES, trash_minutes};
 
 const ACTIVE: u64 = 1;
 const STANDBY: u64 = 2;
