@@ -56,6 +56,7 @@ pub struct StageReport {
     /// `map` if its tasks read splits, else `reduce`.
     pub kind: String,
     /// The earlier stages whose shuffles it reads.
+    // Jobs that ended under storage format 1 may have stored their reports without it.
     #[serde(default)]
     pub inputs: BTreeSet<usize>,
     pub tasks: u64,
@@ -171,7 +172,6 @@ pub struct Explanation {
 pub struct StagePlan {
     pub kind: String,
     /// The earlier stages whose shuffles it reads.
-    #[serde(default)]
     pub inputs: BTreeSet<usize>,
     pub tasks: usize,
     /// The operators that each task runs, one a line, the last to run first.
