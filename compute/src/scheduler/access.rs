@@ -9,28 +9,32 @@ use dfs_net::http::Bearer;
 use dfs_types::calls::attributes::Access;
 use dfs_types::{Error, Result};
 
+use super::runner::JobRunner;
 use super::service::Service;
 use super::system_dirs::jobs_dir;
 
 pub(super) struct Principal<'a> {
-    service: &'a Service,
-    /// Has the principal's rights, and no more.
-    pub(super) client: Client,
+    runner: &'a JobRunner,
+    client: Client,
     authenticated: bool,
 }
 
-impl Service {
+impl<'a> Principal<'a> {
     /// `requested_user` is the request's `user.name`. With a token, it is honoured only for an admin.
-    pub(super) fn principal(&self, bearer: &Bearer, requested_user: Option<&str>) -> Result<Principal<'_>> {
-        let client = self.client.as_user(bearer.user(requested_user, self.client.user())?);
-        Ok(Principal { service: self, client, authenticated: bearer.claims().is_some() })
+    pub(super) fn new(service: &'a Service, bearer: &Bearer, requested_user: Option<&str>) -> Result<Self> {
+        let scheduler = service.client();
+        let client = scheduler.as_user(bearer.user(requested_user, scheduler.user())?);
+        Ok(Self { runner: service.runner(), client, authenticated: bearer.claims().is_some() })
     }
-}
 
-impl Principal<'_> {
+    /// Has the principal's rights, and no more.
+    pub(super) fn client(&self) -> &Client {
+        &self.client
+    }
+
     /// The job's report, if the principal may see and kill the job.
     pub(super) async fn job(&self, id: &JobId) -> Result<JobReport> {
-        let report = self.service.report(id)?;
+        let report = self.runner.report(id)?;
         let user = self.client.user();
         if report.user == user || self.can_see_all_jobs().await? {
             return Ok(report);

@@ -1,6 +1,5 @@
 //! The scheduler's routes: `/api/v1/jobs` for users, which the NameNode forwards, and the calls of workers.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +11,8 @@ use dfs_net::Trace;
 use dfs_net::api::{Api, Created, Params};
 use dfs_net::http::{Bearer, CallRoutes, Peer};
 use dfs_types::{Error, Result};
-use tokio::time::{Instant, timeout, timeout_at};
 
+use super::access::Principal;
 use super::job::Job;
 use super::requests::{Listing, PostedSpec, Submission, Submitter, Viewer, Waiting};
 use super::service::Service;
@@ -22,7 +21,6 @@ use crate::ids::WorkerId;
 use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
-const MAX_POLL_MILLIS: u64 = 1000;
 const DEFAULT_LISTED: usize = 100;
 const MAX_LISTED: usize = 10_000;
 
@@ -52,9 +50,9 @@ async fn submit(
     Params(params): Params<Submission>,
     PostedSpec(text): PostedSpec,
 ) -> Result<Created<JobReport>> {
-    let user = bearer.user(params.user.as_deref(), service.client.user())?;
-    let spec = service.planners.parse(&user, text).await?;
-    run_detached(service.submit(user, params.key, spec)).await.map(Created)
+    let user = bearer.user(params.user.as_deref(), service.client().user())?;
+    let spec = service.planners().parse(&user, text).await?;
+    run_detached(async move { service.submit(user, params.key, spec).await }).await.map(Created)
 }
 
 async fn explain(
@@ -63,10 +61,10 @@ async fn explain(
     Params(params): Params<Submitter>,
     PostedSpec(text): PostedSpec,
 ) -> Result<Json<Explanation>> {
-    let client = service.principal(&bearer, params.user.as_deref())?.client;
-    let spec = service.planners.parse(client.identity(), text).await?;
+    let client = Principal::new(&service, &bearer, params.user.as_deref())?.client().clone();
+    let spec = service.planners().parse(client.identity(), text).await?;
     side_files::find(&client, &spec).await?;
-    service.planners.explain(client.identity(), spec).await.map(Json)
+    service.planners().explain(client.identity(), spec).await.map(Json)
 }
 
 /// Runs `work` to completion even if the caller disconnects.
@@ -81,14 +79,10 @@ async fn list(State(service): Shared, bearer: Bearer, Params(query): Params<List
     if limit > MAX_LISTED {
         return Err(Error::InvalidArgument { reason: format!("`limit` is at most {MAX_LISTED}") });
     }
-    let principal = service.principal(&bearer, query.user.as_deref())?;
+    let principal = Principal::new(&service, &bearer, query.user.as_deref())?;
     let sees_all = principal.can_see_all_jobs().await?;
-    let shown = |report: &JobReport| sees_all || report.user == principal.client.user();
-    let running: Vec<_> = service
-        .read_state(|state| state.jobs().values().filter(|job| shown(&job.initial_report)).map(Job::report).collect());
-    let reports = running.into_iter().chain(service.history.newest(limit, shown)?);
-    let by_id: BTreeMap<_, _> = reports.map(|report| (report.id.clone(), report)).collect();
-    Ok(Json(by_id.into_values().rev().take(limit).collect()))
+    let shown = |report: &JobReport| sees_all || report.user == principal.client().user();
+    service.runner().newest(limit, shown).map(Json)
 }
 
 async fn status(
@@ -99,8 +93,8 @@ async fn status(
 ) -> Result<Json<JobReport>> {
     let wait = query.wait.map_or(Ok(Duration::ZERO), |wait| humantime::parse_duration(&wait));
     let wait = wait.map_err(|error| Error::InvalidArgument { reason: format!("`wait` must be like 10s: {error}") })?;
-    service.principal(&bearer, query.user.as_deref())?.job(&id).await?;
-    wait_for_end(&service, &id, wait.min(MAX_WAIT)).await
+    Principal::new(&service, &bearer, query.user.as_deref())?.job(&id).await?;
+    service.runner().wait_for_end(&id, wait.min(MAX_WAIT)).await.map(Json)
 }
 
 async fn kill(
@@ -109,21 +103,9 @@ async fn kill(
     Path(id): Path<JobId>,
     Params(params): Params<Viewer>,
 ) -> Result<Json<JobReport>> {
-    service.principal(&bearer, params.user.as_deref())?.job(&id).await?;
-    service.update_state(|state, _| state.kill(&id));
-    wait_for_end(&service, &id, MAX_WAIT).await
-}
-
-/// The job's report, as soon as it has ended or `wait` has passed.
-async fn wait_for_end(service: &Service, id: &JobId, wait: Duration) -> Result<Json<JobReport>> {
-    let deadline = Instant::now() + wait;
-    loop {
-        let some_job_ended = service.job_ended.notified();
-        let is_running = service.read_state(|state| state.jobs().contains_key(id));
-        if !is_running || timeout_at(deadline, some_job_ended).await.is_err() {
-            return service.report(id).map(Json);
-        }
-    }
+    Principal::new(&service, &bearer, params.user.as_deref())?.job(&id).await?;
+    service.dispatcher().kill_job(&id);
+    service.runner().wait_for_end(&id, MAX_WAIT).await.map(Json)
 }
 
 async fn attempts(
@@ -132,37 +114,27 @@ async fn attempts(
     Path(id): Path<JobId>,
     Params(params): Params<Viewer>,
 ) -> Result<Json<Vec<AttemptReport>>> {
-    service.principal(&bearer, params.user.as_deref())?.job(&id).await?;
-    if let Some(attempts) = service.read_state(|state| state.jobs().get(&id).map(Job::attempts)) {
+    Principal::new(&service, &bearer, params.user.as_deref())?.job(&id).await?;
+    if let Some(attempts) = service.dispatcher().read(|state| state.jobs().get(&id).map(Job::attempts)) {
         return Ok(Json(attempts));
     }
-    let outcome = service.files(&id)?.outcome().await?;
+    let outcome = service.store().files(&id)?.outcome().await?;
     Ok(Json(outcome.ok_or(Error::NoSuchJob { id: id.0 })?.attempts))
 }
 
 async fn workers(State(service): Shared) -> Json<Vec<WorkerReport>> {
-    Json(service.read_state(|state| state.workers(service.now())))
+    Json(service.dispatcher().workers())
 }
 
 async fn register(service: Arc<Service>, _: Peer, info: RegisterWorker) -> Result<WorkerId> {
-    let id = WorkerId(fastrand::u64(..));
-    tracing::info!(worker = info.url.authority(), slots = info.slots, "worker registered");
-    service.update_state(|state, now| state.register(id, info, now));
-    Ok(id)
+    Ok(service.dispatcher().register_worker(info))
 }
 
 async fn poll(service: Arc<Service>, _: Peer, poll: PollCommands) -> Result<Option<Vec<WorkerCommand>>> {
-    service.update_state(|state, now| state.heartbeat(&poll, now));
-    let waker = service.poll_waker(poll.worker);
-    if service.read_state(|state| state.commands(&poll)).is_some_and(|commands| commands.is_empty()) {
-        let max_wait = Duration::from_millis(MAX_POLL_MILLIS.min(service.timing.dead_after / 4));
-        // Woken or timed out, reply with whatever commands are queued by then.
-        timeout(max_wait, waker.notified()).await.unwrap_or_default();
-    }
-    Ok(service.read_state(|state| state.commands(&poll)))
+    Ok(service.dispatcher().poll(&poll).await)
 }
 
 async fn report(service: Arc<Service>, _: Peer, report: ReportAttempt) -> Result<()> {
-    service.update_state(|state, now| state.attempt_stopped(report, now));
+    service.dispatcher().attempt_stopped(report);
     Ok(())
 }

@@ -3,9 +3,15 @@
 use dfs_job_spec::{JobId, JobReport};
 use dfs_types::{Error, Result};
 
-pub(super) struct History(pub(super) sled::Db);
+/// Clones share one index.
+#[derive(Clone)]
+pub(super) struct History(sled::Db);
 
 impl History {
+    pub(super) fn new(index: sled::Db) -> Self {
+        Self(index)
+    }
+
     pub(super) fn insert(&self, report: &JobReport) -> Result<()> {
         self.0.insert(&report.id.0, serde_json::to_vec(report).map_err(index_error)?).map(drop).map_err(index_error)
     }

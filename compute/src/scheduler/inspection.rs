@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use super::access::Principal;
 use super::job_files::if_present;
 use super::requests::Viewer;
 use super::service::Service;
@@ -96,7 +97,7 @@ async fn preview(
     if limit > MAX_ROWS {
         return Err(invalid(format!("`limit` is at most {MAX_ROWS}")));
     }
-    let client = service.principal(&bearer, params.user.as_deref())?.client;
+    let client = Principal::new(&service, &bearer, params.user.as_deref())?.client().clone();
     let _permit = PREVIEWS.acquire().await;
     let status = client.open(&params.path).await?.status().clone();
     let open = || Ok(Box::new(ClusterFile::whole(client.reader(status.clone())?)) as Box<dyn ByteSource>);
@@ -126,11 +127,11 @@ async fn spec(
     Path(id): Path<JobId>,
     Params(params): Params<Viewer>,
 ) -> Result<AcceptedSpec> {
-    let principal = service.principal(&bearer, params.user.as_deref())?;
+    let principal = Principal::new(&service, &bearer, params.user.as_deref())?;
     let report = principal.job(&id).await?;
-    let files = service.files(&id)?;
-    if principal.client.user() != report.user {
-        principal.client.check_access(&files.record_path()?, Access::READ).await?;
+    let files = service.store().files(&id)?;
+    if principal.client().user() != report.user {
+        principal.client().check_access(&files.record_path()?, Access::READ).await?;
     }
     Ok(AcceptedSpec(files.record().await?.ok_or(Error::NoSuchJob { id: id.0 })?.spec))
 }
@@ -148,9 +149,9 @@ async fn log(
     Params(params): Params<Viewer>,
 ) -> Result<Json<Log>> {
     let Path((job, stage, task, attempt)) = path.map_err(|rejection| invalid(rejection.body_text()))?;
-    let principal = service.principal(&bearer, params.user.as_deref())?;
+    let principal = Principal::new(&service, &bearer, params.user.as_deref())?;
     let id = AttemptId { job: principal.job(&job).await?.id, stage, task, attempt };
-    let stored = principal.client.open(&job.logs_dir()?.child(&id.file_name())?).await;
+    let stored = principal.client().open(&job.logs_dir()?.child(&id.file_name())?).await;
     let Some(mut file) = if_present(stored)? else { return Ok(Json(Log { text: String::new() })) };
     file.set_limit(MAX_LOG_BYTES);
     let chunks: Vec<_> = file.into_stream().try_collect().await?;

@@ -50,7 +50,8 @@ fn label(state: JobState) -> &'static str {
 }
 
 pub(super) async fn scrape(State(service): State<Arc<Service>>, mut scrape: Scrape) -> Scrape {
-    let (running, workers) = service.read_state(|state| (state.jobs().len(), state.workers(service.now())));
+    let running = service.dispatcher().read(|state| state.jobs().len());
+    let workers = service.dispatcher().workers();
     let total = |of: fn(&WorkerReport) -> usize| workers.iter().map(of).sum::<usize>() as u64;
     let states = [
         ("live", total(|worker| (worker.live && !worker.avoided).into())),
@@ -61,7 +62,7 @@ pub(super) async fn scrape(State(service): State<Arc<Service>>, mut scrape: Scra
     scrape.gauge("dfs_scheduler_slots", "Slots of live workers", total(|it| if it.live { it.slots } else { 0 }));
     scrape.gauge("dfs_scheduler_busy_slots", "Slots that run an attempt", total(|worker| worker.running));
     scrape.gauge("dfs_scheduler_running_jobs", "Jobs that have not ended", running as u64);
-    let EndedJobs { jobs, map_tasks, seconds } = &service.ended;
+    let EndedJobs { jobs, map_tasks, seconds } = service.runner().ended_jobs();
     scrape.add("dfs_scheduler_ended_jobs", "Jobs that have ended", jobs.clone());
     scrape.add("dfs_scheduler_map_tasks", "Their map tasks, by how near to the data they ran", map_tasks.clone());
     scrape.add("dfs_scheduler_job_duration_seconds", "The time from a job's submission to its end", seconds.clone());

@@ -1,23 +1,31 @@
 //! The scheduler: it plans jobs, places their tasks beside the data, retries what fails, and commits the output.
 //!
 //! `state`, with `fair_share`, `worker_state`, `job`, `stage`, `queue` and `task` beneath it, makes the decisions and
-//! does no I/O. `service` and `api` do the I/O, and leave specs and queries to the processes of `crate::planner`.
-//! Whatever must outlive the process is in the filesystem, as `job_files` lays out.
+//! does no I/O. `dispatcher` feeds it events. A job passes through `admission`, or `recovery` after a restart, and then
+//! through `runner` into `history`. `service` builds these parts, and `api` has the routes. Specs and queries are left to
+//! the processes of `crate::planner`. Whatever must outlive the process is in the filesystem, as `job_files` lays out.
 
 mod access;
+mod admission;
 mod api;
 mod cache_copies;
+mod clock;
+mod copies_in_use;
+mod dispatcher;
 mod fair_share;
 mod history;
 mod idempotency;
 mod inspection;
 mod job;
 mod job_files;
+mod job_store;
 mod metrics;
 mod output;
 mod queue;
+mod recovery;
 mod requests;
 mod retention;
+mod runner;
 mod service;
 mod side_files;
 mod stage;
@@ -138,7 +146,7 @@ impl Scheduler {
 
     /// Serves until the future is dropped, or another scheduler takes over.
     pub async fn run(self) -> Result<()> {
-        let history = History(self.workspace.fresh_index("history")?);
+        let history = History::new(self.workspace.fresh_index("history")?);
         let planners = PlannerPool::new(self.client.clone(), self.planning);
         let service = Arc::new(Service::new(self.client.clone(), planners, history, self.timing));
         let url = self.url().clone();
@@ -149,13 +157,12 @@ impl Scheduler {
                 standby::wait_for_takeover(&self.client, &url, takeover_after).await;
                 phase.send_replace(Phase::Recovering);
             }
-            service.planners.warm_up().await;
+            service.planners().warm_up().await;
             let registration = RegisterScheduler { url };
             service.recover(retry_forever(|| self.client.call(&registration)).await?).await?;
             phase.send_replace(Phase::Serving);
             tokio::select! {
-                () = run_timer(&service) => Ok(()),
-                () = retention::run_cleanup(&service, self.keep_history) => Ok(()),
+                () = service.run_background_tasks(self.keep_history) => Ok(()),
                 // The NameNode already refuses this scheduler's commits. Stopping also frees its workers for the new
                 // one.
                 () = self.client.until_scheduler_leaves(&registration.url) => Err(Error::SchedulerReplaced),
@@ -165,13 +172,5 @@ impl Scheduler {
             stopped = self.listener.serve(routes, self.client.revocations()) => stopped,
             stopped = work => stopped,
         }
-    }
-}
-
-/// Advances time, so that locality waits and worker timeouts expire. Everything else is event-driven.
-async fn run_timer(service: &Service) {
-    loop {
-        tokio::time::sleep(Duration::from_millis(250)).await;
-        service.update_state(|_, _| {});
     }
 }

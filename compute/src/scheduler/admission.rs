@@ -1,0 +1,106 @@
+//! Accepts or refuses a submitted job: plans it, checks that the cluster can run it, stores it and starts it.
+
+use std::sync::Arc;
+
+use chrono::DateTime;
+use dfs_client::Client;
+use dfs_job_spec::{JobId, JobReport, JobSpec};
+use dfs_types::security::Identity;
+use dfs_types::{Error, Result};
+use tokio::sync::oneshot;
+
+use super::Millis;
+use super::clock::Clock;
+use super::copies_in_use::CopiesInUse;
+use super::dispatcher::Dispatcher;
+use super::job::{Job, JobResult};
+use super::job_files::{JobFiles, JobRecord};
+use super::job_store::JobStore;
+use super::output::check_output;
+use super::runner::JobRunner;
+use super::side_files;
+use super::state::SchedulerState;
+use super::submission::initial_report;
+use crate::planner::{PlannedJob, PlannerPool};
+
+const MAX_RUNNING_JOBS: usize = 1000;
+
+/// The parts of the scheduler that one submission uses.
+pub(super) struct Admission<'a> {
+    pub(super) client: &'a Client,
+    pub(super) clock: Clock,
+    pub(super) planners: &'a PlannerPool,
+    pub(super) dispatcher: &'a Dispatcher,
+    pub(super) copies: &'a CopiesInUse,
+    pub(super) store: &'a JobStore,
+    pub(super) runner: &'a Arc<JobRunner>,
+}
+
+impl Admission<'_> {
+    /// Accepts a job, durably, or refuses it and leaves no trace.
+    pub(super) async fn accept(&self, user: Identity, key: Option<String>, spec: JobSpec) -> Result<JobReport> {
+        let submitter = self.client.as_user(&user);
+        let (planned, found, output) = tokio::join!(
+            self.planners.plan(&user, spec.clone()),
+            side_files::find(&submitter, &spec),
+            check_output(&submitter, &spec)
+        );
+        let planned = planned?;
+        let found = found?;
+        let (output, replaces) = output.map_err(|error| error.at("output"))?;
+        self.check_capacity(&planned)?;
+
+        let _guard = self.copies.block_deletion().await;
+        let cache = planned.copy_cached_tables(&submitter, self.client).await?;
+        let files = side_files::copy_to_cache(&submitter, self.client, found).await?;
+        let submitted = self.clock.now();
+        let record = JobRecord { id: new_id(submitted), user, submitted, spec, output, replaces, cache, files, key };
+
+        let files = self.store.files(&record.id)?;
+        let job = Job::new(initial_report(&record), planned.into_stages(&record, &files.attempts_dir()?));
+        let report = job.report();
+        files.make_dir().await?;
+        match self.store_and_start(&record, job, &files).await {
+            Ok(result) => self.runner.clone().run_to_commit(record, files, result),
+            Err(error) => return files.discard().await.and(Err(error)),
+        }
+        Ok(report)
+    }
+
+    fn check_capacity(&self, planned: &PlannedJob) -> Result<()> {
+        let Some(memory) = self.dispatcher.read(SchedulerState::min_worker_memory) else {
+            return Err(Error::TryAgain { reason: "no `dfs worker` is running".to_owned() });
+        };
+        planned.check_cache_fits(memory)?;
+        if self.dispatcher.read(|state| state.jobs().len()) >= MAX_RUNNING_JOBS {
+            return Err(Error::TryAgain { reason: format!("{MAX_RUNNING_JOBS} jobs are running already") });
+        }
+        Ok(())
+    }
+
+    /// A SQL-only job starts while its record is being stored, since nothing is visible before the commit. Commands may
+    /// have side effects, so they wait.
+    async fn store_and_start(
+        &self,
+        record: &JobRecord,
+        job: Job,
+        files: &JobFiles,
+    ) -> Result<oneshot::Receiver<JobResult>> {
+        if record.spec.has_commands() {
+            let (stored, made) = tokio::join!(files.store_record(record), files.make_work_dirs(record));
+            return stored.and(made).map(|()| self.runner.start(record, job));
+        }
+        let started = async { files.make_work_dirs(record).await.map(|()| self.runner.start(record, job)) };
+        let (stored, result) = tokio::join!(files.store_record(record), started);
+        if stored.is_err() {
+            self.runner.abandon(&record.id);
+        }
+        stored.and(result)
+    }
+}
+
+/// The UTC time, to the millisecond, and a random suffix.
+fn new_id(now: Millis) -> JobId {
+    let time = DateTime::from_timestamp_millis(now.cast_signed()).unwrap_or_default();
+    JobId(format!("job-{}{:05x}", time.format("%Y%m%d-%H%M%S-%3f"), fastrand::u32(..1 << 20)))
+}

@@ -1,0 +1,93 @@
+//! Recovers the jobs that an earlier scheduler left in the filesystem.
+
+use std::sync::Arc;
+
+use dfs_job_spec::JobId;
+use dfs_types::{DfsPath, Result, SchedulerEpoch};
+use futures::{StreamExt, stream};
+
+use super::clock::Clock;
+use super::dispatcher::Dispatcher;
+use super::history::History;
+use super::idempotency::{IdempotencyKeys, KEY_RETENTION};
+use super::job::Job;
+use super::job_files::{JobFiles, JobOutcome, JobRecord, RecoveredJob, retry_forever};
+use super::job_store::JobStore;
+use super::runner::JobRunner;
+use super::stage::StageState;
+use super::submission::initial_report;
+use crate::planner::PlannerPool;
+
+const MAX_CONCURRENT_JOBS: usize = 16;
+
+/// The parts of the scheduler that recovery reads and refills.
+pub(super) struct Recovery<'a> {
+    pub(super) clock: Clock,
+    pub(super) store: &'a JobStore,
+    pub(super) history: &'a History,
+    pub(super) keys: &'a IdempotencyKeys,
+    pub(super) planners: &'a Arc<PlannerPool>,
+    pub(super) dispatcher: &'a Arc<Dispatcher>,
+    pub(super) runner: &'a Arc<JobRunner>,
+}
+
+impl Recovery<'_> {
+    /// Rebuilds the history, and starts again the jobs that an earlier scheduler left unfinished.
+    pub(super) async fn run(&self, epoch: SchedulerEpoch) -> Result<()> {
+        let ids = self.store.open(epoch).await?;
+        let recover = |id: JobId| async move {
+            // One job's damaged files must not keep all others from running.
+            if let Err(error) = self.recover_job(&id).await {
+                tracing::error!(job = %id, %error, "cannot recover a job");
+            }
+        };
+        stream::iter(ids).for_each_concurrent(MAX_CONCURRENT_JOBS, recover).await;
+        Ok(())
+    }
+
+    async fn recover_job(&self, id: &JobId) -> Result<()> {
+        let files = self.store.files(id)?;
+        match retry_forever(|| files.recover()).await? {
+            RecoveredJob::Nothing => {}
+            RecoveredJob::Ended(outcome) => self.add_to_history(&outcome, &files).await?,
+            RecoveredJob::Unfinished(record) => self.restart(*record, files).await,
+        }
+        Ok(())
+    }
+
+    async fn add_to_history(&self, outcome: &JobOutcome, files: &JobFiles) -> Result<()> {
+        self.history.insert(&outcome.report)?;
+        let may_be_retried = self.clock.now() < outcome.report.submitted + KEY_RETENTION;
+        if may_be_retried && let Some(record) = retry_forever(|| files.record()).await? {
+            self.remember_key(&record);
+        }
+        Ok(())
+    }
+
+    /// Adds the job without stages and plans it in the background, so that it can be watched and killed, and delays no
+    /// other.
+    async fn restart(&self, record: JobRecord, files: JobFiles) {
+        self.remember_key(&record);
+        let attempts_dir = files.make_work_dirs(&record).await.and_then(|()| files.attempts_dir());
+        let result = self.runner.start(&record, Job::new(initial_report(&record), Vec::new()));
+        self.runner.clone().run_to_commit(record.clone(), files, result);
+        let planners = self.planners.clone();
+        let dispatcher = self.dispatcher.clone();
+        tokio::spawn(async move {
+            let stages = replan(&planners, &record, attempts_dir).await;
+            dispatcher.resume_job(&record.id, stages.map_err(|error| error.to_string()));
+        });
+    }
+
+    fn remember_key(&self, record: &JobRecord) {
+        if let Some(key) = &record.key {
+            self.keys.restore(&record.user.name, key, record.id.clone());
+        }
+    }
+}
+
+async fn replan(planners: &PlannerPool, record: &JobRecord, attempts_dir: Result<DfsPath>) -> Result<Vec<StageState>> {
+    let attempts_dir = attempts_dir?;
+    let planned = planners.replan(&record.user, record.spec.clone(), record.cache.clone()).await?;
+    Ok(planned.into_stages(record, &attempts_dir))
+}

@@ -1,0 +1,139 @@
+//! Takes each accepted job from its start, through its commit, into the history.
+//!
+//! A job is always in the dispatcher or in the history: it enters the history before it leaves the dispatcher.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dfs_job_spec::{JobId, JobReport, JobState};
+use dfs_net::Trace;
+use dfs_types::{Error, Result};
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{Instant, timeout_at};
+
+use super::clock::Clock;
+use super::copies_in_use::CopiesInUse;
+use super::dispatcher::Dispatcher;
+use super::history::History;
+use super::job::{Job, JobResult};
+use super::job_files::{JobFiles, JobOutcome, JobRecord};
+use super::metrics::EndedJobs;
+
+pub(super) struct JobRunner {
+    clock: Clock,
+    dispatcher: Arc<Dispatcher>,
+    history: History,
+    copies: Arc<CopiesInUse>,
+    ended_jobs: EndedJobs,
+    /// Notified when a job leaves the dispatcher.
+    job_removed: Notify,
+}
+
+impl JobRunner {
+    pub(super) fn new(clock: Clock, dispatcher: Arc<Dispatcher>, history: History, copies: Arc<CopiesInUse>) -> Self {
+        Self { clock, dispatcher, history, copies, ended_jobs: EndedJobs::default(), job_removed: Notify::new() }
+    }
+
+    pub(super) fn ended_jobs(&self) -> &EndedJobs {
+        &self.ended_jobs
+    }
+
+    pub(super) fn report(&self, id: &JobId) -> Result<JobReport> {
+        // Ask the dispatcher first, or a job that is just ending could be missed in both places.
+        match self.dispatcher.read(|state| state.jobs().get(id).map(Job::report)) {
+            Some(report) => Ok(report),
+            None => self.history.get(id)?.ok_or_else(|| Error::NoSuchJob { id: id.0.clone() }),
+        }
+    }
+
+    /// The reports of the newest jobs that are `wanted`, running or ended, newest first.
+    pub(super) fn newest(&self, limit: usize, wanted: impl Fn(&JobReport) -> bool) -> Result<Vec<JobReport>> {
+        let running: Vec<_> = self
+            .dispatcher
+            .read(|state| state.jobs().values().filter(|job| wanted(&job.initial_report)).map(Job::report).collect());
+        let reports = running.into_iter().chain(self.history.newest(limit, wanted)?);
+        let by_id: BTreeMap<_, _> = reports.map(|report| (report.id.clone(), report)).collect();
+        Ok(by_id.into_values().rev().take(limit).collect())
+    }
+
+    /// The job's report, as soon as it has ended or `wait` has passed.
+    pub(super) async fn wait_for_end(&self, id: &JobId, wait: Duration) -> Result<JobReport> {
+        let deadline = Instant::now() + wait;
+        loop {
+            let some_job_ended = self.job_removed.notified();
+            let is_running = self.dispatcher.read(|state| state.jobs().contains_key(id));
+            if !is_running || timeout_at(deadline, some_job_ended).await.is_err() {
+                return self.report(id);
+            }
+        }
+    }
+
+    /// Starts the job's tasks. The caller must go on with [`Self::run_to_commit`] or [`Self::abandon`].
+    pub(super) fn start(&self, record: &JobRecord, job: Job) -> oneshot::Receiver<JobResult> {
+        tracing::info!(job = %record.id, user = record.user.name, "job started");
+        self.copies.add(record.id.clone(), record.copies().cloned().collect());
+        self.dispatcher.add_job(job)
+    }
+
+    /// Stops a job that was never acknowledged, and keeps no report of it.
+    pub(super) fn abandon(&self, id: &JobId) {
+        self.dispatcher.kill_job(id);
+        self.remove(id);
+    }
+
+    /// In the background, waits for the job's result and then finishes the job.
+    pub(super) fn run_to_commit(
+        self: Arc<Self>,
+        record: JobRecord,
+        files: JobFiles,
+        result: oneshot::Receiver<JobResult>,
+    ) {
+        tokio::spawn(Trace::carry(async move {
+            let Ok(result) = result.await else { return };
+            let outcome = self.dispatcher.read(|state| {
+                let job = &state.jobs()[&record.id];
+                JobOutcome { report: job.report(), attempts: job.attempts() }
+            });
+            self.finish_job(&record, &files, result, outcome).await;
+        }));
+    }
+
+    /// Commits or discards the output, stores the outcome, and only then shows the job as ended.
+    async fn finish_job(&self, record: &JobRecord, files: &JobFiles, result: JobResult, mut outcome: JobOutcome) {
+        outcome.report.finished = Some(self.clock.now());
+        outcome.report.state = JobState::Succeeded;
+        let failure = match result {
+            JobResult::Succeeded(winners) => match files.commit(record, &winners, &outcome).await {
+                Ok(()) => None,
+                // The new scheduler owns the job now.
+                Err(Error::SchedulerReplaced) => return,
+                Err(error) => Some((JobState::Failed, Some(error.to_string()))),
+            },
+            JobResult::Failed(reason) => Some((JobState::Failed, Some(reason))),
+            JobResult::Killed => Some((JobState::Killed, None)),
+        };
+        let stored = match failure {
+            None => files.store_success().await,
+            Some(failure) => {
+                (outcome.report.state, outcome.report.error) = failure;
+                files.store_failure(&outcome).await
+            }
+        };
+        if stored == Err(Error::SchedulerReplaced) {
+            return;
+        }
+        tracing::info!(job = %record.id, state = ?outcome.report.state, error = outcome.report.error, "job ended");
+        self.ended_jobs.count(&outcome.report);
+        if let Err(error) = stored.and(self.history.insert(&outcome.report)) {
+            tracing::error!(job = %record.id, %error, "cannot store a job's outcome");
+        }
+        self.remove(&record.id);
+    }
+
+    fn remove(&self, id: &JobId) {
+        self.dispatcher.remove_job(id);
+        self.copies.remove(id);
+        self.job_removed.notify_waiters();
+    }
+}
