@@ -13,7 +13,8 @@ impl History {
     }
 
     pub(super) fn insert(&self, report: &JobReport) -> Result<()> {
-        self.0.insert(&report.id.0, serde_json::to_vec(report).map_err(index_error)?).map(drop).map_err(index_error)
+        let json = serde_json::to_vec(report).map_err(index_error)?;
+        self.0.insert(&report.id.0, json).map(drop).map_err(index_error)
     }
 
     pub(super) fn get(&self, id: &JobId) -> Result<Option<JobReport>> {

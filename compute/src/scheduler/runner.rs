@@ -71,6 +71,7 @@ impl JobRunner {
 
     /// Starts the job's tasks. The caller must go on with [`Self::run_to_commit`] or [`Self::abandon`].
     pub(super) fn start(&self, record: &JobRecord, job: Job) -> oneshot::Receiver<JobResult> {
+        debug_assert_eq!(record.id, job.initial_report.id, "a job runs under its record's id");
         tracing::info!(job = %record.id, user = record.user.name, "job started");
         self.copies.add(record.id.clone(), record.copies().cloned().collect());
         self.dispatcher.add_job(job)

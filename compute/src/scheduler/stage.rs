@@ -95,12 +95,15 @@ impl StageState {
     }
 
     pub(super) fn begin(&mut self, task: usize, offer: &Offer) -> AttemptIndex {
+        debug_assert!(self.tasks[task].winner().is_none(), "a task with a winner needs no attempt");
         let number = self.tasks[task].begin(offer);
+        debug_assert!(self.tasks[task].live_attempts().count() <= 2, "a task runs at most two attempts at once");
         self.running.insert((offer.now, (task, number)));
         (task, number)
     }
 
     pub(super) fn win(&mut self, (task, number): AttemptIndex, metrics: TaskMetrics, now: Millis) {
+        debug_assert!(self.tasks[task].winner().is_none(), "at most one attempt of a task wins");
         let attempt = &mut self.tasks[task].attempts[number];
         debug_assert_eq!(attempt.state, AttemptState::Running, "only a running attempt can win");
         attempt.state = AttemptState::Succeeded;

@@ -76,8 +76,10 @@ impl SchedulerState {
     }
 
     pub(super) fn add(&mut self, job: Job) {
-        self.active.insert(job.initial_report.id.clone());
-        self.jobs.insert(job.initial_report.id.clone(), job);
+        let id = job.initial_report.id.clone();
+        debug_assert!(!self.jobs.contains_key(&id), "{id} is added once");
+        self.active.insert(id.clone());
+        self.jobs.insert(id, job);
     }
 
     /// Gives a recovered job its stages, or the reason why it can no longer be planned.
@@ -97,6 +99,7 @@ impl SchedulerState {
     }
 
     pub(super) fn remove(&mut self, id: &JobId) {
+        debug_assert!(!self.active.contains(id), "{id} is removed only after its result is announced");
         self.jobs.remove(id);
     }
 

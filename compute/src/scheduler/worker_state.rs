@@ -73,6 +73,7 @@ impl WorkerState {
     }
 
     pub(super) fn assign(&mut self, assignment: Assignment) {
+        debug_assert!(!self.dead && self.has_free_slot(), "a task goes only to a live worker's free slot");
         let is_new = self.known_stages.entry(assignment.id.job.clone()).or_default().insert(assignment.id.stage);
         let stage = is_new.then(|| assignment.stage.clone());
         self.running.insert(assignment.id.clone());

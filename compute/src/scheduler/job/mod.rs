@@ -46,6 +46,9 @@ pub(super) struct Job {
 
 impl Job {
     pub(super) fn new(initial_report: JobReport, stages: Vec<StageState>) -> Self {
+        for (number, stage) in stages.iter().enumerate() {
+            debug_assert!(stage.inputs.iter().all(|&input| input < number), "a stage reads only earlier stages");
+        }
         Self { initial_report, stages, stage_epoch: 0, last_served: None, result: None, worker_events: Vec::new() }
     }
 
@@ -93,6 +96,7 @@ impl Job {
     }
 
     fn assign(&mut self, stage: usize, task: usize, offer: &Offer) -> Assignment {
+        debug_assert!(self.is_runnable(stage), "a task starts only when every stage that it reads is complete");
         self.last_served = Some(offer.now);
         let begun = self.stages[stage].begin(task, offer);
         let entry = &self.stages[stage].tasks[task];
@@ -158,8 +162,8 @@ impl Job {
         }
     }
 
-    /// Called once the job has a result.
     pub(super) fn cancel_running_attempts(&mut self, now: Millis) {
+        debug_assert!(self.result.is_some(), "only a job with a result cancels all its attempts");
         for stage in &mut self.stages {
             let running: Vec<AttemptIndex> = stage.running().collect();
             for attempt in running {
