@@ -19,13 +19,13 @@ use crate::splits::FileRange;
 
 dfs_types::calls! {
     for Servers;
-    "register-worker": RegisterWorker => WorkerId,
+    "register-worker": WorkerInfo => WorkerId,
     "poll-orders": PollCommands => Option<Vec<WorkerCommand>>,
     "report-attempt": ReportAttempt => (),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct RegisterWorker {
+pub(crate) struct WorkerInfo {
     pub(crate) url: Url,
     pub(crate) datanode: DataNodeId,
     pub(crate) rack: String,

@@ -18,7 +18,7 @@ use super::requests::{Listing, PostedSpec, Submission, Submitter, Viewer, Waitin
 use super::service::Service;
 use super::{metrics, side_files};
 use crate::ids::WorkerId;
-use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
+use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const DEFAULT_LISTED: usize = 100;
@@ -126,7 +126,7 @@ async fn workers(State(service): Shared) -> Json<Vec<WorkerReport>> {
     Json(service.dispatcher().workers())
 }
 
-async fn register(service: Arc<Service>, _: Peer, info: RegisterWorker) -> Result<WorkerId> {
+async fn register(service: Arc<Service>, _: Peer, info: WorkerInfo) -> Result<WorkerId> {
     Ok(service.dispatcher().register_worker(info))
 }
 

@@ -16,7 +16,7 @@ use super::job::{Job, JobResult};
 use super::stage::StageState;
 use super::state::{SchedulerState, Timing};
 use crate::ids::WorkerId;
-use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
+use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
 
 const MAX_POLL_MILLIS: u64 = 1000;
 const TICK: Duration = Duration::from_millis(250);
@@ -51,7 +51,7 @@ impl Dispatcher {
         self.read(|state| state.workers(self.clock.now()))
     }
 
-    pub(super) fn register_worker(&self, info: RegisterWorker) -> WorkerId {
+    pub(super) fn register_worker(&self, info: WorkerInfo) -> WorkerId {
         let id = WorkerId(fastrand::u64(..));
         tracing::info!(worker = info.url.authority(), slots = info.slots, "worker registered");
         self.apply(|state, now| state.register(id, info, now));

@@ -11,7 +11,7 @@ use dfs_types::blocks::DataNodeInfo;
 use super::Millis;
 use super::state::Timing;
 use crate::ids::WorkerId;
-use crate::messages::RegisterWorker;
+use crate::messages::WorkerInfo;
 
 /// How many locality waits a stage yields to other jobs' local tasks, before it takes its fair share non-locally.
 const CONTESTED_WAIT_FACTOR: u64 = 4;
@@ -19,7 +19,7 @@ const CONTESTED_WAIT_FACTOR: u64 = 4;
 /// A free slot.
 pub(super) struct Offer<'a> {
     pub(super) worker: WorkerId,
-    pub(super) info: &'a RegisterWorker,
+    pub(super) info: &'a WorkerInfo,
     /// The number of schedulable workers.
     pub(super) workers: usize,
     pub(super) now: Millis,

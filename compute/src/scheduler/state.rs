@@ -11,7 +11,7 @@ use super::queue::Offer;
 use super::stage::StageState;
 use super::worker_state::WorkerState;
 use crate::ids::WorkerId;
-use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
+use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Timing {
@@ -44,7 +44,7 @@ impl SchedulerState {
         Self { timing, workers: BTreeMap::new(), jobs: BTreeMap::new(), active: BTreeSet::new(), assignment_count: 0 }
     }
 
-    pub(super) fn register(&mut self, id: WorkerId, info: RegisterWorker, now: Millis) {
+    pub(super) fn register(&mut self, id: WorkerId, info: WorkerInfo, now: Millis) {
         // An earlier worker at this address has restarted, and has lost its tasks and shuffle output.
         let earlier: Vec<_> = self.workers.extract_if(.., |_, worker| worker.info.url == info.url).collect();
         for (earlier, _) in earlier {

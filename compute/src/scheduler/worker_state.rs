@@ -6,7 +6,7 @@ use dfs_job_spec::{JobId, WorkerReport};
 
 use super::Millis;
 use crate::ids::AttemptId;
-use crate::messages::{Assignment, RegisterWorker, WorkerCommand};
+use crate::messages::{Assignment, WorkerCommand, WorkerInfo};
 
 /// A worker polls at least once a second. After this much silence it gets no new tasks, long before it counts as dead.
 const STALE_AFTER: Millis = 3000;
@@ -15,7 +15,7 @@ const MAX_FAULTS: usize = 3;
 const FAULT_WINDOW: Millis = 10 * 60 * 1000;
 
 pub(super) struct WorkerState {
-    pub(super) info: RegisterWorker,
+    pub(super) info: WorkerInfo,
     pub(super) running: BTreeSet<AttemptId>,
     pub(super) last_seen: Millis,
     /// The cluster-wide sequence number of this worker's latest assignment.
@@ -32,7 +32,7 @@ pub(super) struct WorkerState {
 }
 
 impl WorkerState {
-    pub(super) fn new(info: RegisterWorker, now: Millis) -> Self {
+    pub(super) fn new(info: WorkerInfo, now: Millis) -> Self {
         Self {
             info,
             running: BTreeSet::new(),
@@ -111,7 +111,7 @@ impl WorkerState {
     }
 
     pub(super) fn report(&self, now: Millis) -> WorkerReport {
-        let RegisterWorker { url, datanode, rack, slots, .. } = self.info.clone();
+        let WorkerInfo { url, datanode, rack, slots, .. } = self.info.clone();
         WorkerReport {
             name: self.name().to_owned(),
             url,

@@ -32,7 +32,7 @@ use self::host::CommandHost;
 use self::memory::Memory;
 use self::plans::PlanCache;
 use self::session::Session;
-use crate::messages::RegisterWorker;
+use crate::messages::WorkerInfo;
 use crate::shuffle::ShuffleStore;
 use crate::stack::QUERY_STACK_BYTES;
 use crate::workspace::Workspace;
@@ -133,7 +133,7 @@ impl Worker {
         });
         let slots = config.slots;
         let memory = config.memory;
-        let info = RegisterWorker {
+        let info = WorkerInfo {
             url: listener.url().clone(),
             datanode: datanode.info.id,
             rack: datanode.info.rack,

@@ -15,7 +15,7 @@ use super::attempt::Executor;
 use super::retry_forever;
 use crate::error::TaskError;
 use crate::ids::{AttemptId, WorkerId};
-use crate::messages::{Assignment, PollCommands, RegisterWorker, ReportAttempt, TaskMetrics, WorkerCommand};
+use crate::messages::{Assignment, PollCommands, ReportAttempt, TaskMetrics, WorkerCommand, WorkerInfo};
 
 pub(super) struct Session {
     id: WorkerId,
@@ -25,7 +25,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) async fn register(executor: &Arc<Executor>, info: &RegisterWorker) -> Arc<Self> {
+    pub(super) async fn register(executor: &Arc<Executor>, info: &WorkerInfo) -> Arc<Self> {
         let scheduler = SchedulerClient { client: executor.client.clone(), known_url: Mutex::default() };
         let id = scheduler.call(info).await;
         tracing::info!(slots = info.slots, "registered with the scheduler");

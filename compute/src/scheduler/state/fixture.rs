@@ -21,9 +21,9 @@ pub(super) const TIMING: Timing =
 pub(super) const PLAIN: StagePolicy =
     StagePolicy { deterministic: true, speculate: true, max_failures: 4, row_limit: None };
 
-pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> RegisterWorker {
+pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> WorkerInfo {
     let url = format!("http://worker-{}", node.data_port).parse().unwrap();
-    RegisterWorker { url, datanode: node.id, rack: node.rack.clone(), slots, memory: 1 }
+    WorkerInfo { url, datanode: node.id, rack: node.rack.clone(), slots, memory: 1 }
 }
 
 /// A map task with this `policy` for each list of `preferred_nodes`, then `reducers` reduce tasks. The user is `name`
