@@ -19,9 +19,28 @@ use crate::splits::FileRange;
 
 dfs_types::calls! {
     for Servers;
-    "register-worker": WorkerInfo => WorkerId,
+    "register-worker": RegisterWorker => WorkerId,
     "poll-orders": PollCommands => Option<Vec<WorkerCommand>>,
     "report-attempt": ReportAttempt => (),
+}
+
+/// This program's version, and the digest that `build.rs` computes. Two builds may encode a plan or hash a key
+/// differently, so a scheduler takes only workers of its own.
+pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("DFS_BUILD_DIGEST"));
+
+/// The one message that passes between different builds, so its two fields must never change.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RegisterWorker {
+    pub(crate) build: Option<String>,
+    /// A [`WorkerInfo`]. It is parsed only once the builds are known to match, since another's may have other fields.
+    #[serde(default)]
+    pub(crate) info: serde_json::Value,
+}
+
+impl RegisterWorker {
+    pub(crate) fn new(info: &WorkerInfo) -> Self {
+        Self { build: Some(BUILD.to_owned()), info: serde_json::json!(info) }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Jobs on real processes.
 
+mod builds;
 mod cache;
 mod chaos;
 mod commands;

@@ -18,7 +18,7 @@ use super::requests::{Listing, PostedSpec, Submission, Submitter, Viewer, Waitin
 use super::service::Service;
 use super::{metrics, side_files};
 use crate::ids::WorkerId;
-use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
+use crate::messages::{PollCommands, RegisterWorker, ReportAttempt, WorkerCommand};
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const DEFAULT_LISTED: usize = 100;
@@ -126,8 +126,8 @@ async fn workers(State(service): Shared) -> Json<Vec<WorkerReport>> {
     Json(service.dispatcher().workers())
 }
 
-async fn register(service: Arc<Service>, _: Peer, info: WorkerInfo) -> Result<WorkerId> {
-    Ok(service.dispatcher().register_worker(info))
+async fn register(service: Arc<Service>, peer: Peer, registration: RegisterWorker) -> Result<WorkerId> {
+    service.register_worker(peer.ip, registration)
 }
 
 async fn poll(service: Arc<Service>, _: Peer, poll: PollCommands) -> Result<Option<Vec<WorkerCommand>>> {

@@ -8,6 +8,7 @@
 mod access;
 mod admission;
 mod api;
+mod build_check;
 mod cache_copies;
 mod clock;
 mod copies_in_use;

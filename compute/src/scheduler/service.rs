@@ -1,5 +1,6 @@
 //! Builds the scheduler's parts, and passes each the others that it needs. The routes reach the parts through it.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use dfs_types::security::Identity;
 use dfs_types::{Result, SchedulerEpoch};
 
 use super::admission::Admission;
+use super::build_check::BuildCheck;
 use super::clock::Clock;
 use super::copies_in_use::CopiesInUse;
 use super::dispatcher::Dispatcher;
@@ -19,6 +21,8 @@ use super::recovery::Recovery;
 use super::retention::Cleanup;
 use super::runner::JobRunner;
 use super::state::Timing;
+use crate::ids::WorkerId;
+use crate::messages::RegisterWorker;
 use crate::planner::PlannerPool;
 
 pub(super) struct Service {
@@ -31,6 +35,7 @@ pub(super) struct Service {
     history: History,
     copies: Arc<CopiesInUse>,
     keys: IdempotencyKeys,
+    build_check: BuildCheck,
 }
 
 impl Service {
@@ -43,6 +48,7 @@ impl Service {
             store: JobStore::new(client.clone()),
             planners: Arc::new(planners),
             keys: IdempotencyKeys::default(),
+            build_check: BuildCheck::default(),
             client,
             clock,
             dispatcher,
@@ -70,6 +76,11 @@ impl Service {
 
     pub(super) fn store(&self) -> &JobStore {
         &self.store
+    }
+
+    pub(super) fn register_worker(&self, host: IpAddr, registration: RegisterWorker) -> Result<WorkerId> {
+        let info = self.build_check.admit(host, registration)?;
+        Ok(self.dispatcher.register_worker(info))
     }
 
     /// Accepts a job, unless its user has submitted one under the same key before.

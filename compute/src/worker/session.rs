@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dfs_net::{Trace, TraceId};
-use dfs_types::Result;
+use dfs_net::{Backoff, Trace, TraceId};
 use dfs_types::calls::Call;
 use dfs_types::calls::namespace::FindScheduler;
+use dfs_types::{Error, Result};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use url::Url;
@@ -15,7 +15,9 @@ use super::attempt::Executor;
 use super::retry_forever;
 use crate::error::TaskError;
 use crate::ids::{AttemptId, WorkerId};
-use crate::messages::{Assignment, PollCommands, ReportAttempt, TaskMetrics, WorkerCommand, WorkerInfo};
+use crate::messages::{
+    Assignment, PollCommands, RegisterWorker, ReportAttempt, TaskMetrics, WorkerCommand, WorkerInfo,
+};
 
 pub(super) struct Session {
     id: WorkerId,
@@ -27,7 +29,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) async fn register(executor: &Arc<Executor>, info: &WorkerInfo) -> Arc<Self> {
         let scheduler = SchedulerClient { client: executor.client.clone(), known_url: Mutex::default() };
-        let id = scheduler.call(info).await;
+        let id = scheduler.register(info).await;
         tracing::info!(slots = info.slots, "registered with the scheduler");
         Arc::new(Self { id, executor: executor.clone(), scheduler, running: Mutex::default() })
     }
@@ -104,6 +106,30 @@ struct SchedulerClient {
 }
 
 impl SchedulerClient {
+    /// Keeps trying while the scheduler is of another build: in an upgrade, the scheduler may be the next to restart.
+    async fn register(&self, info: &WorkerInfo) -> WorkerId {
+        let registration = RegisterWorker::new(info);
+        let try_register = || async {
+            match self.try_call(&registration).await {
+                Err(Error::VersionMismatch { reason }) => Ok(Err(reason)),
+                reply => reply.map(Ok),
+            }
+        };
+        let mut backoff = Backoff::PEER;
+        let mut logged = None;
+        loop {
+            match retry_forever("the scheduler", try_register).await {
+                Ok(id) => return id,
+                Err(reason) if logged.as_ref() == Some(&reason) => {}
+                Err(reason) => {
+                    tracing::error!(reason, "refused by the scheduler; running no tasks until the builds match");
+                    logged = Some(reason);
+                }
+            }
+            backoff.wait().await;
+        }
+    }
+
     async fn call<C: Call>(&self, call: &C) -> C::Reply {
         retry_forever("the scheduler", || self.try_call(call)).await
     }
@@ -119,7 +145,7 @@ impl SchedulerClient {
         let reply = tokio::select! {
             reply = http.call(&url, &caller, call) => reply,
             // Without this, a paused or unreachable scheduler would hold the call for a minute.
-            () = self.client.until_scheduler_leaves(&url) => Err(dfs_types::Error::SchedulerReplaced),
+            () = self.client.until_scheduler_leaves(&url) => Err(Error::SchedulerReplaced),
         };
         *self.known_url.lock() = reply.is_ok().then_some(url);
         reply
