@@ -122,3 +122,6 @@ pub(crate) fn range_bounds(mut samples: Vec<(SortKey, u64)>, partitions: usize) 
     };
     (1..partitions as u64).filter_map(bound).map(|(key, _)| key.clone()).collect()
 }
+
+#[cfg(test)]
+mod tests;
