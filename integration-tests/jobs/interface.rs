@@ -44,7 +44,7 @@ fn explain_shows_stages_splits_and_nodes_and_runs_nothing() {
     let shown = cluster.job("explain", WORD_COUNT, &[]).ok();
     for expected in [
         "Stage 0: 3 map tasks, writing a shuffle into 3 parts, by the hash of word",
-        "mode=Partial",
+        "FastPathExec: PartialAggregateByText, in place of AggregateExec: mode=Partial",
         "split 2: /in [1024, 1100) on 127.0.0.1:",
         "Stage 1: 3 reduce tasks, writing the output, in 3 parts",
     ] {

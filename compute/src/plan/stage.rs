@@ -12,6 +12,7 @@ use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 use super::{determinism, encode};
 use crate::command::{CommandExec, Program};
 use crate::operators::Plan;
+use crate::operators::fast_path::apply_fast_paths;
 use crate::operators::input::{Input, InputExec};
 use crate::shuffle::{PartitionRule, Partitioner};
 
@@ -48,7 +49,7 @@ impl Stage {
 
     /// The sources that it reads.
     pub(crate) fn tables(&self) -> BTreeSet<&str> {
-        let leaves = self.operators().into_iter().filter_map(|(_, node)| node.downcast_ref::<InputExec>());
+        let leaves = operators(&self.plan).into_iter().filter_map(|(_, node)| node.downcast_ref::<InputExec>());
         let tables = leaves.filter_map(|leaf| match &leaf.input {
             Input::Table { name, .. } => Some(name.as_str()),
             Input::Stage { .. } => None,
@@ -57,7 +58,7 @@ impl Stage {
     }
 
     pub(crate) fn commands(&self) -> impl Iterator<Item = &Program> {
-        self.operators().into_iter().filter_map(|(_, node)| Some(&*node.downcast_ref::<CommandExec>()?.program))
+        operators(&self.plan).into_iter().filter_map(|(_, node)| Some(&*node.downcast_ref::<CommandExec>()?.program))
     }
 
     /// Whether a re-run task sends the same rows to each partition. If not, downstream stages must re-run too.
@@ -77,11 +78,13 @@ impl Stage {
         Ok(looks_alike && sends_all && self.is_deterministic()? && encode(&self.plan)? == encode(&other.plan)?)
     }
 
-    pub(crate) fn describe_operators(&self) -> String {
+    /// One operator on each line, with the fast paths that a worker will substitute.
+    pub(crate) fn describe_operators(&self) -> Result<String> {
+        let plan = apply_fast_paths(self.plan.clone())?;
         let line = |(depth, node): (usize, &Plan)| {
             format!("{}{}\n", "  ".repeat(depth), std::fmt::from_fn(|f| node.fmt_as(DisplayFormatType::Default, f)))
         };
-        self.operators().into_iter().map(line).collect()
+        Ok(operators(&plan).into_iter().map(line).collect())
     }
 
     /// Describes the stage's shuffle, if it has one.
@@ -96,19 +99,19 @@ impl Stage {
             PartitionRule::Range(_) => format!("a shuffle into {partitions} parts, by ranges of {keys}"),
         })
     }
+}
 
-    /// Each operator with its depth, parents first.
-    fn operators(&self) -> Vec<(usize, &Plan)> {
-        let mut found = Vec::new();
-        let mut stack = vec![(0, &self.plan)];
-        while let Some((depth, node)) = stack.pop() {
-            found.push((depth, node));
-            if !node.is::<InputExec>() {
-                stack.extend(node.children().into_iter().rev().map(|child| (depth + 1, child)));
-            }
+/// Each operator with its depth, parents first.
+fn operators(plan: &Plan) -> Vec<(usize, &Plan)> {
+    let mut found = Vec::new();
+    let mut stack = vec![(0, plan)];
+    while let Some((depth, node)) = stack.pop() {
+        found.push((depth, node));
+        if !node.is::<InputExec>() {
+            stack.extend(node.children().into_iter().rev().map(|child| (depth + 1, child)));
         }
-        found
     }
+    found
 }
 
 fn partitions(plan: &Plan) -> usize {

@@ -63,7 +63,7 @@ async fn answer(Request { work, user, namenodes, token, .. }: Request, tls: Opti
             line => Ok(line),
         },
         Work::Explain(spec) => {
-            encode_line(Ok(PhysicalJobPlan::new(&client()?, &spec, &Default::default()).await?.explain(&spec)))
+            encode_line(PhysicalJobPlan::new(&client()?, &spec, &Default::default()).await?.explain(&spec))
         }
         Work::Plan(spec, cache) => encode_line(PhysicalJobPlan::new(&client()?, &spec, &cache).await?.finish()),
     }

@@ -115,21 +115,22 @@ impl PhysicalJobPlan {
         })
     }
 
-    pub(super) fn explain(&self, spec: &JobSpec) -> Explanation {
+    pub(super) fn explain(&self, spec: &JobSpec) -> Result<Explanation> {
         let explain = |(stage, tasks): &(Stage, Vec<TaskPlan>)| {
             let output = || format!("the output, in {} part{}", tasks.len(), if tasks.len() == 1 { "" } else { "s" });
             let is_map = tasks.iter().any(|task| task.split.is_some() || task.partitions.is_empty());
             let splits = tasks.iter().enumerate().filter_map(|(n, task)| Some(split_plan(n, self.split_of(task)?)));
-            StagePlan {
+            Ok(StagePlan {
                 kind: if is_map { "map" } else { "reduce" }.to_owned(),
                 inputs: tasks.iter().flat_map(|task| &task.partitions).map(|(stage, _)| *stage).collect(),
                 tasks: tasks.len(),
-                operators: stage.describe_operators(),
+                operators: stage.describe_operators()?,
                 writes: stage.describe_partitioner().unwrap_or_else(output),
                 splits: splits.collect(),
-            }
+            })
         };
-        Explanation { name: spec.shown_name().to_owned(), stages: self.stages.iter().map(explain).collect() }
+        let stages = self.stages.iter().map(explain).collect::<Result<_>>()?;
+        Ok(Explanation { name: spec.shown_name().to_owned(), stages })
     }
 
     fn split_of(&self, task: &TaskPlan) -> Option<&Split> {

@@ -14,6 +14,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use crate::error::Result;
 use crate::ids::AttemptId;
 use crate::messages::Assignment;
+use crate::operators::fast_path::apply_fast_paths;
 use crate::plan::{self, BuildSideEstimate};
 
 /// Hash tables of shuffled rows get the budget divided by this. The rest is for cached tables and sorts.
@@ -71,7 +72,7 @@ impl PlanCache {
             true
         };
         let plan = plan::decode(&assignment.stage.plan, &assignment.fetches, try_reserve)?;
-        Ok(DecodedPlan { plan, reservations })
+        Ok(DecodedPlan { plan: apply_fast_paths(plan)?, reservations })
     }
 
     /// Reserves memory for as many of the hash tables as can be in use at once.

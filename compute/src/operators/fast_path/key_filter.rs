@@ -83,6 +83,10 @@ struct BuildBitmap {
 }
 
 impl FastPath for BuildBitmap {
+    fn name(&self) -> &'static str {
+        "BuildKeyBitmap"
+    }
+
     fn run(&self, input: Rows, _: Arc<TaskContext>) -> Result<Rows> {
         let schema = input.schema();
         let key = self.key;
@@ -109,6 +113,10 @@ struct ProbeFilter {
 }
 
 impl FastPath for ProbeFilter {
+    fn name(&self) -> &'static str {
+        "FilterByKeyBitmap"
+    }
+
     fn run(&self, input: Rows, _: Arc<TaskContext>) -> Result<Rows> {
         let this = self.clone();
         Ok(rows(input.schema(), input.map(move |batch| this.filter(batch?))))

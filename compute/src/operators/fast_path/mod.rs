@@ -1,4 +1,5 @@
-//! Fast paths for the common cases of some DataFusion operators. A worker substitutes them into a decoded plan.
+//! Fast paths for the common cases of some DataFusion operators. A worker substitutes them into a decoded plan, and
+//! `explain` into the plan that it shows.
 //!
 //! Each returns the same rows as the operator that it replaces, and reports the same ordering and partitioning.
 
@@ -23,23 +24,23 @@ use crate::operators::Plan;
 
 /// Turns one partition of an operator's input into its output.
 trait FastPath: fmt::Debug + Send + Sync {
+    /// What `explain` calls it.
+    fn name(&self) -> &'static str;
+
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows>;
 }
 
+/// The plan gives the same rows with or without this step, and tests run it both ways.
 pub(crate) fn apply_fast_paths(plan: Plan) -> Result<Plan> {
     let replace = |original: Plan| {
         if let Some(join) = key_filter::filtered(&original)? {
             return Ok(Transformed::yes(join));
         }
-        Ok(
-            match [partial_aggregate::fast_path, sort::fast_path, unnest::fast_path]
-                .iter()
-                .find_map(|find| find(&original))
-            {
-                Some(fast_path) => Transformed::yes(Arc::new(FastPathExec { original, fast_path }) as Plan),
-                None => Transformed::no(original),
-            },
-        )
+        let finders = [partial_aggregate::fast_path, sort::fast_path, unnest::fast_path];
+        match finders.iter().find_map(|find| find(&original)) {
+            Some(fast_path) => Ok(Transformed::yes(Arc::new(FastPathExec { original, fast_path }) as Plan)),
+            None => Ok(Transformed::no(original)),
+        }
     };
     Ok(plan.transform_up(replace)?.data)
 }
@@ -60,7 +61,7 @@ impl FastPathExec {
 
 impl ExecutionPlan for FastPathExec {
     fn name(&self) -> &str {
-        self.original.name()
+        "FastPathExec"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -90,6 +91,12 @@ impl ExecutionPlan for FastPathExec {
 
 impl DisplayAs for FastPathExec {
     fn fmt_as(&self, style: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "FastPathExec: {}", self.fast_path.name())?;
+        // A step that `after` added replaces nothing.
+        if self.original.is::<CooperativeExec>() {
+            return Ok(());
+        }
+        f.write_str(", in place of ")?;
         self.original.fmt_as(style, f)
     }
 }

@@ -46,6 +46,10 @@ struct PartialAggregate {
 }
 
 impl FastPath for PartialAggregate {
+    fn name(&self) -> &'static str {
+        "PartialAggregateByText"
+    }
+
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
         let memory = MemoryConsumer::new("the grouping").with_can_spill(true).register(context.memory_pool());
         let batch_size = context.session_config().batch_size();

@@ -43,6 +43,10 @@ struct Sort {
 }
 
 impl FastPath for Sort {
+    fn name(&self) -> &'static str {
+        "InMemorySort"
+    }
+
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
         let schema = input.schema();
         Ok(rows(schema, self.clone().sorted(input, context).try_flatten_stream()))

@@ -31,6 +31,10 @@ struct Flatten {
 }
 
 impl FastPath for Flatten {
+    fn name(&self) -> &'static str {
+        "UnnestOneList"
+    }
+
     fn run(&self, input: Rows, context: Arc<TaskContext>) -> Result<Rows> {
         let this = self.clone();
         let batch_size = context.session_config().batch_size();

@@ -24,7 +24,6 @@ use super::projection::embed_projections;
 use super::streaming::PairFunction;
 use crate::command::{CommandExec, EncodedCommand};
 use crate::operators::Plan;
-use crate::operators::fast_path::apply_fast_paths;
 use crate::operators::input::{Input, InputExec};
 use crate::shuffle::ShuffleFetch;
 use crate::sql::{self, IgnoreNulls, WindowAggregate};
@@ -41,7 +40,7 @@ pub(crate) fn decode(
 ) -> Result<Plan> {
     let bytes = hex::decode(text).map_err(|error| internal_datafusion_err!("{error}"))?;
     let plan = embed_projections(from_bytes(&bytes)?, |filter: &FilterExec| filter.projection().is_none())?;
-    apply_fast_paths(keep_probe_order(choose_methods(plan, fetches, try_reserve)?)?)
+    keep_probe_order(choose_methods(plan, fetches, try_reserve)?)
 }
 
 fn to_bytes(plan: &Plan) -> Result<bytes::Bytes> {

@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::formats::InputFormat;
 use crate::formats::tests::lines;
 use crate::ids::AttemptId;
+use crate::operators::fast_path::apply_fast_paths;
 use crate::operators::input::{Input, OpenInput, TaskInputs};
 use crate::plan::*;
 use crate::shuffle::{self, ShuffleFetch, ShuffleStore, range_bounds};
@@ -97,9 +98,20 @@ impl OpenInput for FromMemory {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum FastPaths {
+    On,
+    Off,
+}
+
+/// The rows of each part, as workers would give them.
+pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>> {
+    run_with(FastPaths::On, spec, data).await
+}
+
 /// The rows of each part. Every task decodes its own plan, as if each ran on another worker, and picks each join's
 /// algorithm at random.
-pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>> {
+pub(super) async fn run_with(fast_paths: FastPaths, spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>> {
     let stages = plan(spec, data).await?;
     let dir = tempfile::tempdir()?;
     let listener = Listen::any_port().bind().await?;
@@ -141,7 +153,11 @@ pub(super) async fn run(spec: &JobSpec, data: &Data) -> Result<Vec<Vec<String>>>
             // Small batches put segment boundaries inside even these few rows.
             let context =
                 sql::task_context(sql::config().with_batch_size(7).with_extension(Arc::new(inputs)), Arc::default());
-            let rows = decode(&encoded, &fetches, |_| random.bool())?.execute(task, context)?;
+            let decoded = decode(&encoded, &fetches, |_| random.bool())?;
+            let rows = match fast_paths {
+                FastPaths::On => apply_fast_paths(decoded)?.execute(task, context)?,
+                FastPaths::Off => decoded.execute(task, context)?,
+            };
             match &stage.partitioner {
                 None => parts.push(lines(&rows.try_collect::<Vec<_>>().await?)),
                 Some(partitioner) => {

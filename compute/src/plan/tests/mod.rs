@@ -1,6 +1,7 @@
 //! Every shape of plan gives the rows that DataFusion gives in one process.
 
 mod answers;
+mod fast_paths;
 mod generated;
 mod harness;
 
@@ -85,7 +86,7 @@ async fn reordered_and_semi_join_filtered_joins_match_one_process() {
 async fn a_small_side_is_broadcast_and_filters_the_large_one_before_it_is_grouped() {
     let query = "SELECT * FROM (SELECT k, sum(id) FROM input GROUP BY k) t JOIN b ON b.k = t.k WHERE b.s = 'a'";
     let stages = plan(&spec(&format!("sql: {query}")), &data(1, 4)).await.unwrap();
-    let operators: Vec<_> = stages.iter().map(|stage| stage.describe_operators()).collect();
+    let operators: Vec<_> = stages.iter().map(|stage| stage.describe_operators().unwrap()).collect();
     let [small, large, _] = &operators[..] else { panic!("{operators:#?}") };
     assert!(small.contains("Split: b") && large.contains("Split: input"), "{operators:#?}");
     assert!(large.find("mode=Partial").unwrap() < large.find("RightSemi").unwrap(), "{large}");
@@ -170,7 +171,7 @@ async fn the_specs_shuffle_picks_parts_orders_rows_and_still_combines() {
     let counting =
         spec("reducers: 3\nshuffle: {by: k, partition: k}\nreduce: SELECT k, count(*) FROM input GROUP BY k");
     let stages = plan(&counting, &data(1, 4)).await.unwrap();
-    assert!(matches!(&stages[..], [map, _] if map.describe_operators().contains("mode=Partial")));
+    assert!(matches!(&stages[..], [map, _] if map.describe_operators().unwrap().contains("mode=Partial")));
 }
 
 #[tokio::test]
