@@ -43,7 +43,7 @@ const MODULES: [(&str, &str); CRATES.len()] = [
     (
         "compute",
         "ids stack workspace floats spec_text rows type_names error views printing shuffle operators sql formats \
-         splits messages command plan planner worker scheduler",
+         source messages command plan planner worker scheduler",
     ),
 ];
 

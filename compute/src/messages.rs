@@ -15,7 +15,7 @@ use crate::error::TaskError;
 use crate::formats::{InputFormat, OutputFormat};
 use crate::ids::{AttemptId, WorkerId};
 use crate::shuffle::{Partitioner, ShuffleFetch, SortKey};
-use crate::splits::FileRange;
+use crate::source::splits::FileRange;
 
 dfs_types::calls! {
     for Servers;

@@ -14,7 +14,7 @@ use super::{Account, Role, StderrLog};
 use crate::ids::AttemptId;
 use crate::messages::TaskMetrics;
 use crate::operators::input::TaskInputs;
-use crate::splits::FileRange;
+use crate::source::splits::FileRange;
 
 /// Passed in the task context, not in the plan, so that all tasks of a stage can share one plan.
 pub(crate) struct CommandEnv {

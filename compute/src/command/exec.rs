@@ -19,7 +19,7 @@ use super::{CommandEnv, Program, Role};
 use crate::operators::Plan;
 use crate::operators::input::reads_split;
 use crate::rows::rows;
-use crate::splits::FileRange;
+use crate::source::splits::FileRange;
 
 #[derive(Debug)]
 pub(crate) struct CommandExec {

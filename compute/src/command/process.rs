@@ -25,7 +25,7 @@ use super::stderr::StderrParser;
 use super::stdout_decoder::LineBuffer;
 use super::{CommandEnv, Program, Role, Script, quoted};
 use crate::error::{Result, TaskError};
-use crate::splits::FileRange;
+use crate::source::splits::FileRange;
 
 /// The capacity of a pipe.
 const READ_BYTES: usize = 64 << 10;

@@ -4,6 +4,7 @@
 //! of a file with the decoder of its format. `output` picks the encoder of a job's part files.
 
 mod as_text;
+mod byte_source;
 mod column;
 mod compression;
 mod csv;
@@ -25,13 +26,13 @@ mod reader;
 mod records;
 mod sample;
 mod sequence;
-mod source;
 mod spelling;
 mod stored_columns;
 mod text;
 mod values;
 
 pub use as_text::as_text;
+pub(crate) use byte_source::{ByteSource, ClusterFile, LocalFile};
 pub(crate) use compression::Codec;
 pub(crate) use filter::Filter;
 pub(crate) use infer::Untyped;
@@ -40,7 +41,6 @@ pub(crate) use learn::{Files, Written, learn};
 pub(crate) use output::{Encoder, OutputFormat, part_suffix};
 pub(crate) use preview::Preview;
 pub(crate) use reader::{Rows, Scan, SplitReader};
-pub(crate) use source::{ByteSource, ClusterFile, LocalFile};
 pub(crate) use spelling::{Spelling, as_spelt};
 
 use crate::error::{Result, fatal};

@@ -13,11 +13,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Steps;
 use super::steps::NamedSource;
 use crate::error::{Result, fatal};
-use crate::formats::directory::listing::Listing;
 use crate::formats::directory::record::Records;
 use crate::formats::{ByteSource, ClusterFile, Files, InputFormat, Written, learn, partitions};
 use crate::messages::CachedFile;
-use crate::splits::{self, Split, SplitRule};
+use crate::source::directory::listing::Listing;
+use crate::source::splits::{self, Split, SplitRule};
 
 /// Bounds the planner's memory for one source.
 const MAX_SPLITS: u64 = 1_000_000;

@@ -14,7 +14,7 @@ use crate::formats::{InputFormat, OutputFormat};
 use crate::messages::CachedFile;
 use crate::plan::{self, Stage, Steps, Table, TaskPlan};
 use crate::shuffle::Partitioner;
-use crate::splits::{FileRange, Split};
+use crate::source::splits::{FileRange, Split};
 
 /// Bounded because the scheduler scans a job's stages on every event.
 const MAX_STAGES: usize = 5_000;

@@ -14,7 +14,7 @@ use super::task::Task;
 use crate::error::{Result, fatal};
 use crate::messages::{CachedFile, CommandSetup, Sink, StageSpec, TableSpec};
 use crate::planner::{PlannedJob, PlannedStage, PlannedTask};
-use crate::splits::Split;
+use crate::source::splits::Split;
 
 /// A hash table takes several times the size of its file, and must leave room for the rest of the task.
 const MEMORY_PER_CACHED_BYTE: u64 = 4;

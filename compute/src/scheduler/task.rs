@@ -9,7 +9,7 @@ use super::Millis;
 use super::queue::Offer;
 use crate::ids::WorkerId;
 use crate::messages::TaskMetrics;
-use crate::splits::Split;
+use crate::source::splits::Split;
 
 pub(super) struct Task {
     pub(super) split: Option<Split>,

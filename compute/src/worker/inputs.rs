@@ -22,7 +22,7 @@ use crate::messages::{Assignment, BAD_RECORD_SAMPLES, TaskMetrics};
 use crate::operators::input::{Input, OpenInput};
 use crate::rows::rows;
 use crate::shuffle;
-use crate::splits::FileRange;
+use crate::source::splits::FileRange;
 
 #[derive(Clone)]
 pub(super) struct Inputs {

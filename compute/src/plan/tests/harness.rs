@@ -21,8 +21,8 @@ use crate::operators::fast_path::apply_fast_paths;
 use crate::operators::input::{Input, OpenInput, TaskInputs};
 use crate::plan::*;
 use crate::shuffle::{self, ShuffleFetch, ShuffleStore, range_bounds};
-use crate::splits::Split;
-use crate::splits::tests::file;
+use crate::source::splits::Split;
+use crate::source::splits::tests::file;
 use crate::sql;
 
 /// `input` and `b` are split, `c` is cached, and `none` is empty. All have these columns.

@@ -10,8 +10,8 @@ use crate::scheduler::stage::{StagePolicy, StageState};
 use crate::scheduler::submission::initial_report;
 use crate::scheduler::task::Task;
 use crate::shuffle::{PartitionRule, Partitioner};
-use crate::splits::FileRange;
-use crate::splits::Split;
+use crate::source::splits::FileRange;
+use crate::source::splits::Split;
 
 pub(super) const WAIT: Millis = 3000;
 pub(super) const DEAD_AFTER: Millis = 60_000;

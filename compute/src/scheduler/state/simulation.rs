@@ -11,7 +11,7 @@ use super::*;
 use crate::error::TaskError;
 use crate::ids::AttemptId;
 use crate::messages::{Assignment, TaskMetrics};
-use crate::splits::tests::node;
+use crate::source::splits::tests::node;
 
 const WORKERS: usize = 1000;
 const WORKERS_PER_RACK: usize = 40;

@@ -9,7 +9,7 @@ use super::*;
 use crate::error::TaskError;
 use crate::messages::{Assignment, StageSpec, TaskMetrics};
 use crate::scheduler::stage::StagePolicy;
-use crate::splits::tests::node;
+use crate::source::splits::tests::node;
 
 /// Worker `n` has one slot, beside node `n`.
 struct Scenario {
