@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use dfs_client::Client;
 use dfs_job_spec::{Counters, JobId};
 use dfs_net::TraceId;
 use dfs_types::security::Identity;
@@ -15,6 +14,7 @@ use crate::error::TaskError;
 use crate::formats::{InputFormat, OutputFormat};
 use crate::ids::{AttemptId, WorkerId};
 use crate::shuffle::{Partitioner, ShuffleFetch, SortKey};
+use crate::source::CachedFile;
 use crate::source::splits::FileRange;
 
 dfs_types::calls! {
@@ -157,29 +157,6 @@ pub(crate) struct TableSpec {
     pub(crate) format: Arc<InputFormat>,
     /// The files of a cached table. Any other table is read from the task's split.
     pub(crate) cached: Option<Vec<CachedFile>>,
-}
-
-/// One version of a file in the distributed cache.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CachedFile {
-    /// The name that the spec gave, for `_file`, `_path` and errors.
-    pub(crate) path: DfsPath,
-    /// SHA-256, in hexadecimal.
-    pub(crate) digest: String,
-    /// The copy that was made at submission, which never changes.
-    pub(crate) copy: DfsPath,
-    pub(crate) length: u64,
-    /// The format and columns recorded by the job that wrote the original.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) record: Option<dfs_client::Recorded>,
-}
-
-impl CachedFile {
-    /// A client that reads copies as admin, since users may have no access to them. This is safe: a job has a copy only
-    /// because its user read the whole source at submission.
-    pub(crate) fn reader(job: &Client) -> Client {
-        job.as_user(Identity { admin: true, ..job.identity().clone() })
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

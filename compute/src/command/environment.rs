@@ -103,9 +103,9 @@ pub(super) fn first_line(path: &Path) -> io::Result<Vec<u8>> {
 type Variable = (&'static str, &'static str, String);
 
 fn file_variables(file: Option<&FileRange>) -> impl Iterator<Item = Variable> {
-    file.into_iter().flat_map(|FileRange { path, start, end, .. }| {
+    file.into_iter().flat_map(|FileRange { file, start, end }| {
         [
-            ("mapreduce_map_input_file", "map_input_file", format!("hdfs://{path}")),
+            ("mapreduce_map_input_file", "map_input_file", format!("hdfs://{}", file.path)),
             ("mapreduce_map_input_start", "map_input_start", start.to_string()),
             ("mapreduce_map_input_length", "map_input_length", (end - start).to_string()),
         ]

@@ -6,12 +6,10 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
-use dfs_client::{Client, FileReader, Traffic};
-use dfs_types::{DfsPath, Error, InodeId};
-use futures::Stream;
+use dfs_client::{FileReader, Traffic};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
-use crate::error::{Result, fatal};
+use crate::error::Result;
 
 #[async_trait]
 pub(crate) trait ByteSource: Send {
@@ -45,28 +43,20 @@ pub(crate) trait ByteSource: Send {
     }
 }
 
-/// A file in the cluster, as it was when the job was planned.
+/// A file in the cluster, up to a fixed length.
 pub(crate) struct ClusterFile {
     reader: FileReader,
     length: u64,
 }
 
 impl ClusterFile {
-    pub(crate) async fn open(client: &Client, path: &DfsPath, id: InodeId, length: u64) -> Result<Self> {
-        match client.open(path).await {
-            Ok(reader) if reader.status().id == id && reader.status().length >= length => Ok(Self { reader, length }),
-            Ok(_) | Err(Error::NotFound { .. }) => Err(fatal!("{path}: was deleted or replaced after the job started")),
-            Err(error) => Err(error.into()),
-        }
+    /// Reads only the first `length` bytes.
+    pub(crate) fn prefix(reader: FileReader, length: u64) -> Self {
+        Self { reader, length }
     }
 
     pub(crate) fn whole(reader: FileReader) -> Self {
         Self { length: reader.status().length, reader }
-    }
-
-    pub(crate) fn into_stream(mut self) -> impl Stream<Item = dfs_types::Result<Bytes>> {
-        self.reader.set_limit(self.length);
-        self.reader.into_stream()
     }
 }
 

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use dfs_client::Client;
 use dfs_job_spec::{Format, JobSpec, Source, Step};
 
-use super::{Steps, Table, sources};
+use super::{Steps, sources};
 use crate::error::{Result, TaskError};
 use crate::formats::OutputFormat;
-use crate::messages::CachedFile;
+use crate::source::CachedFile;
+use crate::source::Table;
 
 /// Looks up the sources that the steps name. `pinned` holds the files of cached tables whose version is already fixed.
 pub(crate) async fn find_tables(

@@ -16,9 +16,10 @@ use super::command_step::CommandStep;
 use super::shuffle_step::{self, ShuffleNode};
 use super::source_table::SourceTable;
 use super::steps::{INPUT, ParsedStep, StepKind, Steps, asks_for_shuffle};
-use super::{Table, output_order, streaming, untyped};
+use super::{output_order, streaming, untyped};
 use crate::command::Role;
 use crate::error::Result;
+use crate::source::Table;
 use crate::sql::{self, Query};
 
 pub(super) struct Chain {

@@ -31,12 +31,12 @@ pub(crate) use codec::{decode, encode};
 use datafusion::logical_expr::LogicalPlan;
 use dfs_job_spec::JobSpec;
 pub(crate) use joins::BuildSideEstimate;
-pub(crate) use sources::Table;
 pub(crate) use stage::{Stage, TaskPlan};
 pub(crate) use steps::Steps;
 
 use self::distribute::OutputRequirements;
 use crate::error::{Result, fatal};
+use crate::source::Table;
 
 const MAX_REDUCERS: u32 = 10_000;
 

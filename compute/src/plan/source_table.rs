@@ -10,11 +10,11 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::Partitioning;
 
-use super::Table;
 use crate::formats::Filter;
 use crate::operators::Plan;
 use crate::operators::estimate::Estimate;
 use crate::operators::input::{Input, InputExec};
+use crate::source::Table;
 
 #[derive(Debug)]
 pub(super) struct SourceTable {
@@ -30,7 +30,8 @@ impl SourceTable {
     /// The splits with a file that `filter` admits. There is always one, so that a job over no rows still runs.
     fn splits(&self, filter: &Filter) -> Arc<[usize]> {
         let Table { splits, format, .. } = &self.table;
-        let is_needed = |&number: &usize| splits[number].ranges.iter().any(|range| filter.admits(format, &range.path));
+        let is_needed =
+            |&number: &usize| splits[number].ranges.iter().any(|range| filter.admits(format, &range.file.path));
         let needed: Arc<[usize]> = (0..splits.len()).filter(|n| splits[*n].ranges.is_empty() || is_needed(n)).collect();
         if needed.is_empty() { Arc::new([0]) } else { needed }
     }

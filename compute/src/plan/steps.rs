@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use dfs_job_spec::{Command, JobSpec, Source, Step, suggestion};
+use dfs_job_spec::{Command, JobSpec, Step, suggestion};
 
 use super::streaming;
 use crate::error::{Result, fatal};
+use crate::source::NamedSource;
 use crate::sql::parse::expanded_size;
 use crate::sql::{Query, match_name};
 
@@ -33,15 +34,6 @@ pub(super) struct ParsedStep {
 pub(super) enum StepKind {
     Query(Box<Query>),
     Command(Command),
-}
-
-pub(super) struct NamedSource<'a> {
-    pub(super) name: &'a str,
-    pub(super) location: String,
-    pub(super) source: &'a Source,
-    pub(super) cached: bool,
-    /// The rows go straight to a command, so they need not be UTF-8.
-    pub(super) feeds_command: bool,
 }
 
 impl ParsedStep {

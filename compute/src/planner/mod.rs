@@ -23,7 +23,7 @@ pub use process::PlanningLimits;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::messages::CachedFile;
+use crate::source::CachedFile;
 
 #[derive(Serialize, Deserialize)]
 struct Request {

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use dfs_client::{Client, FileStatus};
+use dfs_client::Client;
 use dfs_job_spec::{Explanation, JobSpec, SplitPiece, SplitPlan, StagePlan};
 use dfs_types::blocks::DataNodeInfo;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fatal};
 use crate::formats::{InputFormat, OutputFormat};
-use crate::messages::CachedFile;
-use crate::plan::{self, Stage, Steps, Table, TaskPlan};
+use crate::plan::{self, Stage, Steps, TaskPlan};
 use crate::shuffle::Partitioner;
 use crate::source::splits::{FileRange, Split};
+use crate::source::{CachedFile, SourceFile, Table};
 
 /// Bounded because the scheduler scans a job's stages on every event.
 const MAX_STAGES: usize = 5_000;
@@ -30,7 +30,7 @@ pub(crate) struct PlannedJob {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CachedTable {
-    pub(crate) files: Vec<FileStatus>,
+    pub(crate) files: Vec<SourceFile>,
     /// The approximate size of the table as text.
     pub(crate) bytes: u64,
 }
@@ -139,7 +139,7 @@ impl PhysicalJobPlan {
 }
 
 fn split_plan(task: usize, split: &Split) -> SplitPlan {
-    let piece = |at: &FileRange| SplitPiece { path: at.path.clone(), offset: at.start, length: at.end - at.start };
+    let piece = |at: &FileRange| SplitPiece { path: at.file.path.clone(), offset: at.start, length: at.end - at.start };
     SplitPlan {
         task,
         pieces: split.ranges.iter().map(piece).collect(),

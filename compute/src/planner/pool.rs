@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use super::process::Process;
 use super::{PlannedJob, PlanningLimits, Request, Work};
 use crate::error::{self, TaskError};
-use crate::messages::CachedFile;
+use crate::source::CachedFile;
 
 const MAX_PLANNERS: usize = 4;
 /// However many slow queries one user sends, a planner is left for the others.

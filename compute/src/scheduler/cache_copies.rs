@@ -2,20 +2,19 @@
 
 use std::pin::pin;
 
-use dfs_client::{Bytes, Client, CreateOptions, FileStatus};
+use dfs_client::{Bytes, Client, CreateOptions};
 use dfs_types::{DfsPath, Error};
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::job_files::if_present;
 use super::system_dirs::SystemDir;
 use crate::error::{Result, fatal};
-use crate::formats::ClusterFile;
-use crate::messages::CachedFile;
+use crate::source::{CachedFile, SourceFile};
 
 /// Reads all of `file` as `submitter`, which is the only way for a job to obtain a copy. The copies are shared between
 /// users, so the scheduler writes them as itself.
-pub(super) async fn copy_to_cache(submitter: &Client, scheduler: &Client, file: &FileStatus) -> Result<CachedFile> {
+pub(super) async fn copy_to_cache(submitter: &Client, scheduler: &Client, file: &SourceFile) -> Result<CachedFile> {
     let mut hasher = Sha256::new();
     let mut chunks = pin!(chunks(submitter, file).await?);
     while let Some(bytes) = chunks.try_next().await? {
@@ -27,11 +26,11 @@ pub(super) async fn copy_to_cache(submitter: &Client, scheduler: &Client, file: 
         SystemDir::Cache.make(scheduler).await?;
         make_copy(submitter, scheduler, file, &copy).await?;
     }
-    let record = submitter.part_record(file).await?;
+    let record = file.part_record(submitter).await?;
     Ok(CachedFile { path: file.path.clone(), digest, copy, length: file.length, record })
 }
 
-async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, copy: &DfsPath) -> Result<()> {
+async fn make_copy(submitter: &Client, scheduler: &Client, file: &SourceFile, copy: &DfsPath) -> Result<()> {
     // Another submission may be making the same copy, and either will do.
     let mut writer = match scheduler.create(copy, CreateOptions::default().atomic(true)).await {
         Err(Error::AlreadyExists { .. }) => return Ok(()),
@@ -60,6 +59,11 @@ async fn make_copy(submitter: &Client, scheduler: &Client, file: &FileStatus, co
     }
 }
 
-async fn chunks(client: &Client, file: &FileStatus) -> Result<impl Stream<Item = dfs_types::Result<Bytes>> + use<>> {
-    Ok(ClusterFile::open(client, &file.path, file.id, file.length).await?.into_stream())
+async fn chunks(client: &Client, file: &SourceFile) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+    let opened = file.open(client).await?;
+    Ok(stream::try_unfold((opened, 0), |(mut opened, offset)| async move {
+        let bytes = opened.read(offset, opened.length()).await?;
+        let next = offset + bytes.len() as u64;
+        Ok((!bytes.is_empty()).then_some((bytes, (opened, next))))
+    }))
 }

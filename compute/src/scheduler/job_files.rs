@@ -30,7 +30,8 @@ use serde::{Deserialize, Serialize};
 use super::output;
 use super::system_dirs::{SystemDir, is_secured, jobs_dir};
 use crate::ids::AttemptId;
-use crate::messages::{CachedFile, CachedSideFile};
+use crate::messages::CachedSideFile;
+use crate::source::CachedFile;
 
 const FORMAT_VERSION: u32 = 1;
 const RECORD: &str = "job.json";

@@ -9,6 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::cache_copies;
 use crate::error::{Result, fatal};
 use crate::messages::{Archive, CachedSideFile};
+use crate::source::SourceFile;
 
 const MAX_CONCURRENT_COPIES: usize = 8;
 /// Each suffix, its format, and whether it is unpacked by default. A jar is more often run than read.
@@ -92,7 +93,8 @@ pub(super) async fn copy_to_cache(
     found: Vec<ResolvedFile>,
 ) -> Result<Vec<CachedSideFile>> {
     let copy_to_cache = |ResolvedFile { name, status, archive }| async move {
-        Ok(CachedSideFile { name, file: cache_copies::copy_to_cache(submitter, scheduler, &status).await?, archive })
+        let file = cache_copies::copy_to_cache(submitter, scheduler, &SourceFile::in_cluster(&status)).await?;
+        Ok(CachedSideFile { name, file, archive })
     };
     stream::iter(found).map(copy_to_cache).buffered(MAX_CONCURRENT_COPIES).try_collect().await
 }

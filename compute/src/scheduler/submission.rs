@@ -12,8 +12,9 @@ use super::job_files::JobRecord;
 use super::stage::{StagePolicy, StageState};
 use super::task::Task;
 use crate::error::{Result, fatal};
-use crate::messages::{CachedFile, CommandSetup, Sink, StageSpec, TableSpec};
+use crate::messages::{CommandSetup, Sink, StageSpec, TableSpec};
 use crate::planner::{PlannedJob, PlannedStage, PlannedTask};
+use crate::source::CachedFile;
 use crate::source::splits::Split;
 
 /// A hash table takes several times the size of its file, and must leave room for the rest of the task.

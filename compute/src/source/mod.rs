@@ -1,4 +1,95 @@
-//! Where a table's files come from.
+//! Where a table's rows come from: the [`TableSource`] trait, and the steps from a spec's source to a [`Table`].
+//!
+//! A source lists a table's files, pins each to its present version, and cuts them into splits. A pinned
+//! [`SourceFile`] is plain data that any worker can open. Only this module knows how a file is found again: to the
+//! planner, the scheduler and the formats it is a name, a length and bytes.
+//!
+//! A new kind of table, such as one with a transaction log, implements the trait, and [`find_table`] chooses it. A new
+//! store also adds a location in `file`.
 
-pub(crate) mod directory;
+mod cached;
+mod directory;
+mod file;
 pub(crate) mod splits;
+mod table;
+
+use async_trait::async_trait;
+use dfs_client::Client;
+use dfs_job_spec::{Format, JobSpec, Source};
+use dfs_types::DfsPath;
+
+pub(crate) use self::cached::CachedFile;
+use self::cached::CachedSource;
+use self::directory::DirectorySource;
+pub(crate) use self::file::SourceFile;
+use self::splits::Split;
+pub(crate) use self::table::Table;
+use crate::error::Result;
+use crate::formats::InputFormat;
+use crate::formats::directory::record::Records;
+
+#[async_trait]
+trait TableSource: Sync {
+    /// What a listing says about one file.
+    type Entry: Send + Sync;
+
+    /// The table's files, in the order in which their rows are read.
+    async fn list(&self) -> Result<TableListing<Self::Entry>>;
+
+    /// Fixes the version of a file that every attempt of the job reads, through [`SourceFile::open`].
+    fn pin(&self, entry: &Self::Entry) -> SourceFile;
+
+    /// What each map task reads. There is at least one split, unless the table is cached: every task reads all of that.
+    async fn split(&self, entries: Vec<Self::Entry>, format: &InputFormat) -> Result<Vec<Split>>;
+}
+
+struct TableListing<Entry> {
+    entries: Vec<Entry>,
+    /// What jobs recorded about the files that they wrote, in the order of `entries`.
+    records: Records,
+    /// The spec's source, with `format: auto` resolved.
+    source: Source,
+}
+
+/// A source as the job's steps use it.
+pub(crate) struct NamedSource<'a> {
+    pub(crate) name: &'a str,
+    /// Its place in the spec, for errors.
+    pub(crate) location: String,
+    pub(crate) source: &'a Source,
+    pub(crate) cached: bool,
+    /// The rows go straight to a command, so they need not be UTF-8.
+    pub(crate) feeds_command: bool,
+}
+
+impl NamedSource<'_> {
+    /// Whether the part records of the files at these paths can affect how they are read.
+    fn needs_records(&self, paths: &[DfsPath]) -> bool {
+        let is_partitioned = paths.iter().any(|path| path.as_str().contains('='));
+        Records::matter_to(self.source, paths.first().map_or("", DfsPath::name), is_partitioned)
+    }
+
+    /// The source with its format resolved, from the files' records or else from the first file's name.
+    fn resolved(&self, paths: &[DfsPath], records: &Records) -> Source {
+        let mut source = self.source.clone();
+        match source.format {
+            None if self.feeds_command => return source,
+            Some(Format::Auto) => source.format = records.format().or(source.format),
+            _ => {}
+        }
+        source.resolved(paths.first().map_or("", DfsPath::name))
+    }
+}
+
+/// `copies` are the files of a cached table, if the job's submission has already copied them.
+pub(crate) async fn find_table(
+    client: &Client,
+    spec: &JobSpec,
+    named: &NamedSource<'_>,
+    copies: Option<&[CachedFile]>,
+) -> Result<Table> {
+    match copies {
+        Some(copies) => Table::load(&CachedSource::new(client, named, copies), client, spec, named).await,
+        None => Table::load(&DirectorySource::new(client, spec, named), client, spec, named).await,
+    }
+}

@@ -4,22 +4,21 @@
 
 use std::collections::BTreeMap;
 
+use dfs_types::DataNodeId;
 use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
 use dfs_types::files::LocatedFile;
-use dfs_types::{DataNodeId, DfsPath, InodeId};
 use serde::{Deserialize, Serialize};
 
+use super::SourceFile;
 use crate::formats::Codec;
 
 /// Opening a file costs about as much as reading this many bytes, which bounds the files packed into one split.
 const OPEN_COST_BYTES: u64 = 256 << 10;
 
-/// Part of a file, pinned to the id and length that the file had when the job was planned.
+/// The bytes `start..end` of a file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileRange {
-    pub(crate) path: DfsPath,
-    pub(crate) file: InodeId,
-    pub(crate) file_length: u64,
+    pub(crate) file: SourceFile,
     pub(crate) start: u64,
     pub(crate) end: u64,
 }
@@ -31,16 +30,16 @@ pub(crate) struct Split {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct SplitRule {
+pub(super) struct SplitRule {
     /// `None` makes one split per block.
-    pub(crate) size: Option<u64>,
+    pub(super) size: Option<u64>,
     /// Whether the format can be split. A compressed file is always one split.
-    pub(crate) splittable: bool,
+    pub(super) splittable: bool,
 }
 
 impl SplitRule {
     /// An upper bound on the number of splits of `file`, computed without building them.
-    pub(crate) fn count(self, file: &LocatedFile) -> u64 {
+    pub(super) fn count(self, file: &LocatedFile) -> u64 {
         match self.size {
             _ if !self.can_split(file) => 1,
             Some(size) => file.status.length.div_ceil(size),
@@ -62,7 +61,7 @@ impl SplitRule {
 }
 
 /// Cuts large files and packs small ones. There is always a split, so that a job over no bytes still runs.
-pub(crate) fn compute_splits(files: &[LocatedFile], rule: SplitRule) -> Vec<Split> {
+pub(super) fn compute_splits(files: &[LocatedFile], rule: SplitRule) -> Vec<Split> {
     let mut packer = Packer::default();
     for file in files.iter().filter(|file| file.status.length > 0) {
         let length = file.status.length;
@@ -79,8 +78,7 @@ pub(crate) fn compute_splits(files: &[LocatedFile], rule: SplitRule) -> Vec<Spli
 }
 
 fn split_of(file: &LocatedFile, start: u64, end: u64) -> Split {
-    let status = &file.status;
-    let range = FileRange { path: status.path.clone(), file: status.id, file_length: status.length, start, end };
+    let range = FileRange { file: SourceFile::in_cluster(&file.status), start, end };
     Split { ranges: vec![range], nodes: preferred_nodes(&file.blocks, start, end) }
 }
 
@@ -131,7 +129,7 @@ impl Packer {
 pub(crate) mod tests {
     use dfs_types::blocks::Block;
     use dfs_types::files::{FileKind, FileStatus};
-    use dfs_types::{BlockId, GenStamp};
+    use dfs_types::{BlockId, GenStamp, InodeId};
 
     use super::*;
 
@@ -213,7 +211,7 @@ pub(crate) mod tests {
         assert_eq!(splits.iter().map(|split| split.ranges.len()).sum::<usize>(), 2000);
         for split in &splits {
             let home = split.nodes[0].data_port;
-            assert!(split.ranges.iter().all(|range| range.path.name().parse::<u16>().unwrap() % 3 == home));
+            assert!(split.ranges.iter().all(|range| range.file.path.name().parse::<u16>().unwrap() % 3 == home));
         }
     }
 

@@ -18,7 +18,8 @@ use tokio::io::AsyncWriteExt;
 use super::inputs::count_traffic;
 use crate::error::{Result, TaskError};
 use crate::formats::{ByteSource, LocalFile};
-use crate::messages::{CachedFile, TaskMetrics};
+use crate::messages::TaskMetrics;
+use crate::source::CachedFile;
 use crate::workspace::{Workspace, dir_error};
 
 /// The lock is held while the file is fetched or verified. Holding the `Arc` prevents eviction.

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::cache::PinnedFile;
 use crate::error::Result;
-use crate::formats::{ClusterFile, Filter, LocalFile, Rows, Scan, SplitReader};
+use crate::formats::{Filter, LocalFile, Rows, Scan, SplitReader};
 use crate::messages::{Assignment, BAD_RECORD_SAMPLES, TaskMetrics};
 use crate::operators::input::{Input, OpenInput};
 use crate::rows::rows;
@@ -101,16 +101,16 @@ enum InputFile {
 impl InputFile {
     fn path(&self) -> &DfsPath {
         match self {
-            Self::Split(FileRange { path, .. }) | Self::Cached(path, _) => path,
+            Self::Split(range) => &range.file.path,
+            Self::Cached(path, _) => path,
         }
     }
 
     async fn open(self, client: Client, scan: Arc<Scan>, metrics: Arc<Mutex<TaskMetrics>>) -> Result<OpenFile> {
         let reader = match &self {
             Self::Cached(path, copy) => scan.open(Box::new(LocalFile::open(copy).await?), path, 0..u64::MAX).await?,
-            Self::Split(FileRange { path, file, file_length, start, end }) => {
-                let source = ClusterFile::open(&client, path, *file, *file_length).await?;
-                scan.open(Box::new(source), path, *start..*end).await?
+            Self::Split(FileRange { file, start, end }) => {
+                scan.open(file.open(&client).await?, &file.path, *start..*end).await?
             }
         };
         Ok(OpenFile { reader, metrics, counts_as_input: matches!(self, Self::Split(_)) })

@@ -9,11 +9,12 @@ use datafusion::arrow::datatypes::DataType;
 use dfs_job_spec::JobSpec;
 use regex::Regex;
 
+use super::Steps;
 use super::auto_format::{mentions, queries};
 use super::chain::Chain;
-use super::{Steps, Table};
 use crate::error::{Result, TaskError, fatal};
 use crate::formats::{InputFormat, Untyped};
+use crate::source::Table;
 use crate::sql;
 
 /// Each candidate column costs a failed job one more round of planning.

@@ -10,8 +10,9 @@ use crate::scheduler::stage::{StagePolicy, StageState};
 use crate::scheduler::submission::initial_report;
 use crate::scheduler::task::Task;
 use crate::shuffle::{PartitionRule, Partitioner};
-use crate::source::splits::FileRange;
-use crate::source::splits::Split;
+use crate::source::SourceFile;
+use crate::source::splits::tests::file;
+use crate::source::splits::{FileRange, Split};
 
 pub(super) const WAIT: Millis = 3000;
 pub(super) const DEAD_AFTER: Millis = 60_000;
@@ -30,8 +31,7 @@ pub(super) fn worker(node: &DataNodeInfo, slots: usize) -> WorkerInfo {
 /// up to its first dash.
 pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers: usize, policy: StagePolicy) -> Job {
     let user = name.split('-').next().unwrap().to_owned();
-    let range =
-        FileRange { path: "/in".parse().unwrap(), file: dfs_types::InodeId(1), file_length: 1, start: 0, end: 1 };
+    let range = FileRange { file: SourceFile::in_cluster(&file("/in", 512, &[(1, &[])]).status), start: 0, end: 1 };
     let map = |nodes| Task {
         split: Some(Split { ranges: vec![range.clone()], nodes }),
         partitions: vec![],

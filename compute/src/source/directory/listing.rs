@@ -15,7 +15,7 @@ const MAX_FILES: usize = 1_000_000;
 /// Archives, workbooks and other codecs, whose bytes would otherwise be taken for text.
 const UNREADABLE_SUFFIXES: [&str; 8] = [".zip", ".tar.gz", ".tgz", ".7z", ".xz", ".lzo", ".xlsx", ".xls"];
 
-pub(crate) struct Listing<'a> {
+pub(super) struct Listing<'a> {
     client: &'a Client,
     /// Where the job will write.
     output: Option<DfsPath>,
@@ -26,12 +26,12 @@ pub(crate) struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub(crate) fn new(client: &'a Client, output: Option<DfsPath>) -> Self {
+    pub(super) fn new(client: &'a Client, output: Option<DfsPath>) -> Self {
         Self { client, output, files: Vec::new(), seen: HashSet::new(), named: HashSet::new() }
     }
 
     /// Adds the files at and below what a glob matches, in the order of their paths. Says whether it matched anything.
-    pub(crate) async fn add(&mut self, glob: &str) -> Result<bool> {
+    pub(super) async fn add(&mut self, glob: &str) -> Result<bool> {
         let roots = self.client.glob_data(glob).await?;
         for root in &roots {
             let first = self.files.len();
@@ -45,13 +45,13 @@ impl<'a> Listing<'a> {
     }
 
     /// Refuses the files of a table in which a log says which rows count. Only Hive keeps such tables in text.
-    pub(crate) async fn refuse_transactional(&self, is_parquet: bool) -> Result<()> {
+    pub(super) async fn refuse_transactional(&self, is_parquet: bool) -> Result<()> {
         let files = self.files.iter().map(|file| &file.path).filter(|path| !self.named.contains(path));
         let directories = files.flat_map(|file| std::iter::successors(file.parent(), DfsPath::parent)).collect();
         transactions::refuse_tables(self.client, directories, is_parquet).await
     }
 
-    pub(crate) fn files(&self) -> &[FileStatus] {
+    pub(super) fn files(&self) -> &[FileStatus] {
         &self.files
     }
 
