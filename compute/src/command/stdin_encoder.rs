@@ -6,7 +6,7 @@ use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, TaskError, fatal};
-use crate::formats::as_spelt;
+use crate::formats::with_original_spelling;
 use crate::printing::writable::writable_text;
 use crate::printing::{printed, shown};
 
@@ -20,7 +20,7 @@ pub(crate) enum StdinEncoder {
 
 impl StdinEncoder {
     pub(super) fn encode(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
-        let columns = (0..batch.num_columns()).map(|index| self.cells(&as_spelt(batch, index)?));
+        let columns = (0..batch.num_columns()).map(|index| self.cells(&with_original_spelling(batch, index)?));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let mut lines = Vec::new();
         for row in 0..batch.num_rows() {

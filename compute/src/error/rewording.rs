@@ -12,7 +12,7 @@ use regex::{Captures, Regex};
 use crate::type_names::type_name;
 
 /// How the complaints about an operand's type begin.
-const WRONG_TYPES: [&str; 2] = ["there is no function", "there is no operator"];
+const WRONG_TYPE_PREFIXES: [&str; 2] = ["there is no function", "there is no operator"];
 
 /// Patterns in a message, each with what replaces it. They are applied in order.
 static REWORDINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
@@ -106,7 +106,7 @@ pub(crate) fn describe(error: &DataFusionError) -> String {
     let in_sql =
         |found: &Captures| found[0].parse::<DataType>().map_or_else(|_| found[0].to_owned(), |it| type_name(&it));
     let line = ARROW_TYPE.replace_all(&line, in_sql);
-    match WRONG_TYPES.iter().any(|sign| line.starts_with(sign)) && line.contains("text") {
+    match WRONG_TYPE_PREFIXES.iter().any(|sign| line.starts_with(sign)) && line.contains("text") {
         true => format!("{line}; if a column was read as text, give its type in `columns`"),
         false => line.into_owned(),
     }

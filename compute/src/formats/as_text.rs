@@ -15,7 +15,7 @@ use crate::error::Result;
 pub fn as_text(file: FileReader) -> impl Stream<Item = dfs_types::Result<Bytes>> + Send + Unpin + 'static {
     let path = file.status().path.clone();
     let pieces = pieces(Box::new(ClusterFile::whole(file)), path);
-    pieces.map_err(|fault| Error::Internal { reason: fault.to_string() })
+    pieces.map_err(|error| Error::Internal { reason: error.to_string() })
 }
 
 pub(super) fn pieces(source: Box<dyn ByteSource>, path: DfsPath) -> impl Stream<Item = Result<Bytes>> + Send + Unpin {

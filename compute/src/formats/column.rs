@@ -11,7 +11,7 @@ use crate::error::{Result, fatal};
 use crate::printing::shown;
 
 /// Arrow's own mark for text that holds JSON.
-const JSON_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.json");
+const JSON_EXTENSION: (&str, &str) = ("ARROW:extension:name", "arrow.json");
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Column {
@@ -67,18 +67,18 @@ impl Column {
     }
 
     pub(super) fn of_field(field: &Field, origin: Origin) -> Self {
-        let holds_json = field.extension_type_name() == Some(JSON_MARK.1);
+        let holds_json = field.extension_type_name() == Some(JSON_EXTENSION.1);
         Self { holds_json, spelling: Spelling::of(field), ..Self::new(field.name(), field.data_type().clone(), origin) }
     }
 
     pub(super) fn field(&self) -> Field {
-        let marks = self.holds_json.then_some(JSON_MARK).into_iter().chain(self.spelling.mark());
+        let marks = self.holds_json.then_some(JSON_EXTENSION).into_iter().chain(self.spelling.mark());
         let metadata: HashMap<_, _> = marks.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
         Field::new(&self.name, self.data_type.clone(), true).with_metadata(metadata)
     }
 
     /// Why a record with this value is bad.
-    pub(super) fn misfit(&self, value: &str) -> String {
+    pub(super) fn type_mismatch(&self, value: &str) -> String {
         let (value, name, data_type) = (shown(value), &self.name, crate::type_names::type_name(&self.data_type));
         let keys = match self.data_type {
             DataType::Date32 | DataType::Timestamp(..) => "`date_format` and `null_value`",

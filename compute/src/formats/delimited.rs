@@ -117,7 +117,9 @@ impl RowEncoder {
                     _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => {}
                     Cells::Int32(values) => self.buffer.extend(digits.format(values[row]).as_bytes()),
                     Cells::Int64(values) => self.buffer.extend(digits.format(values[row]).as_bytes()),
-                    Cells::Text(values) if self.format.excel => self.print_value(&inert(values.value(row)), last)?,
+                    Cells::Text(values) if self.format.excel => {
+                        self.print_value(&escape_formula(values.value(row)), last)?
+                    }
                     Cells::Text(values) | Cells::Numerals(values) => self.print_value(values.value(row), last)?,
                     Cells::Other(formatter) => {
                         scratch.clear();
@@ -138,13 +140,13 @@ impl RowEncoder {
     #[inline]
     fn print_value(&mut self, value: &[u8], last: bool) -> Result<()> {
         if value.is_empty() || value.iter().fold(false, |found, &byte| found | self.special[usize::from(byte)]) {
-            return self.print_awkward(value, last);
+            return self.print_special(value, last);
         }
         self.buffer.extend(value);
         Ok(())
     }
 
-    fn print_awkward(&mut self, value: &[u8], last: bool) -> Result<()> {
+    fn print_special(&mut self, value: &[u8], last: bool) -> Result<()> {
         if self.format.csv {
             // Empty text is quoted too, which tells it from NULL.
             self.buffer.push(b'"');
@@ -165,7 +167,7 @@ impl RowEncoder {
 }
 
 /// Keeps a spreadsheet from running text as a formula.
-fn inert(value: &[u8]) -> Cow<'_, [u8]> {
+fn escape_formula(value: &[u8]) -> Cow<'_, [u8]> {
     match value {
         [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..] => [b"'", value].concat().into(),
         _ => value.into(),
@@ -188,7 +190,7 @@ impl<'a> Cells<'a> {
         let is_text =
             |data_type: &DataType| matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
         Ok(match column.data_type() {
-            _ if spelling == Spelling::BareWholes => {
+            _ if spelling == Spelling::IntegersWithoutPoint => {
                 Self::Numerals(printed(&spelling.restore(column)?)?.to_binary_view())
             }
             DataType::Int32 => Self::Int32(column.as_primitive::<Int32Type>().values()),

@@ -31,7 +31,7 @@ pub(crate) struct Filter {
 impl Filter {
     /// Whether reading can gain from this condition.
     pub(crate) fn can_use(format: &InputFormat, condition: &Expr) -> bool {
-        let helps = matches!(format.layout, Layout::Parquet) || is_over(condition, &path_schema(format));
+        let helps = matches!(format.layout, Layout::Parquet) || uses_only(condition, &path_schema(format));
         // One with a subquery in it, for instance, cannot be judged from the row alone.
         let stands_alone = || physical(&unnormalize_col(condition.clone()), &format.schema()).is_ok();
         helps && !condition.is_volatile() && stands_alone() && condition.to_bytes().is_ok()
@@ -39,9 +39,9 @@ impl Filter {
 
     pub(crate) fn new(format: &InputFormat, condition: &Expr) -> Result<Self> {
         let (paths, mut filter) = (path_schema(format), Self::default());
-        let settled = split_conjunction(condition).into_iter().filter(|part| is_over(part, &paths));
-        if let Some(settled) = conjunction(settled.cloned()) {
-            filter.on_paths = Some((physical(&settled, &paths)?, paths));
+        let on_paths = split_conjunction(condition).into_iter().filter(|part| uses_only(part, &paths));
+        if let Some(on_paths) = conjunction(on_paths.cloned()) {
+            filter.on_paths = Some((physical(&on_paths, &paths)?, paths));
         }
         if matches!(format.layout, Layout::Parquet) {
             let builder = PruningPredicateBuilder::new().with_file_schema(format.schema());
@@ -86,7 +86,7 @@ fn path_schema(format: &InputFormat) -> SchemaRef {
     Arc::new(Schema::new(fields.cloned().collect::<Vec<_>>()))
 }
 
-fn is_over(condition: &Expr, schema: &Schema) -> bool {
+fn uses_only(condition: &Expr, schema: &Schema) -> bool {
     let columns = condition.column_refs();
     !columns.is_empty() && columns.iter().all(|column| schema.index_of(&column.name).is_ok())
 }

@@ -34,7 +34,7 @@ impl Head {
             let start = batch.spans.get(skipped).map_or(batch.bytes.len(), |first| first.start);
             skip -= skipped;
             if bytes.is_empty() {
-                (lines.offset, lines.mark) = (batch.offset + start as u64, batch.mark);
+                (lines.offset, lines.bom_length) = (batch.offset + start as u64, batch.bom_length);
             }
             let moved = |span: &Range<usize>| span.start - start + bytes.len()..span.end - start + bytes.len();
             lines.spans.extend(batch.spans[skipped..].iter().map(moved));

@@ -16,7 +16,7 @@ use super::csv::{CsvFile, CsvOptions};
 use super::infer::{Locale, Untyped};
 use super::records::{Framing, RecordReader};
 use super::text::Charset;
-use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, keys, partitions};
+use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, options, partitions};
 use crate::error::{Result, fatal};
 
 /// How many times larger rows are as text than compressed.
@@ -70,10 +70,10 @@ impl InputFormat {
     /// `keys` are those of the directories above the files. An entry of `columns` may give one its type.
     pub(crate) fn declared(source: &Source, keys: Vec<partitions::Key>) -> Result<Self> {
         let parsed = source.columns.iter().map(|entry| Column::parse(entry));
-        let mut columns: Vec<Column> = parsed.collect::<Result<_>>().map_err(|fault| fault.at("columns"))?;
+        let mut columns: Vec<Column> = parsed.collect::<Result<_>>().map_err(|error| error.at("columns"))?;
         let partitions = keys.into_iter().map(|key| key.column(&mut columns)).collect::<Result<_>>()?;
         let mut format = Self {
-            layout: keys::layout(source)?,
+            layout: options::layout(source)?,
             columns_given: !columns.is_empty(),
             columns,
             partitions,
@@ -81,14 +81,14 @@ impl InputFormat {
             bad_records: source.bad_records,
             encoding: source.encoding.clone(),
             null_values: source.null_value.clone(),
-            locale: keys::locale(source)?,
+            locale: options::locale(source)?,
             wants_every_key: true,
             file_layouts: BTreeMap::new(),
             stored_bytes_per_row: None,
         };
         format.check_keys()?;
         format.name_fixed_columns()?;
-        format.settle_columns()?;
+        format.finalize_columns()?;
         Ok(format)
     }
 
@@ -124,7 +124,7 @@ impl InputFormat {
     }
 
     /// Follows every change to `columns`.
-    pub(super) fn settle_columns(&mut self) -> Result<()> {
+    pub(super) fn finalize_columns(&mut self) -> Result<()> {
         if self.columns.len() > MAX_COLUMNS {
             return Err(fatal!("a source has at most {MAX_COLUMNS} columns"));
         }
@@ -234,7 +234,7 @@ impl InputFormat {
     }
 
     /// Whether it is a `key` or a `value` that is text because nobody has said what else it is.
-    pub(super) fn is_plain_pair(&self, column: &Column) -> bool {
+    pub(super) fn is_untyped_key_or_value(&self, column: &Column) -> bool {
         matches!(self.layout, Layout::KeyValue(_)) && !self.columns_given && column.data_type == DataType::Utf8View
     }
 

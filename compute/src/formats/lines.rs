@@ -13,9 +13,9 @@ use super::csv::{CsvFile, Fields};
 use super::directory::conform::conform;
 use super::input::Layout;
 use super::json::{Objects, parse_nested, quote_non_finite};
-use super::learn::MAX_HEAD_BYTES;
 use super::reader::{Decoded, Decoder, Scan};
 use super::records::{Framing, RecordReader, Records};
+use super::schema_inference::MAX_HEAD_BYTES;
 use super::text::{Charset, Text};
 use super::{BadRecord, ByteSource, partitions, values};
 use crate::error::Result;
@@ -81,16 +81,16 @@ impl LineDecoder {
 
     fn decode(&self, records: &Records) -> Result<Decoded> {
         let (format, mut bad) = (&self.scan.format, Vec::new());
-        let places = records.places();
-        let fault = |(row, reason): BadRecord| self.records.fault(places[row], &reason);
+        let offsets = records.offsets();
+        let error_at = |(row, reason): BadRecord| self.records.error_at(offsets[row], &reason);
         let text = Text::decode(records, self.charset, &mut bad);
         let text = if matches!(format.layout, Layout::Json) { quote_non_finite(text) } else { text };
         let cells = match (&format.layout, &self.csv) {
-            (_, Some(file)) => Cells::Csv(Fields::cut(&text, file, &format.null_values, &mut bad).map_err(fault)?),
+            (_, Some(file)) => Cells::Csv(Fields::parse(&text, file, &format.null_values, &mut bad).map_err(error_at)?),
             (Layout::KeyValue(separator), _) => Cells::KeyValue(&text, *separator),
             (Layout::Json, _) => {
                 let wants_every_key = format.wants_every_key && !format.columns_given && self.scan.takes_values();
-                Cells::Json(Objects::cut(&text, &format.columns, wants_every_key, &mut bad).map_err(fault)?)
+                Cells::Json(Objects::parse(&text, &format.columns, wants_every_key, &mut bad).map_err(error_at)?)
             }
             _ => Cells::Lines(&text),
         };
@@ -101,9 +101,9 @@ impl LineDecoder {
             let values = match self.positions[index] {
                 Some(position) => self.column(&cells, &source, position, column, &mut bad)?,
                 // The directories above a file may say what the file leaves out.
-                None => partitions::value(column, &self.path)?.to_array_of_size(places.len())?,
+                None => partitions::value(column, &self.path)?.to_array_of_size(offsets.len())?,
             };
-            check_order(column, &values).map_err(fault)?;
+            check_order(column, &values).map_err(error_at)?;
             columns.push(values);
         }
         let blank = match cells {
@@ -111,7 +111,7 @@ impl LineDecoder {
             Cells::Json(objects) => objects.blank,
             Cells::Lines(_) | Cells::KeyValue(..) => Vec::new(),
         };
-        Ok(Decoded { columns, places, bad, blank })
+        Ok(Decoded { columns, offsets, bad, blank })
     }
 
     fn column(
@@ -125,7 +125,7 @@ impl LineDecoder {
         match cells {
             Cells::Lines(text) => self.typed(source, text.spans.iter().cloned().map(Some), column, bad),
             Cells::KeyValue(text, separator) => {
-                let half = |line: &Range<usize>| Some(halves(&text.bytes, line, *separator)[position].clone());
+                let half = |line: &Range<usize>| Some(key_and_value(&text.bytes, line, *separator)[position].clone());
                 self.typed(source, text.spans.iter().map(half), column, bad)
             }
             Cells::Csv(fields) => {
@@ -137,7 +137,7 @@ impl LineDecoder {
             }
             Cells::Json(objects) => {
                 let (null_values, in_path) = (&self.scan.format.null_values, partitions::text(column, &self.path));
-                let text = values::without(
+                let text = values::replace_null_values(
                     objects.column(position, column, in_path.as_deref(), null_values, bad),
                     null_values,
                 );
@@ -162,7 +162,7 @@ impl LineDecoder {
         }
         // In CSV only an unquoted value can stand for NULL, which has been seen to.
         let null_values = if self.csv.is_some() { &[][..] } else { &self.scan.format.null_values };
-        values::convert(values::without(views::text_column(source, spans)?, null_values), column, bad)
+        values::convert(values::replace_null_values(views::text_column(source, spans)?, null_values), column, bad)
     }
 }
 
@@ -171,7 +171,7 @@ fn check_order(column: &Column, values: &ArrayRef) -> Result<(), BadRecord> {
     let (Some(untyped), Some(text), true) = (&column.untyped, values.as_string_view_opt(), column.ordered) else {
         return Ok(());
     };
-    untyped.first_surprise(text).map_or(Ok(()), |row| {
+    untyped.first_misordered(text).map_or(Ok(()), |row| {
         let (value, name) = (shown(text.value(row)), &column.name);
         let reason =
             format!("`{name}` began as text, and {value} would be compared as text; give its type in `columns`");
@@ -188,7 +188,7 @@ enum Cells<'a> {
 }
 
 /// A line's key and value. Without a separator, all of it is the key.
-pub(super) fn halves(bytes: &[u8], line: &Range<usize>, separator: u8) -> [Range<usize>; 2] {
+pub(super) fn key_and_value(bytes: &[u8], line: &Range<usize>, separator: u8) -> [Range<usize>; 2] {
     match memchr::memchr(separator, &bytes[line.clone()]) {
         Some(length) => [line.start..line.start + length, line.start + length + 1..line.end],
         None => [line.clone(), line.end..line.end],

@@ -1,6 +1,6 @@
 //! File formats: bytes to rows on the way in, and rows to bytes on the way out.
 //!
-//! `input` holds what the spec says about a source, `learn` adds what its files say, and `reader` reads a range
+//! `input` holds what the spec says about a source, `infer_schema` adds what its files say, and `reader` reads a range
 //! of a file with the decoder of its format. `output` picks the encoder of a job's part files.
 
 mod as_text;
@@ -15,9 +15,8 @@ mod head;
 mod infer;
 mod input;
 mod json;
-mod keys;
-mod learn;
 mod lines;
+mod options;
 mod output;
 pub(crate) mod parquet;
 pub(crate) mod partitions;
@@ -25,6 +24,7 @@ mod preview;
 mod reader;
 mod records;
 mod sample;
+mod schema_inference;
 mod sequence;
 mod spelling;
 mod stored_columns;
@@ -37,11 +37,11 @@ pub(crate) use compression::Codec;
 pub(crate) use filter::Filter;
 pub(crate) use infer::Untyped;
 pub(crate) use input::InputFormat;
-pub(crate) use learn::{Files, Written, learn};
 pub(crate) use output::{Encoder, OutputFormat, part_suffix};
 pub(crate) use preview::Preview;
 pub(crate) use reader::{Rows, Scan, SplitReader};
-pub(crate) use spelling::{Spelling, as_spelt};
+pub(crate) use schema_inference::{Files, WrittenFormat, infer_schema};
+pub(crate) use spelling::{Spelling, with_original_spelling};
 
 use crate::error::{Result, fatal};
 

@@ -15,7 +15,7 @@ use super::json::JsonEncoder;
 use super::parquet::ParquetEncoder;
 use super::partitions;
 use super::sequence::{MapFileEncoder, SequenceEncoder};
-use super::spelling::as_spelt;
+use super::spelling::with_original_spelling;
 use crate::error::{Result, fatal};
 use crate::type_names::type_name;
 
@@ -117,8 +117,10 @@ impl OutputFormat {
 
     /// Tells `visit` each row's directory, such as `day=2026-01-31/hour=7`.
     pub(crate) fn directories(&self, batch: &RecordBatch, mut visit: impl FnMut(usize, &str)) -> Result<()> {
-        let keys =
-            self.partition_by.iter().map(|(key, index)| Ok((key, partitions::spelt(&as_spelt(batch, *index)?)?)));
+        let keys = self
+            .partition_by
+            .iter()
+            .map(|(key, index)| Ok((key, partitions::directory_values(&with_original_spelling(batch, *index)?)?)));
         let (keys, mut path) = (keys.collect::<Result<Vec<_>>>()?, String::new());
         for row in 0..batch.num_rows() {
             path.clear();

@@ -21,7 +21,7 @@ use crate::error::{Result, fatal};
 use crate::printing::{printed, shown};
 
 /// What an attempt calls its part in each directory, until the job's commit renames it.
-pub(crate) const DRAFT_NAME: &str = "part";
+pub(crate) const TEMPORARY_NAME: &str = "part";
 /// Stands for NULL, and for empty text.
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\[]^{";
@@ -53,7 +53,7 @@ impl Key {
                 return Ok(recorded);
             }
         }
-        values::learn_type(&mut column, &text, "in a directory's name")?;
+        values::infer_type(&mut column, &text, "in a directory's name")?;
         Ok(column)
     }
 }
@@ -114,7 +114,7 @@ pub(super) fn text<'a>(column: &Column, path: &'a DfsPath) -> Option<Cow<'a, str
 
 /// The values of a key, as they go into the names of directories. Spark takes a time for one only if it is spelt with a
 /// space and no zone.
-pub(super) fn spelt(values: &ArrayRef) -> Result<StringViewArray> {
+pub(super) fn directory_values(values: &ArrayRef) -> Result<StringViewArray> {
     let DataType::Timestamp(unit, _) = values.data_type() else { return printed(values) };
     let as_spark = |time: &str| if time.contains('.') { time.trim_end_matches('0') } else { time }.replace('T', " ");
     let in_utc = printed(&cast(values, &DataType::Timestamp(*unit, None))?)?;
@@ -149,7 +149,7 @@ fn canonical_value(text: &str, data_type: &DataType) -> Option<String> {
 /// Whether a type holds a value without rounding it.
 fn is_exactly(text: &str, data_type: &DataType) -> bool {
     let given: ArrayRef = Arc::new(StringViewArray::from_iter_values([text]));
-    let held = cast(&given, data_type).ok().and_then(|held| spelt(&held).ok());
+    let held = cast(&given, data_type).ok().and_then(|held| directory_values(&held).ok());
     held.is_some_and(|held| canonical_value(held.value(0), data_type) == canonical_value(text, data_type))
 }
 

@@ -12,7 +12,7 @@ use dfs_types::DfsPath;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ByteSource, Files, Filter, InputFormat, Scan, learn};
+use super::{ByteSource, Files, Filter, InputFormat, Scan, infer_schema};
 use crate::error::{Result, fatal};
 
 /// Parquet is fetched a whole row group at a time, and this leaves room for one of the usual size.
@@ -20,7 +20,7 @@ const MAX_FETCHED_BYTES: u64 = 256 << 20;
 const MAX_SHOWN_COLUMNS: usize = 200;
 const MAX_SHOWN_CELLS: usize = 20_000;
 const MAX_SHOWN_CHARS: usize = 500;
-const MAX_SHOWN_FAULTS: usize = 5;
+const MAX_SHOWN_BAD_RECORDS: usize = 5;
 /// A file in which no row can be read is not searched to its end for one.
 const MAX_EMPTY_BATCHES: usize = 16;
 
@@ -57,7 +57,7 @@ impl Preview {
         if file.length == 0 {
             return Ok(Self::default());
         }
-        let format = Arc::new(learn(declared, &file).await?);
+        let format = Arc::new(infer_schema(declared, &file).await?);
         let columns: Vec<_> = format.schema().fields().iter().take(MAX_SHOWN_COLUMNS).map(|f| heading(f)).collect();
         let (hidden_columns, width) = (format.columns.len() - columns.len(), columns.len());
         let mut preview = Self { columns, hidden_columns, more: true, ..Self::default() };
@@ -70,7 +70,9 @@ impl Preview {
             empty_batches += usize::from(rows.batch.num_rows() == 0);
             let room = limit - preview.rows.len();
             preview.rows.extend(as_text(&rows.batch.slice(0, room.min(rows.batch.num_rows())))?);
-            preview.bad_records.extend(rows.skipped.into_iter().take(MAX_SHOWN_FAULTS - preview.bad_records.len()));
+            preview
+                .bad_records
+                .extend(rows.skipped.into_iter().take(MAX_SHOWN_BAD_RECORDS - preview.bad_records.len()));
             if rows.batch.num_rows() > room {
                 break;
             }

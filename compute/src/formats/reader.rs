@@ -31,7 +31,7 @@ pub(super) struct Decoded {
     /// The columns that the decoder was asked for, with a value for every record, even a bad or blank one.
     pub(super) columns: Vec<ArrayRef>,
     /// Each record's offset or, in Parquet, its number.
-    pub(super) places: Vec<u64>,
+    pub(super) offsets: Vec<u64>,
     pub(super) bad: Vec<BadRecord>,
     pub(super) blank: Vec<usize>,
 }
@@ -115,9 +115,9 @@ impl SplitReader {
         let Some(decoder) = &mut self.decoder else { return Ok(None) };
         let Some(decoded) = decoder.next().await? else { return Ok(None) };
         let columns = self.scan.projection.iter().map(|&index| self.column(&decoded, index)).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(decoded.places.len()));
+        let options = RecordBatchOptions::new().with_row_count(Some(decoded.offsets.len()));
         let batch = RecordBatch::try_new_with_options(self.scan.schema.clone(), columns, &options)?;
-        self.settle(batch, decoded).map(Some)
+        self.drop_bad_records(batch, decoded).map(Some)
     }
 
     fn column(&self, decoded: &Decoded, index: usize) -> Result<ArrayRef> {
@@ -125,30 +125,30 @@ impl SplitReader {
             return Ok(decoded.columns[position].clone());
         }
         Ok(match &self.constants[index - self.scan.format.columns.len()] {
-            Some(value) => value.to_array_of_size(decoded.places.len())?,
-            None => Arc::new(Int64Array::from_iter_values(decoded.places.iter().map(|&offset| offset as i64))),
+            Some(value) => value.to_array_of_size(decoded.offsets.len())?,
+            None => Arc::new(Int64Array::from_iter_values(decoded.offsets.iter().map(|&offset| offset as i64))),
         })
     }
 
     /// Fails on the first bad record, or drops them all, along with the blank ones.
-    fn settle(&self, batch: RecordBatch, Decoded { places, mut bad, blank, .. }: Decoded) -> Result<Rows> {
+    fn drop_bad_records(&self, batch: RecordBatch, Decoded { offsets, mut bad, blank, .. }: Decoded) -> Result<Rows> {
         if bad.is_empty() && blank.is_empty() {
             return Ok(Rows { batch, skipped: Vec::new() });
         }
         bad.sort_by_key(|(row, _)| *row);
         bad.dedup_by_key(|(row, _)| *row);
         let unit = if matches!(self.scan.format.layout, Layout::Parquet) { "row" } else { "byte" };
-        let mut faults = bad.iter().map(|(row, reason)| fatal!("{}, {unit} {}: {reason}", self.path, places[*row]));
+        let mut errors = bad.iter().map(|(row, reason)| fatal!("{}, {unit} {}: {reason}", self.path, offsets[*row]));
         if self.scan.format.bad_records == BadRecords::Fail
-            && let Some(fault) = faults.next()
+            && let Some(error) = errors.next()
         {
-            return Err(fault);
+            return Err(error);
         }
         let mut keep = vec![true; batch.num_rows()];
         for &row in bad.iter().map(|(row, _)| row).chain(&blank) {
             keep[row] = false;
         }
         let batch = filter_record_batch(&batch, &BooleanArray::from(keep))?;
-        Ok(Rows { batch, skipped: faults.map(|fault| fault.to_string()).collect() })
+        Ok(Rows { batch, skipped: errors.map(|error| error.to_string()).collect() })
     }
 }

@@ -5,14 +5,14 @@ use datafusion::arrow::datatypes::{DataType, Field};
 use dfs_job_spec::BadRecords;
 use dfs_types::DfsPath;
 
-use super::Written;
+use super::WrittenFormat;
 use super::column::{Column, Origin};
-use super::csv::{CsvFile, CsvOptions, Dialect, Fields, Names, Sheet};
+use super::csv::{CsvFile, CsvOptions, CsvSample, Dialect, Fields, HeaderMatcher};
 use super::head::Head;
 use super::infer::{Context, DecimalMark, Inference, Notation};
 use super::input::{FileLayout, InputFormat, Layout};
 use super::json::{Keys, Value, quote_non_finite};
-use super::lines::halves;
+use super::lines::key_and_value;
 use super::text::Text;
 use crate::error::{Result, fatal};
 
@@ -21,8 +21,8 @@ pub(super) struct Sample {
     /// For each column.
     evidence: Vec<Evidence>,
     /// How many columns there were when they were last checked.
-    settled: usize,
-    names: Names,
+    checked_columns: usize,
+    names: HeaderMatcher,
     keys: Keys,
     delimiters: Vec<u8>,
     /// Whether every line so far was seen.
@@ -38,18 +38,23 @@ struct Evidence {
 
 impl Sample {
     /// Whether values can tell anything about a source of lines, or of keys and values.
-    pub(super) fn is_of_use(format: &InputFormat) -> bool {
-        format.columns.iter().any(|column| is_open(column) || format.is_plain_pair(column))
+    pub(super) fn is_needed(format: &InputFormat) -> bool {
+        format.columns.iter().any(|column| needs_inference(column) || format.is_untyped_key_or_value(column))
     }
 
     pub(super) fn new(format: InputFormat, has_all_files: bool) -> Self {
         let (evidence, names, keys, delimiters) = Default::default();
-        let (settled, is_complete) = (format.columns.len(), has_all_files);
-        Self { format, evidence, settled, names, keys, delimiters, is_complete, has_line_breaks: false }
+        let (checked_columns, is_complete) = (format.columns.len(), has_all_files);
+        Self { format, evidence, checked_columns, names, keys, delimiters, is_complete, has_line_breaks: false }
     }
 
     /// `pieces` begin with the start of the file.
-    pub(super) fn add(&mut self, path: &DfsPath, pieces: &[Head], written: Option<&Written>) -> Result<FileLayout> {
+    pub(super) fn add(
+        &mut self,
+        path: &DfsPath,
+        pieces: &[Head],
+        written: Option<&WrittenFormat>,
+    ) -> Result<FileLayout> {
         let (head, was_complete) = (&pieces[0], std::mem::take(&mut self.is_complete));
         let mut csv = None;
         match self.format.layout.clone() {
@@ -62,9 +67,9 @@ impl Sample {
         Ok(FileLayout { encoding: head.charset.label().to_owned(), csv })
     }
 
-    pub(super) fn settle_columns(&mut self) -> Result<()> {
-        let has_grown = std::mem::replace(&mut self.settled, self.format.columns.len()) < self.settled;
-        if has_grown { self.format.settle_columns() } else { Ok(()) }
+    pub(super) fn finalize_columns(&mut self) -> Result<()> {
+        let has_grown = std::mem::replace(&mut self.checked_columns, self.format.columns.len()) < self.checked_columns;
+        if has_grown { self.format.finalize_columns() } else { Ok(()) }
     }
 
     fn evidence(&mut self, column: usize) -> &mut Evidence {
@@ -88,8 +93,8 @@ impl Sample {
 
     fn add_lines(&mut self, path: &DfsPath, head: &Head, separator: Option<u8>) {
         let text = Text::decode(&head.lines, head.charset, &mut Vec::new());
-        for (line, offset) in text.spans.iter().zip(head.lines.places()) {
-            let spans = separator.map_or([line.clone(), 0..0], |separator| halves(&text.bytes, line, separator));
+        for (line, offset) in text.spans.iter().zip(head.lines.offsets()) {
+            let spans = separator.map_or([line.clone(), 0..0], |separator| key_and_value(&text.bytes, line, separator));
             for (column, span) in (0..self.format.columns.len()).zip(spans) {
                 if self.format.null_values.iter().all(|null| null.as_bytes() != &text.bytes[span.clone()]) {
                     self.add_value(column, &text.bytes[span], path, offset);
@@ -103,32 +108,32 @@ impl Sample {
         path: &DfsPath,
         head: &Head,
         options: &CsvOptions,
-        written: Option<&Written>,
+        written: Option<&WrittenFormat>,
     ) -> Result<CsvFile> {
-        let sheet = match written {
+        let sample = match written {
             Some(written) => {
                 let dialect = options.dialect(written.delimiter);
-                Sheet::cut(head, Dialect { quote: dialect.quote.filter(|_| written.quoted), ..dialect })
+                CsvSample::parse(head, Dialect { quote: dialect.quote.filter(|_| written.quoted), ..dialect })
             }
-            None => Sheet::detect(head, options, &self.format).map_err(|reason| fatal!("{path}: {reason}"))?,
+            None => CsvSample::detect(head, options, &self.format).map_err(|reason| fatal!("{path}: {reason}"))?,
         };
-        let (file, first_row) = self.names.place((&sheet, path), options, written, &mut self.format)?;
-        self.has_line_breaks |= sheet.has_line_breaks();
+        let (file, first_row) = self.names.add_file((&sample, path), options, written, &mut self.format)?;
+        self.has_line_breaks |= sample.has_line_breaks();
         if !self.delimiters.contains(&file.dialect.delimiter) {
             self.delimiters.push(file.dialect.delimiter);
         }
-        let (mut rows, places) = (sheet.rows(first_row), sheet.records.places());
+        let (mut rows, offsets) = (sample.rows(first_row), sample.records.offsets());
         let fields = loop {
             // What is wrong with a record is for its reader to say.
-            match Fields::cut(&rows, &file, &self.format.null_values, &mut Vec::new()) {
+            match Fields::parse(&rows, &file, &self.format.null_values, &mut Vec::new()) {
                 Ok(fields) => break fields,
                 Err((row, _)) => rows.spans.truncate(row),
             }
         };
         for (field, column) in file.columns.iter().enumerate().filter_map(|(field, column)| Some((field, (*column)?))) {
             self.note_record(column, written.and_then(|written| Some(&**written.schema.fields().get(field)?)));
-            let values = fields.column(field).zip(places.iter().skip(first_row));
-            let is_wanted = is_open(&self.format.columns[column]);
+            let values = fields.column(field).zip(offsets.iter().skip(first_row));
+            let is_wanted = needs_inference(&self.format.columns[column]);
             for (span, &offset) in values.filter(|_| is_wanted).filter_map(|(span, offset)| Some((span?, offset))) {
                 self.add_value(column, &fields.bytes[span], path, offset);
             }
@@ -136,20 +141,20 @@ impl Sample {
         Ok(file)
     }
 
-    fn add_json(&mut self, path: &DfsPath, pieces: &[Head], written: Option<&Written>) -> Result<()> {
+    fn add_json(&mut self, path: &DfsPath, pieces: &[Head], written: Option<&WrittenFormat>) -> Result<()> {
         for field in written.iter().flat_map(|written| written.schema.fields()) {
             if let Some(column) = self.keys.column(field.name(), &mut self.format) {
                 self.note_record(column, Some(field));
             }
         }
         for head in pieces {
-            let (mut bad, places) = (Vec::new(), head.lines.places());
+            let (mut bad, offsets) = (Vec::new(), head.lines.offsets());
             let text = quote_non_finite(Text::decode(&head.lines, head.charset, &mut bad));
             for (row, column, value) in self.keys.values(&text, &mut self.format, &mut bad) {
                 if written.is_none() {
                     self.note_record(column, None);
                 }
-                let place = format_args!("{path}, byte {}", places[row]);
+                let place = format_args!("{path}, byte {}", offsets[row]);
                 match value {
                     Value::Bare(value) => self.evidence(column).inference.add(value, place),
                     Value::String(value) => self.evidence(column).inference.add_string(&value, place),
@@ -158,7 +163,7 @@ impl Sample {
             if let Some((row, reason)) = bad.iter().min_by_key(|(row, _)| row)
                 && self.format.bad_records == BadRecords::Fail
             {
-                return Err(fatal!("{path}, byte {}: {reason}", places[*row]));
+                return Err(fatal!("{path}, byte {}: {reason}", offsets[*row]));
             }
         }
         self.keys.end_file(path, &self.format)
@@ -170,7 +175,8 @@ impl Sample {
         let (context, json) = (self.context(), matches!(self.format.layout, Layout::Json));
         for index in 0..self.format.columns.len() {
             let mut column = self.format.columns[index].clone();
-            let (is_untyped, is_plain_pair) = (column.origin == Origin::Text, self.format.is_plain_pair(&column));
+            let (is_untyped, is_untyped_key_or_value) =
+                (column.origin == Origin::Text, self.format.is_untyped_key_or_value(&column));
             match self.evidence(index) {
                 _ if column.data_type == DataType::BinaryView => {}
                 Evidence { recorded: Some(Some(field)), inference } if is_untyped => {
@@ -178,7 +184,7 @@ impl Sample {
                     // A job passes on as text what a command printed, or what it could give no type.
                     column.untyped = inference.as_text(context).filter(|_| field.data_type().is_string());
                 }
-                Evidence { inference, .. } if is_plain_pair => column.untyped = inference.as_text(context),
+                Evidence { inference, .. } if is_untyped_key_or_value => column.untyped = inference.as_text(context),
                 Evidence { inference, .. } => {
                     inference.complete(&mut column, context)?;
                     column.origin = if is_untyped && json { Origin::Json } else { column.origin };
@@ -205,7 +211,7 @@ impl Sample {
 }
 
 /// Whether values can tell its type or, if that is declared, its notation.
-fn is_open(Column { origin, data_type, .. }: &Column) -> bool {
+fn needs_inference(Column { origin, data_type, .. }: &Column) -> bool {
     match origin {
         Origin::Text => *data_type == DataType::Utf8View,
         _ => data_type.is_temporal() || (data_type.is_numeric() && !data_type.is_integer()),

@@ -17,14 +17,14 @@ pub(crate) enum Spelling {
     #[default]
     Plain,
     /// Doubles as a spreadsheet saves them: `7` beside `12.5`, where SQL would print `7.0`.
-    BareWholes,
+    IntegersWithoutPoint,
 }
 
 impl Spelling {
     /// A cast keeps a field's metadata, so the mark counts only on the type that it was made for.
     pub(crate) fn of(field: &Field) -> Self {
         match (field.metadata().get(KEY).map(String::as_str), field.data_type()) {
-            (Some("bare wholes"), DataType::Float64) => Self::BareWholes,
+            (Some("bare wholes"), DataType::Float64) => Self::IntegersWithoutPoint,
             _ => Self::Plain,
         }
     }
@@ -32,13 +32,13 @@ impl Spelling {
     pub(super) fn mark(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Plain => None,
-            Self::BareWholes => Some((KEY, "bare wholes")),
+            Self::IntegersWithoutPoint => Some((KEY, "bare wholes")),
         }
     }
 
     /// Turns values into text if printing them would otherwise change their spelling.
     pub(super) fn restore(self, values: &ArrayRef) -> Result<ArrayRef> {
-        if self != Self::BareWholes {
+        if self != Self::IntegersWithoutPoint {
             return Ok(values.clone());
         }
         let printed = cast(values, &DataType::Utf8View)?;
@@ -48,6 +48,6 @@ impl Spelling {
 }
 
 /// A column of `batch`, ready to be printed.
-pub(crate) fn as_spelt(batch: &RecordBatch, index: usize) -> Result<ArrayRef> {
+pub(crate) fn with_original_spelling(batch: &RecordBatch, index: usize) -> Result<ArrayRef> {
     Spelling::of(batch.schema_ref().field(index)).restore(batch.column(index))
 }

@@ -5,12 +5,12 @@ use super::input::{InputFormat, Layout};
 use super::{Files, parquet, sequence};
 use crate::error::Result;
 
-pub(super) async fn learn(mut format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
+pub(super) async fn infer_schema(mut format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
     if matches!(format.layout, Layout::Parquet) {
-        return parquet::learn(format, files).await;
+        return parquet::infer_schema(format, files).await;
     }
-    let is_open = format.columns.iter().any(|column| column.origin == Origin::Text);
-    if let Some(first) = (0..files.count()).find(|&index| is_open && files.length(index) > 0) {
+    let needs_inference = format.columns.iter().any(|column| column.origin == Origin::Text);
+    if let Some(first) = (0..files.count()).find(|&index| needs_inference && files.length(index) > 0) {
         let types = sequence::stored_types(files.open(first).await?, files.path(first), format.charset()?).await?;
         for (column, data_type) in format.columns.iter_mut().zip(types) {
             if column.origin == Origin::Text {

@@ -14,7 +14,7 @@ use datafusion::arrow::datatypes::{
 
 use super::BadRecord;
 use super::column::{Column, Origin};
-use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Moment, Notation, Numeral, boolean, non_finite};
+use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Notation, Numeral, ParsedTime, boolean, non_finite};
 use crate::error::Result;
 use crate::floats::with_one_nan;
 
@@ -29,7 +29,7 @@ pub(super) fn convert(text: StringViewArray, column: &Column, bad: &mut Vec<BadR
     };
     if values.null_count() > text.null_count() {
         let is_lost = |&row: &usize| text.is_valid(row) && values.is_null(row) && !text.value(row).trim().is_empty();
-        bad.extend((0..text.len()).filter(is_lost).map(|row| (row, column.misfit(text.value(row)))));
+        bad.extend((0..text.len()).filter(is_lost).map(|row| (row, column.type_mismatch(text.value(row)))));
     }
     Ok(values)
 }
@@ -44,14 +44,14 @@ fn cast_to_declared(text: &StringViewArray, Column { data_type, notation, .. }: 
     {
         return Ok(values);
     }
-    let plain: StringViewArray = text.iter().map(|value| plainly(value?.trim(), notation)).collect();
+    let plain: StringViewArray = text.iter().map(|value| to_sql_notation(value?.trim(), notation)).collect();
     Ok(cast(&plain, data_type)?)
 }
 
-fn plainly<'a>(value: &'a str, notation: &Notation) -> Option<Cow<'a, str>> {
+fn to_sql_notation<'a>(value: &'a str, notation: &Notation) -> Option<Cow<'a, str>> {
     match notation {
         Notation::Number { mark, .. } if non_finite(value).is_none() => Some(Numeral::parse(value, *mark)?.plain()),
-        Notation::Date(pattern) => Some(Moment::parse(value, pattern)?.plain().into()),
+        Notation::Date(pattern) => Some(ParsedTime::parse(value, pattern)?.plain().into()),
         _ => Some(value.into()),
     }
 }
@@ -64,7 +64,7 @@ fn parse_exactly(text: &StringViewArray, column: &Column) -> Result<ArrayRef> {
         Notation::Plain | Notation::Hexadecimal => (DecimalMark::Point, false, ISO),
     };
     let numeral = |value| Numeral::parse(value, mark).filter(|it| !it.is_code() && (grouped || !it.is_grouped()));
-    let ticks = |value, unit, instant| Moment::parse(value, pattern)?.ticks(unit, instant);
+    let ticks = |value, unit, instant| ParsedTime::parse(value, pattern)?.ticks(unit, instant);
     let (values, to) = (text.iter().map(|value| value.map(str::trim)), &column.data_type);
     Ok(match to {
         DataType::Boolean => Arc::new(values.map(|value| boolean(value?)).collect::<BooleanArray>()),
@@ -76,7 +76,7 @@ fn parse_exactly(text: &StringViewArray, column: &Column) -> Result<ArrayRef> {
         DataType::Decimal128(38, scale @ 0..) => {
             array::<Decimal128Type>(to, values.map(|value| numeral(value?)?.decimal(*scale as usize)))
         }
-        DataType::Date32 => array::<Date32Type>(to, values.map(|value| Moment::parse(value?, pattern)?.days())),
+        DataType::Date32 => array::<Date32Type>(to, values.map(|value| ParsedTime::parse(value?, pattern)?.days())),
         DataType::Timestamp(unit @ TimeUnit::Microsecond, zone) => {
             array::<TimestampMicrosecondType>(to, values.map(|value| ticks(value?, *unit, zone.is_some())))
         }
@@ -92,7 +92,7 @@ fn array<T: ArrowPrimitiveType>(data_type: &DataType, values: impl Iterator<Item
 }
 
 /// Makes NULL of the values that `null_value` names.
-pub(super) fn without(text: StringViewArray, null_values: &[String]) -> StringViewArray {
+pub(super) fn replace_null_values(text: StringViewArray, null_values: &[String]) -> StringViewArray {
     if null_values.is_empty() {
         return text;
     }
@@ -100,7 +100,7 @@ pub(super) fn without(text: StringViewArray, null_values: &[String]) -> StringVi
 }
 
 /// Gives a column its type, from all the values that it has. `place` says where they stand.
-pub(super) fn learn_type(column: &mut Column, values: &StringViewArray, place: &str) -> Result<()> {
+pub(super) fn infer_type(column: &mut Column, values: &StringViewArray, place: &str) -> Result<()> {
     let mut inference = Inference::new(&Locale::default(), false);
     values.iter().flatten().for_each(|value| inference.add(value, place));
     inference.complete(column, Context { is_complete: true, ..Context::default() })

@@ -11,7 +11,7 @@ use super::splits::Split;
 use super::{NamedSource, SourceFile, TableListing, TableSource};
 use crate::error::Result;
 use crate::formats::InputFormat;
-use crate::formats::directory::record::Records;
+use crate::formats::directory::record::PartRecords;
 
 /// One version of a file in the distributed cache.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl TableSource for CachedSource<'_> {
         let paths: Vec<DfsPath> = self.copies.iter().map(|file| file.path.clone()).collect();
         let needs_records = self.named.needs_records(&paths);
         let mut entries = Vec::new();
-        let mut records = Records::default();
+        let mut records = PartRecords::default();
         for file in self.copies {
             entries.push((file.path.clone(), self.reader.status(&file.copy).await?));
             records.push(file.record.clone().filter(|_| needs_records))?;

@@ -26,7 +26,7 @@ use self::splits::Split;
 pub(crate) use self::table::Table;
 use crate::error::Result;
 use crate::formats::InputFormat;
-use crate::formats::directory::record::Records;
+use crate::formats::directory::record::PartRecords;
 
 #[async_trait]
 trait TableSource: Sync {
@@ -46,7 +46,7 @@ trait TableSource: Sync {
 struct TableListing<Entry> {
     entries: Vec<Entry>,
     /// What jobs recorded about the files that they wrote, in the order of `entries`.
-    records: Records,
+    records: PartRecords,
     /// The spec's source, with `format: auto` resolved.
     source: Source,
 }
@@ -66,11 +66,11 @@ impl NamedSource<'_> {
     /// Whether the part records of the files at these paths can affect how they are read.
     fn needs_records(&self, paths: &[DfsPath]) -> bool {
         let is_partitioned = paths.iter().any(|path| path.as_str().contains('='));
-        Records::matter_to(self.source, paths.first().map_or("", DfsPath::name), is_partitioned)
+        PartRecords::can_affect(self.source, paths.first().map_or("", DfsPath::name), is_partitioned)
     }
 
     /// The source with its format resolved, from the files' records or else from the first file's name.
-    fn resolved(&self, paths: &[DfsPath], records: &Records) -> Source {
+    fn resolved(&self, paths: &[DfsPath], records: &PartRecords) -> Source {
         let mut source = self.source.clone();
         match source.format {
             None if self.feeds_command => return source,

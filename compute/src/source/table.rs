@@ -10,8 +10,8 @@ use dfs_types::DfsPath;
 use super::splits::Split;
 use super::{NamedSource, SourceFile, TableListing, TableSource};
 use crate::error::{Result, fatal};
-use crate::formats::directory::record::Records;
-use crate::formats::{ByteSource, Files, InputFormat, Written, learn, partitions};
+use crate::formats::directory::record::PartRecords;
+use crate::formats::{ByteSource, Files, InputFormat, WrittenFormat, infer_schema, partitions};
 
 /// A source that the job reads.
 #[derive(Debug, Clone)]
@@ -33,7 +33,7 @@ impl Table {
         let TableListing { entries, records, source } = from.list().await?;
         let files = entries.iter().map(|entry| from.pin(entry)).collect();
         let pinned = PinnedFiles { client, files, records, source };
-        let format = learn(pinned.declared_format(spec, named)?, &pinned).await?;
+        let format = infer_schema(pinned.declared_format(spec, named)?, &pinned).await?;
         if named.cached && named.source.split_size.is_some() {
             return Err(fatal!("`split_size` means nothing for a table that is read whole"));
         }
@@ -56,7 +56,7 @@ impl Table {
 struct PinnedFiles<'a> {
     client: &'a Client,
     files: Vec<SourceFile>,
-    records: Records,
+    records: PartRecords,
     source: Source,
 }
 
@@ -64,7 +64,7 @@ impl PinnedFiles<'_> {
     /// The format as far as the spec and the files' paths give it.
     fn declared_format(&self, spec: &JobSpec, named: &NamedSource<'_>) -> Result<InputFormat> {
         let paths: Vec<DfsPath> = self.files.iter().map(|file| file.path.clone()).collect();
-        self.records.refuse_to_lose_a_row(&self.source, &paths)?;
+        self.records.refuse_changed_headerless_part(&self.source, &paths)?;
         let patterns = named.source.path.iter().map(|path| spec.expand(path, |value| value));
         let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
         if named.feeds_command {
@@ -94,7 +94,7 @@ impl Files for PinnedFiles<'_> {
         self.files[index].open(self.client).await
     }
 
-    fn written(&self, index: usize) -> Option<&Written> {
+    fn written(&self, index: usize) -> Option<&WrittenFormat> {
         self.records.written(index, self.source.format?)
     }
 }

@@ -89,7 +89,7 @@ impl PartWriter<'_> {
             buckets.into_iter().partition(|(_, bucket)| bucket.bytes() < SMALL_FILE_BYTES);
         let spiller = &spiller;
         let write = |(directory, bucket): (String, Bucket)| async move {
-            self.write(&root.resolve(&directory)?.child(partitions::DRAFT_NAME)?, spiller.read(bucket)).await
+            self.write(&root.resolve(&directory)?.child(partitions::TEMPORARY_NAME)?, spiller.read(bucket)).await
         };
         stream::iter(small).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_SMALL_FILES, write).await?;
         stream::iter(large).map(Ok).try_for_each(write).await

@@ -32,8 +32,8 @@ impl BlockCodec {
         Ok(groups)
     }
 
-    fn decompress(self, block: &[u8], most_bytes: usize) -> io::Result<Vec<u8>> {
-        let mut plain = vec![0; most_bytes.min(block.len() * MAX_GROWTH).min(MAX_RECORD_BYTES)];
+    fn decompress(self, block: &[u8], max_bytes: usize) -> io::Result<Vec<u8>> {
+        let mut plain = vec![0; max_bytes.min(block.len() * MAX_GROWTH).min(MAX_RECORD_BYTES)];
         let length = match self {
             Self::Snappy => snap::raw::Decoder::new().decompress(block, &mut plain)?,
             Self::Lz4 => lz4_flex::block::decompress_into(block, &mut plain).map_err(io::Error::other)?,
@@ -49,33 +49,33 @@ pub(super) struct BlockReader<R> {
     /// As much as has come of the next size, or of the next size and its block.
     pending: Vec<u8>,
     /// The plain bytes that the group still owes.
-    owed: usize,
+    remaining: usize,
     plain: Cursor<Vec<u8>>,
 }
 
 impl<R: BufRead> BlockReader<R> {
     pub(super) fn new(codec: BlockCodec, input: R) -> Self {
-        Self { codec, input, pending: Vec::new(), owed: 0, plain: Cursor::default() }
+        Self { codec, input, pending: Vec::new(), remaining: 0, plain: Cursor::default() }
     }
 
     /// Takes in one group size or one chunk.
     fn advance(&mut self) -> io::Result<()> {
-        self.gather(4)?;
+        self.fill_pending(4)?;
         let size = self.pending[..4].iter().fold(0, |size, &byte| size << 8 | usize::from(byte));
-        if self.owed == 0 {
-            self.owed = size;
+        if self.remaining == 0 {
+            self.remaining = size;
         } else if size > MAX_RECORD_BYTES {
             return Err(io::Error::other("it is not in Hadoop's framing"));
         } else {
-            self.gather(4 + size)?;
-            self.plain = Cursor::new(self.codec.decompress(&self.pending[4..], self.owed)?);
-            self.owed -= self.plain.get_ref().len();
+            self.fill_pending(4 + size)?;
+            self.plain = Cursor::new(self.codec.decompress(&self.pending[4..], self.remaining)?);
+            self.remaining -= self.plain.get_ref().len();
         }
         self.pending.clear();
         Ok(())
     }
 
-    fn gather(&mut self, length: usize) -> io::Result<()> {
+    fn fill_pending(&mut self, length: usize) -> io::Result<()> {
         let missing = length.saturating_sub(self.pending.len());
         if self.input.by_ref().take(missing as u64).read_to_end(&mut self.pending)? < missing {
             return Err(io::ErrorKind::UnexpectedEof.into());
@@ -87,7 +87,7 @@ impl<R: BufRead> BlockReader<R> {
 impl<R: BufRead> Read for BlockReader<R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         while self.plain.fill_buf()?.is_empty() {
-            if self.owed == 0 && self.pending.is_empty() && self.input.fill_buf()?.is_empty() {
+            if self.remaining == 0 && self.pending.is_empty() && self.input.fill_buf()?.is_empty() {
                 return Ok(0);
             }
             self.advance()?;

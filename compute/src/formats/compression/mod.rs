@@ -59,10 +59,10 @@ impl Codec {
         })
     }
 
-    pub(super) fn decompress(self, bytes: &[u8], most_bytes: usize) -> io::Result<Vec<u8>> {
+    pub(super) fn decompress(self, bytes: &[u8], max_bytes: usize) -> io::Result<Vec<u8>> {
         let mut plain = Vec::new();
-        if self.reader(bytes)?.take(most_bytes as u64 + 1).read_to_end(&mut plain)? > most_bytes {
-            return Err(io::Error::other(format!("it holds more than {} MiB", most_bytes >> 20)));
+        if self.reader(bytes)?.take(max_bytes as u64 + 1).read_to_end(&mut plain)? > max_bytes {
+            return Err(io::Error::other(format!("it holds more than {} MiB", max_bytes >> 20)));
         }
         Ok(plain)
     }

@@ -1,6 +1,6 @@
 //! A compressed file, seen as the bytes that it holds.
 //!
-//! The libraries' decoders pull their input. Here they pull from a [`Feed`] that answers `WouldBlock` when it is
+//! The libraries' decoders pull their input. Here they pull from a [`InputBuffer`] that answers `WouldBlock` when it is
 //! empty, and is then filled from the file, so no thread waits on the network.
 
 use std::io::{self, BufReader, Read};
@@ -29,20 +29,20 @@ pub(in crate::formats) struct Decompressed {
 
 /// One reading of the file.
 struct Pass {
-    feed: Feed,
+    input: InputBuffer,
     decoder: Box<dyn Read + Send>,
     fetched: u64,
-    given: u64,
+    produced: u64,
 }
 
 impl Pass {
     fn start(codec: Codec) -> io::Result<Self> {
-        let feed = Feed(Arc::new(Mutex::new(Some(Bytes::new()))));
+        let input = InputBuffer(Arc::new(Mutex::new(Some(Bytes::new()))));
         Ok(Self {
-            decoder: codec.reader(BufReader::with_capacity(64 << 10, feed.clone()))?,
-            feed,
+            decoder: codec.reader(BufReader::with_capacity(64 << 10, input.clone()))?,
+            input,
             fetched: 0,
-            given: 0,
+            produced: 0,
         })
     }
 }
@@ -62,7 +62,7 @@ impl Decompressed {
 #[async_trait]
 impl ByteSource for Decompressed {
     async fn read(&mut self, offset: u64, limit: u64) -> Result<Bytes> {
-        if offset != self.pass.given {
+        if offset != self.pass.produced {
             assert_eq!(offset, 0, "a compressed file is never split");
             self.pass = Pass::start(self.codec)?;
         }
@@ -70,14 +70,14 @@ impl ByteSource for Decompressed {
         loop {
             match pass.decoder.read(&mut plain) {
                 Ok(length) => {
-                    pass.given += length as u64;
+                    pass.produced += length as u64;
                     plain.truncate(length);
                     return Ok(plain.into());
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     let bytes = self.source.read(pass.fetched, u64::MAX).await?;
                     pass.fetched += bytes.len() as u64;
-                    *pass.feed.0.lock() = Some(bytes).filter(|bytes| !bytes.is_empty());
+                    *pass.input.0.lock() = Some(bytes).filter(|bytes| !bytes.is_empty());
                 }
                 Err(error) => {
                     let (path, codec) = (&self.path, format!("{:?}", self.codec).to_lowercase());
@@ -98,9 +98,9 @@ impl ByteSource for Decompressed {
 
 /// The bytes that the decoder has yet to take, or `None` at the end of the file.
 #[derive(Clone)]
-struct Feed(Arc<Mutex<Option<Bytes>>>);
+struct InputBuffer(Arc<Mutex<Option<Bytes>>>);
 
-impl Read for Feed {
+impl Read for InputBuffer {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         match &mut *self.0.lock() {
             None => Ok(0),

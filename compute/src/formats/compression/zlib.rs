@@ -18,14 +18,14 @@ impl<R> ZlibReader<R> {
 impl<R: BufRead> Read for ZlibReader<R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         loop {
-            let (input, taken, given) = (self.input.fill_buf()?, self.stream.total_in(), self.stream.total_out());
+            let (input, consumed, produced) = (self.input.fill_buf()?, self.stream.total_in(), self.stream.total_out());
             let at_end = input.is_empty();
-            if output.is_empty() || (at_end && taken == 0) {
+            if output.is_empty() || (at_end && consumed == 0) {
                 return Ok(0);
             }
             let status = self.stream.decompress(input, output, FlushDecompress::None)?;
-            self.input.consume((self.stream.total_in() - taken) as usize);
-            let length = (self.stream.total_out() - given) as usize;
+            self.input.consume((self.stream.total_in() - consumed) as usize);
+            let length = (self.stream.total_out() - produced) as usize;
             if status == Status::StreamEnd {
                 self.stream.reset(true);
             } else if at_end && length == 0 {

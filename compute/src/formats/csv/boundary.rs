@@ -17,8 +17,8 @@ pub(in crate::formats) enum Guess {
 
 /// `bytes` start with a line, in a file whose records have `width` fields.
 pub(in crate::formats) fn first_record(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Guess {
-    let faults = |start: usize| faults(dialect, width, &bytes[start..], at_end);
-    let outside = faults(0);
+    let malformed_records = |start: usize| malformed_records(dialect, width, &bytes[start..], at_end);
+    let outside = malformed_records(0);
     if outside.is_empty() {
         return Guess::At(0);
     }
@@ -33,19 +33,19 @@ pub(in crate::formats) fn first_record(dialect: Dialect, width: usize, bytes: &[
     match dialect.unquoted_line_end(rest).or(at_end.then_some(rest.len())) {
         Some(length) => {
             let next = after_line_end(bytes, closing + 1 + length);
-            Guess::At(if faults(next).len() < outside.len() { next } else { 0 })
+            Guess::At(if malformed_records(next).len() < outside.len() { next } else { 0 })
         }
         None => Guess::LookFurther,
     }
 }
 
 /// Where the records start that no writer of CSV would have made.
-fn faults(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Vec<usize> {
+fn malformed_records(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Vec<usize> {
     let records = dialect.records(bytes, at_end);
     let rest = records.last().map_or(0, |last| after_line_end(bytes, last.end));
-    let is_faulty = |record: &std::ops::Range<usize>| {
+    let is_malformed = |record: &std::ops::Range<usize>| {
         let (mut fields, mut stray_quote) = (0, false);
-        let outcome = dialect.cut(bytes, record.clone(), |field, quoted| {
+        let outcome = dialect.split_fields(bytes, record.clone(), |field, quoted| {
             fields += 1;
             stray_quote |= !quoted && dialect.has_quote(&bytes[field]);
         });
@@ -53,5 +53,5 @@ fn faults(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Vec<usi
     };
     // A record that takes most of the bytes without ending has probably been opened by a closing quote.
     let unfinished = (rest < bytes.len() / 2 && dialect.has_quote(&bytes[rest..])).then_some(rest);
-    records.into_iter().filter(is_faulty).map(|record| record.start).chain(unfinished).collect()
+    records.into_iter().filter(is_malformed).map(|record| record.start).chain(unfinished).collect()
 }

@@ -16,7 +16,7 @@ use crate::printing::shown;
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 /// The start of a file, cut in one dialect.
-pub(in crate::formats) struct Sheet {
+pub(in crate::formats) struct CsvSample {
     pub(in crate::formats) dialect: Dialect,
     pub(in crate::formats) records: Records,
     pub(super) text: Text,
@@ -35,15 +35,15 @@ pub(super) enum Shape {
     Malformed,
 }
 
-impl Sheet {
-    pub(in crate::formats) fn cut(head: &Head, dialect: Dialect) -> Self {
+impl CsvSample {
+    pub(in crate::formats) fn parse(head: &Head, dialect: Dialect) -> Self {
         let spans = dialect.records(&head.lines.bytes, head.is_whole);
         let records = Records { bytes: head.lines.bytes.clone(), spans, ..head.lines };
         let (mut undecodable, mut padded_quotes) = (Vec::new(), false);
         let text = Text::decode(&records, head.charset, &mut undecodable);
         let shape = |record: &std::ops::Range<usize>| {
             let mut fields = 0;
-            let outcome = dialect.cut(&text.bytes, record.clone(), |field, quoted| {
+            let outcome = dialect.split_fields(&text.bytes, record.clone(), |field, quoted| {
                 fields += 1;
                 padded_quotes |= !quoted
                     && text.bytes[field].trim_ascii_start().first().is_some_and(|&it| Some(it) == dialect.quote);
@@ -66,19 +66,23 @@ impl Sheet {
     pub(in crate::formats) fn detect(head: &Head, options: &CsvOptions, format: &InputFormat) -> Result<Self, String> {
         let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let usual = Self::with_best_quoting(head, options, delimiters[0])?;
-        let mut best = Header::find(&usual, options, format).misfits(&usual, format).map(|misfits| (misfits, None));
+        let mut best = Header::find(&usual, options, format)
+            .unexplained_records(&usual, format)
+            .map(|unexplained_records| (unexplained_records, None));
         for &delimiter in &delimiters[1..] {
             if matches!(best, Some((0, None))) || !head.lines.bytes.contains(&delimiter) {
                 continue;
             }
-            let sheet = Self::with_best_quoting(head, options, delimiter)?;
-            match (Header::find(&sheet, options, format).misfits(&sheet, format), &best) {
+            let sample = Self::with_best_quoting(head, options, delimiter)?;
+            match (Header::find(&sample, options, format).unexplained_records(&sample, format), &best) {
                 (Some(0), Some((0, Some(Self { dialect, .. })))) => {
                     let [one, other] = [dialect.delimiter, delimiter].map(|byte| shown(&char::from(byte).to_string()));
                     return Err(format!("both {one} and {other} cut the lines evenly; set `delimiter`"));
                 }
-                (Some(misfits), _) if best.as_ref().is_none_or(|(fewest, _)| misfits < *fewest) => {
-                    best = Some((misfits, Some(sheet)));
+                (Some(unexplained_records), _)
+                    if best.as_ref().is_none_or(|(fewest, _)| unexplained_records < *fewest) =>
+                {
+                    best = Some((unexplained_records, Some(sample)));
                 }
                 _ => {}
             }
@@ -88,15 +92,15 @@ impl Sheet {
 
     /// Another way of quoting than RFC 4180's is taken only if that has faults, and the other has none.
     fn with_best_quoting(head: &Head, options: &CsvOptions, delimiter: u8) -> Result<Self, String> {
-        let rfc = Self::cut(head, options.dialect(delimiter));
+        let rfc = Self::parse(head, options.dialect(delimiter));
         if !rfc.dialect.has_quote(&head.lines.bytes) {
             return Ok(rfc);
         }
         // Most writers of tab-separated values know no quotes, and those that quote everything start with one.
         let may_be_unquoted = delimiter == b'\t' && options.quote.is_none() && options.escape.is_none();
         let unquoted = (may_be_unquoted && !head.lines.bytes.starts_with(b"\""))
-            .then(|| Self::cut(head, Dialect { quote: None, ..rfc.dialect }))
-            .filter(|sheet| sheet.width > 1 && sheet.is_even());
+            .then(|| Self::parse(head, Dialect { quote: None, ..rfc.dialect }))
+            .filter(|sample| sample.width > 1 && sample.is_even());
         if rfc.is_even() && !rfc.padded_quotes {
             return match unquoted {
                 Some(_) if rfc.has_line_breaks() && !options.multiline => {
@@ -107,7 +111,7 @@ impl Sheet {
         }
         let padded = rfc.padded_quotes.then_some(Dialect { padded: true, ..rfc.dialect });
         let escaped = options.escape.is_none().then_some(Dialect { escape: Some(b'\\'), ..rfc.dialect });
-        let mut others = padded.into_iter().chain(escaped.filter(|_| !rfc.is_even())).map(|it| Self::cut(head, it));
+        let mut others = padded.into_iter().chain(escaped.filter(|_| !rfc.is_even())).map(|it| Self::parse(head, it));
         Ok(others.find(Self::is_even).or(unquoted.filter(|_| !rfc.is_even())).unwrap_or(rfc))
     }
 
@@ -131,7 +135,7 @@ impl Sheet {
     /// A record's values without the spaces around them, or none if it is malformed.
     pub(super) fn cells(&self, record: usize) -> Vec<String> {
         let (Some(span), mut cells) = (self.text.spans.get(record), Vec::new()) else { return Vec::new() };
-        let outcome = self.dialect.cut(&self.text.bytes, span.clone(), |field, quoted| {
+        let outcome = self.dialect.split_fields(&self.text.bytes, span.clone(), |field, quoted| {
             let mut value = Vec::new();
             match quoted {
                 true => self.dialect.unescape(&self.text.bytes[field], &mut value),
@@ -144,10 +148,10 @@ impl Sheet {
 
     /// The offset of a record in the file, or of the end of the last one.
     pub(in crate::formats) fn offset_of(&self, record: usize) -> u64 {
-        let Records { bytes, offset, spans, mark } = &self.records;
+        let Records { bytes, offset, spans, bom_length } = &self.records;
         let before = record.min(spans.len()).checked_sub(1);
         let start = offset + before.map_or(0, |before| after_line_end(bytes, spans[before].end)) as u64;
-        if start == *mark { 0 } else { start }
+        if start == *bom_length { 0 } else { start }
     }
 }
 

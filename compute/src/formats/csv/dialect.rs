@@ -101,7 +101,7 @@ impl Dialect {
 
     /// Tells `visit` each field's span, without its quotes, and whether it had any.
     #[inline]
-    pub(super) fn cut(
+    pub(super) fn split_fields(
         self,
         bytes: &[u8],
         record: Range<usize>,

@@ -34,7 +34,7 @@ pub(in crate::formats) struct Fields {
 impl Fields {
     /// A quote that is left open, or is closed badly on a later line, is an error even where bad records are skipped,
     /// since it may have swallowed good ones.
-    pub(in crate::formats) fn cut(
+    pub(in crate::formats) fn parse(
         text: &Text,
         file: &CsvFile,
         null_values: &[String],
@@ -42,18 +42,18 @@ impl Fields {
     ) -> Result<Self, BadRecord> {
         let (dialect, width) = (file.dialect, file.columns.len().max(1));
         let grid = Vec::with_capacity(text.spans.len() * width);
-        let mut cutter = Cutter { bytes: &text.bytes, dialect, null_values, grid, unescaped: Vec::new() };
+        let mut builder = GridBuilder { bytes: &text.bytes, dialect, null_values, grid, unescaped: Vec::new() };
         let mut blank = Vec::new();
         for (index, span) in text.spans.iter().enumerate() {
-            let (row, line) = (cutter.grid.len(), &text.bytes[span.clone()]);
-            let outcome = dialect.cut(&text.bytes, span.clone(), |field, quoted| cutter.push(field, quoted));
-            let found = cutter.grid.len() - row;
+            let (row, line) = (builder.grid.len(), &text.bytes[span.clone()]);
+            let outcome = dialect.split_fields(&text.bytes, span.clone(), |field, quoted| builder.push(field, quoted));
+            let found = builder.grid.len() - row;
             match outcome {
                 Ok(()) if found == width && (width == 1 || file.keeps_empty_rows || !dialect.is_empty_row(line)) => {
                     continue;
                 }
                 Ok(()) if found > width && file.open_ended => {
-                    cutter.extend_last_field(row + width, span.clone(), width);
+                    builder.extend_last_field(row + width, span.clone(), width);
                     continue;
                 }
                 Ok(()) if dialect.is_empty_row(line) => blank.push(index),
@@ -64,10 +64,10 @@ impl Fields {
                 }
                 Err(Malformed::TextAfterQuote) => bad.push((index, TEXT_AFTER_QUOTE.to_owned())),
             }
-            cutter.grid.truncate(row);
-            cutter.grid.resize(row + width, NULL);
+            builder.grid.truncate(row);
+            builder.grid.resize(row + width, NULL);
         }
-        let Cutter { grid, unescaped, .. } = cutter;
+        let GridBuilder { grid, unescaped, .. } = builder;
         let bytes =
             if unescaped.is_empty() { text.bytes.clone() } else { [&text.bytes, &unescaped[..]].concat().into() };
         Ok(Self { bytes, width, blank, grid })
@@ -86,7 +86,7 @@ fn wrong_width(found: usize, expected: usize) -> String {
     format!("the record has {found} field{plural}, not {expected}; check `delimiter`, and `skip` any title lines")
 }
 
-struct Cutter<'a> {
+struct GridBuilder<'a> {
     bytes: &'a [u8],
     dialect: Dialect,
     /// Without any, an empty field is NULL.
@@ -96,7 +96,7 @@ struct Cutter<'a> {
     unescaped: Vec<u8>,
 }
 
-impl Cutter<'_> {
+impl GridBuilder<'_> {
     #[inline]
     fn push(&mut self, mut span: Range<usize>, quoted: bool) {
         if quoted && self.dialect.has_escapes(&self.bytes[span.clone()]) {

@@ -1,7 +1,7 @@
 //! Tells a file's header from the titles above it, and from a first row of data.
 
 use super::detect::Shape;
-use super::{CsvOptions, Sheet};
+use super::{CsvOptions, CsvSample};
 use crate::formats::MAX_COLUMNS;
 use crate::formats::column::position;
 use crate::formats::infer::Kind;
@@ -24,7 +24,7 @@ pub(super) enum Header {
 
 /// How a record differs from those below it.
 #[derive(Debug, Default)]
-pub(super) struct Contrast {
+pub(super) struct HeaderEvidence {
     /// Some cell is of another kind than the numbers, dates or booleans below it.
     pub(super) like_names: bool,
     /// Some cell is a number, a date or a boolean, as those below it are.
@@ -35,39 +35,39 @@ pub(super) struct Contrast {
     pub(super) repeats: bool,
 }
 
-impl Contrast {
+impl HeaderEvidence {
     pub(super) fn is_only_names(&self) -> bool {
         self.like_names && !self.like_data && !self.repeats
     }
 }
 
 impl Header {
-    pub(super) fn find(sheet: &Sheet, options: &CsvOptions, format: &InputFormat) -> Self {
+    pub(super) fn find(sample: &CsvSample, options: &CsvOptions, format: &InputFormat) -> Self {
         let expected = options.header.or((!format.columns_given).then_some(true));
-        let Some(first) = sheet.filled(0).next().filter(|_| expected != Some(false)) else {
+        let Some(first) = sample.filled(0).next().filter(|_| expected != Some(false)) else {
             return if expected == Some(true) { Self::Blank } else { Self::Absent };
         };
-        let record = options.skip.is_none().then(|| sheet.below_titles(first, format)).flatten().unwrap_or(first);
+        let record = options.skip.is_none().then(|| sample.below_titles(first, format)).flatten().unwrap_or(first);
         let repeats_columns = || {
-            let cells = sheet.cells(record);
+            let cells = sample.cells(record);
             format.columns.iter().all(|column| position(cells.iter().map(String::as_str), &column.name).is_some())
-                && (cells.len() > 1 || sheet.contrast(record, format).like_names)
+                && (cells.len() > 1 || sample.evidence(record, format).like_names)
         };
         if expected.is_some() || repeats_columns() { Self::At(record) } else { Self::Absent }
     }
 
     /// How many records are neither the header nor rows, if the sheet makes a table of several columns at all.
-    pub(super) fn misfits(self, sheet: &Sheet, format: &InputFormat) -> Option<usize> {
+    pub(super) fn unexplained_records(self, sample: &CsvSample, format: &InputFormat) -> Option<usize> {
         let (start, fits) = match self {
-            Self::At(record) => (record, sheet.shapes[record] == Shape::Fields(sheet.width)),
-            Self::Absent | Self::Blank => (0, !format.columns_given || format.columns.len() == sheet.width),
+            Self::At(record) => (record, sample.shapes[record] == Shape::Fields(sample.width)),
+            Self::Absent | Self::Blank => (0, !format.columns_given || format.columns.len() == sample.width),
         };
-        let is_misfit = |&record: &usize| record < start || sheet.shapes[record] != Shape::Fields(sheet.width);
-        (fits && sheet.width > 1).then(|| sheet.filled(0).filter(is_misfit).count())
+        let is_unexplained = |&record: &usize| record < start || sample.shapes[record] != Shape::Fields(sample.width);
+        (fits && sample.width > 1).then(|| sample.filled(0).filter(is_unexplained).count())
     }
 }
 
-impl Sheet {
+impl CsvSample {
     /// The records that are not blank, from `start` on.
     pub(super) fn filled(&self, start: usize) -> impl Iterator<Item = usize> {
         (start..self.shapes.len()).filter(|&record| self.shapes[record] != Shape::Blank)
@@ -81,17 +81,17 @@ impl Sheet {
         if header == first {
             return None;
         }
-        let contrast = self.contrast(header, format);
+        let evidence = self.evidence(header, format);
         let is_set_apart = self.shapes[first..header].contains(&Shape::Blank)
             || self.cells(first).first().is_some_and(|cell| cell.starts_with("sep="));
-        (contrast.like_names || (is_set_apart && !contrast.like_data)).then_some(header)
+        (evidence.like_names || (is_set_apart && !evidence.like_data)).then_some(header)
     }
 
     /// A spreadsheet pads a title such as `Exported:,today` to the table's width, so only a blank row gives it away.
     fn below_wide_titles(&self, first: usize, format: &InputFormat) -> Option<usize> {
         let header = self.after_blank_row(first)?;
         let are_padded = self.filled(first).take_while(|&record| record < header).all(|record| self.is_padded(record));
-        (are_padded && self.contrast(header, format).like_names).then_some(header)
+        (are_padded && self.evidence(header, format).like_names).then_some(header)
     }
 
     /// The row that follows a blank one not far below `first`, if all its cells are filled as a header's are.
@@ -109,32 +109,32 @@ impl Sheet {
     /// Whether what stands in a header's place may as well be a title, as `Sales, March` above a blank line may.
     fn may_be_title(&self, record: usize, format: &InputFormat) -> bool {
         let follows_title = self.filled(0).next() != Some(record) && self.is_padded(record);
-        let is_header = |row| follows_title || self.contrast(row, format).is_only_names();
+        let is_header = |row| follows_title || self.evidence(row, format).is_only_names();
         is_title(&self.cells(record)) || (self.width > 1 && self.after_blank_row(record).is_some_and(is_header))
     }
 
-    pub(super) fn contrast(&self, record: usize, format: &InputFormat) -> Contrast {
+    pub(super) fn evidence(&self, record: usize, format: &InputFormat) -> HeaderEvidence {
         let cells = self.cells(record);
         let rows = self.filled(record + 1).take(ROWS_COMPARED).map(|row| self.cells(row));
         let rows: Vec<Vec<String>> = rows.filter(|row| row.len() == cells.len()).collect();
         let kind_of = |cell: &String| if format.null_values.contains(cell) { Kind::Missing } else { Kind::of(cell) };
         let is_year = |cell: &String| cell.parse().is_ok_and(|year: u16| (1900..=2100).contains(&year));
-        let mut contrast = Contrast { usual_names: true, ..Contrast::default() };
+        let mut evidence = HeaderEvidence { usual_names: true, ..HeaderEvidence::default() };
         for (index, cell) in cells.iter().enumerate() {
             let below = || rows.iter().map(|row| &row[index]).filter(|cell| kind_of(cell) != Kind::Missing);
             let (own, first) = (kind_of(cell), below().next().map(kind_of));
-            contrast.repeats |= below().any(|other| other == cell);
+            evidence.repeats |= below().any(|other| other == cell);
             if own == Kind::Missing || first == Some(Kind::Word) || !below().all(|cell| Some(kind_of(cell)) == first) {
                 continue;
             } else if first.is_some_and(|kind| kind != own) {
-                contrast.like_names = true;
+                evidence.like_names = true;
             } else if own != Kind::Word {
-                contrast.like_data = true;
+                evidence.like_data = true;
                 let counts_on = cells[0].is_empty() && cell.parse() == Ok(index - 1);
-                contrast.usual_names &= counts_on || (is_year(cell) && !(first.is_some() && below().all(is_year)));
+                evidence.usual_names &= counts_on || (is_year(cell) && !(first.is_some() && below().all(is_year)));
             }
         }
-        contrast
+        evidence
     }
 
     /// The names in a header. One that has none is numbered.

@@ -9,11 +9,11 @@ mod header;
 mod names;
 
 pub(super) use boundary::{Guess, LOOKAHEAD_BYTES, MAX_LOOKAHEAD_BYTES, first_record};
-pub(super) use detect::Sheet;
+pub(super) use detect::CsvSample;
 use dfs_job_spec::Source;
 pub(super) use dialect::Dialect;
 pub(super) use fields::Fields;
-pub(super) use names::Names;
+pub(super) use names::HeaderMatcher;
 use serde::{Deserialize, Serialize};
 
 use super::one_byte;

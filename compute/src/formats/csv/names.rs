@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use dfs_types::DfsPath;
 
 use super::header::{Header, numbered};
-use super::{CsvFile, CsvOptions, Sheet};
+use super::{CsvFile, CsvOptions, CsvSample};
 use crate::error::{Result, TaskError, fatal};
-use crate::formats::Written;
+use crate::formats::WrittenFormat;
 use crate::formats::column::{Column, Origin};
 use crate::formats::directory::columns::positions;
 use crate::formats::input::InputFormat;
@@ -16,7 +16,7 @@ use crate::printing::shown;
 const HEADER_ADVICE: &str = "if it is a header, set `header: true`; if not, `header: false` or `columns`";
 
 #[derive(Default)]
-pub(in crate::formats) struct Names {
+pub(in crate::formats) struct HeaderMatcher {
     /// The first header, and its file.
     first: Option<(Vec<String>, DfsPath)>,
     /// Whether `columns` renames that header's fields in order, rather than picks from them.
@@ -24,29 +24,29 @@ pub(in crate::formats) struct Names {
     /// The columns that some file has.
     found: Vec<bool>,
     /// The first lines of parts that may have no header. Each has the only file that starts so, unless another does.
-    unsure: BTreeMap<Vec<String>, Option<DfsPath>>,
+    possible_rows: BTreeMap<Vec<String>, Option<DfsPath>>,
 }
 
-impl Names {
+impl HeaderMatcher {
     /// Says how a file is cut, and which record is its first row. Its new columns are added to `format`.
-    pub(in crate::formats) fn place(
+    pub(in crate::formats) fn add_file(
         &mut self,
-        (sheet, path): (&Sheet, &DfsPath),
+        (sample, path): (&CsvSample, &DfsPath),
         options: &CsvOptions,
-        written: Option<&Written>,
+        written: Option<&WrittenFormat>,
         format: &mut InputFormat,
     ) -> Result<(CsvFile, usize)> {
         let header = match written {
             Some(written) if options.header.unwrap_or(written.header) => Header::At(0),
             Some(_) => Header::Absent,
-            None => Header::find(sheet, options, format),
+            None => Header::find(sample, options, format),
         };
         let recorded = written.filter(|written| options.header.is_none_or(|given| given == written.header));
         let recorded = recorded.map(|it| it.schema.fields().iter().map(|field| field.name().clone()).collect());
         let (columns, first_row) = match (header, recorded) {
             (Header::At(record), Some(names)) => (self.by_name(names, path, format)?, record + 1),
             (Header::At(record), None) => {
-                let names = self.header(sheet, record, path, options, format)?;
+                let names = self.header(sample, record, path, options, format)?;
                 (self.by_name(names, path, format)?, record + 1)
             }
             (Header::Absent, Some(names)) if !format.columns_given || format.columns.len() != Vec::len(&names) => {
@@ -54,14 +54,14 @@ impl Names {
             }
             (Header::Absent | Header::Blank, recorded) => {
                 if recorded.is_none() && options.header.is_none() {
-                    refuse_hidden_header(sheet, path, format)?;
+                    refuse_hidden_header(sample, path, format)?;
                 }
-                (self.in_order(sheet, header, format), 0)
+                (self.in_order(sample, header, format), 0)
             }
         };
         let file = CsvFile {
-            dialect: sheet.dialect,
-            first_row: if header == Header::Blank { u64::MAX } else { sheet.offset_of(first_row) },
+            dialect: sample.dialect,
+            first_row: if header == Header::Blank { u64::MAX } else { sample.offset_of(first_row) },
             columns,
             keeps_empty_rows: written.is_some() || is_part(path),
             open_ended: written.is_some_and(|written| !written.quoted),
@@ -71,36 +71,36 @@ impl Names {
 
     fn header(
         &mut self,
-        sheet: &Sheet,
+        sample: &CsvSample,
         record: usize,
         path: &DfsPath,
         options: &CsvOptions,
         format: &InputFormat,
     ) -> Result<Vec<String>> {
-        let fault = |record, reason: &str| fatal!("{path}, byte {}: {reason}", sheet.offset_of(record));
-        if let Some((record, reason)) = sheet.undecodable.first().filter(|(first, _)| *first <= record) {
-            return Err(fault(*record, reason));
+        let error_at = |record, reason: &str| fatal!("{path}, byte {}: {reason}", sample.offset_of(record));
+        if let Some((record, reason)) = sample.undecodable.first().filter(|(first, _)| *first <= record) {
+            return Err(error_at(*record, reason));
         }
-        let names = sheet.names(record, options, format).map_err(|reason| fault(record, &reason))?;
+        let names = sample.names(record, options, format).map_err(|reason| error_at(record, &reason))?;
         if options.header.is_none() && !format.columns_given {
-            let contrast = sheet.contrast(record, format);
+            let evidence = sample.evidence(record, format);
             let is_data = match is_part(path) {
-                true => contrast.like_data || (contrast.repeats && !contrast.like_names),
-                false => contrast.like_data && !contrast.like_names && !contrast.usual_names,
+                true => evidence.like_data || (evidence.repeats && !evidence.like_names),
+                false => evidence.like_data && !evidence.like_names && !evidence.usual_names,
             };
             if is_data {
-                return Err(fault(record, &format!("{} looks like a row; {HEADER_ADVICE}", listed(&names))));
+                return Err(error_at(record, &format!("{} looks like a row; {HEADER_ADVICE}", listed(&names))));
             }
-            let only = (is_part(path) && !contrast.like_names).then(|| path.clone());
-            self.unsure.entry(names.clone()).and_modify(|only| *only = None).or_insert(only);
+            let only = (is_part(path) && !evidence.like_names).then(|| path.clone());
+            self.possible_rows.entry(names.clone()).and_modify(|only| *only = None).or_insert(only);
         }
         Ok(names)
     }
 
-    fn in_order(&mut self, sheet: &Sheet, header: Header, format: &mut InputFormat) -> Vec<Option<usize>> {
+    fn in_order(&mut self, sample: &CsvSample, header: Header, format: &mut InputFormat) -> Vec<Option<usize>> {
         if header == Header::Absent {
             if format.columns.is_empty() {
-                let width = sheet.filled(0).next().map_or(0, |first| sheet.cells(first).len().max(1));
+                let width = sample.filled(0).next().map_or(0, |first| sample.cells(first).len().max(1));
                 format.columns.extend((0..width).map(numbered).map(Column::untyped));
             }
             self.found = vec![true; format.columns.len()];
@@ -119,8 +119,8 @@ impl Names {
         let shared = columns.iter().flatten().count();
         let is_disjoint = shared == 0 && matched(&names, first).iter().all(Option::is_none);
         // Under a renaming, a file that is as wide may as well have its columns in order under other names.
-        let is_stranger = if self.renames && names.len() == first.len() { shared < first.len() } else { is_disjoint };
-        if is_stranger && names != *first {
+        let is_mismatch = if self.renames && names.len() == first.len() { shared < first.len() } else { is_disjoint };
+        if is_mismatch && names != *first {
             return Err(conflict((&names, path), (first, first_path)));
         }
         for (field, name) in names.iter().enumerate() {
@@ -138,7 +138,7 @@ impl Names {
 
     /// Refuses what only all the files together can show to be wrong.
     pub(in crate::formats) fn finish(&self, format: &InputFormat) -> Result<()> {
-        if let Some((names, path)) = self.unsure.iter().find_map(|(names, only)| Some((names, only.as_ref()?))) {
+        if let Some((names, path)) = self.possible_rows.iter().find_map(|(names, only)| Some((names, only.as_ref()?))) {
             return Err(fatal!(
                 "{path}: a job's part need not have a header, and {} may be a row; {HEADER_ADVICE}",
                 listed(names)
@@ -155,12 +155,12 @@ impl Names {
 }
 
 /// With `columns`, the first line is a row unless it has all their names. One with other names is not read as a row.
-fn refuse_hidden_header(sheet: &Sheet, path: &DfsPath, format: &InputFormat) -> Result<()> {
-    let Some(first) = sheet.filled(0).next().filter(|_| sheet.width > 1) else { return Ok(()) };
-    let (cells, own) = (sheet.cells(first), format.columns.iter().map(|column| column.name.as_str()));
+fn refuse_hidden_header(sample: &CsvSample, path: &DfsPath, format: &InputFormat) -> Result<()> {
+    let Some(first) = sample.filled(0).next().filter(|_| sample.width > 1) else { return Ok(()) };
+    let (cells, own) = (sample.cells(first), format.columns.iter().map(|column| column.name.as_str()));
     let known = positions(cells.iter().map(String::as_str), own).into_iter().flatten().count();
     let is_inferred = format.columns.iter().all(|column| column.origin == Origin::Text);
-    if known > 1 || (is_inferred && sheet.contrast(first, format).is_only_names()) {
+    if known > 1 || (is_inferred && sample.evidence(first, format).is_only_names()) {
         return Err(fatal!("{path}: {} looks like a header; set `header` to true or false", listed(&cells)));
     }
     Ok(())

@@ -21,18 +21,18 @@ pub(in crate::formats) fn positions<'a, 'b>(
     }
     let mut found = vec![None; wanted.len()];
     let mut taken = vec![false; stored.len()];
-    for spelt in [str::to_owned, str::to_lowercase] {
+    for normalize in [str::to_owned, str::to_lowercase] {
         let free = (0..stored.len()).rev().filter(|&place| !taken[place]);
-        let mut free: HashMap<String, usize> = free.map(|place| (spelt(stored[place]), place)).collect();
+        let mut free: HashMap<String, usize> = free.map(|place| (normalize(stored[place]), place)).collect();
         for (name, found) in wanted.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
-            *found = free.remove(&spelt(name)).inspect(|&place| taken[place] = true);
+            *found = free.remove(&normalize(name)).inspect(|&place| taken[place] = true);
         }
     }
     found
 }
 
 /// A column as one file has it.
-pub(in crate::formats) struct Stated {
+pub(in crate::formats) struct FileColumn {
     pub(in crate::formats) column: Column,
     /// A column with no value has whatever type its writer fell back on, which gives way to any other.
     pub(in crate::formats) all_null: bool,
@@ -40,7 +40,7 @@ pub(in crate::formats) struct Stated {
 
 /// The columns of the files so far, in the order in which they first came.
 #[derive(Default)]
-pub(in crate::formats) struct Merged(Vec<Entry>);
+pub(in crate::formats) struct MergedSchema(Vec<Entry>);
 
 struct Entry {
     column: Column,
@@ -48,11 +48,11 @@ struct Entry {
     seen: Vec<(Column, DfsPath)>,
 }
 
-impl Merged {
-    pub(in crate::formats) fn add(&mut self, columns: Vec<Stated>, path: &DfsPath) -> Result<()> {
+impl MergedSchema {
+    pub(in crate::formats) fn add(&mut self, columns: Vec<FileColumn>, path: &DfsPath) -> Result<()> {
         let known = self.0.iter().map(|entry| entry.column.name.as_str());
         let places = positions(columns.iter().map(|stated| stated.column.name.as_str()), known);
-        for (Stated { column, all_null }, place) in columns.into_iter().zip(places) {
+        for (FileColumn { column, all_null }, place) in columns.into_iter().zip(places) {
             let place = place.unwrap_or_else(|| {
                 self.0.push(Entry { column: column.clone(), seen: Vec::new() });
                 self.0.len() - 1

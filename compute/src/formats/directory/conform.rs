@@ -22,9 +22,9 @@ pub(in crate::formats) fn conform(stored: ArrayRef, column: &Column, bad: &mut V
             return convert(values, column, bad);
         }
         // A value inside a list has no row of its own to be left out with.
-        let mut misfits = Vec::new();
-        let values = convert(values, &Column::new(&column.name, to.clone(), column.origin), &mut misfits)?;
-        misfits.into_iter().next().map_or(Ok(values), |(_, reason)| Err(fatal!("{reason}")))
+        let mut bad_values = Vec::new();
+        let values = convert(values, &Column::new(&column.name, to.clone(), column.origin), &mut bad_values)?;
+        bad_values.into_iter().next().map_or(Ok(values), |(_, reason)| Err(fatal!("{reason}")))
     })
 }
 
@@ -58,7 +58,7 @@ fn cast_and_check(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) 
     let is_changed = |row| changed.as_ref().is_some_and(|changed| changed.value(row));
     for row in (0..stored.len()).filter(|&row| stored.is_valid(row) && (values.is_null(row) || is_changed(row))) {
         let value = printed(&stored.slice(row, 1))?;
-        let reason = column.misfit(value.value(0));
+        let reason = column.type_mismatch(value.value(0));
         let is_finer = is_in_nanoseconds(from) && values.is_valid(row);
         bad.push((row, if is_finer { format!("{reason}: {} holds nanoseconds", type_name(from)) } else { reason }));
     }

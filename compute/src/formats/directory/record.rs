@@ -13,7 +13,7 @@ use super::nested::key_and_value;
 use super::types::widen;
 use crate::error::{Result, fatal};
 use crate::formats::column::{Column, Origin};
-use crate::formats::{Written, one_byte};
+use crate::formats::{WrittenFormat, one_byte};
 use crate::sql::named_type;
 use crate::type_names::type_name;
 
@@ -72,15 +72,15 @@ fn is_delimited(format: Format) -> bool {
 
 /// The records of a source's files. The many files that one job wrote share one.
 #[derive(Default)]
-pub(crate) struct Records {
-    distinct: Vec<(PartRecord, Written)>,
+pub(crate) struct PartRecords {
+    distinct: Vec<(PartRecord, WrittenFormat)>,
     /// For each file, which of those it has, and whether it is unchanged.
     of_files: Vec<Option<(usize, bool)>>,
 }
 
-impl Records {
+impl PartRecords {
     /// Whether a record could change how this source is read. `name` is that of its first file.
-    pub(crate) fn matter_to(source: &Source, name: &str, is_partitioned: bool) -> bool {
+    pub(crate) fn can_affect(source: &Source, name: &str, is_partitioned: bool) -> bool {
         match source.resolved(name).format {
             Some(Format::Parquet) => is_partitioned,
             Some(Format::Csv | Format::Jsonl) => true,
@@ -119,7 +119,7 @@ impl Records {
     }
 
     /// How an unchanged file was written, if `format` can read it that way.
-    pub(crate) fn written(&self, file: usize, format: Format) -> Option<&Written> {
+    pub(crate) fn written(&self, file: usize, format: Format) -> Option<&WrittenFormat> {
         let (index, _) = self.of_files.get(file)?.filter(|(_, unchanged)| *unchanged)?;
         let (record, written) = &self.distinct[index];
         match format {
@@ -130,7 +130,7 @@ impl Records {
     }
 
     /// A part that has changed is read as any other file, and so its first row would be taken for a header.
-    pub(crate) fn refuse_to_lose_a_row(&self, source: &Source, paths: &[DfsPath]) -> Result<()> {
+    pub(crate) fn refuse_changed_headerless_part(&self, source: &Source, paths: &[DfsPath]) -> Result<()> {
         if source.format != Some(Format::Csv) || source.header.is_some() || !source.columns.is_empty() {
             return Ok(());
         }
@@ -157,10 +157,10 @@ impl Records {
     }
 }
 
-fn written(record: &PartRecord) -> Result<Written> {
+fn written(record: &PartRecord) -> Result<WrittenFormat> {
     let fields = record.columns.iter().map(|(name, sql_type)| field(name, sql_type));
     let quoted = record.format == Format::Csv;
-    Ok(Written {
+    Ok(WrittenFormat {
         schema: Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)),
         header: record.header,
         delimiter: one_byte("delimiter", record.delimiter.as_deref(), if quoted { b',' } else { b'\t' })?,

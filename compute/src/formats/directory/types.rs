@@ -8,7 +8,7 @@ use super::columns::positions;
 use super::nested::{key_and_value, map_type, names};
 
 /// Text is text, bytes are bytes, instants are in UTC, and times are in microseconds unless they are finer.
-pub(in crate::formats) fn usual(leaf: &DataType) -> DataType {
+pub(in crate::formats) fn canonical_type(leaf: &DataType) -> DataType {
     match leaf {
         LargeUtf8 | Utf8View => Utf8,
         LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,

@@ -25,17 +25,17 @@ pub(super) const DETECTED: [&str; 14] = [
     "%B %d %Y",
 ];
 /// These leave the century open, or may be version numbers, so they are read only under `date_format`.
-const DOUBTFUL: [&str; 8] =
+const AMBIGUOUS: [&str; 8] =
     ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d-%B-%y", "%d %B %y", "%Y.%m.%d"];
 
 /// A date, perhaps with a time of day, and perhaps with that time's offset from UTC.
-pub(in crate::formats) struct Moment {
+pub(in crate::formats) struct ParsedTime {
     date: NaiveDate,
     time: Option<NaiveTime>,
     offset: Option<FixedOffset>,
 }
 
-impl Moment {
+impl ParsedTime {
     /// Unless `pattern` has a time of its own, any usual spelling of one may follow the date.
     pub(in crate::formats) fn parse(text: &str, pattern: &str) -> Option<Self> {
         if let Some((date, rest)) = (pattern == ISO).then(|| padded_iso_date(text)).flatten() {
@@ -126,7 +126,7 @@ fn time_of_day(text: &str) -> Option<(NaiveTime, &str)> {
 /// Whether a person would take it for a date or a time of day.
 pub(super) fn looks_like_date(text: &str) -> bool {
     let is_time = time_of_day(text).is_some_and(|(_, zone)| zone.is_empty() || zone.starts_with(['Z', '+', '-']));
-    is_time || DETECTED.iter().chain(&DOUBTFUL).any(|pattern| Moment::parse(text, pattern).is_some())
+    is_time || DETECTED.iter().chain(&AMBIGUOUS).any(|pattern| ParsedTime::parse(text, pattern).is_some())
 }
 
 /// The `strftime` pattern behind a `date_format`, which may be one already, or be in Spark's letters.
@@ -139,8 +139,10 @@ pub(in crate::formats) fn pattern_of(date_format: &str) -> Result<String> {
     let reads_its_own = |pattern: &String| {
         let is_known = StrftimeItems::new(pattern).all(|item| item != Item::Error);
         let mut example = String::new();
-        let noon = NaiveDateTime::default().and_utc().fixed_offset();
-        is_known && noon.format(pattern).write_to(&mut example).is_ok() && Moment::parse(&example, pattern).is_some()
+        let epoch = NaiveDateTime::default().and_utc().fixed_offset();
+        is_known
+            && epoch.format(pattern).write_to(&mut example).is_ok()
+            && ParsedTime::parse(&example, pattern).is_some()
     };
     pattern.filter(reads_its_own).ok_or_else(|| {
         fatal!("`date_format` {date_format:?} must give a day, a month and a year, as `%d/%m/%Y` or `dd/MM/yyyy` does")
@@ -180,18 +182,18 @@ pub(super) struct Dates {
 }
 
 impl Dates {
-    pub(super) fn spelt(pattern: &str) -> Self {
+    pub(super) fn with_pattern(pattern: &str) -> Self {
         Self { pattern: pattern.to_owned(), ..Self::default() }
     }
 
     /// Whether the value fits the pattern.
     pub(super) fn add(&mut self, text: &str) -> bool {
-        let Some(moment) = Moment::parse(text, &self.pattern) else { return false };
-        let instant = moment.offset.is_some();
-        self.times |= moment.time.is_some();
+        let Some(parsed) = ParsedTime::parse(text, &self.pattern) else { return false };
+        let instant = parsed.offset.is_some();
+        self.times |= parsed.time.is_some();
         (self.instants, self.local) = (self.instants || instant, self.local || !instant);
-        self.exceeds_microseconds |= moment.ticks(TimeUnit::Microsecond, instant).is_none();
-        self.exceeds_nanoseconds |= moment.ticks(TimeUnit::Nanosecond, instant).is_none();
+        self.exceeds_microseconds |= parsed.ticks(TimeUnit::Microsecond, instant).is_none();
+        self.exceeds_nanoseconds |= parsed.ticks(TimeUnit::Nanosecond, instant).is_none();
         true
     }
 

@@ -12,12 +12,12 @@ use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use self::dates::{DETECTED, Dates};
-pub(super) use self::dates::{ISO, Moment, pattern_of};
+pub(super) use self::dates::{ISO, ParsedTime, pattern_of};
 pub(super) use self::kind::{Kind, boolean};
 use self::numbers::Numbers;
 pub(super) use self::numbers::{DecimalMark, Numeral, non_finite};
 pub(crate) use self::untyped::Untyped;
-use self::untyped::{Census, Example};
+use self::untyped::{Example, ValueCounts};
 use super::Spelling;
 use super::column::{Column, Origin};
 use crate::error::{Result, fatal};
@@ -65,17 +65,17 @@ pub(super) struct Inference {
     comma: Option<Numbers>,
     dates: Vec<Dates>,
     booleans: bool,
-    census: Census,
+    counts: ValueCounts,
     /// The value since which no type has fitted.
-    misfit: Option<Example>,
+    first_untypable: Option<Example>,
     /// The first value that has a decimal mark or groups its thousands.
-    marked: Option<Example>,
+    first_with_separator: Option<Example>,
 }
 
-enum Reading {
-    One(DataType, Notation),
+enum Interpretation {
+    Unique(DataType, Notation),
     /// With the advice that settles it.
-    Two(String),
+    Ambiguous(String),
     None,
 }
 
@@ -83,12 +83,22 @@ impl Inference {
     pub(super) fn new(locale: &Locale, json: bool) -> Self {
         let numbers = |mark| locale.decimal.is_none_or(|given| given == mark).then(Numbers::default);
         let dates = match &locale.date_format {
-            Some(given) => vec![Dates::spelt(given), Dates::spelt(ISO)],
-            None => DETECTED.map(Dates::spelt).into(),
+            Some(given) => vec![Dates::with_pattern(given), Dates::with_pattern(ISO)],
+            None => DETECTED.map(Dates::with_pattern).into(),
         };
         let (point, comma) = (numbers(DecimalMark::Point), numbers(DecimalMark::Comma));
-        let (census, misfit, marked) = Default::default();
-        Self { locale: locale.clone(), json, point, comma, dates, booleans: true, census, misfit, marked }
+        let (counts, first_untypable, first_with_separator) = Default::default();
+        Self {
+            locale: locale.clone(),
+            json,
+            point,
+            comma,
+            dates,
+            booleans: true,
+            counts,
+            first_untypable,
+            first_with_separator,
+        }
     }
 
     pub(super) fn add(&mut self, value: &str, place: impl Display) {
@@ -105,15 +115,15 @@ impl Inference {
             false if !self.dates.is_empty() => Kind::Date,
             false => Kind::of(value),
         };
-        self.census.add(value, kind, &place);
-        if self.marked.is_none() && value.contains(|it: char| !it.is_ascii_digit() && it != '-') {
-            self.marked = Some(Example::new(value, &place));
+        self.counts.add(value, kind, &place);
+        if self.first_with_separator.is_none() && value.contains(|it: char| !it.is_ascii_digit() && it != '-') {
+            self.first_with_separator = Some(Example::new(value, &place));
         }
         let mut numbers = self.point.iter().chain(&self.comma).map(|numbers| numbers.data_type(self.json));
         if numbers.any(|found| found.is_some()) || self.dates.iter().any(|dates| dates.data_type().is_some()) {
-            self.misfit = None;
+            self.first_untypable = None;
         } else {
-            self.misfit.get_or_insert_with(|| Example::new(value, place));
+            self.first_untypable.get_or_insert_with(|| Example::new(value, place));
         }
     }
 
@@ -141,111 +151,113 @@ impl Inference {
             column.notation = self.declared_notation(column, context)?;
             return Ok(());
         }
-        match self.reading(context) {
-            Reading::One(data_type, notation) => {
-                let is_bare = self.point.iter().chain(&self.comma).any(Numbers::has_bare_wholes);
+        match self.interpretation(context) {
+            Interpretation::Unique(data_type, notation) => {
+                let is_bare = self.point.iter().chain(&self.comma).any(Numbers::has_integers_without_point);
                 if data_type == DataType::Float64 && is_bare && !self.json {
-                    column.spelling = Spelling::BareWholes;
+                    column.spelling = Spelling::IntegersWithoutPoint;
                 }
                 (column.data_type, column.notation) = (data_type, notation);
             }
-            Reading::Two(advice) => column.untyped = Some(self.mixed(advice)),
-            Reading::None => column.untyped = self.as_text(context),
+            Interpretation::Ambiguous(advice) => column.untyped = Some(self.mixed(advice)),
+            Interpretation::None => column.untyped = self.as_text(context),
         }
         Ok(())
     }
 
     /// What is to be known of the column if it stays text.
     pub(super) fn as_text(&self, context: Context) -> Option<Untyped> {
-        let (census, shape) = (&self.census, self.census.ordered_shape());
-        if census.holds_figures() && shape.is_none() {
-            let advice = if census.dates { "; check `date_format`" } else { "" };
-            Some(self.mixed(match (&census.first_other, &self.misfit) {
+        let (counts, shape) = (&self.counts, self.counts.ordered_shape());
+        if counts.is_mostly_numbers_or_dates() && shape.is_none() {
+            let advice = if counts.dates { "; check `date_format`" } else { "" };
+            Some(self.mixed(match (&counts.first_other, &self.first_untypable) {
                 (Some(word), _) => format!("it also holds {word}; if that stands for no value, put it in `null_value`"),
                 (None, Some(value)) => format!("a type would change {value}, or not fit it{advice}"),
                 (None, None) => "that is how it was stored".to_owned(),
             }))
         } else if context.is_complete {
-            census.is_empty().then_some(Untyped::Empty)
+            counts.is_empty().then_some(Untyped::Empty)
         } else {
-            census.has_few_words().then_some(Untyped::Unproven { shape })
+            counts.has_few_words().then_some(Untyped::Unproven { shape })
         }
     }
 
     fn mixed(&self, cause: String) -> Untyped {
-        let Census { dates, first_figure, .. } = &self.census;
-        let example = first_figure.as_ref().map(|figure| format!(" such as {figure}")).unwrap_or_default();
+        let ValueCounts { dates, first_number_or_date, .. } = &self.counts;
+        let example = first_number_or_date.as_ref().map(|value| format!(" such as {value}")).unwrap_or_default();
         let reason =
             format!("holds {}{example}, but is read as text: {cause}", if *dates { "dates" } else { "numbers" });
         Untyped::Mixed { dates: *dates, reason }
     }
 
     fn declared_notation(&self, column: &Column, context: Context) -> Result<Notation> {
-        let reading = match (&column.data_type, &self.locale) {
+        let interpretation = match (&column.data_type, &self.locale) {
             (number, Locale { decimal: Some(mark), .. }) if number.is_numeric() => {
                 return Ok(Notation::Number { mark: *mark, grouped: true });
             }
-            (number, _) if number.is_numeric() => self.number_reading(context, |_| Some(number.clone())),
+            (number, _) if number.is_numeric() => self.interpret_numbers(context, |_| Some(number.clone())),
             (DataType::Date32 | DataType::Timestamp(..), Locale { date_format, .. }) => match date_format {
                 Some(given) if self.dates.is_empty() => return Ok(Notation::Date(given.clone())),
-                _ => self.date_reading(|_| Some(column.data_type.clone())),
+                _ => self.interpret_dates(|_| Some(column.data_type.clone())),
             },
-            _ => Reading::None,
+            _ => Interpretation::None,
         };
-        match reading {
-            Reading::One(_, notation) => Ok(notation),
-            Reading::Two(advice) => Err(fatal!("`{}`: {advice}", column.name)),
-            Reading::None => Ok(Notation::Plain),
+        match interpretation {
+            Interpretation::Unique(_, notation) => Ok(notation),
+            Interpretation::Ambiguous(advice) => Err(fatal!("`{}`: {advice}", column.name)),
+            Interpretation::None => Ok(Notation::Plain),
         }
     }
 
-    fn reading(&self, context: Context) -> Reading {
-        if self.census.is_empty() {
-            Reading::None
+    fn interpretation(&self, context: Context) -> Interpretation {
+        if self.counts.is_empty() {
+            Interpretation::None
         } else if self.booleans {
-            Reading::One(DataType::Boolean, Notation::Plain)
+            Interpretation::Unique(DataType::Boolean, Notation::Plain)
         } else if self.dates.is_empty() {
-            self.number_reading(context, |numbers| numbers.data_type(self.json))
+            self.interpret_numbers(context, |numbers| numbers.data_type(self.json))
         } else {
-            self.date_reading(Dates::data_type)
+            self.interpret_dates(Dates::data_type)
         }
     }
 
-    fn number_reading(&self, context: Context, type_of: impl Fn(&Numbers) -> Option<DataType>) -> Reading {
+    fn interpret_numbers(&self, context: Context, type_of: impl Fn(&Numbers) -> Option<DataType>) -> Interpretation {
         let is_given = self.locale.decimal.is_some();
-        let (mark, numbers, is_in_doubt) = match (&self.point, &self.comma) {
+        let (mark, numbers, is_ambiguous) = match (&self.point, &self.comma) {
             (Some(point), comma) => {
                 (DecimalMark::Point, point, context.point_may_group && comma.as_ref().is_some_and(|it| it.grouped))
             }
             (None, Some(comma)) => (DecimalMark::Comma, comma, !context.comma_may_be_decimal && !comma.grouped),
-            (None, None) => return Reading::None,
+            (None, None) => return Interpretation::None,
         };
         // Without a fraction, `1,234` may be one, `100,200,300` a list, and `192.168.100.200` an address.
-        let is_in_doubt = is_in_doubt || (numbers.grouped && !numbers.has_fractions());
+        let is_ambiguous = is_ambiguous || (numbers.grouped && !numbers.has_fractions());
         let grouped = numbers.grouped || is_given;
         let has_type = self.point.iter().chain(&self.comma).any(|numbers| type_of(numbers).is_some());
-        match (type_of(numbers), &self.marked) {
-            (_, Some(value)) if has_type && is_in_doubt && !is_given => {
-                Reading::Two(format!("{value} can be read in two ways; set `decimal` to `,` or `.`"))
+        match (type_of(numbers), &self.first_with_separator) {
+            (_, Some(value)) if has_type && is_ambiguous && !is_given => {
+                Interpretation::Ambiguous(format!("{value} can be read in two ways; set `decimal` to `,` or `.`"))
             }
-            (Some(found), _) if mark == DecimalMark::Point && !grouped => Reading::One(found, Notation::Plain),
-            (Some(found), _) => Reading::One(found, Notation::Number { mark, grouped }),
-            (None, _) => Reading::None,
+            (Some(found), _) if mark == DecimalMark::Point && !grouped => {
+                Interpretation::Unique(found, Notation::Plain)
+            }
+            (Some(found), _) => Interpretation::Unique(found, Notation::Number { mark, grouped }),
+            (None, _) => Interpretation::None,
         }
     }
 
-    fn date_reading(&self, type_of: impl Fn(&Dates) -> Option<DataType>) -> Reading {
-        match (&self.dates[..], &self.census.first_figure) {
-            ([one, other, ..], Some(value)) if self.locale.date_format.is_none() => Reading::Two(format!(
+    fn interpret_dates(&self, type_of: impl Fn(&Dates) -> Option<DataType>) -> Interpretation {
+        match (&self.dates[..], &self.counts.first_number_or_date) {
+            ([one, other, ..], Some(value)) if self.locale.date_format.is_none() => Interpretation::Ambiguous(format!(
                 "in {value}, day and month could be either; set `date_format` to `{}` or `{}`",
                 one.pattern, other.pattern
             )),
             ([first, ..], _) => match type_of(first) {
-                Some(found) if first.pattern == ISO => Reading::One(found, Notation::Plain),
-                Some(found) => Reading::One(found, Notation::Date(first.pattern.clone())),
-                None => Reading::None,
+                Some(found) if first.pattern == ISO => Interpretation::Unique(found, Notation::Plain),
+                Some(found) => Interpretation::Unique(found, Notation::Date(first.pattern.clone())),
+                None => Interpretation::None,
             },
-            ([], _) => Reading::None,
+            ([], _) => Interpretation::None,
         }
     }
 }

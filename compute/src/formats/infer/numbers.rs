@@ -192,7 +192,7 @@ impl Numbers {
         self.scales.is_some_and(|(_, most)| most > 0)
     }
 
-    pub(super) fn has_bare_wholes(&self) -> bool {
+    pub(super) fn has_integers_without_point(&self) -> bool {
         self.wholes == (true, false)
     }
 

@@ -24,13 +24,13 @@ pub(crate) enum Untyped {
 
 impl Untyped {
     /// The first row that an unproven column cannot be ordered with.
-    pub(in crate::formats) fn first_surprise(&self, values: &StringViewArray) -> Option<usize> {
+    pub(in crate::formats) fn first_misordered(&self, values: &StringViewArray) -> Option<usize> {
         let Self::Unproven { shape } = self else { return None };
-        let is_surprise = |value: &str| match shape {
+        let is_misordered = |value: &str| match shape {
             Some(shape) => !value.is_empty() && !shape_of(value).eq(shape.chars()),
             None => Kind::of(value).has_own_order(),
         };
-        values.iter().position(|value| value.is_some_and(is_surprise))
+        values.iter().position(|value| value.is_some_and(is_misordered))
     }
 }
 
@@ -73,18 +73,18 @@ impl Count {
 
 /// Tells a column of numbers with some words in it from a column of words with some numbers in it.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Census {
+pub(super) struct ValueCounts {
     /// Numbers and dates.
-    figures: Count,
+    numbers_and_dates: Count,
     words: Count,
     pub(super) dates: bool,
-    pub(super) first_figure: Option<Example>,
+    pub(super) first_number_or_date: Option<Example>,
     pub(super) first_other: Option<Example>,
     /// That of the first figure, and whether any other differs.
     shape: Option<(String, bool)>,
 }
 
-impl Census {
+impl ValueCounts {
     pub(super) fn add(&mut self, value: &str, kind: Kind, place: impl fmt::Display) {
         if !kind.has_own_order() {
             self.first_other.get_or_insert_with(|| Example::new(value, place));
@@ -93,24 +93,24 @@ impl Census {
             }
             return;
         }
-        self.figures.add(value);
+        self.numbers_and_dates.add(value);
         self.dates |= kind == Kind::Date;
-        self.first_figure.get_or_insert_with(|| Example::new(value, place));
+        self.first_number_or_date.get_or_insert_with(|| Example::new(value, place));
         let (shape, varies) = self.shape.get_or_insert_with(|| (shape_of(value).collect(), false));
         *varies = *varies || !shape_of(value).eq(shape.chars());
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.first_figure.is_none() && self.first_other.is_none()
+        self.first_number_or_date.is_none() && self.first_other.is_none()
     }
 
     pub(super) fn has_few_words(&self) -> bool {
         self.words.distinct.len() < MIN_WORDS_OF_TEXT
     }
 
-    pub(super) fn holds_figures(&self) -> bool {
-        let more_kinds = self.has_few_words() && self.figures.distinct.len() >= self.words.distinct.len();
-        self.figures.all > 0 && (self.figures.all >= self.words.all || more_kinds)
+    pub(super) fn is_mostly_numbers_or_dates(&self) -> bool {
+        let more_kinds = self.has_few_words() && self.numbers_and_dates.distinct.len() >= self.words.distinct.len();
+        self.numbers_and_dates.all > 0 && (self.numbers_and_dates.all >= self.words.all || more_kinds)
     }
 
     /// The shape of all values, if they are digits or times of one width, such as `00501` or `08:30`.

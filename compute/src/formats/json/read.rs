@@ -27,7 +27,7 @@ pub(in crate::formats) struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     /// A key that is not among `columns` is an error if the job `wants_every_key`.
-    pub(in crate::formats) fn cut(
+    pub(in crate::formats) fn parse(
         text: &'a Text,
         columns: &[Column],
         wants_every_key: bool,

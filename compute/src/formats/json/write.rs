@@ -84,7 +84,7 @@ impl Member {
             line.extend(nested.as_bytes());
         } else {
             encoder.encode(row, line);
-            if self.spelling == Spelling::BareWholes && line.ends_with(b".0") {
+            if self.spelling == Spelling::IntegersWithoutPoint && line.ends_with(b".0") {
                 line.truncate(line.len() - b".0".len());
             }
         }

@@ -21,11 +21,11 @@ impl Calendar {
     /// The calendar of a file's INT96 columns, or of its others.
     pub(super) fn of(file: &FileMetaData, int96: bool) -> Self {
         let (mark, changed_in) = if int96 { ("legacyINT96", (3, 1)) } else { ("legacyDateTime", (3, 0)) };
-        if spark_mark(file, mark).is_none() && spark_version(file).is_none_or(|version| version >= changed_in) {
+        if spark_property(file, mark).is_none() && spark_version(file).is_none_or(|version| version >= changed_in) {
             return Self::Gregorian;
         }
         // Where the writer's zone is not noted, Spark takes its own, and ours is UTC.
-        let zone = spark_mark(file, "timeZone").unwrap_or("UTC");
+        let zone = spark_property(file, "timeZone").unwrap_or("UTC");
         Self::Legacy { written_in_utc: ["UTC", "GMT", "Z", "+00:00"].contains(&zone.trim_start_matches("Etc/")) }
     }
 
@@ -52,11 +52,11 @@ impl Calendar {
 }
 
 pub(super) fn spark_version(file: &FileMetaData) -> Option<(u32, u32)> {
-    let mut numbers = spark_mark(file, "version")?.split('.').map(str::parse);
+    let mut numbers = spark_property(file, "version")?.split('.').map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
-fn spark_mark<'a>(file: &'a FileMetaData, name: &str) -> Option<&'a str> {
+fn spark_property<'a>(file: &'a FileMetaData, name: &str) -> Option<&'a str> {
     let mark = file.key_value_metadata()?.iter().find(|pair| pair.key.strip_prefix("org.apache.spark.") == Some(name));
     Some(mark?.value.as_deref().unwrap_or_default())
 }

@@ -45,13 +45,15 @@ impl Footer {
             return Err(fatal!("{path}: the Parquet footer is damaged, or over {} MiB", MAX_RECORD_BYTES >> 20));
         }
         let bytes = source.read_range(end - length..end).await?;
-        let stored = decoding(path, || ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options())))?;
+        let stored = catch_decode_errors(path, || {
+            ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options()))
+        })?;
         let mut groups = stored.row_groups().iter();
         if !groups.all(|group| group.num_rows() >= 0 && group.columns().iter().all(|chunk| lies_before(chunk, end))) {
             return Err(fatal!("{path}: the Parquet footer is damaged: it names data outside the file"));
         }
-        let leaves = decoding(path, || leaves(stored.file_metadata()))?;
-        Ok(Self { path: path.clone(), leaves, metadata: decoding(path, || for_decoding(stored, &bytes))? })
+        let leaves = catch_decode_errors(path, || leaves(stored.file_metadata()))?;
+        Ok(Self { path: path.clone(), leaves, metadata: catch_decode_errors(path, || for_decoding(stored, &bytes))? })
     }
 
     /// The columns, as the library decodes them.
@@ -76,12 +78,12 @@ impl Footer {
         let restored = map_leaves(decoded, &mut |values| {
             leaves.next().ok_or_else(|| fatal!("the Parquet footer is damaged"))?.restore(values)
         });
-        restored.map_err(|fault| fault.at(&format!("{}: `{}`", self.path, self.fields()[column].name())))
+        restored.map_err(|error| error.at(&format!("{}: `{}`", self.path, self.fields()[column].name())))
     }
 }
 
 /// Runs a step of the library on a file's bytes. Some damage makes it panic, which is the file's fault all the same.
-pub(super) fn decoding<T, E: Display>(path: &DfsPath, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(super) fn catch_decode_errors<T, E: Display>(path: &DfsPath, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(step)) {
         Ok(result) => result.map_err(|error| {
             // The library puts the name of each of its layers before the cause.
@@ -129,7 +131,7 @@ fn for_decoding(mut stored: ParquetMetaData, footer: &[u8]) -> Result<ArrowReade
     let metadata = Arc::new(with_rows_counted(stored));
     let stated = ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new())?;
     let fields = stated.schema().fields().iter();
-    let fields = fields.map(|field| Field::clone(field).with_data_type(quickest(field.data_type())));
+    let fields = fields.map(|field| Field::clone(field).with_data_type(decode_type(field.data_type())));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new().with_schema(schema))
 }
@@ -150,9 +152,9 @@ fn with_rows_counted(stored: ParquetMetaData) -> ParquetMetaData {
 }
 
 /// Writers note how they held a column in memory. Decoding straight to the type that queries use saves a copy.
-fn quickest(stated: &DataType) -> DataType {
+fn decode_type(stated: &DataType) -> DataType {
     match stated {
-        DataType::Dictionary(_, values) => quickest(values),
+        DataType::Dictionary(_, values) => decode_type(values),
         DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
         DataType::LargeBinary | DataType::BinaryView => DataType::Binary,
         other => other.clone(),

@@ -17,7 +17,7 @@ use parquet::schema::types::{ColumnDescriptor, Type, TypePtr};
 use super::calendar::{Calendar, JULIAN_DAY_OF_1970, MICROS_PER_DAY, spark_version};
 use crate::error::{Result, TaskError, fatal};
 use crate::floats::with_one_nan;
-use crate::formats::directory::types::{is_in_nanoseconds, usual, with_unit};
+use crate::formats::directory::types::{canonical_type, is_in_nanoseconds, with_unit};
 
 pub(super) const NANOS_PER_MICRO: i64 = 1000;
 
@@ -97,7 +97,7 @@ impl Leaf {
             _ if is_in_nanoseconds(decoded.data_type()) => without_needless_nanoseconds(decoded)?,
             _ => {
                 let strictly = CastOptions { safe: false, ..CastOptions::default() };
-                let values = cast_with_options(decoded, &usual(decoded.data_type()), &strictly);
+                let values = cast_with_options(decoded, &canonical_type(decoded.data_type()), &strictly);
                 with_one_nan(values.map_err(|_| out_of_range())?)
             }
         };

@@ -3,12 +3,12 @@
 mod calendar;
 mod footer;
 mod leaf;
-mod learn;
 mod read;
 mod row_group;
+mod schema_inference;
 mod statistics;
 mod write;
 
-pub(super) use learn::learn;
 pub(super) use read::ParquetDecoder;
+pub(super) use schema_inference::infer_schema;
 pub(super) use write::ParquetEncoder;

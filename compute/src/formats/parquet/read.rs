@@ -9,7 +9,7 @@ use dfs_client::Traffic;
 use dfs_types::DfsPath;
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::footer::{Footer, decoding};
+use super::footer::{Footer, catch_decode_errors};
 use super::row_group::RowGroup;
 use super::statistics::RowGroups;
 use crate::error::Result;
@@ -66,7 +66,7 @@ impl ParquetDecoder {
         decoded.sort_unstable();
 
         let statistics = RowGroups { footer: &footer, columns, positions: &positions };
-        let admitted = decoding(path, || Ok::<_, String>(scan.filter.admits_groups(&statistics)))?;
+        let admitted = catch_decode_errors(path, || Ok::<_, String>(scan.filter.admits_groups(&statistics)))?;
         let (mut groups, mut first_row) = (Vec::new(), 1u64);
         for (index, group) in footer.groups().iter().enumerate() {
             groups.extend((admitted[index] && range.contains(&middle(group))).then_some((index, first_row)));
@@ -85,14 +85,14 @@ impl ParquetDecoder {
             };
             let decoded = batch.column(self.decoded.partition_point(|&other| other < position));
             let values = self.footer.restore(position, decoded)?;
-            conform(values, column, &mut bad).map_err(|fault| fault.at(self.footer.path.as_str()))
+            conform(values, column, &mut bad).map_err(|error| error.at(self.footer.path.as_str()))
         };
         let columns = self.scan.wanted.iter().map(column).collect::<Result<_>>()?;
         let first_row = self.next_row;
         self.next_row = first_row.saturating_add(rows as u64);
         Ok(Decoded {
             columns,
-            places: (0..rows as u64).map(|row| first_row.wrapping_add(row)).collect(),
+            offsets: (0..rows as u64).map(|row| first_row.wrapping_add(row)).collect(),
             bad,
             blank: Vec::new(),
         })

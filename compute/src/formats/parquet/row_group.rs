@@ -7,7 +7,7 @@ use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
 
-use super::footer::{Footer, decoding};
+use super::footer::{Footer, catch_decode_errors};
 use crate::error::{Result, fatal};
 use crate::formats::ByteSource;
 
@@ -26,12 +26,12 @@ impl RowGroup {
         let builder = ParquetPushDecoderBuilder::new_with_metadata(footer.metadata.clone());
         let build =
             || builder.with_row_groups(vec![group]).with_projection(columns).with_batch_size(batch_rows).build();
-        Ok(Self { decoder: decoding(&footer.path, build)?, rows_left: footer.groups()[group].num_rows() })
+        Ok(Self { decoder: catch_decode_errors(&footer.path, build)?, rows_left: footer.groups()[group].num_rows() })
     }
 
     pub(super) async fn next(&mut self, footer: &Footer, source: &mut dyn ByteSource) -> Result<Option<RecordBatch>> {
         loop {
-            match decoding(&footer.path, || self.decoder.try_decode())? {
+            match catch_decode_errors(&footer.path, || self.decoder.try_decode())? {
                 DecodeResult::NeedsData(ranges) => self.fetch(footer, source, ranges).await?,
                 DecodeResult::Data(batch) if batch.num_rows() as i64 <= self.rows_left => {
                     self.rows_left -= batch.num_rows() as i64;
@@ -52,7 +52,7 @@ impl RowGroup {
         for run in ranges.chunk_by(|before, after| before.end == after.start) {
             let whole = run[0].start..run[run.len() - 1].end;
             let bytes = source.read_range(whole.clone()).await?;
-            decoding(&footer.path, || self.decoder.push_range(whole, bytes))?;
+            catch_decode_errors(&footer.path, || self.decoder.push_range(whole, bytes))?;
         }
         Ok(())
     }

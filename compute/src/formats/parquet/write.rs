@@ -14,7 +14,7 @@ use parquet::file::properties::WriterProperties;
 use crate::error::{Result, TaskError, fatal};
 use crate::formats::column::Column;
 use crate::formats::directory::nested::map_leaves;
-use crate::formats::directory::types::usual;
+use crate::formats::directory::types::canonical_type;
 use crate::formats::{Codec, Encoder};
 use crate::type_names::type_name;
 
@@ -51,7 +51,7 @@ impl ParquetEncoder {
 impl Encoder for ParquetEncoder {
     fn encode(&mut self, batch: &RecordBatch) -> Result<()> {
         let stored = |(values, field): (&ArrayRef, &Arc<Field>)| {
-            portable(values).map_err(|fault| fault.at(&format!("output: `{}`", field.name())))
+            portable(values).map_err(|error| error.at(&format!("output: `{}`", field.name())))
         };
         let columns = batch.columns().iter().zip(self.schema.fields()).map(stored);
         let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?;
@@ -78,7 +78,7 @@ impl Encoder for ParquetEncoder {
 
 fn stored_field(column: &Column) -> Result<Field> {
     let values =
-        portable(&new_null_array(&column.data_type, 1)).map_err(|fault| fault.at(&format!("`{}`", column.name)))?;
+        portable(&new_null_array(&column.data_type, 1)).map_err(|error| error.at(&format!("`{}`", column.name)))?;
     let field = column.field().with_data_type(values.data_type().clone());
     // The library refuses some types only when it meets a value.
     let row = RecordBatch::try_new(Arc::new(Schema::new(vec![field.clone()])), vec![values])?;
@@ -94,7 +94,7 @@ fn stored_field(column: &Column) -> Result<Field> {
 fn portable(values: &ArrayRef) -> Result<ArrayRef> {
     const MAX_DIGITS: u8 = DECIMAL128_MAX_PRECISION;
     map_leaves(values, &mut |leaf| {
-        let to = match usual(leaf.data_type()) {
+        let to = match canonical_type(leaf.data_type()) {
             DataType::Decimal128(_, ..0) | DataType::Decimal256(_, ..0) => DataType::Decimal128(MAX_DIGITS, 0),
             DataType::Decimal256(_, scale) if scale as u8 <= MAX_DIGITS => DataType::Decimal128(MAX_DIGITS, scale),
             // Of Parquet's own INTERVAL, Spark reads nothing, and pyarrow only the bytes.

@@ -31,14 +31,14 @@ pub(super) struct Records {
     pub(super) offset: u64,
     pub(super) spans: Vec<Range<usize>>,
     /// The length of the file's byte-order mark, if these were read from its start.
-    pub(super) mark: u64,
+    pub(super) bom_length: u64,
 }
 
 impl Records {
     /// Where each starts in the file. As in Hadoop, a byte-order mark counts as part of the first.
-    pub(super) fn places(&self) -> Vec<u64> {
+    pub(super) fn offsets(&self) -> Vec<u64> {
         let starts = self.spans.iter().map(|span| self.offset + span.start as u64);
-        starts.map(|start| if start == self.mark { 0 } else { start }).collect()
+        starts.map(|start| if start == self.bom_length { 0 } else { start }).collect()
     }
 }
 
@@ -80,18 +80,18 @@ pub(super) struct RecordReader {
     /// What lies before this offset is no record.
     pub(super) first_row: u64,
     /// Whether a byte-order mark may say that the file is in UTF-16.
-    pub(super) follows_mark: bool,
+    pub(super) detects_utf16: bool,
     range: Range<u64>,
     buffer: BytesMut,
     /// Where `buffer` starts.
     offset: u64,
     /// The bytes that were asked for and have not come yet.
-    asked: Range<u64>,
+    requested: Range<u64>,
     at_end: bool,
     aligned: bool,
     /// Whether any line starts in the range.
     has_line: bool,
-    mark: u64,
+    bom_length: u64,
 }
 
 impl RecordReader {
@@ -104,26 +104,26 @@ impl RecordReader {
             transcoder: None,
             records_per_batch: RECORDS_PER_BATCH,
             first_row: 0,
-            follows_mark: false,
+            detects_utf16: false,
             has_line: false,
             range: 0..0,
             buffer: BytesMut::new(),
             offset: 0,
-            asked: 0..0,
+            requested: 0..0,
             at_end: false,
             aligned: true,
-            mark: 0,
+            bom_length: 0,
         }
     }
 
-    /// Turns to the records that start in `range`. Bytes up to `ahead` are fetched in one go.
-    pub(super) fn start(&mut self, mut range: Range<u64>, ahead: u64) {
+    /// Turns to the records that start in `range`. Bytes up to `fetch_to` are fetched in one go.
+    pub(super) fn start(&mut self, mut range: Range<u64>, fetch_to: u64) {
         if range.start <= self.first_row {
             range = 0..if range.end <= self.first_row { 0 } else { range.end };
         }
         // The byte before the range tells whether a record starts right at its edge.
         self.offset = range.start.saturating_sub(1);
-        self.asked = self.offset..ahead;
+        self.requested = self.offset..fetch_to;
         self.range = range;
         self.buffer.clear();
         (self.at_end, self.aligned, self.has_line) = (false, self.range.is_empty(), false);
@@ -138,7 +138,7 @@ impl RecordReader {
         self.source.traffic()
     }
 
-    pub(super) fn fault(&self, offset: u64, reason: &str) -> TaskError {
+    pub(super) fn error_at(&self, offset: u64, reason: &str) -> TaskError {
         fatal!("{}, byte {offset}: {reason}", self.path)
     }
 
@@ -153,7 +153,7 @@ impl RecordReader {
             if self.buffer.len() > MAX_RECORD_BYTES {
                 let hint = if matches!(self.framing, Framing::Lines) { "" } else { ", or a quote is never closed" };
                 let reason = format!("the record is longer than {} MiB{hint}", MAX_RECORD_BYTES >> 20);
-                return Err(self.fault(self.offset, &reason));
+                return Err(self.error_at(self.offset, &reason));
             }
             self.fill().await?;
         }
@@ -197,7 +197,12 @@ impl RecordReader {
         }
         let offset = self.offset;
         self.offset += taken as u64;
-        (taken > 0).then(|| Records { bytes: self.buffer.split_to(taken).freeze(), offset, spans, mark: self.mark })
+        (taken > 0).then(|| Records {
+            bytes: self.buffer.split_to(taken).freeze(),
+            offset,
+            spans,
+            bom_length: self.bom_length,
+        })
     }
 
     async fn skip_byte_order_mark(&mut self) -> Result<()> {
@@ -205,9 +210,9 @@ impl RecordReader {
             self.fill().await?;
         }
         match Encoding::for_bom(&self.buffer) {
-            Some((marked, _)) if marked != UTF_8 && self.follows_mark && self.transcoder.is_none() => {
+            Some((marked, _)) if marked != UTF_8 && self.detects_utf16 && self.transcoder.is_none() => {
                 self.charset = Charset::Text(marked);
-                self.start(self.range.clone(), self.asked.end);
+                self.start(self.range.clone(), self.requested.end);
                 Ok(())
             }
             Some((marked, _)) if marked != UTF_8 && self.charset == Charset::Binary => Ok(()),
@@ -215,11 +220,11 @@ impl RecordReader {
                 if self.transcoder.is_none() && ![Charset::Binary, Charset::Text(marked)].contains(&self.charset) =>
             {
                 let name = marked.name().to_lowercase();
-                Err(self.fault(0, &format!("the file is marked as {name}; set `encoding: {name}`")))
+                Err(self.error_at(0, &format!("the file is marked as {name}; set `encoding: {name}`")))
             }
             Some((_, length)) => {
                 self.discard(length);
-                self.mark = length as u64;
+                self.bom_length = length as u64;
                 // The mark is part of the first record, which is ours even if the range ends inside the mark.
                 self.range.end = self.range.end.max(self.offset + 1);
                 Ok(())
@@ -250,10 +255,10 @@ impl RecordReader {
     }
 
     async fn fill(&mut self) -> Result<()> {
-        if self.asked.is_empty() {
-            self.asked.end = self.asked.start + FIRST_TAIL_BYTES.max(self.buffer.len() as u64);
+        if self.requested.is_empty() {
+            self.requested.end = self.requested.start + FIRST_TAIL_BYTES.max(self.buffer.len() as u64);
         }
-        let bytes = self.source.read(self.asked.start, self.asked.end).await?;
+        let bytes = self.source.read(self.requested.start, self.requested.end).await?;
         self.at_end = bytes.is_empty();
         match &mut self.transcoder {
             None => self.buffer.extend_from_slice(&bytes),
@@ -263,12 +268,12 @@ impl RecordReader {
                 let (result, read) = decoder.decode_to_string_without_replacement(&bytes, &mut text, self.at_end);
                 if result != DecoderResult::InputEmpty {
                     let reason = undecodable(decoder.encoding());
-                    return Err(self.fault(self.asked.start + read as u64, &reason));
+                    return Err(self.error_at(self.requested.start + read as u64, &reason));
                 }
                 self.buffer.extend_from_slice(text.as_bytes());
             }
         }
-        self.asked.start += bytes.len() as u64;
+        self.requested.start += bytes.len() as u64;
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ impl RecordReader {
         let mut lookahead = LOOKAHEAD_BYTES;
         while self.offset < self.range.end {
             // Two readers must make the same guess, so it depends on no byte that only one may have fetched.
-            self.asked.end = self.asked.end.max(self.offset + lookahead as u64 + 1);
+            self.requested.end = self.requested.end.max(self.offset + lookahead as u64 + 1);
             while self.buffer.len() <= lookahead && !self.at_end {
                 self.fill().await?;
             }
@@ -43,7 +43,7 @@ impl RecordReader {
         if guess == end {
             return Ok(());
         }
-        Err(self.fault(
+        Err(self.error_at(
             edge,
             "rows cannot be told from quoted lines here; set `multiline: true`, so that one task reads the file",
         ))

@@ -18,13 +18,13 @@ pub(super) struct Cursor {
     /// Where `buffer` starts.
     offset: u64,
     /// Bytes up to here are fetched in one go.
-    ahead: u64,
+    fetch_to: u64,
     step: u64,
 }
 
 impl Cursor {
     pub(super) fn new(source: Box<dyn ByteSource>, path: &DfsPath) -> Self {
-        Self { source, path: path.clone(), buffer: BytesMut::new(), offset: 0, ahead: 0, step: FIRST_TAIL_BYTES }
+        Self { source, path: path.clone(), buffer: BytesMut::new(), offset: 0, fetch_to: 0, step: FIRST_TAIL_BYTES }
     }
 
     pub(super) fn offset(&self) -> u64 {
@@ -39,24 +39,24 @@ impl Cursor {
         self.source.traffic()
     }
 
-    pub(super) fn fault(&self, offset: u64, reason: &str) -> TaskError {
+    pub(super) fn error_at(&self, offset: u64, reason: &str) -> TaskError {
         fatal!("{}, byte {offset}: {reason}", self.path)
     }
 
-    /// Skips to `offset`, unless that lies behind, and expects to read up to `ahead`.
-    pub(super) fn skip_to(&mut self, offset: u64, ahead: u64) {
+    /// Skips to `offset`, unless that lies behind, and expects to read up to `fetch_to`.
+    pub(super) fn skip_to(&mut self, offset: u64, fetch_to: u64) {
         self.buffer.advance(offset.saturating_sub(self.offset).min(self.buffer.len() as u64) as usize);
-        (self.offset, self.ahead) = (offset.max(self.offset), ahead);
+        (self.offset, self.fetch_to) = (offset.max(self.offset), fetch_to);
     }
 
     /// Moves to the next `pattern` that starts before `end`, and tells whether there is one.
     pub(super) async fn find(&mut self, pattern: &[u8], end: u64) -> Result<bool> {
         while self.offset < end {
             if let Some(distance) = memchr::memmem::find(&self.buffer, pattern) {
-                self.skip_to(self.offset + distance as u64, self.ahead);
+                self.skip_to(self.offset + distance as u64, self.fetch_to);
                 return Ok(self.offset < end);
             }
-            self.skip_to(self.offset + self.buffer.len().saturating_sub(pattern.len() - 1) as u64, self.ahead);
+            self.skip_to(self.offset + self.buffer.len().saturating_sub(pattern.len() - 1) as u64, self.fetch_to);
             if !self.fill().await? {
                 break;
             }
@@ -67,7 +67,7 @@ impl Cursor {
     pub(super) async fn take(&mut self, length: i64) -> Result<Bytes> {
         let Some(length) = usize::try_from(length).ok().filter(|&length| length <= MAX_RECORD_BYTES) else {
             let reason = format!("a length of {length} is damaged, or over {} MiB", MAX_RECORD_BYTES >> 20);
-            return Err(self.fault(self.offset, &reason));
+            return Err(self.error_at(self.offset, &reason));
         };
         self.need(length).await?;
         self.offset += length as u64;
@@ -95,7 +95,7 @@ impl Cursor {
     async fn need(&mut self, length: usize) -> Result<()> {
         while self.buffer.len() < length {
             if !self.fill().await? {
-                return Err(self.fault(self.offset, "the SequenceFile is cut short"));
+                return Err(self.error_at(self.offset, "the SequenceFile is cut short"));
             }
         }
         Ok(())
@@ -103,11 +103,11 @@ impl Cursor {
 
     async fn fill(&mut self) -> Result<bool> {
         let start = self.offset + self.buffer.len() as u64;
-        if start >= self.ahead {
-            self.ahead = start + self.step;
+        if start >= self.fetch_to {
+            self.fetch_to = start + self.step;
             self.step = (self.step * 2).min(MAX_RECORD_BYTES as u64);
         }
-        let bytes = self.source.read(start, self.ahead).await?;
+        let bytes = self.source.read(start, self.fetch_to).await?;
         self.buffer.extend_from_slice(&bytes);
         Ok(!bytes.is_empty())
     }

@@ -66,17 +66,20 @@ impl Decoder for SequenceDecoder {
     async fn next(&mut self) -> Result<Option<Decoded>> {
         let records = self.reader.next_batch().await?;
         let (mut columns, mut bad) = (Vec::new(), Vec::new());
-        for &half in &self.scan.wanted {
-            let class = self.reader.classes[half];
-            let parsed: Vec<_> = records.iter().map(|record| class.parse(&record.halves[half])).collect();
+        for &column_index in &self.scan.wanted {
+            let class = self.reader.classes[column_index];
+            let parsed: Vec<_> =
+                records.iter().map(|record| class.parse(&record.key_and_value[column_index])).collect();
             bad.extend(
-                (0..parsed.len()).filter(|&row| parsed[row].is_none()).map(|row| (row, self.reader.malformed(half))),
+                (0..parsed.len())
+                    .filter(|&row| parsed[row].is_none())
+                    .map(|row| (row, self.reader.malformed(column_index))),
             );
-            let column = conform(array(class, &parsed), &self.scan.format.columns[half], &mut bad);
-            columns.push(column.map_err(|fault| fault.at(self.path.as_str()))?);
+            let column = conform(array(class, &parsed), &self.scan.format.columns[column_index], &mut bad);
+            columns.push(column.map_err(|error| error.at(self.path.as_str()))?);
         }
-        let places = records.iter().map(|record| record.offset).collect();
-        Ok((!records.is_empty()).then_some(Decoded { columns, places, bad, blank: Vec::new() }))
+        let offsets = records.iter().map(|record| record.offset).collect();
+        Ok((!records.is_empty()).then_some(Decoded { columns, offsets, bad, blank: Vec::new() }))
     }
 
     fn traffic(&self) -> Traffic {

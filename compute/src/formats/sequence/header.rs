@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::cursor::Cursor;
-use super::{MARKER, SYNC_BYTES};
+use super::{SYNC_BYTES, SYNC_ESCAPE};
 use crate::error::Result;
 use crate::formats::Codec;
 use crate::printing::shown;
@@ -14,7 +14,7 @@ const VERSION: u8 = 6;
 const CODEC_PACKAGE: &str = "org.apache.hadoop.io.compress.";
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Packing {
+pub(super) enum CompressionType {
     Plain,
     /// Each value is compressed.
     Records(Codec),
@@ -25,7 +25,7 @@ pub(super) enum Packing {
 pub(super) struct Header {
     /// The Java names of the key's class and the value's.
     pub(super) classes: [String; 2],
-    pub(super) packing: Packing,
+    pub(super) compression: CompressionType,
     pub(super) sync: Bytes,
 }
 
@@ -36,37 +36,40 @@ pub(in crate::formats) fn is_magic(start: &[u8]) -> bool {
 
 impl Header {
     pub(super) fn new(classes: [Class; 2], codec: Option<Codec>) -> Self {
-        let (packing, sync) = (codec.map_or(Packing::Plain, Packing::Blocks), fastrand::u128(..).to_be_bytes());
-        Self { classes: classes.map(Class::java_name), packing, sync: Bytes::copy_from_slice(&sync) }
+        let (compression, sync) =
+            (codec.map_or(CompressionType::Plain, CompressionType::Blocks), fastrand::u128(..).to_be_bytes());
+        Self { classes: classes.map(Class::java_name), compression, sync: Bytes::copy_from_slice(&sync) }
     }
 
     pub(super) async fn read(cursor: &mut Cursor) -> Result<Self> {
         let version = match cursor.take(4).await?.strip_prefix(MAGIC) {
             Some(&[version @ 4..=VERSION]) => version,
-            Some(&[version]) => return Err(cursor.fault(3, &format!("SequenceFile version {version} cannot be read"))),
-            _ => return Err(cursor.fault(0, "the file is not a SequenceFile; check `format`")),
+            Some(&[version]) => {
+                return Err(cursor.error_at(3, &format!("SequenceFile version {version} cannot be read")));
+            }
+            _ => return Err(cursor.error_at(0, "the file is not a SequenceFile; check `format`")),
         };
         let classes = [name(cursor).await?, name(cursor).await?];
-        let packing = match cursor.take(2).await?[..] {
-            [0, 0] => Packing::Plain,
-            [1, 0] => Packing::Records(codec(cursor, version).await?),
-            [1, 1] => Packing::Blocks(codec(cursor, version).await?),
-            _ => return Err(cursor.fault(cursor.offset() - 2, "the SequenceFile's header is damaged")),
+        let compression = match cursor.take(2).await?[..] {
+            [0, 0] => CompressionType::Plain,
+            [1, 0] => CompressionType::Records(codec(cursor, version).await?),
+            [1, 1] => CompressionType::Blocks(codec(cursor, version).await?),
+            _ => return Err(cursor.error_at(cursor.offset() - 2, "the SequenceFile's header is damaged")),
         };
         let metadata_pairs = if version >= 6 { cursor.int().await? } else { 0 };
         for _ in 0..2 * i64::from(metadata_pairs) {
             cursor.sized().await?;
         }
-        Ok(Self { classes, packing, sync: cursor.take(SYNC_BYTES as i64).await? })
+        Ok(Self { classes, compression, sync: cursor.take(SYNC_BYTES as i64).await? })
     }
 
     pub(super) fn store(&self, output: &mut Vec<u8>) {
         output.extend(MAGIC.iter().chain([&VERSION]));
         self.classes.iter().for_each(|name| Value::Text(name.as_bytes()).store(output));
-        match self.packing {
-            Packing::Plain => output.extend([0, 0]),
-            Packing::Records(codec) | Packing::Blocks(codec) => {
-                output.extend([1, matches!(self.packing, Packing::Blocks(_)).into()]);
+        match self.compression {
+            CompressionType::Plain => output.extend([0, 0]),
+            CompressionType::Records(codec) | CompressionType::Blocks(codec) => {
+                output.extend([1, matches!(self.compression, CompressionType::Blocks(_)).into()]);
                 Value::Text(format!("{CODEC_PACKAGE}{}", java_name(codec)).as_bytes()).store(output);
             }
         }
@@ -76,7 +79,7 @@ impl Header {
     }
 
     pub(super) fn marker(&self) -> Vec<u8> {
-        [&MARKER.to_be_bytes()[..], &self.sync].concat()
+        [&SYNC_ESCAPE.to_be_bytes()[..], &self.sync].concat()
     }
 }
 
@@ -91,7 +94,7 @@ async fn codec(cursor: &mut Cursor, version: u8) -> Result<Codec> {
     let (offset, name) = (cursor.offset(), name(cursor).await?);
     let short = name.strip_prefix(CODEC_PACKAGE).unwrap_or(&name).replace("DeflateCodec", java_name(Codec::Deflate));
     let known = Codec::ALL.into_iter().find(|&codec| java_name(codec) == short);
-    known.ok_or_else(|| cursor.fault(offset, &format!("the codec {} cannot be read", shown(&short))))
+    known.ok_or_else(|| cursor.error_at(offset, &format!("the codec {} cannot be read", shown(&short))))
 }
 
 fn java_name(codec: Codec) -> &'static str {

@@ -16,5 +16,5 @@ pub(super) use read::SequenceReader;
 pub(super) use write::SequenceEncoder;
 
 /// Stands where a record's length would, and is followed by the header's sync bytes.
-const MARKER: i32 = -1;
+const SYNC_ESCAPE: i32 = -1;
 const SYNC_BYTES: usize = 16;

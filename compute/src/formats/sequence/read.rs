@@ -8,8 +8,8 @@ use dfs_hadoop_wire::vlong::take_vlong;
 use dfs_types::DfsPath;
 
 use super::cursor::Cursor;
-use super::header::{Header, Packing};
-use super::{MARKER, SYNC_BYTES};
+use super::header::{CompressionType, Header};
+use super::{SYNC_BYTES, SYNC_ESCAPE};
 use crate::error::{Result, TaskError};
 use crate::formats::{ByteSource, Codec, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
 use crate::printing::shown;
@@ -22,7 +22,7 @@ pub(super) struct Record {
     /// Its own, or that of the block that holds it.
     pub(super) offset: u64,
     /// The key and the value, as their classes wrote them.
-    pub(super) halves: [Bytes; 2],
+    pub(super) key_and_value: [Bytes; 2],
 }
 
 pub(in crate::formats) struct SequenceReader {
@@ -68,26 +68,28 @@ impl SequenceReader {
 
     /// Fails if a class is not one of Hadoop's own, whose bytes are all that could be given.
     pub(super) fn require_known_classes(&self) -> Result<()> {
-        let Some(half) = self.classes.iter().position(|&class| class == Class::Opaque) else { return Ok(()) };
-        let name = shown(&self.header.classes[half]);
-        Err(self.cursor.fault(4, &format!("the class {name} is unknown; `encoding: binary` gives its bytes")))
+        let Some(column_index) = self.classes.iter().position(|&class| class == Class::Opaque) else { return Ok(()) };
+        let name = shown(&self.header.classes[column_index]);
+        Err(self.cursor.error_at(4, &format!("the class {name} is unknown; `encoding: binary` gives its bytes")))
     }
 
     /// The next records as Hadoop prints them: key, tab, value.
     pub(in crate::formats) async fn next_lines(&mut self) -> Result<Bytes> {
         let mut lines = Vec::new();
         for record in self.next_batch().await? {
-            for (half, end) in [(0, b'\t'), (1, b'\n')] {
-                let value = self.classes[half].parse(&record.halves[half]);
-                value.ok_or_else(|| self.cursor.fault(record.offset, &self.malformed(half)))?.print(&mut lines);
+            for (column_index, end) in [(0, b'\t'), (1, b'\n')] {
+                let value = self.classes[column_index].parse(&record.key_and_value[column_index]);
+                value
+                    .ok_or_else(|| self.cursor.error_at(record.offset, &self.malformed(column_index)))?
+                    .print(&mut lines);
                 lines.push(end);
             }
         }
         Ok(lines.into())
     }
 
-    pub(super) fn malformed(&self, half: usize) -> String {
-        format!("the {} is no {}", ["key", "value"][half], self.header.classes[half])
+    pub(super) fn malformed(&self, column_index: usize) -> String {
+        format!("the {} is no {}", ["key", "value"][column_index], self.header.classes[column_index])
     }
 
     /// Empty at the end.
@@ -97,7 +99,7 @@ impl SequenceReader {
             && bytes < BATCH_BYTES
             && let Some(record) = self.next().await?
         {
-            bytes += record.halves.iter().map(Bytes::len).sum::<usize>();
+            bytes += record.key_and_value.iter().map(Bytes::len).sum::<usize>();
             records.push(record);
         }
         Ok(records)
@@ -111,25 +113,25 @@ impl SequenceReader {
                 return Ok(None);
             }
             let offset = self.cursor.offset();
-            match (self.cursor.int().await?, self.header.packing) {
-                (MARKER, packing) => self.pass_marker(offset, packing).await?,
-                (length, Packing::Plain) => return self.read_record(offset, length, None).await.map(Some),
-                (length, Packing::Records(codec)) => {
+            match (self.cursor.int().await?, self.header.compression) {
+                (SYNC_ESCAPE, compression) => self.pass_marker(offset, compression).await?,
+                (length, CompressionType::Plain) => return self.read_record(offset, length, None).await.map(Some),
+                (length, CompressionType::Records(codec)) => {
                     return self.read_record(offset, length, Some(codec)).await.map(Some);
                 }
-                (_, Packing::Blocks(_)) => return Err(self.damaged(offset)),
+                (_, CompressionType::Blocks(_)) => return Err(self.damaged(offset)),
             }
         }
         self.block.take_record().map(Some).ok_or_else(|| self.damaged(self.block.offset))
     }
 
     /// Even a marker of the next range is checked, since its reader could not find a damaged one.
-    async fn pass_marker(&mut self, offset: u64, packing: Packing) -> Result<()> {
+    async fn pass_marker(&mut self, offset: u64, compression: CompressionType) -> Result<()> {
         if self.cursor.take(SYNC_BYTES as i64).await? != self.header.sync {
             return Err(self.damaged(offset));
         }
         self.done = offset >= self.end;
-        if let (Packing::Blocks(codec), false) = (packing, self.done) {
+        if let (CompressionType::Blocks(codec), false) = (compression, self.done) {
             self.block = Block { offset, records: self.cursor.vlong().await?, sections: Default::default() };
             for index in 0..self.block.sections.len() {
                 let section = self.cursor.sized().await?;
@@ -149,7 +151,7 @@ impl SequenceReader {
         if let Some(codec) = codec {
             value = self.decompress(offset, codec, &value)?;
         }
-        Ok(Record { offset, halves: [key, value] })
+        Ok(Record { offset, key_and_value: [key, value] })
     }
 
     fn decompress(&self, offset: u64, codec: Codec, bytes: &[u8]) -> Result<Bytes> {
@@ -157,11 +159,12 @@ impl SequenceReader {
             return Ok(Bytes::new());
         }
         let plain = codec.decompress(bytes, MAX_RECORD_BYTES).map(Bytes::from);
-        plain.map_err(|error| self.cursor.fault(offset, &format!("what starts here cannot be decompressed: {error}")))
+        plain
+            .map_err(|error| self.cursor.error_at(offset, &format!("what starts here cannot be decompressed: {error}")))
     }
 
     fn damaged(&self, offset: u64) -> TaskError {
-        self.cursor.fault(offset, "the SequenceFile is damaged")
+        self.cursor.error_at(offset, "the SequenceFile is damaged")
     }
 }
 
@@ -171,7 +174,7 @@ impl Block {
         self.records = self.records.checked_sub(1)?;
         Some(Record {
             offset: self.offset,
-            halves: [take_sized(key_lengths, keys)?, take_sized(value_lengths, values)?],
+            key_and_value: [take_sized(key_lengths, keys)?, take_sized(value_lengths, values)?],
         })
     }
 }

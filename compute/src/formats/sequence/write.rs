@@ -4,7 +4,7 @@ use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use dfs_hadoop_wire::vlong::push_vlong;
 
-use super::header::{Header, Packing};
+use super::header::{CompressionType, Header};
 use crate::error::{Result, fatal};
 use crate::formats::column::Column;
 use crate::formats::{Codec, Encoder, MAX_RECORD_BYTES};
@@ -29,7 +29,7 @@ pub(in crate::formats) struct SequenceEncoder {
 
 impl SequenceEncoder {
     pub(in crate::formats) fn new(columns: &[Column], codec: Option<Codec>) -> Self {
-        Self::of_classes([0, 1].map(|half| Class::for_type(&columns[half].data_type)), codec)
+        Self::of_classes([0, 1].map(|column_index| Class::for_type(&columns[column_index].data_type)), codec)
     }
 
     pub(super) fn of_classes(classes: [Class; 2], codec: Option<Codec>) -> Self {
@@ -55,16 +55,16 @@ impl SequenceEncoder {
             return Err(fatal!("output: a SequenceFile's record holds at most {} MiB", MAX_WRITTEN_BYTES >> 20));
         }
         self.pending += 1;
-        match self.header.packing {
-            Packing::Blocks(_) if self.sections.iter().map(Vec::len).sum::<usize>() < BLOCK_BYTES => Ok(()),
+        match self.header.compression {
+            CompressionType::Blocks(_) if self.sections.iter().map(Vec::len).sum::<usize>() < BLOCK_BYTES => Ok(()),
             _ => self.flush(),
         }
     }
 
     fn flush(&mut self) -> Result<()> {
-        match self.header.packing {
+        match self.header.compression {
             _ if self.pending == 0 => {}
-            Packing::Blocks(codec) => {
+            CompressionType::Blocks(codec) => {
                 self.buffer.extend(self.header.marker());
                 push_vlong(&mut self.buffer, self.pending);
                 for section in &self.sections {

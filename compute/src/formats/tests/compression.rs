@@ -25,7 +25,7 @@ fn what_is_written_reads_back_whether_empty_or_large() {
     for (codec, suffix) in CODECS {
         for text in ["", &large] {
             let (file, name) = (compressed(codec, text), format!("/f.{suffix}"));
-            let rows = batches(&learn("", &name, &file).unwrap(), &name, &file, WHOLE, 5000).unwrap();
+            let rows = batches(&infer_schema("", &name, &file).unwrap(), &name, &file, WHOLE, 5000).unwrap();
             assert!(!file.is_empty() && lines(&rows).into_iter().eq(text.lines()), "{codec}");
         }
     }
@@ -35,7 +35,7 @@ fn what_is_written_reads_back_whether_empty_or_large() {
 fn a_file_that_is_cut_short_or_not_compressed_is_an_error_even_when_skipping() {
     for (codec, suffix) in CODECS {
         let (file, name) = (compressed(codec, "only one line\n"), format!("/f.{suffix}"));
-        let format = learn("bad_records: skip", &name, b"").unwrap();
+        let format = infer_schema("bad_records: skip", &name, b"").unwrap();
         for length in 1..file.len() {
             assert_says(batches(&format, &name, &file[..length], WHOLE, 3), &[&name, "cut short"]);
         }
@@ -46,7 +46,7 @@ fn a_file_that_is_cut_short_or_not_compressed_is_an_error_even_when_skipping() {
 #[test]
 fn a_small_file_that_holds_an_endless_line_is_refused() {
     let file = Codec::Zstd.compress(&vec![b'x'; 1 << 20]).unwrap().repeat(4096);
-    assert_says(batches(&learn("", "/f", b"").unwrap(), "/f.zst", &file, WHOLE, WHOLE), &["longer than 64 MiB"]);
+    assert_says(batches(&infer_schema("", "/f", b"").unwrap(), "/f.zst", &file, WHOLE, WHOLE), &["longer than 64 MiB"]);
 }
 
 #[test]

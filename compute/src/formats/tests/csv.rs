@@ -127,7 +127,7 @@ fn read_across(format: &Arc<InputFormat>, file: &Bytes, start: usize, edge: usiz
 fn a_late_line_break_in_quotes_is_read_wherever_the_file_is_split() {
     let values = ["top\r\n8,fake", "\n", "a\n\n\"b\",\nc\n", "3,x\n4,y\n", ",\n,", "\"\n\""].map(str::to_owned);
     let (file, start) = with_late_values(&values);
-    let (format, file) = (learn(CSV, "/f", file.as_bytes()).unwrap(), Bytes::from(file));
+    let (format, file) = (infer_schema(CSV, "/f", file.as_bytes()).unwrap(), Bytes::from(file));
     let rows: Vec<String> = values.iter().flat_map(|value| [format!("1|{value}"), "2|plain".to_owned()]).collect();
     for edge in start + 1..file.len() {
         assert_eq!(read_across(&format, &file, start, edge).unwrap(), rows, "at {}", edge - start);
@@ -138,7 +138,7 @@ fn a_late_line_break_in_quotes_is_read_wherever_the_file_is_split() {
 fn a_long_value_is_read_across_a_split_or_refused_but_never_taken_for_rows() {
     let (prose, rows) = ("some words\n".repeat(20_000), "3,like a row\n".repeat(20_000));
     let (file, start) = with_late_values(std::slice::from_ref(&prose));
-    let format = learn(CSV, "/f", file.as_bytes()).unwrap();
+    let format = infer_schema(CSV, "/f", file.as_bytes()).unwrap();
     assert_eq!(
         read_across(&format, &file.into(), start, start + 50).unwrap(),
         [format!("1|{prose}"), "2|plain".into()]

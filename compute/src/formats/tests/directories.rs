@@ -56,16 +56,16 @@ fn a_jobs_own_parts_are_read_back_exactly() {
     for (format, header) in [("csv", false), ("csv", true), ("jsonl", false)] {
         let keys = format!("format: {format}");
         let part = write(&format!("{keys}, header: {header}"), &rows).unwrap();
-        let written = Written { schema: rows.schema(), header, delimiter: b',', quoted: true, encoding: None };
+        let written = WrittenFormat { schema: rows.schema(), header, delimiter: b',', quoted: true, encoding: None };
         let mut dir =
             Directory { written: Some(written), ..Directory::of(&[("/part-r-0", &part), ("/part-r-1", b"")]) };
         assert_eq!(dir.read(&keys).unwrap(), lines(std::slice::from_ref(&rows)), "{keys}");
-        assert_eq!(types(&dir.learn(&keys).unwrap())[..3], ["Utf8View", "Float32", "Binary"]);
+        assert_eq!(types(&dir.infer_schema(&keys).unwrap())[..3], ["Utf8View", "Float32", "Binary"]);
         dir.files.remove(0);
-        assert_eq!(dir.learn(&keys).unwrap().columns.len(), 4);
+        assert_eq!(dir.infer_schema(&keys).unwrap().columns.len(), 4);
     }
     let schema = query("SELECT 1 AS n, 'x' AS rest").schema();
-    let written = Some(Written { schema, header: false, delimiter: b'\t', quoted: false, encoding: None });
+    let written = Some(WrittenFormat { schema, header: false, delimiter: b'\t', quoted: false, encoding: None });
     let dir = Directory { written, ..Directory::of(&[("/part-r-0", b"1\t\"a\tb\n"), ("/z", b"rest,n\nc,2.5\n")]) };
     assert_eq!(dir.read(CSV).unwrap(), ["1.0|\"a\tb", "2.5|c"]);
 }

@@ -16,7 +16,7 @@ fn typed(keys: &str, values: &str) -> String {
 
 /// Why `v` may not be compared, if it may not.
 fn doubt(values: &str) -> Option<String> {
-    match &learn("format: csv", "/f", file(values).as_bytes()).unwrap().columns[1].untyped {
+    match &infer_schema("format: csv", "/f", file(values).as_bytes()).unwrap().columns[1].untyped {
         Some(Untyped::Mixed { reason, .. }) => Some(reason.clone()),
         _ => None,
     }
@@ -114,7 +114,7 @@ fn what_no_type_would_leave_unchanged_stays_text_and_says_why() {
     ] {
         assert_eq!((typed("", values), doubt(values)), (format!("text: {values}"), None));
     }
-    let lists = learn("format: csv", "/f", b"k,v\nx,\"1,5\"\n").unwrap();
+    let lists = infer_schema("format: csv", "/f", b"k,v\nx,\"1,5\"\n").unwrap();
     assert!(matches!(&lists.columns[1].untyped, Some(Untyped::Mixed { reason, .. }) if reason.contains("`decimal`")));
 }
 
@@ -131,7 +131,7 @@ fn a_later_value_that_its_type_would_change_is_a_bad_record() {
         ("2025-03-01 08:00", "2025-03-01 08:00:00.0000001"),
         ("12/31/2025", "31/12/2025"),
     ] {
-        let format = learn("format: csv", "/f", file(first).as_bytes()).unwrap();
+        let format = infer_schema("format: csv", "/f", file(first).as_bytes()).unwrap();
         assert_says(
             batches(&format, "/f", file(later).as_bytes(), WHOLE, WHOLE),
             &[later, "`v`", "/f, byte 4", "`columns`"],

@@ -24,7 +24,7 @@ fn every_value_comes_out_as_it_went_in() {
 
 #[test]
 fn whole_numbers_and_fractions_share_a_column_unless_one_would_be_rounded() {
-    let format = learn(JSONL, "/f", b"{\"a\":10,\"b\":9007199254740993}\n{\"a\":2.5e-1,\"b\":0.5}").unwrap();
+    let format = infer_schema(JSONL, "/f", b"{\"a\":10,\"b\":9007199254740993}\n{\"a\":2.5e-1,\"b\":0.5}").unwrap();
     assert_eq!(types(&format), ["Float64", "Utf8View"]);
     let later = |file: &str| batches(&format, "/f", file.as_bytes(), WHOLE, WHOLE).map(|batches| lines(&batches));
     assert_eq!(later("{\"a\":1200}").unwrap(), ["1200.0|NULL"]);
@@ -44,7 +44,7 @@ fn strings_are_typed_only_as_times_and_as_the_doubles_that_json_lacks() {
         read("format: jsonl, null_value: n/a", file).unwrap(),
         ["2025-03-01T03:00:00Z|2025-03-01|NaN|9|NULL", "2025-03-01T07:00:00Z|NULL|0.00001|10|3"]
     );
-    let format = learn(JSONL, "/f", file.as_bytes()).unwrap();
+    let format = infer_schema(JSONL, "/f", file.as_bytes()).unwrap();
     assert_eq!(format.untyped().map(|(_, name, _)| name).collect::<Vec<_>>(), ["n", "p"]);
 }
 

@@ -60,7 +60,7 @@ fn source(keys: &str) -> Source {
 /// Files by their paths.
 struct Directory<'a> {
     files: Vec<(DfsPath, &'a [u8])>,
-    written: Option<Written>,
+    written: Option<WrittenFormat>,
 }
 
 impl<'a> Directory<'a> {
@@ -69,13 +69,13 @@ impl<'a> Directory<'a> {
     }
 
     /// The format as a worker gets it.
-    fn learn(&self, keys: &str) -> Result<Arc<InputFormat>> {
-        let format = block_on(super::learn(InputFormat::declared(&source(keys), Vec::new())?, self))?;
+    fn infer_schema(&self, keys: &str) -> Result<Arc<InputFormat>> {
+        let format = block_on(super::infer_schema(InputFormat::declared(&source(keys), Vec::new())?, self))?;
         Ok(serde_json::from_str(&serde_json::to_string(&format).unwrap()).unwrap())
     }
 
     fn read(&self, keys: &str) -> Result<Vec<String>> {
-        let format = self.learn(keys)?;
+        let format = self.infer_schema(keys)?;
         let read = self.files.iter().map(|(path, bytes)| batches(&format, path.as_str(), bytes, WHOLE, WHOLE));
         Ok(lines(&read.collect::<Result<Vec<_>>>()?.concat()))
     }
@@ -99,13 +99,13 @@ impl Files for Directory<'_> {
         Ok(memory(self.files[index].1, 7 + self.length(index) / 100))
     }
 
-    fn written(&self, index: usize) -> Option<&Written> {
+    fn written(&self, index: usize) -> Option<&WrittenFormat> {
         self.written.as_ref().filter(|_| self.path(index).name().starts_with("part-r-"))
     }
 }
 
-fn learn(keys: &str, name: &str, file: &[u8]) -> Result<Arc<InputFormat>> {
-    Directory::of(&[(name, file)][..usize::from(!file.is_empty())]).learn(keys)
+fn infer_schema(keys: &str, name: &str, file: &[u8]) -> Result<Arc<InputFormat>> {
+    Directory::of(&[(name, file)][..usize::from(!file.is_empty())]).infer_schema(keys)
 }
 
 fn types(format: &InputFormat) -> Vec<String> {
@@ -132,7 +132,7 @@ fn scanned(scan: &Arc<Scan>, name: &str, file: &[u8], split: u64, step: u64) -> 
 /// All of a file's rows in one batch.
 #[track_caller]
 fn whole(keys: &str, file: impl AsRef<[u8]>) -> RecordBatch {
-    let format = learn(keys, "/f", file.as_ref()).unwrap();
+    let format = infer_schema(keys, "/f", file.as_ref()).unwrap();
     concat_batches(&format.schema(), &batches(&format, "/f", file.as_ref(), WHOLE, WHOLE).unwrap()).unwrap()
 }
 
@@ -154,7 +154,7 @@ fn read(keys: &str, file: impl AsRef<[u8]>) -> Result<Vec<String>> {
 /// Reads `file` with splits and packets of many sizes, and checks that all agree.
 #[track_caller]
 fn read_named(keys: &str, name: &str, file: &[u8]) -> Result<Vec<String>> {
-    let format = learn(keys, name, file)?;
+    let format = infer_schema(keys, name, file)?;
     let rows = |split, step| batches(&format, name, file, split, step).map(|batches| lines(&batches));
     let (whole, scale) = (rows(WHOLE, WHOLE), 1 + file.len() as u64 / 100);
     for size in 1..=file.len().min(24) as u64 {

@@ -31,12 +31,12 @@ fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 fn header([key, value]: [&str; 2], form: Form) -> Vec<u8> {
     let class = |name| sized(format!("org.apache.hadoop.io.{name}"));
     let codec = |index: usize| sized(format!("org.apache.hadoop.io.compress.{}", CODECS[index].1));
-    let packing = match form {
+    let compression = match form {
         Form::Plain => vec![0, 0],
         Form::Records(index) => [vec![1, 0], codec(index)].concat(),
         Form::Blocks(index) => [vec![1, 1], codec(index)].concat(),
     };
-    [&b"SEQ\x06"[..], &class(key), &class(value), &packing, b"\0\0\0\x01\x02by\x03ann", SYNC].concat()
+    [&b"SEQ\x06"[..], &class(key), &class(value), &compression, b"\0\0\0\x01\x02by\x03ann", SYNC].concat()
 }
 
 fn record(key: &[u8], value: &[u8]) -> Vec<u8> {
@@ -80,7 +80,7 @@ fn expected(runs: &[Vec<(String, i32)>]) -> Vec<String> {
 }
 
 fn rows(file: &[u8], split: u64, step: u64) -> Result<Vec<String>> {
-    let format = learn("format: sequence, columns: [key text, value int]", "/f", b"")?;
+    let format = infer_schema("format: sequence, columns: [key text, value int]", "/f", b"")?;
     batches(&format, "/f", file, split, step).map(|batches| lines(&batches))
 }
 
@@ -114,7 +114,7 @@ proptest! {
                 prop_assert!(cut == shorter || cut == [&shorter, &[0xFF; 4][..], SYNC].concat());
                 prop_assert_eq!(rows, expected(&kept));
             }
-            Err(fault) => prop_assert!(fault.to_string().contains("cut short"), "{fault}"),
+            Err(error) => prop_assert!(error.to_string().contains("cut short"), "{error}"),
         }
     }
 
@@ -132,7 +132,7 @@ proptest! {
     ) {
         let start = form.map_or(b"SEQ\x06".to_vec(), |form| header(["Text", "IntWritable"], form));
         let outcome = rows(&[start, pieces.concat()].concat(), split, 50);
-        prop_assert!(outcome.as_ref().err().is_none_or(|fault| fault.to_string().starts_with("/f, byte")), "{outcome:?}");
+        prop_assert!(outcome.as_ref().err().is_none_or(|error| error.to_string().starts_with("/f, byte")), "{outcome:?}");
     }
 
     #[test]
@@ -144,7 +144,7 @@ proptest! {
         let start = place.index(file.len());
         file.splice(start..file.len().min(start + junk.len()), junk);
         for outcome in [rows(&file, split, 50).map(drop), rows(&file, WHOLE, 50).map(drop)] {
-            prop_assert!(outcome.as_ref().err().is_none_or(|fault| fault.to_string().starts_with("/f, byte")), "{outcome:?}");
+            prop_assert!(outcome.as_ref().err().is_none_or(|error| error.to_string().starts_with("/f, byte")), "{outcome:?}");
         }
     }
 }
@@ -180,7 +180,7 @@ fn each_class_has_its_type_and_its_text() {
         ("NullWritable", b"", "Null", "(null)"),
     ] {
         let file = [header(["Text", class], Form::Plain), record(b"\x01k", bytes)].concat();
-        assert_eq!(types(&learn(SEQUENCE, "/f", &file).unwrap()), ["Utf8View", data_type]);
+        assert_eq!(types(&infer_schema(SEQUENCE, "/f", &file).unwrap()), ["Utf8View", data_type]);
         let again = write(SEQUENCE, &whole(SEQUENCE, &file)).unwrap();
         assert_eq!(
             [as_text("/f", &file).unwrap(), as_text("/f", &again).unwrap()],
@@ -216,7 +216,8 @@ fn many_rows() -> RecordBatch {
 fn what_is_written_can_be_split() {
     for compression in ["none", "zstd", "snappy"] {
         let file = write(&format!("{SEQUENCE}, compression: {compression}"), &many_rows()).unwrap();
-        let parts = batches(&learn(SEQUENCE, "/f", &file).unwrap(), "/f", &file, file.len() as u64 / 9, 9000).unwrap();
+        let parts =
+            batches(&infer_schema(SEQUENCE, "/f", &file).unwrap(), "/f", &file, file.len() as u64 / 9, 9000).unwrap();
         assert!(parts.len() >= 3 && lines(&parts) == lines(&[many_rows()]), "{compression}");
     }
 }

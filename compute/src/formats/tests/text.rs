@@ -24,7 +24,7 @@ proptest! {
         split in prop_oneof![1..20u64, 20..1200u64],
         step in 1..600u64,
     ) {
-        let format = learn("with: [_offset]", "/f", b"").unwrap();
+        let format = infer_schema("with: [_offset]", "/f", b"").unwrap();
         prop_assert_eq!(lines(&batches(&format, "/f", text.as_bytes(), split, step).unwrap()), expected_lines(&text));
     }
 
@@ -33,7 +33,7 @@ proptest! {
         rows in prop::collection::vec(prop::collection::vec(prop::option::of("[a,\"\r\n é]{0,6}"), 2), 1..6),
         step in 1..30u64,
     ) {
-        let format = learn("format: csv, columns: 'a text, b text'", "/f", b"").unwrap();
+        let format = infer_schema("format: csv, columns: 'a text, b text'", "/f", b"").unwrap();
         let column = |index: usize| Arc::new(rows.iter().map(|row| row[index].clone()).collect::<StringViewArray>()) as _;
         let batch = RecordBatch::try_new(format.schema(), vec![column(0), column(1)]).unwrap();
         let file = write("format: csv", &batch).unwrap();
@@ -57,7 +57,7 @@ fn skipping_drops_only_the_bad_records() {
 #[test]
 fn output_never_shifts_a_column_or_runs_a_formula() {
     let row = |csv: &str| {
-        let format = learn("format: csv, columns: 'a text, n int, b text'", "/f", b"").unwrap();
+        let format = infer_schema("format: csv, columns: 'a text, n int, b text'", "/f", b"").unwrap();
         batches(&format, "/f", csv.as_bytes(), 99, 99).unwrap().remove(0)
     };
     assert_eq!(write("", &row("x,,\"y\tz\"")).unwrap(), "x\t\ty\tz\n");
@@ -84,7 +84,7 @@ fn binary_passes_every_byte_through() {
 #[test]
 fn a_wide_source_is_read_in_short_batches_and_a_wider_one_is_refused() {
     let header = |width: usize| (0..width).map(|n| format!("c{n}")).collect::<Vec<_>>().join(",");
-    let format = learn(&format!("format: jsonl, columns: '{}'", header(2000)), "/f", b"").unwrap();
+    let format = infer_schema(&format!("format: jsonl, columns: '{}'", header(2000)), "/f", b"").unwrap();
     let scan = Scan::new(format, vec![0], Filter::default()).unwrap();
     let batches = scanned(&scan, "/f", "{}\n".repeat(1000).as_bytes(), WHOLE, WHOLE).unwrap();
     assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [524, 476]);
@@ -94,7 +94,7 @@ fn a_wide_source_is_read_in_short_batches_and_a_wider_one_is_refused() {
 #[test]
 fn a_batch_of_long_lines_is_small_however_much_arrives_at_once() {
     let file = format!("{}\n", "x".repeat(1023)).repeat(600);
-    let format = learn("format: text", "/f", file.as_bytes()).unwrap();
+    let format = infer_schema("format: text", "/f", file.as_bytes()).unwrap();
     let batches = batches(&format, "/f", file.as_bytes(), WHOLE, WHOLE).unwrap();
     assert_eq!(batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>(), [256, 256, 88]);
 }

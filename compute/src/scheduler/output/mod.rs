@@ -118,7 +118,7 @@ async fn gather_partitions(
     }
     let gather = |(from, to): (DfsPath, DfsPath)| async move {
         files.mkdir(&to).await?;
-        files.rename(from.child(partitions::DRAFT_NAME)?, to.child(name)?).await
+        files.rename(from.child(partitions::TEMPORARY_NAME)?, to.child(name)?).await
     };
     stream::iter(level).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_PARTITIONS, gather).await
 }

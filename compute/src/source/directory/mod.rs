@@ -18,7 +18,7 @@ use super::splits::{Split, SplitRule, compute_splits};
 use super::{NamedSource, SourceFile, TableListing, TableSource};
 use crate::error::{Result, fatal};
 use crate::formats::InputFormat;
-use crate::formats::directory::record::Records;
+use crate::formats::directory::record::PartRecords;
 
 /// Bounds the planner's memory for one source.
 const MAX_SPLITS: u64 = 1_000_000;
@@ -55,8 +55,8 @@ impl<'a> DirectorySource<'a> {
         Ok(listing)
     }
 
-    async fn read_records(&self, files: &[FileStatus]) -> Result<Records> {
-        let mut records = Records::default();
+    async fn read_records(&self, files: &[FileStatus]) -> Result<PartRecords> {
+        let mut records = PartRecords::default();
         if self.named.needs_records(&paths(files)) {
             let record = |file: FileStatus| async move { self.client.part_record(&file).await };
             let mut found = stream::iter(files.to_vec()).map(record).buffered(MAX_CONCURRENT_CALLS);

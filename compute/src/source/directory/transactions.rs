@@ -18,7 +18,7 @@ use crate::formats::{ByteSource, ClusterFile};
 /// Where Spark's structured streaming lists the files that it has committed.
 pub(super) const STREAMING_LOG: &str = "_spark_metadata";
 const MAX_LOG_FILE_BYTES: u64 = 256 << 20;
-const CALLS_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_CALLS: usize = 16;
 
 /// `directories` are all those above some files.
 pub(super) async fn refuse_tables(client: &Client, directories: BTreeSet<DfsPath>, is_parquet: bool) -> Result<()> {
@@ -29,7 +29,7 @@ pub(super) async fn refuse_tables(client: &Client, directories: BTreeSet<DfsPath
              have its own engine export the live rows"
         ))
     };
-    stream::iter(directories).map(check).buffered(CALLS_AT_ONCE).try_collect().await
+    stream::iter(directories).map(check).buffered(MAX_CONCURRENT_CALLS).try_collect().await
 }
 
 /// The kind of table whose data lies in `directory`, and the path that tells.

@@ -59,16 +59,18 @@ impl ExprPlanner for Planner {
         let mut function = ScalarFunction::new_udf(expr.func, expr.args);
         if function.name().starts_with("array") {
             // DataFusion checks the call at once. An argument that has no type yet is left for it to complain of.
-            let _ = arguments::settle(&mut function, schema);
+            let _ = arguments::coerce(&mut function, schema);
         }
         let ScalarFunction { func, mut args } = function;
-        let whole = |args| Expr::ScalarFunction(ScalarFunction::new_udf(func.clone(), args));
+        let original_call = |args| Expr::ScalarFunction(ScalarFunction::new_udf(func.clone(), args));
         Ok(PlannerResult::Planned(match (func.name(), args.len()) {
-            ("now", _) => cast(whole(args), instant()),
+            ("now", _) => cast(original_call(args), instant()),
             // DataFusion leaves out the padding, without which most decoders refuse the text.
-            ("encode", 2) if text_of(&args[1]) == Some("base64") => whole(vec![args.remove(0), lit("base64pad")]),
+            ("encode", 2) if text_of(&args[1]) == Some("base64") => {
+                original_call(vec![args.remove(0), lit("base64pad")])
+            }
             ("json_extract", 2) if args[0].get_type(schema).is_ok_and(|it| it.is_nested()) => {
-                whole(vec![call("json_text", vec![args.remove(0)]), args.remove(0)])
+                original_call(vec![call("json_text", vec![args.remove(0)]), args.remove(0)])
             }
             ("range" | "generate_series", 3) if let Ok(time @ DataType::Timestamp(..)) = args[0].get_type(schema) => {
                 series_of_times(ScalarFunction::new_udf(func.clone(), args), time)
@@ -77,14 +79,16 @@ impl ExprPlanner for Planner {
             ("to_unixtime", _) => call("epoch_seconds", vec![call("to_timestamp_seconds", args)]),
             ("to_char" | "to_date" | "to_time", 2..) => {
                 let formats = args.split_off(1).into_iter().map(|pattern| call("strftime_format", vec![pattern]));
-                whole(args.into_iter().chain(formats).collect())
+                original_call(args.into_iter().chain(formats).collect())
             }
-            ("to_timestamp_nanos", _) => whole(args),
+            ("to_timestamp_nanos", _) => original_call(args),
             (name, 2..) if name.contains("to_timestamp") && args[1..].iter().any(is_format_of_instants) => {
-                cast(whole(args), instant())
+                cast(original_call(args), instant())
             }
-            ("array_dims" | "array_positions", _) => cast(whole(args), DataType::new_list(DataType::Int64, true)),
-            (name, _) if UNSIGNED.contains(&name) => cast(whole(args), DataType::Int64),
+            ("array_dims" | "array_positions", _) => {
+                cast(original_call(args), DataType::new_list(DataType::Int64, true))
+            }
+            (name, _) if UNSIGNED.contains(&name) => cast(original_call(args), DataType::Int64),
             _ => return Ok(PlannerResult::Original(RawScalarExpr { func, args })),
         }))
     }

@@ -21,13 +21,13 @@ pub(super) fn words(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let lines = arguments[0].as_string_view();
     let mut views = Vec::with_capacity(lines.lengths().map(|length| length as usize).sum::<usize>() / USUAL_WORD_BYTES);
     let mut counts = Vec::with_capacity(lines.len());
-    for (line, &home) in lines.iter().zip(lines.views()) {
-        let (before, line, home) = (views.len(), line.unwrap_or_default().as_bytes(), ByteView::from(home));
+    for (line, &line_view) in lines.iter().zip(lines.views()) {
+        let (before, line, line_view) = (views.len(), line.unwrap_or_default().as_bytes(), ByteView::from(line_view));
         let (buffer, start) = match line.len() {
             ..=INLINE_BYTES => (line, 0),
-            _ => (&lines.data_buffers()[home.buffer_index as usize][..], home.offset as usize),
+            _ => (&lines.data_buffers()[line_view.buffer_index as usize][..], line_view.offset as usize),
         };
-        find_words(buffer, start..start + line.len(), |word| views.push(view(buffer, home.buffer_index, word)));
+        find_words(buffer, start..start + line.len(), |word| views.push(view(buffer, line_view.buffer_index, word)));
         counts.push(views.len() - before);
     }
     // SAFETY: each word is part of a line, in that line's buffer or inline, and is cut from it beside ASCII bytes.
@@ -41,8 +41,8 @@ fn find_words(buffer: &[u8], line: Range<usize>, mut found: impl FnMut(Range<usi
     for at in line.clone().step_by(STRIDE) {
         let inside = non_blanks(&buffer[at..]) & (u64::MAX >> STRIDE.saturating_sub(line.end - at));
         let follows_inside = inside << 1 | u64::from(unfinished.is_some());
-        let mut starts = places(inside & !follows_inside, at);
-        for end in places(!inside & follows_inside, at) {
+        let mut starts = set_bits(inside & !follows_inside, at);
+        for end in set_bits(!inside & follows_inside, at) {
             found(unfinished.take().or_else(|| starts.next()).unwrap_or(end)..end);
         }
         unfinished = unfinished.or_else(|| starts.next());
@@ -69,7 +69,7 @@ fn non_blanks(bytes: &[u8]) -> u64 {
 }
 
 /// Where the set bits are, lowest first, counting from `base`.
-fn places(mut mask: u64, base: usize) -> impl Iterator<Item = usize> {
+fn set_bits(mut mask: u64, base: usize) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let place = (mask != 0).then(|| base + mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

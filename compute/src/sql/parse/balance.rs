@@ -63,7 +63,7 @@ fn check(depth: usize) -> ControlFlow<TaskError> {
 }
 
 /// A node that may join two others by an associative operator.
-trait Link: Sized {
+trait ChainNode: Sized {
     type Operator: PartialEq;
 
     fn operator(&self) -> Option<Self::Operator>;
@@ -74,7 +74,7 @@ trait Link: Sized {
     fn take(&mut self) -> Self;
 }
 
-fn balance<L: Link>(root: &mut L) {
+fn balance<Node: ChainNode>(root: &mut Node) {
     let Some(operator) = root.operator() else { return };
     let (mut last_first, mut rest) = (Vec::new(), &mut *root);
     while rest.operator().as_ref() == Some(&operator) {
@@ -84,29 +84,29 @@ fn balance<L: Link>(root: &mut L) {
     }
     last_first.push(rest);
     if last_first.len() > MAX_UNBALANCED_TERMS {
-        let terms = last_first.into_iter().rev().map(L::take).collect();
-        take_apart(std::mem::replace(root, tree(terms, &operator)));
+        let terms = last_first.into_iter().rev().map(Node::take).collect();
+        drop_iteratively(std::mem::replace(root, tree(terms, &operator)));
     }
 }
 
-fn tree<L: Link>(mut terms: Vec<L>, operator: &L::Operator) -> L {
+fn tree<Node: ChainNode>(mut terms: Vec<Node>, operator: &Node::Operator) -> Node {
     match terms.len() {
         1 => terms.remove(0),
         length => {
             let later = terms.split_off(length / 2);
-            L::join(tree(terms, operator), operator, tree(later, operator))
+            Node::join(tree(terms, operator), operator, tree(later, operator))
         }
     }
 }
 
 /// Dropping a chain whole would recurse through all of it.
-fn take_apart<L: Link>(mut chain: L) {
+fn drop_iteratively<Node: ChainNode>(mut chain: Node) {
     while chain.operator().is_some() {
         chain = chain.sides().0.take();
     }
 }
 
-impl Link for Expr {
+impl ChainNode for Expr {
     type Operator = BinaryOperator;
 
     fn operator(&self) -> Option<BinaryOperator> {
@@ -130,7 +130,7 @@ impl Link for Expr {
     }
 }
 
-impl Link for SetExpr {
+impl ChainNode for SetExpr {
     type Operator = ();
 
     fn operator(&self) -> Option<()> {

@@ -20,7 +20,7 @@ const MAX_NESTING: usize = 1000;
 pub(super) fn query(sql: &str) -> Result<ast::Statement> {
     let mut parser = DFParserBuilder::new(sql).with_recursion_limit(MAX_NESTING).build()?;
     refuse_suffixes(&parser.parser)?;
-    let mut statements = parser.parse_statements().map_err(unparsed)?;
+    let mut statements = parser.parse_statements().map_err(parse_error)?;
     match statements.pop_front() {
         Some(_) if !statements.is_empty() => Err(fatal!("a step is one query, and this has more after a `;`")),
         Some(Statement::Statement(mut statement)) if matches!(*statement, ast::Statement::Query(_)) => {
@@ -44,7 +44,7 @@ fn refuse_suffixes(parser: &Parser) -> Result<()> {
     Ok(())
 }
 
-fn unparsed(error: DataFusionError) -> TaskError {
+fn parse_error(error: DataFusionError) -> TaskError {
     match error.find_root() {
         DataFusionError::SQL(cause, _) if **cause == ParserError::RecursionLimitExceeded => {
             fatal!("brackets, calls and subqueries nest at most {MAX_NESTING} deep")

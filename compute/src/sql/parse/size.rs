@@ -26,7 +26,7 @@ struct Scope {
     /// The sizes of its CTEs so far.
     named: HashMap<String, u64>,
     /// The names of those still to come, the last first. They are visited before anything else in the query.
-    coming: Vec<String>,
+    pending_ctes: Vec<String>,
 }
 
 impl Counter {
@@ -43,8 +43,8 @@ impl Visitor for Counter {
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
         let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
-        let coming = ctes.rev().map(|cte| cte.alias.name.value.to_lowercase()).collect();
-        self.scopes.push(Scope { coming, ..Scope::default() });
+        let pending_ctes = ctes.rev().map(|cte| cte.alias.name.value.to_lowercase()).collect();
+        self.scopes.push(Scope { pending_ctes, ..Scope::default() });
         ControlFlow::Continue(())
     }
 
@@ -52,7 +52,7 @@ impl Visitor for Counter {
         let size = self.scopes.pop().map_or(0, |scope| scope.size);
         self.largest = self.largest.max(size);
         if let Some(outer) = self.scopes.last_mut()
-            && let Some(name) = outer.coming.pop()
+            && let Some(name) = outer.pending_ctes.pop()
         {
             outer.named.insert(name, size);
             return ControlFlow::Continue(());

@@ -17,7 +17,7 @@ use crate::sql::functions::Arithmetic;
 use crate::sql::types::{TIMESTAMP, UTC};
 
 /// Says whether anything changed.
-pub(in crate::sql) fn settle(function: &mut ScalarFunction, schema: &DFSchema) -> Result<bool> {
+pub(in crate::sql) fn coerce(function: &mut ScalarFunction, schema: &DFSchema) -> Result<bool> {
     let ScalarFunction { func, args } = function;
     let text_as_time = |it: &DataType| it.is_string().then_some(TIMESTAMP);
     match (func.name(), &mut args[..]) {

@@ -13,7 +13,7 @@ use crate::type_names::type_name;
 
 /// Arrow takes a timestamp for the count of its units, whatever those are, and lets the lowest integer stay negative.
 /// A cast's label has done its work by now.
-pub(super) fn keep_meaning(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+pub(super) fn rewrite_cast(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let is_try = matches!(expr, Expr::TryCast(_));
     Ok(match &expr {
         Expr::ScalarFunction(label) if label.name() == "labelled" => Transformed::yes(label.args[0].clone()),

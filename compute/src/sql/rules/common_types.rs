@@ -18,10 +18,10 @@ use super::{arguments, casts, frames, rewrite_expressions, set_operations};
 use crate::sql::call;
 use crate::sql::types::{TIMESTAMP, common_time};
 
-pub(super) fn settle(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+pub(super) fn coerce(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
-        LogicalPlan::Union(union) => settle_union(union),
-        LogicalPlan::Values(values) => keep_doubles(values)?.transform_data(settle_expressions),
+        LogicalPlan::Union(union) => coerce_union(union),
+        LogicalPlan::Values(values) => keep_doubles(values)?.transform_data(coerce_expressions),
         // The keys of INTERSECT and EXCEPT.
         LogicalPlan::Join(mut join) if !join.on.is_empty() => {
             let mut changed = false;
@@ -31,22 +31,22 @@ pub(super) fn settle(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
                     changed |= cast_in_place(left, &types[0], &common) | cast_in_place(right, &types[1], &common);
                 }
             }
-            Transformed::new_transformed(LogicalPlan::Join(join), changed).transform_data(settle_expressions)
+            Transformed::new_transformed(LogicalPlan::Join(join), changed).transform_data(coerce_expressions)
         }
-        other => settle_expressions(other),
+        other => coerce_expressions(other),
     }
 }
 
-fn settle_expressions(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+fn coerce_expressions(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     rewrite_expressions(plan, |mut expr, schema| {
         arguments::refuse_extreme_interval(&expr, schema)?;
-        let changed = settle_operands(&mut expr, schema)?;
-        Transformed::new_transformed(expr, changed).transform_data(|expr| casts::keep_meaning(expr, schema))
+        let changed = coerce_operands(&mut expr, schema)?;
+        Transformed::new_transformed(expr, changed).transform_data(|expr| casts::rewrite_cast(expr, schema))
     })
 }
 
 /// Says whether anything was cast.
-fn settle_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
+fn coerce_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
     use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
     match expr {
         Expr::BinaryExpr(it)
@@ -70,9 +70,9 @@ fn settle_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
                 | unify(thens.into_iter().chain(case.else_expr.as_deref_mut()).collect(), schema)?)
         }
         Expr::WindowFunction(call) => {
-            Ok(frames::settle(&mut call.params, schema)? | arguments::fit_default(call, schema)?)
+            Ok(frames::coerce(&mut call.params, schema)? | arguments::fit_default(call, schema)?)
         }
-        Expr::ScalarFunction(call) => arguments::settle(call, schema),
+        Expr::ScalarFunction(call) => arguments::coerce(call, schema),
         _ => Ok(false),
     }
 }
@@ -186,7 +186,7 @@ fn with_true_types(input: Arc<LogicalPlan>) -> Result<Arc<LogicalPlan>> {
 }
 
 /// The union's own types are set in any case, since the nodes above it go by them.
-fn settle_union(Union { inputs, schema }: Union) -> Result<Transformed<LogicalPlan>> {
+fn coerce_union(Union { inputs, schema }: Union) -> Result<Transformed<LogicalPlan>> {
     set_operations::refuse_two_spellings(&inputs, &schema)?;
     let inputs = inputs.into_iter().map(with_true_types).collect::<Result<Vec<_>>>()?;
     let types_of = |column| inputs.iter().map(|it| it.schema().field(column).data_type().clone()).collect::<Vec<_>>();

@@ -10,7 +10,7 @@ use datafusion::logical_expr::{ExprSchemable, WindowFrameBound};
 use crate::type_names::type_name;
 
 /// Says whether anything changed.
-pub(super) fn settle(window: &mut WindowFunctionParams, schema: &DFSchema) -> Result<bool> {
+pub(super) fn coerce(window: &mut WindowFunctionParams, schema: &DFSchema) -> Result<bool> {
     let (Some(key), frame, mut changed) = (window.order_by.first(), &mut window.window_frame, false) else {
         return Ok(false);
     };
@@ -18,13 +18,13 @@ pub(super) fn settle(window: &mut WindowFunctionParams, schema: &DFSchema) -> Re
         if let WindowFrameBound::Preceding(value) | WindowFrameBound::Following(value) = bound
             && let ScalarValue::Utf8(Some(offset)) = value
         {
-            changed |= settle_offset(offset, &key.expr.get_type(schema)?)?;
+            changed |= coerce_offset(offset, &key.expr.get_type(schema)?)?;
         }
     }
     Ok(changed)
 }
 
-fn settle_offset(offset: &mut String, key: &DataType) -> Result<bool> {
+fn coerce_offset(offset: &mut String, key: &DataType) -> Result<bool> {
     let places = offset.split_once('.').map_or(0, |(_, fraction)| fraction.trim_end_matches('0').len());
     let has_hours = || parse_interval_month_day_nano(offset).is_ok_and(|interval| interval.nanoseconds != 0);
     let finer = match key {

@@ -27,22 +27,22 @@ type Rewrite = fn(LogicalPlan) -> Result<Transformed<LogicalPlan>>;
 pub(super) fn all() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
     let rule = |(name, rewrite): (&'static str, Rewrite)| Arc::new(Rule { name, rewrite }) as _;
     let later: [(_, Rewrite); 7] = [
-        ("volatile_beside_unnest", volatile::draw_after_unnest),
+        ("volatile_beside_unnest", volatile::evaluate_after_unnest),
         ("volatile_columns", volatile::evaluate_once),
         ("own_functions", replace_functions),
         ("cast_text", casts::name_cast_columns),
         ("multiset_operations", set_operations::count_duplicates),
         ("float_keys", float_keys::normalize),
-        ("window_clauses", windows::carry_clauses),
+        ("window_clauses", windows::embed_clauses),
     ];
     let first: [(_, Rewrite); 2] =
-        [("one_row_subqueries", subqueries::keep_the_only_row), ("common_types", common_types::settle)];
+        [("one_row_subqueries", subqueries::rewrite_ungrouped_aggregates), ("common_types", common_types::coerce)];
     first.map(rule).into_iter().chain(Analyzer::new().rules).chain(later.map(rule)).collect()
 }
 
 /// The plan with the types that it will have, for whatever is built on it before the analyzer runs.
 pub(super) fn with_final_types(plan: LogicalPlan) -> Result<LogicalPlan> {
-    Ok(bottom_up(plan, &[], common_types::settle)?.data)
+    Ok(bottom_up(plan, &[], common_types::coerce)?.data)
 }
 
 /// Has these calls of `json_extract` fail on a number, since the plan orders their values as text.

@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, 
 
 use super::rewrite_expressions;
 
-pub(super) fn keep_the_only_row(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+pub(super) fn rewrite_ungrouped_aggregates(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     rewrite_expressions(plan, |expr, _| {
         let (test, negated) = match &expr {
             Expr::Exists(Exists { subquery, negated }) => (exists(subquery)?, *negated),

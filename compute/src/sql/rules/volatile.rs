@@ -14,11 +14,11 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, LogicalPlanB
 use super::{extended, narrowed, rewrite_expressions};
 
 pub(super) fn evaluate_once(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    rewrite_expressions(plan, |expr, _| name_apart(expr))?.transform_data(draw_columns)
+    rewrite_expressions(plan, |expr, _| rename_volatile_subquery(expr))?.transform_data(extract_calls)
 }
 
 /// DataFusion evaluates two subqueries that look alike only once.
-fn name_apart(expr: Expr) -> Result<Transformed<Expr>> {
+fn rename_volatile_subquery(expr: Expr) -> Result<Transformed<Expr>> {
     let Expr::ScalarSubquery(query) = &expr else { return Ok(Transformed::no(expr)) };
     let is_volatile = query.subquery.exists(|node| Ok(node.expressions().iter().any(Expr::is_volatile)))?;
     if !is_volatile || !query.outer_ref_columns.is_empty() {
@@ -30,7 +30,7 @@ fn name_apart(expr: Expr) -> Result<Transformed<Expr>> {
 }
 
 /// DataFusion computes the rest of a SELECT list before its `unnest`, and so would give all the new rows one value.
-pub(super) fn draw_after_unnest(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+pub(super) fn evaluate_after_unnest(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let LogicalPlan::Unnest(unnest) = &plan else { return Ok(Transformed::no(plan)) };
     let LogicalPlan::Projection(select) = &*unnest.input else { return Ok(Transformed::no(plan)) };
     let (mut before, mut after) = (Vec::new(), HashMap::new());
@@ -57,7 +57,7 @@ pub(super) fn draw_after_unnest(plan: LogicalPlan) -> Result<Transformed<Logical
     rows.project(columns)?.build().map(Transformed::yes)
 }
 
-fn draw_columns(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+fn extract_calls(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let mut is_volatile = false;
     plan.apply_expressions(|expr| {
         is_volatile |= expr.is_volatile();
@@ -65,24 +65,24 @@ fn draw_columns(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     })?;
     let schema = plan.schema().clone();
     let plan = match plan {
-        LogicalPlan::Join(join) if is_volatile => draw_keys(join)?,
+        LogicalPlan::Join(join) if is_volatile => extract_from_join_keys(join)?,
         // The rows of VALUES are computed while the query is planned.
-        _ if is_volatile && plan.inputs().len() == 1 => draw_below(plan)?,
+        _ if is_volatile && plan.inputs().len() == 1 => extract_into_input(plan)?,
         _ => return Ok(Transformed::no(plan)),
     };
     narrowed(plan, &schema).map(Transformed::yes)
 }
 
 /// A node checks its expressions against its input, so the columns must be there before the calls are replaced.
-fn draw_below(plan: LogicalPlan) -> Result<LogicalPlan> {
+fn extract_into_input(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut calls = Vec::new();
     for expr in plan.expressions() {
         expr.transform_up(|part| Ok(as_column(part, &mut calls)))?;
     }
     let plan = plan.map_children(|input| extended(&input, calls.clone()).map(Transformed::yes))?.data;
     let replaced = rewrite_expressions(plan, |expr, _| {
-        let drawn = calls.iter().position(|call| matches!(call, Expr::Alias(alias) if *alias.expr == expr));
-        Ok(drawn.map_or(Transformed::no(expr), |at| Transformed::yes(ident(calls.remove(at).qualified_name().1))))
+        let index = calls.iter().position(|call| matches!(call, Expr::Alias(alias) if *alias.expr == expr));
+        Ok(index.map_or(Transformed::no(expr), |at| Transformed::yes(ident(calls.remove(at).qualified_name().1))))
     });
     Ok(replaced?.data)
 }
@@ -103,19 +103,19 @@ fn new_name() -> String {
 }
 
 /// A key, such as a salt against skew, is drawn for each row of its side. Other conditions are drawn for each pair.
-fn draw_keys(mut join: Join) -> Result<LogicalPlan> {
+fn extract_from_join_keys(mut join: Join) -> Result<LogicalPlan> {
     let (mut left_calls, mut right_calls) = (Vec::new(), Vec::new());
     let sides = [join.left.schema().clone(), join.right.schema().clone()];
-    let draw =
+    let extract =
         |key: Box<Expr>, calls: &mut Vec<Expr>| key.transform_up(|part| Ok(as_column(part, calls))).map(|it| it.data);
     let conditions =
         join.filter.take().into_iter().flat_map(split_conjunction_owned).map(|condition| match condition {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => match (&left, &right) {
-                (one, other) if is_over(one, &sides[0]) && is_over(other, &sides[1]) => {
-                    Result::<_>::Ok(Expr::eq(draw(left, &mut left_calls)?, draw(right, &mut right_calls)?))
+                (one, other) if uses_only(one, &sides[0]) && uses_only(other, &sides[1]) => {
+                    Result::<_>::Ok(Expr::eq(extract(left, &mut left_calls)?, extract(right, &mut right_calls)?))
                 }
-                (one, other) if is_over(one, &sides[1]) && is_over(other, &sides[0]) => {
-                    Ok(Expr::eq(draw(left, &mut right_calls)?, draw(right, &mut left_calls)?))
+                (one, other) if uses_only(one, &sides[1]) && uses_only(other, &sides[0]) => {
+                    Ok(Expr::eq(extract(left, &mut right_calls)?, extract(right, &mut left_calls)?))
                 }
                 _ => Ok(Expr::eq(*left, *right)),
             },
@@ -127,6 +127,6 @@ fn draw_keys(mut join: Join) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Join(join))
 }
 
-fn is_over(expr: &Expr, side: &DFSchema) -> bool {
+fn uses_only(expr: &Expr, side: &DFSchema) -> bool {
     expr.column_refs().iter().all(|column| side.has_column(column))
 }

@@ -8,7 +8,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, WindowFunctionDefinition};
 use super::rewrite_expressions;
 use crate::sql::{IgnoreNulls, WindowAggregate};
 
-pub(super) fn carry_clauses(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+pub(super) fn embed_clauses(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     if !matches!(plan, LogicalPlan::Window(_)) {
         return Ok(Transformed::no(plan));
     }

@@ -96,7 +96,7 @@ impl Resolver<'_> {
             columns.extend(self.resolve_joins(table)?);
         }
         select.projection = resolve_items(&select.projection, &columns)?;
-        let mut keys = Keys { columns: &columns, depth: 0 };
+        let mut keys = KeySubstitution { columns: &columns, depth: 0 };
         let _ = select.selection.visit(&mut keys);
         let _ = select.group_by.visit(&mut keys);
         let _ = select.having.visit(&mut keys);
@@ -122,7 +122,7 @@ impl Resolver<'_> {
                     shared.map(|column| column.name.clone()).collect()
                 }
                 other => {
-                    let _ = other.visit(&mut Keys { columns: &left, depth: 0 });
+                    let _ = other.visit(&mut KeySubstitution { columns: &left, depth: 0 });
                     Vec::new()
                 }
             };
@@ -247,7 +247,7 @@ fn resolve_items(items: &[SelectItem], columns: &[Column]) -> Result<Vec<SelectI
             }
             other => {
                 let mut item = other.clone();
-                let _ = item.visit(&mut Keys { columns, depth: 0 });
+                let _ = item.visit(&mut KeySubstitution { columns, depth: 0 });
                 resolved.push(item);
             }
         }
@@ -273,7 +273,7 @@ fn expand(options: &WildcardAdditionalOptions, columns: &[Column]) -> Result<Vec
 }
 
 fn with_keys(mut expr: Expr, columns: &[Column]) -> Expr {
-    let _ = expr.visit(&mut Keys { columns, depth: 0 });
+    let _ = expr.visit(&mut KeySubstitution { columns, depth: 0 });
     expr
 }
 
@@ -285,12 +285,12 @@ fn selected(column: &Column) -> SelectItem {
 }
 
 /// Puts each key's value in place of its bare name, outside subqueries.
-struct Keys<'a> {
+struct KeySubstitution<'a> {
     columns: &'a [Column],
     depth: usize,
 }
 
-impl VisitorMut for Keys<'_> {
+impl VisitorMut for KeySubstitution<'_> {
     type Break = ();
 
     fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {

@@ -34,7 +34,7 @@ impl Directory {
     }
 
     fn format(&self, keys: &str) -> Result<Arc<InputFormat>> {
-        block_on(crate::formats::learn(InputFormat::declared(&source(keys), Vec::new())?, self)).map(Arc::new)
+        block_on(crate::formats::infer_schema(InputFormat::declared(&source(keys), Vec::new())?, self)).map(Arc::new)
     }
 
     /// A line of the columns' names and types, and then the rows.
@@ -84,7 +84,7 @@ fn numbers() -> Vec<u8> {
 
 /// The first column of the rows that are read under a condition, which is more than those that pass it.
 fn read_under(keys: &str, file: &[u8], condition: Expr) -> Vec<String> {
-    let format = learn(keys, "/f", file).unwrap();
+    let format = infer_schema(keys, "/f", file).unwrap();
     let scan = Scan::new(format.clone(), vec![0], Filter::new(&format, &condition).unwrap()).unwrap();
     lines(&scanned(&scan, "/f", file, 300, 50).unwrap())
 }
@@ -92,7 +92,7 @@ fn read_under(keys: &str, file: &[u8], condition: Expr) -> Vec<String> {
 #[test]
 fn each_row_group_is_read_by_exactly_one_split() {
     assert_eq!(read(PARQUET, numbers()).unwrap(), (0..50).map(|n| format!("{n}|s{n}")).collect::<Vec<_>>());
-    let count = Scan::new(learn(PARQUET, "/f", &numbers()).unwrap(), Vec::new(), Filter::default()).unwrap();
+    let count = Scan::new(infer_schema(PARQUET, "/f", &numbers()).unwrap(), Vec::new(), Filter::default()).unwrap();
     assert_eq!(lines(&scanned(&count, "/f", &numbers(), 100, 50).unwrap()).len(), 50);
 }
 
@@ -172,12 +172,12 @@ fn what_is_not_parquet_says_so() {
 #[test]
 fn damage_anywhere_gives_rows_or_an_error_that_names_the_file() {
     let (clean, mut random) = (numbers(), fastrand::Rng::with_seed(1));
-    let (format, mut refused) = (learn(PARQUET, "/f", &clean).unwrap(), 0);
+    let (format, mut refused) = (infer_schema(PARQUET, "/f", &clean).unwrap(), 0);
     for _ in 0..400 {
         let mut file = clean.clone();
         file[random.usize(..clean.len())] = random.u8(..);
-        if let Err(fault) = batches(&format, "/f", &file, WHOLE, WHOLE) {
-            assert!(fault.to_string().starts_with("/f"), "{fault}");
+        if let Err(error) = batches(&format, "/f", &file, WHOLE, WHOLE) {
+            assert!(error.to_string().starts_with("/f"), "{error}");
             refused += 1;
         }
     }

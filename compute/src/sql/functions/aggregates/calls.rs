@@ -13,14 +13,14 @@ use crate::sql::functions::planner::text_of;
 /// They give `bigint` instead, which Spark reads and which may be subtracted from.
 const UNSIGNED: [&str; 6] = ["row_number", "rank", "dense_rank", "ntile", "approx_distinct", "regr_count"];
 /// How the names of those that compute with their values begin. They can make a NaN of infinities.
-const COMPUTING: [&str; 9] = ["sum", "avg", "var", "stddev", "covar", "corr", "regr_", "median", "percentile_cont"];
+const MAY_GIVE_NAN: [&str; 9] = ["sum", "avg", "var", "stddev", "covar", "corr", "regr_", "median", "percentile_cont"];
 
 pub(in crate::sql::functions) fn aggregate(mut expr: RawAggregateExpr) -> PlannerResult<RawAggregateExpr> {
     let name = expr.func.name().to_owned();
     if name == "count" && is_count_of_rows(&expr.args) || name == "grouping" {
         return PlannerResult::Original(expr);
     }
-    make_room_to_interpolate(&name, &mut expr.args);
+    widen_for_interpolation(&name, &mut expr.args);
     let separator = expr.args.get(1).and_then(text_of).map(lit).filter(|_| name == "string_agg");
     let mut joined_by = None;
     if let ("percentile_cont", [_, fraction]) = (&*name, &mut expr.args[..]) {
@@ -48,7 +48,7 @@ pub(in crate::sql::functions) fn window(mut expr: RawWindowExpr) -> PlannerResul
     if name == "count" && is_count_of_rows(&expr.args) {
         return PlannerResult::Original(expr);
     }
-    make_room_to_interpolate(&name, &mut expr.args);
+    widen_for_interpolation(&name, &mut expr.args);
     let RawWindowExpr { func_def, args, partition_by, order_by, window_frame, filter, null_treatment, distinct } = expr;
     let params = WindowFunctionParams { args, partition_by, order_by, window_frame, filter, null_treatment, distinct };
     PlannerResult::Planned(finish(&name, WindowFunction { fun: func_def, params }.into()))
@@ -60,7 +60,7 @@ fn is_count_of_rows(arguments: &[Expr]) -> bool {
 }
 
 /// The median of 0.01 and 0.02 has more places than they do.
-fn make_room_to_interpolate(function: &str, arguments: &mut [Expr]) {
+fn widen_for_interpolation(function: &str, arguments: &mut [Expr]) {
     if let ("median" | "percentile_cont", Some(values)) = (function, arguments.first_mut()) {
         *values = call("more_places", vec![std::mem::take(values)]);
     }
@@ -69,7 +69,7 @@ fn make_room_to_interpolate(function: &str, arguments: &mut [Expr]) {
 fn finish(function: &str, value: Expr) -> Expr {
     match function {
         _ if UNSIGNED.contains(&function) => cast(value, DataType::Int64),
-        _ if COMPUTING.iter().any(|start| function.starts_with(start)) => call("one_nan", vec![value]),
+        _ if MAY_GIVE_NAN.iter().any(|start| function.starts_with(start)) => call("one_nan", vec![value]),
         _ => value,
     }
 }

@@ -16,18 +16,19 @@ use datafusion::logical_expr::{
 };
 
 use super::checked::checked_sum;
-use super::totals::{GroupTotals, Outcome, Total, state_types};
+use super::totals::{Finalizer, GroupTotals, Total, state_types};
 use crate::sql::functions::numbers::with_more_places;
 use crate::type_names::type_name;
 
 pub(super) fn sum_and_avg() -> [Arc<AggregateUDF>; 2] {
     let signature = Signature::user_defined(Volatility::Immutable);
-    [(sum_udaf(), false), (avg_udaf(), true)]
-        .map(|(native, is_average)| Arc::new(Exact { native, is_average, signature: signature.clone() }.into()))
+    [(sum_udaf(), false), (avg_udaf(), true)].map(|(native, is_average)| {
+        Arc::new(ExactAggregate { native, is_average, signature: signature.clone() }.into())
+    })
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Exact {
+struct ExactAggregate {
     native: Arc<AggregateUDF>,
     is_average: bool,
     signature: Signature,
@@ -37,23 +38,23 @@ fn is_exact(argument: &DataType) -> bool {
     matches!(argument, Int64 | UInt64 | Decimal128(..) | Duration(_))
 }
 
-impl Exact {
-    fn outcome(&self, args: &AccumulatorArgs) -> Option<Outcome> {
+impl ExactAggregate {
+    fn finalizer(&self, args: &AccumulatorArgs) -> Option<Finalizer> {
         let argument = args.expr_fields[0].clone();
         let (is_average, result) = (self.is_average, args.return_type().clone());
-        is_exact(argument.data_type()).then_some(Outcome { is_average, argument, result })
+        is_exact(argument.data_type()).then_some(Finalizer { is_average, argument, result })
     }
 
     fn total(&self, args: &AccumulatorArgs) -> Option<Result<Box<dyn Accumulator>>> {
-        match (self.outcome(args), checked_sum(args.return_type())) {
-            (Some(outcome), _) => Some(Ok(Box::new(Total::new(outcome, args.is_distinct)))),
+        match (self.finalizer(args), checked_sum(args.return_type())) {
+            (Some(finalizer), _) => Some(Ok(Box::new(Total::new(finalizer, args.is_distinct)))),
             (_, Some(_)) if args.is_distinct => Some(not_impl_err!("sum(DISTINCT {})", type_name(args.return_type()))),
             (_, checked) => checked.map(Ok),
         }
     }
 }
 
-impl AggregateUDFImpl for Exact {
+impl AggregateUDFImpl for ExactAggregate {
     fn name(&self) -> &str {
         self.native.name()
     }
@@ -110,8 +111,8 @@ impl AggregateUDFImpl for Exact {
     }
 
     fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
-        match self.outcome(&args) {
-            Some(outcome) => Ok(Box::new(GroupTotals::new(outcome))),
+        match self.finalizer(&args) {
+            Some(finalizer) => Ok(Box::new(GroupTotals::new(finalizer))),
             None => self.native.create_groups_accumulator(args),
         }
     }

@@ -48,13 +48,13 @@ fn for_each(values: &ArrayRef, mut add: impl FnMut(usize, i128)) -> Result<()> {
 
 /// What is made of a sum and a count.
 #[derive(Debug)]
-pub(super) struct Outcome {
+pub(super) struct Finalizer {
     pub(super) is_average: bool,
     pub(super) argument: FieldRef,
     pub(super) result: DataType,
 }
 
-impl Outcome {
+impl Finalizer {
     fn of(&self, sums: &[i128], counts: &[u64]) -> Result<ArrayRef> {
         let groups = sums.iter().zip(counts).map(|(&sum, &count)| (count > 0).then_some((sum, count)));
         if self.result == Float64 {
@@ -100,14 +100,14 @@ impl Outcome {
 
 /// For GROUP BY.
 pub(super) struct GroupTotals {
-    outcome: Outcome,
+    finalizer: Finalizer,
     sums: Vec<i128>,
     counts: Vec<u64>,
 }
 
 impl GroupTotals {
-    pub(super) fn new(outcome: Outcome) -> Self {
-        Self { outcome, sums: Vec::new(), counts: Vec::new() }
+    pub(super) fn new(finalizer: Finalizer) -> Self {
+        Self { finalizer, sums: Vec::new(), counts: Vec::new() }
     }
 
     /// `count` says how many rows a row of `values` stands for.
@@ -120,7 +120,7 @@ impl GroupTotals {
             (self.sums[groups[row]], overflowed) = (sum, overflowed | overflows);
             self.counts[groups[row]] += count(row);
         })?;
-        if overflowed { Err(self.outcome.overflow()) } else { Ok(()) }
+        if overflowed { Err(self.finalizer.overflow()) } else { Ok(()) }
     }
 }
 
@@ -148,7 +148,7 @@ impl GroupsAccumulator for GroupTotals {
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
-        self.outcome.of(&emit.take_needed(&mut self.sums), &emit.take_needed(&mut self.counts))
+        self.finalizer.of(&emit.take_needed(&mut self.sums), &emit.take_needed(&mut self.counts))
     }
 
     fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
@@ -172,7 +172,7 @@ impl GroupsAccumulator for GroupTotals {
 /// For a whole table, a window, or one group under DISTINCT.
 #[derive(Debug)]
 pub(super) struct Total {
-    outcome: Outcome,
+    finalizer: Finalizer,
     sum: i128,
     count: u64,
     /// Under DISTINCT, how often each value stands in the window.
@@ -180,26 +180,26 @@ pub(super) struct Total {
 }
 
 impl Total {
-    pub(super) fn new(outcome: Outcome, is_distinct: bool) -> Self {
-        Self { outcome, sum: 0, count: 0, seen: is_distinct.then(HashMap::new) }
+    pub(super) fn new(finalizer: Finalizer, is_distinct: bool) -> Self {
+        Self { finalizer, sum: 0, count: 0, seen: is_distinct.then(HashMap::new) }
     }
 
     /// Adds the values if `sign` is 1, and takes them out again if it is -1.
     fn change(&mut self, values: &ArrayRef, sign: i8) -> Result<()> {
         let mut sum = Some(self.sum);
         for_each(values, |_, value| {
-            if self.seen.as_mut().is_none_or(|seen| comes_or_goes(seen, value, sign)) {
+            if self.seen.as_mut().is_none_or(|seen| update_distinct(seen, value, sign)) {
                 sum = sum.and_then(|sum| if sign > 0 { sum.checked_add(value) } else { sum.checked_sub(value) });
                 self.count = self.count.saturating_add_signed(sign.into());
             }
         })?;
-        self.sum = sum.ok_or_else(|| self.outcome.overflow())?;
+        self.sum = sum.ok_or_else(|| self.finalizer.overflow())?;
         Ok(())
     }
 }
 
 /// Counts a value in or out, and says whether it was the first of its kind to come or the last to go.
-fn comes_or_goes(seen: &mut HashMap<i128, u64>, value: i128, sign: i8) -> bool {
+fn update_distinct(seen: &mut HashMap<i128, u64>, value: i128, sign: i8) -> bool {
     let times = seen.entry(value).or_default();
     *times = times.saturating_add_signed(sign.into());
     match *times {
@@ -241,7 +241,7 @@ impl Accumulator for Total {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        ScalarValue::try_from_array(&self.outcome.of(&[self.sum], &[self.count])?, 0)
+        ScalarValue::try_from_array(&self.finalizer.of(&[self.sum], &[self.count])?, 0)
     }
 
     fn size(&self) -> usize {

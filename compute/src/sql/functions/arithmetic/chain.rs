@@ -69,7 +69,7 @@ impl ScalarUDFImpl for Chain {
                 return_field,
                 config_options: call.config_options.clone(),
             };
-            (value, field) = (evaluate::explained(operator, &one)?, one.return_field);
+            (value, field) = (evaluate::invoke(operator, &one)?, one.return_field);
         }
         Ok(value)
     }

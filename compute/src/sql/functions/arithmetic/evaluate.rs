@@ -52,7 +52,7 @@ impl Operand {
     }
 
     /// With a value for each row of `other`.
-    fn beside(&self, other: &Self) -> Result<ArrayRef> {
+    fn broadcast_to(&self, other: &Self) -> Result<ArrayRef> {
         match self.is_scalar {
             true => ScalarValue::try_from_array(&self.values, 0)?.to_array_of_size(other.values.len()),
             false => Ok(self.values.clone()),
@@ -64,7 +64,7 @@ fn cast(values: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(values, to, &DEFAULT_CAST_OPTIONS)?)
 }
 
-pub(super) fn explained(operator: Operator, call: &ScalarFunctionArgs) -> Result<ColumnarValue> {
+pub(super) fn invoke(operator: Operator, call: &ScalarFunctionArgs) -> Result<ColumnarValue> {
     let (left, right) = (Operand::new(&call.args[0])?, Operand::new(&call.args[1])?);
     let values = evaluate(operator, &left, &right, call.return_type()).map_err(|error| {
         let mut rows = (0..call.number_rows).map(|row| [left.row(row), right.row(row)]);
@@ -120,7 +120,7 @@ fn evaluate(operator: Operator, left: &Operand, right: &Operand, to: &DataType) 
             cast(&kernel(operator, &microseconds(left)?, &microseconds(right)?)?, to)
         }
         (Date32 | Date64, _, Date32 | Date64) | (Time32(_) | Time64(_), ..) | (_, _, Time32(_) | Time64(_)) => {
-            natively(operator, left, right)
+            with_datafusion(operator, left, right)
         }
         _ => kernel(operator, left, right),
     }
@@ -139,8 +139,9 @@ fn kernel(operator: Operator, left: &dyn Datum, right: &dyn Datum) -> Result<Arr
 }
 
 /// DataFusion's own operator, which knows the days between dates, and that a time of day goes round the clock.
-fn natively(operator: Operator, left: &Operand, right: &Operand) -> Result<ArrayRef> {
-    let operands = RecordBatch::try_from_iter([("left", left.beside(right)?), ("right", right.beside(left)?)])?;
+fn with_datafusion(operator: Operator, left: &Operand, right: &Operand) -> Result<ArrayRef> {
+    let operands =
+        RecordBatch::try_from_iter([("left", left.broadcast_to(right)?), ("right", right.broadcast_to(left)?)])?;
     let expr = BinaryExpr::new(Arc::new(Column::new("left", 0)), operator, Arc::new(Column::new("right", 1)));
     expr.evaluate(&operands)?.into_array(operands.num_rows())
 }
@@ -208,7 +209,7 @@ fn whole_numbers(
     operation: impl Fn(i128, i128) -> Option<i128>,
 ) -> Result<ArrayRef> {
     let wide = Decimal128(DECIMAL128_MAX_PRECISION, 0);
-    let (left, right) = (cast(&left.beside(right)?, &wide)?, cast(&right.beside(left)?, &wide)?);
+    let (left, right) = (cast(&left.broadcast_to(right)?, &wide)?, cast(&right.broadcast_to(left)?, &wide)?);
     let checked = |left, right| operation(left, right).ok_or_else(|| ArrowError::ArithmeticOverflow(String::new()));
     let values = try_binary::<_, _, _, Decimal128Type>(
         left.as_primitive::<Decimal128Type>(),

@@ -79,6 +79,6 @@ impl ScalarUDFImpl for Arithmetic {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        evaluate::explained(self.operator, &call)
+        evaluate::invoke(self.operator, &call)
     }
 }

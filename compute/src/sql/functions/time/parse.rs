@@ -38,7 +38,7 @@ pub(in crate::sql::functions) fn all() -> impl Iterator<Item = ScalarUDF> {
     let signature = || Signature::user_defined(Volatility::Immutable);
     functions
         .into_iter()
-        .map(move |(name, counts, keeps)| ToTimestamp { name, counts, keeps, signature: signature() }.into())
+        .map(move |(name, counts, precision)| ToTimestamp { name, counts, precision, signature: signature() }.into())
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ struct ToTimestamp {
     /// What a number counts.
     counts: TimeUnit,
     /// Anything finer is cut off.
-    keeps: TimeUnit,
+    precision: TimeUnit,
     signature: Signature,
 }
 
@@ -64,7 +64,7 @@ impl ScalarUDFImpl for ToTimestamp {
         Ok(match given {
             [_, ..] if given.iter().all(|it| it.is_string() || it.is_null()) => vec![Utf8View; given.len()],
             [number] if number.is_numeric() => vec![COUNT],
-            [time] if let Some(time) = common_time(time, &Timestamp(self.keeps, None)) => vec![time],
+            [time] if let Some(time) = common_time(time, &Timestamp(self.precision, None)) => vec![time],
             _ => {
                 let given = given.iter().map(type_name).collect::<Vec<_>>().join(", ");
                 return plan_err!("there is no function {}({given})", self.name);
@@ -90,12 +90,12 @@ impl ScalarUDFImpl for ToTimestamp {
 
 impl ToTimestamp {
     fn unit(&self) -> TimeUnit {
-        self.keeps.max(TimeUnit::Microsecond)
+        self.precision.max(TimeUnit::Microsecond)
     }
 
     /// In the result's unit, if it falls in the calendar.
     fn ticks(&self, nanoseconds: i128) -> Option<i64> {
-        let [kept, unit] = [self.keeps, self.unit()].map(|unit| i128::from(ticks_per_second(unit)));
+        let [kept, unit] = [self.precision, self.unit()].map(|unit| i128::from(ticks_per_second(unit)));
         DateTime::from_timestamp((nanoseconds / BILLION).try_into().ok()?, 0)?;
         (nanoseconds.div_euclid(BILLION / kept) * (unit / kept)).try_into().ok()
     }
@@ -104,10 +104,12 @@ impl ToTimestamp {
         let counts = counts.as_primitive::<Decimal128Type>();
         let convert = |(row, count): (usize, Option<i128>)| match count {
             // A double's last digits are noise, which rounding to the microsecond removes.
-            Some(count) => match self.ticks(rounded(count / i128::from(ticks_per_second(unit)), unit, self.keeps)) {
-                None => self.fail(|| format!("overflow: {} is past any timestamp", counts.value_as_string(row))),
-                ticks => Ok(ticks),
-            },
+            Some(count) => {
+                match self.ticks(rounded(count / i128::from(ticks_per_second(unit)), unit, self.precision)) {
+                    None => self.fail(|| format!("overflow: {} is past any timestamp", counts.value_as_string(row))),
+                    ticks => Ok(ticks),
+                }
+            }
             None => Ok(None),
         };
         counts.iter().enumerate().map(convert).collect()
@@ -143,8 +145,8 @@ pub(super) fn nanoseconds(time: DateTime<Utc>) -> i128 {
     i128::from(time.timestamp()) * BILLION + i128::from(time.timestamp_subsec_nanos())
 }
 
-fn rounded(nanoseconds: i128, counts: TimeUnit, keeps: TimeUnit) -> i128 {
-    if counts < keeps { nanoseconds.saturating_add(500) } else { nanoseconds }
+fn rounded(nanoseconds: i128, counts: TimeUnit, precision: TimeUnit) -> i128 {
+    if counts < precision { nanoseconds.saturating_add(500) } else { nanoseconds }
 }
 
 struct Format {

@@ -23,7 +23,7 @@ const SAMPLE_BYTES: u64 = 4 << 20;
 const MIN_HEAD_BYTES: u64 = 4 << 10;
 /// For the formats in which all files have the same columns.
 const MAX_FILES_OF_LINES: usize = 100;
-const FILES_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_FILES: usize = 16;
 
 /// A source's files, in the order of their paths.
 #[async_trait]
@@ -38,14 +38,14 @@ pub(crate) trait Files: Sync {
     async fn open(&self, index: usize) -> Result<Box<dyn ByteSource>>;
 
     /// What the job that wrote a file recorded of it.
-    fn written(&self, _index: usize) -> Option<&Written> {
+    fn written(&self, _index: usize) -> Option<&WrittenFormat> {
         None
     }
 }
 
 /// How a job wrote a part of text, CSV or JSON. Nothing about such a file is detected, and its types stand.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Written {
+pub(crate) struct WrittenFormat {
     /// The columns that the file holds.
     pub(crate) schema: SchemaRef,
     pub(crate) header: bool,
@@ -56,13 +56,13 @@ pub(crate) struct Written {
 }
 
 /// Completes a format from its files.
-pub(crate) async fn learn(format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
+pub(crate) async fn infer_schema(format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
     let is_empty = files.count() > 0 && (0..files.count()).all(|index| files.length(index) == 0);
     let mut format = match format.layout {
         Layout::Parquet | Layout::Sequence if is_empty => format,
-        Layout::Parquet | Layout::Sequence => stored_columns::learn(format, files).await?,
+        Layout::Parquet | Layout::Sequence => stored_columns::infer_schema(format, files).await?,
         Layout::Csv(_) | Layout::Json => from_samples(format, files, usize::MAX).await?,
-        _ if Sample::is_of_use(&format) => from_samples(format, files, MAX_FILES_OF_LINES).await?,
+        _ if Sample::is_needed(&format) => from_samples(format, files, MAX_FILES_OF_LINES).await?,
         _ => format,
     };
     if format.columns.is_empty() {
@@ -76,8 +76,8 @@ pub(crate) async fn learn(format: InputFormat, files: &dyn Files) -> Result<Inpu
 }
 
 async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) -> Result<InputFormat> {
-    let says_something = |&index: &usize| files.length(index) > 0 || files.written(index).is_some();
-    let all: Vec<usize> = (0..files.count()).filter(says_something).collect();
+    let is_informative = |&index: &usize| files.length(index) > 0 || files.written(index).is_some();
+    let all: Vec<usize> = (0..files.count()).filter(is_informative).collect();
     let share = (SAMPLE_BYTES / all.len().clamp(1, max_files) as u64).clamp(MIN_HEAD_BYTES, MAX_HEAD_BYTES);
     let schema = |&index: &usize| files.written(index).map(|written| &written.schema);
     let is_one_output = all.iter().all(|index| schema(index).is_some() && schema(index) == schema(&all[0]));
@@ -86,7 +86,7 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
     let sampler = Sampler { format: format.clone(), files, is_known: is_one_output && !has_text };
     let bytes = |number| if number == 0 { MAX_HEAD_BYTES } else { share };
     let reads = all.iter().take(max_files).enumerate().map(|(number, &index)| sampler.read(index, bytes(number)));
-    let mut reads = stream::iter(reads.collect::<Vec<_>>()).buffered(FILES_AT_ONCE);
+    let mut reads = stream::iter(reads.collect::<Vec<_>>()).buffered(MAX_CONCURRENT_FILES);
 
     let (mut sample, mut layouts) = (Sample::new(format, all.len() <= max_files), BTreeMap::new());
     for &index in &all {
@@ -97,7 +97,7 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
             Err(TaskError::Fatal(reason)) if !layouts.is_empty() => Err(reason),
             outcome => Ok(outcome?),
         };
-        sample.settle_columns().map_err(|fault| fault.at(path.as_str()))?;
+        sample.finalize_columns().map_err(|error| error.at(path.as_str()))?;
         layouts.insert(path.as_str(), layout);
     }
     let mut format = sample.finish()?;
@@ -130,7 +130,7 @@ impl Sampler<'_> {
             return Ok(vec![Head::unread(charset, length)]);
         }
         let mut reader = format.record_reader(files.open(index).await?, path, Framing::Lines, charset)?;
-        reader.follows_mark = format.encoding.is_none() && matches!(format.layout, Layout::Csv(_) | Layout::Json);
+        reader.detects_utf16 = format.encoding.is_none() && matches!(format.layout, Layout::Csv(_) | Layout::Json);
         let head = Head::read(&mut reader, 0..bytes, skip as usize).await?;
         let can_seek = Codec::of_file(path).is_none() && head.charset.needs_transcoding().is_none();
         if head.is_whole || !can_seek || !matches!(format.layout, Layout::Json) {

@@ -15,63 +15,65 @@ use super::leaf::{Leaf, NANOS_PER_MICRO};
 use super::row_group::RowGroup;
 use crate::error::{Result, TaskError, fatal};
 use crate::formats::column::{Column, Origin};
-use crate::formats::directory::columns::{Merged, Stated, positions};
+use crate::formats::directory::columns::{FileColumn, MergedSchema, positions};
 use crate::formats::directory::nested::{map_leaves, names};
 use crate::formats::directory::types::with_unit;
 use crate::formats::{Files, InputFormat, RECORDS_PER_BATCH};
 
-const FOOTERS_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_FOOTERS: usize = 16;
 /// How much is read to see whether times need nanoseconds. The first row group is read whatever its size.
 const MAX_SAMPLED_BYTES: i64 = 16 << 20;
 const MAX_SAMPLED_FILES: usize = 100;
 
-pub(in crate::formats) async fn learn(mut format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
-    let mut survey = Survey { declared: &format.columns, merged: Merged::default(), room: MAX_SAMPLED_BYTES };
-    let (mut bytes, mut rows, mut sampled, mut read, mut first_fault) = (0, 0.0, 0, 0, None);
+pub(in crate::formats) async fn infer_schema(mut format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
+    let mut inference =
+        SchemaInference { declared: &format.columns, merged: MergedSchema::default(), room: MAX_SAMPLED_BYTES };
+    let (mut bytes, mut rows, mut sampled, mut read, mut first_error) = (0, 0.0, 0, 0, None);
     let footer = |index| async move { Footer::read(&mut *files.open(index).await?, files.path(index)).await };
     let filled: Vec<usize> = (0..files.count()).filter(|&index| files.length(index) > 0).collect();
-    let mut footers = stream::iter(filled.clone()).map(footer).buffered(FOOTERS_AT_ONCE).zip(stream::iter(filled));
+    let mut footers =
+        stream::iter(filled.clone()).map(footer).buffered(MAX_CONCURRENT_FOOTERS).zip(stream::iter(filled));
     while let Some((footer, index)) = footers.next().await {
         let footer = match footer {
             // The query may never read this file, and the task that does will say what is wrong with it.
-            Err(fault @ TaskError::Fatal(_)) => {
-                first_fault.get_or_insert(fault);
+            Err(error @ TaskError::Fatal(_)) => {
+                first_error.get_or_insert(error);
                 continue;
             }
             footer => footer?,
         };
         (bytes, rows, read) = (bytes + files.length(index), rows + footer.rows() as f64, read + 1);
-        let wanted = survey.add(&footer)?;
+        let wanted = inference.add(&footer)?;
         let has_nanoseconds = |&column: &usize| footer.leaves[column].iter().any(|leaf| leaf.may_hold_nanoseconds);
         let times: Vec<usize> = wanted.into_iter().filter(has_nanoseconds).collect();
-        if !times.is_empty() && sampled < MAX_SAMPLED_FILES && survey.room > 0 {
+        if !times.is_empty() && sampled < MAX_SAMPLED_FILES && inference.room > 0 {
             sampled += 1;
-            match survey.sample(&footer, &times, files, index).await {
+            match inference.sample(&footer, &times, files, index).await {
                 // Damage is left to the file's reader, as above.
                 Ok(()) | Err(TaskError::Fatal(_)) => {}
-                Err(fault) => return Err(fault),
+                Err(error) => return Err(error),
             }
         }
     }
-    let stored = survey.merged.finish();
-    match first_fault {
-        Some(fault) if read == 0 => return Err(fault),
+    let stored = inference.merged.finish();
+    match first_error {
+        Some(error) if read == 0 => return Err(error),
         _ if read == 0 && !format.columns.is_empty() => return Ok(format),
         _ => format.columns = choose(std::mem::take(&mut format.columns), stored)?,
     }
     format.stored_bytes_per_row = (rows > 0.0).then(|| bytes as f64 / rows);
-    format.settle_columns().map(|()| format)
+    format.finalize_columns().map(|()| format)
 }
 
-struct Survey<'a> {
+struct SchemaInference<'a> {
     /// What `columns` lists.
     declared: &'a [Column],
-    merged: Merged,
+    merged: MergedSchema,
     /// How many more bytes to sample.
     room: i64,
 }
 
-impl Survey<'_> {
+impl SchemaInference<'_> {
     /// Gives the file's columns whose types count. The others cannot conflict: they are not read, or have a declared type.
     fn add(&mut self, footer: &Footer) -> Result<Vec<usize>> {
         let listed = positions(names(footer.fields()), self.declared.iter().map(|column| column.name.as_str()));
@@ -80,7 +82,7 @@ impl Survey<'_> {
         };
         let all = 0..footer.fields().len();
         let stated = |column| {
-            Ok(Stated { column: stated(footer, column)?, all_null: !counts(column) || is_all_null(footer, column) })
+            Ok(FileColumn { column: stated(footer, column)?, all_null: !counts(column) || is_all_null(footer, column) })
         };
         self.merged.add(all.clone().map(stated).collect::<Result<_>>()?, &footer.path)?;
         Ok(all.filter(|&column| counts(column)).collect())
@@ -97,7 +99,7 @@ impl Survey<'_> {
                 let needed = columns.iter().zip(batch.columns()).map(|(&column, decoded)| {
                     let (name, values) = (footer.fields()[column].name(), footer.restore(column, decoded)?);
                     let column = Column::new(name, values.data_type().clone(), Origin::File);
-                    Ok(Stated { column, all_null: values.null_count() == values.len() })
+                    Ok(FileColumn { column, all_null: values.null_count() == values.len() })
                 });
                 self.merged.add(needed.collect::<Result<_>>()?, &footer.path)?;
             }
