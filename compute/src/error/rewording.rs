@@ -1,4 +1,4 @@
-//! DataFusion's errors in the user's words: one line, with SQL's types and none of the library's.
+//! Rewords DataFusion's errors for users: on one line, with SQL's type names instead of Arrow's.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -11,13 +11,13 @@ use regex::{Captures, Regex};
 
 use crate::type_names::type_name;
 
-/// How the complaints about an operand's type begin.
+/// The prefixes of the errors about an operand's type.
 const WRONG_TYPE_PREFIXES: [&str; 2] = ["there is no function", "there is no operator"];
 
 /// Patterns in a message, each with what replaces it. They are applied in order.
 static REWORDINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let rewordings = [
-        // Before the sentence that matters, each signature of a function is turned down at length.
+        // DataFusion lists why each signature of a function was rejected. Keep only the sentence that matters.
         (r#"^.*?(there is no (?:function|operator) .*?|AT TIME ZONE .*?)(?:"\)+|\.)? No function matches.*"#, "$1"),
         (r"^.*No function matches the given name and argument types '(.*?\))'.*", "there is no function $1"),
         (r"^there is no function add\((.*), (.*)\)", "there is no operator for $1 + $2"),
@@ -82,7 +82,7 @@ static REWORDINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     rewordings.into_iter().map(|(pattern, words)| (Regex::new(pattern).expect("it is a constant"), words)).collect()
 });
 
-/// Arrow's name for a type, or a quoted value, which is the user's text and stays as it is.
+/// Matches an Arrow type name. It also matches quoted text, so that a type name inside the user's text is left alone.
 static ARROW_TYPE: LazyLock<Regex> = LazyLock::new(|| {
     let scalar = r"(?:Large)?(?:Utf8|Binary)(?:View)?|(?:U?Int|Float|Date)\d+|Boolean|Null";
     let compound = r"(?:Decimal\d+|Timestamp|Time\d+|Duration|Interval|(?:Large|FixedSize)?List(?:View)?|Struct|Map)";

@@ -1,4 +1,4 @@
-//! A file as people read it.
+//! Prints a stored file as readable text, as `hadoop fs -text` does.
 
 use bytes::Bytes;
 use dfs_client::FileReader;
@@ -25,7 +25,7 @@ pub(super) fn pieces(source: Box<dyn ByteSource>, path: DfsPath) -> impl Stream<
 
 enum Printer {
     Records(Box<SequenceReader>),
-    /// With the offset of the next.
+    /// The source, and the offset of its next read.
     Bytes(Box<dyn ByteSource>, u64),
 }
 

@@ -19,7 +19,7 @@ pub(crate) trait ByteSource: Send {
     /// The file's length, as it is stored.
     fn length(&self) -> u64;
 
-    /// The block data that was fetched so far.
+    /// The bytes fetched from DataNodes so far.
     fn traffic(&self) -> Traffic {
         Traffic::default()
     }

@@ -10,7 +10,7 @@ use super::infer::{Notation, Untyped};
 use crate::error::{Result, fatal};
 use crate::printing::shown;
 
-/// Arrow's own mark for text that holds JSON.
+/// The field metadata of Arrow's JSON extension type.
 const JSON_EXTENSION: (&str, &str) = ("ARROW:extension:name", "arrow.json");
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -19,21 +19,21 @@ pub(super) struct Column {
     #[serde(with = "type_as_ipc")]
     pub(super) data_type: DataType,
     pub(super) origin: Origin,
-    /// It holds JSON objects or arrays as text, which JSON output nests again.
+    /// Whether the values are JSON objects or arrays as text. JSON output writes them nested, not as strings.
     pub(super) holds_json: bool,
     pub(super) spelling: Spelling,
     pub(super) notation: Notation,
-    /// What is known of it, if it is text only for want of a type.
+    /// Set if the column is text only because no type could be inferred.
     pub(super) untyped: Option<Untyped>,
-    /// Whether the job orders it as text, so that its reader must look out for numbers and dates.
+    /// Whether the job orders the column as text. Its reader then fails on numbers and dates, which would sort wrongly.
     pub(super) ordered: bool,
 }
 
-/// Where a column's type comes from. One that is not the user's must not change any value.
+/// Where a column's type comes from. Only a type that the user declared may change a value, as by rounding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Origin {
     Spec,
-    /// Inferred from text, or still to be learnt.
+    /// Inferred from text, or not yet inferred.
     Text,
     /// Inferred from JSON, in which `2` and `2.0` are one number.
     Json,
@@ -77,7 +77,7 @@ impl Column {
         Field::new(&self.name, self.data_type.clone(), true).with_metadata(metadata)
     }
 
-    /// Why a record with this value is bad.
+    /// The error for a value that does not fit the column's type.
     pub(super) fn type_mismatch(&self, value: &str) -> String {
         let (value, name, data_type) = (shown(value), &self.name, crate::type_names::type_name(&self.data_type));
         let keys = match self.data_type {
@@ -101,7 +101,7 @@ impl Column {
     }
 }
 
-/// Where `wanted` stands among `names`: exactly, or else in another letter case.
+/// The index of `wanted` in `names`. An exact match wins over one in another letter case.
 pub(super) fn position<'a>(mut names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| names.position(|name| name.eq_ignore_ascii_case(wanted)))
 }
@@ -111,7 +111,7 @@ pub(super) fn repeated_name(schema: &Schema) -> Option<&str> {
     schema.fields().iter().map(|field| field.name().as_str()).find(|name| !seen.insert(*name))
 }
 
-/// Sends a type as a one-column Arrow stream, which keeps all that a nested type holds.
+/// Serializes a type as a one-column Arrow IPC stream, which preserves every detail of a nested type.
 mod type_as_ipc {
     use datafusion::arrow::datatypes::{DataType, Field, Schema};
     use datafusion::arrow::ipc::reader::StreamReader;

@@ -1,4 +1,4 @@
-//! Prints rows as lines of text or CSV. A value never shifts the columns or rows after it.
+//! Writes rows as lines of text or CSV. A value that would shift later columns or rows is quoted, or is an error.
 
 use std::borrow::Cow;
 
@@ -44,7 +44,7 @@ impl Delimited {
     }
 }
 
-/// UTF-8 output converts nothing, which is all that `binary` asks.
+/// `binary` maps to UTF-8, since UTF-8 output is written without conversion.
 fn output_encoding(label: Option<&str>) -> Result<&'static Encoding> {
     Ok(match Charset::named(label)? {
         Charset::Text(encoding) => encoding,
@@ -55,7 +55,7 @@ fn output_encoding(label: Option<&str>) -> Result<&'static Encoding> {
 pub(super) struct RowEncoder {
     format: Delimited,
     encoding: &'static Encoding,
-    /// The bytes that a value cannot hold as it is.
+    /// The bytes that make a value need quoting: the delimiter, line breaks and, in CSV, the quote.
     special: [bool; 256],
     spellings: Vec<Spelling>,
     buffer: Vec<u8>,
@@ -148,7 +148,7 @@ impl RowEncoder {
 
     fn print_special(&mut self, value: &[u8], last: bool) -> Result<()> {
         if self.format.csv {
-            // Empty text is quoted too, which tells it from NULL.
+            // Empty text is quoted too, to distinguish it from NULL.
             self.buffer.push(b'"');
             for piece in value.split_inclusive(|&byte| byte == b'"') {
                 self.buffer.extend(piece);
@@ -174,12 +174,12 @@ fn escape_formula(value: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
-/// A column, with a quick way to print the commonest types.
+/// A column's values, with fast paths for printing the most common types.
 enum Cells<'a> {
     Int32(&'a [i32]),
     Int64(&'a [i64]),
     Text(BinaryViewArray),
-    /// Unlike text, these may start with a minus sign in a spreadsheet.
+    /// Numbers as text. Unlike other text, they need no formula escaping for a leading minus sign.
     Numerals(BinaryViewArray),
     Other(ArrayFormatter<'a>),
 }

@@ -1,5 +1,5 @@
-//! What a query's conditions rule out before it is read: files by their paths, and Parquet row groups by their
-//! statistics. It only saves work. The query still checks every row, so in doubt everything is kept.
+//! Predicate pushdown: prunes files by their paths, and Parquet row groups by their statistics. It only saves work. The
+//! query still checks every row, so anything in doubt is kept.
 
 use std::sync::Arc;
 
@@ -23,16 +23,16 @@ use crate::sql;
 
 #[derive(Default)]
 pub(crate) struct Filter {
-    /// The conditions that a path settles, and the columns that they are written over.
+    /// The predicates that use only columns from a file's path, and the schema of those columns.
     on_paths: Option<(Arc<dyn PhysicalExpr>, SchemaRef)>,
     on_statistics: Option<Arc<PruningPredicate>>,
 }
 
 impl Filter {
-    /// Whether reading can gain from this condition.
+    /// Whether this predicate can prune anything.
     pub(crate) fn can_use(format: &InputFormat, condition: &Expr) -> bool {
         let helps = matches!(format.layout, Layout::Parquet) || uses_only(condition, &path_schema(format));
-        // One with a subquery in it, for instance, cannot be judged from the row alone.
+        // A predicate with a subquery, for instance, cannot be evaluated on one row alone.
         let stands_alone = || physical(&unnormalize_col(condition.clone()), &format.schema()).is_ok();
         helps && !condition.is_volatile() && stands_alone() && condition.to_bytes().is_ok()
     }
@@ -50,7 +50,7 @@ impl Filter {
         Ok(filter)
     }
 
-    /// The condition in the form that goes to the workers.
+    /// Serializes a predicate for the workers.
     pub(crate) fn encode(condition: &Expr) -> Result<String> {
         Ok(hex::encode(condition.to_bytes()?))
     }
@@ -68,11 +68,11 @@ impl Filter {
             let row = RecordBatch::try_new(schema.clone(), values.collect::<Result<_, _>>()?)?;
             Ok(ScalarValue::try_from_array(&condition.evaluate(&row)?.into_array(1)?, 0)?)
         };
-        // A condition that fails here fails the query too, if a row ever reaches it.
+        // Keep the file if the predicate fails. The query then reports the error, if a row reaches it.
         !matches!(verdict(), Ok(ScalarValue::Boolean(None | Some(false))))
     }
 
-    /// For each group of rows, whether it can hold one that passes.
+    /// For each row group, whether it may hold a row that passes.
     pub(super) fn admits_groups(&self, groups: &impl PruningStatistics) -> Vec<bool> {
         let verdicts = self.on_statistics.as_ref().and_then(|condition| condition.prune(groups).ok());
         verdicts.unwrap_or_else(|| vec![true; groups.num_containers()])

@@ -1,4 +1,4 @@
-//! The start of a file of lines, which the planner reads to learn its layout and its types.
+//! The first lines of a file, which the planner samples to infer its layout and types.
 
 use std::ops::Range;
 
@@ -8,14 +8,14 @@ use super::records::{RecordReader, Records};
 use super::text::Charset;
 use crate::error::Result;
 
-/// However long they are, so that there is a row below the header.
+/// The fewest lines to sample, however long they are, so that there is a row below the header.
 const MIN_LINES: usize = 3;
 
 pub(super) struct Head {
     pub(super) lines: Records,
-    /// As the spec says, or else as the file's byte-order mark does.
+    /// The spec's encoding, or else the one that the file's byte-order mark gives.
     pub(super) charset: Charset,
-    /// Whether the file ends here.
+    /// Whether the sample reaches the end of the file.
     pub(super) is_whole: bool,
 }
 

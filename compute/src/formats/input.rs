@@ -1,4 +1,5 @@
-//! How a source's files are cut into rows: settled once from the spec and the first bytes, then sent to every task.
+//! How a source's files are parsed into rows. The planner decides it once, from the spec and a sample, and sends it to
+//! every task.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -19,29 +20,30 @@ use super::text::Charset;
 use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, options, partitions};
 use crate::error::{Result, fatal};
 
-/// How many times larger rows are as text than compressed.
+/// The typical compression ratio, for size estimates.
 const USUAL_RATIO: u64 = 4;
 
-/// Its schema is `columns`, then `partitions`, then `extras`.
+/// A source's format. Its schema is `columns`, then `partitions`, then `extras`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct InputFormat {
     pub(super) layout: Layout,
-    /// What the files hold.
+    /// The columns that are stored in the files.
     pub(super) columns: Vec<Column>,
-    /// Whether the spec named those, so that a file may hold others too.
+    /// Whether the spec lists `columns`. A file may then have other columns too, which are ignored.
     pub(super) columns_given: bool,
-    /// What the `key=value` directories above the files say.
+    /// The columns that come from `key=value` directories.
     pub(super) partitions: Vec<Column>,
     pub(super) extras: Vec<Extra>,
     pub(super) bad_records: BadRecords,
     pub(super) encoding: Option<String>,
     pub(super) null_values: Vec<String>,
     pub(super) locale: Locale,
-    /// Whether the job takes whatever columns there are, so that a JSON key which the sample lacked would be lost.
+    /// Whether the job reads all columns. A JSON key that the sample lacked is then an error, since it would be lost.
     pub(crate) wants_every_key: bool,
-    /// Each holds for the files from its path on, or says why they cannot be read. Most sources need one.
+    /// Each entry gives the layout, or the error, of the files from its path up to the next entry's. Most sources need
+    /// one.
     file_layouts: BTreeMap<String, Result<FileLayout, String>>,
-    /// In the first file, if it says how many rows it has.
+    /// The average stored size of a row, if the files state their row counts.
     #[serde(skip)]
     pub(super) stored_bytes_per_row: Option<f64>,
 }
@@ -49,7 +51,7 @@ pub(crate) struct InputFormat {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Layout {
     Lines,
-    /// Cut at the first of this byte.
+    /// Each line is split at the first occurrence of this byte.
     KeyValue(u8),
     Csv(CsvOptions),
     Json,
@@ -57,7 +59,7 @@ pub(super) enum Layout {
     Sequence,
 }
 
-/// What the planner found out about one file of CSV or JSON.
+/// The detected encoding and layout of one CSV or JSON file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct FileLayout {
     pub(super) encoding: String,
@@ -65,7 +67,7 @@ pub(super) struct FileLayout {
 }
 
 impl InputFormat {
-    /// The format as far as the spec gives it. The files themselves fill in the rest.
+    /// The format that the spec declares. Schema inference fills in the rest.
     ///
     /// `keys` are those of the directories above the files. An entry of `columns` may give one its type.
     pub(crate) fn declared(source: &Source, keys: Vec<partitions::Key>) -> Result<Self> {
@@ -123,7 +125,7 @@ impl InputFormat {
         Ok(())
     }
 
-    /// Follows every change to `columns`.
+    /// Must be called after every change to `columns`: it sets the text type, and checks the names and their number.
     pub(super) fn finalize_columns(&mut self) -> Result<()> {
         if self.columns.len() > MAX_COLUMNS {
             return Err(fatal!("a source has at most {MAX_COLUMNS} columns"));
@@ -132,7 +134,7 @@ impl InputFormat {
         for column in self.columns.iter_mut().filter(|column| column.origin == Origin::Text) {
             column.data_type = text_type.clone();
         }
-        // Some writers keep a partition's column in its files as well.
+        // Some writers also store a partition column in the files. The stored one wins.
         self.partitions.retain(|key| self.columns.iter().all(|column| column.name != key.name));
         match repeated_name(&self.schema()) {
             Some(name) => Err(fatal!("two columns are called `{name}`; name them apart in `columns`")),
@@ -159,7 +161,7 @@ impl InputFormat {
         plain_bytes as f64 / self.stored_bytes_per_row.map_or(guess, |stored| stored * USUAL_RATIO as f64)
     }
 
-    /// How many of a source's bytes are read for some of its columns. Only Parquet can pass over the others.
+    /// Estimates the bytes read for `wanted` of the columns. Only Parquet can skip the others.
     pub(crate) fn bytes_of_columns(&self, bytes: u64, wanted: usize) -> u64 {
         match (&self.layout, self.columns.len().max(1)) {
             (Layout::Parquet, all) => bytes / all as u64 * wanted.min(all) as u64,
@@ -167,7 +169,7 @@ impl InputFormat {
         }
     }
 
-    /// A block of Parquet holds the rows of several blocks of text, so it is shared among as many tasks.
+    /// A smaller split size for Parquet, since one block of it holds as many rows as several blocks of text.
     pub(crate) fn split_size(&self, block_size: u64) -> Option<u64> {
         const MIN_BYTES: u64 = 16 << 20;
         Some(block_size / USUAL_RATIO).filter(|&size| matches!(self.layout, Layout::Parquet) && size >= MIN_BYTES)
@@ -183,7 +185,7 @@ impl InputFormat {
         Arc::new(Schema::new(columns.chain(extras).collect::<Vec<_>>()))
     }
 
-    /// Fewer for a wide source, in which even a short record takes a cell of every column.
+    /// The batch size. It is smaller for a wide source, where even a short record takes a cell in every column.
     pub(super) fn records_per_batch(&self) -> usize {
         const CELLS_PER_BATCH: usize = 1 << 20;
         RECORDS_PER_BATCH.min(CELLS_PER_BATCH / self.columns.len().max(1))
@@ -197,7 +199,7 @@ impl InputFormat {
         Ok(if self.charset()? == Charset::Binary { DataType::BinaryView } else { DataType::Utf8View })
     }
 
-    /// That of a file which says what its own is. The spec's wins.
+    /// The charset of a file whose detected or recorded encoding is `own`. The spec's `encoding` overrides that.
     pub(super) fn charset_or(&self, own: Option<&str>) -> Result<Charset> {
         Charset::named(self.encoding.as_deref().or(own))
     }
@@ -233,18 +235,18 @@ impl InputFormat {
         }
     }
 
-    /// Whether it is a `key` or a `value` that is text because nobody has said what else it is.
+    /// Whether the column is a `key` or `value` that is text only because the spec declares no type.
     pub(super) fn is_untyped_key_or_value(&self, column: &Column) -> bool {
         matches!(self.layout, Layout::KeyValue(_)) && !self.columns_given && column.data_type == DataType::Utf8View
     }
 
-    /// The columns that are text only for want of a type, each with its index in the schema and its name.
+    /// The columns for which no type could be inferred, each with its index in the schema and its name.
     pub(crate) fn untyped(&self) -> impl Iterator<Item = (usize, &str, &Untyped)> {
         let columns = self.columns.iter().chain(&self.partitions).enumerate();
         columns.filter_map(|(index, column)| Some((index, column.name.as_str(), column.untyped.as_ref()?)))
     }
 
-    /// Has the readers of an untyped column fail on a value that cannot be ordered as text.
+    /// Makes the readers of an untyped column fail on a value that would sort wrongly as text.
     pub(crate) fn mark_as_ordered(&mut self, index: usize) {
         self.column_mut(index).ordered = true;
     }

@@ -28,7 +28,7 @@ pub(super) struct LineDecoder {
     charset: Charset,
     records: RecordReader,
     csv: Option<CsvFile>,
-    /// The field that holds each column, if the file has it.
+    /// For each column, the index of its field, if the file has it.
     positions: Vec<Option<usize>>,
 }
 
@@ -58,7 +58,7 @@ impl LineDecoder {
             }
             _ => Framing::Lines,
         };
-        // To find the edges of a small file's ranges would take longer than to read it all.
+        // The first split reads all of a small quoted file, since finding record boundaries would take longer.
         let is_small = matches!(framing, Framing::Quoted { .. }) && length <= MAX_HEAD_BYTES;
         let range = match range.start {
             _ if !is_small && charset.needs_transcoding().is_none() => range,
@@ -100,7 +100,7 @@ impl LineDecoder {
             let column = &format.columns[index];
             let values = match self.positions[index] {
                 Some(position) => self.column(&cells, &source, position, column, &mut bad)?,
-                // The directories above a file may say what the file leaves out.
+                // A column that the file lacks may come from its `key=value` directories.
                 None => partitions::value(column, &self.path)?.to_array_of_size(offsets.len())?,
             };
             check_order(column, &values).map_err(error_at)?;
@@ -160,13 +160,13 @@ impl LineDecoder {
         if self.charset == Charset::Binary {
             return conform(Arc::new(views::binary_column(source.bytes, spans)), column, bad);
         }
-        // In CSV only an unquoted value can stand for NULL, which has been seen to.
+        // The CSV parser has already applied `null_value`, to unquoted values only.
         let null_values = if self.csv.is_some() { &[][..] } else { &self.scan.format.null_values };
         values::convert(values::replace_null_values(views::text_column(source, spans)?, null_values), column, bad)
     }
 }
 
-/// A query was allowed to order the column as text, because its sample had no number or date that this would misplace.
+/// Fails on a value that would sort wrongly as text. The query may order the column only because its sample had none.
 fn check_order(column: &Column, values: &ArrayRef) -> Result<(), BadRecord> {
     let (Some(untyped), Some(text), true) = (&column.untyped, values.as_string_view_opt(), column.ordered) else {
         return Ok(());
@@ -179,7 +179,7 @@ fn check_order(column: &Column, values: &ArrayRef) -> Result<(), BadRecord> {
     })
 }
 
-/// Records cut into cells, which are still text.
+/// Records that are split into cells, before any type is applied.
 enum Cells<'a> {
     Lines(&'a Text),
     KeyValue(&'a Text, u8),
@@ -187,7 +187,7 @@ enum Cells<'a> {
     Json(Objects<'a>),
 }
 
-/// A line's key and value. Without a separator, all of it is the key.
+/// The spans of a line's key and value. A line without a separator is all key.
 pub(super) fn key_and_value(bytes: &[u8], line: &Range<usize>, separator: u8) -> [Range<usize>; 2] {
     match memchr::memchr(separator, &bytes[line.clone()]) {
         Some(length) => [line.start..line.start + length, line.start + length + 1..line.end],

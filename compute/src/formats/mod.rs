@@ -1,7 +1,7 @@
 //! File formats: bytes to rows on the way in, and rows to bytes on the way out.
 //!
-//! `input` holds what the spec says about a source, `infer_schema` adds what its files say, and `reader` reads a range
-//! of a file with the decoder of its format. `output` picks the encoder of a job's part files.
+//! `input` holds what the spec says about a source, `schema_inference` adds what its files say, and `reader` reads a
+//! range of a file with its format's decoder. `output` picks the encoder of a job's part files.
 
 mod as_text;
 mod byte_source;
@@ -53,7 +53,7 @@ const RECORDS_PER_BATCH: usize = 8192;
 /// A record that cannot be read: its index among those being decoded, and why.
 type BadRecord = (usize, String);
 
-/// The one byte that a `delimiter` or `quote` stands for.
+/// Parses a `delimiter` or `quote` option, which must be one byte.
 fn one_byte(key: &str, given: Option<&str>, default: u8) -> Result<u8> {
     match given.map(str::as_bytes) {
         None => Ok(default),

@@ -1,4 +1,4 @@
-//! Checks a source's keys against its format.
+//! Checks a source's options against its format.
 
 use dfs_job_spec::{Format, Source};
 
@@ -22,7 +22,7 @@ pub(super) fn layout(source: &Source) -> Result<Layout> {
         ("decimal", source.decimal.is_some(), &[Csv]),
         ("date_format", source.date_format.is_some(), &[Csv, Jsonl]),
     ];
-    // Lines, keys and values have a spelling only once `columns` may give them types.
+    // The notation options apply to text and keyvalue only if `columns` can give them types.
     let has_types = matches!(format, Text | KeyValue) && !source.columns.is_empty();
     let is_allowed = |key: &str| has_types && ["null_value", "decimal", "date_format"].contains(&key);
     if let Some((key, ..)) =

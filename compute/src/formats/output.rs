@@ -1,4 +1,4 @@
-//! The form of a job's part files: checked against its columns at submission, then sent to every task.
+//! The format of a job's part files. It is checked against the job's columns at submission, and sent to every task.
 
 use bytes::Bytes;
 use datafusion::arrow::array::{Array, RecordBatch};
@@ -25,10 +25,10 @@ const MAX_PARTITION_COLUMNS: usize = 16;
 pub(crate) trait Encoder: Send {
     fn encode(&mut self, batch: &RecordBatch) -> Result<()>;
 
-    /// How much there is to take.
+    /// The number of bytes that [`Self::take`] would return, before compression.
     fn buffered(&self) -> usize;
 
-    /// The bytes made since the last call.
+    /// Returns the bytes encoded since the last call.
     fn take(&mut self) -> Result<Bytes>;
 
     /// The last bytes of the file.
@@ -36,7 +36,7 @@ pub(crate) trait Encoder: Send {
         self.take()
     }
 
-    /// After [`Self::finish`], the whole of a MapFile's second file.
+    /// A MapFile's index file. Call it after [`Self::finish`].
     fn index(&mut self) -> Result<Option<Bytes>> {
         Ok(None)
     }
@@ -46,10 +46,10 @@ pub(crate) trait Encoder: Send {
 pub(crate) struct OutputFormat {
     style: Style,
     codec: Option<Codec>,
-    /// What the files hold, and where each stands among the job's columns.
+    /// The columns that the files store. `stored` has the index of each among the job's columns.
     columns: Vec<Column>,
     stored: Vec<usize>,
-    /// The columns that name directories instead.
+    /// The name and index of each column that becomes a directory level instead.
     partition_by: Vec<(String, usize)>,
     record: Option<PartRecord>,
 }
@@ -80,12 +80,12 @@ impl OutputFormat {
             stored,
             partition_by,
         };
-        // What an encoder would refuse is refused now, before any task runs.
+        // Build an encoder now, so that its errors come before any task runs.
         format.encoder()?;
         Ok(format)
     }
 
-    /// It takes rows without the `partition_by` columns.
+    /// An encoder for one file. Its rows must not have the `partition_by` columns.
     pub(crate) fn encoder(&self) -> Result<Box<dyn Encoder>> {
         let (columns, codec) = (&self.columns, self.codec);
         match &self.style {
@@ -97,7 +97,7 @@ impl OutputFormat {
         }
     }
 
-    /// What is kept with each part, for its readers.
+    /// The record that is stored with each part file, for its readers.
     pub(crate) fn record(&self) -> Option<&PartRecord> {
         self.record.as_ref()
     }
@@ -110,12 +110,12 @@ impl OutputFormat {
         !self.partition_by.is_empty()
     }
 
-    /// Where the columns that the files hold stand among the job's.
+    /// The indexes, among the job's columns, of those that the files store.
     pub(crate) fn stored_columns(&self) -> &[usize] {
         &self.stored
     }
 
-    /// Tells `visit` each row's directory, such as `day=2026-01-31/hour=7`.
+    /// Calls `visit` with each row's directory, such as `day=2026-01-31/hour=7`.
     pub(crate) fn directories(&self, batch: &RecordBatch, mut visit: impl FnMut(usize, &str)) -> Result<()> {
         let keys = self
             .partition_by
@@ -134,7 +134,7 @@ impl OutputFormat {
     }
 }
 
-/// What follows a part's number in its name, for the readers that go by it.
+/// The suffix of a part file's name, from which readers detect its format or codec.
 pub(crate) fn part_suffix(output: &Output) -> &'static str {
     match (output.format, output.compression) {
         (Format::Parquet, _) => ".parquet",

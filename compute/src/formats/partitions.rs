@@ -20,24 +20,24 @@ use super::values;
 use crate::error::{Result, fatal};
 use crate::printing::{printed, shown};
 
-/// What an attempt calls its part in each directory, until the job's commit renames it.
+/// The name of an attempt's part file in each directory, until the job's commit renames it.
 pub(crate) const TEMPORARY_NAME: &str = "part";
 /// Stands for NULL, and for empty text.
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 const ESCAPED: &str = "\"#%'*/:=?\\[]^{";
-/// Each is a column of every row.
+/// Bounded because each key adds a column to every row.
 const MAX_KEYS: usize = 100;
 
-/// A key of some directories, with all its values.
+/// A partition key, with all the values that its directories have.
 pub(crate) struct Key {
     name: String,
     values: BTreeSet<String>,
-    /// The type that it had in the jobs that wrote the directories.
+    /// The key's type in the part records of the jobs that wrote the directories.
     recorded: Option<DataType>,
 }
 
 impl Key {
-    /// Takes the key's entry out of `declared`, if it has one there, and infers a type that is not given.
+    /// The key's column. Removes its entry from `declared` if there is one, and infers a type that is not declared.
     pub(super) fn column(self, declared: &mut Vec<Column>) -> Result<Column> {
         let entry = declared.iter().position(|column| column.name == self.name);
         let mut column = entry.map_or_else(|| Column::untyped(self.name), |index| declared.remove(index));
@@ -48,7 +48,7 @@ impl Key {
         if let Some(recorded) = self.recorded {
             let (recorded, mut bad) = (Column::new(&column.name, recorded, Origin::Spec), Vec::new());
             values::convert(text.clone(), &recorded, &mut bad)?;
-            // Someone else's directory may hold a value of another type.
+            // Use the recorded type only if all values fit it, since another writer may have added directories.
             if bad.is_empty() && self.values.iter().all(|value| is_exactly(value, &recorded.data_type)) {
                 return Ok(recorded);
             }
@@ -58,8 +58,8 @@ impl Key {
     }
 }
 
-/// The keys above `files`, from the top down. A directory that all `patterns` spell out only says where the source
-/// is, and gives none.
+/// The partition keys in the paths of `files`, outermost first. A directory that all `patterns` name literally is part
+/// of the source's location, and gives no key.
 pub(crate) fn keys<'a>(
     files: impl Iterator<Item = &'a DfsPath>,
     patterns: &[String],
@@ -83,7 +83,8 @@ pub(crate) fn keys<'a>(
     Ok(keys)
 }
 
-/// What a file's path gives to the columns after the format's own. `_offset` gets nothing, since it varies.
+/// The values of the partition columns and the extra columns for one file. `_offset` gets `None`, since it varies by
+/// row.
 pub(super) fn constants(format: &InputFormat, path: &DfsPath) -> Result<Vec<Option<ScalarValue>>> {
     let partition = |column: &Column| value(column, path).map(Some);
     let extra = |extra: &Extra| match extra {
@@ -94,7 +95,7 @@ pub(super) fn constants(format: &InputFormat, path: &DfsPath) -> Result<Vec<Opti
     format.partitions.iter().map(partition).chain(format.extras.iter().map(extra).map(Ok)).collect()
 }
 
-/// What the directories above a file say of a column, which is NULL if none has its name.
+/// A column's value in a file's `key=value` directories, or NULL if none has its name.
 pub(super) fn value(column: &Column, path: &DfsPath) -> Result<ScalarValue> {
     let Some(text) = text(column, path) else {
         return Ok(ScalarValue::try_new_null(&column.data_type)?);
@@ -112,8 +113,7 @@ pub(super) fn text<'a>(column: &Column, path: &'a DfsPath) -> Option<Cow<'a, str
     directories(path).filter_map(parse).filter(is_its).last()?.1
 }
 
-/// The values of a key, as they go into the names of directories. Spark takes a time for one only if it is spelt with a
-/// space and no zone.
+/// Formats a key's values for directory names. Spark recognizes a timestamp only with a space and no zone.
 pub(super) fn directory_values(values: &ArrayRef) -> Result<StringViewArray> {
     let DataType::Timestamp(unit, _) = values.data_type() else { return printed(values) };
     let as_spark = |time: &str| if time.contains('.') { time.trim_end_matches('0') } else { time }.replace('T', " ");
@@ -121,15 +121,15 @@ pub(super) fn directory_values(values: &ArrayRef) -> Result<StringViewArray> {
     Ok(in_utc.iter().map(|time| time.map(as_spark)).collect())
 }
 
-/// One spelling for all the names of a directory that give its key the same value: `month=1` and `Month=01`, if the key
-/// is a number.
+/// A canonical name, which is equal for directories with the same value: `month=1` and `Month=01`, if the key is a
+/// number.
 pub(crate) fn canonical(directory: &str, key_type: &DataType) -> String {
     let Some((key, value)) = parse(directory) else { return directory.to_owned() };
     let value = value.map(|text| canonical_value(&text, key_type).unwrap_or_else(|| text.into_owned()));
     format!("{}={}", key.to_lowercase(), value.as_deref().unwrap_or(NO_VALUE))
 }
 
-/// It is read more finely than the type would hold it, since a value that only rounds to another is not the same.
+/// Parses more precisely than `data_type` would, so that two values which only round to the same one stay different.
 fn canonical_value(text: &str, data_type: &DataType) -> Option<String> {
     const DECIMALS: i8 = 38;
     match data_type {

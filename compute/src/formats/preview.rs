@@ -21,7 +21,7 @@ const MAX_SHOWN_COLUMNS: usize = 200;
 const MAX_SHOWN_CELLS: usize = 20_000;
 const MAX_SHOWN_CHARS: usize = 500;
 const MAX_SHOWN_BAD_RECORDS: usize = 5;
-/// A file in which no row can be read is not searched to its end for one.
+/// Bounds the search for a readable row, so that a file with none is not read to its end.
 const MAX_EMPTY_BATCHES: usize = 16;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -45,7 +45,7 @@ struct Heading {
 }
 
 impl Preview {
-    /// `open` gives the file anew each time, since it is read once for its columns and once for its rows.
+    /// `open` is called several times, since the file is read once for its schema and once for its rows.
     pub(crate) async fn of(
         open: impl Fn() -> Result<Box<dyn ByteSource>> + Sync,
         path: &DfsPath,

@@ -1,4 +1,5 @@
-//! Reads one range of one file as batches of rows: its format's columns, those of its path, and no bad record.
+//! Reads one range of one file as batches of rows. It adds the columns that come from the path, and handles bad
+//! records.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,11 +39,11 @@ pub(super) struct Decoded {
 
 pub(crate) struct Rows {
     pub(crate) batch: RecordBatch,
-    /// The place and cause of each record that `bad_records: skip` left out.
+    /// The location and cause of each record that `bad_records: skip` left out.
     pub(crate) skipped: Vec<String>,
 }
 
-/// What a query wants of a source's files.
+/// The columns and the filter with which a query reads a source's files.
 pub(crate) struct Scan {
     pub(super) format: Arc<InputFormat>,
     /// Indexes into the format's schema.
@@ -80,7 +81,7 @@ impl Scan {
         mut range: Range<u64>,
     ) -> Result<SplitReader> {
         if !self.format.splittable() || Codec::of_file(path).is_some() {
-            // Text that is decoded before it is cut may come out longer than its file.
+            // Read to the end: decompressed or transcoded text may be longer than its file.
             range.end = u64::MAX;
         }
         let decoder: Option<Box<dyn Decoder>> = match self.format.layout {
@@ -96,9 +97,9 @@ impl Scan {
 pub(crate) struct SplitReader {
     scan: Arc<Scan>,
     path: DfsPath,
-    /// The value of each column after the format's own, but none for `_offset`.
+    /// The values of the partition columns and the extra columns. `None` for `_offset`.
     constants: Vec<Option<ScalarValue>>,
-    /// An empty file has none, since it has no rows in any format.
+    /// `None` for an empty file, which has no rows in any format.
     decoder: Option<Box<dyn Decoder>>,
 }
 

@@ -1,4 +1,4 @@
-//! What the sampled lines of a source's files say about its columns.
+//! Collects evidence about a source's columns from the sampled lines of its files.
 
 use datafusion::arrow::compute::can_cast_types;
 use datafusion::arrow::datatypes::{DataType, Field};
@@ -18,26 +18,26 @@ use crate::error::{Result, fatal};
 
 pub(super) struct Sample {
     format: InputFormat,
-    /// For each column.
+    /// One entry for each column.
     evidence: Vec<Evidence>,
     /// How many columns there were when they were last checked.
     checked_columns: usize,
     names: HeaderMatcher,
     keys: Keys,
     delimiters: Vec<u8>,
-    /// Whether every line so far was seen.
+    /// Whether the samples so far covered their whole files.
     is_complete: bool,
     has_line_breaks: bool,
 }
 
 struct Evidence {
     inference: Inference,
-    /// As the jobs that wrote the files recorded it. `Some(None)` if they differ, or some file has no record.
+    /// The column's field in the files' part records. `Some(None)` if they differ, or some file has no record.
     recorded: Option<Option<Field>>,
 }
 
 impl Sample {
-    /// Whether values can tell anything about a source of lines, or of keys and values.
+    /// Whether a text or keyvalue source has any column that sampling could give a type or a notation.
     pub(super) fn is_needed(format: &InputFormat) -> bool {
         format.columns.iter().any(|column| needs_inference(column) || format.is_untyped_key_or_value(column))
     }
@@ -48,7 +48,7 @@ impl Sample {
         Self { format, evidence, checked_columns, names, keys, delimiters, is_complete, has_line_breaks: false }
     }
 
-    /// `pieces` begin with the start of the file.
+    /// Adds one file's samples. The first of `pieces` is the start of the file.
     pub(super) fn add(
         &mut self,
         path: &DfsPath,
@@ -79,7 +79,7 @@ impl Sample {
         &mut self.evidence[column]
     }
 
-    /// Notes that a file has the column, and what its record says of it.
+    /// Notes that a file has the column. `field` is the column's entry in that file's part record.
     fn note_record(&mut self, column: usize, field: Option<&Field>) {
         let recorded = self.evidence(column).recorded.get_or_insert_with(|| field.cloned());
         recorded.take_if(|known| field.is_none_or(|field| field.data_type() != known.data_type()));
@@ -124,7 +124,7 @@ impl Sample {
         }
         let (mut rows, offsets) = (sample.rows(first_row), sample.records.offsets());
         let fields = loop {
-            // What is wrong with a record is for its reader to say.
+            // Sample only the rows before a malformed one. The task that reads it reports the error.
             match Fields::parse(&rows, &file, &self.format.null_values, &mut Vec::new()) {
                 Ok(fields) => break fields,
                 Err((row, _)) => rows.spans.truncate(row),
@@ -181,7 +181,7 @@ impl Sample {
                 _ if column.data_type == DataType::BinaryView => {}
                 Evidence { recorded: Some(Some(field)), inference } if is_untyped => {
                     column = as_recorded(column.name, field);
-                    // A job passes on as text what a command printed, or what it could give no type.
+                    // Recorded text may still hold numbers: it can be a command's output, or a column that had no type.
                     column.untyped = inference.as_text(context).filter(|_| field.data_type().is_string());
                 }
                 Evidence { inference, .. } if is_untyped_key_or_value => column.untyped = inference.as_text(context),
@@ -200,7 +200,7 @@ impl Sample {
 
     fn context(&self) -> Context {
         let proves = |mark| self.evidence.iter().any(|column| column.inference.decimal_mark() == Some(mark));
-        // Spreadsheets turn to semicolons where the comma is the decimal mark.
+        // Spreadsheets use semicolons as delimiters where the comma is the decimal mark.
         let suggests_comma = self.delimiters.contains(&b';') && !proves(DecimalMark::Point);
         Context {
             comma_may_be_decimal: self.delimiters.iter().any(|&delimiter| delimiter != b','),
@@ -210,7 +210,7 @@ impl Sample {
     }
 }
 
-/// Whether values can tell its type or, if that is declared, its notation.
+/// Whether sampled values decide the column's type or, if that is declared, its notation.
 fn needs_inference(Column { origin, data_type, .. }: &Column) -> bool {
     match origin {
         Origin::Text => *data_type == DataType::Utf8View,
@@ -218,7 +218,7 @@ fn needs_inference(Column { origin, data_type, .. }: &Column) -> bool {
     }
 }
 
-/// A column that a job wrote, in its type if its text gives that back.
+/// A column that a job wrote. It gets its recorded type if its text can be parsed as that, and otherwise is text.
 fn as_recorded(name: String, field: &Field) -> Column {
     let column = Column { name, ..Column::of_field(field, Origin::Spec) };
     match field.data_type() {

@@ -1,5 +1,5 @@
-//! Completes a source's format from the start of each of its files: how the file is laid out, and the names and types
-//! of the columns that the spec leaves out.
+//! Schema inference: samples the start of each of a source's files for its layout, and for the names and types of the
+//! columns that the spec leaves out.
 
 use std::collections::BTreeMap;
 
@@ -18,10 +18,10 @@ use crate::error::{Result, TaskError, fatal};
 
 /// How much of the first file is read.
 pub(super) const MAX_HEAD_BYTES: u64 = 1 << 20;
-/// The other files share this much, but each gets enough for its header and some rows.
+/// The sample budget that the other files share. Each still gets enough for its header and some rows.
 const SAMPLE_BYTES: u64 = 4 << 20;
 const MIN_HEAD_BYTES: u64 = 4 << 10;
-/// For the formats in which all files have the same columns.
+/// How many files are sampled in text and keyvalue, where all files have the same columns.
 const MAX_FILES_OF_LINES: usize = 100;
 const MAX_CONCURRENT_FILES: usize = 16;
 
@@ -30,20 +30,20 @@ const MAX_CONCURRENT_FILES: usize = 16;
 pub(crate) trait Files: Sync {
     fn count(&self) -> usize;
 
-    /// The name that tells a file's compression and its partitions.
+    /// The path, which gives the file's compression and its partition columns.
     fn path(&self, index: usize) -> &DfsPath;
 
     fn length(&self, index: usize) -> u64;
 
     async fn open(&self, index: usize) -> Result<Box<dyn ByteSource>>;
 
-    /// What the job that wrote a file recorded of it.
+    /// The file's part record, if a job wrote it.
     fn written(&self, _index: usize) -> Option<&WrittenFormat> {
         None
     }
 }
 
-/// How a job wrote a part of text, CSV or JSON. Nothing about such a file is detected, and its types stand.
+/// How a job wrote a part file of text, CSV or JSON. It replaces detection and type inference for that file.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct WrittenFormat {
     /// The columns that the file holds.
@@ -69,7 +69,7 @@ pub(crate) async fn infer_schema(format: InputFormat, files: &dyn Files) -> Resu
         if files.count() == 0 {
             return Err(fatal!("no file has columns to go by; give `columns`"));
         }
-        // Files with nothing in them can still be counted or converted.
+        // Give empty files one column, so that they can still be counted or converted.
         format.columns.push(Column::untyped("column1"));
     }
     Ok(format)
@@ -93,7 +93,7 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
         let Some(pieces) = reads.next().await else { break };
         let path = files.path(index);
         let layout = match pieces.and_then(|pieces| sample.add(path, &pieces, files.written(index))) {
-            // The query may never read this file, and the task that does will say what is wrong with it.
+            // Store the error for later: the query may never read this file, and a task that does will report it.
             Err(TaskError::Fatal(reason)) if !layouts.is_empty() => Err(reason),
             outcome => Ok(outcome?),
         };
@@ -115,7 +115,7 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    /// A file's first lines and, of JSON, its last ones too, since a log gains keys as it grows.
+    /// Samples a file's first lines. In JSON it samples the last lines too, since a log gains keys as it grows.
     async fn read(&self, index: usize, bytes: u64) -> Result<Vec<Head>> {
         let Self { format, files, is_known } = self;
         let (path, length, written) = (files.path(index), files.length(index), files.written(index));

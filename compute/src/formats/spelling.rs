@@ -1,5 +1,5 @@
-//! Numbers that a file spells otherwise than SQL prints them. The spelling travels in the metadata of a column's field,
-//! so that it reaches the output through any query that passes the column on.
+//! Preserves the notation of numbers that a file writes differently from SQL. It is stored in the metadata of the
+//! column's field, so that it reaches the output through any query that passes the column on.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(crate) enum Spelling {
 }
 
 impl Spelling {
-    /// A cast keeps a field's metadata, so the mark counts only on the type that it was made for.
+    /// A cast keeps a field's metadata, so the metadata counts only while the type is still a double.
     pub(crate) fn of(field: &Field) -> Self {
         match (field.metadata().get(KEY).map(String::as_str), field.data_type()) {
             (Some("bare wholes"), DataType::Float64) => Self::IntegersWithoutPoint,

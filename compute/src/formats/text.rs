@@ -1,4 +1,4 @@
-//! Records as valid UTF-8, or as they are under `encoding: binary`.
+//! Decodes records to valid UTF-8, or leaves them as raw bytes under `encoding: binary`.
 
 use std::ops::Range;
 
@@ -9,11 +9,11 @@ use super::BadRecord;
 use super::records::Records;
 use crate::error::{Result, fatal};
 
-/// What `encoding` names.
+/// The value of the `encoding` option.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Charset {
     Text(&'static Encoding),
-    /// Bytes that nobody checks or converts. Their columns are `BinaryView`.
+    /// Raw bytes, which are neither validated nor converted. Their columns are `BinaryView`.
     Binary,
 }
 
@@ -43,7 +43,7 @@ impl Charset {
     }
 }
 
-/// One span for each record. That of a record that could not be decoded is empty.
+/// Decoded records, with one span for each. The span is empty if the record could not be decoded.
 pub(super) struct Text {
     pub(super) bytes: Bytes,
     pub(super) spans: Vec<Range<usize>>,

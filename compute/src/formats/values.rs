@@ -1,4 +1,4 @@
-//! Gives text its column's type.
+//! Parses text as its column's type.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Notation, Numer
 use crate::error::Result;
 use crate::floats::with_one_nan;
 
-/// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record. In any type but
-/// text, the spaces around a value mean nothing, and nothing but spaces is NULL.
+/// Converts `text` to the column's type. A value that does not fit becomes NULL and a bad record. For every type but
+/// text, surrounding spaces are ignored, and a value of only spaces is NULL.
 pub(super) fn convert(text: StringViewArray, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
     let values = match column.data_type {
         DataType::Utf8View => return Ok(Arc::new(text)),
@@ -34,7 +34,7 @@ pub(super) fn convert(text: StringViewArray, column: &Column, bad: &mut Vec<BadR
     Ok(values)
 }
 
-/// A type that the user chose takes whatever a `CAST` would, and may round it.
+/// Converts to a declared type, which accepts whatever `CAST` would, and may round.
 fn cast_to_declared(text: &StringViewArray, Column { data_type, notation, .. }: &Column) -> Result<ArrayRef> {
     if *notation == Notation::Hexadecimal {
         return Ok(Arc::new(text.iter().map(|value| hex::decode(value?).ok()).collect::<BinaryArray>()));
@@ -56,7 +56,7 @@ fn to_sql_notation<'a>(value: &'a str, notation: &Notation) -> Option<Cow<'a, st
     }
 }
 
-/// A type that was inferred takes only the values that it does not change.
+/// Converts to an inferred type, which accepts only the values that it does not change.
 fn parse_exactly(text: &StringViewArray, column: &Column) -> Result<ArrayRef> {
     let (mark, grouped, pattern) = match &column.notation {
         Notation::Number { mark, grouped } => (*mark, *grouped, ISO),
@@ -91,7 +91,7 @@ fn array<T: ArrowPrimitiveType>(data_type: &DataType, values: impl Iterator<Item
     Arc::new(values.collect::<PrimitiveArray<T>>().with_data_type(data_type.clone()))
 }
 
-/// Makes NULL of the values that `null_value` names.
+/// Replaces the values that `null_value` lists with NULL.
 pub(super) fn replace_null_values(text: StringViewArray, null_values: &[String]) -> StringViewArray {
     if null_values.is_empty() {
         return text;
@@ -99,14 +99,14 @@ pub(super) fn replace_null_values(text: StringViewArray, null_values: &[String])
     text.iter().map(|value| value.filter(|value| null_values.iter().all(|null| null != value))).collect()
 }
 
-/// Gives a column its type, from all the values that it has. `place` says where they stand.
+/// Infers a column's type from all of its values. `place` is their location, for messages.
 pub(super) fn infer_type(column: &mut Column, values: &StringViewArray, place: &str) -> Result<()> {
     let mut inference = Inference::new(&Locale::default(), false);
     values.iter().flatten().for_each(|value| inference.add(value, place));
     inference.complete(column, Context { is_complete: true, ..Context::default() })
 }
 
-/// The quick way for the commonest typed column: plain integers. Anything else gives `None`, for [`convert`] to judge.
+/// The fast path for a column of plain integers. Returns `None` for anything else, which [`convert`] then handles.
 pub(super) fn plain_integers<'a>(
     data_type: &DataType,
     fields: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
@@ -129,7 +129,7 @@ where
     Some(Arc::new(PrimitiveArray::<T>::new(values.into(), None)))
 }
 
-/// A number as it would be printed, and too short to overflow.
+/// Parses an integer with no plus sign or leading zero, and too few digits to overflow.
 fn plain_integer(field: &[u8]) -> Option<i64> {
     let (sign, digits) = field.strip_prefix(b"-").map_or((1, field), |digits| (-1, digits));
     if field != b"0" && (digits.len() > 18 || matches!(digits.first(), None | Some(b'0'))) {

@@ -25,7 +25,8 @@ pub(crate) fn options() -> EncoderOptions {
     EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Floats))
 }
 
-/// JSON has no NaN or infinity, and the library prints null for them. Spark and DuckDB read them from strings.
+/// Encodes NaN and the infinities as strings, which Spark and DuckDB read. JSON has no such numbers, and Arrow would
+/// print null.
 #[derive(Debug)]
 struct Floats;
 

@@ -1,4 +1,4 @@
-//! Values as text, for the output formats, SQL functions, commands and messages that must all print them alike.
+//! Formats values as text. Output formats, SQL functions, commands and messages share it, so that they all print alike.
 
 pub(crate) mod json;
 pub(crate) mod writable;
@@ -10,7 +10,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use crate::error::Result;
 
-/// Values of any type, as text output shows them.
+/// Formats values of any type as text output does.
 pub(crate) fn printed(values: &ArrayRef) -> Result<StringViewArray> {
     if !values.data_type().is_nested() && *values.data_type() != DataType::Binary {
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
@@ -21,7 +21,7 @@ pub(crate) fn printed(values: &ArrayRef) -> Result<StringViewArray> {
     (0..values.len()).map(print).collect()
 }
 
-/// A value in a message, cut short and with its control characters escaped.
+/// Quotes a value for an error message, truncated and with its control characters escaped.
 pub(crate) fn shown(value: &str) -> String {
     const SHOWN_CHARS: usize = 60;
     match value.char_indices().nth(SHOWN_CHARS) {

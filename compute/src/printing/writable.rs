@@ -135,7 +135,7 @@ impl Value<'_> {
         }
     }
 
-    /// As Java's `toString` would.
+    /// Appends the value as Java's `toString` would print it.
     pub(crate) fn print(self, output: &mut Vec<u8>) {
         let text = match self {
             Self::Text(bytes) => return output.extend(bytes),
@@ -151,7 +151,7 @@ impl Value<'_> {
     }
 }
 
-/// Each value as the `toString` of its class would print it. Not all of it need be UTF-8.
+/// Formats each value as its class's `toString` would. The result need not be UTF-8.
 pub(crate) fn writable_text(column: &ArrayRef) -> Result<BinaryViewArray> {
     let class = Class::for_type(column.data_type());
     let stored = match class {
@@ -166,7 +166,7 @@ pub(crate) fn writable_text(column: &ArrayRef) -> Result<BinaryViewArray> {
     Ok((0..stored.len()).map(|row| stored.is_valid(row).then(|| print(row))).collect())
 }
 
-/// The column in its class's own type.
+/// Casts a column to the Arrow type of its class. Fails on NULL in a class that cannot hold it.
 pub(crate) fn storable(column: &ArrayRef, class: Class) -> Result<ArrayRef> {
     let strictly = CastOptions { safe: false, ..CastOptions::default() };
     match class {
@@ -179,7 +179,7 @@ pub(crate) fn storable(column: &ArrayRef, class: Class) -> Result<ArrayRef> {
     }
 }
 
-/// NULL text is written as nothing, as it is in a text file.
+/// One row of a [`storable`] column. NULL text becomes empty text, as in a text file.
 pub(crate) fn value(column: &ArrayRef, row: usize) -> Value<'_> {
     match column.data_type() {
         DataType::Boolean => Value::Boolean(column.as_boolean().value(row)),

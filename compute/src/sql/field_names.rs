@@ -21,7 +21,7 @@ pub(super) fn shorten(plan: LogicalPlan) -> Result<LogicalPlan> {
     LogicalPlanBuilder::from(plan).project(named)?.build()
 }
 
-/// Each long name, with its field's.
+/// Maps each unnested column's long name to its field's name.
 fn unnested_fields(plan: &LogicalPlan) -> Result<HashMap<String, String>> {
     let mut names = HashMap::new();
     plan.apply(|node| {

@@ -1,5 +1,5 @@
-//! A name matches exactly, or else its only match in another letter case. DataFusion knows only the first rule, so a
-//! name that it does not find is respelt, and the query is planned again.
+//! Case-insensitive names. An exact match wins, and otherwise the only match in another letter case. DataFusion matches
+//! only exactly, so a name that it does not find is respelt, and the query is planned again.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -50,14 +50,14 @@ fn other_case(error: &DataFusionError) -> Option<(Column, String)> {
     Some(((**field).clone(), match_name(&field.name, in_table.map(Column::name))?.to_owned()))
 }
 
-/// Respells a name everywhere but where it means an alias that is spelt so, as in `SELECT -V AS V ... ORDER BY V`.
+/// Respells a name, except where it refers to an alias with that exact spelling, as in `SELECT -V AS V ... ORDER BY V`.
 struct Respeller<'a> {
     wrong: &'a Column,
     right: &'a str,
     alias: Alias<'a>,
-    /// For each query around the expression at hand, whether a table in its FROM has that alias among its columns.
+    /// For each enclosing query, whether a table in its FROM has a column with that alias.
     sees_alias: Vec<bool>,
-    /// The keys of ORDER BY that are that alias.
+    /// The ORDER BY keys that refer to that alias, and so keep their spelling.
     kept: Vec<Span>,
 }
 
@@ -115,7 +115,7 @@ impl VisitorMut for Respeller<'_> {
 /// Finds where a query gives a column this name.
 struct Alias<'a> {
     name: &'a str,
-    /// The CTEs in which it does.
+    /// The CTEs that define a column with this name.
     ctes: HashSet<String>,
 }
 

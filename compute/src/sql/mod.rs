@@ -1,4 +1,4 @@
-//! The SQL that jobs speak: DataFusion's, with a few added functions, over the job's own tables and nothing else.
+//! The SQL dialect of jobs: DataFusion's, with a few added functions. A query can read only the job's own tables.
 
 mod field_names;
 mod functions;
@@ -67,13 +67,13 @@ pub(crate) fn config() -> SessionConfig {
     config
 }
 
-/// What DataFusion's operators need around them. They hold their own functions, so this lists none.
+/// The context in which a task's operators run. It registers no functions, since a decoded plan already holds its own.
 pub(crate) fn task_context(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Arc<TaskContext> {
     let (session, scalar, higher_order, aggregate, window) = Default::default();
     Arc::new(TaskContext::new(None, session, config, scalar, higher_order, aggregate, window, runtime))
 }
 
-/// Where the decoder of a plan or a filter finds functions by their names.
+/// The function registry for decoding a plan or a filter.
 pub(crate) fn functions_by_name() -> &'static TaskContext {
     static FUNCTIONS: LazyLock<TaskContext> = LazyLock::new(|| TaskContext::from(&*SESSION));
     &FUNCTIONS

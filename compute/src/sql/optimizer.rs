@@ -1,4 +1,4 @@
-//! The rules of the logical optimiser: DataFusion's, and ours that tidy up after them.
+//! The logical optimiser's rules: DataFusion's, and ours that repair their output.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRul
 use super::parse::MAX_UNBALANCED_TERMS;
 use super::rules::{Rule, rewrite_expressions};
 
-/// Each of ours follows the rule after which it tidies up.
+/// Each of our rules runs directly after the DataFusion rule whose output it repairs.
 pub(super) fn rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     let mut rules = Vec::new();
     for rule in Optimizer::new().rules {
@@ -40,7 +40,8 @@ impl OptimizerRule for Rule {
     }
 }
 
-/// A key that two window functions share gets an alias in one of them, and DataFusion then asserts that they are equal.
+/// Removes aliases from window functions. Common subexpression elimination aliases a shared key in only one of two
+/// functions, and DataFusion then asserts that the keys are equal.
 fn plain_window_keys(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     if !matches!(plan, LogicalPlan::Window(_)) {
         return Ok(Transformed::no(plan));
@@ -51,7 +52,8 @@ fn plain_window_keys(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     })
 }
 
-/// Pushing a filter down joins its conditions into one chain again, which later rules take quadratic time over.
+/// Rebalances a filter's conjunction. Filter pushdown makes it one long chain again, on which later rules take
+/// quadratic time.
 fn balance_conditions(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
         LogicalPlan::Filter(mut filter) if split_conjunction(&filter.predicate).len() > MAX_UNBALANCED_TERMS => {

@@ -61,7 +61,7 @@ impl Query {
     }
 }
 
-/// Puts a parameter's value in the syntax tree, where no text of it can be read as SQL.
+/// Binds a parameter as a literal in the syntax tree, so that its text can never be parsed as SQL.
 fn bind(expr: &mut Expr, spec: &JobSpec) -> ControlFlow<dfs_types::Error> {
     if let Expr::Value(literal) | Expr::TypedString(TypedString { value: literal, .. }) = expr
         && let Value::Placeholder(name) = &literal.value

@@ -15,7 +15,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::sql::sqlparser::ast::{TableFactor, TableSample, TableSampleKind, TableSampleUnit};
 
-/// Draws each row by itself, as BERNOULLI does. That is also a valid SYSTEM sample.
+/// Plans `TABLESAMPLE`. Each row is sampled independently, as BERNOULLI requires and SYSTEM allows.
 #[derive(Debug)]
 pub(super) struct Sampler;
 
@@ -60,8 +60,8 @@ fn sampled(rows: LogicalPlan, sample: TableSample, context: &mut dyn RelationPla
     .build()
 }
 
-/// `generate_series` or `range`. DataFusion's own scan gives times in nanoseconds, and loses an empty list of columns on
-/// its way to the workers.
+/// Wraps `generate_series` or `range`. DataFusion's own scan returns times in nanoseconds, and loses an empty
+/// projection when it is serialized.
 #[derive(Debug)]
 pub(super) struct Series(pub(super) Arc<TableFunction>);
 

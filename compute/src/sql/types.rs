@@ -1,4 +1,4 @@
-//! SQL's types: which of Arrow's stands for each, and what users call it.
+//! Maps SQL's type names to Arrow's types.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(super) fn instant() -> DataType {
     DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()))
 }
 
-/// The timestamp that holds both a timestamp and another, a date or ISO text. It is an instant if either is.
+/// The common type of a timestamp and another timestamp, a date or ISO text. It is an instant if either is.
 pub(super) fn common_time(left: &DataType, right: &DataType) -> Option<DataType> {
     let parts = |time: &DataType| match time {
         DataType::Timestamp(unit, zone) => Some((*unit.max(&TimeUnit::Microsecond), zone.clone())),
@@ -29,7 +29,7 @@ pub(super) fn common_time(left: &DataType, right: &DataType) -> Option<DataType>
     has_timestamp.then(|| DataType::Timestamp(left_unit.max(right_unit), left_zone.or(right_zone)))
 }
 
-/// The names that DataFusion reads otherwise, or not at all.
+/// Plans the type names that DataFusion would map differently, or does not know.
 #[derive(Debug)]
 pub(super) struct Types;
 

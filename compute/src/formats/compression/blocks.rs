@@ -1,4 +1,4 @@
-//! Hadoop's own framing of Snappy and LZ4, which is not that of either project.
+//! Hadoop's block framing for Snappy and LZ4, which differs from both projects' own frame formats.
 //!
 //! A stream is a series of groups. A group is its plain size, then chunks until they add up to that. A chunk is its
 //! compressed size and one raw block. Sizes are four bytes, big-endian.
@@ -9,7 +9,7 @@ use crate::formats::MAX_RECORD_BYTES;
 
 /// Once compressed, a chunk must fit Hadoop's buffer of 256 KiB.
 const CHUNK_BYTES: usize = 192 << 10;
-/// No block of either codec grows by more than this.
+/// The largest ratio of a block's decompressed size to its compressed size, in either codec.
 const MAX_GROWTH: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -46,9 +46,9 @@ impl BlockCodec {
 pub(super) struct BlockReader<R> {
     codec: BlockCodec,
     input: R,
-    /// As much as has come of the next size, or of the next size and its block.
+    /// The bytes read so far of the next size field, and of its block if it has one.
     pending: Vec<u8>,
-    /// The plain bytes that the group still owes.
+    /// The decompressed bytes that remain in the current group.
     remaining: usize,
     plain: Cursor<Vec<u8>>,
 }
@@ -58,7 +58,7 @@ impl<R: BufRead> BlockReader<R> {
         Self { codec, input, pending: Vec::new(), remaining: 0, plain: Cursor::default() }
     }
 
-    /// Takes in one group size or one chunk.
+    /// Reads one group size or one chunk.
     fn advance(&mut self) -> io::Result<()> {
         self.fill_pending(4)?;
         let size = self.pending[..4].iter().fold(0, |size, &byte| size << 8 | usize::from(byte));

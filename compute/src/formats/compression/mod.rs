@@ -42,12 +42,13 @@ impl Codec {
         }
     }
 
-    /// Goes by the name alone, as Hadoop does.
+    /// Chooses by the file's suffix alone, as Hadoop does.
     pub(crate) fn of_file(path: &DfsPath) -> Option<Self> {
         Self::of(Compression::by_suffix(path.name()).1)
     }
 
-    /// Reads every stream in `input`, and fails if the last is cut short. After `WouldBlock` it can be asked again.
+    /// Reads all the concatenated streams in `input`, and fails if the last is truncated. A read may be retried after
+    /// `WouldBlock`.
     fn reader<'a>(self, input: impl BufRead + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),

@@ -1,7 +1,7 @@
-//! A compressed file, seen as the bytes that it holds.
+//! A [`ByteSource`] that decompresses another.
 //!
-//! The libraries' decoders pull their input. Here they pull from a [`InputBuffer`] that answers `WouldBlock` when it is
-//! empty, and is then filled from the file, so no thread waits on the network.
+//! The libraries' decoders read synchronously. Here they read from an [`InputBuffer`], which returns `WouldBlock` when
+//! it is empty and is then refilled from the file, so no thread waits on the network.
 
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
@@ -16,10 +16,10 @@ use super::Codec;
 use crate::error::{Result, fatal};
 use crate::formats::ByteSource;
 
-/// The most that one read gives, however well the file was compressed.
+/// Bounds the output of one read, whatever the compression ratio.
 const READ_BYTES: u64 = 256 << 10;
 
-/// Can be read from its start, any number of times, but only in order.
+/// Supports only sequential reads. A read at offset 0 starts again.
 pub(in crate::formats) struct Decompressed {
     source: Box<dyn ByteSource>,
     path: DfsPath,
@@ -27,7 +27,7 @@ pub(in crate::formats) struct Decompressed {
     pass: Pass,
 }
 
-/// One reading of the file.
+/// The state of one pass over the file.
 struct Pass {
     input: InputBuffer,
     decoder: Box<dyn Read + Send>,
@@ -48,7 +48,7 @@ impl Pass {
 }
 
 impl Decompressed {
-    /// Gives `source` itself if there is no codec, or nothing to decompress.
+    /// Returns `source` unchanged if there is no codec, or the file is empty.
     pub(in crate::formats) fn around(
         source: Box<dyn ByteSource>,
         path: &DfsPath,
@@ -96,7 +96,7 @@ impl ByteSource for Decompressed {
     }
 }
 
-/// The bytes that the decoder has yet to take, or `None` at the end of the file.
+/// The compressed bytes that the decoder has not read yet, or `None` at the end of the file.
 #[derive(Clone)]
 struct InputBuffer(Arc<Mutex<Option<Bytes>>>);
 

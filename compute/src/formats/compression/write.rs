@@ -1,4 +1,4 @@
-//! Compresses a file as it is made, into one stream.
+//! Streaming compression of an output file.
 
 use std::io::{self, Write};
 use std::mem::take;
@@ -35,7 +35,7 @@ impl Compressor {
         })
     }
 
-    /// Gives as much of the stream as is ready.
+    /// Compresses `bytes`, and returns the output that is ready.
     pub(super) fn push(&mut self, bytes: &[u8]) -> io::Result<Vec<u8>> {
         match self {
             Self::Gzip(encoder) => encoder.write_all(bytes).map(|()| take(encoder.get_mut())),
@@ -49,7 +49,7 @@ impl Compressor {
         }
     }
 
-    /// Gives the rest.
+    /// Ends the stream, and returns the remaining output.
     pub(super) fn finish(&mut self) -> io::Result<Vec<u8>> {
         match self {
             Self::Gzip(encoder) => encoder.try_finish().map(|()| take(encoder.get_mut())),
@@ -62,7 +62,7 @@ impl Compressor {
     }
 }
 
-/// Compresses what another encoder makes.
+/// Compresses the output of another encoder.
 pub(in crate::formats) struct Compressed<E> {
     plain: E,
     compressor: Compressor,

@@ -1,4 +1,4 @@
-//! Reads zlib streams that follow one another. The library's reader would stop, silently, after the first.
+//! Reads concatenated zlib streams. flate2's own reader would silently stop after the first.
 
 use std::io::{self, BufRead, Read};
 

@@ -1,7 +1,8 @@
 //! Finds a record's start from the middle of a file, where a line may begin inside a quoted value.
 //!
-//! What follows is read both ways, and the way with fewer faults is taken. That is only a guess, so the reader of the
-//! split before, which knows where its last record ends, makes the same guess and fails the job if it is wrong.
+//! The following bytes are parsed twice, as if inside and as if outside a quoted value, and the parse with fewer
+//! malformed records wins. That is only a guess. So the reader of the previous split, which knows where its last record
+//! ends, makes the same guess and fails the job if it is wrong.
 
 use super::Dialect;
 use super::dialect::after_line_end;
@@ -11,11 +12,11 @@ pub(in crate::formats) const MAX_LOOKAHEAD_BYTES: usize = 4 << 20;
 
 pub(in crate::formats) enum Guess {
     At(usize),
-    /// These lines are no records, and no quote among them ends a value.
+    /// The lines are not valid records and no quote closes a value among them, so more bytes are needed.
     LookFurther,
 }
 
-/// `bytes` start with a line, in a file whose records have `width` fields.
+/// Guesses where the first record starts. `bytes` begin at the start of a line, and records have `width` fields.
 pub(in crate::formats) fn first_record(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Guess {
     let malformed_records = |start: usize| malformed_records(dialect, width, &bytes[start..], at_end);
     let outside = malformed_records(0);
@@ -39,7 +40,7 @@ pub(in crate::formats) fn first_record(dialect: Dialect, width: usize, bytes: &[
     }
 }
 
-/// Where the records start that no writer of CSV would have made.
+/// The offsets of the records that have bad quoting or the wrong number of fields.
 fn malformed_records(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool) -> Vec<usize> {
     let records = dialect.records(bytes, at_end);
     let rest = records.last().map_or(0, |last| after_line_end(bytes, last.end));
@@ -51,7 +52,7 @@ fn malformed_records(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool)
         });
         outcome.is_err() || stray_quote || (fields != width && !record.is_empty())
     };
-    // A record that takes most of the bytes without ending has probably been opened by a closing quote.
+    // An unfinished record that covers most of the bytes suggests that a closing quote was read as an opening one.
     let unfinished = (rest < bytes.len() / 2 && dialect.has_quote(&bytes[rest..])).then_some(rest);
     records.into_iter().filter(is_malformed).map(|record| record.start).chain(unfinished).collect()
 }

@@ -1,4 +1,4 @@
-//! Finds the dialect in which the start of a file is a table.
+//! Detects a CSV file's dialect from its first lines.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::printing::shown;
 /// In the order of preference.
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
-/// The start of a file, cut in one dialect.
+/// The first lines of a file, parsed in one dialect.
 pub(in crate::formats) struct CsvSample {
     pub(in crate::formats) dialect: Dialect,
     pub(in crate::formats) records: Records,
@@ -24,7 +24,7 @@ pub(in crate::formats) struct CsvSample {
     pub(super) shapes: Vec<Shape>,
     /// How many fields most records have.
     pub(super) width: usize,
-    /// Whether a field starts with spaces and then a quote, which this dialect takes for text.
+    /// Whether some field has spaces before a quote. This dialect then treats that quote as text.
     padded_quotes: bool,
 }
 
@@ -55,13 +55,13 @@ impl CsvSample {
             }
         };
         let mut shapes: Vec<Shape> = text.spans.iter().map(shape).collect();
-        // A quote that stays open over most of the sample is no long value, but a sign of the wrong dialect.
+        // A quote that stays open for most of the sample suggests a wrong dialect rather than a long value.
         let rest = records.spans.last().map_or(0, |last| after_line_end(&records.bytes, last.end));
         shapes.extend((rest < records.bytes.len() / 2).then_some(Shape::Malformed));
         Self { dialect, width: commonest_width(&shapes), records, text, undecodable, shapes, padded_quotes }
     }
 
-    /// A file that is consistent RFC 4180 with several columns is read as that. For any other, the dialect wins that
+    /// Prefers RFC 4180 if the file is consistent in it and has several columns. Otherwise picks the dialect that
     /// leaves the fewest lines unexplained.
     pub(in crate::formats) fn detect(head: &Head, options: &CsvOptions, format: &InputFormat) -> Result<Self, String> {
         let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
@@ -90,13 +90,13 @@ impl CsvSample {
         Ok(best.and_then(|(_, other)| other).unwrap_or(usual))
     }
 
-    /// Another way of quoting than RFC 4180's is taken only if that has faults, and the other has none.
+    /// Uses other quoting than RFC 4180's only if that leaves malformed records and the other leaves none.
     fn with_best_quoting(head: &Head, options: &CsvOptions, delimiter: u8) -> Result<Self, String> {
         let rfc = Self::parse(head, options.dialect(delimiter));
         if !rfc.dialect.has_quote(&head.lines.bytes) {
             return Ok(rfc);
         }
-        // Most writers of tab-separated values know no quotes, and those that quote everything start with one.
+        // Most TSV writers never quote. Those that quote every field start the file with a quote.
         let may_be_unquoted = delimiter == b'\t' && options.quote.is_none() && options.escape.is_none();
         let unquoted = (may_be_unquoted && !head.lines.bytes.starts_with(b"\""))
             .then(|| Self::parse(head, Dialect { quote: None, ..rfc.dialect }))
@@ -155,7 +155,7 @@ impl CsvSample {
     }
 }
 
-/// Of two that are as common, the one that makes a table, and then the one that comes first.
+/// The most common number of fields. A tie goes to a width above 1, and then to the width that appears first.
 fn commonest_width(shapes: &[Shape]) -> usize {
     let mut widths = BTreeMap::new();
     for (index, shape) in shapes.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! The grammar of a CSV record.
 //!
-//! The usual CSV crates accept any input, so an unclosed quote silently swallows what follows. Here it is an error,
-//! which is also what tells a wrong dialect, or a wrong place to start, from the right one.
+//! The usual CSV crates accept any input, so an unclosed quote silently swallows the rest of the file. Here it is an
+//! error. Dialect detection and the search for a split's first record both rely on those errors.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub(in crate::formats) struct Dialect {
     pub(in crate::formats) delimiter: u8,
     pub(in crate::formats) quote: Option<u8>,
-    /// Inside quotes, it makes a quote or itself ordinary. A doubled quote is ordinary in any case.
+    /// Inside quotes, this byte escapes a quote or itself. A doubled quote is always an escaped quote too.
     pub(in crate::formats) escape: Option<u8>,
     /// Whether spaces may come before an opening quote.
     pub(in crate::formats) padded: bool,
@@ -48,7 +48,7 @@ impl Dialect {
         spans
     }
 
-    /// The quote that ends the value in which `at` lies.
+    /// The index of the closing quote of the quoted value that contains `at`.
     pub(super) fn closing_quote(self, bytes: &[u8], mut at: usize) -> Option<usize> {
         let quote = self.quote?;
         loop {
@@ -74,7 +74,7 @@ impl Dialect {
         self.quote.is_some_and(|quote| bytes.contains(&quote))
     }
 
-    /// Whether a quoted value is not simply what stands between its quotes.
+    /// Whether a quoted value may contain escapes, and so needs `unescape`.
     pub(super) fn has_escapes(self, value: &[u8]) -> bool {
         self.quote.is_some_and(|quote| memchr::memchr2(quote, self.escape.unwrap_or(quote), value).is_some())
     }
@@ -99,7 +99,7 @@ impl Dialect {
         line.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
     }
 
-    /// Tells `visit` each field's span, without its quotes, and whether it had any.
+    /// Calls `visit` with each field's span, without its quotes, and with whether the field was quoted.
     #[inline]
     pub(super) fn split_fields(
         self,

@@ -1,4 +1,4 @@
-//! Cuts a batch of CSV records into a grid of fields.
+//! Splits a batch of CSV records into a grid of fields.
 
 use std::ops::Range;
 
@@ -25,15 +25,15 @@ const NEVER_CLOSED: &str = "a quote is never closed; if the file's quotes are or
 /// A grid with one row for each record. A record that is blank or bad is a row of NULLs.
 pub(in crate::formats) struct Fields {
     pub(in crate::formats) bytes: Bytes,
-    /// The records that are no rows.
+    /// The indexes of the blank records.
     pub(in crate::formats) blank: Vec<usize>,
     width: usize,
     grid: Vec<Field>,
 }
 
 impl Fields {
-    /// A quote that is left open, or is closed badly on a later line, is an error even where bad records are skipped,
-    /// since it may have swallowed good ones.
+    /// An unclosed quote, or one that is closed badly on a later line, is an error even under `bad_records: skip`,
+    /// since it may have swallowed good records.
     pub(in crate::formats) fn parse(
         text: &Text,
         file: &CsvFile,
@@ -89,10 +89,10 @@ fn wrong_width(found: usize, expected: usize) -> String {
 struct GridBuilder<'a> {
     bytes: &'a [u8],
     dialect: Dialect,
-    /// Without any, an empty field is NULL.
+    /// The texts that mean NULL. If there are none, an empty field is NULL.
     null_values: &'a [String],
     grid: Vec<Field>,
-    /// The values that held escapes. Their spans count on from the end of `bytes`.
+    /// The unescaped copies of the values that had escapes. Their spans start at `bytes.len()`.
     unescaped: Vec<u8>,
 }
 
@@ -119,7 +119,8 @@ impl GridBuilder<'_> {
         self.null_values.iter().map(String::as_bytes).any(|null| null == value || is_padded(null))
     }
 
-    /// Ends the grid at `length` fields, the last of which takes the rest of a line that has no quotes.
+    /// Truncates the grid to `length` fields, and extends the last to the end of the line. The line must have no
+    /// quotes.
     fn extend_last_field(&mut self, length: usize, line: Range<usize>, width: usize) {
         let fields = self.bytes[line.clone()].splitn(width, |&byte| byte == self.dialect.delimiter);
         let rest = fields.last().map_or(0, <[u8]>::len);

@@ -1,4 +1,4 @@
-//! Tells a file's header from the titles above it, and from a first row of data.
+//! Header detection: distinguishes a header from title lines above it, and from a first row of data.
 
 use super::detect::Shape;
 use super::{CsvOptions, CsvSample};
@@ -8,9 +8,9 @@ use crate::formats::infer::Kind;
 use crate::formats::input::InputFormat;
 use crate::printing::shown;
 
-/// How many rows a would-be header is compared with.
+/// How many rows a candidate header is compared with.
 const ROWS_COMPARED: usize = 100;
-/// How far down a title that fills several cells may reach.
+/// How many rows are searched for the blank row that ends a title of several cells.
 const MAX_TITLE_ROWS: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,20 +18,20 @@ pub(super) enum Header {
     /// The record with this index.
     At(usize),
     Absent,
-    /// One is expected, but the file has only blank lines.
+    /// A header is expected, but the file has only blank lines.
     Blank,
 }
 
-/// How a record differs from those below it.
+/// The evidence on whether a record is a header, from comparing it with the records below.
 #[derive(Debug, Default)]
 pub(super) struct HeaderEvidence {
-    /// Some cell is of another kind than the numbers, dates or booleans below it.
+    /// Some cell differs in kind from the numbers, dates or booleans below it.
     pub(super) like_names: bool,
     /// Some cell is a number, a date or a boolean, as those below it are.
     pub(super) like_data: bool,
-    /// Those cells are also what a table's columns are often called: years, or pandas' `,0,1`.
+    /// The cells that look like data are also common column names: years, or pandas' `,0,1`.
     pub(super) usual_names: bool,
-    /// Some cell's value comes again below it.
+    /// Some cell's value appears again in its column.
     pub(super) repeats: bool,
 }
 
@@ -56,7 +56,8 @@ impl Header {
         if expected.is_some() || repeats_columns() { Self::At(record) } else { Self::Absent }
     }
 
-    /// How many records are neither the header nor rows, if the sheet makes a table of several columns at all.
+    /// The number of records that are neither the header nor rows. `None` unless the sample is a table of several
+    /// columns.
     pub(super) fn unexplained_records(self, sample: &CsvSample, format: &InputFormat) -> Option<usize> {
         let (start, fits) = match self {
             Self::At(record) => (record, sample.shapes[record] == Shape::Fields(sample.width)),
@@ -73,7 +74,7 @@ impl CsvSample {
         (start..self.shapes.len()).filter(|&record| self.shapes[record] != Shape::Blank)
     }
 
-    /// The header, if the records from `first` up to it are surely titles.
+    /// The header's index, if the records from `first` up to it are certainly titles.
     fn below_titles(&self, first: usize, format: &InputFormat) -> Option<usize> {
         let is_wide = |record: usize| self.shapes[record] == Shape::Fields(self.width);
         let below = self.filled(first).find(|&record| is_wide(record) && !is_title(&self.cells(record)))?;
@@ -87,14 +88,15 @@ impl CsvSample {
         (evidence.like_names || (is_set_apart && !evidence.like_data)).then_some(header)
     }
 
-    /// A spreadsheet pads a title such as `Exported:,today` to the table's width, so only a blank row gives it away.
+    /// Finds the header below a title such as `Exported:,today`. A spreadsheet pads that to the table's width, so only
+    /// the blank row after it identifies it.
     fn below_wide_titles(&self, first: usize, format: &InputFormat) -> Option<usize> {
         let header = self.after_blank_row(first)?;
         let are_padded = self.filled(first).take_while(|&record| record < header).all(|record| self.is_padded(record));
         (are_padded && self.evidence(header, format).like_names).then_some(header)
     }
 
-    /// The row that follows a blank one not far below `first`, if all its cells are filled as a header's are.
+    /// The row after the first blank row near `first`, if it has no empty cell and so may be a header.
     fn after_blank_row(&self, first: usize) -> Option<usize> {
         let blank = first + self.shapes[first..].iter().take(MAX_TITLE_ROWS).position(|&it| it == Shape::Blank)?;
         let is_full =
@@ -106,7 +108,7 @@ impl CsvSample {
         self.cells(record).last().is_some_and(String::is_empty)
     }
 
-    /// Whether what stands in a header's place may as well be a title, as `Sales, March` above a blank line may.
+    /// Whether the candidate header could be a title, such as `Sales, March` above a blank line.
     fn may_be_title(&self, record: usize, format: &InputFormat) -> bool {
         let follows_title = self.filled(0).next() != Some(record) && self.is_padded(record);
         let is_header = |row| follows_title || self.evidence(row, format).is_only_names();
@@ -137,7 +139,7 @@ impl CsvSample {
         evidence
     }
 
-    /// The names in a header. One that has none is numbered.
+    /// The column names in a header. An empty name becomes `columnN`.
     pub(super) fn names(
         &self,
         record: usize,

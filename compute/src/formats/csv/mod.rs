@@ -1,5 +1,5 @@
-//! CSV input. The planner looks at the start of each file and settles how it is cut. What can be read in two ways is
-//! an error that names the key that settles it.
+//! CSV input. The planner samples the start of each file, and decides its dialect and header. An ambiguous file is an
+//! error that names the option to set.
 
 mod boundary;
 mod detect;
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::one_byte;
 use crate::error::{Result, fatal};
 
-/// The keys that a spec sets. Each wins over what a file suggests.
+/// The CSV options in a spec. Each overrides what detection would find.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct CsvOptions {
     pub(super) delimiter: Option<u8>,
@@ -28,7 +28,8 @@ pub(super) struct CsvOptions {
     pub(super) header: Option<bool>,
     pub(super) skip: Option<u32>,
     pub(super) multiline: bool,
-    /// Whether a quoted value may hold a line break: so it may, unless the planner has seen all of every file.
+    /// Whether a quoted value may contain a line break. False only if the planner read every file in full and found
+    /// none.
     pub(super) line_breaks: bool,
 }
 
@@ -63,7 +64,7 @@ impl CsvOptions {
         Ok(options)
     }
 
-    /// RFC 4180 with this delimiter, as far as the keys leave it open.
+    /// The dialect that the options give. Where they are unset, it is RFC 4180 with this delimiter.
     pub(super) fn dialect(&self, delimiter: u8) -> Dialect {
         let quote = match self.quote.unwrap_or(Quote::Byte(b'"')) {
             Quote::None => None,
@@ -74,22 +75,22 @@ impl CsvOptions {
     }
 }
 
-/// How one file is cut.
+/// How one file is parsed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct CsvFile {
     pub(super) dialect: Dialect,
     /// The offset at which the rows start, after any titles and the header.
     pub(super) first_row: u64,
-    /// The column that each field holds, if the source takes it.
+    /// For each field, the index of its column, or `None` if the source does not read it.
     pub(super) columns: Vec<Option<usize>>,
-    /// A job means a line of only delimiters as a row of NULLs. A spreadsheet means nothing by it.
+    /// Whether a line of only delimiters is a row of NULLs, as in a job's output, or padding, as in a spreadsheet's.
     pub(super) keeps_empty_rows: bool,
     /// The last field takes the rest of the line, as in a job's text output.
     pub(super) open_ended: bool,
 }
 
 impl CsvFile {
-    /// A file with nothing but rows, whose fields are the columns in order.
+    /// The layout of a file with no header, whose fields are the columns in order.
     pub(super) fn plain(dialect: Dialect, width: usize) -> Self {
         Self {
             dialect,

@@ -1,4 +1,4 @@
-//! Makes one table of a source's CSV files, by matching their fields with its columns by name.
+//! Merges a source's CSV files into one table, by matching their headers with its columns by name.
 
 use std::collections::BTreeMap;
 
@@ -21,14 +21,15 @@ pub(in crate::formats) struct HeaderMatcher {
     first: Option<(Vec<String>, DfsPath)>,
     /// Whether `columns` renames that header's fields in order, rather than picks from them.
     renames: bool,
-    /// The columns that some file has.
+    /// For each column, whether any file has it.
     found: Vec<bool>,
-    /// The first lines of parts that may have no header. Each has the only file that starts so, unless another does.
+    /// The first lines seen. A line maps to its file while only that part file starts with it, since it may then be a
+    /// row and not a header.
     possible_rows: BTreeMap<Vec<String>, Option<DfsPath>>,
 }
 
 impl HeaderMatcher {
-    /// Says how a file is cut, and which record is its first row. Its new columns are added to `format`.
+    /// Returns the file's layout and the index of its first row. Adds the file's new columns to `format`.
     pub(in crate::formats) fn add_file(
         &mut self,
         (sample, path): (&CsvSample, &DfsPath),
@@ -118,7 +119,7 @@ impl HeaderMatcher {
         let mut columns = matched(&names, if self.renames { first } else { &own });
         let shared = columns.iter().flatten().count();
         let is_disjoint = shared == 0 && matched(&names, first).iter().all(Option::is_none);
-        // Under a renaming, a file that is as wide may as well have its columns in order under other names.
+        // When `columns` renames, a file of the same width with other names is ambiguous: it could match by position.
         let is_mismatch = if self.renames && names.len() == first.len() { shared < first.len() } else { is_disjoint };
         if is_mismatch && names != *first {
             return Err(conflict((&names, path), (first, first_path)));
@@ -136,7 +137,7 @@ impl HeaderMatcher {
         Ok(columns)
     }
 
-    /// Refuses what only all the files together can show to be wrong.
+    /// Runs the checks that need all the files' headers.
     pub(in crate::formats) fn finish(&self, format: &InputFormat) -> Result<()> {
         if let Some((names, path)) = self.possible_rows.iter().find_map(|(names, only)| Some((names, only.as_ref()?))) {
             return Err(fatal!(
@@ -154,7 +155,8 @@ impl HeaderMatcher {
     }
 }
 
-/// With `columns`, the first line is a row unless it has all their names. One with other names is not read as a row.
+/// With `columns`, the first line counts as a row unless it has all their names. Fails if it looks like a header
+/// anyway.
 fn refuse_hidden_header(sample: &CsvSample, path: &DfsPath, format: &InputFormat) -> Result<()> {
     let Some(first) = sample.filled(0).next().filter(|_| sample.width > 1) else { return Ok(()) };
     let (cells, own) = (sample.cells(first), format.columns.iter().map(|column| column.name.as_str()));
@@ -166,12 +168,12 @@ fn refuse_hidden_header(sample: &CsvSample, path: &DfsPath, format: &InputFormat
     Ok(())
 }
 
-/// Hadoop and Spark name their outputs so, and write no header unless they are asked to.
+/// Whether the name is that of a Hadoop or Spark part file, which by default has no header.
 fn is_part(path: &DfsPath) -> bool {
     path.name().starts_with("part-")
 }
 
-/// Where each of `names` stands among `known`.
+/// The index in `known` of each of `names`.
 fn matched(names: &[String], known: &[String]) -> Vec<Option<usize>> {
     positions(names.iter().map(String::as_str), known.iter().map(String::as_str))
 }

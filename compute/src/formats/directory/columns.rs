@@ -1,4 +1,4 @@
-//! The columns of a table, from those that its files state. They are matched by name, and never by position.
+//! Merges the schemas of a table's files. Columns are matched by name, never by position.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,8 @@ use crate::formats::MAX_COLUMNS;
 use crate::formats::column::Column;
 use crate::type_names::type_name;
 
-/// Where each of `wanted` stands among `stored`: exactly, or else in another letter case. No two get the same place.
+/// The index in `stored` of each of `wanted`. Exact matches win over those in another letter case, and no index is used
+/// twice.
 pub(in crate::formats) fn positions<'a, 'b>(
     wanted: impl Iterator<Item = &'a str>,
     stored: impl Iterator<Item = &'b str>,
@@ -31,14 +32,14 @@ pub(in crate::formats) fn positions<'a, 'b>(
     found
 }
 
-/// A column as one file has it.
+/// A column, with the type that one file gives it.
 pub(in crate::formats) struct FileColumn {
     pub(in crate::formats) column: Column,
-    /// A column with no value has whatever type its writer fell back on, which gives way to any other.
+    /// Whether all values are NULL. The writer then chose an arbitrary type, so any other file's type wins.
     pub(in crate::formats) all_null: bool,
 }
 
-/// The columns of the files so far, in the order in which they first came.
+/// The columns of the files so far, in order of first appearance.
 #[derive(Default)]
 pub(in crate::formats) struct MergedSchema(Vec<Entry>);
 

@@ -1,4 +1,4 @@
-//! Gives values that have a type already the type of their column, which may be another.
+//! Converts typed values, such as a Parquet file's, to their column's type.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(in crate::formats) fn conform(stored: ArrayRef, column: &Column, bad: &mut V
         if !column.data_type.is_nested() {
             return convert(values, column, bad);
         }
-        // A value inside a list has no row of its own to be left out with.
+        // A bad value inside a nested type fails the task, since its index is not a row that could be skipped.
         let mut bad_values = Vec::new();
         let values = convert(values, &Column::new(&column.name, to.clone(), column.origin), &mut bad_values)?;
         bad_values.into_iter().next().map_or(Ok(values), |(_, reason)| Err(fatal!("{reason}")))

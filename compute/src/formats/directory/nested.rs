@@ -1,5 +1,5 @@
-//! Walks lists, structs and maps down to the plain values inside them, and builds them again in one form: a list is a
-//! `List`, nothing is a dictionary, and all but a map's keys may be NULL.
+//! Rebuilds lists, structs and maps around their leaf values, in a canonical form: every list is a `List`, nothing is a
+//! dictionary, and everything but a map's keys is nullable.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Fields};
 use super::columns::positions;
 use crate::error::Result;
 
-/// Replaces each array of plain values inside `values`, in the order in which Parquet stores them.
+/// Applies `leaf` to each leaf array inside `values`, in the order in which Parquet stores them.
 pub(in crate::formats) fn map_leaves(
     values: &ArrayRef,
     leaf: &mut dyn FnMut(&ArrayRef) -> Result<ArrayRef>,
@@ -35,8 +35,8 @@ pub(in crate::formats) fn map_leaves(
     }
 }
 
-/// Gives values that came from [`map_leaves`] the type `to`. A struct's fields are matched by name, and those that it
-/// lacks are NULL. `leaf` converts the rest.
+/// Converts the output of [`map_leaves`] to the type `to`. A struct's fields are matched by name, and missing ones are
+/// NULL. `leaf` converts the leaf arrays.
 pub(in crate::formats) fn fit(
     values: &ArrayRef,
     to: &DataType,

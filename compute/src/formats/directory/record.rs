@@ -1,5 +1,5 @@
-//! The record that a job keeps with each part, so that the part reads back exactly: made for a writer, and turned into
-//! what a reader needs.
+//! Part records: the format and column types that a job stores with each part file, so that the file reads back
+//! exactly.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::formats::{WrittenFormat, one_byte};
 use crate::sql::named_type;
 use crate::type_names::type_name;
 
-/// `None` for parts that say all of it themselves.
+/// The record for a job's output. `None` for unpartitioned Parquet, whose files describe themselves.
 pub(in crate::formats) fn of_output(
     output: &Output,
     columns: &[Column],
@@ -43,19 +43,19 @@ pub(in crate::formats) fn of_output(
     Ok(Some(record).filter(|_| output.format != Format::Parquet || !keys.is_empty()))
 }
 
-/// The type that reads back what is printed for a column.
+/// The SQL type under which a column's printed values read back unchanged.
 fn printed_type(column: &Column, in_json: bool) -> String {
     match &column.data_type {
         nested if nested.is_nested() && in_json && survives_json(nested) => type_name(nested),
         nested if column.holds_json || (nested.is_nested() && in_json) => "json".to_owned(),
-        // `BinaryView` is a command's text, which nobody has decoded.
+        // `BinaryView` holds a command's output, which is undecoded text.
         DataType::Null | DataType::BinaryView => "text".to_owned(),
         nested if nested.is_nested() => "text".to_owned(),
         other => type_name(other),
     }
 }
 
-/// Whether the values come back from their JSON, and their type from its name.
+/// Whether a type round-trips: its values through JSON, and the type itself through its SQL name.
 fn survives_json(data_type: &DataType) -> bool {
     match data_type {
         DataType::List(item) | DataType::LargeList(item) => survives_json(item.data_type()),
@@ -74,12 +74,12 @@ fn is_delimited(format: Format) -> bool {
 #[derive(Default)]
 pub(crate) struct PartRecords {
     distinct: Vec<(PartRecord, WrittenFormat)>,
-    /// For each file, which of those it has, and whether it is unchanged.
+    /// For each file, the index of its record in `distinct`, and whether the file is unchanged since it was written.
     of_files: Vec<Option<(usize, bool)>>,
 }
 
 impl PartRecords {
-    /// Whether a record could change how this source is read. `name` is that of its first file.
+    /// Whether a part record could change how this source is read. `name` is the name of its first file.
     pub(crate) fn can_affect(source: &Source, name: &str, is_partitioned: bool) -> bool {
         match source.resolved(name).format {
             Some(Format::Parquet) => is_partitioned,
@@ -89,7 +89,7 @@ impl PartRecords {
         }
     }
 
-    /// Adds the next file's.
+    /// Adds the next file's record.
     pub(crate) fn push(&mut self, found: Option<Recorded>) -> Result<()> {
         let Some(Recorded { record, unchanged }) = found else {
             self.of_files.push(None);
@@ -104,13 +104,14 @@ impl PartRecords {
         Ok(())
     }
 
-    /// The format that `auto` stands for, if the records tell. Text has columns only if all of it is as a job wrote it.
+    /// The format that `auto` resolves to, if the records decide it. Text is split into columns only if every file is a
+    /// job's unchanged output.
     pub(crate) fn format(&self) -> Option<Format> {
         let (first, _) = self.distinct.first()?;
         match first.format {
             Format::Text | Format::KeyValue => {
                 let is_covered = |index| self.written(index, Format::Csv).is_some();
-                // One column of text is a line, and an empty one is not NULL.
+                // A lone `line` column is read as text, so that an empty line is not NULL.
                 let is_lines = matches!(&first.columns[..], [(name, kind)] if name == "line" && kind == "text");
                 (!is_lines && (0..self.of_files.len()).all(is_covered)).then_some(Format::Csv)
             }
@@ -129,7 +130,8 @@ impl PartRecords {
         }
     }
 
-    /// A part that has changed is read as any other file, and so its first row would be taken for a header.
+    /// Fails if a part without a header has changed. Its record no longer applies, so detection would take its first
+    /// row for a header.
     pub(crate) fn refuse_changed_headerless_part(&self, source: &Source, paths: &[DfsPath]) -> Result<()> {
         if source.format != Some(Format::Csv) || source.header.is_some() || !source.columns.is_empty() {
             return Ok(());
@@ -146,7 +148,7 @@ impl PartRecords {
         }
     }
 
-    /// The types that jobs gave to the keys of the `key=value` directories, where they agree.
+    /// The recorded type of each `key=value` directory key, where all records agree.
     pub(crate) fn key_types(&self) -> Result<BTreeMap<String, DataType>> {
         let mut types: BTreeMap<String, Option<DataType>> = BTreeMap::new();
         for (name, sql_type) in self.distinct.iter().flat_map(|(record, _)| &record.partition_by) {

@@ -1,4 +1,4 @@
-//! One type for each kind of value, however its writer held it, and the type that holds the values of two others.
+//! Canonical types for values from any writer, and the widening of two types to a common one.
 
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::TimeUnit::{self, Microsecond, Nanosecond};
@@ -7,7 +7,8 @@ use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PREC
 use super::columns::positions;
 use super::nested::{key_and_value, map_type, names};
 
-/// Text is text, bytes are bytes, instants are in UTC, and times are in microseconds unless they are finer.
+/// The canonical form of a leaf type: `Utf8` for text, `Binary` for bytes, UTC for instants, and microseconds for times
+/// unless they are in nanoseconds.
 pub(in crate::formats) fn canonical_type(leaf: &DataType) -> DataType {
     match leaf {
         LargeUtf8 | Utf8View => Utf8,
@@ -24,7 +25,7 @@ pub(in crate::formats) fn is_in_nanoseconds(leaf: &DataType) -> bool {
     matches!(leaf, Timestamp(Nanosecond, _) | Time64(Nanosecond) | Duration(Nanosecond))
 }
 
-/// A type that has no unit stays as it is.
+/// Sets the unit of a time type. Any other type is returned unchanged.
 pub(in crate::formats) fn with_unit(leaf: &DataType, unit: TimeUnit) -> DataType {
     match leaf {
         Timestamp(_, zone) => Timestamp(unit, zone.as_ref().map(|_| "UTC".into())),
@@ -34,8 +35,8 @@ pub(in crate::formats) fn with_unit(leaf: &DataType, unit: TimeUnit) -> DataType
     }
 }
 
-/// The type that holds the values of two [usual] ones, at any depth. A few values may still not fit, such as an integer
-/// that a double would round, and their reader refuses them.
+/// The common type of two [canonical](canonical_type) types, at any depth. A few values may still not fit, such as an
+/// integer that a double would round, and their reader refuses them.
 pub(super) fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
     match (a, b) {
         _ if a == b => Some(a.clone()),
@@ -85,7 +86,7 @@ fn widen_decimals(a: &DataType, b: &DataType) -> Option<DataType> {
     (precision <= DECIMAL256_MAX_PRECISION).then_some(Decimal256(precision, scale))
 }
 
-/// How many an exact number can have before its point, and after it.
+/// The digits that an integer or decimal type has before its point, and after it.
 fn digits(number: &DataType) -> Option<(i16, i8)> {
     match number {
         Int8 | UInt8 => Some((3, 0)),

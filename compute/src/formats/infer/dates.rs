@@ -1,4 +1,4 @@
-//! Dates and times as files spell them: ISO 8601, a local order of day and month, or what `date_format` says.
+//! Parses dates and times: ISO 8601, local orders of day and month, or the spec's `date_format`.
 
 use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
@@ -7,7 +7,8 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use crate::error::{Result, fatal};
 
 pub(in crate::formats) const ISO: &str = "%Y-%m-%d";
-/// A column is read in one of these if all its values fit that one alone. `%B` takes short names too.
+/// The patterns that are detected. One is used if it is the only one that fits all of a column's values. `%B` accepts
+/// short month names too.
 pub(super) const DETECTED: [&str; 14] = [
     ISO,
     "%d/%m/%Y",
@@ -24,7 +25,7 @@ pub(super) const DETECTED: [&str; 14] = [
     "%B %d, %Y",
     "%B %d %Y",
 ];
-/// These leave the century open, or may be version numbers, so they are read only under `date_format`.
+/// These patterns omit the century or may be version numbers, so they are used only if `date_format` gives them.
 const AMBIGUOUS: [&str; 8] =
     ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d-%B-%y", "%d %B %y", "%Y.%m.%d"];
 
@@ -36,7 +37,7 @@ pub(in crate::formats) struct ParsedTime {
 }
 
 impl ParsedTime {
-    /// Unless `pattern` has a time of its own, any usual spelling of one may follow the date.
+    /// If `pattern` has no time of day, one may follow the date in any common notation.
     pub(in crate::formats) fn parse(text: &str, pattern: &str) -> Option<Self> {
         if let Some((date, rest)) = (pattern == ISO).then(|| padded_iso_date(text)).flatten() {
             return Self::on(date, rest);
@@ -78,12 +79,13 @@ impl ParsedTime {
         self.date.and_time(self.time.unwrap_or_default())
     }
 
-    /// Since 1970, if it has no time of day.
+    /// The days since 1970. `None` if there is a time of day.
     pub(in crate::formats) fn days(&self) -> Option<i32> {
         self.time.is_none().then(|| (self.date - NaiveDate::default()).num_days() as i32)
     }
 
-    /// Since 1970, if that rounds nothing, and it has an offset just if it is to be an `instant`.
+    /// The time since 1970 in `unit`. `None` if that would round it, or unless it has an offset exactly when `instant`
+    /// is set.
     pub(in crate::formats) fn ticks(&self, unit: TimeUnit, instant: bool) -> Option<i64> {
         let utc = self.local().checked_sub_offset(self.offset.or(FixedOffset::east_opt(0))?)?.and_utc();
         match unit {
@@ -93,7 +95,7 @@ impl ParsedTime {
         }
     }
 
-    /// As SQL would spell it.
+    /// The value in SQL's notation.
     pub(in crate::formats) fn plain(&self) -> String {
         match (self.time, self.offset) {
             (None, _) => self.date.to_string(),
@@ -103,7 +105,7 @@ impl ParsedTime {
     }
 }
 
-/// The quick way for the commonest spelling, and the only one in which a year may be below 1000.
+/// The fast path for `YYYY-MM-DD`, which is also the only notation that accepts a year below 1000.
 fn padded_iso_date(text: &str) -> Option<(NaiveDate, &str)> {
     let (date, rest) = text.split_at_checked(10)?;
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = date.as_bytes() else { return None };
@@ -123,13 +125,13 @@ fn time_of_day(text: &str) -> Option<(NaiveTime, &str)> {
     parsed.filter(|(time, _)| time.nanosecond() < 1_000_000_000)
 }
 
-/// Whether a person would take it for a date or a time of day.
+/// Whether the text looks like a date or a time of day, in any known pattern.
 pub(super) fn looks_like_date(text: &str) -> bool {
     let is_time = time_of_day(text).is_some_and(|(_, zone)| zone.is_empty() || zone.starts_with(['Z', '+', '-']));
     is_time || DETECTED.iter().chain(&AMBIGUOUS).any(|pattern| ParsedTime::parse(text, pattern).is_some())
 }
 
-/// The `strftime` pattern behind a `date_format`, which may be one already, or be in Spark's letters.
+/// Converts a `date_format`, in `strftime` or Spark notation, to a `strftime` pattern.
 pub(in crate::formats) fn pattern_of(date_format: &str) -> Result<String> {
     let translated = || {
         let runs = date_format.as_bytes().chunk_by(|a, b| a == b || !(a.is_ascii() || b.is_ascii()));
@@ -170,7 +172,7 @@ fn strftime_field(letters: &str) -> Option<&str> {
     })
 }
 
-/// What a column's values have in common when they are read with one pattern.
+/// Statistics of a column's values, when they are parsed with one date pattern.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Dates {
     pub(super) pattern: String,
@@ -197,7 +199,8 @@ impl Dates {
         true
     }
 
-    /// A time with no offset cannot be placed among instants, so the two share no type.
+    /// The type that holds all the values. `None` if some have an offset and some do not, since those cannot be
+    /// compared.
     pub(super) fn data_type(&self) -> Option<DataType> {
         let zone = self.instants.then(|| "UTC".into());
         match self.exceeds_microseconds {

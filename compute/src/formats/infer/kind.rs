@@ -1,4 +1,4 @@
-//! What a person would take a value for, whether or not a type can hold it.
+//! Classifies a value by what it looks like, even if no SQL type can hold it.
 
 use std::sync::LazyLock;
 
@@ -7,11 +7,11 @@ use regex::Regex;
 use super::dates::looks_like_date;
 use super::numbers::looks_like_number;
 
-/// What people and programs write where they have no value.
+/// Common placeholders for a missing value.
 const PLACEHOLDERS: [&str; 14] =
     ["n/a", "na", "n.a.", "nan", "nat", "<na>", "null", "(null)", "none", "nil", "\\n", "unknown", "missing", "tbd"];
 
-/// Numbers that no type reads: with a unit or a currency, in India's groups, or with a point at the end.
+/// Numbers that no type parses: with a unit or a currency, in Indian digit grouping, or with a trailing point.
 static OTHER_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
     whole(&[
         r"[-+]?\d[\d.,\s]*\s(?:\p{Ll}{1,3}\.?|[A-Z]{3}|[KMGT]i?B|Kč)",
@@ -21,7 +21,7 @@ static OTHER_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-/// Dates that no type reads: with a weekday or a zone's name, without a day, or a duration of many hours.
+/// Dates that no type parses: with a weekday or a zone's name, without a day, or a duration of many hours.
 static OTHER_DATES: LazyLock<Regex> = LazyLock::new(|| {
     let month = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?i:uary|ruary|ch|il|e|y|ust|t?(?:ember)?|ober)?";
     whole(&[
@@ -38,7 +38,7 @@ fn whole(patterns: &[&str]) -> Regex {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::formats) enum Kind {
-    /// Nothing, or a stand-in such as `n/a`, `-` or a spreadsheet's `#DIV/0!`.
+    /// Empty, or a placeholder such as `n/a`, `-` or a spreadsheet's `#DIV/0!`.
     Missing,
     Number,
     Date,
@@ -48,7 +48,7 @@ pub(in crate::formats) enum Kind {
 
 impl Kind {
     pub(in crate::formats) fn of(value: &str) -> Self {
-        /// No number or date is longer, and prose is passed over quickly.
+        /// No number or date is longer than this, so longer text skips the parsers.
         const MAX_BYTES: usize = 80;
         let value = value.trim();
         let has_digits = value.len() <= MAX_BYTES && value.bytes().any(|byte| byte.is_ascii_digit());
@@ -68,7 +68,7 @@ impl Kind {
         }
     }
 
-    /// Whether the order of such values is not that of their text.
+    /// Whether such values sort differently from their text.
     pub(in crate::formats) fn has_own_order(self) -> bool {
         matches!(self, Self::Number | Self::Date)
     }

@@ -1,5 +1,5 @@
 //! Infers a column's type from a sample of its text. A type is chosen only if it changes no value, and only if the
-//! values can be read in one way.
+//! values are unambiguous.
 
 mod dates;
 mod kind;
@@ -22,51 +22,51 @@ use super::Spelling;
 use super::column::{Column, Origin};
 use crate::error::{Result, fatal};
 
-/// How a file spells a column's values.
+/// The notation in which a file writes a column's values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum Notation {
-    /// As SQL does.
+    /// SQL's own notation.
     #[default]
     Plain,
     Number {
         mark: DecimalMark,
         grouped: bool,
     },
-    /// With this `strftime` pattern.
+    /// Dates in this `strftime` pattern.
     Date(String),
     Hexadecimal,
 }
 
-/// What a source's keys say of its values.
+/// The spec's `decimal` and `date_format` options.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Locale {
     pub(super) decimal: Option<DecimalMark>,
     pub(super) date_format: Option<String>,
 }
 
-/// What the rest of a source says about a column that could be read in two ways.
+/// Evidence from the rest of a source, for resolving an ambiguous column.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Context {
-    /// Otherwise `1,5` may be a list.
+    /// Whether `1,5` may be a number. If not, it may be a list.
     pub(super) comma_may_be_decimal: bool,
-    /// Otherwise `1.234` is a little over one.
+    /// Whether the point in `1.234` may group thousands. If not, it is the decimal mark.
     pub(super) point_may_group: bool,
     /// Whether the sample was the whole source.
     pub(super) is_complete: bool,
 }
 
-/// The readings that all of a column's values so far allow.
+/// The interpretations that still fit all of a column's values so far.
 #[derive(Debug, Clone)]
 pub(super) struct Inference {
     locale: Locale,
-    /// The values are JSON's, in which `2.50` is surely a number.
+    /// Whether the values come from JSON, in which `2.50` is certainly a number.
     json: bool,
     point: Option<Numbers>,
     comma: Option<Numbers>,
     dates: Vec<Dates>,
     booleans: bool,
     counts: ValueCounts,
-    /// The value since which no type has fitted.
+    /// The value from which on no type has fitted, for messages.
     first_untypable: Option<Example>,
     /// The first value that has a decimal mark or groups its thousands.
     first_with_separator: Option<Example>,
@@ -74,7 +74,7 @@ pub(super) struct Inference {
 
 enum Interpretation {
     Unique(DataType, Notation),
-    /// With the advice that settles it.
+    /// Holds the advice that tells the user how to resolve it.
     Ambiguous(String),
     None,
 }
@@ -127,8 +127,7 @@ impl Inference {
         }
     }
 
-    /// For a value that its format calls text, such as a string in JSON. It may still be a date, or a double that
-    /// has no digits.
+    /// Adds a value that its format marks as text, such as a JSON string. It may still be a date, NaN or an infinity.
     pub(super) fn add_string(&mut self, value: &str, place: impl Display) {
         if !value.is_empty() && non_finite(value).is_none() {
             (self.point, self.comma, self.booleans) = (None, None, false);
@@ -136,7 +135,7 @@ impl Inference {
         self.add(value, place);
     }
 
-    /// The decimal mark that the values prove.
+    /// The decimal mark, if the values fit only one.
     pub(super) fn decimal_mark(&self) -> Option<DecimalMark> {
         match (&self.point, &self.comma) {
             (Some(numbers), None) if numbers.has_fractions() => Some(DecimalMark::Point),
@@ -145,7 +144,7 @@ impl Inference {
         }
     }
 
-    /// Gives a type to a column that has none, and says how the values of a declared one are spelt.
+    /// Sets the inferred type of an undeclared column, or the notation of a declared one.
     pub(super) fn complete(&self, column: &mut Column, context: Context) -> Result<()> {
         if column.origin == Origin::Spec {
             column.notation = self.declared_notation(column, context)?;
@@ -165,7 +164,7 @@ impl Inference {
         Ok(())
     }
 
-    /// What is to be known of the column if it stays text.
+    /// Describes the column if it stays text. `None` if it is safe to order as text.
     pub(super) fn as_text(&self, context: Context) -> Option<Untyped> {
         let (counts, shape) = (&self.counts, self.counts.ordered_shape());
         if counts.is_mostly_numbers_or_dates() && shape.is_none() {

@@ -1,11 +1,11 @@
-//! Numbers as files spell them: with either decimal mark, with thousands grouped, or with an exponent.
+//! Parses numbers with either decimal mark, with grouped thousands, or with an exponent.
 
 use std::borrow::Cow;
 
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use serde::{Deserialize, Serialize};
 
-/// A double gives back any number of this many digits.
+/// Any number with this many digits round-trips through a double.
 const DOUBLE_DIGITS: usize = 15;
 const MAX_DIGITS: usize = DECIMAL128_MAX_PRECISION as usize;
 
@@ -29,10 +29,10 @@ impl DecimalMark {
 pub(in crate::formats) struct Numeral<'a> {
     text: &'a str,
     sign: &'a str,
-    /// Without the marks that group thousands.
+    /// The digits before the decimal mark, without thousands separators.
     whole: Cow<'a, str>,
     fraction: &'a str,
-    /// With its letter.
+    /// The exponent, including its `e`.
     exponent: &'a str,
     mark: DecimalMark,
 }
@@ -66,7 +66,8 @@ impl<'a> Numeral<'a> {
         (ends_well && whole.len() + fraction.len() > 0).then_some(Self { text, sign, whole, fraction, exponent, mark })
     }
 
-    /// As a postcode or a telephone number is, it would be changed by the loss of its first character.
+    /// Whether it starts with `+` or a leading zero, like a telephone number or a postcode. A numeric type would lose
+    /// that.
     pub(in crate::formats) fn is_code(&self) -> bool {
         self.sign == "+" || (self.whole.len() > 1 && self.whole.starts_with('0'))
     }
@@ -75,7 +76,7 @@ impl<'a> Numeral<'a> {
         matches!(self.whole, Cow::Owned(_))
     }
 
-    /// As SQL would spell it.
+    /// The number in SQL's notation.
     pub(in crate::formats) fn plain(&self) -> Cow<'a, str> {
         let Self { sign, whole, fraction, exponent, .. } = self;
         match fraction.is_empty() {
@@ -85,7 +86,7 @@ impl<'a> Numeral<'a> {
         }
     }
 
-    /// In units of the last of `scale` decimal places, if that rounds nothing.
+    /// The unscaled value of a decimal with `scale` places. `None` if that would round it.
     pub(in crate::formats) fn decimal(&self, scale: usize) -> Option<i128> {
         let fraction = self.fraction.trim_end_matches('0');
         if !self.exponent.is_empty()
@@ -107,7 +108,7 @@ impl<'a> Numeral<'a> {
         self.exponent.is_empty() && self.whole.len() + self.fraction.len() <= DOUBLE_DIGITS
     }
 
-    /// The nearest double, if it gives these digits back.
+    /// The nearest double, if it prints as the same digits.
     pub(in crate::formats) fn double(&self) -> Option<f64> {
         let value: f64 = self.plain().parse().ok()?;
         if self.is_short() || (value.is_normal() && self.whole.len() + self.fraction.len() <= DOUBLE_DIGITS) {
@@ -120,13 +121,13 @@ impl<'a> Numeral<'a> {
     }
 }
 
-/// What `250`, `250.0` and `2.5e2` have in common, and a number that was rounded has not.
+/// The significant digits, which are the same for `250`, `250.0` and `2.5e2`, and differ after rounding.
 fn significant_digits(number: &str) -> String {
     let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
     mantissa.trim_matches(['-', '0', '.']).replace('.', "")
 }
 
-/// The doubles that have no digits, as Python, Java and C print them.
+/// Parses NaN and the infinities, as Python, Java and C print them.
 pub(in crate::formats) fn non_finite(text: &str) -> Option<f64> {
     match text {
         "NaN" | "nan" | "-nan" => Some(f64::NAN),
@@ -136,13 +137,13 @@ pub(in crate::formats) fn non_finite(text: &str) -> Option<f64> {
     }
 }
 
-/// Whether a person would take it for a number, as they do `007`, `$1,200` and `(3.5%)`.
+/// Whether the text looks like a number, as `007`, `$1,200` and `(3.5%)` do.
 pub(super) fn looks_like_number(text: &str) -> bool {
     let bare = text.trim_matches(|it: char| it.is_whitespace() || "$€£¥₹%()+-−".contains(it));
     [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| Numeral::parse(bare, mark).is_some())
 }
 
-/// What a column's values have in common when they are read with one decimal mark.
+/// Statistics of a column's values, when they are parsed with one decimal mark.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Numbers {
     /// The fewest and the most decimal places.
@@ -152,18 +153,18 @@ pub(super) struct Numbers {
     has_codes: bool,
     exceeds_bigint: bool,
     exceeds_double: bool,
-    /// As in `2.50`, which a double would print as `2.5`.
+    /// Whether some value has a trailing zero, like `2.50`, which a double would print as `2.5`.
     trailing_zero: bool,
-    /// As in `1e3`, which may as well be hexadecimal.
+    /// Whether some value is like `1e3`, which could also be hexadecimal.
     bare_exponent: bool,
-    /// Only a double is spelt so: `1e-05`, `1.0E7` or `NaN`.
+    /// Whether some value can only be a double: `1e-05`, `1.0E7` or `NaN`.
     floating: bool,
-    /// Whether there is a `7`, and whether a `7.0`.
+    /// Whether some integer is written like `7`, and whether some is written like `7.0`.
     wholes: (bool, bool),
 }
 
 impl Numbers {
-    /// Gives `None` once a value is no number.
+    /// Returns `None` if the value is not a number.
     pub(super) fn add(mut self, text: &str, mark: DecimalMark) -> Option<Self> {
         if non_finite(text).is_some() {
             return Some(Self { floating: true, ..self });
@@ -196,8 +197,8 @@ impl Numbers {
         self.wholes == (true, false)
     }
 
-    /// The type that changes none of them. `2.50` beside `7` has none, as `1.10` beside `1.1` may be two versions,
-    /// unless the file's format says that `zeros_mean_nothing`.
+    /// The type that changes none of the values. A column with both `2.50` and `7` has none unless
+    /// `zeros_mean_nothing`, since `1.10` and `1.1` may be different version numbers.
     pub(super) fn data_type(&self, zeros_mean_nothing: bool) -> Option<DataType> {
         let (fewest, most) = self.scales?;
         let double = (!self.exceeds_double).then_some(DataType::Float64);

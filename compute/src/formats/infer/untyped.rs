@@ -1,4 +1,4 @@
-//! Columns that are text only for want of a type. Compared as text, 9 would come after 10 and nobody would be told.
+//! Columns that are text only because no type could be inferred. Ordering one as text would silently put 9 after 10.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -14,16 +14,16 @@ const MIN_WORDS_OF_TEXT: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Untyped {
-    /// It holds numbers or dates. The reason follows the column's name in a message.
+    /// The column holds numbers or dates. `reason` follows the column's name in a message.
     Mixed { dates: bool, reason: String },
-    /// No file has a value for it, so any type would do.
+    /// No file has a value for the column, so any type would do.
     Empty,
-    /// The sample did not show what it holds, or showed only codes of one shape, whose text is in the right order.
+    /// The sample was inconclusive, or had only codes of one `shape`, which sort correctly as text.
     Unproven { shape: Option<String> },
 }
 
 impl Untyped {
-    /// The first row that an unproven column cannot be ordered with.
+    /// The first row of an unproven column whose value would sort wrongly as text.
     pub(in crate::formats) fn first_misordered(&self, values: &StringViewArray) -> Option<usize> {
         let Self::Unproven { shape } = self else { return None };
         let is_misordered = |value: &str| match shape {
@@ -38,7 +38,7 @@ fn shape_of(value: &str) -> impl Iterator<Item = char> {
     value.chars().map(|it| if it.is_ascii_digit() { '9' } else { it })
 }
 
-/// A value, and where it stands.
+/// A value and its location, for messages.
 #[derive(Debug, Clone)]
 pub(super) struct Example(String);
 
@@ -54,11 +54,11 @@ impl fmt::Display for Example {
     }
 }
 
-/// How many of a column's values are of one sort.
+/// The number of a column's values of one kind.
 #[derive(Debug, Clone, Default)]
 struct Count {
     all: usize,
-    /// Up to [`MIN_WORDS_OF_TEXT`] of them.
+    /// The first [`MIN_WORDS_OF_TEXT`] distinct values.
     distinct: BTreeSet<String>,
 }
 
@@ -71,7 +71,7 @@ impl Count {
     }
 }
 
-/// Tells a column of numbers with some words in it from a column of words with some numbers in it.
+/// Counts values by kind, to distinguish numbers with a few words among them from words with a few numbers.
 #[derive(Debug, Clone, Default)]
 pub(super) struct ValueCounts {
     /// Numbers and dates.
@@ -80,7 +80,7 @@ pub(super) struct ValueCounts {
     pub(super) dates: bool,
     pub(super) first_number_or_date: Option<Example>,
     pub(super) first_other: Option<Example>,
-    /// That of the first figure, and whether any other differs.
+    /// The shape of the first number or date, and whether any other has a different one.
     shape: Option<(String, bool)>,
 }
 

@@ -1,4 +1,4 @@
-//! Finds the columns of sampled JSON lines: one for each key, in the order in which they first come.
+//! Infers the columns of sampled JSON lines: one for each key, in order of first appearance.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -14,11 +14,11 @@ use crate::formats::{BadRecord, MAX_COLUMNS};
 
 #[derive(Default)]
 pub(in crate::formats) struct Keys {
-    /// The column of each key that was seen, if the source takes it.
+    /// The column of each key seen so far, or `None` if the source does not read it.
     columns: HashMap<String, Option<usize>>,
     /// The keys that differ from a name in `columns` only in letter case.
     near_misses: BTreeMap<usize, String>,
-    /// The columns that the file at hand has.
+    /// The columns that the current file has.
     in_file: BTreeSet<usize>,
     /// For each name in lower case, its columns in the first file that had any, and that file.
     spellings: HashMap<String, (BTreeSet<usize>, DfsPath)>,
@@ -32,7 +32,7 @@ pub(in crate::formats) enum Value<'a> {
 }
 
 impl Keys {
-    /// A new key becomes a column, unless the spec lists them.
+    /// The column of a key. A new key becomes a new column, unless the spec lists `columns`.
     pub(in crate::formats) fn column(&mut self, key: &str, format: &mut InputFormat) -> Option<usize> {
         if let Some(&known) = self.columns.get(key) {
             return known;

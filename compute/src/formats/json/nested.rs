@@ -1,4 +1,4 @@
-//! Lists, structs and maps, from the JSON text of one value.
+//! Parses lists, structs and maps from JSON text.
 
 use datafusion::arrow::array::{Array, ArrayRef, StringViewArray, new_empty_array};
 use datafusion::arrow::error::ArrowError;
@@ -8,7 +8,7 @@ use crate::error::{Result, fatal};
 use crate::formats::column::Column;
 use crate::type_names::type_name;
 
-/// Reads what a job wrote for a column of this type.
+/// Parses the JSON that a job wrote for a column of a nested type.
 pub(in crate::formats) fn parse_nested(json: &StringViewArray, column: &Column) -> Result<ArrayRef> {
     let parse = || -> Result<_, ArrowError> {
         let reader = ReaderBuilder::new_with_field(column.field()).with_batch_size(json.len() + 1);

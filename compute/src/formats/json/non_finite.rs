@@ -1,4 +1,4 @@
-//! Python and DuckDB write `NaN` and `Infinity` bare, though JSON has neither. They are put in quotes, as Spark's are.
+//! Quotes bare `NaN` and `Infinity`, as Spark writes them. Python and DuckDB leave them bare, which is not valid JSON.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! Cuts JSON lines into their members. A value stays as it was written until its column's type is applied.
+//! Splits JSON lines into their members. A value stays raw text until its column's type is applied.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

@@ -22,7 +22,7 @@ pub(in crate::formats) struct JsonEncoder {
 }
 
 struct Member {
-    /// What comes before the value: a brace or a comma, and the key.
+    /// The text before the value: a brace or a comma, and the key.
     lead: String,
     field: FieldRef,
     holds_json: bool,

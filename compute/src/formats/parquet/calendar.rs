@@ -4,7 +4,7 @@
 use chrono::NaiveDate;
 use parquet::file::metadata::FileMetaData;
 
-/// In days since 1970, as the other dates here.
+/// 15 October 1582. Like all dates here, it is in days since 1970.
 const GREGORIAN_REFORM: i64 = -141_427;
 /// Before 1900, Spark's two calendars also disagree on the offset of every zone but UTC.
 const YEAR_1900: i64 = -25_567;
@@ -18,13 +18,13 @@ pub(super) enum Calendar {
 }
 
 impl Calendar {
-    /// The calendar of a file's INT96 columns, or of its others.
+    /// The calendar of a file's INT96 columns if `int96` is set, and otherwise of its other dates and times.
     pub(super) fn of(file: &FileMetaData, int96: bool) -> Self {
         let (mark, changed_in) = if int96 { ("legacyINT96", (3, 1)) } else { ("legacyDateTime", (3, 0)) };
         if spark_property(file, mark).is_none() && spark_version(file).is_none_or(|version| version >= changed_in) {
             return Self::Gregorian;
         }
-        // Where the writer's zone is not noted, Spark takes its own, and ours is UTC.
+        // If the file records no zone, Spark assumes the reader's, and ours is UTC.
         let zone = spark_property(file, "timeZone").unwrap_or("UTC");
         Self::Legacy { written_in_utc: ["UTC", "GMT", "Z", "+00:00"].contains(&zone.trim_start_matches("Etc/")) }
     }
@@ -41,7 +41,7 @@ impl Calendar {
         Some(i64::from(march.to_epoch_days()) + day_of_year)
     }
 
-    /// `None` where the meaning depends on the history of the writer's zone.
+    /// Rebases an instant to the Gregorian calendar. `None` if that would need the history of the writer's zone.
     pub(super) fn instant(self, micros: i64) -> Option<i64> {
         let days = micros.div_euclid(MICROS_PER_DAY);
         if self == (Self::Legacy { written_in_utc: false }) && days < YEAR_1900 {

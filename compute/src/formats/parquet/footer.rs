@@ -24,12 +24,12 @@ use crate::formats::{ByteSource, MAX_RECORD_BYTES};
 /// The footer's length and the magic bytes.
 const TAIL_BYTES: u64 = 8;
 
-/// Every column chunk that it names lies inside the file.
+/// A validated footer: every column chunk lies inside the file.
 pub(super) struct Footer {
     pub(super) path: DfsPath,
-    /// What the library decodes by.
+    /// The metadata for the `parquet` crate's decoder.
     pub(super) metadata: ArrowReaderMetadata,
-    /// For each column, the plain values inside it.
+    /// The leaf columns of each top-level column.
     pub(super) leaves: Vec<Vec<Leaf>>,
 }
 
@@ -56,7 +56,7 @@ impl Footer {
         Ok(Self { path: path.clone(), leaves, metadata: catch_decode_errors(path, || for_decoding(stored, &bytes))? })
     }
 
-    /// The columns, as the library decodes them.
+    /// The top-level columns, in the types that the `parquet` crate decodes them to.
     pub(super) fn fields(&self) -> &Fields {
         self.metadata.schema().fields()
     }
@@ -69,7 +69,7 @@ impl Footer {
         self.metadata.metadata().file_metadata().num_rows()
     }
 
-    /// The values that the library decoded for a column, as their writer meant them.
+    /// Converts a decoded column to its canonical type and calendar.
     pub(super) fn restore(&self, column: usize, decoded: &ArrayRef) -> Result<ArrayRef> {
         if *decoded.data_type() == DataType::Utf8View {
             return Ok(decoded.clone());
@@ -82,11 +82,12 @@ impl Footer {
     }
 }
 
-/// Runs a step of the library on a file's bytes. Some damage makes it panic, which is the file's fault all the same.
+/// Runs a call of the `parquet` crate, and turns its errors into fatal ones. So too its panics, which some damaged
+/// files cause.
 pub(super) fn catch_decode_errors<T, E: Display>(path: &DfsPath, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(step)) {
         Ok(result) => result.map_err(|error| {
-            // The library puts the name of each of its layers before the cause.
+            // The crate prefixes the cause with the name of each of its layers.
             let cause = error.to_string();
             fatal!("{path}: cannot be read as Parquet: {}", cause.rsplit("error: ").next().unwrap_or_default())
         }),
@@ -94,7 +95,7 @@ pub(super) fn catch_decode_errors<T, E: Display>(path: &DfsPath, step: impl FnOn
     }
 }
 
-/// Nothing here uses the statistics of sizes, and old writers put something else under their field's number.
+/// Skips the size statistics. They are unused here, and old writers stored something else under that field number.
 fn options() -> ParquetMetaDataOptions {
     ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
 }
@@ -136,7 +137,7 @@ fn for_decoding(mut stored: ParquetMetaData, footer: &[u8]) -> Result<ArrowReade
     ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new().with_schema(schema))
 }
 
-/// Some writers leave the file's own count at 0, and the library would then read no row of any group.
+/// Sets the file's row count from its row groups. Some writers leave it at 0, and the crate would then read no rows.
 fn with_rows_counted(stored: ParquetMetaData) -> ParquetMetaData {
     let rows = stored.row_groups().iter().fold(0, |rows, group| group.num_rows().saturating_add(rows));
     let file = stored.file_metadata();
@@ -151,7 +152,7 @@ fn with_rows_counted(stored: ParquetMetaData) -> ParquetMetaData {
     ParquetMetaData::new(file, stored.into_builder().take_row_groups())
 }
 
-/// Writers note how they held a column in memory. Decoding straight to the type that queries use saves a copy.
+/// The type to decode a column to. Decoding straight to the type that queries use, not the writer's, saves a copy.
 fn decode_type(stated: &DataType) -> DataType {
     match stated {
         DataType::Dictionary(_, values) => decode_type(values),

@@ -1,7 +1,7 @@
-//! One column of plain values as Parquet stores it, and what its writer meant by them.
+//! A Parquet leaf column, and the conversion of its stored values to a canonical type.
 //!
-//! The library wraps an INT96 timestamp or drops its nanoseconds, and drops an INTERVAL's months. So it is asked for
-//! their twelve bytes, which are decoded here.
+//! The `parquet` crate overflows an INT96 timestamp or drops its nanoseconds, and drops an INTERVAL's months. So both
+//! are read as twelve raw bytes, and decoded here.
 
 use std::sync::Arc;
 
@@ -22,12 +22,12 @@ use crate::formats::directory::types::{canonical_type, is_in_nanoseconds, with_u
 pub(super) const NANOS_PER_MICRO: i64 = 1000;
 
 pub(super) struct Leaf {
-    /// Its place among the chunks of a row group.
+    /// The index of its column chunk in a row group.
     pub(super) index: usize,
     stated: DataType,
     storage: Storage,
     calendar: Calendar,
-    /// Whether its unit is the nanosecond, and its writer one that knows them.
+    /// Whether the unit is nanoseconds, and the writer is not Spark, which has only microseconds.
     pub(super) may_hold_nanoseconds: bool,
 }
 
@@ -68,7 +68,7 @@ pub(super) fn with_raw_bytes(node: &TypePtr) -> Result<TypePtr, ParquetError> {
 }
 
 impl Leaf {
-    /// `stated` is the type that the library would give it.
+    /// `stated` is the Arrow type that the `parquet` crate would give the column.
     pub(super) fn new(file: &FileMetaData, index: usize, stated: &DataType) -> Self {
         let storage = Storage::of(file.schema_descr().column(index).self_type());
         let calendar = match (storage, stated) {
@@ -78,18 +78,18 @@ impl Leaf {
         };
         let is_sparks_int96 = storage == Storage::Int96 && spark_version(file).is_some();
         let may_hold_nanoseconds = is_in_nanoseconds(stated) && !is_sparks_int96;
-        // Spark uses INT96 only for instants. Impala and others put the time on some clock in it.
+        // Spark uses INT96 only for instants. Impala and others store local times in it.
         let stated =
             if is_sparks_int96 { DataType::Timestamp(Microsecond, Some("UTC".into())) } else { stated.clone() };
         Self { index, stated, storage, calendar, may_hold_nanoseconds }
     }
 
-    /// Whether the footer's least and greatest values mean what they say.
+    /// Whether the footer's minimum and maximum can be used without conversion.
     pub(super) fn is_plain(&self) -> bool {
         self.storage == Storage::Plain && self.calendar == Calendar::Gregorian
     }
 
-    /// What the library decoded, in its [usual] type. Times are in nanoseconds only if one of these needs them.
+    /// Converts decoded values to their [`canonical_type`]. Times stay in nanoseconds only if some value needs that.
     pub(super) fn restore(&self, decoded: &ArrayRef) -> Result<ArrayRef> {
         let values = match self.storage {
             Storage::Int96 if !decoded.data_type().is_null() => from_int96(decoded, &self.stated)?,
@@ -115,11 +115,11 @@ fn without_needless_nanoseconds(times: &ArrayRef) -> Result<ArrayRef> {
     Ok(cast(times, &with_unit(times.data_type(), if needed { Nanosecond } else { Microsecond }))?)
 }
 
-/// Each is the nanoseconds of a day, and then its Julian day number.
+/// Decodes INT96 timestamps: the nanoseconds within the day, and then the Julian day number.
 fn from_int96(bytes: &ArrayRef, stated: &DataType) -> Result<ArrayRef> {
     let parts = |value: &[u8]| {
         let (nanos, day) = (i64::from_le_bytes(*value.first_chunk()?), i32::from_le_bytes(*value.last_chunk()?));
-        // Spark's own sum overflows in its last 7,000 years, and wrapping undoes that.
+        // Spark's conversion overflows in the last 7,000 years of its range, and wrapping here undoes that.
         let midnight = (i64::from(day) - JULIAN_DAY_OF_1970).wrapping_mul(MICROS_PER_DAY);
         Some((midnight.wrapping_add(nanos / NANOS_PER_MICRO), nanos % NANOS_PER_MICRO))
     };
@@ -136,7 +136,7 @@ fn from_int96(bytes: &ArrayRef, stated: &DataType) -> Result<ArrayRef> {
     Ok(cast(&nanos, &with_unit(stated, Nanosecond))?)
 }
 
-/// Each is months, days and milliseconds.
+/// Decodes INTERVAL values: months, days and milliseconds.
 fn from_interval(bytes: &ArrayRef) -> ArrayRef {
     let interval = |value: &[u8]| {
         let &[months, days, millis] = value.as_chunks().0 else { return None };

@@ -23,7 +23,7 @@ pub(in crate::formats) struct ParquetDecoder {
     scan: Arc<Scan>,
     source: Box<dyn ByteSource>,
     footer: Footer,
-    /// Where the file keeps each of the source's columns, if it has it.
+    /// For each of the source's columns, its index in the file, if the file has it.
     positions: Vec<Option<usize>>,
     /// The file's columns that are decoded, in rising order.
     decoded: Vec<usize>,
@@ -80,7 +80,7 @@ impl ParquetDecoder {
         let column = |&index: &usize| {
             let column = &self.scan.format.columns[index];
             let Some(position) = self.positions[index] else {
-                // Other files may keep a partition's column inside them. Without such a directory, it is NULL.
+                // A column that this file lacks comes from its `key=value` directories, or else is NULL.
                 return Ok(partitions::value(column, &self.footer.path)?.to_array_of_size(rows)?);
             };
             let decoded = batch.column(self.decoded.partition_point(|&other| other < position));

@@ -20,7 +20,7 @@ pub(super) struct RowGroup {
 }
 
 impl RowGroup {
-    /// Its batches have `columns` in the file's order.
+    /// The batches will have `columns` in the file's order.
     pub(super) fn open(footer: &Footer, group: usize, columns: &[usize], batch_rows: usize) -> Result<Self> {
         let columns = ProjectionMask::roots(footer.metadata.parquet_schema(), columns.iter().copied());
         let builder = ParquetPushDecoderBuilder::new_with_metadata(footer.metadata.clone());
@@ -43,7 +43,7 @@ impl RowGroup {
         }
     }
 
-    /// Column chunks that touch are fetched in one read.
+    /// Fetches column chunks, adjacent ones in one read.
     async fn fetch(&mut self, footer: &Footer, source: &mut dyn ByteSource, mut ranges: Vec<Range<u64>>) -> Result<()> {
         if ranges.iter().map(|range| range.end - range.start).sum::<u64>() > MAX_ROW_GROUP_BYTES {
             return Err(fatal!("{}: the columns read from one row group are over 1 GiB", footer.path));

@@ -1,4 +1,4 @@
-//! The columns of a Parquet source, from the footers of all its files.
+//! Infers a Parquet source's schema from the footers of all its files.
 //!
 //! pandas stores every time in nanoseconds, a unit that ends in 2262 and that Spark refuses. So such a column is read
 //! in microseconds, unless its statistics or its first values show that it needs more.
@@ -21,7 +21,7 @@ use crate::formats::directory::types::with_unit;
 use crate::formats::{Files, InputFormat, RECORDS_PER_BATCH};
 
 const MAX_CONCURRENT_FOOTERS: usize = 16;
-/// How much is read to see whether times need nanoseconds. The first row group is read whatever its size.
+/// The bytes sampled to see whether times need nanoseconds. The first row group is read whatever its size.
 const MAX_SAMPLED_BYTES: i64 = 16 << 20;
 const MAX_SAMPLED_FILES: usize = 100;
 
@@ -35,7 +35,7 @@ pub(in crate::formats) async fn infer_schema(mut format: InputFormat, files: &dy
         stream::iter(filled.clone()).map(footer).buffered(MAX_CONCURRENT_FOOTERS).zip(stream::iter(filled));
     while let Some((footer, index)) = footers.next().await {
         let footer = match footer {
-            // The query may never read this file, and the task that does will say what is wrong with it.
+            // Skip a damaged file: the query may never read it, and a task that does will report the error.
             Err(error @ TaskError::Fatal(_)) => {
                 first_error.get_or_insert(error);
                 continue;
@@ -49,7 +49,7 @@ pub(in crate::formats) async fn infer_schema(mut format: InputFormat, files: &dy
         if !times.is_empty() && sampled < MAX_SAMPLED_FILES && inference.room > 0 {
             sampled += 1;
             match inference.sample(&footer, &times, files, index).await {
-                // Damage is left to the file's reader, as above.
+                // As above, the task that reads a damaged file reports it.
                 Ok(()) | Err(TaskError::Fatal(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -66,7 +66,7 @@ pub(in crate::formats) async fn infer_schema(mut format: InputFormat, files: &dy
 }
 
 struct SchemaInference<'a> {
-    /// What `columns` lists.
+    /// The columns that the spec lists.
     declared: &'a [Column],
     merged: MergedSchema,
     /// How many more bytes to sample.
@@ -74,7 +74,8 @@ struct SchemaInference<'a> {
 }
 
 impl SchemaInference<'_> {
-    /// Gives the file's columns whose types count. The others cannot conflict: they are not read, or have a declared type.
+    /// Merges a file's schema, and returns the columns whose stored types matter. The others are not read or have a
+    /// declared type, so they cannot conflict.
     fn add(&mut self, footer: &Footer) -> Result<Vec<usize>> {
         let listed = positions(names(footer.fields()), self.declared.iter().map(|column| column.name.as_str()));
         let counts = |column: usize| {
@@ -88,7 +89,7 @@ impl SchemaInference<'_> {
         Ok(all.filter(|&column| counts(column)).collect())
     }
 
-    /// Widens `columns` to what their values need.
+    /// Reads values of `columns`, and widens their types to nanoseconds where the values need that.
     async fn sample(&mut self, footer: &Footer, columns: &[usize], files: &dyn Files, file: usize) -> Result<()> {
         let mut source = files.open(file).await?;
         for (index, stored) in footer.groups().iter().enumerate() {
@@ -111,7 +112,7 @@ impl SchemaInference<'_> {
     }
 }
 
-/// A column, as far as the footer tells its type.
+/// A column, with the type that the footer alone gives it.
 fn stated(footer: &Footer, index: usize) -> Result<Column> {
     let (field, mut leaves) = (&footer.fields()[index], footer.leaves[index].iter());
     let mut column = Column::of_field(field, Origin::File);

@@ -1,4 +1,4 @@
-//! What a footer says about the values in each row group, as far as it can be trusted.
+//! The row group statistics in a footer that are safe to prune by.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::formats::column::{Column, Origin};
 
 pub(super) struct RowGroups<'a> {
     pub(super) footer: &'a Footer,
-    /// The source's columns, and where the file keeps each.
+    /// The source's columns. `positions` has the index of each in the file.
     pub(super) columns: &'a [Column],
     pub(super) positions: &'a [Option<usize>],
 }
@@ -26,8 +26,8 @@ impl RowGroups<'_> {
         self.footer.groups()
     }
 
-    /// With the column's type in the source. There is none where `columns` declares another type than the file's,
-    /// which may sort in another way. Widening keeps the order.
+    /// A column's statistics, and its type in the source. `None` if `columns` declares another type than the file's,
+    /// which may sort differently. Widening keeps the order.
     fn statistics(&self, name: &ColumnName) -> Option<(StatisticsConverter<'_>, &DataType)> {
         let index = self.columns.iter().position(|column| column.name == name.name)?;
         let (column, position, metadata) = (&self.columns[index], self.positions[index]?, &self.footer.metadata);
@@ -41,7 +41,7 @@ impl RowGroups<'_> {
         Some((statistics.ok()?.with_missing_null_counts_as_zero(false).with_column_orders(orders), &column.data_type))
     }
 
-    /// The statistics of a column whose least and greatest values really bound all others.
+    /// A column's statistics, if their minimum and maximum really bound all its values.
     fn bounds(&self, name: &ColumnName) -> Option<(StatisticsConverter<'_>, &DataType)> {
         let (statistics, data_type) = self.statistics(name)?;
         let leaf = statistics.parquet_column_index()?;

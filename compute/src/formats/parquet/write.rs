@@ -80,7 +80,7 @@ fn stored_field(column: &Column) -> Result<Field> {
     let values =
         portable(&new_null_array(&column.data_type, 1)).map_err(|error| error.at(&format!("`{}`", column.name)))?;
     let field = column.field().with_data_type(values.data_type().clone());
-    // The library refuses some types only when it meets a value.
+    // Write a trial row, since the `parquet` crate refuses some types only when it meets a value.
     let row = RecordBatch::try_new(Arc::new(Schema::new(vec![field.clone()])), vec![values])?;
     match ArrowWriter::try_new(Vec::new(), row.schema(), None).and_then(|mut writer| writer.write(&row)) {
         Ok(()) => Ok(field),
@@ -90,14 +90,14 @@ fn stored_field(column: &Column) -> Result<Field> {
     }
 }
 
-/// The same values, at any depth, in types that Spark, DuckDB and pyarrow all read.
+/// Casts values, at any depth, to types that Spark, DuckDB and pyarrow all read.
 fn portable(values: &ArrayRef) -> Result<ArrayRef> {
     const MAX_DIGITS: u8 = DECIMAL128_MAX_PRECISION;
     map_leaves(values, &mut |leaf| {
         let to = match canonical_type(leaf.data_type()) {
             DataType::Decimal128(_, ..0) | DataType::Decimal256(_, ..0) => DataType::Decimal128(MAX_DIGITS, 0),
             DataType::Decimal256(_, scale) if scale as u8 <= MAX_DIGITS => DataType::Decimal128(MAX_DIGITS, scale),
-            // Of Parquet's own INTERVAL, Spark reads nothing, and pyarrow only the bytes.
+            // Spark cannot read Parquet's INTERVAL, and pyarrow reads only its raw bytes.
             DataType::Interval(_) | DataType::Union(..) => {
                 return Err(fatal!("Parquet has no {} that others read; cast it", type_name(leaf.data_type())));
             }

@@ -17,13 +17,13 @@ use super::text::{Charset, undecodable};
 use super::{ByteSource, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
 use crate::error::{Result, TaskError, fatal};
 
-/// What lies past a split's end is on another node, so it is asked for in small steps, which then double.
+/// The first read past a split's end. Those bytes are on another node, so reads start small and then double.
 const FIRST_TAIL_BYTES: u64 = 512;
-/// A batch of long records ends here, so that a sort in a small slot can hold several.
+/// Bounds a batch of long records, so that a sort with little memory can hold several batches.
 const BATCH_BYTES: usize = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// Records that lie side by side in `bytes`. A span leaves out its line end.
+/// Consecutive records in `bytes`. A span excludes its line end.
 #[derive(Default)]
 pub(super) struct Records {
     pub(super) bytes: Bytes,
@@ -35,7 +35,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    /// Where each starts in the file. As in Hadoop, a byte-order mark counts as part of the first.
+    /// Each record's offset in the file. As in Hadoop, a byte-order mark counts as part of the first record.
     pub(super) fn offsets(&self) -> Vec<u64> {
         let starts = self.spans.iter().map(|span| self.offset + span.start as u64);
         starts.map(|start| if start == self.bom_length { 0 } else { start }).collect()
@@ -52,7 +52,7 @@ pub(super) enum Framing {
 }
 
 impl Framing {
-    /// The length of the first record in `bytes` without and with its line end, once both are certain.
+    /// The length of the first record in `bytes`, without and with its line end. `None` if more bytes are needed.
     fn measure(self, bytes: &[u8], at_end: bool) -> Option<(usize, usize)> {
         let line_end = match self {
             Self::Lines => memchr::memchr2(b'\n', b'\r', bytes),
@@ -77,15 +77,15 @@ pub(super) struct RecordReader {
     /// For UTF-16 and its like, in which line ends can only be found after decoding. Such a file is one range.
     transcoder: Option<Decoder>,
     pub(super) records_per_batch: usize,
-    /// What lies before this offset is no record.
+    /// The offset of the first record. Titles and the header come before it.
     pub(super) first_row: u64,
-    /// Whether a byte-order mark may say that the file is in UTF-16.
+    /// Whether a UTF-16 byte-order mark switches the charset.
     pub(super) detects_utf16: bool,
     range: Range<u64>,
     buffer: BytesMut,
-    /// Where `buffer` starts.
+    /// The file offset of `buffer`.
     offset: u64,
-    /// The bytes that were asked for and have not come yet.
+    /// The range that is being fetched, less what has arrived.
     requested: Range<u64>,
     at_end: bool,
     aligned: bool,
@@ -116,12 +116,12 @@ impl RecordReader {
         }
     }
 
-    /// Turns to the records that start in `range`. Bytes up to `fetch_to` are fetched in one go.
+    /// Seeks to the records that start in `range`. The bytes up to `fetch_to` are requested in one read.
     pub(super) fn start(&mut self, mut range: Range<u64>, fetch_to: u64) {
         if range.start <= self.first_row {
             range = 0..if range.end <= self.first_row { 0 } else { range.end };
         }
-        // The byte before the range tells whether a record starts right at its edge.
+        // Start one byte early, to see whether a record starts exactly at the range's start.
         self.offset = range.start.saturating_sub(1);
         self.requested = self.offset..fetch_to;
         self.range = range;
@@ -239,7 +239,7 @@ impl RecordReader {
                 self.discard(with_line_end);
                 return Ok(());
             }
-            // A last CR stays until the next byte shows whether an LF belongs to it.
+            // Keep a trailing CR until the next byte shows whether it is part of a CRLF.
             self.discard(self.buffer.len() - usize::from(self.buffer.ends_with(b"\r")));
             if self.at_end || self.offset + 1 >= self.range.end {
                 self.offset = self.range.end;

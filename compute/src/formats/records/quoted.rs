@@ -1,16 +1,16 @@
-//! The edges of a range of CSV, whose records may hold line breaks.
+//! Finds the record boundaries of a range of CSV, whose quoted values may contain line breaks.
 
 use super::{Framing, RecordReader};
 use crate::error::Result;
 use crate::formats::csv::{Guess, LOOKAHEAD_BYTES, MAX_LOOKAHEAD_BYTES, first_record};
 
 impl RecordReader {
-    /// From the start of a line, moves on to the start of a record.
+    /// Skips from the start of a line to the start of a record.
     pub(super) async fn skip_quoted_lines(&mut self) -> Result<()> {
         let Framing::Quoted { dialect, width } = self.framing else { return Ok(()) };
         let mut lookahead = LOOKAHEAD_BYTES;
         while self.offset < self.range.end {
-            // Two readers must make the same guess, so it depends on no byte that only one may have fetched.
+            // The readers on both sides of a boundary must make the same guess, so it uses a fixed amount of lookahead.
             self.requested.end = self.requested.end.max(self.offset + lookahead as u64 + 1);
             while self.buffer.len() <= lookahead && !self.at_end {
                 self.fill().await?;
@@ -28,7 +28,7 @@ impl RecordReader {
         Ok(())
     }
 
-    /// Once the range is read, makes sure that the reader of the next one starts where this one has ended.
+    /// Checks, after the range is read, that the next range's reader will start where this one ended.
     pub(super) async fn check_next_range(&mut self) -> Result<()> {
         let (edge, end) = (self.range.end, self.offset);
         if matches!(self.framing, Framing::Lines) || edge >= self.source.length() || !std::mem::take(&mut self.has_line)

@@ -1,4 +1,4 @@
-//! Takes a SequenceFile's fields one after another. No length in the file is believed before it is checked.
+//! Reads a SequenceFile's fields in sequence. Every length is checked before it is used, since the file may be damaged.
 
 use bytes::{Buf, Bytes, BytesMut};
 use dfs_client::Traffic;
@@ -8,16 +8,16 @@ use dfs_types::DfsPath;
 use crate::error::{Result, TaskError, fatal};
 use crate::formats::{ByteSource, MAX_RECORD_BYTES};
 
-/// What lies past a split's end is on another node, so it is asked for in small steps, which then grow.
+/// The first read past a split's end. Those bytes are on another node, so reads start small and then double.
 const FIRST_TAIL_BYTES: u64 = 512;
 
 pub(super) struct Cursor {
     source: Box<dyn ByteSource>,
     path: DfsPath,
     buffer: BytesMut,
-    /// Where `buffer` starts.
+    /// The file offset of `buffer`.
     offset: u64,
-    /// Bytes up to here are fetched in one go.
+    /// The bytes up to this offset are requested in one read.
     fetch_to: u64,
     step: u64,
 }
@@ -43,7 +43,7 @@ impl Cursor {
         fatal!("{}, byte {offset}: {reason}", self.path)
     }
 
-    /// Skips to `offset`, unless that lies behind, and expects to read up to `fetch_to`.
+    /// Skips forward to `offset`, and never back. The next read requests the bytes up to `fetch_to`.
     pub(super) fn skip_to(&mut self, offset: u64, fetch_to: u64) {
         self.buffer.advance(offset.saturating_sub(self.offset).min(self.buffer.len() as u64) as usize);
         (self.offset, self.fetch_to) = (offset.max(self.offset), fetch_to);
@@ -86,7 +86,7 @@ impl Cursor {
         Ok(take_vlong(&mut &bytes[..]).expect("its first byte gave its length"))
     }
 
-    /// A length, and that many bytes.
+    /// Reads a variable-length integer, and then that many bytes.
     pub(super) async fn sized(&mut self) -> Result<Bytes> {
         let length = self.vlong().await?;
         self.take(length).await

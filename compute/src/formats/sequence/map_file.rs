@@ -1,4 +1,4 @@
-//! Writes a MapFile: a SequenceFile in key order, and a second one that says where to look for some of its keys.
+//! Writes a MapFile: a SequenceFile in key order, and a second one that indexes some of its keys.
 
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
@@ -15,7 +15,7 @@ const INDEX_EVERY_RECORDS: u64 = 128;
 
 pub(in crate::formats) struct MapFileEncoder {
     data: SequenceEncoder,
-    /// Stays in memory to the end, compressed. Whoever looks a key up must hold all of it too.
+    /// The index stays in memory, compressed, until the end. A MapFile's reader must hold all of it too.
     index: SequenceEncoder,
     records: u64,
     /// The count of records and the length of `data` at the index's last entry.
@@ -40,7 +40,7 @@ impl MapFileEncoder {
         self.last_key.clear();
         key.store(&mut self.last_key);
         let length = self.data.length();
-        // Within a compressed block the length stands still, and a second entry would say nothing new.
+        // Add at most one entry for each compressed block, since all its records have the same offset.
         if self.last_entry.is_none_or(|(records, at)| self.records >= records + INDEX_EVERY_RECORDS && length > at) {
             self.index.append([key, Value::Long(length as i64)])?;
             self.last_entry = Some((self.records, length));

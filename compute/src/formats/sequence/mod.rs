@@ -1,4 +1,4 @@
-//! Hadoop's SequenceFile: a header, then keys and values, with a marker now and then from which a split can start.
+//! Hadoop's SequenceFile: a header, then keys and values, with periodic sync markers at which a split can start.
 //!
 //! The records after a marker belong to the range that holds its first byte. The header's end counts as a marker.
 
@@ -15,6 +15,6 @@ pub(super) use map_file::MapFileEncoder;
 pub(super) use read::SequenceReader;
 pub(super) use write::SequenceEncoder;
 
-/// Stands where a record's length would, and is followed by the header's sync bytes.
+/// Starts a sync marker. It takes the place of a record's length, and is followed by the header's sync bytes.
 const SYNC_ESCAPE: i32 = -1;
 const SYNC_BYTES: usize = 16;

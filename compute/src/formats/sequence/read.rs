@@ -1,4 +1,4 @@
-//! Finds the records of a range of a SequenceFile, however they are packed.
+//! Reads the records in a range of a SequenceFile, with any type of compression.
 
 use std::ops::Range;
 
@@ -15,11 +15,11 @@ use crate::formats::{ByteSource, Codec, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
 use crate::printing::shown;
 use crate::printing::writable::Class;
 
-/// A batch of large records ends here, rather than at its count.
+/// Bounds the bytes in a batch of large records.
 const BATCH_BYTES: usize = 4 << 20;
 
 pub(super) struct Record {
-    /// Its own, or that of the block that holds it.
+    /// The offset of the record, or of the compressed block that holds it.
     pub(super) offset: u64,
     /// The key and the value, as their classes wrote them.
     pub(super) key_and_value: [Bytes; 2],
@@ -34,7 +34,7 @@ pub(in crate::formats) struct SequenceReader {
     block: Block,
 }
 
-/// What is left of a compressed block.
+/// The unread part of a compressed block.
 #[derive(Default)]
 struct Block {
     offset: u64,
@@ -66,7 +66,7 @@ impl SequenceReader {
         self.cursor.traffic()
     }
 
-    /// Fails if a class is not one of Hadoop's own, whose bytes are all that could be given.
+    /// Fails if a class is not one of Hadoop's own, since its values could only be returned as raw bytes.
     pub(super) fn require_known_classes(&self) -> Result<()> {
         let Some(column_index) = self.classes.iter().position(|&class| class == Class::Opaque) else { return Ok(()) };
         let name = shown(&self.header.classes[column_index]);
@@ -92,7 +92,7 @@ impl SequenceReader {
         format!("the {} is no {}", ["key", "value"][column_index], self.header.classes[column_index])
     }
 
-    /// Empty at the end.
+    /// The next records. The batch is empty at the end of the range.
     pub(super) async fn next_batch(&mut self) -> Result<Vec<Record>> {
         let (mut records, mut bytes) = (Vec::new(), 0);
         while records.len() < RECORDS_PER_BATCH
@@ -125,7 +125,7 @@ impl SequenceReader {
         self.block.take_record().map(Some).ok_or_else(|| self.damaged(self.block.offset))
     }
 
-    /// Even a marker of the next range is checked, since its reader could not find a damaged one.
+    /// Reads a sync marker. The next range's first marker is checked too, since its reader would skip a damaged one.
     async fn pass_marker(&mut self, offset: u64, compression: CompressionType) -> Result<()> {
         if self.cursor.take(SYNC_BYTES as i64).await? != self.header.sync {
             return Err(self.damaged(offset));

@@ -10,10 +10,10 @@ use crate::formats::column::Column;
 use crate::formats::{Codec, Encoder, MAX_RECORD_BYTES};
 use crate::printing::writable::{Class, Value, storable, value};
 
-/// Hadoop's own distance between markers, and size of a block before compression.
+/// Hadoop's defaults for the distance between sync markers, and for a block's size before compression.
 const MARKER_EVERY_BYTES: u64 = 100 << 10;
 const BLOCK_BYTES: usize = 1_000_000;
-/// Leaves room for a full block before it, so that whatever is written can be read.
+/// The largest record. It leaves room for a full block before it, so that our reader accepts every block written.
 const MAX_WRITTEN_BYTES: usize = MAX_RECORD_BYTES - 2 * BLOCK_BYTES;
 
 pub(in crate::formats) struct SequenceEncoder {

@@ -1,4 +1,4 @@
-//! `CAST` of text, which passes over the spaces around a value, and names the column when one does not fit.
+//! `CAST` of text. It ignores the spaces around a value, and its error names the column.
 
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ impl ScalarUDFImpl for CastText {
     }
 }
 
-/// Gives NULL for text that is no such value. An interval with no unit is in seconds, where Arrow would take months.
+/// Returns NULL for text that does not parse. An interval with no unit is in seconds, where Arrow would assume months.
 fn parse(text: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     if *to != DataType::Interval(IntervalUnit::MonthDayNano) {
         return Ok(cast(text, to)?);

@@ -21,7 +21,7 @@ pub(super) fn extract(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     extract_each(arguments, |_, _| Ok(()))
 }
 
-/// For values that the query orders as text, in which 9 would come after 10.
+/// `json_extract` for values that the query orders as text. It fails on a number, since 9 would sort after 10.
 pub(super) fn extract_ordered(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     extract_each(arguments, |value, path| match value.starts_with(|it: char| it == '-' || it.is_ascii_digit()) {
         true => exec_err!(

@@ -48,7 +48,7 @@ fn added() -> [ScalarUDF; 5] {
     ]
 }
 
-/// The planner and the analyzer's rules call these.
+/// The functions that only the planner and the analyzer's rules call.
 fn internal() -> [ScalarUDF; 16] {
     use DataType::{Duration, Int64, Interval, Utf8, Utf8View};
     let interval = Interval(IntervalUnit::MonthDayNano);
@@ -72,7 +72,7 @@ fn internal() -> [ScalarUDF; 16] {
     ]
 }
 
-/// Takes a column for each argument, of the types of one of the function's forms.
+/// A function's implementation. It gets one array for each argument, in the types of one of its signatures.
 type Body = fn(&[ArrayRef]) -> Result<ArrayRef>;
 
 fn define(name: &'static str, forms: &[&[DataType]], returns: DataType, body: Body) -> ScalarUDF {
@@ -86,7 +86,8 @@ fn define(name: &'static str, forms: &[&[DataType]], returns: DataType, body: Bo
     .into()
 }
 
-/// Takes so many arguments of any type. That of the first gives the result's.
+/// Defines a function with a fixed number of arguments of any type. `returns` maps the first argument's type to the
+/// result's.
 fn define_for_any(name: &'static str, arguments: usize, returns: fn(&DataType) -> DataType, body: Body) -> ScalarUDF {
     Function {
         name,
@@ -103,7 +104,7 @@ enum Returns {
     ByArgument(fn(&DataType) -> DataType),
 }
 
-/// Known by its name alone.
+/// A scalar function. Equality and hashing use only its name.
 #[derive(Debug)]
 struct Function {
     name: &'static str,
@@ -148,7 +149,7 @@ impl Hash for Function {
     }
 }
 
-/// The last pattern, format or path, ready for use. It may differ from row to row, but hardly ever does.
+/// Caches the last compiled pattern, format or path. The argument may differ from row to row, but rarely does.
 struct Compiled<'a, T> {
     compile: fn(&'a str) -> Result<T>,
     last: Option<(&'a str, T)>,

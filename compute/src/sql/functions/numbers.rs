@@ -1,4 +1,4 @@
-//! Small steps that keep a number's value through one of DataFusion's operators.
+//! Internal functions that preserve a number's value through one of DataFusion's operators.
 
 use std::sync::Arc;
 
@@ -11,19 +11,20 @@ use datafusion::error::Result;
 
 use crate::floats::with_one_nan;
 
-/// One NaN, and one zero at any depth.
+/// Replaces every NaN with the canonical one, and -0 with 0 at any depth.
 pub(super) fn normalize_float(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(normalize_floats(&with_one_nan(arguments[0].clone())))
 }
 
-/// The second double where the first is not finite. `round` multiplies before it divides, which can overflow.
+/// Returns the first argument, or the second where the first is not finite. `round` needs it, since it multiplies
+/// before it divides and so can overflow.
 pub(super) fn finite_or(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let [rounded, original] = [0, 1].map(|at| arguments[at].as_primitive::<Float64Type>());
     let finite = |rounded: f64, original| if rounded.is_finite() { rounded } else { original };
     Ok(Arc::new(binary::<_, _, _, Float64Type>(rounded, original, finite)?))
 }
 
-/// A decimal gets the places that a value between two others needs, in at most 38 digits. Any other type stays as it is.
+/// Widens a decimal's scale for an average or an interpolation, within 38 digits. Any other type is returned unchanged.
 pub(super) fn with_more_places(given: &DataType) -> DataType {
     const EXTRA_PLACES: u8 = 4;
     match *given {

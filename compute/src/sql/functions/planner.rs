@@ -1,4 +1,4 @@
-//! Puts our operators and functions in place of DataFusion's while a query is planned, and settles a few of its types.
+//! Substitutes our operators and functions for DataFusion's while a query is planned, and corrects a few result types.
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
@@ -18,7 +18,8 @@ use crate::sql::call;
 use crate::sql::rules::arguments;
 use crate::sql::types::instant;
 
-/// These give unsigned integers, which Spark reads as decimals, and with which `/` and `-` are no longer an integer's.
+/// The functions that return unsigned integers. They are cast to `bigint`, since Spark reads unsigned values as
+/// decimals, and `/` and `-` treat them so too.
 const UNSIGNED: [&str; 4] = ["cardinality", "array_length", "array_ndims", "array_position"];
 
 #[derive(Debug)]
@@ -47,7 +48,7 @@ impl ExprPlanner for Planner {
         Ok(PlannerResult::Planned(timezone().call(arguments)))
     }
 
-    /// DataFusion's takes no position that is narrower than an `int`. Adding 0 makes any integer a `bigint`.
+    /// DataFusion's `substring` refuses a position type narrower than `int`. Adding 0 makes any integer a `bigint`.
     fn plan_substring(&self, mut arguments: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {
         for number in arguments.iter_mut().skip(1).filter(|number| number.as_literal().is_none()) {
             *number = Arithmetic::call(Operator::Plus, std::mem::take(number), lit(0i64));
@@ -58,7 +59,8 @@ impl ExprPlanner for Planner {
     fn plan_scalar(&self, expr: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
         let mut function = ScalarFunction::new_udf(expr.func, expr.args);
         if function.name().starts_with("array") {
-            // DataFusion checks the call at once. An argument that has no type yet is left for it to complain of.
+            // Coerce now, since DataFusion checks the call at once. If an argument has no type yet, DataFusion reports
+            // that.
             let _ = arguments::coerce(&mut function, schema);
         }
         let ScalarFunction { func, mut args } = function;

@@ -12,9 +12,9 @@ use datafusion::error::Result;
 
 use crate::views::{INLINE_BYTES, view};
 
-/// As many bytes as a mask has bits. Finding words by masks spares a mispredicted branch at the end of each.
+/// The bytes scanned at a time, one for each bit of a mask. Masks avoid a mispredicted branch at the end of each word.
 const STRIDE: usize = 64;
-/// Only to size the first allocation.
+/// An estimate, used only to size the first allocation.
 const USUAL_WORD_BYTES: usize = 6;
 
 pub(super) fn words(arguments: &[ArrayRef]) -> Result<ArrayRef> {
@@ -68,7 +68,7 @@ fn non_blanks(bytes: &[u8]) -> u64 {
     eights.rev().fold(0, |mask, bits| mask << 8 | bits)
 }
 
-/// Where the set bits are, lowest first, counting from `base`.
+/// The positions of the set bits, lowest first, plus `base`.
 fn set_bits(mut mask: u64, base: usize) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let place = (mask != 0).then(|| base + mask.trailing_zeros() as usize);

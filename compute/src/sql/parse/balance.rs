@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use crate::error::{Result, TaskError, fatal};
 
-/// Of operators that cannot be regrouped, as in `a + b + c`, or `UNION` and `EXCEPT` by turns.
+/// The longest chain of operators that cannot be regrouped, as in `a + b + c`, or alternating `UNION` and `EXCEPT`.
 const MAX_DEPTH: usize = 10_000;
 /// A chain up to this long stays as it was written.
 pub(in crate::sql) const MAX_UNBALANCED_TERMS: usize = 32;
@@ -67,10 +67,10 @@ trait ChainNode: Sized {
     type Operator: PartialEq;
 
     fn operator(&self) -> Option<Self::Operator>;
-    /// Of a node that has an operator.
+    /// The two operands. The node must have an operator.
     fn sides(&mut self) -> (&mut Self, &mut Self);
     fn join(left: Self, operator: &Self::Operator, right: Self) -> Self;
-    /// Leaves something meaningless in its place.
+    /// Moves the node out, and leaves a placeholder.
     fn take(&mut self) -> Self;
 }
 
@@ -99,7 +99,7 @@ fn tree<Node: ChainNode>(mut terms: Vec<Node>, operator: &Node::Operator) -> Nod
     }
 }
 
-/// Dropping a chain whole would recurse through all of it.
+/// Drops a chain node by node, since a plain drop would recurse through all of it.
 fn drop_iteratively<Node: ChainNode>(mut chain: Node) {
     while chain.operator().is_some() {
         chain = chain.sides().0.take();

@@ -1,4 +1,4 @@
-//! From a query's text to its syntax tree, which is then known to be no deeper than the stack allows.
+//! Parses a query into a syntax tree, and refuses one that is too deep for the stack.
 
 mod balance;
 mod size;
@@ -14,7 +14,7 @@ pub(crate) use size::expanded_size;
 
 use crate::error::{Result, TaskError, fatal};
 
-/// Of brackets, calls and subqueries. The parser counts a subquery as two levels.
+/// The deepest nesting of brackets, calls and subqueries. The parser counts a subquery as two levels.
 const MAX_NESTING: usize = 1000;
 
 pub(super) fn query(sql: &str) -> Result<ast::Statement> {
@@ -30,7 +30,7 @@ pub(super) fn query(sql: &str) -> Result<ast::Statement> {
     }
 }
 
-/// The parser would read `1_000` as 1, under the name `_000`.
+/// Refuses a number followed directly by a word. The parser would read `1_000` as 1 with the alias `_000`.
 fn refuse_suffixes(parser: &Parser) -> Result<()> {
     let token = |index| &parser.token_at(index).token;
     for index in (0..).take_while(|&index| *token(index) != Token::EOF) {

@@ -1,12 +1,12 @@
-//! How large a query is to the planner, which copies a CTE or an earlier step into every place that reads it.
+//! Measures a query as the planner expands it, by copying a CTE or an earlier step into every place that reads it.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{ObjectName, Query, Select, Statement, Visit, Visitor};
 
-/// The number of its SELECTs and of the tables that they read, or that of its largest CTE. A CTE counts wherever it is
-/// read, and the table `input` counts as `input_size`.
+/// The number of SELECTs and table references in the query, or in its largest CTE if that is more. A CTE counts each
+/// time that it is read, and the table `input` counts as `input_size`.
 pub(crate) fn expanded_size(statement: &Statement, input: &str, input_size: u64) -> u64 {
     let outermost = Scope { named: HashMap::from([(input.to_lowercase(), input_size)]), ..Scope::default() };
     let mut counter = Counter { scopes: vec![outermost], largest: 0 };
@@ -25,7 +25,7 @@ struct Scope {
     size: u64,
     /// The sizes of its CTEs so far.
     named: HashMap<String, u64>,
-    /// The names of those still to come, the last first. They are visited before anything else in the query.
+    /// The names of its CTEs that are not visited yet, in reverse order. They are visited before the rest of the query.
     pending_ctes: Vec<String>,
 }
 

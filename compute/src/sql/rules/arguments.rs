@@ -1,4 +1,4 @@
-//! The types of a function's arguments, where DataFusion would refuse ours or lose some of their range.
+//! Coerces a function's arguments, where DataFusion would refuse their types or lose some of their range.
 
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::TimeUnit;
@@ -16,7 +16,7 @@ use crate::sql::call;
 use crate::sql::functions::Arithmetic;
 use crate::sql::types::{TIMESTAMP, UTC};
 
-/// Says whether anything changed.
+/// Coerces the arguments of one call. Returns whether anything changed.
 pub(in crate::sql) fn coerce(function: &mut ScalarFunction, schema: &DFSchema) -> Result<bool> {
     let ScalarFunction { func, args } = function;
     let text_as_time = |it: &DataType| it.is_string().then_some(TIMESTAMP);
@@ -60,8 +60,8 @@ pub(super) fn fit_default(call: &mut WindowFunction, schema: &DFSchema) -> Resul
     Ok(common.is_some_and(|common| cast_in_place(value, &types[0], &common)))
 }
 
-/// What stands in for an expression that goes through nanoseconds or infinity, tells -0 from 0, or may give a NaN with
-/// a sign.
+/// A replacement for an expression that would overflow in nanoseconds or to infinity, distinguish -0 from 0, or return
+/// a signed NaN.
 pub(super) fn replacement(expr: &Expr, schema: &DFSchema) -> Result<Option<Expr>> {
     let with_one_nan = || Ok(expr.get_type(schema)?.is_floating().then(|| call("one_nan", vec![expr.clone()])));
     let (func, args) = match expr {
@@ -108,7 +108,8 @@ fn searches_a_list(function: &str) -> bool {
     ["array_has", "array_position", "array_remove", "array_replace"].iter().any(|family| function.starts_with(family))
 }
 
-/// The search finds -0 for 0. In a constant list it becomes `IN`, which for an empty one is false even of NULL.
+/// Rewrites a list search so that -0 matches 0, and a NULL item gives NULL. DataFusion turns a search of a constant
+/// list into `IN`, which is false for an empty list even if the item is NULL.
 fn list_search(function: &ScalarUDF, args: &[Expr], schema: &DFSchema) -> Result<Expr> {
     let has_floats = has_float_leaf(&args[0].get_type(schema)?);
     let normal = |value: &Expr| if has_floats { call("normalize_float", vec![value.clone()]) } else { value.clone() };
@@ -119,7 +120,8 @@ fn list_search(function: &ScalarUDF, args: &[Expr], schema: &DFSchema) -> Result
     }
 }
 
-/// Arrow would take 1 day for more than 25 hours. The difference of two times has no such parts, and is compared rightly.
+/// Refuses `min`, `max`, `least` and `greatest` of intervals, since Arrow ranks 1 day above 25 hours. The difference of
+/// two times is a duration, which compares correctly.
 pub(super) fn refuse_extreme_interval(expr: &Expr, schema: &DFSchema) -> Result<()> {
     let name = match expr {
         Expr::ScalarFunction(call) => call.name(),
@@ -144,7 +146,7 @@ fn cast_each<'a>(
     })
 }
 
-/// Where a function of lists takes one of their elements.
+/// The positions of the arguments that are list elements.
 fn element_positions(signature: &TypeSignature) -> Vec<usize> {
     match signature {
         TypeSignature::OneOf(forms) => forms.iter().flat_map(element_positions).collect(),
@@ -155,7 +157,7 @@ fn element_positions(signature: &TypeSignature) -> Vec<usize> {
     }
 }
 
-/// DataFusion finds no common type for a decimal and anything else in the lists and elements of one call.
+/// Casts one call's lists and elements to a common element type. DataFusion finds none for a decimal and another type.
 fn unify_elements(arguments: &mut [Expr], elements: &[usize], schema: &DFSchema) -> Result<bool> {
     let mut operands = Vec::new();
     for (at, argument) in arguments.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Casts, and the minus sign, that mean something else here than in Arrow.
+//! Rewrites the casts and negations whose meaning in our SQL differs from Arrow's.
 
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::common::tree_node::Transformed;
@@ -11,8 +11,8 @@ use crate::sql::call;
 use crate::sql::functions::cast_text;
 use crate::type_names::type_name;
 
-/// Arrow takes a timestamp for the count of its units, whatever those are, and lets the lowest integer stay negative.
-/// A cast's label has done its work by now.
+/// Rewrites casts between timestamps and numbers, which Arrow does in the timestamp's own unit, and negation, which
+/// Arrow lets overflow. Also removes the `labelled` wrappers, which only planning needed.
 pub(super) fn rewrite_cast(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let is_try = matches!(expr, Expr::TryCast(_));
     Ok(match &expr {
@@ -62,7 +62,8 @@ fn mixes_times_and_numbers(one: &DataType, other: &DataType) -> bool {
     }
 }
 
-/// Runs after coercion, so that it also covers the casts that a comparison with a number or a date implies.
+/// Replaces casts of text with `cast_text`, whose errors name the column. It runs after coercion, so that it also
+/// covers implicit casts.
 pub(super) fn name_cast_columns(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let is_parsed = |to: &DataType| to.is_numeric() || to.is_temporal() || *to == Boolean;
     let is_ours =

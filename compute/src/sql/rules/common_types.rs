@@ -45,7 +45,7 @@ fn coerce_expressions(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     })
 }
 
-/// Says whether anything was cast.
+/// Coerces the operands of one expression. Returns whether anything was cast.
 fn coerce_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
     use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
     match expr {
@@ -110,7 +110,8 @@ fn compare(mut operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<bool> {
     Ok(true)
 }
 
-/// The decimal that holds a literal such as `'1.149'`, which would otherwise be rounded to what it is compared with.
+/// The decimal type that holds a text literal such as `'1.149'` exactly. Otherwise it would be rounded to the other
+/// operand's scale.
 fn type_of_digits(literal: &Expr) -> Option<DataType> {
     let text = literal.as_literal()?.try_as_str()??.trim();
     let (whole, fraction) = text.trim_start_matches(['-', '+']).split_once('.')?;
@@ -127,7 +128,7 @@ pub(super) fn interval_length(interval: Expr) -> Expr {
     call("interval_length", vec![cast(interval, Interval(IntervalUnit::MonthDayNano))])
 }
 
-/// A count since 1970 that is wide enough for any year.
+/// Converts a time to nanoseconds since 1970, in a type that is wide enough for any year.
 fn nanoseconds(time: Expr, from: &DataType) -> Expr {
     let time = if matches!(from, Timestamp(..)) || from.is_string() { time } else { cast(time, TIMESTAMP) };
     call("epoch_nanoseconds", vec![time])
@@ -138,7 +139,8 @@ pub(super) fn unify(operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<bool>
     if !types.contains(&UInt64) || !types.iter().all(|it| it.is_integer() || it.is_null()) {
         return unify_as(operands, &types);
     }
-    // DataFusion would make a decimal of a signed and an unsigned integer, which `/` and `&` take for no integer.
+    // DataFusion would unify a signed and an unsigned integer as a decimal, which `/` and `&` do not treat as an
+    // integer.
     let is_natural = |it: &Expr| matches!(it.as_literal(), Some(ScalarValue::Int64(Some(0..))));
     let has_sign = operands.iter().zip(&types).any(|(it, from)| from.is_signed_integer() && !is_natural(it));
     let common = if has_sign { Int64 } else { UInt64 };
@@ -179,13 +181,14 @@ fn compare_with_rows(value: &mut Expr, rows: &mut Subquery, schema: &DFSchema) -
     Ok(changed)
 }
 
-/// Under `BY NAME`, DataFusion labels each input's columns with the union's types, whatever they hold.
+/// Recomputes an input's schema. Under `BY NAME`, DataFusion labels each input's columns with the union's types,
+/// whatever they hold.
 fn with_true_types(input: Arc<LogicalPlan>) -> Result<Arc<LogicalPlan>> {
     let LogicalPlan::Projection(select) = &*input else { return Ok(input) };
     Ok(Arc::new(LogicalPlan::Projection(Projection::try_new(select.expr.clone(), select.input.clone())?)))
 }
 
-/// The union's own types are set in any case, since the nodes above it go by them.
+/// Coerces a union's inputs to common types, and updates the union's schema, which the nodes above it rely on.
 fn coerce_union(Union { inputs, schema }: Union) -> Result<Transformed<LogicalPlan>> {
     set_operations::refuse_two_spellings(&inputs, &schema)?;
     let inputs = inputs.into_iter().map(with_true_types).collect::<Result<Vec<_>>>()?;
@@ -205,7 +208,8 @@ fn coerce_union(Union { inputs, schema }: Union) -> Result<Transformed<LogicalPl
     Ok(Transformed::yes(LogicalPlan::Union(Union { inputs, schema: Arc::new(retyped(&schema, &common)?) })))
 }
 
-/// DataFusion has cast the rows of VALUES already. Where that rounded a double to stand beside a decimal, it is undone.
+/// Makes a VALUES column with both doubles and decimals a double. DataFusion has already cast it to a decimal, which
+/// rounds the doubles.
 fn keep_doubles(Values { schema, mut values }: Values) -> Result<Transformed<LogicalPlan>> {
     let mut types = vec![None; schema.fields().len()];
     for (column, field) in schema.fields().iter().enumerate().filter(|(_, field)| field.data_type().is_decimal()) {
@@ -235,7 +239,7 @@ fn retyped(schema: &DFSchema, types: &[Option<DataType>]) -> Result<DFSchema> {
     )
 }
 
-/// The type for all of these, unless DataFusion's own choice will do.
+/// The common type of `types`, or `None` if DataFusion's own coercion is good enough.
 pub(super) fn better_type(types: &[DataType]) -> Option<DataType> {
     let (mut common, mut is_better) = (types.first()?.clone(), false);
     for next in types {

@@ -1,5 +1,6 @@
-//! Sorts and windows go by a number's bits, in which -0 is less than 0 and a NaN may be less than anything. SQL has one
-//! zero and one NaN, which is the greatest. They also take 25 hours for less than a day, so intervals go by length.
+//! Normalizes the keys of sorts, windows and ordered aggregates. Arrow orders floats by their bits, so -0 is less than
+//! 0 and a NaN may be least, whereas SQL has one zero and one NaN, which is greatest. Arrow also ranks 25 hours below a
+//! day, so intervals are ordered by their length.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;

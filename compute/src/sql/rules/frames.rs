@@ -1,4 +1,5 @@
-//! The offsets of a `RANGE` frame. DataFusion reads each as its key's type, which rounds it, or counts it in months.
+//! Checks the offsets of a `RANGE` frame. DataFusion parses each as its key's type, which may round it or read it as
+//! months.
 
 use datafusion::arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use datafusion::arrow::datatypes::DataType::{self, *};
@@ -9,7 +10,7 @@ use datafusion::logical_expr::{ExprSchemable, WindowFrameBound};
 
 use crate::type_names::type_name;
 
-/// Says whether anything changed.
+/// Returns whether anything changed.
 pub(super) fn coerce(window: &mut WindowFunctionParams, schema: &DFSchema) -> Result<bool> {
     let (Some(key), frame, mut changed) = (window.order_by.first(), &mut window.window_frame, false) else {
         return Ok(false);

@@ -23,7 +23,8 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule};
 
 type Rewrite = fn(LogicalPlan) -> Result<Transformed<LogicalPlan>>;
 
-/// Types are settled before DataFusion's own coercion, which then has nothing to change. The rest needs its casts.
+/// The analyzer's rules. Our coercion runs before DataFusion's, which then has nothing to change there. Our other rules
+/// run after it, since they need its casts.
 pub(super) fn all() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
     let rule = |(name, rewrite): (&'static str, Rewrite)| Arc::new(Rule { name, rewrite }) as _;
     let later: [(_, Rewrite); 7] = [
@@ -40,12 +41,12 @@ pub(super) fn all() -> Vec<Arc<dyn AnalyzerRule + Send + Sync>> {
     first.map(rule).into_iter().chain(Analyzer::new().rules).chain(later.map(rule)).collect()
 }
 
-/// The plan with the types that it will have, for whatever is built on it before the analyzer runs.
+/// Applies our coercion early, so that a later step that is planned on top of this plan sees its final types.
 pub(super) fn with_final_types(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(bottom_up(plan, &[], common_types::coerce)?.data)
 }
 
-/// Has these calls of `json_extract` fail on a number, since the plan orders their values as text.
+/// Makes these calls of `json_extract` fail on a number, since the plan orders their values as text.
 pub(crate) fn refusing_json_numbers(plan: LogicalPlan, calls: &[Expr]) -> Result<LogicalPlan> {
     let checked = |expr: Expr, _: &DFSchema| match expr {
         Expr::ScalarFunction(ref extract) if calls.contains(&expr) => {
@@ -106,7 +107,7 @@ fn bottom_up(plan: LogicalPlan, outer: &[&DFSchema], rewrite: Rewrite) -> Result
     })
 }
 
-/// A reference to an outer query's column holds the type that the column had when it was planned.
+/// Updates the type in each reference to an outer query's column, since a rule may have changed that column's type.
 fn refresh_outer_references(plan: LogicalPlan, outer: &[&DFSchema]) -> Result<Transformed<LogicalPlan>> {
     if outer.is_empty() || !plan.contains_outer_reference() {
         return Ok(Transformed::no(plan));

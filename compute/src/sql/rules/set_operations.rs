@@ -1,4 +1,4 @@
-//! Where `UNION`, `INTERSECT` and `EXCEPT` would give other rows in DataFusion than in SQL.
+//! Corrects the cases in which DataFusion's `UNION`, `INTERSECT` and `EXCEPT` differ from standard SQL.
 
 use std::sync::Arc;
 

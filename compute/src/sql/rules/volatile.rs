@@ -17,7 +17,7 @@ pub(super) fn evaluate_once(plan: LogicalPlan) -> Result<Transformed<LogicalPlan
     rewrite_expressions(plan, |expr, _| rename_volatile_subquery(expr))?.transform_data(extract_calls)
 }
 
-/// DataFusion evaluates two subqueries that look alike only once.
+/// Gives a volatile scalar subquery a unique column name, since DataFusion evaluates identical subqueries only once.
 fn rename_volatile_subquery(expr: Expr) -> Result<Transformed<Expr>> {
     let Expr::ScalarSubquery(query) = &expr else { return Ok(Transformed::no(expr)) };
     let is_volatile = query.subquery.exists(|node| Ok(node.expressions().iter().any(Expr::is_volatile)))?;
@@ -29,7 +29,8 @@ fn rename_volatile_subquery(expr: Expr) -> Result<Transformed<Expr>> {
     Ok(Transformed::yes(Expr::ScalarSubquery(query.with_plan(Arc::new(renamed)))))
 }
 
-/// DataFusion computes the rest of a SELECT list before its `unnest`, and so would give all the new rows one value.
+/// Moves volatile calls above an `unnest`. DataFusion evaluates the rest of a SELECT list first, so all the new rows
+/// would share one value.
 pub(super) fn evaluate_after_unnest(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let LogicalPlan::Unnest(unnest) = &plan else { return Ok(Transformed::no(plan)) };
     let LogicalPlan::Projection(select) = &*unnest.input else { return Ok(Transformed::no(plan)) };
@@ -73,7 +74,8 @@ fn extract_calls(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     narrowed(plan, &schema).map(Transformed::yes)
 }
 
-/// A node checks its expressions against its input, so the columns must be there before the calls are replaced.
+/// Moves a node's volatile calls into columns of its input. The columns are added first, since a node checks its
+/// expressions against its input.
 fn extract_into_input(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut calls = Vec::new();
     for expr in plan.expressions() {
@@ -102,7 +104,8 @@ fn new_name() -> String {
     format!("__volatile_{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
-/// A key, such as a salt against skew, is drawn for each row of its side. Other conditions are drawn for each pair.
+/// Moves the volatile calls in join keys, such as a salt against skew, into columns of their side. Other conditions are
+/// still evaluated for each pair of rows.
 fn extract_from_join_keys(mut join: Join) -> Result<LogicalPlan> {
     let (mut left_calls, mut right_calls) = (Vec::new(), Vec::new());
     let sides = [join.left.schema().clone(), join.right.schema().clone()];

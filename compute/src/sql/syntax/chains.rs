@@ -26,7 +26,8 @@ pub(super) fn flatten(expr: &mut Expr) {
     *expr = call("arithmetic_chain", last_first);
 }
 
-/// A literal interval ends a chain, since whether a date stays a date depends on its value.
+/// The left operand, if `expr` continues a chain. A literal interval ends a chain, since its value decides whether a
+/// date stays a date.
 fn last_link(expr: &Expr) -> Option<&Expr> {
     match expr {
         Expr::BinaryOp { left, op: Plus | Minus | Multiply | Divide | Modulo, right }

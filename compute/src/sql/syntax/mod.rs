@@ -1,5 +1,5 @@
-//! Work on the syntax tree before DataFusion plans it. Its planner passes over several clauses without a word, so each
-//! is either rewritten here into one that it honours, or refused.
+//! Passes over the syntax tree before DataFusion plans it. DataFusion silently ignores several clauses, so each is
+//! either rewritten here into one that it supports, or refused.
 
 mod chains;
 mod names;
@@ -17,7 +17,8 @@ pub(super) use using::resolve_using;
 
 use crate::error::Result;
 
-/// Comes before parameters are bound, so that no column is named after a parameter's value.
+/// Refuses unsupported clauses, and names the computed columns. It runs before parameters are bound, so that no column
+/// is named after a parameter's value.
 pub(super) fn check_and_name(statement: &mut ast::Statement) -> Result<()> {
     finished(Visit::visit(statement, &mut unsupported::Unsupported))?;
     finished(VisitMut::visit(statement, &mut names::ColumnNames))

@@ -65,7 +65,7 @@ fn is_column(expr: &Expr, tables: &HashSet<String>) -> bool {
     }
 }
 
-/// The short name, unless an earlier column has it. Then the tables tell the two apart, or else a number.
+/// A unique name for a column: its short name, or else the name with its tables, or else the short name with a number.
 fn free_name(expr: &Expr, tables: &HashSet<String>, taken: &mut HashSet<String>) -> String {
     let short = spelling(expr, tables);
     let qualified = std::iter::once_with(|| spelling(expr, &HashSet::new()));

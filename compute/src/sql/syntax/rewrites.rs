@@ -1,4 +1,4 @@
-//! Spells clauses that DataFusion would pass over, or refuse, in a way that it honours.
+//! Rewrites the clauses that DataFusion would ignore or refuse into forms that it supports.
 
 use std::mem;
 use std::ops::ControlFlow;
@@ -112,7 +112,7 @@ impl VisitorMut for Rewrites {
             {
                 *expr = Expr::InList { expr: left.clone(), list: list.elem.clone(), negated: false };
             }
-            // DataFusion's ALL knows that a NULL in the list leaves the answer open, and its ANY does not.
+            // Rewrite ANY as NOT ALL: DataFusion's ALL handles a NULL in the list correctly, and its ANY does not.
             Expr::AnyOp { left, compare_op, right, .. } if !matches!(**right, Expr::Subquery(_)) => {
                 if let Some(compare_op) = opposite(compare_op) {
                     let none = Expr::AllOp { left: left.clone(), compare_op, right: right.clone() };
@@ -145,7 +145,7 @@ fn keep_nanoseconds(expr: &mut Expr) {
     }
 }
 
-/// A key of ORDER BY means a column of the result before one of the table, in any letter case.
+/// Resolves ORDER BY keys to output columns, in any letter case, since those take precedence over the table's columns.
 fn order_by_aliases(query: &mut Query) {
     let (SetExpr::Select(select), Some(order)) = (&*query.body, &mut query.order_by) else { return };
     let OrderByKind::Expressions(keys) = &mut order.kind else { return };

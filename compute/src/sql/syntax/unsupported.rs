@@ -1,6 +1,6 @@
-//! Refuses, in the user's words, the clauses that parse but that nothing would honour.
+//! Refuses the clauses that parse but that DataFusion would ignore, with errors in SQL's terms.
 //!
-//! The patterns here name every field, so that a clause which a later parser adds stops the build until it is judged.
+//! The patterns here name every field, so that a clause which a later parser adds breaks the build until it is handled.
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -178,7 +178,7 @@ fn ok() -> Verdict {
     Verdict::Continue(())
 }
 
-/// As a key, its value would be taken for a column's position.
+/// A parameter is refused as a key of GROUP BY or ORDER BY, since its value would be read as a column's position.
 fn is_parameter(expr: &Expr) -> bool {
     matches!(expr, Expr::Value(literal) if matches!(literal.value, Value::Placeholder(_)))
 }
@@ -228,7 +228,7 @@ fn check_join(operator: &JoinOperator) -> Verdict {
     }
 }
 
-/// Each clause of a call counts only for some kinds of function.
+/// Refuses a clause such as DISTINCT or FILTER on a kind of function that would ignore it.
 fn check_call(call: &Function) -> Verdict {
     let Function { name, uses_odbc_syntax: _, parameters, args, within_group, filter, null_treatment, over } = call;
     let function = name.to_string().trim_matches('"').to_lowercase();

@@ -1,4 +1,4 @@
-//! `JOIN ... USING` and `NATURAL JOIN`, spelt out with `ON`.
+//! Rewrites `JOIN ... USING` and `NATURAL JOIN` as joins with `ON`.
 //!
 //! The key of such a join is one column, which has a value wherever either side has. DataFusion takes it from the table
 //! whose name sorts first, and so gives NULL for an outer join's unmatched rows.
@@ -26,12 +26,12 @@ pub(in crate::sql) fn resolve_using(statement: &mut ast::Statement, session: &Se
 struct Column {
     name: String,
     value: Expr,
-    /// It stands for a column of each side.
+    /// Whether it is a join key, which merges a column from each side.
     is_key: bool,
 }
 
 impl Column {
-    /// `name` may have its table before it. A key belongs to both sides.
+    /// Whether `name`, which may be qualified, refers to this column. A join key matches either side's table.
     fn is_called(&self, name: &[Ident]) -> bool {
         let own_table = if let Expr::CompoundIdentifier(parts) = &self.value { parts.first() } else { None };
         let is_its_table = |table: &Ident| self.is_key || own_table.is_some_and(|own| own.value == table.value);
@@ -42,7 +42,7 @@ impl Column {
 
 struct Resolver<'a> {
     session: &'a SessionState,
-    /// The CTEs of the queries around the one in hand, the outermost first.
+    /// The CTEs of the enclosing queries, the outermost first.
     scopes: Vec<Option<With>>,
     /// How many subqueries were given a name.
     aliases: usize,
@@ -236,7 +236,7 @@ fn resolve_items(items: &[SelectItem], columns: &[Column]) -> Result<Vec<SelectI
             SelectItem::UnnamedExpr(Expr::Identifier(name)) if let Some(key) = key(name) => {
                 resolved.push(selected(key))
             }
-            // The name alone belongs to the merged column.
+            // Alias a qualified key, since its unqualified name belongs to the merged column.
             SelectItem::UnnamedExpr(expr @ Expr::CompoundIdentifier(parts))
                 if parts
                     .last()
@@ -284,7 +284,7 @@ fn selected(column: &Column) -> SelectItem {
     }
 }
 
-/// Puts each key's value in place of its bare name, outside subqueries.
+/// Replaces each unqualified join key with its merged value, except in subqueries.
 struct KeySubstitution<'a> {
     columns: &'a [Column],
     depth: usize,

@@ -25,7 +25,7 @@ pub(in crate::sql) fn listed_names(item: &mut SelectItem) -> Vec<&mut Ident> {
     excluded.chain(excepted).chain(replaced).collect()
 }
 
-/// Each column that is left out, after its table if that is named.
+/// The names, perhaps qualified, of the columns that EXCLUDE and EXCEPT leave out.
 pub(super) fn left_out(options: &WildcardAdditionalOptions) -> Vec<Vec<Ident>> {
     let excluded = options.opt_exclude.iter().flat_map(|exclude| match exclude {
         ExcludeSelectItem::Single(name) => std::slice::from_ref(name),
@@ -39,7 +39,7 @@ fn parts(name: &ObjectName) -> Vec<Ident> {
     name.0.iter().filter_map(ObjectNamePart::as_ident).cloned().collect()
 }
 
-/// DataFusion passes over a replacement for a column that is not there. So each is made to refer to its column.
+/// Makes each REPLACE refer to its column, so that an unknown column is an error. DataFusion would ignore it.
 pub(super) fn check_replacements(item: &mut SelectItem) {
     let (table, options) = match item {
         SelectItem::Wildcard(options) => (Vec::new(), options),

@@ -10,9 +10,10 @@ use datafusion::logical_expr::{Expr, cast, lit};
 use crate::sql::call;
 use crate::sql::functions::planner::text_of;
 
-/// They give `bigint` instead, which Spark reads and which may be subtracted from.
+/// The functions that return unsigned integers. They are cast to `bigint`, which Spark reads and which can go below
+/// zero.
 const UNSIGNED: [&str; 6] = ["row_number", "rank", "dense_rank", "ntile", "approx_distinct", "regr_count"];
-/// How the names of those that compute with their values begin. They can make a NaN of infinities.
+/// The name prefixes of the aggregates that do arithmetic, and so can produce a NaN from infinities.
 const MAY_GIVE_NAN: [&str; 9] = ["sum", "avg", "var", "stddev", "covar", "corr", "regr_", "median", "percentile_cont"];
 
 pub(in crate::sql::functions) fn aggregate(mut expr: RawAggregateExpr) -> PlannerResult<RawAggregateExpr> {
@@ -28,7 +29,7 @@ pub(in crate::sql::functions) fn aggregate(mut expr: RawAggregateExpr) -> Planne
             *fraction = call("subtract", vec![lit(1i64), std::mem::take(fraction)]);
         }
     } else if !expr.order_by.is_empty() && name == "any_value" {
-        // DataFusion's `any_value` passes over its ORDER BY.
+        // DataFusion's `any_value` ignores its ORDER BY.
         (expr.func, expr.null_treatment) = (first_value_udaf(), Some(NullTreatment::IgnoreNulls));
     } else if !expr.order_by.is_empty() && separator.is_some() {
         // Each `array_agg` sorts its own values, whereas all the `string_agg`s of a query must share one order.
@@ -59,7 +60,7 @@ fn is_count_of_rows(arguments: &[Expr]) -> bool {
     arguments.iter().all(|argument| argument.variant_name() == "Wildcard")
 }
 
-/// The median of 0.01 and 0.02 has more places than they do.
+/// Adds decimal places to the argument, since the median of 0.01 and 0.02 needs more than they have.
 fn widen_for_interpolation(function: &str, arguments: &mut [Expr]) {
     if let ("median" | "percentile_cont", Some(values)) = (function, arguments.first_mut()) {
         *values = call("more_places", vec![std::mem::take(values)]);

@@ -1,4 +1,4 @@
-//! `sum` of the rare types that 128 bits cannot total: intervals, and decimals of more than 38 digits.
+//! `sum` with overflow checks, for the types that do not fit 128 bits: intervals, and decimals of more than 38 digits.
 
 use datafusion::arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowNumericType, AsArray};
 use datafusion::arrow::compute::sum_checked;

@@ -1,5 +1,5 @@
-//! `sum` and `avg` of integers, decimals and durations, which neither wrap around nor cut digits off. Those of
-//! floating-point numbers are DataFusion's.
+//! `sum` and `avg` of integers, decimals and durations, which neither wrap around nor truncate. Floating-point numbers
+//! use DataFusion's.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Aggregates that stand in for DataFusion's, where those would lose digits or a clause.
+//! Replacements for the DataFusion aggregates that would lose digits or a clause.
 
 pub(super) mod calls;
 mod checked;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use datafusion::logical_expr::AggregateUDF;
 pub(crate) use window::{IgnoreNulls, WindowAggregate};
 
-/// Those that stand in for DataFusion's.
+/// The aggregates that replace DataFusion's of the same name.
 pub(in crate::sql) fn aggregates() -> impl Iterator<Item = Arc<AggregateUDF>> {
     exact::sum_and_avg().into_iter().chain([percentile::percentile_cont()])
 }

@@ -1,4 +1,4 @@
-//! `percentile_cont`. DataFusion's cuts the weight between two values after six places, and so gives 9.099999 for 9.1.
+//! `percentile_cont`. DataFusion's truncates the interpolation weight to six places, and so gives 9.099999 for 9.1.
 
 use std::collections::VecDeque;
 use std::fmt::Debug;
@@ -17,14 +17,14 @@ use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::format_state_name;
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, ColumnarValue, Signature};
 
-/// A fraction is counted in so many parts, which holds any of 15 digits exactly.
+/// The fixed-point scale of a fraction, which holds any of 15 digits exactly.
 const WHOLE: i128 = 1_000_000_000_000_000;
 
 pub(super) fn percentile_cont() -> Arc<AggregateUDF> {
     Arc::new(PercentileCont(percentile_cont_udaf()).into())
 }
 
-/// Has the name and the signature of DataFusion's. An order is turned into the fraction as the call is planned.
+/// Wraps DataFusion's function for its name and signature. The planner has already folded `DESC` into the fraction.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct PercentileCont(Arc<AggregateUDF>);
 
@@ -75,7 +75,7 @@ fn fraction(args: &AccumulatorArgs) -> Result<i128> {
 }
 
 trait Interpolate: ArrowPrimitiveType + Debug {
-    /// `weight` is that of `high`, out of [`WHOLE`].
+    /// Interpolates linearly. `weight` is the weight of `high`, out of [`WHOLE`].
     fn between(low: Self::Native, high: Self::Native, weight: i128) -> Self::Native;
 }
 
@@ -95,7 +95,7 @@ impl Interpolate for Decimal128Type {
 
 #[derive(Debug)]
 struct Values<T: Interpolate> {
-    /// In the order in which they came, which is that in which they leave a window.
+    /// The values in arrival order, which is also the order in which they leave a window.
     all: VecDeque<T::Native>,
     fraction: i128,
     distinct: bool,

@@ -1,7 +1,7 @@
 //! An aggregate over a sliding frame that never subtracts. Subtracting a floating-point number does not undo adding it:
 //! one NaN, or one huge value, would spoil every frame after it has left.
 //!
-//! This is the queue of two stacks. Each row is merged a fixed number of times, however wide the frame is.
+//! It uses the two-stack queue algorithm, so each row is merged a fixed number of times, however wide the frame is.
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::ScalarValue;
@@ -14,9 +14,9 @@ type State = Vec<ScalarValue>;
 #[derive(Debug)]
 pub(super) struct Sliding {
     aggregate: AggregateFunctionExpr,
-    /// For each of the older rows, the state of it and of the older rows after it. The oldest is on top.
+    /// The stack of older rows, the oldest on top. Each entry aggregates its row and all those below it.
     older: Vec<State>,
-    /// The rows that came since `older` was filled, and their state.
+    /// The rows added since `older` was filled. `newer_state` aggregates them.
     newer: Vec<Vec<ArrayRef>>,
     newer_state: Option<State>,
 }

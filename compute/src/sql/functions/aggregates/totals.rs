@@ -16,7 +16,7 @@ use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use crate::type_names::type_name;
 
-/// Carries any 128-bit integer between the halves of an aggregate.
+/// The type in which a 128-bit sum passes from the partial aggregate to the final one.
 const WIDE: DataType = Decimal128(DECIMAL128_MAX_PRECISION, 0);
 
 pub(super) fn state_types(is_distinct: bool) -> Vec<(&'static str, DataType)> {
@@ -46,7 +46,7 @@ fn for_each(values: &ArrayRef, mut add: impl FnMut(usize, i128)) -> Result<()> {
     Ok(())
 }
 
-/// What is made of a sum and a count.
+/// Turns a sum and a count into the aggregate's result.
 #[derive(Debug)]
 pub(super) struct Finalizer {
     pub(super) is_average: bool,
@@ -98,7 +98,7 @@ impl Finalizer {
     }
 }
 
-/// For GROUP BY.
+/// The accumulator for GROUP BY.
 pub(super) struct GroupTotals {
     finalizer: Finalizer,
     sums: Vec<i128>,
@@ -110,7 +110,7 @@ impl GroupTotals {
         Self { finalizer, sums: Vec::new(), counts: Vec::new() }
     }
 
-    /// `count` says how many rows a row of `values` stands for.
+    /// `count` gives the number of input rows that each row of `values` represents.
     fn add(&mut self, values: &ArrayRef, groups: &[usize], total: usize, count: impl Fn(usize) -> u64) -> Result<()> {
         self.sums.resize(total, 0);
         self.counts.resize(total, 0);
@@ -124,7 +124,7 @@ impl GroupTotals {
     }
 }
 
-/// NULL in each row that the aggregate's FILTER does not pass.
+/// Sets the rows that fail the aggregate's FILTER to NULL.
 fn filtered(values: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
     let Some(filter) = filter else { return Ok(values.clone()) };
     let fails: BooleanArray = filter.iter().map(|passes| Some(passes != Some(true))).collect();
@@ -169,13 +169,13 @@ impl GroupsAccumulator for GroupTotals {
     }
 }
 
-/// For a whole table, a window, or one group under DISTINCT.
+/// The accumulator for a whole table, a window, or one group under DISTINCT.
 #[derive(Debug)]
 pub(super) struct Total {
     finalizer: Finalizer,
     sum: i128,
     count: u64,
-    /// Under DISTINCT, how often each value stands in the window.
+    /// Under DISTINCT, how often each value occurs in the window.
     seen: Option<HashMap<i128, u64>>,
 }
 
@@ -198,7 +198,7 @@ impl Total {
     }
 }
 
-/// Counts a value in or out, and says whether it was the first of its kind to come or the last to go.
+/// Updates a value's count. Returns whether the value has just entered or left the set of distinct values.
 fn update_distinct(seen: &mut HashMap<i128, u64>, value: i128, sign: i8) -> bool {
     let times = seen.entry(value).or_default();
     *times = times.saturating_add_signed(sign.into());

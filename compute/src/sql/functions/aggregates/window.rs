@@ -76,7 +76,8 @@ impl AggregateUDFImpl for WindowAggregate {
 
     fn create_sliding_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         let call = self.unfiltered(&args)?;
-        // A state that grows with its rows cannot be kept for each of them. `min` and `max` never subtract.
+        // `Sliding` keeps a state for each row, so it suits only states of a fixed size. It is needed where subtraction
+        // would round, which excludes `min` and `max`.
         let is_small =
             call.state_fields()?.iter().all(|field| !field.data_type().is_nested() && !field.data_type().is_string());
         let rounds = call.field().data_type().is_floating() && self.inner.is_descending().is_none();
@@ -91,7 +92,7 @@ impl AggregateUDFImpl for WindowAggregate {
 #[derive(Debug)]
 struct Filtered(Box<dyn Accumulator>);
 
-/// The other arguments, in the rows where the last is true.
+/// Filters the arguments by the last one, which is the FILTER's condition, and drops that one.
 fn passing(arguments: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     let (others, condition) = arguments.split_at(arguments.len() - 1);
     others.iter().map(|values| Ok(filter(values, condition[0].as_boolean())?)).collect()
@@ -127,7 +128,7 @@ impl Accumulator for Filtered {
     }
 }
 
-/// `lag`, `last_value` or the like, passing over NULLs.
+/// A window function such as `lag` or `last_value`, with `IGNORE NULLS`.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct IgnoreNulls(Arc<WindowUDF>);
 

@@ -1,5 +1,5 @@
-//! A long chain such as `a + b - c + ...` as one call. DataFusion takes time with the cube of the depth of nested calls,
-//! and regrouping the terms would change where a sum rounds or overflows.
+//! Evaluates a long chain such as `a + b - c + ...` as one call. DataFusion's planning time is cubic in the depth of
+//! nested calls, and regrouping the terms would change where a sum rounds or overflows.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ fn operators(listed: Option<&ScalarValue>) -> Result<Vec<Operator>> {
     operators.ok_or_else(|| plan_datafusion_err!("a chain starts with its operators"))
 }
 
-/// The types in which one step computes, and its result.
+/// The operand types and the result field of one step of the chain.
 fn step(operator: Operator, left: &FieldRef, right: &FieldRef) -> Result<([DataType; 2], FieldRef)> {
     let operands = types::operands(operator, &[left.data_type().clone(), right.data_type().clone()])?;
     let result = Field::new("", types::result(operator, &operands)?, true);

@@ -1,4 +1,4 @@
-//! Computes an operator over operands of the types that `types` chose, and names the values at which it fails.
+//! Evaluates an operator on operands of the types that `types` chose. An error names the values that caused it.
 
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ impl Operand {
         Self { values: self.values.slice(if self.is_scalar { 0 } else { row }, 1), is_scalar: true }
     }
 
-    /// With a value for each row of `other`.
+    /// The values as an array. A scalar is repeated for each row of `other`.
     fn broadcast_to(&self, other: &Self) -> Result<ArrayRef> {
         match self.is_scalar {
             true => ScalarValue::try_from_array(&self.values, 0)?.to_array_of_size(other.values.len()),
@@ -94,7 +94,8 @@ fn failure(operator: Operator, operands: &[Operand; 2], call: &ScalarFunctionArg
     })
 }
 
-/// DataFusion also names literals, calls, and the columns that its optimiser adds.
+/// Whether a field's name is a user's column. DataFusion also names literals, calls, and columns that its optimiser
+/// adds.
 fn is_users_name(name: &str) -> bool {
     !(name.is_empty() || name == "lit" || name.starts_with("__") || name.contains('('))
         && NAMES.iter().all(|(_, own)| *own != name)
@@ -109,7 +110,7 @@ fn evaluate(operator: Operator, left: &Operand, right: &Operand, to: &DataType) 
         (Date32, _, Int64) | (Int64, _, Date32) => {
             let days = kernel(operator, &left.cast(&Int64)?, &right.cast(&Int64)?)?;
             let dates = cast(&cast(&days, &Int32)?, to)?;
-            // A date that has no place in the calendar could not be printed.
+            // Fail on a date outside the calendar's range, since it could not be printed.
             cast(&dates, &Timestamp(TimeUnit::Microsecond, None)).map(|_| dates)
         }
         (Date32, _, Time64(_)) | (Time64(_), _, Date32) | (Time64(_), _, Time64(_)) => {
@@ -138,7 +139,7 @@ fn kernel(operator: Operator, left: &dyn Datum, right: &dyn Datum) -> Result<Arr
     Ok(with_one_nan(kernel(left, right)?))
 }
 
-/// DataFusion's own operator, which knows the days between dates, and that a time of day goes round the clock.
+/// Evaluates with DataFusion's operator, which handles the days between dates and times of day that wrap at midnight.
 fn with_datafusion(operator: Operator, left: &Operand, right: &Operand) -> Result<ArrayRef> {
     let operands =
         RecordBatch::try_from_iter([("left", left.broadcast_to(right)?), ("right", right.broadcast_to(left)?)])?;
@@ -157,12 +158,12 @@ fn decimals(operator: Operator, left: &Operand, right: &Operand, to: &DataType) 
         }
         return Ok(values);
     }
-    // The result may fit though a step on the way does not.
+    // Retry in 256 bits, since the result may fit even if an intermediate value does not.
     let wide = |side: &Operand, scale| side.cast(&Decimal256(DECIMAL128_MAX_PRECISION, scale));
     cast(&kernel(operator, &wide(left, left_scale)?, &wide(right, right_scale)?)?, to)
 }
 
-/// Both sides are scaled to whole numbers first. Doubles hold those exactly, so 0.3 / 0.1 is 3.
+/// Divides decimals as doubles. Both sides are first scaled to integers, which doubles hold exactly, so 0.3 / 0.1 is 3.
 fn quotient(left: &Operand, right: &Operand) -> Result<ArrayRef> {
     let scale = digits(left.values.data_type()).1.max(digits(right.values.data_type()).1);
     let scaled = |side: &Operand| -> Result<Operand> {
@@ -183,7 +184,7 @@ fn quotient(left: &Operand, right: &Operand) -> Result<ArrayRef> {
     }
 }
 
-/// As multiplying or dividing by a power of two.
+/// Shifts by multiplying or dividing by a power of two, so that overflow is an error.
 fn shift(operator: Operator, left: &Operand, right: &Operand, to: &DataType) -> Result<ArrayRef> {
     whole_numbers(left, right, to, |value, places| match (operator, u32::try_from(places).ok()?.min(64)) {
         (BitwiseShiftLeft, places) => value.checked_mul(1 << places),

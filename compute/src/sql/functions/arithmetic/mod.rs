@@ -1,5 +1,5 @@
-//! `+`, `-`, `*`, `/`, `%` and the shifts, which give the true value or say that it overflows. DataFusion's own wrap
-//! around, cut a quotient after four places, and round a double that meets a decimal.
+//! `+`, `-`, `*`, `/`, `%` and the shifts, which return the exact value or fail on overflow. DataFusion's own wrap
+//! around, truncate a quotient to four places, and round a double that is combined with a decimal.
 //!
 //! An operator is planned as a function, so that its type follows from its operands' wherever DataFusion asks for it.
 

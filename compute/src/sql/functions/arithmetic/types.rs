@@ -1,4 +1,4 @@
-//! The types in which an operator computes, and that of its result.
+//! The operand types and the result type of each arithmetic operator.
 
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, IntervalUnit, TimeUnit};
@@ -67,7 +67,7 @@ fn times(operator: Operator, left: &DataType, right: &DataType) -> Option<[DataT
     own.or_else(|| native().filter(|_| is_time(left) && is_time(right)))
 }
 
-/// The pairs that DataFusion would take to nanoseconds, which end in 2262, or that would lose their hours.
+/// The operand types of time arithmetic, where DataFusion would drop the hours or use nanoseconds, which end in 2262.
 fn time_and_amount(operator: Operator, time: &DataType, amount: &DataType) -> Option<[DataType; 2]> {
     Some(match (time, operator, amount) {
         (Date32 | Date64, Plus | Minus, days) if days.is_integer() => [Date32, Int64],

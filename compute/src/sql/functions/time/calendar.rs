@@ -34,7 +34,7 @@ pub(in crate::sql::functions) fn calendar_trunc(arguments: &[ArrayRef]) -> Resul
     Ok(cast(&starts, times.data_type())?)
 }
 
-/// A duration as an interval of days and less than a day, whose hours are then a field and not a total.
+/// Converts a duration to days plus a time of day, so that extracting its hours gives 0 to 23 and not a total.
 pub(in crate::sql::functions) fn days_and_time(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let per_day = ticks_per_day(&arguments[0])?;
     let nanoseconds_per_tick = SECONDS_IN_DAY * 1_000_000_000 / per_day;

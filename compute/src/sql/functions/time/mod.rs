@@ -20,8 +20,8 @@ use datafusion::error::Result;
 
 pub(super) const NANOSECONDS: DataType = DataType::Decimal128(38, 0);
 
-/// How long an interval is when it is compared, with 30 days to a month as in PostgreSQL. Arrow compares the days
-/// before the hours, which makes 48 hours less than one day.
+/// An interval's length for comparisons, with 30 days to a month as in PostgreSQL. Arrow compares the days before the
+/// hours, which makes 48 hours less than one day.
 pub(super) fn interval_length(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let length = |IntervalMonthDayNano { months, days, nanoseconds }| {
         let days = (i64::from(months) * 30 + i64::from(days)).checked_mul(MICROSECONDS_IN_DAY);
@@ -32,7 +32,7 @@ pub(super) fn interval_length(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(Arc::new(intervals.try_unary::<_, DurationMicrosecondType, _>(length)?))
 }
 
-/// A timestamp of any unit, or ISO text, as a number that can be compared with any other's.
+/// Converts a timestamp of any unit, or ISO text, to nanoseconds since 1970, in a type wide enough for any year.
 pub(super) fn epoch_nanoseconds(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let counts: Decimal128Array = match arguments[0].data_type() {
         DataType::Timestamp(unit, _) => {
@@ -48,7 +48,7 @@ pub(super) fn epoch_nanoseconds(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(Arc::new(counts.with_data_type(NANOSECONDS)))
 }
 
-/// Of a timestamp in microseconds.
+/// The seconds since 1970 of a timestamp in microseconds.
 pub(super) fn epoch_seconds(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let microseconds = cast(&arguments[0], &DataType::Int64)?;
     Ok(Arc::new(microseconds.as_primitive::<Int64Type>().unary::<_, Int64Type>(|it| it.div_euclid(1_000_000))))

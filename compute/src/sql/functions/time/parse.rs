@@ -44,9 +44,9 @@ pub(in crate::sql::functions) fn all() -> impl Iterator<Item = ScalarUDF> {
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct ToTimestamp {
     name: &'static str,
-    /// What a number counts.
+    /// The unit of a numeric argument.
     counts: TimeUnit,
-    /// Anything finer is cut off.
+    /// The unit to which the result is truncated.
     precision: TimeUnit,
     signature: Signature,
 }
@@ -93,7 +93,7 @@ impl ToTimestamp {
         self.precision.max(TimeUnit::Microsecond)
     }
 
-    /// In the result's unit, if it falls in the calendar.
+    /// Converts to the result's unit. `None` if the time is outside the calendar's range.
     fn ticks(&self, nanoseconds: i128) -> Option<i64> {
         let [kept, unit] = [self.precision, self.unit()].map(|unit| i128::from(ticks_per_second(unit)));
         DateTime::from_timestamp((nanoseconds / BILLION).try_into().ok()?, 0)?;
@@ -151,7 +151,7 @@ fn rounded(nanoseconds: i128, counts: TimeUnit, precision: TimeUnit) -> i128 {
 
 struct Format {
     items: Vec<Item<'static>>,
-    /// It ends in `%Z`, a name such as `Europe/Oslo`, which chrono would pass over.
+    /// Whether the pattern ends in `%Z`, a zone name such as `Europe/Oslo`, which chrono would ignore.
     names_zone: bool,
 }
 
@@ -165,7 +165,7 @@ impl Format {
         Ok(Self { items, names_zone: local.is_some() })
     }
 
-    /// A time with no offset is in UTC, and the fields that are left out are those of a year's or a day's start.
+    /// Parses `text`. A time with no offset is in UTC, and missing fields default to the start of the year or the day.
     fn read(&self, text: &str) -> Option<DateTime<Utc>> {
         let (text, zone) = if self.names_zone { text.rsplit_once(' ')? } else { (text, UTC) };
         let mut fields = Parsed::new();

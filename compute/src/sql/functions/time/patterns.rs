@@ -1,5 +1,5 @@
-//! Date patterns in Spark's letters, such as `yyyy-MM-dd`, as the `strftime` formats that chrono takes. It would print
-//! or expect the letters themselves.
+//! Translates Spark's date patterns, such as `yyyy-MM-dd`, to `strftime` formats. chrono would treat the letters as
+//! literal text.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use datafusion::error::Result;
 
 use crate::sql::functions::Compiled;
 
-/// What `to_char` takes for a duration.
+/// The style names that `to_char` accepts for a duration.
 const DURATION_STYLES: [&str; 2] = ["pretty", "ISO8601"];
 
 pub(in crate::sql::functions) fn strftime_format(arguments: &[ArrayRef]) -> Result<ArrayRef> {
@@ -35,7 +35,7 @@ pub(super) fn strftime(pattern: &str) -> Result<Cow<'_, str>> {
     }
 }
 
-/// Whether text in this pattern says which instant it means.
+/// Whether text in this pattern identifies an instant, by a zone, an offset or a Unix time.
 pub(in crate::sql) fn has_zone(pattern: &str) -> bool {
     let zones = ["%z", "%:z", "%::z", "%:::z", "%#z", "%Z", "%s", "%+"];
     strftime(pattern).is_ok_and(|format| zones.iter().any(|zone| format.contains(zone)))

@@ -1,5 +1,5 @@
-//! `AT TIME ZONE`, as in PostgreSQL: an instant gives the time on that zone's clocks, and a time on its clocks gives
-//! the instant. Every instant is shown in UTC.
+//! `AT TIME ZONE`, as in PostgreSQL: it converts an instant to the zone's local time, and a local time to an instant.
+//! Every instant is shown in UTC.
 
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone};
 use datafusion::arrow::array::timezone::Tz;
@@ -15,7 +15,7 @@ use crate::printing::shown;
 use crate::sql::functions::Compiled;
 use crate::sql::types::{TIMESTAMP, UTC, common_time};
 
-/// The tables of changes to and from summer time end here.
+/// The last year in the time zone database's tables of daylight saving time.
 const LAST_TABULATED_YEAR: i32 = 2099;
 
 pub(in crate::sql) fn timezone() -> ScalarUDF {
@@ -47,7 +47,8 @@ impl Zone {
         instant.checked_add_offset(self.offset_at(instant))
     }
 
-    /// A time that the clocks show twice means the second. One that they skip is read by the offset before the change.
+    /// The instant of a local time. An ambiguous time means the later instant. A skipped one uses the offset before the
+    /// change.
     pub(super) fn instant_of(&self, clock: NaiveDateTime) -> Option<NaiveDateTime> {
         let by_offset_on =
             |days| clock.checked_sub_offset(self.offset_at(clock.checked_add_signed(TimeDelta::days(days))?));
@@ -55,7 +56,7 @@ impl Zone {
     }
 }
 
-/// A later year follows the rules of the last tabulated one that has the same calendar.
+/// Maps a time after the tables' end to the last tabulated year with the same calendar, whose rules it then follows.
 fn in_tabulated_year(time: NaiveDateTime) -> Option<NaiveDateTime> {
     let calendar = |year| NaiveDate::from_ymd_opt(year, 1, 1).map(|first| (first.weekday(), first.leap_year()));
     let own = calendar(time.year()).filter(|_| time.year() > LAST_TABULATED_YEAR)?;
