@@ -103,8 +103,10 @@ pub(crate) fn describe(error: &DataFusionError) -> String {
     };
     let line = message.lines().map(str::trim).collect::<Vec<_>>().join(" ");
     let line = REWORDINGS.iter().fold(line, |line, (pattern, words)| pattern.replace_all(&line, *words).into_owned());
-    let in_sql =
-        |found: &Captures| found[0].parse::<DataType>().map_or_else(|_| found[0].to_owned(), |it| type_name(&it));
+    let in_sql = |found: &Captures| match found[0].parse::<DataType>() {
+        Ok(data_type) => type_name(&data_type),
+        Err(_) => found[0].to_owned(),
+    };
     let line = ARROW_TYPE.replace_all(&line, in_sql);
     match WRONG_TYPE_PREFIXES.iter().any(|sign| line.starts_with(sign)) && line.contains("text") {
         true => format!("{line}; if a column was read as text, give its type in `columns`"),

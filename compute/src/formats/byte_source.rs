@@ -26,8 +26,10 @@ pub(crate) trait ByteSource: Send {
 
     /// All of `range`, or less where the file ends.
     async fn read_range(&mut self, range: Range<u64>) -> Result<Bytes> {
-        let (mut offset, end) = (range.start, range.end.min(self.length()));
-        let (length, mut whole) = (end.saturating_sub(offset) as usize, Vec::new());
+        let mut offset = range.start;
+        let end = range.end.min(self.length());
+        let length = end.saturating_sub(offset) as usize;
+        let mut whole = Vec::new();
         while offset < end
             && let bytes = self.read(offset, end).await?
             && !bytes.is_empty()

@@ -43,8 +43,16 @@ pub(super) enum Origin {
 
 impl Column {
     pub(super) fn new(name: impl Into<String>, data_type: DataType, origin: Origin) -> Self {
-        let (holds_json, spelling, notation, untyped, ordered) = Default::default();
-        Self { name: name.into(), data_type, origin, holds_json, spelling, notation, untyped, ordered }
+        Self {
+            name: name.into(),
+            data_type,
+            origin,
+            holds_json: false,
+            spelling: Spelling::default(),
+            notation: Notation::default(),
+            untyped: None,
+            ordered: false,
+        }
     }
 
     pub(super) fn untyped(name: impl Into<String>) -> Self {
@@ -79,7 +87,9 @@ impl Column {
 
     /// The error for a value that does not fit the column's type.
     pub(super) fn type_mismatch(&self, value: &str) -> String {
-        let (value, name, data_type) = (shown(value), &self.name, crate::type_names::type_name(&self.data_type));
+        let value = shown(value);
+        let name = &self.name;
+        let data_type = crate::type_names::type_name(&self.data_type);
         let keys = match self.data_type {
             DataType::Date32 | DataType::Timestamp(..) => "`date_format` and `null_value`",
             DataType::Float32 | DataType::Float64 | DataType::Decimal128(..) => "`decimal` and `null_value`",

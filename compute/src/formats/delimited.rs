@@ -109,7 +109,8 @@ impl RowEncoder {
     }
 
     fn print(&mut self, columns: &[(Option<NullBuffer>, Cells)], rows: usize) -> Result<()> {
-        let (mut digits, mut scratch) = (itoa::Buffer::new(), String::new());
+        let mut digits = itoa::Buffer::new();
+        let mut scratch = String::new();
         for row in 0..rows {
             for (index, (nulls, cells)) in columns.iter().enumerate() {
                 let last = index + 1 == columns.len();

@@ -38,7 +38,8 @@ impl Filter {
     }
 
     pub(crate) fn new(format: &InputFormat, condition: &Expr) -> Result<Self> {
-        let (paths, mut filter) = (path_schema(format), Self::default());
+        let paths = path_schema(format);
+        let mut filter = Self::default();
         let on_paths = split_conjunction(condition).into_iter().filter(|part| uses_only(part, &paths));
         if let Some(on_paths) = conjunction(on_paths.cloned()) {
             filter.on_paths = Some((physical(&on_paths, &paths)?, paths));

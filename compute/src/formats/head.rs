@@ -26,7 +26,9 @@ impl Head {
 
     /// Reads the lines that start in `range` after the first `skip`, and at least a few.
     pub(super) async fn read(reader: &mut RecordReader, range: Range<u64>, mut skip: usize) -> Result<Self> {
-        let (mut lines, mut bytes, wanted) = (Records::default(), BytesMut::new(), range.end - range.start);
+        let mut lines = Records::default();
+        let mut bytes = BytesMut::new();
+        let wanted = range.end - range.start;
         reader.start(range.start..u64::MAX, range.end);
         let mut is_whole = true;
         while let Some(batch) = reader.next().await? {
@@ -34,7 +36,8 @@ impl Head {
             let start = batch.spans.get(skipped).map_or(batch.bytes.len(), |first| first.start);
             skip -= skipped;
             if bytes.is_empty() {
-                (lines.offset, lines.bom_length) = (batch.offset + start as u64, batch.bom_length);
+                lines.offset = batch.offset + start as u64;
+                lines.bom_length = batch.bom_length;
             }
             let moved = |span: &Range<usize>| span.start - start + bytes.len()..span.end - start + bytes.len();
             lines.spans.extend(batch.spans[skipped..].iter().map(moved));

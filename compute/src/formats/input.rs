@@ -253,7 +253,8 @@ impl InputFormat {
 
     pub(crate) fn give_type(&mut self, index: usize, data_type: DataType) {
         let column = self.column_mut(index);
-        (column.data_type, column.untyped) = (data_type, None);
+        column.data_type = data_type;
+        column.untyped = None;
     }
 
     fn column_mut(&mut self, index: usize) -> &mut Column {

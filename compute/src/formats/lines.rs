@@ -50,7 +50,8 @@ impl LineDecoder {
         path: &DfsPath,
         range: Range<u64>,
     ) -> Result<Self> {
-        let (format, length) = (&scan.format, source.length());
+        let format = &scan.format;
+        let length = source.length();
         let (charset, csv) = format.file_layout(path)?;
         let framing = match (&format.layout, &csv) {
             (Layout::Csv(options), Some(file)) if options.line_breaks && file.dialect.quote.is_some() => {
@@ -71,7 +72,9 @@ impl LineDecoder {
             records.first_row = file.first_row;
             positions.fill(None);
             for (field, column) in file.columns.iter().enumerate() {
-                column.iter().for_each(|&column| positions[column] = Some(field));
+                if let Some(column) = *column {
+                    positions[column] = Some(field);
+                }
             }
         }
         records.records_per_batch = format.records_per_batch();
@@ -80,7 +83,8 @@ impl LineDecoder {
     }
 
     fn decode(&self, records: &Records) -> Result<Decoded> {
-        let (format, mut bad) = (&self.scan.format, Vec::new());
+        let format = &self.scan.format;
+        let mut bad = Vec::new();
         let offsets = records.offsets();
         let error_at = |(row, reason): BadRecord| self.records.error_at(offsets[row], &reason);
         let text = Text::decode(records, self.charset, &mut bad);
@@ -136,7 +140,8 @@ impl LineDecoder {
                 }
             }
             Cells::Json(objects) => {
-                let (null_values, in_path) = (&self.scan.format.null_values, partitions::text(column, &self.path));
+                let null_values = &self.scan.format.null_values;
+                let in_path = partitions::text(column, &self.path);
                 let text = values::replace_null_values(
                     objects.column(position, column, in_path.as_deref(), null_values, bad),
                     null_values,
@@ -171,12 +176,11 @@ fn check_order(column: &Column, values: &ArrayRef) -> Result<(), BadRecord> {
     let (Some(untyped), Some(text), true) = (&column.untyped, values.as_string_view_opt(), column.ordered) else {
         return Ok(());
     };
-    untyped.first_misordered(text).map_or(Ok(()), |row| {
-        let (value, name) = (shown(text.value(row)), &column.name);
-        let reason =
-            format!("`{name}` began as text, and {value} would be compared as text; give its type in `columns`");
-        Err((row, reason))
-    })
+    let Some(row) = untyped.first_misordered(text) else { return Ok(()) };
+    let value = shown(text.value(row));
+    let name = &column.name;
+    let reason = format!("`{name}` began as text, and {value} would be compared as text; give its type in `columns`");
+    Err((row, reason))
 }
 
 /// Records that are split into cells, before any type is applied.

@@ -87,7 +87,8 @@ impl OutputFormat {
 
     /// An encoder for one file. Its rows must not have the `partition_by` columns.
     pub(crate) fn encoder(&self) -> Result<Box<dyn Encoder>> {
-        let (columns, codec) = (&self.columns, self.codec);
+        let columns = &self.columns;
+        let codec = self.codec;
         match &self.style {
             Style::Delimited(delimited) => Compressed::around(RowEncoder::new(delimited, columns)?, codec),
             Style::Json => Compressed::around(JsonEncoder::new(columns)?, codec),
@@ -121,11 +122,14 @@ impl OutputFormat {
             .partition_by
             .iter()
             .map(|(key, index)| Ok((key, partitions::directory_values(&with_original_spelling(batch, *index)?)?)));
-        let (keys, mut path) = (keys.collect::<Result<Vec<_>>>()?, String::new());
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let mut path = String::new();
         for row in 0..batch.num_rows() {
             path.clear();
             for (key, values) in &keys {
-                path.extend((!path.is_empty()).then_some('/'));
+                if !path.is_empty() {
+                    path.push('/');
+                }
                 partitions::push_directory(&mut path, key, values.is_valid(row).then(|| values.value(row)))?;
             }
             visit(row, &path);

@@ -46,7 +46,8 @@ impl Key {
         }
         let text = StringViewArray::from_iter_values(&self.values);
         if let Some(recorded) = self.recorded {
-            let (recorded, mut bad) = (Column::new(&column.name, recorded, Origin::Spec), Vec::new());
+            let recorded = Column::new(&column.name, recorded, Origin::Spec);
+            let mut bad = Vec::new();
             values::convert(text.clone(), &recorded, &mut bad)?;
             // Use the recorded type only if all values fit it, since another writer may have added directories.
             if bad.is_empty() && self.values.iter().all(|value| is_exactly(value, &recorded.data_type)) {
@@ -66,7 +67,8 @@ pub(crate) fn keys<'a>(
     recorded: &BTreeMap<String, DataType>,
 ) -> Result<Vec<Key>> {
     let is_spelt_out = |dir: &str| patterns.iter().all(|pattern| pattern.split('/').any(|name| name == dir));
-    let (mut keys, mut indexes) = (Vec::new(), HashMap::new());
+    let mut keys = Vec::new();
+    let mut indexes = HashMap::new();
     for (name, value) in files.flat_map(directories).filter(|dir| !is_spelt_out(dir)).filter_map(parse) {
         let index = *indexes.entry(name.to_lowercase()).or_insert(keys.len());
         if index == MAX_KEYS {

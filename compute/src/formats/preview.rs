@@ -59,11 +59,12 @@ impl Preview {
         }
         let format = Arc::new(infer_schema(declared, &file).await?);
         let columns: Vec<_> = format.schema().fields().iter().take(MAX_SHOWN_COLUMNS).map(|f| heading(f)).collect();
-        let (hidden_columns, width) = (format.columns.len() - columns.len(), columns.len());
+        let hidden_columns = format.columns.len() - columns.len();
+        let width = columns.len();
         let mut preview = Self { columns, hidden_columns, more: true, ..Self::default() };
         let scan = Scan::new(format, (0..width).collect(), Filter::default())?;
-        let (mut reader, limit) =
-            (scan.open(file.open(0).await?, path, 0..u64::MAX).await?, limit.min(MAX_SHOWN_CELLS / width));
+        let mut reader = scan.open(file.open(0).await?, path, 0..u64::MAX).await?;
+        let limit = limit.min(MAX_SHOWN_CELLS / width);
         let mut empty_batches = 0;
         while empty_batches < MAX_EMPTY_BATCHES {
             let Some(rows) = reader.next().await? else { return Ok(Self { more: false, ..preview }) };

@@ -43,9 +43,16 @@ impl Sample {
     }
 
     pub(super) fn new(format: InputFormat, has_all_files: bool) -> Self {
-        let (evidence, names, keys, delimiters) = Default::default();
-        let (checked_columns, is_complete) = (format.columns.len(), has_all_files);
-        Self { format, evidence, checked_columns, names, keys, delimiters, is_complete, has_line_breaks: false }
+        Self {
+            checked_columns: format.columns.len(),
+            format,
+            evidence: Vec::new(),
+            names: HeaderMatcher::default(),
+            keys: Keys::default(),
+            delimiters: Vec::new(),
+            is_complete: has_all_files,
+            has_line_breaks: false,
+        }
     }
 
     /// Adds one file's samples. The first of `pieces` is the start of the file.
@@ -55,7 +62,8 @@ impl Sample {
         pieces: &[Head],
         written: Option<&WrittenFormat>,
     ) -> Result<FileLayout> {
-        let (head, was_complete) = (&pieces[0], std::mem::take(&mut self.is_complete));
+        let head = &pieces[0];
+        let was_complete = std::mem::take(&mut self.is_complete);
         let mut csv = None;
         match self.format.layout.clone() {
             Layout::Csv(options) => csv = Some(self.add_csv(path, head, &options, written)?),
@@ -68,7 +76,8 @@ impl Sample {
     }
 
     pub(super) fn finalize_columns(&mut self) -> Result<()> {
-        let has_grown = std::mem::replace(&mut self.checked_columns, self.format.columns.len()) < self.checked_columns;
+        let has_grown = self.checked_columns < self.format.columns.len();
+        self.checked_columns = self.format.columns.len();
         if has_grown { self.format.finalize_columns() } else { Ok(()) }
     }
 
@@ -122,7 +131,8 @@ impl Sample {
         if !self.delimiters.contains(&file.dialect.delimiter) {
             self.delimiters.push(file.dialect.delimiter);
         }
-        let (mut rows, offsets) = (sample.rows(first_row), sample.records.offsets());
+        let mut rows = sample.rows(first_row);
+        let offsets = sample.records.offsets();
         let fields = loop {
             // Sample only the rows before a malformed one. The task that reads it reports the error.
             match Fields::parse(&rows, &file, &self.format.null_values, &mut Vec::new()) {
@@ -130,12 +140,16 @@ impl Sample {
                 Err((row, _)) => rows.spans.truncate(row),
             }
         };
-        for (field, column) in file.columns.iter().enumerate().filter_map(|(field, column)| Some((field, (*column)?))) {
+        for (field, &column) in file.columns.iter().enumerate() {
+            let Some(column) = column else { continue };
             self.note_record(column, written.and_then(|written| Some(&**written.schema.fields().get(field)?)));
-            let values = fields.column(field).zip(offsets.iter().skip(first_row));
-            let is_wanted = needs_inference(&self.format.columns[column]);
-            for (span, &offset) in values.filter(|_| is_wanted).filter_map(|(span, offset)| Some((span?, offset))) {
-                self.add_value(column, &fields.bytes[span], path, offset);
+            if !needs_inference(&self.format.columns[column]) {
+                continue;
+            }
+            for (span, &offset) in fields.column(field).zip(offsets.iter().skip(first_row)) {
+                if let Some(span) = span {
+                    self.add_value(column, &fields.bytes[span], path, offset);
+                }
             }
         }
         Ok(file)
@@ -148,7 +162,8 @@ impl Sample {
             }
         }
         for head in pieces {
-            let (mut bad, offsets) = (Vec::new(), head.lines.offsets());
+            let mut bad = Vec::new();
+            let offsets = head.lines.offsets();
             let text = quote_non_finite(Text::decode(&head.lines, head.charset, &mut bad));
             for (row, column, value) in self.keys.values(&text, &mut self.format, &mut bad) {
                 if written.is_none() {
@@ -172,11 +187,12 @@ impl Sample {
     pub(super) fn finish(mut self) -> Result<InputFormat> {
         self.names.finish(&self.format)?;
         self.keys.finish(&self.format)?;
-        let (context, json) = (self.context(), matches!(self.format.layout, Layout::Json));
+        let context = self.context();
+        let json = matches!(self.format.layout, Layout::Json);
         for index in 0..self.format.columns.len() {
             let mut column = self.format.columns[index].clone();
-            let (is_untyped, is_untyped_key_or_value) =
-                (column.origin == Origin::Text, self.format.is_untyped_key_or_value(&column));
+            let is_untyped = column.origin == Origin::Text;
+            let is_untyped_key_or_value = self.format.is_untyped_key_or_value(&column);
             match self.evidence(index) {
                 _ if column.data_type == DataType::BinaryView => {}
                 Evidence { recorded: Some(Some(field)), inference } if is_untyped => {
@@ -187,7 +203,9 @@ impl Sample {
                 Evidence { inference, .. } if is_untyped_key_or_value => column.untyped = inference.as_text(context),
                 Evidence { inference, .. } => {
                     inference.complete(&mut column, context)?;
-                    column.origin = if is_untyped && json { Origin::Json } else { column.origin };
+                    if is_untyped && json {
+                        column.origin = Origin::Json;
+                    }
                 }
             }
             self.format.columns[index] = column;

@@ -88,7 +88,8 @@ async fn from_samples(format: InputFormat, files: &dyn Files, max_files: usize) 
     let reads = all.iter().take(max_files).enumerate().map(|(number, &index)| sampler.read(index, bytes(number)));
     let mut reads = stream::iter(reads.collect::<Vec<_>>()).buffered(MAX_CONCURRENT_FILES);
 
-    let (mut sample, mut layouts) = (Sample::new(format, all.len() <= max_files), BTreeMap::new());
+    let mut sample = Sample::new(format, all.len() <= max_files);
+    let mut layouts = BTreeMap::new();
     for &index in &all {
         let Some(pieces) = reads.next().await else { break };
         let path = files.path(index);
@@ -118,7 +119,9 @@ impl Sampler<'_> {
     /// Samples a file's first lines. In JSON it samples the last lines too, since a log gains keys as it grows.
     async fn read(&self, index: usize, bytes: u64) -> Result<Vec<Head>> {
         let Self { format, files, is_known } = self;
-        let (path, length, written) = (files.path(index), files.length(index), files.written(index));
+        let path = files.path(index);
+        let length = files.length(index);
+        let written = files.written(index);
         let charset = format.charset_or(written.and_then(|written| written.encoding.as_deref()))?;
         let (skip, header) = match &format.layout {
             Layout::Csv(options) => {

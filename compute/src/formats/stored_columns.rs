@@ -10,11 +10,12 @@ pub(super) async fn infer_schema(mut format: InputFormat, files: &dyn Files) -> 
         return parquet::infer_schema(format, files).await;
     }
     let needs_inference = format.columns.iter().any(|column| column.origin == Origin::Text);
-    if let Some(first) = (0..files.count()).find(|&index| needs_inference && files.length(index) > 0) {
+    if needs_inference && let Some(first) = (0..files.count()).find(|&index| files.length(index) > 0) {
         let types = sequence::stored_types(files.open(first).await?, files.path(first), format.charset()?).await?;
         for (column, data_type) in format.columns.iter_mut().zip(types) {
             if column.origin == Origin::Text {
-                (column.data_type, column.origin) = (data_type, Origin::File);
+                column.data_type = data_type;
+                column.origin = Origin::File;
             }
         }
     }

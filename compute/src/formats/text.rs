@@ -57,7 +57,8 @@ impl Text {
             Charset::Text(encoding) if encoding.is_ascii_compatible() && !(encoding == UTF_8 && is_utf8()) => encoding,
             _ => return Self { bytes: records.bytes.clone(), spans: records.spans.clone() },
         };
-        let (mut text, mut spans) = (String::with_capacity(records.bytes.len()), Vec::new());
+        let mut text = String::with_capacity(records.bytes.len());
+        let mut spans = Vec::new();
         for (index, span) in records.spans.iter().enumerate() {
             let start = text.len();
             match encoding.decode_without_bom_handling_and_without_replacement(&records.bytes[span.clone()]) {

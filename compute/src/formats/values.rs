@@ -65,7 +65,8 @@ fn parse_exactly(text: &StringViewArray, column: &Column) -> Result<ArrayRef> {
     };
     let numeral = |value| Numeral::parse(value, mark).filter(|it| !it.is_code() && (grouped || !it.is_grouped()));
     let ticks = |value, unit, instant| ParsedTime::parse(value, pattern)?.ticks(unit, instant);
-    let (values, to) = (text.iter().map(|value| value.map(str::trim)), &column.data_type);
+    let values = text.iter().map(|value| value.map(str::trim));
+    let to = &column.data_type;
     Ok(match to {
         DataType::Boolean => Arc::new(values.map(|value| boolean(value?)).collect::<BooleanArray>()),
         DataType::Int64 => array::<Int64Type>(to, values.map(|value| numeral(value?)?.integer())),

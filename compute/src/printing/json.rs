@@ -11,7 +11,8 @@ use datafusion::arrow::json::writer::{self, EncoderFactory, EncoderOptions, Null
 use crate::error::Result;
 
 pub(crate) fn json_text(values: &ArrayRef) -> Result<StringViewArray> {
-    let (field, options) = (Arc::new(Field::new("", values.data_type().clone(), true)), options());
+    let field = Arc::new(Field::new("", values.data_type().clone(), true));
+    let options = options();
     let mut encoder = make_encoder(&field, values, &options)?;
     let mut print = |row| {
         let mut json = Vec::new();

@@ -101,7 +101,8 @@ impl TableProvider for SeriesTable {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (series, field) = (self.series.scan(session, None, &[], None).await?, self.schema.field(0));
+        let series = self.series.scan(session, None, &[], None).await?;
+        let field = self.schema.field(0);
         let value = cast(Arc::new(Column::new(field.name(), 0)), &series.schema(), field.data_type().clone())?;
         let columns = (projection != Some(&[])).then(|| ProjectionExpr::new(value, field.name()));
         Ok(Arc::new(ProjectionExec::try_new(columns, series)?))

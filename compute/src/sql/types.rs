@@ -55,7 +55,8 @@ impl TypePlanner for Types {
                 let [key, value] = [key, value].map(|part| super::named_type(&part.to_string()));
                 // A key is looked up by a literal, whose type it must have.
                 let key = key.map(|key| if key.is_string() { DataType::Utf8 } else { key });
-                let (key, value) = (Field::new("key", key?, false), Field::new("value", value?, true));
+                let key = Field::new("key", key?, false);
+                let value = Field::new("value", value?, true);
                 Field::new_map("", "entries", key, value, false, true).data_type().clone()
             }
             _ => return Ok(None),

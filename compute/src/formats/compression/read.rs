@@ -66,7 +66,8 @@ impl ByteSource for Decompressed {
             assert_eq!(offset, 0, "a compressed file is never split");
             self.pass = Pass::start(self.codec)?;
         }
-        let (pass, mut plain) = (&mut self.pass, vec![0; (limit - offset).min(READ_BYTES) as usize]);
+        let pass = &mut self.pass;
+        let mut plain = vec![0; (limit - offset).min(READ_BYTES) as usize];
         loop {
             match pass.decoder.read(&mut plain) {
                 Ok(length) => {
@@ -80,7 +81,8 @@ impl ByteSource for Decompressed {
                     *pass.input.0.lock() = Some(bytes).filter(|bytes| !bytes.is_empty());
                 }
                 Err(error) => {
-                    let (path, codec) = (&self.path, format!("{:?}", self.codec).to_lowercase());
+                    let path = &self.path;
+                    let codec = format!("{:?}", self.codec).to_lowercase();
                     return Err(fatal!("{path}: the file is cut short, damaged or not {codec}: {error}"));
                 }
             }

@@ -18,7 +18,9 @@ impl<R> ZlibReader<R> {
 impl<R: BufRead> Read for ZlibReader<R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         loop {
-            let (input, consumed, produced) = (self.input.fill_buf()?, self.stream.total_in(), self.stream.total_out());
+            let input = self.input.fill_buf()?;
+            let consumed = self.stream.total_in();
+            let produced = self.stream.total_out();
             let at_end = input.is_empty();
             if output.is_empty() || (at_end && consumed == 0) {
                 return Ok(0);

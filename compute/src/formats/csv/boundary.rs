@@ -45,7 +45,8 @@ fn malformed_records(dialect: Dialect, width: usize, bytes: &[u8], at_end: bool)
     let records = dialect.records(bytes, at_end);
     let rest = records.last().map_or(0, |last| after_line_end(bytes, last.end));
     let is_malformed = |record: &std::ops::Range<usize>| {
-        let (mut fields, mut stray_quote) = (0, false);
+        let mut fields = 0;
+        let mut stray_quote = false;
         let outcome = dialect.split_fields(bytes, record.clone(), |field, quoted| {
             fields += 1;
             stray_quote |= !quoted && dialect.has_quote(&bytes[field]);

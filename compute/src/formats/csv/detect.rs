@@ -39,7 +39,8 @@ impl CsvSample {
     pub(in crate::formats) fn parse(head: &Head, dialect: Dialect) -> Self {
         let spans = dialect.records(&head.lines.bytes, head.is_whole);
         let records = Records { bytes: head.lines.bytes.clone(), spans, ..head.lines };
-        let (mut undecodable, mut padded_quotes) = (Vec::new(), false);
+        let mut undecodable = Vec::new();
+        let mut padded_quotes = false;
         let text = Text::decode(&records, head.charset, &mut undecodable);
         let shape = |record: &std::ops::Range<usize>| {
             let mut fields = 0;
@@ -57,7 +58,9 @@ impl CsvSample {
         let mut shapes: Vec<Shape> = text.spans.iter().map(shape).collect();
         // A quote that stays open for most of the sample suggests a wrong dialect rather than a long value.
         let rest = records.spans.last().map_or(0, |last| after_line_end(&records.bytes, last.end));
-        shapes.extend((rest < records.bytes.len() / 2).then_some(Shape::Malformed));
+        if rest < records.bytes.len() / 2 {
+            shapes.push(Shape::Malformed);
+        }
         Self { dialect, width: commonest_width(&shapes), records, text, undecodable, shapes, padded_quotes }
     }
 
@@ -134,7 +137,8 @@ impl CsvSample {
 
     /// A record's values without the spaces around them, or none if it is malformed.
     pub(super) fn cells(&self, record: usize) -> Vec<String> {
-        let (Some(span), mut cells) = (self.text.spans.get(record), Vec::new()) else { return Vec::new() };
+        let Some(span) = self.text.spans.get(record) else { return Vec::new() };
+        let mut cells = Vec::new();
         let outcome = self.dialect.split_fields(&self.text.bytes, span.clone(), |field, quoted| {
             let mut value = Vec::new();
             match quoted {

@@ -25,7 +25,8 @@ pub(super) enum Malformed {
 impl Dialect {
     /// Finds the first line end that is outside quotes. A quote only opens at the start of a field.
     pub(in crate::formats) fn unquoted_line_end(self, bytes: &[u8]) -> Option<usize> {
-        let (quote, mut at) = (self.quote.unwrap_or(b'\n'), 0);
+        let quote = self.quote.unwrap_or(b'\n');
+        let mut at = 0;
         loop {
             at += memchr::memchr3(b'\n', b'\r', quote, &bytes[at..])?;
             if matches!(bytes[at], b'\n' | b'\r') {
@@ -39,12 +40,15 @@ impl Dialect {
 
     /// The spans of the records in `bytes`. The last is left out if more of it may follow.
     pub(super) fn records(self, bytes: &[u8], at_end: bool) -> Vec<Range<usize>> {
-        let (mut spans, mut start) = (Vec::new(), 0);
+        let mut spans = Vec::new();
+        let mut start = 0;
         while let Some(length) = self.unquoted_line_end(&bytes[start..]) {
             spans.push(start..start + length);
             start = after_line_end(bytes, start + length);
         }
-        spans.extend((at_end && start < bytes.len()).then_some(start..bytes.len()));
+        if at_end && start < bytes.len() {
+            spans.push(start..bytes.len());
+        }
         spans
     }
 
@@ -107,7 +111,8 @@ impl Dialect {
         record: Range<usize>,
         mut visit: impl FnMut(Range<usize>, bool),
     ) -> Result<(), Malformed> {
-        let (line, mut start) = (&bytes[..record.end], record.start);
+        let line = &bytes[..record.end];
+        let mut start = record.start;
         loop {
             let opening = if self.padded { self.after_padding(line, start) } else { start };
             let end = if line.get(opening).is_some_and(|&byte| Some(byte) == self.quote) {

@@ -40,12 +40,14 @@ impl Fields {
         null_values: &[String],
         bad: &mut Vec<BadRecord>,
     ) -> Result<Self, BadRecord> {
-        let (dialect, width) = (file.dialect, file.columns.len().max(1));
+        let dialect = file.dialect;
+        let width = file.columns.len().max(1);
         let grid = Vec::with_capacity(text.spans.len() * width);
         let mut builder = GridBuilder { bytes: &text.bytes, dialect, null_values, grid, unescaped: Vec::new() };
         let mut blank = Vec::new();
         for (index, span) in text.spans.iter().enumerate() {
-            let (row, line) = (builder.grid.len(), &text.bytes[span.clone()]);
+            let row = builder.grid.len();
+            let line = &text.bytes[span.clone()];
             let outcome = dialect.split_fields(&text.bytes, span.clone(), |field, quoted| builder.push(field, quoted));
             let found = builder.grid.len() - row;
             match outcome {

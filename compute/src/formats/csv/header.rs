@@ -47,7 +47,10 @@ impl Header {
         let Some(first) = sample.filled(0).next().filter(|_| expected != Some(false)) else {
             return if expected == Some(true) { Self::Blank } else { Self::Absent };
         };
-        let record = options.skip.is_none().then(|| sample.below_titles(first, format)).flatten().unwrap_or(first);
+        let record = match options.skip {
+            None => sample.below_titles(first, format).unwrap_or(first),
+            Some(_) => first,
+        };
         let repeats_columns = || {
             let cells = sample.cells(record);
             format.columns.iter().all(|column| position(cells.iter().map(String::as_str), &column.name).is_some())
@@ -124,7 +127,8 @@ impl CsvSample {
         let mut evidence = HeaderEvidence { usual_names: true, ..HeaderEvidence::default() };
         for (index, cell) in cells.iter().enumerate() {
             let below = || rows.iter().map(|row| &row[index]).filter(|cell| kind_of(cell) != Kind::Missing);
-            let (own, first) = (kind_of(cell), below().next().map(kind_of));
+            let own = kind_of(cell);
+            let first = below().next().map(kind_of);
             evidence.repeats |= below().any(|other| other == cell);
             if own == Kind::Missing || first == Some(Kind::Word) || !below().all(|cell| Some(kind_of(cell)) == first) {
                 continue;

@@ -159,7 +159,8 @@ impl HeaderMatcher {
 /// anyway.
 fn refuse_hidden_header(sample: &CsvSample, path: &DfsPath, format: &InputFormat) -> Result<()> {
     let Some(first) = sample.filled(0).next().filter(|_| sample.width > 1) else { return Ok(()) };
-    let (cells, own) = (sample.cells(first), format.columns.iter().map(|column| column.name.as_str()));
+    let cells = sample.cells(first);
+    let own = format.columns.iter().map(|column| column.name.as_str());
     let known = positions(cells.iter().map(String::as_str), own).into_iter().flatten().count();
     let is_inferred = format.columns.iter().all(|column| column.origin == Origin::Text);
     if known > 1 || (is_inferred && sample.evidence(first, format).is_only_names()) {

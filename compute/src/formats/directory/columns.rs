@@ -86,7 +86,9 @@ impl Entry {
         let Some(both) = widen(&self.column.data_type, &column.data_type) else {
             let clash = self.seen.iter().find(|(seen, _)| widen(&seen.data_type, &column.data_type).is_none());
             let (other, other_path) = clash.map_or((first, first_path), |(other, path)| (other, path));
-            let (name, theirs, ours) = (&self.column.name, type_name(&other.data_type), type_name(&column.data_type));
+            let name = &self.column.name;
+            let theirs = type_name(&other.data_type);
+            let ours = type_name(&column.data_type);
             return Err(fatal!(
                 "`{name}` is {theirs} in {other_path}, but {ours} in {path}; \
                  in `columns`, give it a type that both can be read as, or leave it out"

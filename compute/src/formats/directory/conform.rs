@@ -24,12 +24,17 @@ pub(in crate::formats) fn conform(stored: ArrayRef, column: &Column, bad: &mut V
         // A bad value inside a nested type fails the task, since its index is not a row that could be skipped.
         let mut bad_values = Vec::new();
         let values = convert(values, &Column::new(&column.name, to.clone(), column.origin), &mut bad_values)?;
-        bad_values.into_iter().next().map_or(Ok(values), |(_, reason)| Err(fatal!("{reason}")))
+        match bad_values.first() {
+            Some((_, reason)) => Err(fatal!("{reason}")),
+            None => Ok(values),
+        }
     })
 }
 
 fn convert(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
-    let (name, from, to) = (&column.name, stored.data_type(), &column.data_type);
+    let name = &column.name;
+    let from = stored.data_type();
+    let to = &column.data_type;
     let is_declared = column.origin == Origin::Spec;
     match from {
         DataType::Utf8View => values::convert(stored.as_string_view().clone(), column, bad),
@@ -43,7 +48,8 @@ fn convert(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Resu
         }
         _ if from.is_nested() && *to == DataType::Utf8View && is_declared => Ok(Arc::new(printed(stored)?)),
         _ if from.is_nested() || !can_cast_types(from, to) => {
-            let (from, to) = (type_name(from), type_name(to));
+            let from = type_name(from);
+            let to = type_name(to);
             Err(fatal!("`{name}` is {from} here, and cannot be read as {to}; check `columns`"))
         }
         _ => cast_and_check(stored, column, bad),
@@ -51,7 +57,8 @@ fn convert(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Resu
 }
 
 fn cast_and_check(stored: &ArrayRef, column: &Column, bad: &mut Vec<BadRecord>) -> Result<ArrayRef> {
-    let (from, to) = (stored.data_type(), &column.data_type);
+    let from = stored.data_type();
+    let to = &column.data_type;
     let values = cast(stored, to)?;
     let must_survive = column.origin != Origin::Spec || (from.is_numeric() && to.is_integer());
     let changed = must_survive.then(|| distinct(&cast(&values, from)?, stored)).transpose()?;

@@ -85,7 +85,8 @@ fn entry_fields(key: &DataType, value: &DataType) -> Fields {
 }
 
 fn list_like(model: &ArrayRef, items: ArrayRef) -> Result<ArrayRef> {
-    let (field, offsets) = (Field::new_list_field(items.data_type().clone(), true), model.as_list::<i32>().offsets());
+    let field = Field::new_list_field(items.data_type().clone(), true);
+    let offsets = model.as_list::<i32>().offsets();
     Ok(Arc::new(ListArray::try_new(Arc::new(field), offsets.clone(), items, model.nulls().cloned())?))
 }
 

@@ -40,7 +40,8 @@ pub(in crate::formats) fn of_output(
     if serde_json::to_vec(&record).is_ok_and(|json| json.len() > PartRecord::MAX_BYTES) {
         return Err(fatal!("the names and types of the columns take over {} bytes", PartRecord::MAX_BYTES));
     }
-    Ok(Some(record).filter(|_| output.format != Format::Parquet || !keys.is_empty()))
+    let is_self_describing = output.format == Format::Parquet && keys.is_empty();
+    Ok((!is_self_describing).then_some(record))
 }
 
 /// The SQL type under which a column's printed values read back unchanged.
@@ -136,7 +137,10 @@ impl PartRecords {
         if source.format != Some(Format::Csv) || source.header.is_some() || !source.columns.is_empty() {
             return Ok(());
         }
-        let is_headless = |index: usize| matches!(&self.distinct[index].0, it if is_delimited(it.format) && !it.header);
+        let is_headless = |index: usize| {
+            let (record, _) = &self.distinct[index];
+            is_delimited(record.format) && !record.header
+        };
         let is_at_risk =
             |found: &Option<(usize, bool)>| found.is_some_and(|(at, unchanged)| !unchanged && is_headless(at));
         match self.of_files.iter().position(is_at_risk) {
@@ -152,7 +156,8 @@ impl PartRecords {
     pub(crate) fn key_types(&self) -> Result<BTreeMap<String, DataType>> {
         let mut types: BTreeMap<String, Option<DataType>> = BTreeMap::new();
         for (name, sql_type) in self.distinct.iter().flat_map(|(record, _)| &record.partition_by) {
-            let (recorded, known) = (field(name, sql_type)?, types.entry(name.clone()).or_insert(Some(DataType::Null)));
+            let recorded = field(name, sql_type)?;
+            let known = types.entry(name.clone()).or_insert(Some(DataType::Null));
             *known = known.as_ref().and_then(|known| widen(known, recorded.data_type()));
         }
         Ok(types.into_iter().filter_map(|(name, agreed)| Some((name, agreed?))).collect())

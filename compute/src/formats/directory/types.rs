@@ -44,7 +44,8 @@ pub(super) fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
         (List(a), List(b)) => Some(DataType::new_list(widen(a.data_type(), b.data_type())?, true)),
         (Struct(a), Struct(b)) => widen_fields(a, b).map(Struct),
         (Map(..), Map(..)) => {
-            let (a, b) = (key_and_value(a)?, key_and_value(b)?);
+            let a = key_and_value(a)?;
+            let b = key_and_value(b)?;
             Some(map_type(&widen(a.0, b.0)?, &widen(a.1, b.1)?))
         }
         (Date32, time @ Timestamp(_, None)) | (time @ Timestamp(_, None), Date32) => Some(time.clone()),
@@ -77,7 +78,8 @@ fn widen_integers(a: &DataType, b: &DataType) -> Option<DataType> {
 }
 
 fn widen_decimals(a: &DataType, b: &DataType) -> Option<DataType> {
-    let (a, b) = (digits(a)?, digits(b)?);
+    let a = digits(a)?;
+    let b = digits(b)?;
     let scale = a.1.max(b.1);
     let precision = u8::try_from(a.0.max(b.0) + i16::from(scale)).ok()?;
     if precision <= DECIMAL128_MAX_PRECISION {
@@ -105,7 +107,8 @@ mod tests {
 
     #[test]
     fn types_widen_only_where_nothing_is_lost() {
-        let (micros, nanos) = (Timestamp(Microsecond, None), Timestamp(Nanosecond, None));
+        let micros = Timestamp(Microsecond, None);
+        let nanos = Timestamp(Nanosecond, None);
         for (a, b, both) in [
             (Int32, Int64, Some(Int64)),
             (UInt8, UInt32, Some(UInt32)),

@@ -39,7 +39,9 @@ pub(in crate::formats) struct ParsedTime {
 impl ParsedTime {
     /// If `pattern` has no time of day, one may follow the date in any common notation.
     pub(in crate::formats) fn parse(text: &str, pattern: &str) -> Option<Self> {
-        if let Some((date, rest)) = (pattern == ISO).then(|| padded_iso_date(text)).flatten() {
+        if pattern == ISO
+            && let Some((date, rest)) = padded_iso_date(text)
+        {
             return Self::on(date, rest);
         }
         let mut parsed = Parsed::new();
@@ -52,7 +54,8 @@ impl ParsedTime {
         match parsed.hour_mod_12() {
             None => Self::on(date, rest),
             Some(_) => {
-                let (time, offset) = (parsed.to_naive_time().ok()?, parsed.to_fixed_offset().ok());
+                let time = parsed.to_naive_time().ok()?;
+                let offset = parsed.to_fixed_offset().ok();
                 rest.is_empty().then_some(Self { date, time: Some(time), offset })
             }
         }
@@ -193,7 +196,8 @@ impl Dates {
         let Some(parsed) = ParsedTime::parse(text, &self.pattern) else { return false };
         let instant = parsed.offset.is_some();
         self.times |= parsed.time.is_some();
-        (self.instants, self.local) = (self.instants || instant, self.local || !instant);
+        self.instants |= instant;
+        self.local |= !instant;
         self.exceeds_microseconds |= parsed.ticks(TimeUnit::Microsecond, instant).is_none();
         self.exceeds_nanoseconds |= parsed.ticks(TimeUnit::Nanosecond, instant).is_none();
         true

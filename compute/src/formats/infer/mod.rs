@@ -86,8 +86,9 @@ impl Inference {
             Some(given) => vec![Dates::with_pattern(given), Dates::with_pattern(ISO)],
             None => DETECTED.map(Dates::with_pattern).into(),
         };
-        let (point, comma) = (numbers(DecimalMark::Point), numbers(DecimalMark::Comma));
-        let (counts, first_untypable, first_with_separator) = Default::default();
+        let point = numbers(DecimalMark::Point);
+        let comma = numbers(DecimalMark::Comma);
+
         Self {
             locale: locale.clone(),
             json,
@@ -95,9 +96,9 @@ impl Inference {
             comma,
             dates,
             booleans: true,
-            counts,
-            first_untypable,
-            first_with_separator,
+            counts: ValueCounts::default(),
+            first_untypable: None,
+            first_with_separator: None,
         }
     }
 
@@ -130,7 +131,9 @@ impl Inference {
     /// Adds a value that its format marks as text, such as a JSON string. It may still be a date, NaN or an infinity.
     pub(super) fn add_string(&mut self, value: &str, place: impl Display) {
         if !value.is_empty() && non_finite(value).is_none() {
-            (self.point, self.comma, self.booleans) = (None, None, false);
+            self.point = None;
+            self.comma = None;
+            self.booleans = false;
         }
         self.add(value, place);
     }
@@ -156,7 +159,8 @@ impl Inference {
                 if data_type == DataType::Float64 && is_bare && !self.json {
                     column.spelling = Spelling::IntegersWithoutPoint;
                 }
-                (column.data_type, column.notation) = (data_type, notation);
+                column.data_type = data_type;
+                column.notation = notation;
             }
             Interpretation::Ambiguous(advice) => column.untyped = Some(self.mixed(advice)),
             Interpretation::None => column.untyped = self.as_text(context),
@@ -166,7 +170,8 @@ impl Inference {
 
     /// Describes the column if it stays text. `None` if it is safe to order as text.
     pub(super) fn as_text(&self, context: Context) -> Option<Untyped> {
-        let (counts, shape) = (&self.counts, self.counts.ordered_shape());
+        let counts = &self.counts;
+        let shape = self.counts.ordered_shape();
         if counts.is_mostly_numbers_or_dates() && shape.is_none() {
             let advice = if counts.dates { "; check `date_format`" } else { "" };
             Some(self.mixed(match (&counts.first_other, &self.first_untypable) {

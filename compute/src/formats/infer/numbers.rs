@@ -51,7 +51,10 @@ impl<'a> Numeral<'a> {
                 return None;
             }
             while let Some((group, after)) = rest.strip_prefix(between).map(split_digits) {
-                whole.to_mut().push_str(Some(group).filter(|group| group.len() == 3)?);
+                if group.len() != 3 {
+                    return None;
+                }
+                whole.to_mut().push_str(group);
                 rest = after;
             }
         }

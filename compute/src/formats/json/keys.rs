@@ -59,13 +59,17 @@ impl Keys {
         format: &mut InputFormat,
         bad: &mut Vec<BadRecord>,
     ) -> Vec<(usize, usize, Value<'a>)> {
-        let (mut values, mut members) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut members = Vec::new();
         for (row, span) in text.spans.iter().enumerate() {
-            bad.extend(parse_line(&text.bytes[span.clone()], &mut members).err().map(|reason| (row, reason)));
+            if let Err(reason) = parse_line(&text.bytes[span.clone()], &mut members) {
+                bad.push((row, reason));
+            }
             for (key, written) in members.drain(..) {
                 let Some(index) = self.column(&key, format).filter(|_| written != "null") else { continue };
                 self.in_file.insert(index);
-                let (column, is_nested) = (&mut format.columns[index], written.starts_with(['{', '[']));
+                let column = &mut format.columns[index];
+                let is_nested = written.starts_with(['{', '[']);
                 column.holds_json |= is_nested && column.origin == Origin::Text;
                 let value = match unescaped(written) {
                     Some(string) if format.null_values.iter().any(|null| *null == string) => continue,
@@ -83,7 +87,10 @@ impl Keys {
     /// Refuses `id` in one file and `ID` in another. As two columns, each would silently lack the other's values.
     pub(in crate::formats) fn end_file(&mut self, path: &DfsPath, format: &InputFormat) -> Result<()> {
         let in_file = std::mem::take(&mut self.in_file);
-        for &index in in_file.iter().filter(|_| !format.columns_given) {
+        if format.columns_given {
+            return Ok(());
+        }
+        for &index in &in_file {
             let name = &format.columns[index].name;
             let (columns, first) =
                 self.spellings.entry(name.to_lowercase()).or_insert_with(|| (BTreeSet::new(), path.clone()));

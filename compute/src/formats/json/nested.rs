@@ -20,7 +20,8 @@ pub(in crate::formats) fn parse_nested(json: &StringViewArray, column: &Column) 
         Ok(decoder.flush()?.map_or_else(|| new_empty_array(&column.data_type), |rows| rows.column(0).clone()))
     };
     parse().map_err(|_| {
-        let (name, data_type) = (&column.name, type_name(&column.data_type));
+        let name = &column.name;
+        let data_type = type_name(&column.data_type);
         fatal!("a value of `{name}` is not the JSON of {data_type}; declare it as `json` in `columns`")
     })
 }

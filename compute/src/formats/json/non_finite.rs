@@ -15,7 +15,8 @@ pub(in crate::formats) fn quote_non_finite(text: Text) -> Text {
     }
     let quoted =
         |found: &Captures| found.get(1).map_or_else(|| found[0].to_vec(), |_| [b"\"", &found[0], b"\""].concat());
-    let (mut bytes, mut spans) = (Vec::with_capacity(text.bytes.len()), Vec::with_capacity(text.spans.len()));
+    let mut bytes = Vec::with_capacity(text.bytes.len());
+    let mut spans = Vec::with_capacity(text.spans.len());
     for span in &text.spans {
         let start = bytes.len();
         bytes.extend_from_slice(&STRING_OR_BARE.replace_all(&text.bytes[span.clone()], quoted));

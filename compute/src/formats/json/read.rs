@@ -79,8 +79,8 @@ impl<'a> Objects<'a> {
         let is_no_value = |string: &str| {
             string.is_empty() || non_finite(string).is_some() || null_values.iter().any(|null| null == string)
         };
-        let (mut text, mut values) =
-            (StringViewBuilder::with_capacity(self.rows), self.columns[index].iter().peekable());
+        let mut text = StringViewBuilder::with_capacity(self.rows);
+        let mut values = self.columns[index].iter().peekable();
         for row in 0..self.rows {
             match values.next_if(|(at, _)| *at == row).map(|(_, value)| *value) {
                 None => text.append_option(otherwise),
@@ -102,7 +102,10 @@ impl<'a> Objects<'a> {
 
 /// The text of a value, if it is a string.
 pub(super) fn unescaped(value: &str) -> Option<Cow<'_, str>> {
-    value.starts_with('"').then(|| serde_json::from_str(value).ok()).flatten().map(|Unescaped(string)| string)
+    if !value.starts_with('"') {
+        return None;
+    }
+    serde_json::from_str(value).ok().map(|Unescaped(string)| string)
 }
 
 pub(super) enum Line {

@@ -33,7 +33,8 @@ impl JsonEncoder {
     pub(in crate::formats) fn new(columns: &[Column]) -> Result<Self> {
         let mut members = Vec::new();
         for column in columns {
-            let (key, field) = (serde_json::Value::from(column.name.as_str()), Arc::new(column.field()));
+            let key = serde_json::Value::from(column.name.as_str());
+            let field = Arc::new(column.field());
             if make_encoder(&field, &printable(&new_empty_array(&column.data_type))?, &Default::default()).is_err() {
                 return Err(fatal!(
                     "JSON cannot hold `{}`, which is {}; cast it",

@@ -101,7 +101,8 @@ fn options() -> ParquetMetaDataOptions {
 }
 
 fn lies_before(chunk: &ColumnChunkMetaData, end: u64) -> bool {
-    let (start, length) = (chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()), chunk.compressed_size());
+    let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+    let length = chunk.compressed_size();
     start >= 0 && length >= 0 && start as u64 + length as u64 <= end
 }
 

@@ -118,7 +118,8 @@ fn without_needless_nanoseconds(times: &ArrayRef) -> Result<ArrayRef> {
 /// Decodes INT96 timestamps: the nanoseconds within the day, and then the Julian day number.
 fn from_int96(bytes: &ArrayRef, stated: &DataType) -> Result<ArrayRef> {
     let parts = |value: &[u8]| {
-        let (nanos, day) = (i64::from_le_bytes(*value.first_chunk()?), i32::from_le_bytes(*value.last_chunk()?));
+        let nanos = i64::from_le_bytes(*value.first_chunk()?);
+        let day = i32::from_le_bytes(*value.last_chunk()?);
         // Spark's conversion overflows in the last 7,000 years of its range, and wrapping here undoes that.
         let midnight = (i64::from(day) - JULIAN_DAY_OF_1970).wrapping_mul(MICROS_PER_DAY);
         Some((midnight.wrapping_add(nanos / NANOS_PER_MICRO), nanos % NANOS_PER_MICRO))

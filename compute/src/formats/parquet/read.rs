@@ -44,7 +44,8 @@ impl Decoder for ParquetDecoder {
             }
             let Some((index, first_row)) = self.groups.next() else { return Ok(None) };
             let group = RowGroup::open(&self.footer, index, &self.decoded, self.scan.format.records_per_batch())?;
-            (self.group, self.next_row) = (Some(group), first_row);
+            self.group = Some(group);
+            self.next_row = first_row;
         }
     }
 
@@ -60,23 +61,28 @@ impl ParquetDecoder {
         path: &DfsPath,
         range: Range<u64>,
     ) -> Result<Self> {
-        let (footer, columns) = (Footer::read(&mut *source, path).await?, &scan.format.columns);
+        let footer = Footer::read(&mut *source, path).await?;
+        let columns = &scan.format.columns;
         let positions = positions(columns.iter().map(|column| column.name.as_str()), names(footer.fields()));
         let mut decoded: Vec<usize> = scan.wanted.iter().filter_map(|&index| positions[index]).collect();
         decoded.sort_unstable();
 
         let statistics = RowGroups { footer: &footer, columns, positions: &positions };
         let admitted = catch_decode_errors(path, || Ok::<_, String>(scan.filter.admits_groups(&statistics)))?;
-        let (mut groups, mut first_row) = (Vec::new(), 1u64);
+        let mut groups = Vec::new();
+        let mut first_row = 1u64;
         for (index, group) in footer.groups().iter().enumerate() {
-            groups.extend((admitted[index] && range.contains(&middle(group))).then_some((index, first_row)));
+            if admitted[index] && range.contains(&middle(group)) {
+                groups.push((index, first_row));
+            }
             first_row = first_row.saturating_add(group.num_rows() as u64);
         }
         Ok(Self { scan, source, footer, positions, decoded, groups: groups.into_iter(), group: None, next_row: 0 })
     }
 
     fn fit(&mut self, batch: &RecordBatch) -> Result<Decoded> {
-        let (rows, mut bad) = (batch.num_rows(), Vec::new());
+        let rows = batch.num_rows();
+        let mut bad = Vec::new();
         let column = |&index: &usize| {
             let column = &self.scan.format.columns[index];
             let Some(position) = self.positions[index] else {

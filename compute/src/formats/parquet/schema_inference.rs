@@ -28,7 +28,11 @@ const MAX_SAMPLED_FILES: usize = 100;
 pub(in crate::formats) async fn infer_schema(mut format: InputFormat, files: &dyn Files) -> Result<InputFormat> {
     let mut inference =
         SchemaInference { declared: &format.columns, merged: MergedSchema::default(), room: MAX_SAMPLED_BYTES };
-    let (mut bytes, mut rows, mut sampled, mut read, mut first_error) = (0, 0.0, 0, 0, None);
+    let mut bytes = 0;
+    let mut rows = 0.0;
+    let mut sampled = 0;
+    let mut read = 0;
+    let mut first_error = None;
     let footer = |index| async move { Footer::read(&mut *files.open(index).await?, files.path(index)).await };
     let filled: Vec<usize> = (0..files.count()).filter(|&index| files.length(index) > 0).collect();
     let mut footers =
@@ -42,7 +46,9 @@ pub(in crate::formats) async fn infer_schema(mut format: InputFormat, files: &dy
             }
             footer => footer?,
         };
-        (bytes, rows, read) = (bytes + files.length(index), rows + footer.rows() as f64, read + 1);
+        bytes += files.length(index);
+        rows += footer.rows() as f64;
+        read += 1;
         let wanted = inference.add(&footer)?;
         let has_nanoseconds = |&column: &usize| footer.leaves[column].iter().any(|leaf| leaf.may_hold_nanoseconds);
         let times: Vec<usize> = wanted.into_iter().filter(has_nanoseconds).collect();
@@ -98,7 +104,8 @@ impl SchemaInference<'_> {
             let mut group = RowGroup::open(footer, index, columns, RECORDS_PER_BATCH)?;
             while let Some(batch) = group.next(footer, &mut *source).await? {
                 let needed = columns.iter().zip(batch.columns()).map(|(&column, decoded)| {
-                    let (name, values) = (footer.fields()[column].name(), footer.restore(column, decoded)?);
+                    let name = footer.fields()[column].name();
+                    let values = footer.restore(column, decoded)?;
                     let column = Column::new(name, values.data_type().clone(), Origin::File);
                     Ok(FileColumn { column, all_null: values.null_count() == values.len() })
                 });
@@ -114,7 +121,8 @@ impl SchemaInference<'_> {
 
 /// A column, with the type that the footer alone gives it.
 fn stated(footer: &Footer, index: usize) -> Result<Column> {
-    let (field, mut leaves) = (&footer.fields()[index], footer.leaves[index].iter());
+    let field = &footer.fields()[index];
+    let mut leaves = footer.leaves[index].iter();
     let mut column = Column::of_field(field, Origin::File);
     let stored = &footer.metadata.parquet_schema().root_schema().get_fields()[index];
     column.holds_json |= stored.get_basic_info().converted_type() == ConvertedType::JSON;

@@ -30,7 +30,9 @@ impl RowGroups<'_> {
     /// which may sort differently. Widening keeps the order.
     fn statistics(&self, name: &ColumnName) -> Option<(StatisticsConverter<'_>, &DataType)> {
         let index = self.columns.iter().position(|column| column.name == name.name)?;
-        let (column, position, metadata) = (&self.columns[index], self.positions[index]?, &self.footer.metadata);
+        let column = &self.columns[index];
+        let position = self.positions[index]?;
+        let metadata = &self.footer.metadata;
         let field = &self.footer.fields()[position];
         let is_converted = column.origin == Origin::Spec && *field.data_type() != column.data_type;
         if is_converted || field.data_type().is_nested() || !self.footer.leaves[position].first()?.is_plain() {

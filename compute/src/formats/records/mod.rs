@@ -119,14 +119,17 @@ impl RecordReader {
     /// Seeks to the records that start in `range`. The bytes up to `fetch_to` are requested in one read.
     pub(super) fn start(&mut self, mut range: Range<u64>, fetch_to: u64) {
         if range.start <= self.first_row {
-            range = 0..if range.end <= self.first_row { 0 } else { range.end };
+            let has_rows = range.end > self.first_row;
+            range = if has_rows { 0..range.end } else { 0..0 };
         }
         // Start one byte early, to see whether a record starts exactly at the range's start.
         self.offset = range.start.saturating_sub(1);
         self.requested = self.offset..fetch_to;
         self.range = range;
         self.buffer.clear();
-        (self.at_end, self.aligned, self.has_line) = (false, self.range.is_empty(), false);
+        self.at_end = false;
+        self.aligned = self.range.is_empty();
+        self.has_line = false;
         self.transcoder = self.charset.needs_transcoding().map(Encoding::new_decoder);
     }
 
@@ -186,7 +189,8 @@ impl RecordReader {
     }
 
     fn take_whole_records(&mut self) -> Option<Records> {
-        let (mut spans, mut taken) = (Vec::new(), 0);
+        let mut spans = Vec::new();
+        let mut taken = 0;
         while spans.len() < self.records_per_batch
             && taken < BATCH_BYTES
             && self.offset + (taken as u64) < self.range.end

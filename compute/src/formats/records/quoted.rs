@@ -30,7 +30,8 @@ impl RecordReader {
 
     /// Checks, after the range is read, that the next range's reader will start where this one ended.
     pub(super) async fn check_next_range(&mut self) -> Result<()> {
-        let (edge, end) = (self.range.end, self.offset);
+        let edge = self.range.end;
+        let end = self.offset;
         if matches!(self.framing, Framing::Lines) || edge >= self.source.length() || !std::mem::take(&mut self.has_line)
         {
             return Ok(());

@@ -46,7 +46,8 @@ impl Cursor {
     /// Skips forward to `offset`, and never back. The next read requests the bytes up to `fetch_to`.
     pub(super) fn skip_to(&mut self, offset: u64, fetch_to: u64) {
         self.buffer.advance(offset.saturating_sub(self.offset).min(self.buffer.len() as u64) as usize);
-        (self.offset, self.fetch_to) = (offset.max(self.offset), fetch_to);
+        self.offset = offset.max(self.offset);
+        self.fetch_to = fetch_to;
     }
 
     /// Moves to the next `pattern` that starts before `end`, and tells whether there is one.

@@ -65,16 +65,14 @@ impl SequenceDecoder {
 impl Decoder for SequenceDecoder {
     async fn next(&mut self) -> Result<Option<Decoded>> {
         let records = self.reader.next_batch().await?;
-        let (mut columns, mut bad) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut bad = Vec::new();
         for &column_index in &self.scan.wanted {
             let class = self.reader.classes[column_index];
             let parsed: Vec<_> =
                 records.iter().map(|record| class.parse(&record.key_and_value[column_index])).collect();
-            bad.extend(
-                (0..parsed.len())
-                    .filter(|&row| parsed[row].is_none())
-                    .map(|row| (row, self.reader.malformed(column_index))),
-            );
+            let malformed = (0..parsed.len()).filter(|&row| parsed[row].is_none());
+            bad.extend(malformed.map(|row| (row, self.reader.malformed(column_index))));
             let column = conform(array(class, &parsed), &self.scan.format.columns[column_index], &mut bad);
             columns.push(column.map_err(|error| error.at(self.path.as_str()))?);
         }

@@ -36,8 +36,8 @@ pub(in crate::formats) fn is_magic(start: &[u8]) -> bool {
 
 impl Header {
     pub(super) fn new(classes: [Class; 2], codec: Option<Codec>) -> Self {
-        let (compression, sync) =
-            (codec.map_or(CompressionType::Plain, CompressionType::Blocks), fastrand::u128(..).to_be_bytes());
+        let compression = codec.map_or(CompressionType::Plain, CompressionType::Blocks);
+        let sync = fastrand::u128(..).to_be_bytes();
         Self { classes: classes.map(Class::java_name), compression, sync: Bytes::copy_from_slice(&sync) }
     }
 
@@ -91,7 +91,8 @@ async fn codec(cursor: &mut Cursor, version: u8) -> Result<Codec> {
     if version < 5 {
         return Ok(Codec::Deflate);
     }
-    let (offset, name) = (cursor.offset(), name(cursor).await?);
+    let offset = cursor.offset();
+    let name = name(cursor).await?;
     let short = name.strip_prefix(CODEC_PACKAGE).unwrap_or(&name).replace("DeflateCodec", java_name(Codec::Deflate));
     let known = Codec::ALL.into_iter().find(|&codec| java_name(codec) == short);
     known.ok_or_else(|| cursor.error_at(offset, &format!("the codec {} cannot be read", shown(&short))))

@@ -32,7 +32,8 @@ impl MapFileEncoder {
 
     fn append(&mut self, [key, value]: [Value; 2]) -> Result<()> {
         if let Some(last) = self.data.classes[0].parse(&self.last_key).filter(|last| key < *last) {
-            let (key, last) = (printed(key), printed(last));
+            let key = printed(key);
+            let last = printed(last);
             return Err(fatal!(
                 "output: a MapFile's keys must rise, but {key} follows {last}; put the key in `shuffle.by` or ORDER BY"
             ));

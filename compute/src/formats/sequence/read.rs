@@ -94,7 +94,8 @@ impl SequenceReader {
 
     /// The next records. The batch is empty at the end of the range.
     pub(super) async fn next_batch(&mut self) -> Result<Vec<Record>> {
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut bytes = 0;
         while records.len() < RECORDS_PER_BATCH
             && bytes < BATCH_BYTES
             && let Some(record) = self.next().await?

@@ -33,7 +33,8 @@ impl SequenceEncoder {
     }
 
     pub(super) fn of_classes(classes: [Class; 2], codec: Option<Codec>) -> Self {
-        let (header, mut buffer) = (Header::new(classes, codec), Vec::new());
+        let header = Header::new(classes, codec);
+        let mut buffer = Vec::new();
         header.store(&mut buffer);
         Self { header, classes, buffer, taken: 0, last_marker: 0, sections: Default::default(), pending: 0 }
     }
@@ -114,6 +115,7 @@ pub(super) fn for_each_record(
     classes: [Class; 2],
     mut visit: impl FnMut([Value; 2]) -> Result<()>,
 ) -> Result<()> {
-    let (keys, values) = (storable(batch.column(0), classes[0])?, storable(batch.column(1), classes[1])?);
+    let keys = storable(batch.column(0), classes[0])?;
+    let values = storable(batch.column(1), classes[1])?;
     (0..batch.num_rows()).try_for_each(|row| visit([value(&keys, row), value(&values, row)]))
 }

@@ -56,13 +56,16 @@ impl<'a> Listing<'a> {
     }
 
     async fn descend(&mut self, root: FileStatus) -> Result<()> {
-        let (top, mut pending, mut committed) = (root.path.clone(), vec![root], None);
+        let top = root.path.clone();
+        let mut pending = vec![root];
+        let mut committed = None;
         while let Some(entry) = pending.pop() {
             let name = entry.path.name();
             if !self.seen.insert(entry.path.clone()) {
                 continue;
             } else if entry.is_dir() {
-                let (mut children, first) = (self.client.list(&entry.path), pending.len());
+                let mut children = self.client.list(&entry.path);
+                let first = pending.len();
                 while let Some(child) = children.try_next().await? {
                     if child.path.name() == STREAMING_LOG && entry.path == top {
                         committed = Some(transactions::committed_names(self.client, &child.path).await?);

@@ -44,7 +44,8 @@ impl ScalarUDFImpl for CastText {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let (text, to) = (call.args[0].to_array(call.number_rows)?, call.return_type());
+        let text = call.args[0].to_array(call.number_rows)?;
+        let to = call.return_type();
         let values = parse(&text, to)?;
         if values.null_count() == text.null_count() {
             return Ok(ColumnarValue::Array(values));
@@ -54,7 +55,8 @@ impl ScalarUDFImpl for CastText {
         let values = parse(&trimmed, to)?;
         match (&call.args[2], (0..text.len()).find(|&row| text.is_valid(row) && values.is_null(row))) {
             (ColumnarValue::Scalar(ScalarValue::Utf8(Some(name))), Some(row)) => {
-                let (value, to) = (shown(text.as_string_view().value(row)), type_name(to));
+                let value = shown(text.as_string_view().value(row));
+                let to = type_name(to);
                 exec_err!("{value} in {name} cannot be cast to {to}; TRY_CAST gives NULL for such a value")
             }
             _ => Ok(ColumnarValue::Array(values)),

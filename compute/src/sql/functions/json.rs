@@ -46,7 +46,8 @@ fn extract_each(arguments: &[ArrayRef], check: fn(&str, &str) -> Result<()>) -> 
 }
 
 fn steps(path: &str) -> Option<Vec<Step<'_>>> {
-    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    let mut rest = path.strip_prefix('$')?;
+    let mut steps = Vec::new();
     while !rest.is_empty() {
         let step;
         (step, rest) = first_step(rest)?;

@@ -22,7 +22,9 @@ pub(super) fn words(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let mut views = Vec::with_capacity(lines.lengths().map(|length| length as usize).sum::<usize>() / USUAL_WORD_BYTES);
     let mut counts = Vec::with_capacity(lines.len());
     for (line, &line_view) in lines.iter().zip(lines.views()) {
-        let (before, line, line_view) = (views.len(), line.unwrap_or_default().as_bytes(), ByteView::from(line_view));
+        let before = views.len();
+        let line = line.unwrap_or_default().as_bytes();
+        let line_view = ByteView::from(line_view);
         let (buffer, start) = match line.len() {
             ..=INLINE_BYTES => (line, 0),
             _ => (&lines.data_buffers()[line_view.buffer_index as usize][..], line_view.offset as usize),
@@ -32,7 +34,8 @@ pub(super) fn words(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     }
     // SAFETY: each word is part of a line, in that line's buffer or inline, and is cut from it beside ASCII bytes.
     let words = unsafe { StringViewArray::new_unchecked(views.into(), lines.data_buffers().to_vec().into(), None) };
-    let (field, offsets) = (Field::new_list_field(DataType::Utf8View, true), OffsetBuffer::from_lengths(counts));
+    let field = Field::new_list_field(DataType::Utf8View, true);
+    let offsets = OffsetBuffer::from_lengths(counts);
     Ok(Arc::new(ListArray::try_new(field.into(), offsets, Arc::new(words), lines.nulls().cloned())?))
 }
 

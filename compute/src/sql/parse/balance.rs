@@ -76,7 +76,8 @@ trait ChainNode: Sized {
 
 fn balance<Node: ChainNode>(root: &mut Node) {
     let Some(operator) = root.operator() else { return };
-    let (mut last_first, mut rest) = (Vec::new(), &mut *root);
+    let mut last_first = Vec::new();
+    let mut rest = &mut *root;
     while rest.operator().as_ref() == Some(&operator) {
         let (left, right) = rest.sides();
         last_first.push(right);
@@ -144,7 +145,8 @@ impl ChainNode for SetExpr {
     }
 
     fn join(left: Self, (): &(), right: Self) -> Self {
-        let (left, right) = (left.into(), right.into());
+        let left = left.into();
+        let right = right.into();
         Self::SetOperation { left, op: SetOperator::Union, set_quantifier: SetQuantifier::All, right }
     }
 

@@ -140,10 +140,14 @@ fn cast_each<'a>(
     schema: &DFSchema,
     to: impl Fn(&DataType) -> Option<DataType>,
 ) -> Result<bool> {
-    exprs.into_iter().try_fold(false, |changed, expr| {
+    let mut changed = false;
+    for expr in exprs {
         let from = expr.get_type(schema)?;
-        Ok(changed | to(&from).is_some_and(|to| cast_in_place(expr, &from, &to)))
-    })
+        if let Some(to) = to(&from) {
+            changed |= cast_in_place(expr, &from, &to);
+        }
+    }
+    Ok(changed)
 }
 
 /// The positions of the arguments that are list elements.
@@ -170,8 +174,13 @@ fn unify_elements(arguments: &mut [Expr], elements: &[usize], schema: &DFSchema)
     let native =
         || types.iter().try_fold(Null, |all, next| comparison_coercion(&all, next)).filter(DataType::is_decimal);
     let Some(common) = better_type(&types).or_else(native) else { return Ok(false) };
-    let differing = operands.into_iter().filter(|(_, from)| *innermost(from) != common);
-    Ok(differing.fold(false, |changed, (it, from)| changed | cast_in_place(it, &from, &with_innermost(&from, &common))))
+    let mut changed = false;
+    for (operand, from) in operands {
+        if *innermost(&from) != common {
+            changed |= cast_in_place(operand, &from, &with_innermost(&from, &common));
+        }
+    }
+    Ok(changed)
 }
 
 fn innermost(data_type: &DataType) -> &DataType {

@@ -91,18 +91,20 @@ fn compare(mut operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<bool> {
         has_unit(|unit| *unit != TimeUnit::Nanosecond) || types.iter().any(|it| it.is_string() || *it == Date32);
     if types.iter().any(|it| matches!(it, Interval(_))) {
         let intervals = operands.iter_mut().zip(&types).filter(|(_, it)| matches!(it, Interval(_)) || it.is_string());
-        intervals.for_each(|(operand, _)| **operand = interval_length(std::mem::take(*operand)));
+        for (operand, _) in intervals {
+            **operand = interval_length(std::mem::take(*operand));
+        }
     } else if has_unit(|unit| *unit == TimeUnit::Nanosecond) && is_coarse {
-        operands
-            .iter_mut()
-            .zip(&types)
-            .for_each(|(operand, from)| **operand = nanoseconds(std::mem::take(*operand), from));
+        for (operand, from) in operands.iter_mut().zip(&types) {
+            **operand = nanoseconds(std::mem::take(*operand), from);
+        }
     } else {
         let has_decimal = types.iter().any(DataType::is_decimal);
         let mut changed = false;
-        for (operand, from) in operands.iter_mut().zip(&mut types).filter(|_| has_decimal) {
-            if let Some(exact) = type_of_digits(operand) {
-                changed |= cast_in_place(operand, &std::mem::replace(from, exact.clone()), &exact);
+        for (operand, from) in operands.iter_mut().zip(&mut types) {
+            if has_decimal && let Some(exact) = type_of_digits(operand) {
+                changed |= cast_in_place(operand, from, &exact);
+                *from = exact;
             }
         }
         return Ok(changed | unify_as(operands, &types)?);
@@ -117,11 +119,8 @@ fn type_of_digits(literal: &Expr) -> Option<DataType> {
     let (whole, fraction) = text.trim_start_matches(['-', '+']).split_once('.')?;
     let digits =
         u8::try_from(whole.len() + fraction.len()).ok().filter(|it| (1..=DECIMAL128_MAX_PRECISION).contains(it))?;
-    whole
-        .bytes()
-        .chain(fraction.bytes())
-        .all(|it| it.is_ascii_digit())
-        .then_some(Decimal128(digits, fraction.len() as i8))
+    let is_number = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    is_number.then_some(Decimal128(digits, fraction.len() as i8))
 }
 
 pub(super) fn interval_length(interval: Expr) -> Expr {
@@ -144,7 +143,16 @@ pub(super) fn unify(operands: Vec<&mut Expr>, schema: &DFSchema) -> Result<bool>
     let is_natural = |it: &Expr| matches!(it.as_literal(), Some(ScalarValue::Int64(Some(0..))));
     let has_sign = operands.iter().zip(&types).any(|(it, from)| from.is_signed_integer() && !is_natural(it));
     let common = if has_sign { Int64 } else { UInt64 };
-    Ok(operands.into_iter().zip(&types).fold(false, |changed, (it, from)| changed | cast_in_place(it, from, &common)))
+    Ok(cast_all(operands, &types, &common))
+}
+
+/// Returns whether any operand needed a cast.
+fn cast_all(operands: Vec<&mut Expr>, types: &[DataType], to: &DataType) -> bool {
+    let mut changed = false;
+    for (operand, from) in operands.into_iter().zip(types) {
+        changed |= cast_in_place(operand, from, to);
+    }
+    changed
 }
 
 fn unify_as(operands: Vec<&mut Expr>, types: &[DataType]) -> Result<bool> {
@@ -156,7 +164,7 @@ fn unify_as(operands: Vec<&mut Expr>, types: &[DataType]) -> Result<bool> {
     {
         common = Float32;
     }
-    Ok(operands.into_iter().zip(types).fold(false, |changed, (it, from)| changed | cast_in_place(it, from, &common)))
+    Ok(cast_all(operands, types, &common))
 }
 
 fn compare_with_rows(value: &mut Expr, rows: &mut Subquery, schema: &DFSchema) -> Result<bool> {
@@ -169,7 +177,8 @@ fn compare_with_rows(value: &mut Expr, rows: &mut Subquery, schema: &DFSchema) -
     for (value, column) in values.iter_mut().zip(&mut columns) {
         let types = [value.get_type(schema)?, column.get_type(rows.subquery.schema())?];
         if types.iter().all(|it| matches!(it, Interval(_))) {
-            (*value, *column) = (interval_length(std::mem::take(value)), interval_length(std::mem::take(column)));
+            *value = interval_length(std::mem::take(value));
+            *column = interval_length(std::mem::take(column));
             changed = true;
         } else if let Some(common) = better_type(&types) {
             changed |= cast_in_place(value, &types[0], &common) | cast_in_place(column, &types[1], &common);
@@ -241,7 +250,8 @@ fn retyped(schema: &DFSchema, types: &[Option<DataType>]) -> Result<DFSchema> {
 
 /// The common type of `types`, or `None` if DataFusion's own coercion is good enough.
 pub(super) fn better_type(types: &[DataType]) -> Option<DataType> {
-    let (mut common, mut is_better) = (types.first()?.clone(), false);
+    let mut common = types.first()?.clone();
+    let mut is_better = false;
     for next in types {
         let better = better_pair(&common, next);
         is_better |= better.is_some();
@@ -268,14 +278,12 @@ fn better_pair(left: &DataType, right: &DataType) -> Option<DataType> {
             let pairs = left.iter().map(|own| Some([own.data_type(), right.find(own.name())?.1.data_type()]));
             let pairs = pairs.collect::<Option<Vec<_>>>()?;
             pairs.iter().find_map(|[own, other]| better_pair(own, other))?;
-            let common = pairs
-                .into_iter()
-                .map(|[own, other]| better_pair(own, other).or_else(|| comparison_coercion(own, other)));
-            common
-                .zip(left)
-                .map(|(it, own)| Some(Field::new(own.name(), it?, true)))
-                .collect::<Option<Vec<_>>>()
-                .map(|it| Struct(it.into()))
+            let mut fields = Vec::new();
+            for (field, [own, other]) in left.iter().zip(pairs) {
+                let common = better_pair(own, other).or_else(|| comparison_coercion(own, other))?;
+                fields.push(Field::new(field.name(), common, true));
+            }
+            Some(Struct(fields.into()))
         }
         _ => common_time(left, right),
     }

@@ -12,9 +12,9 @@ use crate::type_names::type_name;
 
 /// Returns whether anything changed.
 pub(super) fn coerce(window: &mut WindowFunctionParams, schema: &DFSchema) -> Result<bool> {
-    let (Some(key), frame, mut changed) = (window.order_by.first(), &mut window.window_frame, false) else {
-        return Ok(false);
-    };
+    let Some(key) = window.order_by.first() else { return Ok(false) };
+    let frame = &mut window.window_frame;
+    let mut changed = false;
     for bound in [&mut frame.start_bound, &mut frame.end_bound] {
         if let WindowFrameBound::Preceding(value) | WindowFrameBound::Following(value) = bound
             && let ScalarValue::Utf8(Some(offset)) = value

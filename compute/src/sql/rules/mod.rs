@@ -131,7 +131,8 @@ pub(super) fn rewrite_expressions(
     if matches!(plan, LogicalPlan::Union(_) | LogicalPlan::SubqueryAlias(_) | LogicalPlan::TableScan(_)) {
         return Ok(Transformed::no(plan));
     }
-    let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
+    let schema = merge_schema(&plan.inputs());
+    let names = NamePreserver::new(&plan);
     let mut keeping_name = |expr: Expr| {
         let name = names.save(&expr);
         Ok(expr.transform_up(|part| rewrite(part, &schema))?.update_data(|expr| name.restore(expr)))

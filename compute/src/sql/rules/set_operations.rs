@@ -46,7 +46,8 @@ pub(super) fn count_duplicates(plan: LogicalPlan) -> Result<Transformed<LogicalP
     let (left_keys, right_keys) = join.on.iter().cloned().unzip();
     let (left, left_number) = numbered(&join.left, left_keys, "__left_duplicate")?;
     let (right, right_number) = numbered(&join.right, right_keys, "__right_duplicate")?;
-    (join.left, join.right) = (left, right);
+    join.left = left;
+    join.right = right;
     join.on.push((left_number, right_number));
     let schema = join.schema.clone();
     narrowed(LogicalPlan::Join(join), &schema).map(Transformed::yes)

@@ -17,7 +17,11 @@ pub(super) fn rewrite_ungrouped_aggregates(plan: LogicalPlan) -> Result<Transfor
             Expr::InSubquery(InSubquery { expr, subquery, negated }) => (contains(subquery, expr)?, *negated),
             _ => (None, false),
         };
-        Ok(test.map_or(Transformed::no(expr), |test| Transformed::yes(if negated { not(test) } else { test })))
+        Ok(match test {
+            Some(test) if negated => Transformed::yes(not(test)),
+            Some(test) => Transformed::yes(test),
+            None => Transformed::no(expr),
+        })
     })
 }
 

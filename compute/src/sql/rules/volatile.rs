@@ -34,7 +34,8 @@ fn rename_volatile_subquery(expr: Expr) -> Result<Transformed<Expr>> {
 pub(super) fn evaluate_after_unnest(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let LogicalPlan::Unnest(unnest) = &plan else { return Ok(Transformed::no(plan)) };
     let LogicalPlan::Projection(select) = &*unnest.input else { return Ok(Transformed::no(plan)) };
-    let (mut before, mut after) = (Vec::new(), HashMap::new());
+    let mut before = Vec::new();
+    let mut after = HashMap::new();
     for (expr, column) in select.expr.iter().zip(select.schema.columns()) {
         if !expr.is_volatile() || unnest.exec_columns.contains(&column) {
             before.push(expr.clone());
@@ -84,7 +85,9 @@ fn extract_into_input(plan: LogicalPlan) -> Result<LogicalPlan> {
     let plan = plan.map_children(|input| extended(&input, calls.clone()).map(Transformed::yes))?.data;
     let replaced = rewrite_expressions(plan, |expr, _| {
         let index = calls.iter().position(|call| matches!(call, Expr::Alias(alias) if *alias.expr == expr));
-        Ok(index.map_or(Transformed::no(expr), |at| Transformed::yes(ident(calls.remove(at).qualified_name().1))))
+        let Some(index) = index else { return Ok(Transformed::no(expr)) };
+        let (_, name) = calls.remove(index).qualified_name();
+        Ok(Transformed::yes(ident(name)))
     });
     Ok(replaced?.data)
 }
@@ -107,7 +110,8 @@ fn new_name() -> String {
 /// Moves the volatile calls in join keys, such as a salt against skew, into columns of their side. Other conditions are
 /// still evaluated for each pair of rows.
 fn extract_from_join_keys(mut join: Join) -> Result<LogicalPlan> {
-    let (mut left_calls, mut right_calls) = (Vec::new(), Vec::new());
+    let mut left_calls = Vec::new();
+    let mut right_calls = Vec::new();
     let sides = [join.left.schema().clone(), join.right.schema().clone()];
     let extract =
         |key: Box<Expr>, calls: &mut Vec<Expr>| key.transform_up(|part| Ok(as_column(part, calls))).map(|it| it.data);
@@ -125,8 +129,8 @@ fn extract_from_join_keys(mut join: Join) -> Result<LogicalPlan> {
             other => Ok(other),
         });
     join.filter = conjunction(conditions.collect::<Result<Vec<_>>>()?);
-    (join.left, join.right) =
-        (Arc::new(extended(&join.left, left_calls)?), Arc::new(extended(&join.right, right_calls)?));
+    join.left = Arc::new(extended(&join.left, left_calls)?);
+    join.right = Arc::new(extended(&join.right, right_calls)?);
     Ok(LogicalPlan::Join(join))
 }
 

@@ -12,8 +12,9 @@ pub(super) fn flatten(expr: &mut Expr) {
     if std::iter::successors(last_link(expr), |left| last_link(left)).nth(MAX_NESTED_OPERATORS).is_none() {
         return;
     }
-    let (mut rest, mut signs, mut last_first) =
-        (std::mem::replace(expr, Expr::value(Value::Null)), Vec::new(), Vec::new());
+    let mut rest = std::mem::replace(expr, Expr::value(Value::Null));
+    let mut signs = Vec::new();
+    let mut last_first = Vec::new();
     while last_link(&rest).is_some() {
         let Expr::BinaryOp { left, op, right } = rest else { unreachable!("a link is an operator") };
         signs.push(op.to_string());

@@ -33,7 +33,10 @@ impl VisitorMut for Rewrites {
             order.kind = OrderByKind::All(options.clone());
         }
         order_by_aliases(query);
-        query.fetch.take().map_or(ControlFlow::Continue(()), |fetch| fetch_as_limit(fetch, &mut query.limit_clause))
+        match query.fetch.take() {
+            Some(fetch) => fetch_as_limit(fetch, &mut query.limit_clause),
+            None => ControlFlow::Continue(()),
+        }
     }
 
     /// A join in brackets that has a name is a subquery, in which `USING` is resolved as in any other.

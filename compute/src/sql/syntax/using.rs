@@ -210,7 +210,8 @@ fn merge_key(name: &str, left: &mut [Column], right: &mut Vec<Column>, kept: Kep
     if left.iter().filter(|column| column.name == left[at].name).count() > 1 {
         return Err(fatal!("the left side of the join has two columns called `{name}`; write ON instead of USING"));
     }
-    let (key, own) = (&mut left[at], other.clone());
+    let key = &mut left[at];
+    let own = other.clone();
     let equality = binary(key.value.clone(), BinaryOperator::Eq, other);
     key.is_key = true;
     match kept {

@@ -30,10 +30,13 @@ pub(in crate::sql::functions) fn aggregate(mut expr: RawAggregateExpr) -> Planne
         }
     } else if !expr.order_by.is_empty() && name == "any_value" {
         // DataFusion's `any_value` ignores its ORDER BY.
-        (expr.func, expr.null_treatment) = (first_value_udaf(), Some(NullTreatment::IgnoreNulls));
+        expr.func = first_value_udaf();
+        expr.null_treatment = Some(NullTreatment::IgnoreNulls);
     } else if !expr.order_by.is_empty() && separator.is_some() {
         // Each `array_agg` sorts its own values, whereas all the `string_agg`s of a query must share one order.
-        (expr.func, expr.null_treatment, joined_by) = (array_agg_udaf(), Some(NullTreatment::IgnoreNulls), separator);
+        expr.func = array_agg_udaf();
+        expr.null_treatment = Some(NullTreatment::IgnoreNulls);
+        joined_by = separator;
         expr.args.truncate(1);
     }
     let RawAggregateExpr { func, args, distinct, filter, order_by, null_treatment } = expr;

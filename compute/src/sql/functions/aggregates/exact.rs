@@ -41,7 +41,8 @@ fn is_exact(argument: &DataType) -> bool {
 impl ExactAggregate {
     fn finalizer(&self, args: &AccumulatorArgs) -> Option<Finalizer> {
         let argument = args.expr_fields[0].clone();
-        let (is_average, result) = (self.is_average, args.return_type().clone());
+        let is_average = self.is_average;
+        let result = args.return_type().clone();
         is_exact(argument.data_type()).then_some(Finalizer { is_average, argument, result })
     }
 

@@ -51,7 +51,9 @@ impl AggregateUDFImpl for PercentileCont {
     }
 
     fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        let (fraction, distinct, data_type) = (fraction(&args)?, args.is_distinct, args.return_type().clone());
+        let fraction = fraction(&args)?;
+        let distinct = args.is_distinct;
+        let data_type = args.return_type().clone();
         Ok(match data_type {
             DataType::Float64 => {
                 Box::new(Values::<Float64Type> { all: VecDeque::new(), fraction, distinct, data_type })
@@ -128,15 +130,20 @@ impl<T: Interpolate> Accumulator for Values<T> {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let (mut values, order) = (Vec::from(self.all.clone()), |a: &T::Native, b: &T::Native| a.compare(*b));
+        let mut values = Vec::from(self.all.clone());
+        let order = |a: &T::Native, b: &T::Native| a.compare(*b);
         if self.distinct {
             values.sort_unstable_by(order);
             values.dedup_by(|a, b| a.is_eq(*b));
         }
         let value = values.len().checked_sub(1).map(|last| {
-            let (index, weight) = (self.fraction * last as i128 / WHOLE, self.fraction * last as i128 % WHOLE);
+            let index = self.fraction * last as i128 / WHOLE;
+            let weight = self.fraction * last as i128 % WHOLE;
             let (_, &mut low, above) = values.select_nth_unstable_by(index as usize, order);
-            above.iter().copied().min_by(order).filter(|_| weight > 0).map_or(low, |high| T::between(low, high, weight))
+            match above.iter().copied().min_by(order) {
+                Some(high) if weight > 0 => T::between(low, high, weight),
+                _ => low,
+            }
         });
         ScalarValue::new_primitive::<T>(value, &self.data_type)
     }

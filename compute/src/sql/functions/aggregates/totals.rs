@@ -85,13 +85,15 @@ impl Finalizer {
             (Decimal128(_, from), Decimal128(_, to)) => to.abs_diff(*from),
             _ => 0,
         };
-        let (scaled, count) = (i256::from_i128(sum) * i256::from_i128(10i128.pow(places.into())), i128::from(count));
+        let scaled = i256::from_i128(sum) * i256::from_i128(10i128.pow(places.into()));
+        let count = i128::from(count);
         let half = i256::from_i128(count / 2 * sum.signum());
         ((scaled + half) / i256::from_i128(count)).to_i128().ok_or_else(|| self.overflow())
     }
 
     fn overflow(&self) -> DataFusionError {
-        let (function, name) = (if self.is_average { "average" } else { "sum" }, self.argument.name());
+        let function = if self.is_average { "average" } else { "sum" };
+        let name = self.argument.name();
         let advice = if self.result.is_integer() { "decimal(38)" } else { "double" };
         let result = type_name(&self.result);
         exec_datafusion_err!("overflow: the {function} of `{name}` does not fit {result}; cast it to {advice} first")
@@ -117,7 +119,8 @@ impl GroupTotals {
         let mut overflowed = false;
         for_each(values, |row, value| {
             let (sum, overflows) = self.sums[groups[row]].overflowing_add(value);
-            (self.sums[groups[row]], overflowed) = (sum, overflowed | overflows);
+            self.sums[groups[row]] = sum;
+            overflowed |= overflows;
             self.counts[groups[row]] += count(row);
         })?;
         if overflowed { Err(self.finalizer.overflow()) } else { Ok(()) }
@@ -159,7 +162,8 @@ impl GroupsAccumulator for GroupTotals {
     }
 
     fn convert_to_state(&self, values: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
-        let (mut sums, mut counts) = (vec![0; values[0].len()], vec![0; values[0].len()]);
+        let mut sums = vec![0; values[0].len()];
+        let mut counts = vec![0; values[0].len()];
         for_each(&filtered(&values[0], filter)?, |row, value| (sums[row], counts[row]) = (value, 1))?;
         Ok(vec![wide(sums), Arc::new(UInt64Array::from(counts))])
     }

@@ -56,7 +56,8 @@ impl ScalarUDFImpl for Chain {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let listed = if let ColumnarValue::Scalar(listed) = &call.args[0] { Some(listed) } else { None };
-        let (mut value, mut field) = (call.args[1].clone(), call.arg_fields[1].clone());
+        let mut value = call.args[1].clone();
+        let mut field = call.arg_fields[1].clone();
         for (operator, (term, term_field)) in
             operators(listed)?.into_iter().zip(call.args.iter().zip(&call.arg_fields).skip(2))
         {
@@ -69,7 +70,8 @@ impl ScalarUDFImpl for Chain {
                 return_field,
                 config_options: call.config_options.clone(),
             };
-            (value, field) = (evaluate::invoke(operator, &one)?, one.return_field);
+            value = evaluate::invoke(operator, &one)?;
+            field = one.return_field;
         }
         Ok(value)
     }

@@ -65,7 +65,8 @@ fn cast(values: &dyn Array, to: &DataType) -> Result<ArrayRef> {
 }
 
 pub(super) fn invoke(operator: Operator, call: &ScalarFunctionArgs) -> Result<ColumnarValue> {
-    let (left, right) = (Operand::new(&call.args[0])?, Operand::new(&call.args[1])?);
+    let left = Operand::new(&call.args[0])?;
+    let right = Operand::new(&call.args[1])?;
     let values = evaluate(operator, &left, &right, call.return_type()).map_err(|error| {
         let mut rows = (0..call.number_rows).map(|row| [left.row(row), right.row(row)]);
         let failing = rows.find(|[left, right]| evaluate(operator, left, right, call.return_type()).is_err());
@@ -79,7 +80,9 @@ pub(super) fn invoke(operator: Operator, call: &ScalarFunctionArgs) -> Result<Co
 
 fn failure(operator: Operator, operands: &[Operand; 2], call: &ScalarFunctionArgs) -> Result<DataFusionError> {
     let [left, right] = [0, 1].map(|side| array_value_to_string(&operands[side].values, 0));
-    let (left, right, to) = (left?, right?, call.return_type());
+    let left = left?;
+    let right = right?;
+    let to = call.return_type();
     let names = call.arg_fields.iter().map(|field| field.name()).filter(|name| is_users_name(name));
     let columns = names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ");
     let place = if columns.is_empty() { columns } else { format!(", from {columns}") };

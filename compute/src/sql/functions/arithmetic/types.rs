@@ -105,7 +105,8 @@ pub(super) fn result(operator: Operator, [left, right]: &[DataType; 2]) -> Resul
 
 fn product(left: &DataType, right: &DataType) -> DataType {
     let ((left_digits, left_scale), (right_digits, right_scale)) = (digits(left), digits(right));
-    let (all, scale) = (left_digits + right_digits + 1, left_scale + right_scale);
+    let all = left_digits + right_digits + 1;
+    let scale = left_scale + right_scale;
     let excess = all.min(DECIMAL256_MAX_PRECISION).saturating_sub(DECIMAL128_MAX_PRECISION) as i8;
     let least = MIN_ROUNDED_SCALE.max(left_scale).max(right_scale).min(scale);
     Decimal128(all.min(DECIMAL128_MAX_PRECISION), (scale - excess).max(least))

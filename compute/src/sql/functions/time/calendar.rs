@@ -14,7 +14,8 @@ use super::zones::ticks_per_second;
 
 /// Takes a timestamp with no zone or in UTC, and a unit that is the same in every row.
 pub(in crate::sql::functions) fn calendar_trunc(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let (times, units) = (&arguments[0], cast(&arguments[1].slice(0, arguments[1].len().min(1)), &DataType::Utf8View)?);
+    let times = &arguments[0];
+    let units = cast(&arguments[1].slice(0, arguments[1].len().min(1)), &DataType::Utf8View)?;
     let unit = units.as_string_view().iter().flatten().next().unwrap_or_default().to_lowercase();
     let start: fn(NaiveDate) -> Option<NaiveDate> = match unit.trim_end_matches('s') {
         "week" => |day| day.checked_sub_signed(TimeDelta::days(day.weekday().num_days_from_monday().into())),

@@ -174,10 +174,9 @@ impl Format {
             fill_in(&mut fields).ok()?;
         }
         if self.names_zone {
-            return Zone::named(zone)
-                .ok()?
-                .instant_of(fields.to_naive_datetime_with_offset(0).ok()?)
-                .map(|it| it.and_utc());
+            let zone = Zone::named(zone).ok()?;
+            let local = fields.to_naive_datetime_with_offset(0).ok()?;
+            return Some(zone.instant_of(local)?.and_utc());
         } else if fields.offset().is_none() {
             fields.set_offset(0).ok()?;
         }

@@ -42,7 +42,8 @@ pub(in crate::sql) fn has_zone(pattern: &str) -> bool {
 }
 
 fn translate(pattern: &str) -> Result<String> {
-    let (mut format, mut rest) = (String::new(), pattern);
+    let mut format = String::new();
+    let mut rest = pattern;
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '\'' => rest[1..].find('\'').map_or(rest.len(), |end| end + 2),

@@ -96,7 +96,8 @@ impl ScalarUDFImpl for AtTimeZone {
         let arguments = ColumnarValue::values_to_arrays(&call.args)?;
         let Timestamp(unit, result_zone) = call.return_type() else { return plan_err!("AT TIME ZONE gives a time") };
         let convert = if result_zone.is_some() { Zone::instant_of } else { Zone::clock_at };
-        let (per_second, mut zones) = (ticks_per_second(*unit), Compiled::new(Zone::named));
+        let per_second = ticks_per_second(*unit);
+        let mut zones = Compiled::new(Zone::named);
         let moved = |zone: &Zone, ticks: i64| {
             let time = DateTime::from_timestamp(ticks.div_euclid(per_second), 0)?.naive_utc();
             ticks.checked_add((convert(zone, time)? - time).num_seconds() * per_second)
