@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// This crate, the job spec, and the versions and features of all dependencies.
-const INPUTS: [&str; 5] = ["src", "Cargo.toml", "../protocol/src/jobs", "../Cargo.toml", "../Cargo.lock"];
+const INPUTS: [&str; 5] = ["src", "Cargo.toml", "../common/job-spec", "../Cargo.toml", "../Cargo.lock"];
 
 fn main() {
     // `DefaultHasher::new` has fixed keys. Another Rust release may hash differently, which errs on the safe side.
