@@ -24,20 +24,24 @@ const CRATES: [(&str, &str); 10] = [
 
 /// A module may import only those before it.
 const MODULES: [(&str, &str); CRATES.len()] = [
-    ("common/types", "ids limits path error failure path_parsing size xattr security blocks files cluster calls"),
+    (
+        "common/types",
+        "ids limits path error failure path_parsing size xattr security blocks files cluster version calls",
+    ),
     ("common/disk", "real simulated"),
     ("common/net", "backoff trace accept metrics security http api"),
     ("common/job-spec", "suggestion short_forms schema_types commands data spec schema spec_file report"),
     ("common/hadoop-wire", "vlong exception delegation_token transfer block_token rpc webhdfs"),
     (
         "client",
-        "retry leader datanodes client admin attributes members tokens namespace glob part_record read write \
+        "retry leader datanodes client admin attributes members upgrade tokens namespace glob part_record read write \
          checksum file_ops job_uploads job_calls",
     ),
     ("gateway", "ui content examples webhdfs"),
     (
         "namenode",
-        "clock id_map leases namespace config storage blocks state raft backup synthetic audit service frontend",
+        "clock id_map leases namespace config storage blocks state raft group_commit backup synthetic audit \
+         service frontend",
     ),
     ("datanode", "error store recovery metrics scrubber deletions transfer api commands namenode"),
     (

@@ -8,7 +8,9 @@ mod nodes;
 mod quota;
 mod report;
 mod safe_mode;
+mod state_hashes;
 mod table;
+mod upgrade;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -53,6 +55,8 @@ enum Command {
     Backup(backup::Backup),
     /// Make a NameNode's directory from a backup
     Restore(backup::Restore),
+    /// Show which builds the servers run, or finalize an upgrade
+    Upgrade(upgrade::Upgrade),
 }
 
 impl Admin {
@@ -70,6 +74,7 @@ impl Admin {
             Command::Quota(command) => command.run(client).await?,
             Command::Backup(command) => command.run(client).await?,
             Command::Restore(command) => command.run().await?,
+            Command::Upgrade(command) => command.run(client).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

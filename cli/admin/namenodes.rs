@@ -5,8 +5,8 @@ use dfs_client::{Client, Error, NameNodeReport};
 use serde_json::json;
 use url::Url;
 
-use super::ProgressLog;
 use super::table::print_table;
+use super::{ProgressLog, state_hashes};
 use crate::connection::server_url;
 use crate::terminal::{print, print_json, print_stderr};
 
@@ -40,6 +40,8 @@ enum Action {
         #[arg(value_name = "NAMENODE")]
         name: Option<String>,
     },
+    /// Check that all NameNodes hold the same namespace, by a hash of each
+    Verify,
 }
 
 impl NameNodes {
@@ -48,6 +50,7 @@ impl NameNodes {
         let is_change = !matches!(action, Action::List);
         match action {
             Action::List => {}
+            Action::Verify => return state_hashes::verify(client, self.json).await,
             Action::Add { urls } => {
                 for url in urls {
                     add(client, url).await?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use dfs_client::Client;
+use dfs_client::{Client, FeatureLevel};
 use dfs_namenode::{Config, Group, NameNode};
 use futures::TryFutureExt;
 use humantime::parse_duration;
@@ -55,6 +55,9 @@ pub(crate) struct Flags {
     /// With --secret-file, how long DataNodes honour a block token; it must cover any difference between clocks
     #[arg(long, env = "DFS_BLOCK_TOKEN_TTL", value_name = "DURATION", default_value = "10m", value_parser = parse_timeout)]
     block_token_ttl: Duration,
+    /// Act as a build that supports no higher feature level, so that older builds can join a new cluster
+    #[arg(long, env = "DFS_MAX_FEATURE_LEVEL", value_name = "LEVEL", default_value_t = FeatureLevel::LATEST.0)]
+    max_feature_level: u32,
 }
 
 impl Role for Flags {
@@ -72,6 +75,7 @@ impl Role for Flags {
         config.trash_keep = self.trash_keep;
         config.audit_size = self.audit_size;
         config.block_token_ttl = self.block_token_ttl;
+        config.max_feature_level = FeatureLevel(self.max_feature_level);
         let superuser = config.superuser.clone();
         let node = NameNode::start(config).await?;
         let client = Client::with_security([node.url().clone()], &superuser, &network.security)?;

@@ -4,14 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use dfs_net::Backoff;
 use dfs_types::calls::Call;
 use dfs_types::calls::datanode::{
     DataNodeCommands, Heartbeat, REPORT_PAGE, Register, Registration, ReportReplicas, ReportReply, Session,
 };
 use dfs_types::calls::repair::ReportCorrupt;
 use dfs_types::cluster::Usage;
-
-use dfs_net::Backoff;
+use dfs_types::version::ServerVersion;
 use dfs_types::{BlockId, Error as CallError};
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -60,8 +60,9 @@ pub(crate) async fn run_sessions(node: &Arc<Node>) -> Error {
 
 async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
     let cluster = node.store.membership().map(|membership| membership.cluster);
-    let registration =
-        call_with_retry(node, &Register { info: node.info.clone(), cluster, usage: node.usage().await }).await?;
+    let call =
+        Register { info: node.info.clone(), cluster, usage: node.usage().await, version: ServerVersion::current() };
+    let registration = call_with_retry(node, &call).await?;
     let membership = Membership::from(&registration);
     node.with_store(|store| store.join(membership)).await?;
     tracing::info!(node = %node.info.id, cluster = %registration.cluster, "registered with the NameNode");
@@ -144,7 +145,12 @@ async fn call_with_retry<C: Call>(node: &Node, call: &C) -> Result<C::Reply, Cal
     let mut warned = false;
     loop {
         match node.client.attempt(&caller, call).await {
-            outcome @ (Ok(_) | Err(CallError::Forbidden { .. } | CallError::InvalidArgument { .. })) => return outcome,
+            Ok(reply) => return Ok(reply),
+            Err(
+                error @ (CallError::Forbidden { .. }
+                | CallError::InvalidArgument { .. }
+                | CallError::VersionMismatch { .. }),
+            ) => return Err(error),
             Err(error) if !warned => {
                 tracing::warn!(%error, "waiting for the NameNode");
                 warned = true;

@@ -8,6 +8,7 @@ mod load;
 mod members;
 mod proxy;
 mod scheduler;
+mod upgrade;
 
 use serde_json::Value;
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dfs_types::calls::namespace::RegisterScheduler;
+use dfs_types::version::ServerVersion;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -53,7 +54,7 @@ fn a_refused_worker_says_why_once_and_joins_the_next_scheduler_of_its_build() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
         tokio::spawn(refuse_all_workers(listener, refusal, refusals.clone()));
-        client.call(&RegisterScheduler { url }).await.unwrap();
+        client.call(&RegisterScheduler { url, version: ServerVersion::current() }).await.unwrap();
     });
     let logged = |cluster: &Cluster| {
         let is_refusal = |line: &&str| line.contains("refused by the scheduler") && line.contains(OTHER_BUILD);

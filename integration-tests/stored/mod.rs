@@ -79,6 +79,21 @@ fn format_1_can_be_written_on() {
 }
 
 #[test]
+fn the_files_of_format_1_are_kept_until_the_upgrade_is_finalized() {
+    let cluster = start_on_a_copy(FORMAT_1, &[]);
+    cluster.put("/new", "new", &["--replication", "1"]);
+    let previous = cluster.process("namenode-0").dir.join("previous");
+    for name in ["VERSION", "log", "snapshot"] {
+        let recorded = fs::read(Path::new(FORMAT_1).join("cluster/namenode-0").join(name)).unwrap();
+        assert!(fs::read(previous.join(name)).unwrap() == recorded, "{name}");
+    }
+    assert!(cluster.typed("admin upgrade").ok().contains("at feature level 1. Every server supports a higher one"));
+    cluster.typed("admin upgrade finalize").ok();
+    wait_until("the old files are deleted", || !previous.exists());
+    assert_eq!(cluster.cat("/new"), b"new");
+}
+
+#[test]
 fn a_backup_of_format_1_can_be_restored() {
     let mut cluster = start_on_a_copy(FORMAT_1, &[]);
     let names = cluster.typed("ls -R /snapshot").ok();
@@ -102,6 +117,7 @@ fn format_1_grows_to_three_namenodes_and_outlives_the_first() {
 fn a_group_in_format_1_catches_up_its_lagging_member() {
     let mut cluster = start_on_a_copy(FORMAT_1_GROUP, &[]);
     assert_transcript_holds(&cluster, FORMAT_1_GROUP);
+    cluster.wait_for_equal_hashes();
     // With another member gone, an edit commits only once the one that lagged has every edit before it.
     cluster.kill("namenode-1");
     cluster.typed("mkdir /new").ok();

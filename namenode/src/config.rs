@@ -9,6 +9,7 @@ use dfs_net::http::Listen;
 use dfs_net::security::Security;
 use dfs_types::calls::Caller;
 use dfs_types::security::Identity;
+use dfs_types::version::{FeatureLevel, ServerVersion};
 use dfs_types::{Error, Result};
 use url::Url;
 
@@ -48,6 +49,8 @@ pub struct Config {
     pub audit_size: u64,
     /// How long DataNodes honour a block token, on a cluster with authentication.
     pub block_token_ttl: Duration,
+    /// The highest feature level that this NameNode supports, at which a new cluster starts.
+    pub max_feature_level: FeatureLevel,
 }
 
 /// A group and its members, written `NAME=USER,USER`.
@@ -75,12 +78,18 @@ impl Config {
             trash_keep: Duration::from_hours(24),
             audit_size: 256 << 20,
             block_token_ttl: BlockTokenIdentifier::DEFAULT_LIFETIME,
+            max_feature_level: FeatureLevel::LATEST,
         }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         if self.peers.len() > MAX_MEMBERS {
             return Err(Error::InvalidArgument { reason: format!("--peers names at most {MAX_MEMBERS} NameNodes") });
+        }
+        let ServerVersion { min_level, max_level, .. } = ServerVersion::current();
+        if !(min_level..=max_level).contains(&self.max_feature_level) {
+            let reason = format!("--max-feature-level must be {min_level} to {max_level}");
+            return Err(Error::InvalidArgument { reason });
         }
         let limits = [
             ("--dead-after", self.dead_after),
@@ -94,6 +103,10 @@ impl Config {
             }
             None => Ok(()),
         }
+    }
+
+    pub(crate) fn version(&self) -> ServerVersion {
+        ServerVersion { max_level: self.max_feature_level, ..ServerVersion::current() }
     }
 
     pub(crate) fn user(&self, Identity { name, groups: of_token, admin }: &Identity) -> User {

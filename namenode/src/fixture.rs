@@ -1,17 +1,25 @@
-//! A NameNode's state for tests, driven without I/O and with a fake clock.
+//! What tests share: a NameNode's state that is driven without I/O and with a fake clock, and a lone Raft member.
 
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use dfs_disk::SimulatedDisk;
 use dfs_types::blocks::{Block, DataNodeInfo};
 use dfs_types::calls::namespace::OpenFile;
 use dfs_types::cluster::Usage;
-use dfs_types::{ClientName, ClusterId, DataNodeId, DfsPath, RequestId};
+use dfs_types::version::FeatureLevel;
+use dfs_types::{ClientName, ClusterId, DataNodeId, DfsPath, RequestId, Result};
+use parking_lot::RwLock;
 use uuid::Uuid;
 
-use crate::namespace::{Change, Edit, EditResult, FILE_MODE, Namespace, NewFile, Outcome, User};
+use crate::config::Config;
+use crate::group_commit::GroupCommit;
+use crate::namespace::{Batch, Change, Edit, EditResult, FILE_MODE, Namespace, NewFile, Outcome, User};
+use crate::raft::{Journal, internal};
 use crate::state::State;
-use crate::storage::write_backup;
+use crate::storage::{DataDir, write_backup};
 
 pub(crate) const DEAD_AFTER: Duration = Duration::from_secs(60);
 
@@ -41,12 +49,24 @@ pub(crate) fn new_file(text: &str) -> NewFile {
         path: path(text),
         writer: ClientName("writer".to_owned()),
         parents: true,
+        parents_inherit_mode: false,
         overwrite: false,
         temporary: true,
         mode: FILE_MODE,
         replication: 3,
         block_size: 1024,
     }
+}
+
+pub(crate) fn format() -> Change {
+    Change::Format { cluster: ClusterId(Uuid::nil()), level: FeatureLevel::LATEST }
+}
+
+/// Decides and applies an edit that is no retry.
+pub(crate) fn execute(namespace: &mut Namespace, edit: Edit) -> EditResult {
+    let (outcome, transaction) = Batch::new(namespace).decide(edit)?;
+    namespace.apply(transaction);
+    Ok(outcome)
 }
 
 /// Node `number` is on the host `10.0.0.number`.
@@ -82,7 +102,7 @@ impl Fixture {
     pub(crate) fn new() -> Self {
         let now = Instant::now();
         let mut fixture = Self { state: State::new(DEAD_AFTER, 1, now), now, user: superuser("root"), edits: 0 };
-        fixture.edit(Change::Format { cluster: ClusterId(Uuid::nil()) }).unwrap();
+        fixture.edit(format()).unwrap();
         fixture.user = superuser("ann");
         fixture.state.check_safe_mode(now);
         fixture
@@ -96,7 +116,17 @@ impl Fixture {
 
     pub(crate) fn edit(&mut self, change: Change) -> EditResult {
         let edit = self.authored(change);
-        self.state.apply(edit)
+        self.submit(edit)
+    }
+
+    /// Decides and applies an edit, as a batch of one.
+    pub(crate) fn submit(&mut self, edit: Edit) -> EditResult {
+        if let Some(cached) = self.state.namespace.retry_cache().get(edit.request) {
+            return Ok(cached.clone());
+        }
+        let (outcome, transaction) = Batch::new(&self.state.namespace).decide(edit)?;
+        self.state.apply(transaction);
+        Ok(outcome)
     }
 
     pub(crate) fn create(&mut self, text: &str) -> OpenFile {
@@ -122,5 +152,25 @@ impl Fixture {
         }
         self.edit(Change::Complete { file, last: blocks.last().copied(), rename: None }).unwrap();
         blocks
+    }
+}
+
+/// A lone voter whose directory is `/nn`, without the services above it.
+pub(crate) struct Member {
+    pub(crate) state: Arc<RwLock<State>>,
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) commits: GroupCommit,
+}
+
+impl Member {
+    pub(crate) async fn start(disk: &SimulatedDisk, edits_per_checkpoint: u64) -> Result<Self> {
+        let dir = DataDir::open(Arc::new(disk.clone()), Path::new("/nn"), true).map_err(internal)?;
+        let state = Arc::new(RwLock::new(State::new(DEAD_AFTER, 1, Instant::now())));
+        let journal = Arc::new(Journal::open(dir, state.clone(), edits_per_checkpoint, &Config::new("/nn")).await?);
+        Ok(Self { commits: GroupCommit::start(state.clone(), journal.clone()), state, journal })
+    }
+
+    pub(crate) fn image(&self) -> Vec<u8> {
+        image(&self.state.read().namespace)
     }
 }

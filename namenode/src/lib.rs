@@ -1,7 +1,7 @@
 //! The NameNode: the namespace, kept in memory and made durable through Raft, and the map of block locations.
 //!
-//! `namespace`, `leases` and `blocks` decide, and do no I/O. `raft` and `storage` make edits durable. `service` joins
-//! the two sides, and `frontend` only translates.
+//! `namespace`, `leases` and `blocks` decide, and do no I/O. `raft` and `storage` make edits durable. `group_commit`
+//! and `service` join the two sides, and `frontend` only translates.
 
 mod audit;
 mod backup;
@@ -11,6 +11,7 @@ mod config;
 #[cfg(test)]
 mod fixture;
 mod frontend;
+mod group_commit;
 mod id_map;
 mod leases;
 mod namespace;

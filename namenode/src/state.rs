@@ -2,28 +2,34 @@
 
 use std::time::{Duration, Instant};
 
+use dfs_types::version::FeatureLevel;
 use dfs_types::{Error, Result};
 
 use crate::blocks::BlockManager;
-use crate::namespace::{Edit, EditResult, Namespace};
+use crate::namespace::{Namespace, Transaction};
+use crate::storage::records::raft::LogId;
 
 #[derive(Debug)]
 pub(crate) struct State {
     pub(crate) namespace: Namespace,
     pub(crate) blocks: BlockManager,
+    /// The last log entry that the namespace includes.
+    pub(crate) applied: Option<LogId>,
 }
 
 impl State {
     pub(crate) fn new(dead_after: Duration, seed: u64, now: Instant) -> Self {
-        Self { namespace: Namespace::default(), blocks: BlockManager::new(dead_after, seed, now) }
+        Self { namespace: Namespace::default(), blocks: BlockManager::new(dead_after, seed, now), applied: None }
     }
 
-    pub(crate) fn apply(&mut self, edit: Edit) -> EditResult {
-        let (answer, events) = self.namespace.apply(edit);
-        for event in events {
+    pub(crate) fn apply(&mut self, transaction: Transaction) {
+        for event in self.namespace.apply(transaction) {
             self.blocks.apply_event(event, &self.namespace);
         }
-        answer
+    }
+
+    pub(crate) fn feature_level(&self) -> FeatureLevel {
+        self.namespace.settings().feature_level().unwrap_or(FeatureLevel::MIGRATED)
     }
 
     pub(crate) fn check_safe_mode(&mut self, now: Instant) {
@@ -38,7 +44,7 @@ impl State {
     /// Clients retry on `SafeMode`, which ends by itself. Manual safe mode gives `ReadOnly`, which they do not retry.
     pub(crate) fn refuse_in_safe_mode(&self) -> Result<()> {
         match self.safe_mode() {
-            Some(reason) if self.namespace.manual_safe_mode().is_some() => Err(Error::ReadOnly { reason }),
+            Some(reason) if self.namespace.settings().manual_safe_mode().is_some() => Err(Error::ReadOnly { reason }),
             Some(reason) => Err(Error::SafeMode { reason }),
             None => Ok(()),
         }

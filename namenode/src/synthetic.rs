@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::clock::now_millis;
 use crate::config::Config;
-use crate::namespace::{Change, Edit, FILE_MODE, Namespace, NewFile, Outcome};
+use crate::namespace::{Batch, Change, Edit, FILE_MODE, Namespace, NewFile, Outcome};
 use crate::raft::{self, internal};
 
 /// Makes `config.dir` hold a file of one full block at each path, and returns the blocks, which no DataNode has.
@@ -20,9 +20,12 @@ pub fn synthesize(config: &Config, paths: impl Iterator<Item = DfsPath>) -> Resu
     let mut request = RequestId { client: Uuid::new_v4(), call: 0 };
     let mut apply = |change| {
         request.call += 1;
-        namespace.apply(Edit { request, user: user.clone(), at: now_millis(), change }).0
+        let edit = Edit { request, user: user.clone(), at: now_millis(), change };
+        let (outcome, transaction) = Batch::new(&namespace).decide(edit)?;
+        namespace.apply(transaction);
+        Ok(outcome)
     };
-    apply(Change::Format { cluster: ClusterId(Uuid::new_v4()) })?;
+    apply(Change::Format { cluster: ClusterId(Uuid::new_v4()), level: config.max_feature_level })?;
     let blocks = paths.map(|path| write(path, &mut apply)).collect::<Result<_>>()?;
     raft::seed(Arc::new(RealDisk), &config.dir, &namespace, 1).map_err(internal)?;
     Ok(blocks)
@@ -34,6 +37,7 @@ fn write(path: DfsPath, apply: &mut impl FnMut(Change) -> Result<Outcome>) -> Re
         path,
         writer: writer.clone(),
         parents: true,
+        parents_inherit_mode: false,
         overwrite: false,
         temporary: false,
         mode: FILE_MODE,

@@ -34,6 +34,8 @@ pub trait Disk: Debug + Send + Sync {
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Makes one directory. Most callers want [`Disk::ensure_dir`].
     fn make_dir(&self, path: &Path) -> io::Result<()>;
+    /// Removes a directory that is empty.
+    fn remove_dir(&self, path: &Path) -> io::Result<()>;
     /// A directory's entries, in no particular order.
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>>;
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;

@@ -32,6 +32,10 @@ impl Disk for RealDisk {
         fs::create_dir(path)
     }
 
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(path)
+    }
+
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
         let describe =
             |entry: fs::DirEntry| Ok(DirEntry { name: entry.file_name(), is_dir: entry.file_type()?.is_dir() });

@@ -9,7 +9,6 @@ use crate::{BlockId, ClientName, DfsPath};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Callers match on variants, never on text.
-// The NameNode's retry cache is stored, so variants are only ever added at the end.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -14,7 +14,6 @@ pub enum FileKind {
 }
 
 /// A directory has a length, replication and block size of zero. Times are milliseconds since the epoch.
-// The NameNode's retry cache is stored, so these fields are part of its storage format.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileStatus {
     pub path: DfsPath,

@@ -12,6 +12,7 @@ mod path;
 mod path_parsing;
 pub mod security;
 mod size;
+pub mod version;
 pub mod xattr;
 
 pub use error::{Error, Result};

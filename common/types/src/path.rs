@@ -1,4 +1,6 @@
 //! The one path type. A `DfsPath` is absolute and normalised, and within the limits that HDFS clients expect.
+//!
+//! The NameNode parses stored paths by these rules, so they may never get stricter. Refuse a new name in its `ops`.
 
 use std::fmt;
 

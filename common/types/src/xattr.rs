@@ -1,6 +1,4 @@
 //! Extended attributes: small named values that a file or directory carries for its users.
-//!
-//! The NameNode stores these types, so their fields are part of its storage format.
 
 use std::fmt;
 use std::str::FromStr;

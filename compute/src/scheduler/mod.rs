@@ -45,6 +45,7 @@ use std::time::Duration;
 use dfs_client::Client;
 use dfs_net::http::{Listen, Listener};
 use dfs_types::calls::namespace::RegisterScheduler;
+use dfs_types::version::ServerVersion;
 use dfs_types::{Error, Result};
 use tokio::sync::watch;
 use url::Url;
@@ -159,7 +160,7 @@ impl Scheduler {
                 phase.send_replace(Phase::Recovering);
             }
             service.planners().warm_up().await;
-            let registration = RegisterScheduler { url };
+            let registration = RegisterScheduler { url, version: ServerVersion::current() };
             service.recover(retry_forever(|| self.client.call(&registration)).await?).await?;
             phase.send_replace(Phase::Serving);
             tokio::select! {

@@ -7,6 +7,7 @@ use dfs_types::blocks::{Block, DEFAULT_REPLICATION, DataNodeInfo};
 use dfs_types::calls::datanode::{REPORT_PAGE, Register, Replica, ReplicaState, ReportReplicas, ReportReply};
 use dfs_types::calls::namespace::{Complete, Create, List, OpenFile};
 use dfs_types::cluster::{BlockHealth, Usage};
+use dfs_types::version::ServerVersion;
 use dfs_types::{ClientName, DataNodeId, DfsPath};
 use futures::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
@@ -38,7 +39,10 @@ async fn join(server: &Server, node: usize, replicas: Vec<Replica>) -> Result<()
         http_port: 20_000 + node as u16,
         rack: format!("/rack-{}", node % RACKS),
     };
-    let session = server.call(&Register { info, cluster: None, usage: Usage::default() }).await?.session;
+    let session = server
+        .call(&Register { info, cluster: None, usage: Usage::default(), version: ServerVersion::current() })
+        .await?
+        .session;
     for page in replicas.chunks(REPORT_PAGE).chain([&[][..]]) {
         let report = ReportReplicas { session, held: page.to_vec(), deleted: Vec::new(), partial: !page.is_empty() };
         ensure!(server.call(&report).await? == ReportReply::Accepted, "a report was refused");

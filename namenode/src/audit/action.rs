@@ -25,7 +25,7 @@ impl Action {
         let octal = |mode: u16| format!("{mode:o}");
         let (op, details) = match change {
             Change::Mkdir { path, mode, .. } => ("mkdir", json!({ "path": path, "mode": octal(*mode) })),
-            Change::Create(file) | Change::CreateInheriting(file) => {
+            Change::Create(file) => {
                 ("create", json!({ "path": file.path, "mode": octal(file.mode), "overwrite": file.overwrite }))
             }
             Change::Complete { file, rename: None, .. } => ("close", json!({ "path": file.path })),
@@ -64,9 +64,11 @@ impl Action {
             Change::SetDuty { node, duty } => ("set_duty", json!({ "datanode": node, "duty": duty })),
             Change::SetSafeMode { on } => ("set_safe_mode", json!({ "on": on })),
             Change::RegisterScheduler { url } => ("register_scheduler", json!({ "url": url })),
+            Change::RaiseFeatureLevel(level) => ("finalize_upgrade", json!({ "level": level })),
             Change::AbandonBlock { .. }
             | Change::AddBlock { .. }
             | Change::CommitRecovery { .. }
+            | Change::CompleteMigration
             | Change::Format { .. }
             | Change::Fsync(_)
             | Change::NewStamp(_)

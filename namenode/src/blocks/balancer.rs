@@ -53,7 +53,7 @@ impl Balancer {
         let bytes_to_move = utilization.bytes_to_move();
         let mut finished = false;
         if self.moves.is_empty() && !redundancy.is_scan_due() {
-            finished = bytes_to_move == 0 || self.blocks_since_last_move >= namespace.committed_block_count();
+            finished = bytes_to_move == 0 || self.blocks_since_last_move >= namespace.blocks().committed_count();
             if finished {
                 *self = Self::default();
             } else {
@@ -72,7 +72,7 @@ impl Balancer {
         now: Instant,
     ) {
         let mut targets = utilization.targets();
-        let mut blocks = namespace.committed_blocks(self.cursor.unwrap_or(BlockId(0)));
+        let mut blocks = namespace.blocks().committed_from(self.cursor.unwrap_or(BlockId(0)));
         for (block, replication) in blocks.by_ref().take(CHECK_BATCH) {
             self.blocks_since_last_move += 1;
             let counts = count_replicas(view, block, replication);

@@ -85,7 +85,7 @@ pub(super) fn next_batch(
     }
     let view = ClusterView { nodes, blocks_map, invalidations };
     let safe = invalidations[index].excess().take(MAX_BATCH / 2).filter_map(|(id, planned_at)| {
-        let (block, replication) = namespace.committed_block(id)?;
+        let (block, replication) = namespace.blocks().committed(id)?;
         deletion_if_safe(view, &count_replicas(view, block, replication), index, planned_at)
     });
     let excess: Vec<InvalidateCommand> = safe.collect();

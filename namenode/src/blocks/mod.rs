@@ -148,7 +148,7 @@ impl BlockManager {
         for index in self.nodes.replaced_by(&info) {
             self.end_session(index, Status::Dead);
         }
-        let duty = self.nodes.effective_duty(namespace.duty(info.id));
+        let duty = self.nodes.effective_duty(namespace.settings().duty(info.id));
         let node = Node::new(info, usage, duty, self.random.u64(..), now);
         let index = self.nodes.insert(node, self.redundancy.last_finished_scan())?;
         self.invalidations.add_node(index);
@@ -217,7 +217,7 @@ impl BlockManager {
     }
 
     fn update_duty(&mut self, index: NodeIndex, namespace: &Namespace) {
-        let duty = self.nodes.effective_duty(namespace.duty(self.nodes[index].info.id));
+        let duty = self.nodes.effective_duty(namespace.settings().duty(self.nodes[index].info.id));
         if duty != self.nodes[index].duty {
             self.nodes.set_duty(index, duty);
             self.request_scan(index);
@@ -257,7 +257,7 @@ impl BlockManager {
         }
         let mut future_blocks = 0;
         for &replica in &report.held {
-            match namespace.block_state(replica.block.id) {
+            match namespace.blocks().state(replica.block.id) {
                 BlockState::Committed(block) => self.add_replica_of_committed(replica, block, index),
                 BlockState::UnderConstruction => self.blocks_map.add_unmatched(replica, index),
                 BlockState::Freed => self.invalidations[index].add_freed(replica.block.id, replica.block.stamp),
@@ -292,7 +292,7 @@ impl BlockManager {
 
     /// A report about another stamp of the block is ignored: its reader may have raced with a writer.
     pub(crate) fn report_corrupt(&mut self, &ReportCorrupt { block, node }: &ReportCorrupt, namespace: &Namespace) {
-        let BlockState::Committed(current) = namespace.block_state(block.id) else { return };
+        let BlockState::Committed(current) = namespace.blocks().state(block.id) else { return };
         let Some(index) = self.nodes.index_of(node) else { return };
         let is_holder = self.blocks_map.is_holder(block.id, index) && !self.nodes[index].is_dead();
         // A node that is still sending its full report may yet report the replica.
@@ -331,8 +331,6 @@ impl BlockManager {
                     self.blocks_map.add_unmatched(finalized(block), index);
                 }
             }
-            // Replicas with the old stamp are found to be stale when the block is committed.
-            BlockEvent::Restamped(_) => {}
             BlockEvent::ReplicationChanged(block) => self.mark_edited(block),
             BlockEvent::RecoveryBegun(block) => self.recoveries.begin(block),
             BlockEvent::DutyChanged(node) => {
@@ -448,7 +446,7 @@ impl BlockManager {
 
     /// Why changes are refused, if they are.
     pub(crate) fn safe_mode(&self, namespace: &Namespace) -> Option<String> {
-        match namespace.manual_safe_mode() {
+        match namespace.settings().manual_safe_mode() {
             None => self.startup_progress(namespace),
             Some(ManualSafeMode::Operator) => {
                 Some("an operator turned it on; `dfs admin safemode leave` ends it".to_owned())

@@ -61,7 +61,7 @@ impl BlockRecoveries {
         now: Instant,
     ) -> Vec<RecoverCommand> {
         let ready = self.attempts.iter().filter_map(|(&block, &previous)| {
-            let recovery = namespace.recovery(block)?;
+            let recovery = namespace.blocks().recovery(block)?;
             let needs_primary = previous.is_none_or(|attempt| attempt.stamp < recovery.stamp);
             let is_ready = needs_primary && self.may_be_primary(primary, &recovery, previous, nodes, blocks_map, now);
             is_ready.then_some(recovery)
@@ -109,7 +109,7 @@ impl BlockRecoveries {
         let Recovery { block, stamp, mut pipeline, truncate_to } = recovery;
         // By decommissioning a dead node, the operator states that it will never answer.
         let is_live = |id: DataNodeId| nodes.index_of(id).is_some_and(|index| nodes[index].is_live());
-        pipeline.retain(|&id| is_live(id) || namespace.duty(id) != Duty::Decommission);
+        pipeline.retain(|&id| is_live(id) || namespace.settings().duty(id) != Duty::Decommission);
         let known = pipeline.iter().filter_map(|&id| nodes.index_of(id));
         let participants: Vec<_> = known.map(|index| nodes[index].info.clone()).collect();
         let attempt = Attempt {
@@ -136,14 +136,14 @@ impl BlockRecoveries {
                 attempt.stamp == recovery.stamp && has_failed
             }
         };
-        namespace.recoveries().filter(has_stalled).map(|recovery| recovery.block.id).collect()
+        namespace.blocks().recoveries().filter(has_stalled).map(|recovery| recovery.block.id).collect()
     }
 
     /// Refuses to drop a block as empty unless the primary could ask every node of its pipeline.
     pub(super) fn check_result(&self, block: Block, namespace: &Namespace) -> Result<()> {
         let attempt = self.latest_attempt(block.id);
         let covered_pipeline = attempt.is_some_and(|attempt| attempt.stamp == block.stamp && attempt.covers_pipeline);
-        if block.length == 0 && !covered_pipeline && namespace.recovery(block.id).is_some() {
+        if block.length == 0 && !covered_pipeline && namespace.blocks().recovery(block.id).is_some() {
             let reason = format!("block {} may have bytes on a DataNode that was not asked", block.id);
             return Err(Error::InvalidArgument { reason });
         }

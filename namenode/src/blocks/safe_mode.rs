@@ -24,7 +24,7 @@ impl SafeMode {
 
     /// Whether either kind of safe mode is on.
     pub(super) fn is_on(&self, namespace: &Namespace) -> bool {
-        self.is_starting || namespace.manual_safe_mode().is_some()
+        self.is_starting || namespace.settings().manual_safe_mode().is_some()
     }
 
     /// Ends start-up once every committed block has a replica. A lost block must not block the cluster for ever, so it
@@ -39,7 +39,7 @@ impl SafeMode {
         if !self.is_starting {
             return;
         }
-        let missing = namespace.committed_block_count() - blocks_map.reported_blocks();
+        let missing = namespace.blocks().committed_count() - blocks_map.reported_blocks();
         let all_reported = || nodes.live().next().is_some() && nodes.live().all(|(_, node)| node.has_reported());
         if missing == 0 {
             self.leave_startup();
@@ -58,7 +58,7 @@ impl SafeMode {
             return None;
         }
         let reported = blocks_map.reported_blocks();
-        let all = namespace.committed_block_count();
+        let all = namespace.blocks().committed_count();
         Some(format!("it has just started, and DataNodes have reported {reported} of {all} blocks"))
     }
 }

@@ -16,6 +16,7 @@ use dfs_hadoop_wire::webhdfs::RemoteException;
 use dfs_net::api::Described;
 use dfs_net::http::{CallRoutes, Http, Peer, discard, unreachable};
 use dfs_types::calls::members::Introduce;
+use dfs_types::calls::upgrade::{FinalizeUpgrade, GetUpgradeStatus, HashNamespace};
 use dfs_types::{Error, Result};
 use tokio::time::{Instant, sleep};
 use url::Url;
@@ -49,11 +50,16 @@ pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) 
         })
         .call(async |proxy: Shared, peer: Peer, call| proxy.service.admin().remove_namenode(peer.caller, call).await)
         .call(async |proxy: Shared, peer: Peer, call| proxy.service.admin().hand_over(peer.caller, call).await)
+        .call(async |proxy: Shared, _, _: GetUpgradeStatus| proxy.service.upgrade().status(&proxy.url).await)
+        .call(async |proxy: Shared, peer: Peer, _: FinalizeUpgrade| {
+            proxy.service.upgrade().finalize(peer.caller, &proxy.url).await
+        })
         .with_state(proxy.clone());
-    let introduction =
-        Router::new().call(async |proxy: Shared, _, _: Introduce| Ok(proxy.service.introduce(&proxy.url)));
+    let on_any_member = Router::new()
+        .call(async |proxy: Shared, _, _: Introduce| Ok(proxy.service.introduce(&proxy.url)))
+        .call(async |proxy: Shared, peer: Peer, _: HashNamespace| proxy.service.upgrade().hash(&peer.caller).await);
     let routes = routes.merge(changes).layer(middleware::from_fn_with_state(proxy.clone(), route_to_leader));
-    routes.merge(introduction.with_state(proxy)).merge(raft)
+    routes.merge(on_any_member.with_state(proxy)).merge(raft)
 }
 
 async fn route_to_leader(State(proxy): State<Shared>, request: Request, next: Next) -> Response {

@@ -1,45 +1,75 @@
-//! Every block's stamp, length and replication, and the pipelines of those under construction.
-//!
-//! The mutations here validate nothing. Each updates the ancestors' content summaries and emits events for the block
-//! manager.
+//! Every block's stamp, length and replication, and the pipelines and recoveries of those under construction.
+
+use std::ops::Range;
 
 use dfs_types::blocks::Block;
 use dfs_types::{BlockId, DataNodeId, GenStamp, InodeId};
-use serde::{Deserialize, Serialize};
 
 use super::content_summary::ContentSummary;
-use super::{BlockEvent, FileBlock, Namespace};
+use super::table::Table;
 
+// The counters start where HDFS's do, since its clients and tools have only ever seen such values.
+const FIRST_BLOCK: BlockId = BlockId((1 << 30) + 1);
+const FIRST_STAMP: GenStamp = GenStamp(1001);
 /// Well above the largest block size.
 const LENGTH_BITS: u32 = 48;
 
+#[derive(Debug, Clone)]
+pub(crate) struct BlockTable {
+    blocks: Table<StoredBlock>,
+    open: Table<OpenBlock>,
+    next_id: BlockId,
+    next_stamp: GenStamp,
+    /// Below `next_id`, but never allocated.
+    skipped: Range<BlockId>,
+}
+
 /// Each block stores its file's replication in spare bits. A reference to the file would cost memory.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct StoredBlock {
+#[derive(Debug, Clone, Copy)]
+struct StoredBlock {
     stamp: GenStamp,
     replication_and_length: u64,
 }
 
 /// The last block of an open file, while it is under construction. Its stored length is what is known to be synced.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct OpenBlock {
-    pub(super) file: InodeId,
-    pub(super) pipeline: Vec<DataNodeId>,
+#[derive(Debug, Clone)]
+struct OpenBlock {
+    file: InodeId,
+    pipeline: Vec<DataNodeId>,
     /// Set once lease recovery has begun.
-    pub(super) recovery_stamp: Option<GenStamp>,
+    recovery_stamp: Option<GenStamp>,
     /// The recovery must truncate the replicas to the stored length.
-    pub(super) truncating: bool,
+    truncating: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BlockState {
-    /// This namespace has not allocated the id yet.
+    /// This namespace has not allocated the id.
     FutureBlock,
     UnderConstruction,
     /// Its stamp and length are final. It is complete once a DataNode reports a replica that matches.
     Committed(Block),
     /// It was deleted or abandoned, and can never come back.
     Freed,
+}
+
+/// A block and its place in its file.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct FileBlock {
+    pub(crate) block: Block,
+    pub(crate) offset: u64,
+    /// Present while the block is under construction, when its length is what is known to be synced.
+    pub(crate) pipeline: Option<Vec<DataNodeId>>,
+}
+
+/// A block whose replicas must agree on a length.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Recovery {
+    /// At its old stamp, and the length that is known to be synced.
+    pub(crate) block: Block,
+    pub(crate) stamp: GenStamp,
+    pub(crate) pipeline: Vec<DataNodeId>,
+    pub(crate) truncate_to: Option<u64>,
 }
 
 impl StoredBlock {
@@ -57,22 +87,64 @@ impl StoredBlock {
     }
 }
 
-impl Namespace {
-    pub(crate) fn block_count(&self) -> u64 {
-        self.blocks.len()
+impl Default for BlockTable {
+    fn default() -> Self {
+        Self {
+            blocks: Table::default(),
+            open: Table::default(),
+            next_id: FIRST_BLOCK,
+            next_stamp: FIRST_STAMP,
+            skipped: BlockId(0)..BlockId(0),
+        }
+    }
+}
+
+impl BlockTable {
+    pub(super) fn overlay(&self) -> Self {
+        Self { blocks: self.blocks.overlay(), open: self.open.overlay(), skipped: self.skipped(), ..*self }
     }
 
-    pub(crate) fn committed_block_count(&self) -> u64 {
-        self.blocks.len() - self.metadata.open_blocks.len() as u64
+    pub(crate) fn next_id(&self) -> BlockId {
+        self.next_id
     }
 
-    pub(crate) fn block_state(&self, id: BlockId) -> BlockState {
+    pub(crate) fn next_stamp(&self) -> GenStamp {
+        self.next_stamp
+    }
+
+    pub(super) fn skipped(&self) -> Range<BlockId> {
+        self.skipped.clone()
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.blocks.rows().len()
+    }
+
+    pub(crate) fn committed_count(&self) -> u64 {
+        self.count() - self.open.rows().len()
+    }
+
+    pub(crate) fn get(&self, id: BlockId) -> Block {
+        self.stored(id).block(id)
+    }
+
+    pub(crate) fn state(&self, id: BlockId) -> BlockState {
         match self.blocks.get(id.0) {
-            Some(_) if self.metadata.open_blocks.contains_key(&id) => BlockState::UnderConstruction,
+            Some(_) if self.is_open(id) => BlockState::UnderConstruction,
             Some(stored) => BlockState::Committed(stored.block(id)),
-            None if id < self.metadata.next_block => BlockState::Freed,
+            None if id < self.next_id && !self.skipped.contains(&id) => BlockState::Freed,
             None => BlockState::FutureBlock,
         }
+    }
+
+    /// Whether a block is under construction.
+    pub(crate) fn is_open(&self, id: BlockId) -> bool {
+        self.open.get(id.0).is_some()
+    }
+
+    /// The file of a block under construction.
+    pub(crate) fn file_writing(&self, id: BlockId) -> Option<InodeId> {
+        self.open.get(id.0).map(|open| open.file)
     }
 
     /// How many replicas a block should have.
@@ -81,118 +153,117 @@ impl Namespace {
     }
 
     /// A committed block, and the number of replicas that its file asks for.
-    pub(crate) fn committed_block(&self, id: BlockId) -> Option<(Block, u16)> {
-        let BlockState::Committed(block) = self.block_state(id) else { return None };
-        Some((block, self.replication(id)?))
+    pub(crate) fn committed(&self, id: BlockId) -> Option<(Block, u16)> {
+        let stored = self.blocks.get(id.0).filter(|_| !self.is_open(id))?;
+        Some((stored.block(id), stored.replication()))
     }
 
-    /// The committed blocks with their replication, in the order of their ids, starting at `from`.
-    pub(crate) fn committed_blocks(&self, from: BlockId) -> impl Iterator<Item = (Block, u16)> {
-        let blocks =
-            self.blocks.iter_from(from.0).map(|(id, stored)| (stored.block(BlockId(id)), stored.replication()));
-        blocks.filter(|(block, _)| !self.metadata.open_blocks.contains_key(&block.id))
+    /// The blocks with their replication, in the order of their ids, starting at `first`.
+    pub(super) fn all_from(&self, first: BlockId) -> impl Iterator<Item = (Block, u16)> {
+        self.blocks.rows().iter_from(first.0).map(|(id, stored)| (stored.block(BlockId(id)), stored.replication()))
+    }
+
+    pub(crate) fn committed_from(&self, first: BlockId) -> impl Iterator<Item = (Block, u16)> {
+        self.all_from(first).filter(|(block, _)| !self.is_open(block.id))
     }
 
     /// A block under construction, at the length that is known to be synced, and the nodes that may hold it.
     pub(crate) fn pipeline(&self, id: BlockId) -> Option<(Block, &[DataNodeId])> {
-        self.metadata.open_blocks.get(&id).map(|open| (self.block(id), open.pipeline.as_slice()))
+        self.open.get(id.0).map(|open| (self.get(id), open.pipeline.as_slice()))
     }
 
     pub(crate) fn pipelines(&self) -> impl Iterator<Item = (Block, &[DataNodeId])> {
-        self.metadata.open_blocks.keys().filter_map(|&id| self.pipeline(id))
+        self.open.rows().iter().filter_map(|(id, _)| self.pipeline(BlockId(id)))
+    }
+
+    pub(crate) fn recovery(&self, id: BlockId) -> Option<Recovery> {
+        let open = self.open.get(id.0)?;
+        let stamp = open.recovery_stamp?;
+        let block = self.get(id);
+        let truncate_to = open.truncating.then_some(block.length);
+        Some(Recovery { block, stamp, pipeline: open.pipeline.clone(), truncate_to })
+    }
+
+    pub(crate) fn recoveries(&self) -> impl Iterator<Item = Recovery> {
+        self.open.rows().iter().filter_map(|(id, _)| self.recovery(BlockId(id)))
+    }
+
+    /// How the content summary changes if a block takes this length.
+    pub(crate) fn growth_to(&self, block: Block) -> ContentSummary {
+        let replication = self.stored(block.id).replication();
+        ContentSummary::bytes(block.length, replication) - ContentSummary::bytes(self.get(block.id).length, replication)
     }
 
     fn stored(&self, id: BlockId) -> StoredBlock {
         *self.blocks.get(id.0).expect("files refer only to blocks that exist")
     }
+}
 
-    pub(super) fn block(&self, id: BlockId) -> Block {
-        self.stored(id).block(id)
+/// Changes.
+impl BlockTable {
+    pub(super) fn advance(&mut self, next_id: BlockId, next_stamp: GenStamp) {
+        assert!(next_id >= self.next_id && next_stamp >= self.next_stamp, "ids and stamps are never reused");
+        self.next_id = next_id;
+        self.next_stamp = next_stamp;
     }
 
-    pub(super) fn last_block(&self, file: InodeId) -> Option<Block> {
-        self.inode(file).block_ids().last().map(|&id| self.block(id))
+    pub(super) fn set_skipped(&mut self, ids: Range<BlockId>) {
+        self.skipped = ids;
     }
 
-    /// A file's last block, if that is under construction.
-    pub(super) fn open_block(&self, file: InodeId) -> Option<Block> {
-        self.last_block(file).filter(|last| self.metadata.open_blocks.contains_key(&last.id))
+    pub(super) fn add(&mut self, block: Block, replication: u16) {
+        assert_eq!((block.id, block.stamp), (self.next_id, self.next_stamp), "the leader saw this same state");
+        self.next_id.0 += 1;
+        self.next_stamp.0 += 1;
+        self.load(block, replication);
     }
 
-    /// Blocks may have any lengths, so an offset is always a sum.
-    pub(super) fn blocks_of(&self, file: InodeId) -> impl Iterator<Item = FileBlock> {
-        self.inode(file).block_ids().iter().scan(0, |end, &id| {
-            let block = self.block(id);
-            let offset = *end;
-            *end += block.length;
-            Some(FileBlock { block, offset, pipeline: self.pipeline(id).map(|(_, nodes)| nodes.to_vec()) })
-        })
+    pub(super) fn load(&mut self, block: Block, replication: u16) {
+        self.blocks.insert(block.id.0, StoredBlock::new(block, replication));
     }
 
-    pub(super) fn length_of(&self, file: InodeId) -> u64 {
-        self.inode(file).block_ids().iter().map(|&id| self.block(id).length).sum()
+    pub(super) fn open(&mut self, id: BlockId, file: InodeId, pipeline: Vec<DataNodeId>) {
+        assert!(!self.is_open(id), "a block has one writer");
+        self.open.insert(id.0, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
     }
 
-    pub(super) fn allocate_stamp(&mut self) -> GenStamp {
-        let stamp = self.metadata.next_stamp;
-        self.metadata.next_stamp.0 += 1;
-        stamp
+    pub(super) fn update(&mut self, block: Block) {
+        assert!(block.stamp >= self.get(block.id).stamp, "a block's stamp never falls");
+        self.load(block, self.stored(block.id).replication());
     }
 
-    pub(super) fn push_block(&mut self, file: InodeId, pipeline: Vec<DataNodeId>) {
-        let block = Block { id: self.metadata.next_block, stamp: self.allocate_stamp(), length: 0 };
-        self.metadata.next_block.0 += 1;
-        self.blocks.insert(block.id.0, StoredBlock::new(block, self.file(file).replication));
-        self.file_mut(file).blocks.push(block.id);
-        self.metadata
-            .open_blocks
-            .insert(block.id, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
+    pub(super) fn update_pipeline(&mut self, id: BlockId, stamp: GenStamp, pipeline: Vec<DataNodeId>) {
+        self.update(Block { stamp, ..self.get(id) });
+        self.open_mut(id).pipeline = pipeline;
     }
 
-    pub(super) fn reopen_block(&mut self, file: InodeId, block: Block, pipeline: Vec<DataNodeId>) {
-        self.metadata
-            .open_blocks
-            .insert(block.id, OpenBlock { file, pipeline, recovery_stamp: None, truncating: false });
-        self.events.push(BlockEvent::Reopened(block));
+    pub(super) fn begin_recovery(&mut self, id: BlockId, stamp: GenStamp, truncating: bool) {
+        self.next_stamp = self.next_stamp.max(GenStamp(stamp.0 + 1));
+        let open = self.open_mut(id);
+        open.recovery_stamp = Some(stamp);
+        open.truncating = truncating;
     }
 
-    /// How the content summary changes if a block takes this length.
-    pub(super) fn growth_to(&self, block: Block) -> ContentSummary {
-        let replication = self.stored(block.id).replication();
-        ContentSummary::bytes(block.length, replication)
-            - ContentSummary::bytes(self.block(block.id).length, replication)
+    pub(super) fn commit(&mut self, id: BlockId) {
+        self.open.remove(id.0);
     }
 
-    pub(super) fn update_block(&mut self, file: InodeId, block: Block) {
-        self.add_to_ancestors(file, self.growth_to(block));
-        self.blocks.insert(block.id.0, StoredBlock::new(block, self.stored(block.id).replication()));
-    }
-
-    /// Does nothing to a block that is committed already.
-    pub(super) fn commit_block(&mut self, block: Block) {
-        if let Some(open) = self.metadata.open_blocks.remove(&block.id) {
-            self.update_block(open.file, block);
-            self.events.push(BlockEvent::Committed(block));
+    /// Returns whether that changed it.
+    pub(super) fn set_replication(&mut self, id: BlockId, replication: u16) -> bool {
+        let differs = self.stored(id).replication() != replication;
+        if differs {
+            self.load(self.get(id), replication);
         }
+        differs
     }
 
-    pub(super) fn set_block_replication(&mut self, id: BlockId, replication: u16) {
-        if self.stored(id).replication() != replication {
-            self.blocks.insert(id.0, StoredBlock::new(self.block(id), replication));
-            self.events.push(BlockEvent::ReplicationChanged(id));
-        }
-    }
-
-    pub(super) fn drop_last_block(&mut self, file: InodeId) {
-        if let Some(id) = self.file_mut(file).blocks.pop() {
-            self.add_to_ancestors(file, self.growth_to(Block { length: 0, ..self.block(id) }));
-            self.free_block(id);
-        }
-    }
-
-    pub(super) fn free_block(&mut self, id: BlockId) {
-        let pipeline = self.metadata.open_blocks.remove(&id).map(|open| open.pipeline).unwrap_or_default();
-        self.events.push(BlockEvent::Freed { block: self.block(id), pipeline });
+    /// Returns its pipeline, which is empty unless it was under construction.
+    pub(super) fn remove(&mut self, id: BlockId) -> Vec<DataNodeId> {
         self.blocks.remove(id.0);
+        self.open.remove(id.0).map(|open| open.pipeline).unwrap_or_default()
+    }
+
+    fn open_mut(&mut self, id: BlockId) -> &mut OpenBlock {
+        self.open.get_mut(id.0).expect("the block was found to be under construction")
     }
 }

@@ -1,80 +1,114 @@
 //! The namespace as a sequence of small records, which is what a checkpoint stores.
 //!
-//! Records are in memory order, so loading compares no names and sorts nothing.
+//! Records are in memory order, so loading compares no names and sorts nothing. Equal namespaces give equal records,
+//! however they came about, so members can compare a hash of them.
 
-use dfs_types::InodeId;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::block_table::StoredBlock;
-use super::inode::{Body, Inode};
-use super::xattrs::Xattrs;
-use super::{ManualSafeMode, Metadata, Namespace, ROOT};
+use dfs_types::blocks::Block;
+use dfs_types::{BlockId, GenStamp, InodeId, RequestId, SchedulerEpoch};
 
-/// The least that a counter advances on restore, in case the clock is wrong.
-const MIN_JUMP: u64 = 1 << 36;
+use super::{Counters, Inode, ManualSafeMode, Mutation, Namespace, Outcome, ROOT};
 
-/// The encoding is positional: add variants at the end, and never change one.
-#[derive(Debug, Serialize, Deserialize)]
+const CHILDREN_PER_RECORD: usize = 256;
+
+#[derive(Debug)]
 pub(crate) enum CheckpointRecord {
-    Metadata(Box<Metadata>),
-    Inode(u64, Inode),
-    /// The next run of a directory's entries.
-    Children(u64, Vec<InodeId>),
-    Block(u64, StoredBlock),
-    Xattrs(u64, Xattrs),
+    /// The name that has the next [`PrincipalId`](super::PrincipalId).
+    Principal(String),
+    Inode(InodeId, Inode),
+    /// The next entries of a directory.
+    Children(InodeId, Vec<InodeId>),
+    /// With its replication.
+    Block(Block, u16),
+    /// An entry of the retry cache, with its time.
+    Reply(RequestId, u64, Outcome),
+    /// Everything else is stored as the mutations that make it.
+    Mutation(Mutation),
 }
 
 impl Namespace {
     pub(crate) fn checkpoint_records(&self) -> impl Iterator<Item = CheckpointRecord> {
-        let inodes = self.inodes.iter().flat_map(|(id, inode)| {
-            let runs = inode.children().into_iter().flat_map(|children| children.runs());
-            [CheckpointRecord::Inode(id, inode.clone())]
-                .into_iter()
-                .chain(runs.map(move |run| CheckpointRecord::Children(id, run.to_vec())))
-        });
-        let blocks = self.blocks.iter().map(|(id, block)| CheckpointRecord::Block(id, *block));
-        let xattrs = self.xattrs.iter().map(|(id, xattrs)| CheckpointRecord::Xattrs(id, xattrs.clone()));
-        [CheckpointRecord::Metadata(Box::new(self.metadata.clone()))]
-            .into_iter()
+        let principals = self.tree.principals().names().iter().cloned().map(CheckpointRecord::Principal);
+        let inodes = self.tree.all_inodes().flat_map(|(id, inode)| inode_records(id, inode));
+        let blocks = self.blocks.all_from(BlockId(0)).map(|(block, replicas)| CheckpointRecord::Block(block, replicas));
+        let replies =
+            self.retry_cache.iter().map(|(request, at, outcome)| CheckpointRecord::Reply(request, at, outcome.clone()));
+        // The settings come first, so that a reader learns the feature level before it meets a record that needs it.
+        (self.settings.mutations().map(CheckpointRecord::Mutation))
+            .chain(principals)
             .chain(inodes)
             .chain(blocks)
-            .chain(xattrs)
+            .chain(self.side_tables().map(CheckpointRecord::Mutation))
+            .chain(replies)
+    }
+
+    fn side_tables(&self) -> impl Iterator<Item = Mutation> {
+        let open_blocks = self.blocks.pipelines().filter_map(|(Block { id, .. }, pipeline)| {
+            Some(Mutation::ReopenBlock { file: self.blocks.file_writing(id)?, id, pipeline: pipeline.to_vec() })
+        });
+        let recoveries = self.blocks.recoveries().map(|recovery| Mutation::BeginRecovery {
+            id: recovery.block.id,
+            stamp: recovery.stamp,
+            truncating: recovery.truncate_to.is_some(),
+        });
+        let skipped = Some(self.blocks.skipped()).filter(|ids| !ids.is_empty());
+        std::iter::once(Mutation::AdvanceCounters(self.counters()))
+            .chain(skipped.map(Mutation::SetSkippedBlocks))
+            .chain(self.tree.all_quotas().map(|(id, quotas)| Mutation::SetQuotas(id, quotas)))
+            .chain(self.xattrs.iter().map(|(id, xattr)| Mutation::SetXattr(id, xattr.clone())))
+            .chain(self.open_files.iter().map(|(file, holder)| Mutation::Open(file, holder.clone())))
+            .chain(open_blocks)
+            .chain(recoveries)
+            .chain(self.pending_deletes.iter().map(Mutation::Delete))
     }
 
     /// Adds the next of [`Namespace::checkpoint_records`] to a namespace that began empty.
     pub(crate) fn load_record(&mut self, record: CheckpointRecord) -> Result<(), &'static str> {
         match record {
-            CheckpointRecord::Metadata(metadata) => self.metadata = *metadata,
-            CheckpointRecord::Inode(id, inode) => self.inodes.insert(id, inode),
-            CheckpointRecord::Children(id, run) => match self.inodes.get_mut(id).map(|inode| &mut inode.body) {
-                Some(Body::Directory(directory)) if !run.is_empty() => directory.children.push_run(run),
-                _ => return Err("it lists entries for something that is not a directory"),
-            },
-            CheckpointRecord::Block(id, block) => self.blocks.insert(id, block),
-            CheckpointRecord::Xattrs(id, xattrs) => self.xattrs.insert(id, xattrs),
+            CheckpointRecord::Principal(name) => self.tree.load_principal(&name),
+            CheckpointRecord::Inode(id, inode) => self.tree.load_inode(id, inode),
+            CheckpointRecord::Children(dir, run) => self.tree.load_children(dir, run)?,
+            CheckpointRecord::Block(block, replication) => self.blocks.load(block, replication),
+            CheckpointRecord::Reply(request, at, outcome) => {
+                Arc::make_mut(&mut self.retry_cache).insert(request, at, outcome);
+            }
+            CheckpointRecord::Mutation(mutation) => self.mutate(&mutation, 0),
         }
         Ok(())
     }
 
-    /// Checks, after the last record, that the metadata was loaded and that no inode is missing from the tree.
+    /// Checks, after the last record, that the settings were loaded and that no inode is missing from the tree.
     pub(crate) fn check_complete(&self) -> Result<(), &'static str> {
-        let whole = match self.inodes.get(ROOT.0) {
-            Some(_) => self.cluster().is_some() && self.content_summary(ROOT).names() <= self.inodes.len(),
-            None => self.cluster().is_none(),
+        let inodes = self.tree.file_count() + self.tree.directory_count();
+        let is_whole = match self.settings.cluster() {
+            Some(_) => self.tree.contains(ROOT) && self.content_summary(ROOT).names() <= inodes,
+            None => inodes == 0,
         };
-        if whole { Ok(()) } else { Err("a part of it is missing") }
+        if is_whole { Ok(()) } else { Err("a part of it is missing") }
     }
 
-    /// Prepares a namespace from a backup, at `now` in milliseconds. Its counters jump past every id allocated since
-    /// the backup, provided that the cluster used under a million ids a second.
+    /// Prepares a namespace from a backup, at `now` in milliseconds. The cluster went on after the backup, so its
+    /// counters jump.
     pub(crate) fn prepare_restored(&mut self, now: u64) {
-        let jump = |counter: &mut u64| *counter = (now * 1000).max(*counter + MIN_JUMP);
-        let metadata = &mut self.metadata;
-        jump(&mut metadata.next_inode.0);
-        jump(&mut metadata.next_block.0);
-        jump(&mut metadata.next_stamp.0);
-        jump(&mut metadata.scheduler_epoch.0);
-        metadata.manual_safe_mode = Some(ManualSafeMode::Restored);
-        metadata.scheduler = None;
+        let jump = |counter| Counters::jump(counter, now);
+        let Counters { inode, block, stamp } = self.counters();
+        let counters =
+            Counters { inode: InodeId(jump(inode.0)), block: BlockId(jump(block.0)), stamp: GenStamp(jump(stamp.0)) };
+        let epoch = SchedulerEpoch(jump(self.settings.scheduler_epoch().0));
+        self.mutate(&Mutation::AdvanceCounters(counters), now);
+        // The operator decides about every unknown block, by leaving safe mode.
+        self.mutate(&Mutation::SetSkippedBlocks(BlockId(0)..BlockId(0)), now);
+        self.mutate(&Mutation::SetScheduler { url: None, epoch }, now);
+        self.mutate(&Mutation::SetSafeMode(Some(ManualSafeMode::Restored)), now);
     }
+}
+
+fn inode_records(id: InodeId, inode: &Inode) -> impl Iterator<Item = CheckpointRecord> {
+    let mut entries = inode.children().into_iter().flat_map(|children| children.runs()).flatten().copied();
+    let children = std::iter::from_fn(move || {
+        let chunk: Vec<_> = entries.by_ref().take(CHILDREN_PER_RECORD).collect();
+        (!chunk.is_empty()).then_some(CheckpointRecord::Children(id, chunk))
+    });
+    std::iter::once(CheckpointRecord::Inode(id, inode.clone())).chain(children)
 }

@@ -13,7 +13,7 @@ const RUN_GROWTH: usize = 16;
 
 /// No run is empty. Clones share their runs until one is changed.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Children(Arc<Vec<Arc<Vec<InodeId>>>>);
+pub(crate) struct Children(Arc<Vec<Arc<Vec<InodeId>>>>);
 
 /// Where an entry is, or would go. Valid until the next change.
 #[derive(Debug, Clone, Copy, Default)]
@@ -71,7 +71,7 @@ impl Children {
         }
     }
 
-    pub(super) fn runs(&self) -> impl Iterator<Item = &[InodeId]> {
+    pub(crate) fn runs(&self) -> impl DoubleEndedIterator<Item = &[InodeId]> {
         self.0.iter().map(|run| run.as_slice())
     }
 
@@ -81,7 +81,18 @@ impl Children {
         Arc::make_mut(&mut self.0).push(Arc::new(run));
     }
 
-    pub(super) fn pop_run(&mut self) -> Option<Vec<InodeId>> {
-        Arc::make_mut(&mut self.0).pop().map(Arc::unwrap_or_clone)
+    /// Removes the last `count` entries, and returns them in order.
+    pub(super) fn pop(&mut self, count: usize) -> Vec<InodeId> {
+        let runs = Arc::make_mut(&mut self.0);
+        let mut popped = Vec::new();
+        while popped.len() < count {
+            let mut run = Arc::unwrap_or_clone(runs.pop().expect("the directory was found to have that many"));
+            let tail = run.split_off(run.len().saturating_sub(count - popped.len()));
+            popped.splice(..0, tail);
+            if !run.is_empty() {
+                runs.push(Arc::new(run));
+            }
+        }
+        popped
     }
 }

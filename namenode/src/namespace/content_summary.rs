@@ -3,36 +3,34 @@
 use std::num::Wrapping;
 use std::ops::{Add, Sub};
 
-use serde::{Deserialize, Serialize};
-
 /// The totals of a subtree. Sums wrap, so that a difference may be negative and no claimed length can panic.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct ContentSummary {
-    pub(super) files: u64,
-    pub(super) directories: u64,
-    pub(super) length: u64,
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct ContentSummary {
+    pub(crate) files: u64,
+    pub(crate) directories: u64,
+    pub(crate) length: u64,
     /// Bytes, counting every replica.
-    pub(super) space: u64,
+    pub(crate) space: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Quotas {
-    pub(super) names: Option<u64>,
-    pub(super) space: Option<u64>,
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Quotas {
+    pub(crate) names: Option<u64>,
+    pub(crate) space: Option<u64>,
 }
 
 impl ContentSummary {
-    pub(super) const FILE: Self = Self { files: 1, directories: 0, length: 0, space: 0 };
+    pub(crate) const FILE: Self = Self { files: 1, directories: 0, length: 0, space: 0 };
 
-    pub(super) fn directories(directories: usize) -> Self {
+    pub(crate) fn directories(directories: usize) -> Self {
         Self { directories: directories as u64, ..Self::default() }
     }
 
-    pub(super) fn bytes(length: u64, replication: u16) -> Self {
+    pub(crate) fn bytes(length: u64, replication: u16) -> Self {
         Self { length, space: length.wrapping_mul(replication.into()), ..Self::default() }
     }
 
-    pub(super) fn names(self) -> u64 {
+    pub(crate) fn names(self) -> u64 {
         self.files.wrapping_add(self.directories)
     }
 

@@ -1,7 +1,4 @@
-//! Every change to the namespace, as the log stores it.
-//!
-//! The encoding is positional and old logs must replay for ever: add variants at the end, and never change one. An edit
-//! carries its own time and resolved defaults, so that it has the same effect whenever it is applied.
+//! Every change that a caller can ask of the namespace, and what it is told. Requests are never stored.
 
 use std::fmt;
 
@@ -11,14 +8,17 @@ use dfs_types::calls::namespace::{Destination, OpenFile, Publish, PublishPartiti
 use dfs_types::calls::writing::{Closure, Concat, Fsync, NewStamp, UpdatePipeline};
 use dfs_types::cluster::Duty;
 use dfs_types::files::FileStatus;
+use dfs_types::version::FeatureLevel;
 use dfs_types::{BlockId, ClientName, ClusterId, DataNodeId, DfsPath, InodeId, RequestId, Result, SchedulerEpoch};
-use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::User;
-use super::append_truncate_concat::BlockWithHolders;
+use super::block_table::FileBlock;
+use super::permissions::User;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A committed block, and the nodes that held it when the edit was proposed.
+pub(super) type BlockWithHolders = (Block, Vec<DataNodeId>);
+
+#[derive(Debug, Clone)]
 pub(crate) struct Edit {
     pub(crate) request: RequestId,
     pub(crate) user: User,
@@ -27,12 +27,16 @@ pub(crate) struct Edit {
     pub(crate) change: Change,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) enum Change {
     /// The first edit. It names the cluster and makes the root, which the caller owns.
     Format {
         cluster: ClusterId,
+        level: FeatureLevel,
     },
+    /// The first edit after a migration from format 1.
+    CompleteMigration,
+    RaiseFeatureLevel(FeatureLevel),
     Mkdir {
         path: DfsPath,
         parents: bool,
@@ -136,15 +140,15 @@ pub(crate) enum Change {
     },
     SetXattr(SetXattr),
     RemoveXattr(RemoveXattr),
-    /// As `Create`, but the directories that it makes take the mode of the one above them, as in HDFS.
-    CreateInheriting(NewFile),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct NewFile {
     pub(crate) path: DfsPath,
     pub(crate) writer: ClientName,
     pub(crate) parents: bool,
+    /// Missing parents take the mode of the directory above them, as in HDFS.
+    pub(crate) parents_inherit_mode: bool,
     pub(crate) overwrite: bool,
     pub(crate) temporary: bool,
     pub(crate) mode: u16,
@@ -152,10 +156,10 @@ pub(crate) struct NewFile {
     pub(crate) block_size: u64,
 }
 
-/// The result of an edit. Checkpoints store recent ones, in the retry cache.
 pub(crate) type EditResult = Result<Outcome>;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The reply to an accepted edit. The retry cache stores recent ones.
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Outcome {
     Done,
     File(FileStatus),
@@ -164,35 +168,6 @@ pub(crate) enum Outcome {
     Reopened(FileStatus, Option<FileBlock>),
     CloseStatus(Closure),
     Trashed(Option<DfsPath>),
-}
-
-/// A block and its place in its file.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FileBlock {
-    pub(crate) block: Block,
-    pub(crate) offset: u64,
-    /// Present while the block is under construction, when its length is what is known to be synced.
-    pub(crate) pipeline: Option<Vec<DataNodeId>>,
-}
-
-/// What an edit means for replicas. The block manager acts on these.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum BlockEvent {
-    /// The writer gave the block's final length.
-    Committed(Block),
-    /// A committed block is under construction again, for an append or a truncation.
-    Reopened(Block),
-    /// A block under construction has a new stamp and pipeline.
-    Restamped(Block),
-    ReplicationChanged(BlockId),
-    /// Lease recovery began on a block under construction, and its replicas must agree on a length.
-    RecoveryBegun(BlockId),
-    DutyChanged(DataNodeId),
-    /// No file has the block any longer. Nodes in `pipeline` may hold replicas that they have not reported.
-    Freed {
-        block: Block,
-        pipeline: Vec<DataNodeId>,
-    },
 }
 
 impl fmt::Display for Edit {

@@ -1,15 +1,15 @@
 //! Permission checks: POSIX modes with the sticky bit. A superuser may do anything.
 
 use dfs_types::calls::attributes::Access;
+use dfs_types::xattr::{XattrName, XattrNamespace};
 use dfs_types::{DfsPath, Error, InodeId, Result, SYSTEM_DIR};
-use serde::{Deserialize, Serialize};
 
-use super::{Namespace, ROOT};
+use super::tree::{InodeTree, ROOT};
 
 pub(crate) const STICKY: u16 = 0o1000;
 
-/// A caller with the rights that it had when it called. An edit stores them, so replay needs no configuration.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A caller, with the rights that it had when it called.
+#[derive(Debug, Clone)]
 pub(crate) struct User {
     pub(crate) name: String,
     /// Besides the group that has the user's own name.
@@ -30,55 +30,70 @@ impl User {
         Ok(())
     }
 
+    pub(super) fn may_use_xattr(&self, name: &XattrName) -> bool {
+        name.namespace == XattrNamespace::User || (name.namespace == XattrNamespace::Trusted && self.superuser)
+    }
+
+    pub(super) fn check_xattr_namespace(&self, name: &XattrName, path: &DfsPath) -> Result<()> {
+        if self.may_use_xattr(name) {
+            return Ok(());
+        }
+        Err(self.denied(path, "only user.* attributes can be used, and trusted.* by a superuser"))
+    }
+
     pub(crate) fn denied(&self, path: &DfsPath, reason: impl Into<String>) -> Error {
         Error::PermissionDenied { path: path.clone(), user: self.name.clone(), reason: reason.into() }
     }
 }
 
-impl Namespace {
+/// Checks one user's access to the tree. `path` is always what the call names, which is what an error should name.
+#[derive(Clone, Copy)]
+pub(super) struct PermissionChecker<'a> {
+    tree: &'a InodeTree,
+    user: &'a User,
+}
+
+impl<'a> PermissionChecker<'a> {
+    pub(super) fn new(tree: &'a InodeTree, user: &'a User) -> Self {
+        Self { tree, user }
+    }
+
     /// Resolves `path`, and checks traverse permission on each ancestor.
-    pub(super) fn resolve(&self, path: &DfsPath, user: &User) -> Result<InodeId> {
+    pub(super) fn resolve(self, path: &DfsPath) -> Result<InodeId> {
         path.names().try_fold(ROOT, |dir, name| {
-            if self.is_dir(dir) {
-                self.check_permission(dir, Access::EXECUTE, path, user)?;
+            if self.tree.is_dir(dir) {
+                self.check(dir, Access::EXECUTE, path)?;
             }
-            self.search(dir, name).1.ok_or_else(|| Error::NotFound { path: path.clone() })
+            self.tree.child(dir, name).ok_or_else(|| Error::NotFound { path: path.clone() })
         })
     }
 
     /// An inode's current path. Ids are easy to guess, so the user needs traverse permission, and errors name only
     /// `known_as`.
-    pub(crate) fn path_for(&self, id: InodeId, known_as: &DfsPath, user: &User) -> Result<DfsPath> {
-        let path = self.path_of(id, known_as)?;
-        match self.resolve(&path, user) {
+    pub(super) fn path_of(self, id: InodeId, known_as: &DfsPath) -> Result<DfsPath> {
+        let path = self.tree.path_of(id, known_as)?;
+        match self.resolve(&path) {
             Ok(_) => Ok(path),
-            Err(_) => Err(user.denied(known_as, "needs execute access to a directory above it")),
+            Err(_) => Err(self.user.denied(known_as, "needs execute access to a directory above it")),
         }
     }
 
     /// Finds a file, to which the user must have `access`.
-    pub(super) fn resolve_file(&self, path: &DfsPath, access: Access, user: &User) -> Result<InodeId> {
-        let id = self.resolve(path, user)?;
-        if self.is_dir(id) {
+    pub(super) fn resolve_file(self, path: &DfsPath, access: Access) -> Result<InodeId> {
+        let id = self.resolve(path)?;
+        if self.tree.is_dir(id) {
             return Err(Error::IsADirectory { path: path.clone() });
         }
-        self.check_permission(id, access, path, user).map(|()| id)
+        self.check(id, access, path).map(|()| id)
     }
 
-    pub(crate) fn check_access(&self, path: &DfsPath, access: Access, user: &User) -> Result<()> {
-        self.check_permission(self.resolve(path, user)?, access, path, user)
-    }
-
-    /// Checks the mode of `id`, on behalf of a call about `path`.
-    pub(super) fn check_permission(&self, id: InodeId, access: Access, path: &DfsPath, user: &User) -> Result<()> {
+    /// Checks the mode of `id`.
+    pub(super) fn check(self, id: InodeId, access: Access, path: &DfsPath) -> Result<()> {
+        let Self { tree, user } = self;
         if user.superuser {
             return Ok(());
         }
-        let inode = self.inode(id);
-        let principals = &self.metadata.principals;
-        let owner = principals.name(inode.owner);
-        let group = principals.name(inode.group);
-        let mode = inode.mode;
+        let (owner, group, mode) = (tree.owner(id), tree.group(id), tree.inode(id).mode);
         let class = if owner == user.name {
             mode >> 6
         } else if user.is_in(group) {
@@ -89,53 +104,54 @@ impl Namespace {
         if access.is_within(class) {
             return Ok(());
         }
-        let guarded = self.path_of(id, path)?;
+        let guarded = tree.path_of(id, path)?;
         Err(user.denied(path, format!("needs {access} access to {guarded} ({owner}:{group}, mode {mode:03o})")))
     }
 
-    pub(super) fn owns(&self, id: InodeId, user: &User) -> bool {
-        user.superuser || self.metadata.principals.name(self.inode(id).owner) == user.name
+    pub(super) fn owns(self, id: InodeId) -> bool {
+        self.user.superuser || self.tree.owner(id) == self.user.name
     }
 
     /// Checks that `id` may be taken out of its directory.
-    pub(super) fn check_unlink_permission(&self, id: InodeId, path: &DfsPath, user: &User) -> Result<()> {
-        let dir = self.inode(id).parent;
-        self.check_permission(dir, Access::WRITE, path, user)?;
+    pub(super) fn check_unlink(self, id: InodeId, path: &DfsPath) -> Result<()> {
+        let Self { tree, user } = self;
+        let (dir, name) = (tree.inode(id).parent, tree.name(id));
+        self.check(dir, Access::WRITE, path)?;
         if dir == ROOT {
-            user.check_system_dir(self.inode(id).name.as_str(), path)?;
+            user.check_system_dir(name, path)?;
         }
-        if self.is_restricted_by_sticky_bit(dir, user) && !self.owns(id, user) {
-            let dir = self.path_of(dir, path)?;
-            let name = self.inode(id).name.as_str();
+        if self.is_restricted_by_sticky_bit(dir) && !self.owns(id) {
+            let dir = tree.path_of(dir, path)?;
             return Err(user.denied(path, format!("{dir} has the sticky bit, and {name} belongs to someone else")));
         }
         Ok(())
     }
 
     /// Checks that `id` and all below it may be deleted. Files are checked one by one only in a sticky directory.
-    pub(super) fn check_delete_permission(&self, id: InodeId, path: &DfsPath, user: &User) -> Result<()> {
-        self.check_unlink_permission(id, path, user)?;
+    pub(super) fn check_delete(self, id: InodeId, path: &DfsPath) -> Result<()> {
+        let Self { tree, user } = self;
+        self.check_unlink(id, path)?;
         let mut unchecked = if user.superuser { Vec::new() } else { vec![id] };
         while let Some(dir) = unchecked.pop() {
-            if !self.has_children(dir) {
+            if !tree.has_children(dir) {
                 continue;
             }
-            self.check_permission(dir, Access::ALL, path, user)?;
-            if self.is_restricted_by_sticky_bit(dir, user) {
-                self.entries(dir).try_for_each(|entry| self.check_unlink_permission(entry, path, user))?;
+            self.check(dir, Access::ALL, path)?;
+            if self.is_restricted_by_sticky_bit(dir) {
+                tree.entries(dir).try_for_each(|entry| self.check_unlink(entry, path))?;
             }
-            if self.content_summary(dir).directories > 1 {
-                unchecked.extend(self.entries(dir).filter(|&entry| self.is_dir(entry)));
+            if tree.directories_in(dir) > 1 {
+                unchecked.extend(tree.entries(dir).filter(|&entry| tree.is_dir(entry)));
             }
         }
         Ok(())
     }
 
-    fn is_restricted_by_sticky_bit(&self, dir: InodeId, user: &User) -> bool {
-        self.is_sticky_dir(dir) && !self.owns(dir, user)
+    fn is_restricted_by_sticky_bit(self, dir: InodeId) -> bool {
+        self.is_sticky_dir(dir) && !self.owns(dir)
     }
 
-    pub(super) fn is_sticky_dir(&self, id: InodeId) -> bool {
-        self.is_dir(id) && self.inode(id).mode & STICKY != 0
+    pub(super) fn is_sticky_dir(self, id: InodeId) -> bool {
+        self.tree.is_dir(id) && self.tree.inode(id).mode & STICKY != 0
     }
 }

@@ -1,64 +1,115 @@
-//! Finding, linking and unlinking inodes. Callers check permissions and quotas.
+//! The inodes and the directories that link them, with their owners, totals and quotas.
+//!
+//! Each directory's content summary is kept current. So a summary, a quota check and the move of a huge tree each cost
+//! one walk to the root.
 
-use dfs_types::{ClusterId, DfsPath, Error, InodeId, Result};
+use std::sync::Arc;
+
+use dfs_types::{BlockId, DfsPath, Error, InodeId, Result};
 
 use super::children::{Children, Position};
-use super::content_summary::ContentSummary;
-use super::inode::{Body, File, Inode};
-use super::{Author, DIRECTORY_MODE, Namespace, ROOT, SUPERGROUP};
+use super::content_summary::{ContentSummary, Quotas};
+use super::inode::{BlockList, Body, File, Inode};
+use super::mutation::Attributes;
+use super::principals::PrincipalTable;
+use super::table::Table;
 
+/// Ids start where HDFS's do, since its clients and tools have only ever seen such values.
+pub(crate) const ROOT: InodeId = InodeId(16_385);
 /// The parent of the root, and of an inode that has left the tree.
 const NO_PARENT: InodeId = InodeId(0);
 
-impl Namespace {
-    pub(super) fn format(&mut self, cluster: ClusterId, author: Author) {
-        if self.metadata.cluster.is_none() {
-            self.metadata.cluster = Some(cluster);
-            self.allocate(NO_PARENT, DIRECTORY_MODE, Body::directory(), author);
+#[derive(Debug, Clone)]
+pub(crate) struct InodeTree {
+    inodes: Table<Inode>,
+    quotas: Table<Quotas>,
+    principals: Arc<PrincipalTable>,
+    next_id: InodeId,
+    directories: u64,
+}
+
+impl Default for InodeTree {
+    fn default() -> Self {
+        Self {
+            inodes: Table::default(),
+            quotas: Table::default(),
+            principals: Arc::default(),
+            next_id: ROOT,
+            directories: 0,
+        }
+    }
+}
+
+impl InodeTree {
+    pub(super) fn overlay(&self) -> Self {
+        Self {
+            inodes: self.inodes.overlay(),
+            quotas: self.quotas.overlay(),
+            principals: self.principals.clone(),
+            ..*self
         }
     }
 
-    pub(super) fn inode(&self, id: InodeId) -> &Inode {
+    pub(crate) fn next_id(&self) -> InodeId {
+        self.next_id
+    }
+
+    /// This and the next count what is waiting to be freed too.
+    pub(crate) fn file_count(&self) -> u64 {
+        self.inodes.rows().len() - self.directories
+    }
+
+    pub(crate) fn directory_count(&self) -> u64 {
+        self.directories
+    }
+
+    pub(crate) fn inode(&self, id: InodeId) -> &Inode {
         self.inodes.get(id.0).expect("the tree refers only to inodes that exist")
     }
 
-    pub(super) fn inode_mut(&mut self, id: InodeId) -> &mut Inode {
-        self.inodes.get_mut(id.0).expect("the tree refers only to inodes that exist")
-    }
-
-    pub(super) fn file(&self, id: InodeId) -> &File {
+    pub(crate) fn file(&self, id: InodeId) -> &File {
         self.inode(id).file().expect("the inode was found to be a file")
     }
 
-    pub(super) fn file_mut(&mut self, id: InodeId) -> &mut File {
-        match &mut self.inode_mut(id).body {
-            Body::File(file) => file,
-            Body::Directory(_) => unreachable!("inode {id} was found to be a file"),
-        }
+    pub(crate) fn name(&self, id: InodeId) -> &str {
+        self.inode(id).name.as_str()
     }
 
-    fn children_mut(&mut self, id: InodeId) -> &mut Children {
-        match &mut self.inode_mut(id).body {
-            Body::Directory(directory) => &mut directory.children,
-            Body::File(_) => unreachable!("inode {id} was found to be a directory"),
-        }
+    pub(crate) fn owner(&self, id: InodeId) -> &str {
+        self.principals.name(self.inode(id).owner)
     }
 
-    pub(super) fn is_dir(&self, id: InodeId) -> bool {
+    pub(crate) fn group(&self, id: InodeId) -> &str {
+        self.principals.name(self.inode(id).group)
+    }
+
+    pub(crate) fn quotas(&self, id: InodeId) -> Quotas {
+        self.quotas.get(id.0).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn is_dir(&self, id: InodeId) -> bool {
         self.inode(id).children().is_some()
     }
 
-    pub(super) fn has_children(&self, id: InodeId) -> bool {
+    /// The directories at and below `id`.
+    pub(crate) fn directories_in(&self, id: InodeId) -> u64 {
+        match &self.inode(id).body {
+            Body::Directory(directory) => directory.content_summary.directories,
+            Body::File(_) => 0,
+        }
+    }
+
+    pub(crate) fn has_children(&self, id: InodeId) -> bool {
         self.entries(id).next().is_some()
     }
 
     /// A file has none.
-    pub(super) fn entries(&self, id: InodeId) -> impl Iterator<Item = InodeId> {
+    pub(crate) fn entries(&self, id: InodeId) -> impl Iterator<Item = InodeId> {
         self.inode(id).children().into_iter().flat_map(|children| children.iter_from(Position::default()))
     }
 
     /// An inode, if it exists, and each directory above it.
-    pub(super) fn self_and_ancestors(&self, mut id: InodeId) -> impl Iterator<Item = InodeId> {
+    pub(crate) fn self_and_ancestors(&self, mut id: InodeId) -> impl Iterator<Item = InodeId> {
         std::iter::from_fn(move || {
             let current = id;
             id = self.inodes.get(current.0)?.parent;
@@ -67,7 +118,7 @@ impl Namespace {
     }
 
     /// Whether an inode is neither freed nor waiting to be.
-    pub(super) fn is_in_tree(&self, id: InodeId) -> bool {
+    pub(crate) fn contains(&self, id: InodeId) -> bool {
         self.self_and_ancestors(id).last() == Some(ROOT)
     }
 
@@ -77,9 +128,13 @@ impl Namespace {
         self.inode(dir).children().map(|children| children.search(compare)).unwrap_or_default()
     }
 
+    pub(crate) fn child(&self, dir: InodeId, name: &str) -> Option<InodeId> {
+        self.search(dir, name).1
+    }
+
     /// Resolves `path` without checking permissions.
-    pub(super) fn find(&self, path: &DfsPath) -> Option<InodeId> {
-        path.names().try_fold(ROOT, |dir, name| self.search(dir, name).1)
+    pub(crate) fn find(&self, path: &DfsPath) -> Option<InodeId> {
+        path.names().try_fold(ROOT, |dir, name| self.child(dir, name))
     }
 
     /// An inode's current path. If it was deleted, the error names `known_as`.
@@ -94,51 +149,152 @@ impl Namespace {
         format!("/{}", names.join("/")).parse()
     }
 
-    /// Makes an entry in `dir`, under a name that is free. It belongs to its author and to the directory's group.
-    pub(super) fn add(&mut self, dir: InodeId, name: &str, mode: u16, body: Body, author: Author) -> InodeId {
-        let id = self.allocate(dir, mode, body, author);
-        self.link(id, dir, name, author);
-        id
+    pub(super) fn all_inodes(&self) -> impl Iterator<Item = (InodeId, &Inode)> {
+        self.inodes.rows().iter().map(|(id, inode)| (InodeId(id), inode))
     }
 
-    fn allocate(&mut self, parent: InodeId, mode: u16, body: Body, Author { user, at }: Author) -> InodeId {
-        let id = self.metadata.next_inode;
-        self.metadata.next_inode.0 += 1;
-        self.metadata.directories += u64::from(matches!(body, Body::Directory(_)));
-        let owner = self.metadata.principals.intern(&user.name);
-        let group =
-            self.inodes.get(parent.0).map_or_else(|| self.metadata.principals.intern(SUPERGROUP), |dir| dir.group);
+    pub(super) fn all_quotas(&self) -> impl Iterator<Item = (InodeId, Quotas)> {
+        self.quotas.rows().iter().map(|(id, quotas)| (InodeId(id), *quotas))
+    }
+
+    pub(super) fn principals(&self) -> &PrincipalTable {
+        &self.principals
+    }
+}
+
+/// Changes.
+impl InodeTree {
+    pub(super) fn advance(&mut self, next_id: InodeId) {
+        assert!(next_id >= self.next_id, "inode ids are never reused");
+        self.next_id = next_id;
+    }
+
+    pub(super) fn add(&mut self, id: InodeId, (owner, group): (&str, &str), mode: u16, body: Body, at: u64) {
+        assert_eq!(id, self.next_id, "the leader chose the id from this same state");
+        self.next_id.0 += 1;
+        let [owner, group] = [owner, group].map(|name| PrincipalTable::intern(&mut self.principals, name));
         let modified = at.into();
         let accessed = if matches!(body, Body::File(_)) { modified } else { 0.into() };
-        self.inodes.insert(id.0, Inode { parent, name: "".into(), owner, group, mode, modified, accessed, body });
-        id
+        self.load_inode(id, Inode { parent: NO_PARENT, name: "".into(), owner, group, mode, modified, accessed, body });
     }
 
-    pub(super) fn link(&mut self, id: InodeId, dir: InodeId, name: &str, author: Author) {
+    /// `size` is the content summary of `id`.
+    pub(super) fn link(&mut self, id: InodeId, dir: InodeId, name: &str, size: ContentSummary, at: u64) {
         let (position, taken) = self.search(dir, name);
         assert_eq!(taken, None, "{name:?} was found to be free");
         let inode = self.inode_mut(id);
+        assert_eq!(inode.parent, NO_PARENT, "an inode is in one directory at most");
         inode.parent = dir;
         inode.name = name.into();
         self.children_mut(dir).insert(position, id);
-        self.add_to_ancestors(id, self.content_summary(id));
-        self.inode_mut(dir).modified = author.at.into();
+        self.add_to_ancestors(id, size);
+        self.set_modified(dir, at);
     }
 
-    pub(super) fn unlink(&mut self, id: InodeId, author: Author) {
-        let inode = self.inode(id);
-        let dir = inode.parent;
-        let (position, found) = self.search(dir, inode.name.as_str());
+    pub(super) fn unlink(&mut self, id: InodeId, size: ContentSummary, at: u64) {
+        let dir = self.inode(id).parent;
+        let (position, found) = self.search(dir, self.name(id));
         assert_eq!(found, Some(id), "an inode is listed in its parent");
         self.children_mut(dir).remove(position);
-        self.add_to_ancestors(id, ContentSummary::default() - self.content_summary(id));
-        self.inode_mut(dir).modified = author.at.into();
+        self.add_to_ancestors(id, ContentSummary::default() - size);
+        self.set_modified(dir, at);
         self.inode_mut(id).parent = NO_PARENT;
     }
 
-    /// Unlinks a subtree at once. Its inodes and blocks are freed later, in batches.
-    pub(super) fn delete_subtree(&mut self, id: InodeId, author: Author) {
-        self.unlink(id, author);
-        self.metadata.pending_deletes.push(id);
+    /// Records that `id` has grown, in every directory above it.
+    pub(super) fn add_to_ancestors(&mut self, id: InodeId, growth: ContentSummary) {
+        let mut above = self.inode(id).parent;
+        while let Some(inode) = self.inodes.get_mut(above.0)
+            && let Body::Directory(directory) = &mut inode.body
+        {
+            *directory.content_summary = *directory.content_summary + growth;
+            above = inode.parent;
+        }
+    }
+
+    pub(super) fn pop_children(&mut self, dir: InodeId, count: usize) -> Vec<InodeId> {
+        assert!(!self.contains(dir), "only a deleted directory is emptied");
+        self.children_mut(dir).pop(count)
+    }
+
+    pub(super) fn free(&mut self, id: InodeId) {
+        assert!(!self.has_children(id) && self.inode(id).block_ids().is_empty(), "nothing is left without an owner");
+        self.directories -= u64::from(self.is_dir(id));
+        self.quotas.remove(id.0);
+        self.inodes.remove(id.0);
+    }
+
+    pub(super) fn set_attributes(&mut self, id: InodeId, attributes: &Attributes) {
+        let [owner, group] = [&attributes.owner, &attributes.group]
+            .map(|name| name.as_ref().map(|name| PrincipalTable::intern(&mut self.principals, name)));
+        let inode = self.inode_mut(id);
+        inode.owner = owner.unwrap_or(inode.owner);
+        inode.group = group.unwrap_or(inode.group);
+        inode.mode = attributes.mode.unwrap_or(inode.mode);
+        inode.modified = attributes.modified.map_or(inode.modified, Into::into);
+        inode.accessed = attributes.accessed.map_or(inode.accessed, Into::into);
+    }
+
+    pub(super) fn set_modified(&mut self, id: InodeId, at: u64) {
+        self.inode_mut(id).modified = at.into();
+    }
+
+    pub(super) fn set_quotas(&mut self, id: InodeId, quotas: Quotas) {
+        if quotas == Quotas::default() {
+            self.quotas.remove(id.0);
+        } else {
+            self.quotas.insert(id.0, quotas);
+        }
+    }
+
+    pub(super) fn set_replication(&mut self, file: InodeId, replication: u16) {
+        self.file_mut(file).replication = replication;
+    }
+
+    pub(super) fn push_block(&mut self, file: InodeId, block: BlockId) {
+        self.file_mut(file).blocks.push(block);
+    }
+
+    pub(super) fn pop_block(&mut self, file: InodeId) -> BlockId {
+        self.file_mut(file).blocks.pop().expect("the file was found to have the block")
+    }
+
+    pub(super) fn take_blocks(&mut self, file: InodeId) -> Vec<BlockId> {
+        std::mem::replace(&mut self.file_mut(file).blocks, BlockList::Empty).as_slice().to_vec()
+    }
+
+    pub(super) fn load_principal(&mut self, name: &str) {
+        PrincipalTable::intern(&mut self.principals, name);
+    }
+
+    pub(super) fn load_inode(&mut self, id: InodeId, inode: Inode) {
+        self.directories += u64::from(inode.file().is_none());
+        self.inodes.insert(id.0, inode);
+    }
+
+    pub(super) fn load_children(&mut self, dir: InodeId, run: Vec<InodeId>) -> Result<(), &'static str> {
+        match self.inodes.get_mut(dir.0).map(|inode| &mut inode.body) {
+            Some(Body::Directory(directory)) if !run.is_empty() => directory.children.push_run(run),
+            _ => return Err("it lists entries for something that is not a directory"),
+        }
+        Ok(())
+    }
+
+    fn inode_mut(&mut self, id: InodeId) -> &mut Inode {
+        self.inodes.get_mut(id.0).expect("the tree refers only to inodes that exist")
+    }
+
+    fn file_mut(&mut self, id: InodeId) -> &mut File {
+        match &mut self.inode_mut(id).body {
+            Body::File(file) => file,
+            Body::Directory(_) => unreachable!("inode {id} was found to be a file"),
+        }
+    }
+
+    fn children_mut(&mut self, id: InodeId) -> &mut Children {
+        match &mut self.inode_mut(id).body {
+            Body::Directory(directory) => &mut directory.children,
+            Body::File(_) => unreachable!("inode {id} was found to be a directory"),
+        }
     }
 }

@@ -92,7 +92,15 @@ mod tests {
         let peers: Vec<Url> = ["http://a", "http://b", "http://c"].map(|url| url.parse().unwrap()).into();
         let answers = [7, 8, 9].map(|id| {
             let peers = peers.iter().rev().cloned().collect();
-            Introduction { id: NameNodeId(id), leads: false, term: 0, applied: 0, members: Vec::new(), peers }
+            Introduction {
+                id: NameNodeId(id),
+                leads: false,
+                term: 0,
+                applied: 0,
+                members: Vec::new(),
+                peers,
+                version: Default::default(),
+            }
         });
         assert_eq!(initial_members(8, &peers, &answers).unwrap()[&9].addr, "http://c/");
 

@@ -8,19 +8,17 @@ use std::sync::Arc;
 
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
-use openraft::{LogState, RaftLogReader};
+use openraft::{EntryPayload, LogState, RaftLogReader};
 use parking_lot::Mutex;
-use postcard::ser_flavors::Size;
 use tokio::sync::oneshot;
 
 use super::Types;
+use super::convert::raft_entry;
 use super::log_writer::{LogWriter, Write, stopped};
 use super::messages::BATCH_BYTES;
-use super::record::Record;
+use crate::storage::records::known;
+use crate::storage::records::raft::{LogRecord, LogRecordKind, TruncateAfter};
 use crate::storage::{DataDir, LogFile, frame};
-
-/// The id of a NameNode whose log was created without one.
-const UNNAMED_VOTER: u64 = 1;
 
 /// Nine digits: small enough to store in every entry, and for an operator to type.
 pub(super) fn new_id() -> u64 {
@@ -32,26 +30,36 @@ struct Contents {
     identity: Option<u64>,
     vote: Option<VoteOf<Types>>,
     purged: Option<LogIdOf<Types>>,
-    entries: BTreeMap<u64, Box<EntryOf<Types>>>,
+    entries: BTreeMap<u64, EntryOf<Types>>,
 }
 
 impl Contents {
-    fn apply(&mut self, record: Record) {
-        match record {
-            Record::Entry(entry) => drop(self.entries.insert(entry.log_id.index, entry)),
-            Record::Identity(id) => self.identity = Some(id),
-            Record::Vote(vote) => self.vote = Some(vote),
-            Record::TruncateAfter(last) => drop(self.entries.split_off(&last.map_or(0, |last| last.index + 1))),
-            Record::Purge(last) => {
-                self.entries = self.entries.split_off(&(last.index + 1));
-                self.purged = Some(last);
+    fn apply(&mut self, record: LogRecord) -> io::Result<()> {
+        match known(record.kind)? {
+            LogRecordKind::Entry(entry) => drop(self.entries.insert(entry.id.index, raft_entry(entry)?)),
+            LogRecordKind::Identity(id) => self.identity = Some(id),
+            LogRecordKind::Vote(vote) => self.vote = Some(vote.into()),
+            LogRecordKind::TruncateAfter(TruncateAfter { last }) => {
+                self.entries.split_off(&last.map_or(0, |last| last.index + 1));
             }
+            LogRecordKind::Purge(last) => self.purge(last.into()),
         }
+        Ok(())
     }
 
-    fn records(&self) -> Vec<Record> {
-        let head = [self.identity.map(Record::Identity), self.vote.map(Record::Vote), self.purged.map(Record::Purge)];
-        head.into_iter().flatten().chain(self.entries.values().cloned().map(Record::Entry)).collect()
+    fn purge(&mut self, last: LogIdOf<Types>) {
+        self.entries = self.entries.split_off(&(last.index + 1));
+        self.purged = Some(last);
+    }
+
+    fn records(&self) -> Vec<LogRecord> {
+        let head = [
+            self.identity.map(LogRecordKind::Identity),
+            self.vote.map(|vote| LogRecordKind::Vote(vote.into())),
+            self.purged.map(|last| LogRecordKind::Purge(last.into())),
+        ];
+        let entries = self.entries.values().map(|entry| LogRecordKind::Entry(entry.into()));
+        head.into_iter().flatten().chain(entries).map(Into::into).collect()
     }
 }
 
@@ -71,16 +79,11 @@ impl Log {
 
     /// This member's id. A new log gets a new id, so that a member that lost its disk cannot vote twice in a term.
     pub(super) async fn identity(&self) -> io::Result<u64> {
-        let known = {
-            let contents = self.contents.lock();
-            let is_used = contents.vote.is_some() || !contents.entries.is_empty();
-            contents.identity.or(is_used.then_some(UNNAMED_VOTER))
-        };
-        if let Some(id) = known {
+        if let Some(id) = self.contents.lock().identity {
             return Ok(id);
         }
         let id = new_id();
-        self.write_and_wait(self.record([Record::Identity(id)])?).await?;
+        self.write_and_wait(self.record([LogRecordKind::Identity(id)])?).await?;
         Ok(id)
     }
 
@@ -88,12 +91,12 @@ impl Log {
         self.contents.lock().purged
     }
 
-    fn record(&self, records: impl IntoIterator<Item = Record>) -> io::Result<Write> {
+    fn record(&self, records: impl IntoIterator<Item = LogRecordKind>) -> io::Result<Write> {
         let mut contents = self.contents.lock();
         let mut encoded = Vec::new();
-        for record in records {
-            encoded = frame::push(encoded, &record)?;
-            contents.apply(record);
+        for record in records.into_iter().map(LogRecord::from) {
+            frame::push(&mut encoded, &record);
+            contents.apply(record)?;
         }
         Ok(Write::Append(encoded))
     }
@@ -112,7 +115,7 @@ impl RaftLogReader<Types> for Log {
     {
         let contents = self.contents.lock();
         let onwards = contents.entries.range((range.start_bound(), std::ops::Bound::Unbounded));
-        Ok(onwards.take_while(|(index, _)| range.contains(index)).map(|(_, entry)| *entry.clone()).collect())
+        Ok(onwards.take_while(|(index, _)| range.contains(index)).map(|(_, entry)| entry.clone()).collect())
     }
 
     /// What goes in one message: at least one entry, and no more once it is full.
@@ -121,11 +124,13 @@ impl RaftLogReader<Types> for Log {
         let mut entries = Vec::new();
         let mut bytes = 0;
         for (_, entry) in contents.entries.range(start..).take_while(|&(&index, _)| index < end) {
-            bytes += postcard::serialize_with_flavor(entry, Size::default()).map_err(io::Error::other)?;
+            if let EntryPayload::Normal(transaction) = &entry.payload {
+                bytes += transaction.0.len();
+            }
             if bytes > BATCH_BYTES && !entries.is_empty() {
                 break;
             }
-            entries.push(*entry.clone());
+            entries.push(entry.clone());
         }
         Ok(entries)
     }
@@ -149,7 +154,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn save_vote(&mut self, vote: &VoteOf<Types>) -> io::Result<()> {
-        self.write_and_wait(self.record([Record::Vote(*vote)])?).await
+        self.write_and_wait(self.record([LogRecordKind::Vote((*vote).into())])?).await
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
@@ -157,19 +162,20 @@ impl RaftLogStorage<Types> for Log {
         I: IntoIterator<Item = EntryOf<Types>> + Send,
         I::IntoIter: Send,
     {
-        let write = self.record(entries.into_iter().map(|entry| Record::Entry(Box::new(entry))))?;
+        let write = self.record(entries.into_iter().map(|entry| LogRecordKind::Entry((&entry).into())))?;
         self.writer.submit(write, Box::new(|result| flushed.io_completed(result)))
     }
 
     async fn truncate_after(&mut self, last: Option<LogIdOf<Types>>) -> io::Result<()> {
-        self.write_and_wait(self.record([Record::TruncateAfter(last)])?).await
+        let record = LogRecordKind::TruncateAfter(TruncateAfter { last: last.map(Into::into) });
+        self.write_and_wait(self.record([record])?).await
     }
 
     /// Few entries remain after a checkpoint, so the file is rewritten.
     async fn purge(&mut self, last: LogIdOf<Types>) -> io::Result<()> {
         let records = {
             let mut contents = self.contents.lock();
-            contents.apply(Record::Purge(last));
+            contents.purge(last);
             contents.records()
         };
         // Nothing depends on when this is durable, and a failure reaches Raft with the next write.

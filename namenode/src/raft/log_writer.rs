@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::record::Record;
+use crate::storage::records::raft::LogRecord;
 use crate::storage::{LogFile, frame, is_full};
 
 /// How long the log may be idle before its mark is synced, and how often a full disk is tried again.
@@ -18,7 +18,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) enum Write {
     Append(Vec<u8>),
-    Rewrite(Vec<Record>),
+    Rewrite(Vec<LogRecord>),
 }
 
 pub(super) type Done = Box<dyn FnOnce(io::Result<()>) + Send>;
@@ -72,7 +72,7 @@ fn run(mut file: LogFile, queue: &mpsc::Receiver<(Write, Done)>, stall: &watch::
 
 #[derive(Default)]
 struct Batch {
-    rewritten: Option<Vec<Record>>,
+    rewritten: Option<Vec<LogRecord>>,
     appended: Vec<u8>,
     waiting: Vec<Done>,
 }

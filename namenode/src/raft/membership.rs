@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_types::calls::members::{Introduction, Member};
+use dfs_types::version::{FeatureLevel, ServerVersion};
 use dfs_types::{Error, NameNodeId, Result};
 use futures::future::join_all;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, RaftError};
 use openraft::type_config::alias::StoredMembershipOf;
 use openraft::{BasicNode, ChangeMembers, RaftMetrics};
+use tokio::sync::MutexGuard;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
@@ -69,12 +71,28 @@ impl Journal {
         let (term, applied) =
             self.with_metrics(|metrics| (metrics.current_term, metrics.last_applied.map_or(0, |last| last.index)));
         let members = membership.nodes().map(member).collect();
-        Introduction { id: NameNodeId(self.id()), leads, term, applied, members, peers }
+        Introduction { id: NameNodeId(self.id()), leads, term, applied, members, peers, version: self.version.clone() }
     }
 
-    pub(crate) async fn add_member(&self, url: &Url, own_url: &Url) -> Result<()> {
-        let _guard = self.membership_lock.lock().await;
+    /// Each member's address, and its version if it answers.
+    pub(crate) async fn member_versions(&self, own_url: &Url) -> Vec<(Url, Option<ServerVersion>)> {
+        let membership = self.membership();
+        let version = async |(&id, _): (&u64, _)| {
+            (self.address(id).unwrap_or_else(|| own_url.clone()), self.version_of(id).await)
+        };
+        join_all(membership.nodes().map(version)).await
+    }
+
+    /// Holds off changes of members or of the leader.
+    pub(crate) async fn lock_membership(&self) -> MutexGuard<'_, ()> {
+        self.membership_lock.lock().await
+    }
+
+    /// `level` gives the cluster's feature level, which the newcomer must support.
+    pub(crate) async fn add_member(&self, url: &Url, own_url: &Url, level: impl Fn() -> FeatureLevel) -> Result<()> {
+        let _guard = self.lock_membership().await;
         let newcomer = self.network.introduce(url).await.map_err(|error| invalid(format!("cannot add it: {error}")))?;
+        newcomer.version.check_supports(level(), url.authority())?;
         let id = newcomer.id.0;
         let members = self.membership();
         if members.get_node(&id).is_none() && !newcomer.members.is_empty() {
@@ -106,7 +124,7 @@ impl Journal {
     }
 
     pub(crate) async fn remove_member(&self, NameNodeId(id): NameNodeId) -> Result<()> {
-        let _guard = self.membership_lock.lock().await;
+        let _guard = self.lock_membership().await;
         let voters: BTreeSet<u64> = self.membership().voter_ids().filter(|&voter| voter != id).collect();
         if voters.is_empty() {
             return Err(invalid("the last NameNode cannot be removed".to_owned()));
@@ -122,7 +140,7 @@ impl Journal {
     }
 
     pub(crate) async fn hand_over(&self, NameNodeId(to): NameNodeId) -> Result<()> {
-        let _guard = self.membership_lock.lock().await;
+        let _guard = self.lock_membership().await;
         if to == self.id() {
             return Ok(());
         }
@@ -140,7 +158,7 @@ impl Journal {
     pub(crate) async fn finish_membership_changes(&self) -> Infallible {
         loop {
             sleep(JOINT_CONFIG_CHECK_INTERVAL).await;
-            let _guard = self.membership_lock.lock().await;
+            let _guard = self.lock_membership().await;
             if let [_, voters] = self.membership().membership().get_joint_config().as_slice()
                 && let Err(error) = self.change(ChangeMembers::ReplaceAllVoters(voters.clone())).await
             {
@@ -187,15 +205,20 @@ impl Journal {
     }
 
     async fn is_reachable(&self, id: u64) -> bool {
+        self.version_of(id).await.is_some()
+    }
+
+    async fn version_of(&self, id: u64) -> Option<ServerVersion> {
         if id == self.id() {
-            return true;
+            return Some(self.version.clone());
         }
         for url in self.network.discovered_url(id).into_iter().chain(self.address(id)) {
-            if self.network.introduce(&url).await.is_ok_and(|answer| answer.id.0 == id) {
-                return true;
+            match self.network.introduce(&url).await {
+                Ok(answer) if answer.id.0 == id => return Some(answer.version),
+                _ => {}
             }
         }
-        false
+        None
     }
 
     async fn change(&self, change: ChangeMembers<u64, BasicNode>) -> Result<()> {

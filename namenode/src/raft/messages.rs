@@ -1,66 +1,139 @@
-//! What NameNodes send each other. These are calls like any other, on the same port.
+//! What NameNodes send each other: protocol buffers, in calls like any other, on the same port.
+//!
+//! Members of different builds exchange these during an upgrade, so their tags are as fixed as those of stored records.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
-    VoteRequest, VoteResponse,
-};
-use openraft::type_config::alias::{SnapshotMetaOf, VoteOf};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use bytes::Bytes;
+use prost::{Message, Oneof};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::Types;
+use crate::storage::records::raft::{Entry, LogId, Position, Vote};
 
 /// About how much of the log or of a checkpoint goes in one message.
 pub(super) const BATCH_BYTES: usize = 1 << 20;
-/// One edit may be as large as the largest call, and then grows by a third in base64.
-pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
+/// Room for the largest transaction, which grows by a third in base64.
+pub(super) const MAX_MESSAGE_BYTES: usize = 2 * super::MAX_TRANSACTION_BYTES;
 
 dfs_types::calls! {
     for Servers;
-    "raft-append": Message<AppendEntriesRequest<Types>> => AppendEntriesResponse<Types>,
-    "raft-vote": Message<VoteRequest<Types>> => VoteResponse<Types>,
-    "raft-pre-vote": Message<PreVote> => VoteResponse<Types>,
-    "raft-transfer-leader": Message<TransferLeaderRequest<Types>> => TransferLeaderResponse<Types>,
-    "raft-snapshot-part": Message<CheckpointChunk> => (),
-    "raft-install-snapshot": Message<InstallCheckpoint> => SnapshotResponse<Types>,
+    "raft-append-entries": Request<AppendEntries> => Encoded<AppendReply>,
+    "raft-request-vote": Request<RequestVote> => Encoded<VoteReply>,
+    "raft-take-leadership": Request<TransferLeader> => (),
+    "raft-checkpoint-chunk": Request<CheckpointChunk> => (),
+    "raft-install-checkpoint": Request<InstallCheckpoint> => Encoded<Vote>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound(serialize = "T: Serialize", deserialize = "T: DeserializeOwned"))]
-pub(super) struct Message<T> {
+#[serde(bound = "T: Message + Default")]
+pub(super) struct Request<T> {
     /// The recipient's id. Another NameNode at its address, such as the same machine with an empty disk, must not
     /// answer for it.
     pub(super) to: u64,
-    /// In the log's own encoding, so that every member applies exactly what the leader stored.
-    #[serde(serialize_with = "pack", deserialize_with = "unpack")]
-    pub(super) body: T,
+    pub(super) body: Encoded<T>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct PreVote(pub(super) VoteRequest<Types>);
+/// A protocol buffer as a JSON string.
+pub(super) struct Encoded<T>(pub(super) T);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct AppendEntries {
+    #[prost(message, required, tag = "1")]
+    pub(super) vote: Vote,
+    #[prost(message, optional, tag = "2")]
+    pub(super) previous: Option<LogId>,
+    #[prost(message, repeated, tag = "3")]
+    pub(super) entries: Vec<Entry>,
+    #[prost(message, optional, tag = "4")]
+    pub(super) committed: Option<LogId>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct AppendReply {
+    #[prost(oneof = "AppendReplyKind", tags = "1, 2, 3")]
+    pub(super) kind: Option<AppendReplyKind>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub(super) enum AppendReplyKind {
+    #[prost(message, tag = "1")]
+    Accepted(Accepted),
+    /// The follower lacks the entry that the request continues.
+    #[prost(message, tag = "2")]
+    Conflict(LogId),
+    #[prost(message, tag = "3")]
+    HigherVote(Vote),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Accepted {
+    #[prost(message, optional, tag = "1")]
+    pub(super) last: Option<LogId>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct RequestVote {
+    #[prost(message, required, tag = "1")]
+    pub(super) vote: Vote,
+    #[prost(message, optional, tag = "2")]
+    pub(super) last: Option<LogId>,
+    /// The leader that asked the candidate to take over.
+    #[prost(message, optional, tag = "3")]
+    pub(super) transfer_from: Option<Vote>,
+    #[prost(bool, tag = "4")]
+    pub(super) is_pre_vote: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct VoteReply {
+    #[prost(message, required, tag = "1")]
+    pub(super) vote: Vote,
+    #[prost(bool, tag = "2")]
+    pub(super) granted: bool,
+    #[prost(message, optional, tag = "3")]
+    pub(super) last: Option<LogId>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct TransferLeader {
+    #[prost(message, required, tag = "1")]
+    pub(super) from: Vote,
+    #[prost(uint64, tag = "2")]
+    pub(super) to: u64,
+    #[prost(message, optional, tag = "3")]
+    pub(super) last: Option<LogId>,
+}
+
+#[derive(Clone, PartialEq, Message)]
 pub(super) struct CheckpointChunk {
-    /// Random for each attempt, so that chunks of two transfers are never mixed.
+    /// Random for each attempt: chunks of two transfers are never mixed.
+    #[prost(uint64, tag = "1")]
     pub(super) transfer: u64,
+    #[prost(uint64, tag = "2")]
     pub(super) offset: u64,
-    pub(super) bytes: bytes::Bytes,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub(super) bytes: Bytes,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Message)]
 pub(super) struct InstallCheckpoint {
+    #[prost(uint64, tag = "1")]
     pub(super) transfer: u64,
-    pub(super) vote: VoteOf<Types>,
-    pub(super) meta: SnapshotMetaOf<Types>,
+    #[prost(message, required, tag = "2")]
+    pub(super) vote: Vote,
+    #[prost(message, required, tag = "3")]
+    pub(super) position: Position,
 }
 
-fn pack<S: Serializer>(body: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&BASE64_STANDARD.encode(postcard::to_stdvec(body).map_err(ser::Error::custom)?))
+impl<T: Message> Serialize for Encoded<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(self.0.encode_to_vec()))
+    }
 }
 
-fn unpack<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
-    postcard::from_bytes(&bytes).map_err(|error| de::Error::custom(format_args!("{error}; is it from a newer dfs?")))
+impl<'de, T: Message + Default> Deserialize<'de> for Encoded<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
+        T::decode(bytes.as_slice()).map(Self).map_err(de::Error::custom)
+    }
 }

@@ -1,16 +1,17 @@
-//! Orders edits through Raft. An edit is applied, and so visible, only once it is on stable storage at a
+//! Orders transactions through Raft. One is applied, and so visible, only once it is on stable storage at a
 //! majority of the NameNodes.
 
 mod bootstrap;
+mod convert;
 mod leader_status;
 mod log;
+mod log_size;
 mod log_writer;
 mod membership;
 mod messages;
 mod network;
 #[cfg(test)]
 mod power_cuts;
-mod record;
 mod server;
 mod state_machine;
 #[cfg(test)]
@@ -24,24 +25,29 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use dfs_disk::Disk;
+use dfs_types::version::ServerVersion;
 use dfs_types::{Error, Result};
-use openraft::errors::{Fatal, RaftError};
-use openraft::type_config::alias::{LeaderIdOf, LogIdOf, SnapshotMetaOf};
-use openraft::vote::RaftLeaderIdExt;
-use openraft::{BasicNode, Membership, Raft, ReadPolicy, SnapshotPolicy, StoredMembership, Vote};
+use futures::TryStreamExt;
+use openraft::errors::{ClientWriteError, Fatal, RaftError};
+use openraft::raft::WriteOption;
+use openraft::{BasicNode, Raft, ReadPolicy, SnapshotPolicy};
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, Notify, watch};
+use tokio::task::JoinSet;
 
 use self::leader_status::LeaderStatus;
 use self::log::{Log, new_id};
+use self::log_size::LogSize;
 use self::network::Network;
-use self::record::Record;
 use self::state_machine::StateMachine;
-use crate::namespace::{Edit, EditResult, Namespace};
+use crate::config::Config;
+use crate::namespace::Namespace;
 use crate::state::State;
 use crate::storage::DataDir;
+use crate::storage::records::EncodedTransaction;
+use crate::storage::records::raft::{LogId, LogRecord, LogRecordKind, Member, Membership, Position, Vote, Voters};
 
-openraft::declare_raft_types!(pub(crate) Types: D = Edit, R = EditResult);
+openraft::declare_raft_types!(pub(crate) Types: D = EncodedTransaction, R = ());
 
 const HEARTBEAT_MILLIS: u64 = 250;
 /// A follower stands for election once the leader has been silent for the upper bound, and then for a time between
@@ -49,10 +55,20 @@ const HEARTBEAT_MILLIS: u64 = 250;
 const ELECTION_MILLIS: (u64, u64) = (500, 900);
 /// Bounds the log in memory, and the edits to replay at a start, to some tens of megabytes.
 pub(crate) const EDITS_PER_CHECKPOINT: u64 = 100_000;
+/// A transaction travels in one message. The commit of a job with 20,000 partitions needs a quarter of this.
+pub(crate) const MAX_TRANSACTION_BYTES: usize = 16 << 20;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Commit {
+    Applied,
+    /// The state has moved on since the transactions were decided, and nothing was logged. Decide them again.
+    Stale,
+}
 
 pub(crate) struct Journal {
     raft: Raft<Types, StateMachine>,
     dir: Arc<DataDir>,
+    version: ServerVersion,
     stalled: watch::Receiver<bool>,
     pending_deletes: Arc<Notify>,
     network: Network,
@@ -61,6 +77,7 @@ pub(crate) struct Journal {
     last_leader_contact: Arc<RwLock<Option<Instant>>>,
     /// Held during a change of members or of the leader.
     membership_lock: Mutex<()>,
+    _early_checkpoints: JoinSet<()>,
 }
 
 impl Journal {
@@ -70,29 +87,36 @@ impl Journal {
         dir: Arc<DataDir>,
         state: Arc<RwLock<State>>,
         edits_per_checkpoint: u64,
-        node: &crate::config::Config,
+        node: &Config,
     ) -> Result<Self> {
         let loaded = dir.clone();
         let has_peers = !node.peers.is_empty();
-        let (log, state_machine) = blocking(move || load(loaded, state)).await.map_err(internal)?;
+        let version = node.version();
+        let log_size = LogSize::new(edits_per_checkpoint);
+        let log_is_large = log_size.over_limit();
+        let (log, state_machine) = blocking(move || load(loaded, state, version, log_size)).await.map_err(internal)?;
         let id = log.identity().await.map_err(internal)?;
         let stalled = log.writer.stalled.clone();
         let config = settings(edits_per_checkpoint, has_peers)?;
         let network = Network::new(id, &node.listen.security)?;
         let pending_deletes = state_machine.pending_deletes.clone();
-        let raft = Raft::new(id, config, network.clone(), log, state_machine).await.map_err(fatal)?;
+        let raft = Raft::new(id, config, network.clone(), log, state_machine).await.map_err(internal)?;
         let is_new = !raft.is_initialized().await.map_err(fatal)?;
         let leader_status = LeaderStatus::monitor(raft.clone());
+        let mut early_checkpoints = JoinSet::new();
+        early_checkpoints.spawn(checkpoint_when(log_is_large, raft.clone()));
 
         let journal = Self {
             raft,
             dir,
+            version: node.version(),
             stalled,
             pending_deletes,
             network,
             leader_status,
             last_leader_contact: Arc::default(),
             membership_lock: Mutex::default(),
+            _early_checkpoints: early_checkpoints,
         };
         if is_new && !has_peers {
             journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(refused)?;
@@ -110,19 +134,48 @@ impl Journal {
         Ok(journal)
     }
 
-    pub(crate) async fn propose(&self, edit: Edit) -> EditResult {
+    /// Logs and applies transactions that were decided on the state after the entry `after`. With none, it only
+    /// confirms that this state is the current one.
+    pub(crate) async fn commit(&self, after: LogId, transactions: Vec<EncodedTransaction>) -> Result<Commit> {
+        if transactions.is_empty() {
+            return self.confirm(after).await;
+        }
         if let Some(reason) = self.disk_full_reason() {
             return Err(Error::ReadOnly { reason });
         }
         let mut stalled = self.stalled.clone();
-        let written = async { self.raft.client_write(edit).await.map_err(refused)?.data };
         tokio::select! {
-            answer = self.while_leading(written) => answer,
+            commit = self.while_leading(self.append(after, transactions)) => commit,
             true = async { stalled.wait_for(|&stalled| stalled).await.is_ok() } => {
                 let reason = self.disk_full_message("this change may still be made once there is room");
                 Err(Error::ReadOnly { reason })
             }
         }
+    }
+
+    async fn append(&self, after: LogId, transactions: Vec<EncodedTransaction>) -> Result<Commit> {
+        let index = Some(after.index);
+        let condition = WriteOption::expect_last_log_id(after.into());
+        let mut results = self.raft.client_write_many(transactions, condition).await.map_err(fatal)?;
+        while let Some(result) = results.try_next().await.map_err(fatal)? {
+            match result {
+                Ok(_) => {}
+                // The log has an entry that is not applied yet, such as a change of members.
+                Err(ClientWriteError::PreconditionFailed(_)) => {
+                    self.wait_until(|metrics| metrics.last_applied.map(|last| last.index) > index).await?;
+                    return Ok(Commit::Stale);
+                }
+                Err(_) => return Err(Error::NotLeader),
+            }
+        }
+        Ok(Commit::Applied)
+    }
+
+    async fn confirm(&self, after: LogId) -> Result<Commit> {
+        if self.is_only_member() {
+            return self.leading_term().map(|_| Commit::Applied).ok_or(Error::NotLeader);
+        }
+        Ok(if self.read_index().await?.index <= after.index { Commit::Applied } else { Commit::Stale })
     }
 
     /// Why the disk can take no edit, if it cannot.
@@ -144,8 +197,13 @@ impl Journal {
 
     /// Waits until the state has every edit that was acknowledged before now. Returns the term in which we lead.
     pub(crate) async fn catch_up(&self) -> Result<u64> {
+        Ok(self.read_index().await?.term)
+    }
+
+    /// Raft's ReadIndex: an entry that is applied on return, and is at or after every one that was committed before.
+    async fn read_index(&self) -> Result<LogId> {
         let confirmed = async { self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.map_err(refused) };
-        Ok(self.while_leading(confirmed).await?.committed_leader_id().term)
+        Ok((*self.while_leading(confirmed).await?.log_id()).into())
     }
 
     /// Waits until an edit leaves deleted inodes to free. Returns at once if one has since the last call.
@@ -166,16 +224,28 @@ impl Journal {
     }
 }
 
+/// Ends when Raft does.
+async fn checkpoint_when(due: Arc<Notify>, raft: Raft<Types, StateMachine>) {
+    loop {
+        due.notified().await;
+        if raft.trigger().snapshot().await.is_err() {
+            return;
+        }
+    }
+}
+
 /// Makes a directory from which a lone voter starts with `namespace`, in a term above `term`.
 pub(crate) fn seed(disk: Arc<dyn Disk>, path: &Path, namespace: &Namespace, term: u64) -> io::Result<()> {
     let id = new_id();
-    let last = LogIdOf::<Types>::new(LeaderIdOf::<Types>::new_committed(term, id), 0);
-    let voters = Membership::new_with_defaults(vec![[id].into()], []);
-    let position =
-        SnapshotMetaOf::<Types> { last_log_id: Some(last), last_membership: StoredMembership::new(Some(last), voters) };
+    let last = LogId { term, leader: id, index: 0 };
+    let members = vec![Member { id, address: BasicNode::default().addr }];
+    let membership = Membership { configs: vec![Voters { ids: vec![id] }], members };
+    let position = Position { last: Some(last.clone()), membership_entry: Some(last.clone()), membership };
+    let vote = Vote { term, candidate: id, committed: false };
+    let records = [LogRecordKind::Identity(id), LogRecordKind::Vote(vote), LogRecordKind::Purge(last)];
     DataDir::create(disk, path, |dir| {
         dir.save_checkpoint(&position, namespace)?;
-        dir.write_log(&[Record::Identity(id), Record::Vote(Vote::new(term, id)), Record::Purge(last)])
+        dir.write_log(records.map(LogRecord::from))
     })
 }
 
@@ -186,7 +256,7 @@ fn settings(edits_per_checkpoint: u64, has_peers: bool) -> Result<Arc<openraft::
         election_timeout_max: ELECTION_MILLIS.1,
         // A member that was paused or cut off must not disrupt the leader when it comes back.
         enable_pre_vote: Some(true),
-        backoff: "50ms ...500ms".to_owned(),
+        backoff: Some("50ms ...500ms".to_owned()),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(edits_per_checkpoint),
         // So that a member which is only a little behind needs no checkpoint.
         max_in_snapshot_log_to_keep: if has_peers { edits_per_checkpoint / 20 } else { 0 },
@@ -197,8 +267,13 @@ fn settings(edits_per_checkpoint: u64, has_peers: bool) -> Result<Arc<openraft::
     Ok(Arc::new(config.validate().map_err(internal)?))
 }
 
-fn load(dir: Arc<DataDir>, state: Arc<RwLock<State>>) -> io::Result<(Log, StateMachine)> {
-    let state_machine = StateMachine::open(dir.clone(), state)?;
+fn load(
+    dir: Arc<DataDir>,
+    state: Arc<RwLock<State>>,
+    version: ServerVersion,
+    log_size: LogSize,
+) -> io::Result<(Log, StateMachine)> {
+    let state_machine = StateMachine::open(dir.clone(), state, version, log_size)?;
     let log = Log::open(dir.clone())?;
     if log.purged() > state_machine.applied() {
         return Err(dir.missing_checkpoint_error());

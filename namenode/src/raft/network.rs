@@ -14,7 +14,7 @@ use futures::future::select_ok;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
+    AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
     VoteRequest, VoteResponse,
 };
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
@@ -23,12 +23,18 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 use url::Url;
 
-use super::messages::{BATCH_BYTES, CheckpointChunk, InstallCheckpoint, Message, PreVote};
+use super::messages::{
+    AppendEntries, AppendReplyKind, BATCH_BYTES, CheckpointChunk, Encoded, InstallCheckpoint, Request, RequestVote,
+    TransferLeader,
+};
 use super::{Types, blocking, internal};
 use crate::storage::CheckpointFile;
+use crate::storage::records::known;
 
 /// Long enough for a slow disk to sync, and short enough to drop a connection that a partition left hanging.
 const RPC_TIMEOUT: Duration = Duration::from_secs(5);
+/// Raft sends a member no heartbeat while one is in flight, so a hung one must end before that member calls an election.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub(super) struct Network {
@@ -45,7 +51,8 @@ impl Network {
     }
 
     pub(super) async fn introduce(&self, url: &Url) -> Result<Introduction> {
-        let introduction = with_timeout(self.http.call(url, &self.http.caller(&self.user), &Introduce {})).await?;
+        let introduction =
+            with_timeout(RPC_TIMEOUT, self.http.call(url, &self.http.caller(&self.user), &Introduce {})).await?;
         let mut discovered_urls = self.discovered_urls.lock();
         discovered_urls.retain(|_, known| known != url);
         discovered_urls.insert(introduction.id.0, url.clone());
@@ -57,9 +64,9 @@ impl Network {
     }
 }
 
-async fn with_timeout<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_timeout<T>(limit: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
     let timed_out = |_| Error::Unreachable { address: "a NameNode".to_owned(), reason: "no answer came".to_owned() };
-    timeout(RPC_TIMEOUT, call).await.map_err(timed_out)?
+    timeout(limit, call).await.map_err(timed_out)?
 }
 
 impl RaftNetworkFactory<Types> for Network {
@@ -79,9 +86,9 @@ pub(super) struct PeerClient {
 
 impl PeerClient {
     /// Where two addresses are known it tries both, since any message may be delivered twice.
-    async fn send<T>(&self, body: T) -> Result<<Message<T> as Call>::Reply>
+    async fn send<T>(&self, body: T) -> Result<<Request<T> as Call>::Reply>
     where
-        Message<T>: Call,
+        Request<T>: Call,
     {
         let Network { http, user, .. } = &self.network;
         let mut urls: Vec<Url> =
@@ -91,8 +98,39 @@ impl PeerClient {
             return Err(internal(format_args!("no address is known for the NameNode {}", self.to)));
         }
         let caller = http.caller(user);
-        let message = Message { to: self.to, body };
+        let message = Request { to: self.to, body: Encoded(body) };
         Ok(select_ok(urls.iter().map(|url| Box::pin(http.call(url, &caller, &message)))).await?.0)
+    }
+
+    async fn send_entries(&self, request: AppendEntriesRequest<Types>) -> Result<AppendResult<Types>> {
+        let request = AppendEntries {
+            vote: request.vote.into(),
+            previous: request.prev_log_id.map(Into::into),
+            entries: request.entries.iter().map(Into::into).collect(),
+            committed: request.leader_commit.map(Into::into),
+        };
+        let limit = if request.entries.is_empty() { HEARTBEAT_TIMEOUT } else { RPC_TIMEOUT };
+        let Encoded(reply) = with_timeout(limit, self.send(request)).await?;
+        Ok(match known(reply.kind).map_err(internal)? {
+            AppendReplyKind::Accepted(accepted) => Ok(accepted.last.map(Into::into)),
+            AppendReplyKind::Conflict(id) => Err(AppendError::Conflict { log_id: id.into(), hint: None }),
+            AppendReplyKind::HigherVote(vote) => Err(AppendError::HigherVote(vote.into())),
+        })
+    }
+
+    async fn request_vote(&self, request: VoteRequest<Types>, is_pre_vote: bool) -> Result<VoteResponse<Types>> {
+        let request = RequestVote {
+            vote: request.vote.into(),
+            last: request.last_log_id.map(Into::into),
+            transfer_from: request.leadership_transfer_from.map(Into::into),
+            is_pre_vote,
+        };
+        let Encoded(reply) = with_timeout(RPC_TIMEOUT, self.send(request)).await?;
+        Ok(VoteResponse {
+            vote: reply.vote.into(),
+            vote_granted: reply.granted,
+            last_log_id: reply.last.map(Into::into),
+        })
     }
 
     async fn send_checkpoint(
@@ -106,10 +144,11 @@ impl PeerClient {
             let file = snapshot.snapshot.clone();
             let bytes = blocking(move || file.read_chunk(offset, BATCH_BYTES)).await.map_err(internal)?;
             if bytes.is_empty() {
-                return self.send(InstallCheckpoint { transfer, vote, meta: snapshot.meta }).await;
+                let install = InstallCheckpoint { transfer, vote: vote.into(), position: (&snapshot.meta).into() };
+                return self.send(install).await.map(|Encoded(vote)| SnapshotResponse::new(vote.into()));
             }
             let length = bytes.len() as u64;
-            with_timeout(self.send(CheckpointChunk { transfer, offset, bytes: bytes.into() })).await?;
+            with_timeout(RPC_TIMEOUT, self.send(CheckpointChunk { transfer, offset, bytes: bytes.into() })).await?;
             offset += length;
         }
     }
@@ -127,8 +166,8 @@ impl RaftNetworkV2<Types> for PeerClient {
         &mut self,
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
-    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
-        with_timeout(self.send(request)).await.map_err(failed)
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
+        self.send_entries(request).await.map_err(failed)
     }
 
     async fn vote(
@@ -136,7 +175,7 @@ impl RaftNetworkV2<Types> for PeerClient {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        with_timeout(self.send(request)).await.map_err(failed)
+        self.request_vote(request, false).await.map_err(failed)
     }
 
     async fn pre_vote(
@@ -144,7 +183,7 @@ impl RaftNetworkV2<Types> for PeerClient {
         request: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        with_timeout(self.send(PreVote(request))).await.map_err(failed)
+        self.request_vote(request, true).await.map_err(failed)
     }
 
     async fn transfer_leader(
@@ -152,7 +191,12 @@ impl RaftNetworkV2<Types> for PeerClient {
         request: TransferLeaderRequest<Types>,
         _: RPCOption,
     ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
-        with_timeout(self.send(request)).await.map_err(failed)
+        let request = TransferLeader {
+            from: (*request.from_leader()).into(),
+            to: *request.to_node_id(),
+            last: request.last_log_id().map(|&last| last.into()),
+        };
+        with_timeout(RPC_TIMEOUT, self.send(request)).await.map(Ok).map_err(failed)
     }
 
     async fn full_snapshot(

@@ -3,15 +3,14 @@
 //! `DFS_TEST_SEEDS=1000` runs these for longer.
 
 use std::ops::RangeInclusive;
-use std::time::Instant;
 
 use dfs_disk::SimulatedDisk;
 use fastrand::Rng;
 use futures::future::join_all;
 
 use super::*;
-use crate::fixture::{DEAD_AFTER, image, seeds};
-use crate::namespace::random_edit;
+use crate::fixture::{Member, execute, image, seeds};
+use crate::namespace::{Edit, EditResult, random_edit};
 
 const DIR: &str = "/nn";
 const CAPACITY: u64 = 1 << 24;
@@ -29,20 +28,12 @@ impl History {
         let mut history = Self { edits: Vec::new(), images: vec![image(&namespace)] };
         for number in 0..EDITS {
             let (edit, _) = random_edit(&namespace, random, number as u64);
-            drop(namespace.apply(edit.clone()));
+            drop(execute(&mut namespace, edit.clone()));
             history.edits.push(edit);
             history.images.push(image(&namespace));
         }
         history
     }
-}
-
-/// The journal, and the image of the namespace that it starts with.
-async fn boot(disk: &SimulatedDisk, edits_per_checkpoint: u64) -> Result<(Journal, Vec<u8>)> {
-    let dir = DataDir::open(Arc::new(disk.clone()), Path::new(DIR), true).map_err(internal)?;
-    let state = Arc::new(RwLock::new(State::new(DEAD_AFTER, 1, Instant::now())));
-    let journal = Journal::open(dir, state.clone(), edits_per_checkpoint, &crate::config::Config::new("/nn")).await?;
-    Ok((journal, image(&state.read().namespace)))
 }
 
 /// Starts, and goes on with the history until the disk fails. `stored` is how many edits the disk may hold, before
@@ -54,10 +45,11 @@ async fn run_until_failure(
     random: &mut Rng,
     seed: u64,
 ) {
-    let (journal, found) = match boot(disk, 7).await {
-        Ok(booted) => booted,
+    let member = match Member::start(disk, 7).await {
+        Ok(member) => member,
         Err(error) => return assert!(error.to_string().contains("lost power"), "seed {seed}: {error}"),
     };
+    let found = member.image();
     let mut done = stored.clone().find(|&count| history.images[count] == found).unwrap_or_else(|| {
         let count = history.images.iter().position(|image| *image == found);
         panic!("seed {seed}: the namespace has {count:?} edits, not {stored:?}")
@@ -65,7 +57,7 @@ async fn run_until_failure(
     *stored = done..=done;
     while stored.start() == stored.end() && done < EDITS {
         let batch = &history.edits[done..EDITS.min(done + random.usize(1..5))];
-        let answers = join_all(batch.iter().map(|edit| journal.propose(edit.clone()))).await;
+        let answers = join_all(batch.iter().map(|edit| member.commits.submit(edit.clone()))).await;
         let answered = |answer: &EditResult| !matches!(answer, Err(Error::Internal { .. }));
         *stored = done + answers.iter().rposition(answered).map_or(0, |last| last + 1)..=done + batch.len();
         done += batch.len();
@@ -110,12 +102,12 @@ async fn a_damaged_directory_gives_every_edit_or_a_refusal() {
     for seed in seeds(2) {
         let mut random = Rng::with_seed(seed);
         let (history, disk) = (History::new(&mut random), SimulatedDisk::new(CAPACITY));
-        let (journal, _) = boot(&disk, EDITS_PER_CHECKPOINT).await.unwrap();
+        let member = Member::start(&disk, EDITS_PER_CHECKPOINT).await.unwrap();
         for (number, edit) in history.edits.iter().enumerate() {
-            drop(journal.propose(edit.clone()).await);
+            drop(member.commits.submit(edit.clone()).await);
             if number == EDITS - 10 {
-                journal.raft.trigger().snapshot().await.unwrap();
-                journal.wait_until(|metrics| metrics.purged.is_some()).await.unwrap();
+                member.journal.raft.trigger().snapshot().await.unwrap();
+                member.journal.wait_until(|metrics| metrics.purged.is_some()).await.unwrap();
             }
         }
         for _ in 0..150 {
@@ -129,8 +121,10 @@ async fn a_damaged_directory_gives_every_edit_or_a_refusal() {
                     copy.write_atomically(&path, &bytes).unwrap();
                 }
             }
-            match boot(&copy, EDITS_PER_CHECKPOINT).await {
-                Ok((_, found)) => assert!(found == history.images[EDITS], "seed {seed}: a silent loss in {victim}"),
+            match Member::start(&copy, EDITS_PER_CHECKPOINT).await {
+                Ok(member) => {
+                    assert!(member.image() == history.images[EDITS], "seed {seed}: a silent loss in {victim}")
+                }
                 Err(error) => assert!(error.to_string().contains(victim), "seed {seed}: {error} should name {victim}"),
             }
         }

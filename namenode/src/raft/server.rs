@@ -8,14 +8,19 @@ use axum::extract::DefaultBodyLimit;
 use dfs_net::http::CallRoutes;
 use dfs_types::{Error, Result};
 use openraft::Raft;
-use openraft::raft::SnapshotResponse;
-use openraft::type_config::alias::SnapshotOf;
+use openraft::raft::{AppendEntriesRequest, AppendError, TransferLeaderRequest, VoteRequest};
+use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf};
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
 
-use super::messages::{CheckpointChunk, InstallCheckpoint, MAX_MESSAGE_BYTES, Message, PreVote};
+use super::convert::raft_entry;
+use super::messages::{
+    Accepted, AppendEntries, AppendReply, AppendReplyKind, CheckpointChunk, Encoded, InstallCheckpoint,
+    MAX_MESSAGE_BYTES, Request, RequestVote, TransferLeader, VoteReply,
+};
 use super::state_machine::StateMachine;
 use super::{Journal, Types, blocking, fatal, internal, refused};
+use crate::storage::records::raft::Vote;
 use crate::storage::{CheckpointFile, DataDir};
 
 struct RaftServer {
@@ -31,22 +36,13 @@ type Shared = Arc<RaftServer>;
 impl Journal {
     pub(crate) fn routes(&self) -> Router {
         Router::new()
-            .call(async |server: Shared, _, message| {
-                let request = server.check_recipient(message)?;
-                *server.last_leader_contact.write() = Some(Instant::now());
-                server.raft.append_entries(request).await.map_err(refused)
+            .call(async |server: Shared, _, request| server.append(server.check_recipient(request)?).await.map(Encoded))
+            .call(async |server: Shared, _, request| server.vote(server.check_recipient(request)?).await.map(Encoded))
+            .call(async |server: Shared, _, request| server.take_leadership(server.check_recipient(request)?).await)
+            .call(async |server: Shared, _, request| server.write_chunk(server.check_recipient(request)?).await)
+            .call(async |server: Shared, _, request| {
+                server.install(server.check_recipient(request)?).await.map(Encoded)
             })
-            .call(async |server: Shared, _, message| {
-                server.raft.vote(server.check_recipient(message)?).await.map_err(refused)
-            })
-            .call(async |server: Shared, _, message: Message<PreVote>| {
-                server.raft.pre_vote(server.check_recipient(message)?.0).await.map_err(refused)
-            })
-            .call(async |server: Shared, _, message| {
-                server.raft.handle_transfer_leader(server.check_recipient(message)?).await.map_err(fatal)
-            })
-            .call(async |server: Shared, _, message| server.write_chunk(server.check_recipient(message)?).await)
-            .call(async |server: Shared, _, message| server.install(server.check_recipient(message)?).await)
             .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
             .with_state(Arc::new(RaftServer {
                 raft: self.raft.clone(),
@@ -58,11 +54,44 @@ impl Journal {
 }
 
 impl RaftServer {
-    fn check_recipient<T>(&self, Message { to, body }: Message<T>) -> Result<T> {
+    fn check_recipient<T>(&self, Request { to, body: Encoded(body) }: Request<T>) -> Result<T> {
         match *self.raft.node_id() {
             own if own == to => Ok(body),
             own => Err(Error::Forbidden { reason: format!("this is the NameNode {own}, not {to}") }),
         }
+    }
+
+    async fn append(&self, AppendEntries { vote, previous, entries, committed }: AppendEntries) -> Result<AppendReply> {
+        *self.last_leader_contact.write() = Some(Instant::now());
+        let request = AppendEntriesRequest {
+            vote: vote.into(),
+            prev_log_id: previous.map(Into::into),
+            entries: entries.into_iter().map(raft_entry).collect::<Result<_, _>>().map_err(internal)?,
+            leader_commit: committed.map(Into::into),
+        };
+        let kind = match self.raft.append_entries(request).await.map_err(refused)? {
+            Ok(last) => AppendReplyKind::Accepted(Accepted { last: last.map(Into::into) }),
+            Err(AppendError::Conflict { log_id, .. }) => AppendReplyKind::Conflict(log_id.into()),
+            Err(AppendError::HigherVote(vote)) => AppendReplyKind::HigherVote(vote.into()),
+        };
+        Ok(AppendReply { kind: Some(kind) })
+    }
+
+    async fn vote(&self, RequestVote { vote, last, transfer_from, is_pre_vote }: RequestVote) -> Result<VoteReply> {
+        let request = VoteRequest {
+            vote: vote.into(),
+            last_log_id: last.map(Into::into),
+            leadership_transfer_from: transfer_from.map(Into::into),
+        };
+        let reply = if is_pre_vote { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
+        let reply = reply.map_err(refused)?;
+        Ok(VoteReply { vote: reply.vote.into(), granted: reply.vote_granted, last: reply.last_log_id.map(Into::into) })
+    }
+
+    async fn take_leadership(&self, TransferLeader { from, to, last }: TransferLeader) -> Result<()> {
+        let request = TransferLeaderRequest::new(from.into(), to, last.map(Into::into));
+        let accepted = self.raft.handle_transfer_leader(request).await.map_err(fatal)?;
+        accepted.map_err(|cause| Error::TryAgain { reason: cause.to_string() })
     }
 
     async fn write_chunk(&self, CheckpointChunk { transfer, offset, bytes }: CheckpointChunk) -> Result<()> {
@@ -82,14 +111,15 @@ impl RaftServer {
         stored.inspect_err(|_| *incoming = None).map_err(internal)
     }
 
-    async fn install(&self, call: InstallCheckpoint) -> Result<SnapshotResponse<Types>> {
-        let InstallCheckpoint { transfer, vote, meta } = call;
+    async fn install(&self, InstallCheckpoint { transfer, vote, position }: InstallCheckpoint) -> Result<Vote> {
+        let meta = SnapshotMetaOf::<Types>::try_from(position).map_err(internal)?;
         let (_, file) =
             self.incoming.lock().await.take_if(|(current, _)| *current == transfer).ok_or_else(superseded)?;
         // An unreadable checkpoint is fatal to Raft, so check it first.
         let snapshot = blocking(move || file.check().map(|()| file)).await.map_err(internal)?;
         tracing::info!(index = meta.last_log_id.map(|last| last.index), "installing the leader's checkpoint");
-        self.raft.install_full_snapshot(vote, SnapshotOf::<Types, _> { meta, snapshot }).await.map_err(fatal)
+        let installed = self.raft.install_full_snapshot(vote.into(), SnapshotOf::<Types, _> { meta, snapshot }).await;
+        Ok(installed.map_err(fatal)?.vote.into())
     }
 }
 

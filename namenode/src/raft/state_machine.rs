@@ -1,19 +1,21 @@
-//! Raft's state machine: applies committed edits, and builds and installs checkpoints, which openraft calls snapshots.
+//! Raft's state machine: applies committed transactions, and builds and installs checkpoints, which openraft calls snapshots.
 
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_net::Backoff;
+use dfs_types::version::{FeatureLevel, ServerVersion};
 use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
-use openraft::type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
+use openraft::type_config::alias::{EntryOf, LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, Notify};
 
+use super::log_size::LogSize;
 use super::{Types, blocking};
-use crate::namespace::{Namespace, Outcome};
+use crate::namespace::Namespace;
 use crate::state::State;
 use crate::storage::{CheckpointFile, DataDir, is_full};
 
@@ -28,6 +30,10 @@ pub(super) struct StateMachine {
     state: Arc<RwLock<State>>,
     position: Position,
     checkpoints: CheckpointStore,
+    version: ServerVersion,
+    /// The feature level after the last batch of entries.
+    level: Option<FeatureLevel>,
+    log_size: LogSize,
     /// Notified when deleted inodes are waiting to be freed.
     pub(super) pending_deletes: Arc<Notify>,
 }
@@ -41,19 +47,66 @@ struct CheckpointStore {
 
 impl StateMachine {
     /// Puts the checkpoint's namespace, if there is one, into `state`. Blocks while it reads.
-    pub(super) fn open(dir: Arc<DataDir>, state: Arc<RwLock<State>>) -> io::Result<Self> {
-        let current = dir.load_checkpoint()?.map(|(snapshot, meta, namespace)| {
-            state.write().namespace = namespace;
-            Checkpoint { meta, snapshot }
-        });
+    pub(super) fn open(
+        dir: Arc<DataDir>,
+        state: Arc<RwLock<State>>,
+        version: ServerVersion,
+        log_size: LogSize,
+    ) -> io::Result<Self> {
+        let mut current = None;
+        if let Some((snapshot, position, namespace)) = dir.load_checkpoint()? {
+            check_level(&version, &namespace)?;
+            let mut state = state.write();
+            state.namespace = namespace;
+            state.applied = position.last.clone();
+            current = Some(Checkpoint { meta: position.try_into()?, snapshot });
+        }
         let position = current.as_ref().map(|snapshot| snapshot.meta.clone()).unwrap_or_default();
         let checkpoints = CheckpointStore { dir, current: Arc::new(Mutex::new(current)) };
-        Ok(Self { state, position, checkpoints, pending_deletes: Arc::default() })
+        Ok(Self { state, position, checkpoints, version, level: None, log_size, pending_deletes: Arc::default() })
+    }
+
+    fn apply_entry(&mut self, entry: EntryOf<Types>) -> io::Result<()> {
+        let mut transaction = None;
+        match entry.payload {
+            EntryPayload::Normal(encoded) => {
+                self.log_size.add(encoded.0.len());
+                transaction = Some(encoded.decode()?);
+            }
+            EntryPayload::Membership(voters) => {
+                self.position.last_membership = StoredMembership::new(Some(entry.log_id), voters);
+            }
+            EntryPayload::Blank => {}
+        }
+        self.position.last_log_id = Some(entry.log_id);
+        let mut state = self.state.write();
+        state.applied = Some(entry.log_id.into());
+        if let Some(transaction) = transaction {
+            state.apply(transaction);
+        }
+        // The next entry may need the new level, so a build that lacks it must stop here.
+        check_level(&self.version, &state.namespace)
+    }
+
+    /// Deletes what a migration left for the old binary, once the upgrade is finalized.
+    async fn remove_previous_if_finalized(&mut self) {
+        let level = self.state.read().namespace.settings().feature_level();
+        if std::mem::replace(&mut self.level, level) != level && level > Some(FeatureLevel::MIGRATED) {
+            let dir = self.checkpoints.dir.clone();
+            if let Err(error) = blocking(move || dir.remove_previous()).await {
+                tracing::warn!(%error, "cannot delete the files from before the upgrade; the next start tries again");
+            }
+        }
     }
 
     pub(super) fn applied(&self) -> Option<LogIdOf<Types>> {
         self.position.last_log_id
     }
+}
+
+fn check_level(version: &ServerVersion, namespace: &Namespace) -> io::Result<()> {
+    let Some(level) = namespace.settings().feature_level() else { return Ok(()) };
+    version.check_supports(level, "this NameNode").map_err(io::Error::other)
 }
 
 impl CheckpointStore {
@@ -64,7 +117,8 @@ impl CheckpointStore {
         }
         let dir = self.dir.clone();
         let saved =
-            blocking(move || Ok(Checkpoint { snapshot: dir.save_checkpoint(&meta, &namespace)?, meta })).await?;
+            blocking(move || Ok(Checkpoint { snapshot: dir.save_checkpoint(&(&meta).into(), &namespace)?, meta }))
+                .await?;
         Ok(current.insert(saved).clone())
     }
 }
@@ -82,36 +136,32 @@ impl RaftStateMachine<Types> for StateMachine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
-            self.position.last_log_id = Some(entry.log_id);
-            let answer = match entry.payload {
-                EntryPayload::Normal(edit) => self.state.write().apply(edit),
-                EntryPayload::Blank => Ok(Outcome::Done),
-                EntryPayload::Membership(voters) => {
-                    self.position.last_membership = StoredMembership::new(Some(entry.log_id), voters);
-                    Ok(Outcome::Done)
-                }
-            };
+            self.apply_entry(entry)?;
             if let Some(responder) = responder {
-                responder.send(answer);
+                responder.send(());
             }
         }
-        if self.state.read().namespace.has_pending_deletes() {
+        self.remove_previous_if_finalized().await;
+        if !self.state.read().namespace.pending_deletes().is_empty() {
             self.pending_deletes.notify_one();
         }
         Ok(())
     }
 
     async fn get_snapshot_builder(&mut self) -> CheckpointBuilder {
+        self.log_size.reset();
         let namespace = self.state.read().namespace.clone();
         CheckpointBuilder { position: self.position.clone(), namespace, checkpoints: self.checkpoints.clone() }
     }
 
     async fn install_snapshot(&mut self, meta: &Position, snapshot: CheckpointFile) -> io::Result<()> {
-        let (_, namespace) = blocking(move || snapshot.read::<Position>()).await?;
+        let (_, namespace) = blocking(move || snapshot.read()).await?;
+        check_level(&self.version, &namespace)?;
         self.checkpoints.save(meta.clone(), namespace.clone()).await?;
         self.position = meta.clone();
         let mut state = self.state.write();
         state.namespace = namespace;
+        state.applied = meta.last_log_id.map(Into::into);
         state.blocks.reset(fastrand::u64(..), Instant::now());
         Ok(())
     }

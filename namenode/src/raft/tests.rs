@@ -8,7 +8,7 @@ use openraft::StorageError;
 use openraft::testing::log::{StoreBuilder, Suite};
 
 use super::*;
-use crate::fixture::{DEAD_AFTER, Fixture, path};
+use crate::fixture::{DEAD_AFTER, Fixture, Member, format, path};
 use crate::namespace::Change;
 
 fn parts(disk: &SimulatedDisk) -> (Arc<DataDir>, Arc<RwLock<State>>) {
@@ -21,7 +21,8 @@ struct EmptyStore;
 impl StoreBuilder<Types, Log, StateMachine> for EmptyStore {
     async fn build(&self) -> Result<((), Log, StateMachine), StorageError<Types>> {
         let (dir, state) = parts(&SimulatedDisk::new(1 << 20));
-        let (log, state_machine) = load(dir, state).unwrap();
+        let (log, state_machine) =
+            load(dir, state, ServerVersion::current(), LogSize::new(EDITS_PER_CHECKPOINT)).unwrap();
         Ok(((), log, state_machine))
     }
 }
@@ -34,29 +35,31 @@ async fn the_storage_passes_openrafts_own_suite() {
 #[tokio::test]
 async fn a_checkpoint_replaces_the_log_and_cannot_then_go_missing() {
     let disk = SimulatedDisk::new(1 << 20);
-    let (dir, state) = parts(&disk);
-    let journal = Journal::open(dir, state, EDITS_PER_CHECKPOINT, &crate::config::Config::new("/nn")).await.unwrap();
+    let Member { journal, commits, .. } = Member::start(&disk, EDITS_PER_CHECKPOINT).await.unwrap();
     let mut author = Fixture::new();
-    let cluster = author.state.namespace.cluster().unwrap();
-    journal.propose(author.authored(Change::Format { cluster })).await.unwrap();
+    commits.submit(author.authored(format())).await.unwrap();
     let mut mkdir = |n| author.authored(Change::Mkdir { path: path(&format!("/{n}")), parents: false, mode: 0o755 });
-    futures::future::try_join_all((0..50).map(|n| journal.propose(mkdir(n)))).await.unwrap();
+    futures::future::try_join_all((0..50).map(|n| commits.submit(mkdir(n)))).await.unwrap();
 
     let log_length = || disk.read(Path::new("/nn/log")).unwrap().iter().rposition(|&byte| byte != 0).unwrap();
     let before = log_length();
     journal.raft.trigger().snapshot().await.unwrap();
     journal.wait_until(|metrics| metrics.purged.is_some()).await.unwrap();
-    journal.propose(mkdir(50)).await.unwrap();
+    commits.submit(mkdir(50)).await.unwrap();
     assert!(log_length() < before / 4);
 
     let disk = disk.power_cut();
-    let (dir, state) = parts(&disk);
-    let _journal =
-        Journal::open(dir, state.clone(), EDITS_PER_CHECKPOINT, &crate::config::Config::new("/nn")).await.unwrap();
-    assert_eq!(state.read().namespace.status(&path("/"), &author.user).unwrap().children, 51);
+    let restarted = Member::start(&disk, EDITS_PER_CHECKPOINT).await.unwrap();
+    assert_eq!(restarted.state.read().namespace.status(&path("/"), &author.user).unwrap().children, 51);
 
     let disk = disk.power_cut();
     disk.remove(Path::new("/nn/snapshot")).unwrap();
     let (dir, state) = parts(&disk);
-    assert!(load(dir, state).err().unwrap().to_string().contains("snapshot that the log continues is missing"));
+    assert!(
+        load(dir, state, ServerVersion::current(), LogSize::new(EDITS_PER_CHECKPOINT))
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("snapshot that the log continues is missing")
+    );
 }

@@ -54,11 +54,11 @@ impl AdminService {
             safe_mode: state.safe_mode().is_some(),
             safe_mode_reason: state.safe_mode(),
             health: state.blocks.health(),
-            files: state.namespace.file_count(),
-            directories: state.namespace.directory_count(),
-            blocks: state.namespace.block_count(),
+            files: state.namespace.tree().file_count(),
+            directories: state.namespace.tree().directory_count(),
+            blocks: state.namespace.blocks().count(),
             datanodes: state.blocks.datanodes(&state.namespace, Instant::now()),
-            scheduler: state.namespace.scheduler().cloned(),
+            scheduler: state.namespace.settings().scheduler().cloned(),
         })
     }
 
@@ -82,10 +82,10 @@ impl AdminService {
             return Err(invalid(format!("maintenance must end {limit}")));
         }
         let is_known = {
-            let State { namespace, blocks } = &*self.leadership.read().await?;
+            let State { namespace, blocks, .. } = &*self.leadership.read().await?;
             blocks.info(node).is_some()
-                || namespace.duty(node) != Duty::InService
-                || namespace.pipelines().any(|(_, pipeline)| pipeline.contains(&node))
+                || namespace.settings().duty(node) != Duty::InService
+                || namespace.blocks().pipelines().any(|(_, pipeline)| pipeline.contains(&node))
         };
         if !is_known {
             return Err(invalid(format!("no DataNode has the id {node}")));
@@ -99,7 +99,7 @@ impl AdminService {
             return Err(invalid(format!("the threshold must be 0 to 100 percentage points, not {threshold}")));
         }
         self.leadership.read().await?.refuse_in_safe_mode()?;
-        let State { namespace, blocks } = &mut *self.state.write();
+        let State { namespace, blocks, .. } = &mut *self.state.write();
         Ok(blocks.balance(threshold / 100.0, namespace, Instant::now()))
     }
 
@@ -111,7 +111,7 @@ impl AdminService {
 
     pub(crate) async fn add_namenode(&self, caller: Caller, call: AddNameNode, own_url: &Url) -> Result<()> {
         self.config.require_superuser(&caller)?;
-        self.journal.add_member(&call.url, own_url).await?;
+        self.journal.add_member(&call.url, own_url, || self.state.read().feature_level()).await?;
         tracing::info!(user = caller.user.name, namenode = call.url.authority(), "a NameNode is a member");
         Ok(())
     }

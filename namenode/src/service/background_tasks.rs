@@ -13,7 +13,7 @@ use super::edit_pipeline::EditPipeline;
 use super::leadership::LeaderState;
 use crate::clock::now_millis;
 use crate::config::Config;
-use crate::namespace::Change;
+use crate::namespace::{Change, trashes_to_sweep};
 use crate::raft::Journal;
 use crate::state::State;
 
@@ -57,7 +57,7 @@ impl Tasks<'_> {
     /// Frees what large deletes leave behind.
     async fn free_pending_deletes(&self) -> Infallible {
         loop {
-            if !self.state.read().namespace.has_pending_deletes() {
+            if self.state.read().namespace.pending_deletes().is_empty() {
                 self.journal.until_pending_deletes().await;
             } else if self.edits.propose_as_superuser(Change::FreeDeleted).await.is_err() {
                 sleep(RETRY_DELAY).await;
@@ -85,7 +85,7 @@ impl Tasks<'_> {
         let Some(keep) = self.config.trash_keep() else { return std::future::pending().await };
         let interval = (self.config.trash_keep / 8).clamp(Duration::from_millis(50), Duration::from_secs(60));
         loop {
-            let due = self.state.read().namespace.trashes_to_sweep(keep, now_millis());
+            let due = trashes_to_sweep(self.state.read().namespace.tree(), keep, now_millis());
             self.propose_all(due.into_iter().map(|trash| Change::SweepTrash { trash, keep }).collect()).await;
             sleep(interval).await;
         }
@@ -109,7 +109,7 @@ impl Tasks<'_> {
         let tick = self.tick_interval();
         loop {
             let has_more = {
-                let State { namespace, blocks } = &mut *self.state.write();
+                let State { namespace, blocks, .. } = &mut *self.state.write();
                 blocks.tick(namespace, now_millis(), Instant::now())
             };
             sleep(if has_more { BATCH_DELAY } else { tick }).await;
@@ -121,7 +121,7 @@ impl Tasks<'_> {
         let tick = self.tick_interval();
         loop {
             let stalled = {
-                let State { namespace, blocks } = &*self.state.read();
+                let State { namespace, blocks, .. } = &*self.state.read();
                 blocks.stalled_recoveries(namespace, Instant::now())
             };
             let retry = |block: BlockId| self.edits.propose_as_superuser(Change::RetryRecovery { block });

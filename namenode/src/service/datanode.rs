@@ -49,19 +49,21 @@ impl DataNodeService {
     pub(crate) fn register(
         &self,
         from: IpAddr,
-        Register { mut info, cluster, usage }: Register,
+        Register { mut info, cluster, usage, version }: Register,
     ) -> Result<Registration> {
         if let Some(theirs) = cluster.filter(|&theirs| theirs != self.leadership.cluster()) {
             let reason =
                 format!("this DataNode belongs to cluster {theirs}, but the NameNode to {}", self.leadership.cluster());
             return Err(Error::Forbidden { reason });
         }
+        version.check_supports(self.state.read().feature_level(), "this DataNode")?;
+        self.leadership.leader_state()?.set_datanode_version(info.id, version);
         // A node that listens on every address does not know by which one it is reached.
         if info.ip.is_unspecified() {
             info.ip = from.to_canonical();
         }
         tracing::info!(node = %info.id, host = info.host, port = info.data_port, "a DataNode registered");
-        let State { namespace, blocks } = &mut *self.state.write();
+        let State { namespace, blocks, .. } = &mut *self.state.write();
         let session = blocks.register(info, usage, namespace, Instant::now())?;
         let heartbeat_millis = blocks.heartbeat_interval().as_millis() as u64;
         Ok(Registration { cluster: self.leadership.cluster(), pool: self.leadership.pool(), session, heartbeat_millis })
@@ -69,7 +71,7 @@ impl DataNodeService {
 
     pub(crate) async fn heartbeat(&self, caller: Caller, call: Heartbeat) -> Result<DataNodeCommands> {
         let term = self.leadership.catch_up().await?;
-        let State { namespace, blocks } = &mut *self.state.write();
+        let State { namespace, blocks, .. } = &mut *self.state.write();
         let commands = blocks.heartbeat(&call, caller.request, namespace, Instant::now());
         self.datanode_updates.notify_waiters();
         Ok(match commands {
@@ -86,7 +88,7 @@ impl DataNodeService {
         }
         // A report that is ahead of the applied log waits for it.
         self.leadership.catch_up().await?;
-        let State { namespace, blocks } = &mut *self.state.write();
+        let State { namespace, blocks, .. } = &mut *self.state.write();
         let now = Instant::now();
         let reported = blocks.report(&call, caller.request, namespace, now);
         blocks.check_safe_mode(namespace, now);
@@ -95,7 +97,7 @@ impl DataNodeService {
     }
 
     pub(crate) fn copy_failed(&self, call: CopyFailed) -> Result<()> {
-        let State { namespace, blocks } = &mut *self.state.write();
+        let State { namespace, blocks, .. } = &mut *self.state.write();
         blocks.copy_failed(&call, namespace, Instant::now());
         Ok(())
     }
@@ -117,7 +119,7 @@ impl DataNodeService {
         if self.config.authenticates() && self.config.require_superuser(&caller).is_err() {
             return self.verify_at_datanode(&caller, http, call).await;
         }
-        let State { namespace, blocks } = &mut *self.state.write();
+        let State { namespace, blocks, .. } = &mut *self.state.write();
         blocks.report_corrupt(&call, namespace);
         Ok(())
     }

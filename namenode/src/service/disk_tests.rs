@@ -82,7 +82,7 @@ async fn a_restored_namespace_is_in_safe_mode_and_reuses_no_id_or_term() {
     assert!(restore().unwrap_err().to_string().contains("is not empty"));
     let new = start(&disk.power_cut()).await.unwrap();
     assert_eq!((new.leadership.cluster(), children(&new).await), (old.leadership.cluster(), 1));
-    assert_eq!(new.state.read().namespace.manual_safe_mode(), Some(ManualSafeMode::Restored));
+    assert_eq!(new.state.read().namespace.settings().manual_safe_mode(), Some(ManualSafeMode::Restored));
     assert!(term(&new, join(&new)).await > old_term);
 
     new.edits.propose(ann(), Change::SetSafeMode { on: false }).await.unwrap();

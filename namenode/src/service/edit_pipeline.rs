@@ -1,11 +1,11 @@
-//! The path of every change to the namespace: admit it, propose it to the journal, and audit the result.
+//! The path of every change to the namespace: admit it, have it decided and committed, and audit the result.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use dfs_net::metrics::{Histogram, Scrape, durations};
 use dfs_types::calls::Caller;
-use dfs_types::{RequestId, Result};
+use dfs_types::{Error, RequestId, Result};
 use parking_lot::RwLock;
 
 use super::arguments::check_name;
@@ -14,6 +14,7 @@ use super::leadership::Leadership;
 use crate::audit::{Action, Audit};
 use crate::clock::now_millis;
 use crate::config::Config;
+use crate::group_commit::GroupCommit;
 use crate::namespace::{Change, Edit, EditResult, Outcome};
 use crate::raft::Journal;
 use crate::state::State;
@@ -21,7 +22,7 @@ use crate::state::State;
 pub(super) struct EditPipeline {
     config: Arc<Config>,
     state: Arc<RwLock<State>>,
-    journal: Arc<Journal>,
+    commits: GroupCommit,
     leadership: Arc<Leadership>,
     audit: Audit,
     edit_seconds: Histogram,
@@ -34,16 +35,13 @@ impl EditPipeline {
         journal: Arc<Journal>,
         leadership: Arc<Leadership>,
     ) -> Self {
-        Self { config, state, journal, leadership, audit: Audit::default(), edit_seconds: durations() }
+        let commits = GroupCommit::start(state.clone(), journal);
+        Self { config, state, commits, leadership, audit: Audit::default(), edit_seconds: durations() }
     }
 
     /// Makes a client's change, unless it was made before or the NameNode is in safe mode.
     pub(super) async fn change(&self, caller: Caller, change: Change) -> EditResult {
-        let admitted = self.admit(&caller).and_then(|cached| match cached {
-            None => self.check_path_limits(&caller, &change).map(|()| None),
-            cached => Ok(cached),
-        });
-        match self.audit.record_refusal(&caller.user, || Action::of(&change), admitted)? {
+        match self.audit.record_refusal(&caller.user, || Action::of(&change), self.admit(&caller))? {
             Some(cached) => Ok(cached),
             None => self.propose(caller, change).await,
         }
@@ -54,9 +52,13 @@ impl EditPipeline {
         check_name("user", &caller.user.name)?;
         let leader_state = self.leadership.leader_state()?;
         let state = self.state.read();
-        match state.namespace.cached_result(self.retry_cache_key(caller)) {
-            Some(cached) => cached.map(Some),
-            None if leader_state.skips_startup_safe_mode() && state.namespace.manual_safe_mode().is_none() => Ok(None),
+        match state.namespace.retry_cache().get(self.retry_cache_key(caller)) {
+            Some(cached) => Ok(Some(cached.clone())),
+            None if leader_state.skips_startup_safe_mode()
+                && state.namespace.settings().manual_safe_mode().is_none() =>
+            {
+                Ok(None)
+            }
             None => state.refuse_in_safe_mode().map(|()| None),
         }
     }
@@ -66,7 +68,7 @@ impl EditPipeline {
         let began = Instant::now();
         let request = self.retry_cache_key(&caller);
         let edit = Edit { request, user: self.config.user(&caller.user), at: now_millis(), change };
-        let result = self.journal.propose(edit).await;
+        let result = self.commits.submit(edit).await;
         self.edit_seconds.observe(began.elapsed().as_secs_f64());
         if let Some(attempt) = attempt {
             attempt.end(&result);
@@ -83,8 +85,8 @@ impl EditPipeline {
         self.audit.record_refusal(&caller.user, || Action::of(change), self.config.require_superuser(caller))
     }
 
-    fn check_path_limits(&self, caller: &Caller, change: &Change) -> Result<()> {
-        self.state.read().namespace.check_path_limits(change, &self.config.user(&caller.user), now_millis())
+    pub(super) async fn until_stopped(&self) -> Error {
+        self.commits.until_stopped().await
     }
 
     /// The key of a call's result in the retry cache. Another user can neither read nor plant that result.

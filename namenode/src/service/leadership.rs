@@ -3,11 +3,12 @@
 //! Block locations and leases are stale once another NameNode may have led. So each term begins as a restart does:
 //! DataNodes register and report again before anything is deleted, and every lease is fresh.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use dfs_types::{ClientName, ClusterId, Error, Result};
+use dfs_types::version::ServerVersion;
+use dfs_types::{ClientName, ClusterId, DataNodeId, Error, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use crate::config::Config;
@@ -34,6 +35,8 @@ pub(super) struct LeaderState {
     rejoin_deadline: Instant,
     skips_startup_safe_mode: bool,
     leases: Mutex<Leases>,
+    /// As each stated it when it last registered.
+    datanode_versions: Mutex<BTreeMap<DataNodeId, ServerVersion>>,
 }
 
 impl Leadership {
@@ -47,7 +50,7 @@ impl Leadership {
         let now = Instant::now();
         {
             let mut state = self.state.write();
-            self.cluster.get_or_init(|| state.namespace.cluster().expect("the namespace is formatted"));
+            self.cluster.get_or_init(|| state.namespace.settings().cluster().expect("the namespace is formatted"));
             state.blocks.reset(fastrand::u64(..), now);
             state.check_safe_mode(now);
         }
@@ -56,6 +59,7 @@ impl Leadership {
             rejoin_deadline: if is_new_cluster { now } else { now + REJOIN_TIME },
             skips_startup_safe_mode: !self.journal.is_only_voter(),
             leases: Mutex::new(Leases::new(config.effective_soft_limit(), config.lease_hard_limit, now)),
+            datanode_versions: Mutex::default(),
         };
         *self.current.lock() = Some(Arc::new(leader));
     }
@@ -125,6 +129,14 @@ impl LeaderState {
     /// True in a group, where a failover must not block namespace changes until every DataNode has reported.
     pub(super) fn skips_startup_safe_mode(&self) -> bool {
         self.skips_startup_safe_mode
+    }
+
+    pub(super) fn datanode_version(&self, node: DataNodeId) -> Option<ServerVersion> {
+        self.datanode_versions.lock().get(&node).cloned()
+    }
+
+    pub(super) fn set_datanode_version(&self, node: DataNodeId, version: ServerVersion) {
+        self.datanode_versions.lock().insert(node, version);
     }
 
     pub(super) fn renew_lease(&self, writer: &ClientName) {

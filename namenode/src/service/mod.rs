@@ -21,6 +21,9 @@ mod tests;
 #[cfg(test)]
 mod token_tests;
 mod tokens;
+mod upgrade;
+#[cfg(test)]
+mod upgrade_tests;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -49,6 +52,7 @@ use self::datanode::DataNodeService;
 use self::edit_pipeline::EditPipeline;
 use self::leadership::Leadership;
 use self::tokens::TokenService;
+use self::upgrade::UpgradeService;
 use crate::audit::Audit;
 use crate::config::Config;
 use crate::namespace::Change;
@@ -69,6 +73,7 @@ pub(crate) struct Service {
     client: ClientService,
     datanode: DataNodeService,
     admin: AdminService,
+    upgrade: UpgradeService,
 }
 
 impl Service {
@@ -101,7 +106,9 @@ impl Service {
         let datanode = DataNodeService::new(config.clone(), state.clone(), leadership.clone(), edits.clone(), updates);
         let admin =
             AdminService::new(config.clone(), state.clone(), journal.clone(), leadership.clone(), edits.clone());
-        Self { config, state, journal, leadership, edits, tokens, client, datanode, admin }
+        let upgrade =
+            UpgradeService::new(config.clone(), state.clone(), journal.clone(), leadership.clone(), edits.clone());
+        Self { config, state, journal, leadership, edits, tokens, client, datanode, admin, upgrade }
     }
 
     pub(crate) fn client(&self) -> &ClientService {
@@ -116,6 +123,10 @@ impl Service {
         &self.admin
     }
 
+    pub(crate) fn upgrade(&self) -> &UpgradeService {
+        &self.upgrade
+    }
+
     pub(crate) fn tokens(&self) -> &TokenService {
         &self.tokens
     }
@@ -128,6 +139,7 @@ impl Service {
     pub(crate) async fn run(&self) -> Result<()> {
         tokio::select! {
             stopped = self.journal.until_stopped() => stopped,
+            stopped = self.edits.until_stopped() => Err(stopped),
             Err(stopped) = self.journal.bootstrap(&self.config.peers) => Err(stopped),
             never = self.run_leadership() => match never {},
         }
@@ -168,9 +180,13 @@ impl Service {
 
     async fn become_leader(&self) -> Result<()> {
         let term = self.journal.catch_up().await?;
-        let is_new_cluster = self.state.read().namespace.cluster().is_none();
+        let settings = self.state.read().namespace.settings().clone();
+        let is_new_cluster = settings.cluster().is_none();
         if is_new_cluster {
-            self.edits.propose_as_superuser(Change::Format { cluster: ClusterId(Uuid::new_v4()) }).await?;
+            let format = Change::Format { cluster: ClusterId(Uuid::new_v4()), level: self.config.max_feature_level };
+            self.edits.propose_as_superuser(format).await?;
+        } else if settings.feature_level().is_none() {
+            self.edits.propose_as_superuser(Change::CompleteMigration).await?;
         }
         self.leadership.begin_term(term, is_new_cluster, &self.config);
         Ok(())
@@ -220,6 +236,7 @@ impl Service {
     /// Swaps in a state that would take many commits to reach.
     #[cfg(test)]
     pub(crate) fn adopt(&self, state: State) {
-        *self.state.write() = state;
+        let mut current = self.state.write();
+        *current = State { applied: current.applied.take(), ..state };
     }
 }

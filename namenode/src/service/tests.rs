@@ -9,6 +9,7 @@ use dfs_types::calls::datanode::{
     DataNodeCommands, Heartbeat, Register, Replica, ReplicaState, ReportReplicas, Session,
 };
 use dfs_types::calls::namespace::{AddBlock, Complete, Create, Delete, Locate, Mkdir, OpenFile};
+use dfs_types::version::ServerVersion;
 use dfs_types::{ClientName, Error};
 
 use super::*;
@@ -45,7 +46,14 @@ pub(super) fn create(text: &str) -> Create {
 
 pub(super) fn join(service: &Service) -> Session {
     let info = DataNodeInfo { ip: [0, 0, 0, 0].into(), ..datanode(1) };
-    service.datanode().register(datanode(1).ip, Register { info, cluster: None, usage: room(1 << 30) }).unwrap().session
+    service
+        .datanode()
+        .register(
+            datanode(1).ip,
+            Register { info, cluster: None, usage: room(1 << 30), version: ServerVersion::current() },
+        )
+        .unwrap()
+        .session
 }
 
 pub(super) async fn report(service: &Service, session: Session, block: Block) {
@@ -146,7 +154,10 @@ async fn a_writer_is_never_given_fewer_nodes_than_its_block_records() {
     join(&service);
     service
         .datanode()
-        .register(datanode(2).ip, Register { info: datanode(2), cluster: None, usage: room(1 << 30) })
+        .register(
+            datanode(2).ip,
+            Register { info: datanode(2), cluster: None, usage: room(1 << 30), version: ServerVersion::current() },
+        )
         .unwrap();
     let id = service.client().create(ann(), call.clone()).await.unwrap().id;
     let file = OpenFile { id, path: call.path, writer: call.writer };
@@ -162,7 +173,7 @@ async fn a_writer_is_never_given_fewer_nodes_than_its_block_records() {
     for _ in 0..2 {
         let given = service.client().add_block(peer.clone(), call.clone()).await.unwrap();
         assert_eq!(given.locations, [datanode(1)]);
-        assert!(service.state.read().namespace.pipelines().eq([(given.block, &[datanode(1).id][..])]));
+        assert!(service.state.read().namespace.blocks().pipelines().eq([(given.block, &[datanode(1).id][..])]));
     }
 }
 
@@ -173,7 +184,7 @@ async fn a_large_delete_is_finished_in_the_background() {
         mkdir(&service, &format!("/big/{branch}{}", "/d".repeat(900))).await.unwrap();
     }
     service.client().delete(ann(), Delete { path: path("/big"), recursive: true }).await.unwrap();
-    let only_the_root = || service.state.read().namespace.directory_count() == 1;
+    let only_the_root = || service.state.read().namespace.tree().directory_count() == 1;
     assert!(!only_the_root());
     let freed = tokio::time::timeout(Duration::from_secs(60), service.journal.wait_until(|_| only_the_root()));
     tokio::select! {
@@ -185,7 +196,12 @@ async fn a_large_delete_is_finished_in_the_background() {
 #[tokio::test]
 async fn foreign_datanodes_and_invalid_arguments_are_refused() {
     let service = start(&SimulatedDisk::new(1 << 20)).await.unwrap();
-    let stranger = Register { info: datanode(1), cluster: Some(ClusterId(Uuid::nil())), usage: room(0) };
+    let stranger = Register {
+        info: datanode(1),
+        cluster: Some(ClusterId(Uuid::nil())),
+        usage: room(0),
+        version: ServerVersion::current(),
+    };
     assert!(matches!(service.datanode().register(datanode(1).ip, stranger), Err(Error::Forbidden { .. })));
     for call in [
         Create { replication: Some(0), ..create("/f") },

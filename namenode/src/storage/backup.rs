@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
 use super::checkpoint_file::{read_namespace, write_namespace};
-use super::{FORMAT, check_format};
+use super::{FORMAT, format1, parse_format};
 use crate::namespace::Namespace;
 
 const PREFIX: &str = "dfs backup format ";
@@ -17,8 +17,11 @@ pub(crate) fn write_backup(sink: &mut impl Write, namespace: &Namespace) -> io::
 pub(crate) fn read_backup(source: &mut impl BufRead) -> io::Result<Namespace> {
     let mut line = Vec::new();
     source.take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
-    check_format(&line, PREFIX, "a NameNode's backup")?;
-    read_namespace(source).map_err(|error| match error.kind() {
+    let namespace = match parse_format(&line, PREFIX, "a NameNode's backup")? {
+        format1::FORMAT => format1::read_backup(source),
+        _ => read_namespace(source),
+    };
+    namespace.map_err(|error| match error.kind() {
         ErrorKind::InvalidData => {
             io::Error::other("is damaged: it is cut short or fails a checksum; use another backup")
         }

@@ -6,11 +6,13 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 
 use dfs_disk::{Cursor, DiskFile};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use prost::Message;
+use sha2::{Digest, Sha256};
 
+use super::records::raft::Position;
+use super::records::{CheckpointRecord, unreadable};
 use super::{CHECKPOINT, DataDir, damaged, frame};
-use crate::namespace::{CheckpointRecord, Namespace};
+use crate::namespace::Namespace;
 
 const INCOMING: &str = "incoming.tmp";
 
@@ -19,16 +21,9 @@ const INCOMING: &str = "incoming.tmp";
 pub(crate) struct CheckpointFile(Arc<dyn DiskFile>);
 
 impl DataDir {
-    pub(crate) fn save_checkpoint(
-        &self,
-        position: &impl Serialize,
-        namespace: &Namespace,
-    ) -> io::Result<CheckpointFile> {
+    pub(crate) fn save_checkpoint(&self, position: &Position, namespace: &Namespace) -> io::Result<CheckpointFile> {
         self.with_file(CHECKPOINT, |disk, path| {
-            disk.stream_atomically(path, &mut |file| {
-                frame::write_all(file, [position].into_iter())?;
-                write_namespace(file, namespace)
-            })?;
+            disk.stream_atomically(path, &mut |file| write_checkpoint(file, position, namespace))?;
             disk.open(path).map(CheckpointFile)
         })
     }
@@ -41,7 +36,7 @@ impl DataDir {
         })
     }
 
-    pub(crate) fn load_checkpoint<P: DeserializeOwned>(&self) -> io::Result<Option<(CheckpointFile, P, Namespace)>> {
+    pub(crate) fn load_checkpoint(&self) -> io::Result<Option<(CheckpointFile, Position, Namespace)>> {
         self.with_file(CHECKPOINT, |disk, path| {
             let file = match disk.open(path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -66,37 +61,52 @@ impl CheckpointFile {
 
     /// Verifies every frame, without building the namespace.
     pub(crate) fn check(&self) -> io::Result<()> {
-        let mut source = Cursor::new(self.0.clone(), 0);
-        while !next_frame(&mut source)?.is_empty() {}
-        Ok(())
+        for_each_frame(&mut Cursor::new(self.0.clone(), 0), |_| Ok(()))
     }
 
-    pub(crate) fn read<P: DeserializeOwned>(&self) -> io::Result<(P, Namespace)> {
+    pub(crate) fn read(&self) -> io::Result<(Position, Namespace)> {
         let mut source = Cursor::new(self.0.clone(), 0);
-        let position = frame::take(&mut next_frame(&mut source)?.as_slice())?;
+        let position = Position::decode_length_delimited(next_frame(&mut source)?.as_slice()).map_err(unreadable)?;
         Ok((position, read_namespace(&mut source)?))
     }
 }
 
+pub(super) fn write_checkpoint(sink: &mut impl Write, position: &Position, namespace: &Namespace) -> io::Result<()> {
+    frame::write_all(sink, [position.clone()].into_iter())?;
+    write_namespace(sink, namespace)
+}
+
 pub(super) fn write_namespace(sink: &mut impl Write, namespace: &Namespace) -> io::Result<()> {
-    frame::write_all(sink, namespace.checkpoint_records())?;
+    frame::write_all(sink, namespace.checkpoint_records().map(CheckpointRecord::from))?;
     sink.write_all(&frame::encode(&[])?)
 }
 
 pub(super) fn read_namespace(source: &mut impl Read) -> io::Result<Namespace> {
     let mut namespace = Namespace::default();
+    let mut load = |record: CheckpointRecord| namespace.load_record(record.try_into()?).map_err(damaged);
+    for_each_frame(source, |payload| frame::for_each_record(payload, &mut load))?;
+    namespace.check_complete().map(|()| namespace).map_err(damaged)
+}
+
+/// A SHA-256 of everything in a namespace. It takes as long as writing a checkpoint.
+pub(crate) fn state_hash(namespace: &Namespace) -> String {
+    let mut hash = Sha256::new();
+    for record in namespace.checkpoint_records() {
+        hash.update(CheckpointRecord::from(record).encode_length_delimited_to_vec());
+    }
+    hex::encode(hash.finalize())
+}
+
+/// Hands each payload to `visit`, up to the empty frame that ends them.
+pub(super) fn for_each_frame(source: &mut impl Read, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
     loop {
-        let payload = next_frame(source)?;
-        if payload.is_empty() {
-            return namespace.check_complete().map(|()| namespace).map_err(damaged);
-        }
-        let mut records = payload.as_slice();
-        while !records.is_empty() {
-            namespace.load_record(frame::take::<CheckpointRecord>(&mut records)?).map_err(damaged)?;
+        match next_frame(source)?.as_slice() {
+            [] => return Ok(()),
+            payload => visit(payload)?,
         }
     }
 }
 
-fn next_frame(source: &mut impl Read) -> io::Result<Vec<u8>> {
+pub(super) fn next_frame(source: &mut impl Read) -> io::Result<Vec<u8>> {
     frame::read(source)?.ok_or_else(|| damaged("it is cut short or fails a checksum"))
 }

@@ -1,11 +1,13 @@
-//! The checksummed frame that the log and the checkpoint are made of. Its payload is records, back to back.
+//! The checksummed frame that the log and the checkpoint are made of. Its payload is records, each after its length.
 //!
 //! The header is the payload's length, the payload's CRC32C, and the CRC32C of those eight bytes, all little-endian. So
 //! a damaged length is never acted on, and a run of zeros is never a frame.
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use serde::{Deserialize, Serialize};
+use prost::Message;
+
+use super::records::unreadable;
 
 pub(super) const HEADER_BYTES: usize = 12;
 /// A frame is closed once it has this much, so that reading and writing need little memory.
@@ -37,26 +39,29 @@ pub(super) fn read(source: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// Writes records in as many frames as they need.
-pub(super) fn write_all<R: Serialize>(sink: &mut impl Write, records: impl Iterator<Item = R>) -> io::Result<()> {
+pub(super) fn write_all(sink: &mut impl Write, records: impl Iterator<Item = impl Message>) -> io::Result<()> {
     let mut records = records.peekable();
     while records.peek().is_some() {
         let mut payload = Vec::new();
         while let Some(record) = records.next_if(|_| payload.len() < FULL_BYTES) {
-            payload = push(payload, &record)?;
+            push(&mut payload, &record);
         }
         sink.write_all(&encode(&payload)?)?;
     }
     Ok(())
 }
 
-pub(crate) fn push(payload: Vec<u8>, record: &impl Serialize) -> io::Result<Vec<u8>> {
-    postcard::to_extend(record, payload).map_err(io::Error::other)
+pub(crate) fn push(payload: &mut Vec<u8>, record: &impl Message) {
+    record.encode_length_delimited(payload).expect("a vector grows as needed");
 }
 
-/// Takes the first record off a payload.
-pub(super) fn take<'a, R: Deserialize<'a>>(payload: &mut &'a [u8]) -> io::Result<R> {
-    let unknown = |error| io::Error::other(format!("cannot understand a record ({error}); did a newer dfs write it?"));
-    let (record, rest) = postcard::take_from_bytes(payload).map_err(unknown)?;
-    *payload = rest;
-    Ok(record)
+/// Hands each record of a payload to `visit`.
+pub(super) fn for_each_record<R: Message + Default>(
+    mut payload: &[u8],
+    mut visit: impl FnMut(R) -> io::Result<()>,
+) -> io::Result<()> {
+    while !payload.is_empty() {
+        visit(R::decode_length_delimited(&mut payload).map_err(unreadable)?)?;
+    }
+    Ok(())
 }

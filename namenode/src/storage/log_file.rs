@@ -10,8 +10,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use dfs_disk::DiskFile;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use prost::Message;
 
 use super::{DataDir, LOG, damaged, frame};
 
@@ -31,9 +30,9 @@ pub(crate) struct LogFile {
 }
 
 /// A whole log that holds `records`.
-pub(super) fn encode<R: Serialize>(records: &[R]) -> io::Result<Vec<u8>> {
+pub(super) fn encode(records: impl IntoIterator<Item = impl Message>) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; MARK_BYTES as usize];
-    frame::write_all(&mut bytes, records.iter())?;
+    frame::write_all(&mut bytes, records.into_iter())?;
     let mark = mark(bytes.len() as u64)?;
     bytes.as_mut_slice().write_all(&mark).map(|()| bytes)
 }
@@ -42,17 +41,14 @@ fn mark(end: u64) -> io::Result<Vec<u8>> {
     frame::encode(&end.to_le_bytes())
 }
 
-/// Hands every record to `replay`, and returns the offset at which the valid frames end.
-fn decode<R: DeserializeOwned>(bytes: &[u8], mut replay: impl FnMut(R)) -> io::Result<usize> {
+/// Hands the payload of every commit to `replay`, and returns the offset at which the valid frames end.
+pub(super) fn decode(bytes: &[u8], mut replay: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<usize> {
     let marked = frame::read(&mut &bytes[..])?.and_then(|payload| payload.try_into().ok()).map(u64::from_le_bytes);
     let marked = marked.ok_or_else(|| damaged("its head is cut short or fails its checksum"))?;
     let mut end = MARK_BYTES as usize;
     while let Some(payload) = frame::read(&mut &bytes[end..])? {
         end += frame::HEADER_BYTES + payload.len();
-        let mut records = payload.as_slice();
-        while !records.is_empty() {
-            replay(frame::take(&mut records)?);
-        }
+        replay(&payload)?;
     }
     let valid_frame_at = |start| matches!(frame::read(&mut &bytes[start..]), Ok(Some(_)));
     if (end as u64) < marked || (end + 1..bytes.len()).any(valid_frame_at) {
@@ -63,10 +59,13 @@ fn decode<R: DeserializeOwned>(bytes: &[u8], mut replay: impl FnMut(R)) -> io::R
 
 impl LogFile {
     /// Hands every record to `replay`, and drops a torn tail.
-    pub(crate) fn open<R: DeserializeOwned>(dir: Arc<DataDir>, replay: impl FnMut(R)) -> io::Result<Self> {
+    pub(crate) fn open<R: Message + Default>(
+        dir: Arc<DataDir>,
+        mut replay: impl FnMut(R) -> io::Result<()>,
+    ) -> io::Result<Self> {
         dir.with_file(LOG, |disk, path| {
             let bytes = disk.read(path)?;
-            let end = decode(&bytes, replay)?;
+            let end = decode(&bytes, |payload| frame::for_each_record(payload, &mut replay))?;
             if let Some(last) = bytes[end..].iter().rposition(|&byte| byte != 0) {
                 tracing::warn!(bytes = last + 1, "dropping the log's torn tail, which was never acknowledged");
             }
@@ -105,8 +104,8 @@ impl LogFile {
     }
 
     /// Replaces the whole log, atomically.
-    pub(crate) fn rewrite<R: Serialize>(&mut self, records: &[R]) -> io::Result<()> {
-        self.dir.write_log(records)?;
+    pub(crate) fn rewrite(&mut self, records: &[impl Message + Clone]) -> io::Result<()> {
+        self.dir.write_log(records.iter().cloned())?;
         self.dir.clone().with_file(LOG, |disk, path| {
             self.file = disk.open(path)?;
             self.end = self.file.length()?;
@@ -135,7 +134,7 @@ impl LogFile {
 }
 
 impl DataDir {
-    pub(crate) fn write_log<R: Serialize>(&self, records: &[R]) -> io::Result<()> {
+    pub(crate) fn write_log(&self, records: impl IntoIterator<Item = impl Message>) -> io::Result<()> {
         self.with_file(LOG, |disk, path| disk.write_atomically(path, &encode(records)?))
     }
 }

@@ -3,8 +3,11 @@
 
 mod backup;
 mod checkpoint_file;
+mod format1;
 pub(crate) mod frame;
 mod log_file;
+mod migration;
+pub(crate) mod records;
 #[cfg(test)]
 mod tests;
 
@@ -15,16 +18,17 @@ use std::sync::Arc;
 use dfs_disk::{DirLock, Disk, Space, TEMP_SUFFIX};
 
 pub(crate) use self::backup::{read_backup, write_backup};
-pub(crate) use self::checkpoint_file::CheckpointFile;
+pub(crate) use self::checkpoint_file::{CheckpointFile, state_hash};
 pub(crate) use self::log_file::LogFile;
 use self::log_file::MARK_BYTES;
+use self::records::raft::LogRecord;
 
 const VERSION: &str = "VERSION";
 const LOG: &str = "log";
 const CHECKPOINT: &str = "snapshot";
 
 const VERSION_PREFIX: &str = "dfs namenode format ";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const RESERVE_BYTES: u64 = 16 << 20;
 
 /// A directory in a known format, locked for as long as this value lives.
@@ -36,7 +40,7 @@ pub(crate) struct DataDir {
 }
 
 impl DataDir {
-    /// With `init`, starts a new namespace if the directory holds none. An existing one is never touched.
+    /// With `init`, starts a new namespace if the directory holds none. One in an older format is migrated.
     pub(crate) fn open(disk: Arc<dyn Disk>, path: &Path, init: bool) -> io::Result<Arc<Self>> {
         let in_dir = |error: io::Error| match error.kind() {
             ErrorKind::NotFound if !init => with_path(path, no_namespace()),
@@ -46,34 +50,31 @@ impl DataDir {
             disk.ensure_dir(path).map_err(in_dir)?;
         }
         let lock = disk.lock(path).map_err(in_dir)?;
-        let names: Vec<_> = disk.list(path).map_err(in_dir)?.into_iter().map(|entry| entry.name).collect();
-        let has = |name: &str| names.iter().any(|entry| entry == name);
-        let dir = Self { disk, path: path.to_owned(), _lock: lock };
-        if has(VERSION) {
-            dir.with_file(VERSION, |disk, path| {
-                check_format(&disk.read(path)?, VERSION_PREFIX, "a NameNode's version file")
-            })?;
-        } else if has(CHECKPOINT)
-            || (has(LOG) && dir.with_file(LOG, |disk, path| disk.open(path)?.length())? > MARK_BYTES)
-        {
-            return Err(with_path(path, damaged("it holds a namespace but no VERSION file")));
-        } else if init {
-            dir.write_log::<()>(&[]).and_then(|()| dir.write_version())?;
-        } else {
-            return Err(with_path(path, no_namespace()));
-        }
-        for temporary in
-            [LOG, CHECKPOINT].map(|name| format!("{name}{TEMP_SUFFIX}")).iter().filter(|temporary| has(temporary))
-        {
-            dir.with_file(temporary, |disk, path| match disk.remove(path) {
-                // Initialising has just used the name.
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                removed => removed,
-            })?;
-        }
         // A process that was killed may have renamed a file without syncing the directory.
-        dir.disk.sync_dir(path).map_err(in_dir)?;
+        disk.sync_dir(path).map_err(in_dir)?;
+        let dir = Self { disk, path: path.to_owned(), _lock: lock };
+        if !dir.has(VERSION)? {
+            dir.initialize(init)?;
+        } else if dir.read_version()? == format1::FORMAT {
+            dir.migrate()?;
+        }
+        dir.finish_migration()?;
+        for name in [LOG, CHECKPOINT] {
+            dir.remove_if_present(&format!("{name}{TEMP_SUFFIX}"))?;
+        }
         Ok(Arc::new(dir))
+    }
+
+    fn initialize(&self, init: bool) -> io::Result<()> {
+        let log_length = || self.with_file(LOG, |disk, path| disk.open(path)?.length());
+        if self.has(CHECKPOINT)? || (self.has(LOG)? && log_length()? > MARK_BYTES) {
+            return Err(with_path(&self.path, damaged("it holds a namespace but no VERSION file")));
+        }
+        if !init {
+            return Err(with_path(&self.path, no_namespace()));
+        }
+        self.write_log(None::<LogRecord>)?;
+        self.write_version()
     }
 
     /// Makes a directory whose log and checkpoint `fill` writes. It must be missing or empty.
@@ -106,10 +107,28 @@ impl DataDir {
         &self.path
     }
 
+    fn read_version(&self) -> io::Result<u32> {
+        self.with_file(VERSION, |disk, path| {
+            parse_format(&disk.read(path)?, VERSION_PREFIX, "a NameNode's version file")
+        })
+    }
+
     /// The version comes last, so that from then on a missing file is known to be lost.
     fn write_version(&self) -> io::Result<()> {
         self.with_file(VERSION, |disk, path| {
             disk.write_atomically(path, format!("{VERSION_PREFIX}{FORMAT}\n").as_bytes())
+        })
+    }
+
+    fn has(&self, name: &str) -> io::Result<bool> {
+        let entries = self.disk.list(&self.path).map_err(|error| with_path(&self.path, error))?;
+        Ok(entries.iter().any(|entry| entry.name == name))
+    }
+
+    fn remove_if_present(&self, name: &str) -> io::Result<()> {
+        self.with_file(name, |disk, path| match disk.remove(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed,
         })
     }
 
@@ -128,9 +147,9 @@ pub(crate) fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
-fn check_format(version: &[u8], prefix: &str, kind: &str) -> io::Result<()> {
+fn parse_format(version: &[u8], prefix: &str, kind: &str) -> io::Result<u32> {
     match String::from_utf8_lossy(version).strip_prefix(prefix).and_then(|number| number.trim().parse().ok()) {
-        Some(FORMAT) => Ok(()),
+        Some(format @ format1::FORMAT..=FORMAT) => Ok(format),
         Some(newer) if newer > FORMAT => {
             Err(io::Error::other(format!("a newer dfs wrote this in format {newer}; this one reads format {FORMAT}")))
         }

@@ -2,6 +2,7 @@
 
 use dfs_disk::SimulatedDisk;
 
+use super::records::raft::{LogId, Position};
 use super::*;
 use crate::fixture::{Fixture, image};
 
@@ -11,11 +12,17 @@ fn open(disk: &SimulatedDisk, init: bool) -> io::Result<Arc<DataDir>> {
 
 fn replay(disk: &SimulatedDisk) -> io::Result<(LogFile, Vec<String>)> {
     let mut records = Vec::new();
-    Ok((LogFile::open(open(disk, true)?, |record| records.push(record))?, records))
+    let log = LogFile::open(open(disk, true)?, |record| {
+        records.push(record);
+        Ok(())
+    })?;
+    Ok((log, records))
 }
 
 fn commit(log: &mut LogFile, record: &str) {
-    log.commit(&frame::push(Vec::new(), &record).unwrap()).unwrap();
+    let mut payload = Vec::new();
+    frame::push(&mut payload, &record.to_owned());
+    log.commit(&payload).unwrap();
 }
 
 /// A disk whose log holds `one` and `two`, and that log's bytes.
@@ -59,8 +66,8 @@ fn a_directory_needs_init_once_and_has_one_owner() {
 #[test]
 fn a_newer_format_or_a_missing_file_is_refused_even_with_init() {
     let (disk, _) = two_commits();
-    overwrite(&disk, VERSION, b"dfs namenode format 2\n");
-    assert!(replay(&disk).unwrap_err().to_string().contains("a newer dfs wrote this in format 2"));
+    overwrite(&disk, VERSION, b"dfs namenode format 3\n");
+    assert!(replay(&disk).unwrap_err().to_string().contains("a newer dfs wrote this in format 3"));
     for name in [VERSION, LOG] {
         let (disk, _) = two_commits();
         disk.remove(&Path::new("/nn").join(name)).unwrap();
@@ -138,7 +145,7 @@ fn a_backup_that_is_damaged_or_cut_anywhere_is_refused() {
     let mut cluster = Fixture::new();
     cluster.write("/d/f", &[1, 2]);
     let bytes = image(&cluster.state.namespace);
-    assert_eq!(read_backup(&mut bytes.as_slice()).unwrap().block_count(), 2);
+    assert_eq!(read_backup(&mut bytes.as_slice()).unwrap().blocks().count(), 2);
     for index in 0..bytes.len() {
         for corrupted in [flipped(&bytes, index), bytes[..index].to_vec()] {
             assert!(read_backup(&mut corrupted.as_slice()).is_err(), "byte {index}");
@@ -152,15 +159,16 @@ fn a_checkpoint_that_is_damaged_or_cut_anywhere_is_refused() {
     let dir = open(&disk, true).unwrap();
     let mut cluster = Fixture::new();
     cluster.write("/d/f", &[1, 2]);
-    dir.save_checkpoint(&7u64, &cluster.state.namespace).unwrap();
-    let (_, position, namespace) = dir.load_checkpoint::<u64>().unwrap().unwrap();
-    assert_eq!((position, namespace.file_count(), namespace.block_count()), (7, 1, 2));
+    let saved = Position { last: Some(LogId { term: 1, leader: 2, index: 7 }), ..Position::default() };
+    dir.save_checkpoint(&saved, &cluster.state.namespace).unwrap();
+    let (_, position, namespace) = dir.load_checkpoint().unwrap().unwrap();
+    assert_eq!((position, namespace.tree().file_count(), namespace.blocks().count()), (saved, 1, 2));
 
     let bytes = disk.read(Path::new("/nn/snapshot")).unwrap();
     for index in 0..bytes.len() {
         for corrupted in [flipped(&bytes, index), bytes[..index].to_vec()] {
             overwrite(&disk, CHECKPOINT, &corrupted);
-            assert!(dir.load_checkpoint::<u64>().unwrap_err().to_string().starts_with("/nn/snapshot: is damaged"));
+            assert!(dir.load_checkpoint().unwrap_err().to_string().starts_with("/nn/snapshot: is damaged"));
         }
     }
 }

@@ -116,6 +116,16 @@ impl Disk for SimulatedDisk {
         state.link(path, Contents::Directory(Entries::new())).map(drop)
     }
 
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        let mut state = self.lock_for_write()?;
+        let dir = state.find(path)?;
+        if !state.entries(dir)?.is_empty() {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+        state.parent_entries(path)?.remove(&name_of(path)?);
+        Ok(())
+    }
+
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
         let mut state = self.lock_for_read()?;
         let dir = state.find(dir)?;

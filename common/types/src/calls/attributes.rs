@@ -1,6 +1,4 @@
 //! Calls on attributes: replication, times, owner, mode, quotas and xattrs. A field left out keeps its value.
-//!
-//! The NameNode's log stores the calls that set something, so their fields are part of its storage format.
 
 use std::fmt;
 use std::ops::BitOr;

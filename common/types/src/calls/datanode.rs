@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blocks::{Block, DataNodeInfo};
 use crate::cluster::Usage;
+use crate::version::ServerVersion;
 use crate::{BlockId, ClusterId, DataNodeId, GenStamp};
 
 crate::calls! {
@@ -30,6 +31,8 @@ pub struct Register {
     /// The cluster that this node's disks belong to, unless they are new.
     pub cluster: Option<ClusterId>,
     pub usage: Usage,
+    #[serde(default)]
+    pub version: ServerVersion,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::NameNodeId;
+use crate::version::ServerVersion;
 
 crate::calls! {
     for Users;
@@ -13,7 +14,7 @@ crate::calls! {
     "hand-over": HandOver => (),
 }
 
-/// Asks a NameNode for its status. It is the only call that followers answer too, from their local state.
+/// Asks a NameNode for its status. Followers answer it too, from their local state.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Introduce {}
 
@@ -29,6 +30,8 @@ pub struct Introduction {
     pub members: Vec<Member>,
     /// Its `--peers`.
     pub peers: Vec<Url>,
+    #[serde(default)]
+    pub version: ServerVersion,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ pub mod repair;
 pub mod replicas;
 pub mod tokens;
 pub mod trash;
+pub mod upgrade;
 pub mod writing;
 
 use serde::de::DeserializeOwned;

@@ -5,6 +5,7 @@ use url::Url;
 
 use crate::blocks::{Block, LocatedBlock};
 use crate::files::{FileStatus, LocatedFile, Version};
+use crate::version::ServerVersion;
 use crate::{ClientName, DataNodeId, DfsPath, InodeId, SchedulerEpoch};
 
 crate::calls! {
@@ -141,6 +142,8 @@ pub struct Delete {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RegisterScheduler {
     pub url: Url,
+    #[serde(default)]
+    pub version: ServerVersion,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,6 +1,4 @@
 //! Calls for append, truncate, concat, leases and pipeline recovery.
-//!
-//! The NameNode's log stores some of these calls as they are, so their fields are part of its storage format.
 
 use serde::{Deserialize, Serialize};
 

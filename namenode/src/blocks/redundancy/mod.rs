@@ -121,7 +121,7 @@ impl RedundancyMonitor {
     pub(super) fn continue_scan(&mut self, context: &mut Context) -> bool {
         let namespace = context.namespace;
         let Some(first) = self.scan.next_batch(context.nodes, namespace, context.now) else { return false };
-        let mut blocks = namespace.committed_blocks(first);
+        let mut blocks = namespace.blocks().committed_from(first);
         for (block, replication) in blocks.by_ref().take(CHECK_BATCH) {
             self.check_redundancy(block, replication, context);
         }
@@ -138,7 +138,7 @@ impl RedundancyMonitor {
     }
 
     fn check_if_committed(&mut self, id: BlockId, context: &mut Context) {
-        if let Some((block, replication)) = context.namespace.committed_block(id) {
+        if let Some((block, replication)) = context.namespace.blocks().committed(id) {
             self.check_redundancy(block, replication, context);
         }
     }
@@ -232,7 +232,8 @@ impl RedundancyMonitor {
                 break;
             }
             let Some(key @ (_, id)) = self.queue.next_for(source, after) else { break };
-            let (block, replication) = context.namespace.committed_block(id).expect("only committed blocks are queued");
+            let (block, replication) =
+                context.namespace.blocks().committed(id).expect("only committed blocks are queued");
             let counts = count_replicas(context.view(), block, replication);
             if self.replications_needed(&counts, nodes) == 0 || !counts.sources(nodes).contains(&source) {
                 self.check_redundancy(block, replication, context);
@@ -346,7 +347,7 @@ impl RedundancyMonitor {
         let needs_node = |pipeline: &[DataNodeId]| {
             pipeline.contains(&node.info.id) && (node.duty == Duty::Decommission || !pipeline.iter().any(is_in_service))
         };
-        let being_written = namespace.pipelines().filter(|(_, pipeline)| needs_node(pipeline)).count() as u64;
+        let being_written = namespace.blocks().pipelines().filter(|(_, pipeline)| needs_node(pipeline)).count() as u64;
         let blocks = self.queue.dependents(index).all + being_written;
         if blocks > 0 {
             return blocks;

@@ -74,7 +74,7 @@ impl RedundancyScan {
     /// that keeps restarting must not delay the repair of the rest.
     fn must_wait_for_reports(&mut self, nodes: &DataNodeRegistry, namespace: &Namespace, now: Instant) -> bool {
         let any_is_joining = nodes.any_is_joining();
-        if self.finished < ScanId::FIRST && namespace.committed_block_count() > 0 {
+        if self.finished < ScanId::FIRST && namespace.blocks().committed_count() > 0 {
             let uptime = now - self.leader_since;
             return uptime < nodes.dead_after() && (uptime < REJOIN_TIME || any_is_joining);
         }

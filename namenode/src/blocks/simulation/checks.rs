@@ -24,10 +24,10 @@ impl World {
     /// The nodes, up or down, that have all of a block's bytes. For a fully corrupt block, damage does not count.
     pub(super) fn good_replicas(&self, id: BlockId) -> impl Iterator<Item = usize> {
         let namespace = &self.namenode.state.namespace;
-        let is_current = move |stored: &Stored| match namespace.pipeline(id) {
+        let is_current = move |stored: &Stored| match namespace.blocks().pipeline(id) {
             Some((block, _)) => stored.block.stamp >= block.stamp && stored.block.length >= self.acked_length[&id],
             None => {
-                namespace.block_state(id) == BlockState::Committed(stored.block)
+                namespace.blocks().state(id) == BlockState::Committed(stored.block)
                     && stored.state == ReplicaState::Finalized
             }
         };
@@ -60,7 +60,7 @@ impl World {
     pub(super) fn check_deletions_are_safe(&self) {
         let being_deleted = self.replicas_being_deleted();
         for &(id, node) in &being_deleted {
-            let is_freed = self.namenode.state.namespace.block_state(id) == BlockState::Freed;
+            let is_freed = self.namenode.state.namespace.blocks().state(id) == BlockState::Freed;
             let one_stays = self.good_replicas(id).any(|other| !being_deleted.contains(&(id, other)));
             assert!(is_freed || one_stays, "at step {}, node {node} is to delete the last of block {id}", self.step);
         }
@@ -68,7 +68,7 @@ impl World {
 
     /// What the NameNode cannot know of is left out: unreported replicas, and damage that nobody has found.
     pub(super) fn check_released_nodes_are_unneeded(&self) {
-        let State { namespace, blocks } = &self.namenode.state;
+        let State { namespace, blocks, .. } = &self.namenode.state;
         let may_go = |node: &DataNodeReport| node.live && node.duty != Duty::InService && node.blocks_to_hand_over == 0;
         let released = blocks.datanodes(namespace, self.namenode.now).into_iter().filter(may_go);
         let released: BTreeSet<usize> = released.map(|node| number(node.info.id)).collect();
@@ -91,7 +91,7 @@ impl World {
     pub(super) fn check_replication(&self) -> Result<(), String> {
         let nodes_up = self.nodes.iter().filter(|node| node.is_up).count();
         for (path, id) in self.files.iter().filter(|(_, id)| !self.fully_corrupt.contains(id)) {
-            let Some((_, wanted)) = self.namenode.state.namespace.committed_block(*id) else { continue };
+            let Some((_, wanted)) = self.namenode.state.namespace.blocks().committed(*id) else { continue };
             let good = self.good_replicas(*id).filter(|&node| self.nodes[node].is_up).count();
             require!(
                 good == 0 || good >= nodes_up.min(wanted.into()),
@@ -105,7 +105,7 @@ impl World {
     pub(super) fn check_converged(&self) -> Result<(), String> {
         let (state, mut replicas) = (&self.namenode.state, 0);
         for (path, id) in &self.files {
-            let Some((block, wanted)) = state.namespace.committed_block(*id) else {
+            let Some((block, wanted)) = state.namespace.blocks().committed(*id) else {
                 return Err(format!("{path}, with block {id}, is not closed"));
             };
             assert_eq!(block.length, self.acked_length[id], "{path} has lost bytes");
@@ -120,7 +120,7 @@ impl World {
             }
         }
         let is_kept_corrupt =
-            |id: &BlockId| self.fully_corrupt.contains(id) && state.namespace.replication(*id).is_some();
+            |id: &BlockId| self.fully_corrupt.contains(id) && state.namespace.blocks().replication(*id).is_some();
         let stored = self.nodes.iter().flat_map(|node| node.disk.keys()).filter(|id| !is_kept_corrupt(id)).count();
         require!(stored == replicas, "the disks hold {stored} replicas, and should hold {replicas}");
         require!(

@@ -30,7 +30,7 @@ impl World {
         }
         let index = self.random.usize(..self.files.len());
         let (path, id) = self.files[index].clone();
-        match (self.random.u32(..16), self.namenode.state.namespace.committed_block(id)) {
+        match (self.random.u32(..16), self.namenode.state.namespace.blocks().committed(id)) {
             (0, _) => {
                 self.namenode.edit(Change::Delete { path, recursive: false }).unwrap();
                 self.files.swap_remove(index);

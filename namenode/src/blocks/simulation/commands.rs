@@ -32,7 +32,7 @@ impl World {
         node.memory.deleted.insert(block);
         if !fails && node.disk.get(&block).is_some_and(|replica| replica.block.stamp <= stamp) {
             node.disk.remove(&block);
-            if self.namenode.state.namespace.block_state(block) != BlockState::Freed {
+            if self.namenode.state.namespace.blocks().state(block) != BlockState::Freed {
                 self.count_event("deleted a live block's replica");
             }
         }

@@ -129,7 +129,9 @@ impl DataNode {
         };
         match self.memory.session {
             Some(session) => Call::Heartbeat(Heartbeat { session, usage }),
-            None => Call::Register(Register { info: self.info.clone(), cluster: None, usage }),
+            None => {
+                Call::Register(Register { info: self.info.clone(), cluster: None, usage, version: Default::default() })
+            }
         }
     }
 

@@ -47,7 +47,7 @@ impl World {
 
     fn set_duty(&mut self, node: usize, duty: Duty) {
         if duty == Duty::Decommission {
-            let open = self.namenode.state.namespace.pipelines().map(|(block, _)| block.id);
+            let open = self.namenode.state.namespace.blocks().pipelines().map(|(block, _)| block.id);
             self.abandoned.extend(open.filter(|id| self.nodes[node].disk.contains_key(id)));
         }
         self.namenode.edit(Change::SetDuty { node: self.nodes[node].info.id, duty }).unwrap();
@@ -58,7 +58,7 @@ impl World {
     }
 
     fn balance(&mut self) {
-        let State { namespace, blocks } = &mut self.namenode.state;
+        let State { namespace, blocks, .. } = &mut self.namenode.state;
         if blocks.safe_mode(namespace).is_none()
             && blocks.balance(0.0, namespace, self.namenode.now).moves_under_way > 0
         {
@@ -69,7 +69,7 @@ impl World {
     /// Damages or loses one of a node's replicas.
     fn damage_replica(&mut self, node: usize) {
         let Some(&id) = self.random.choice(self.nodes[node].disk.keys()) else { return };
-        let Some((_, wanted)) = self.namenode.state.namespace.committed_block(id) else { return };
+        let Some((_, wanted)) = self.namenode.state.namespace.blocks().committed(id) else { return };
         let being_deleted = self.replicas_being_deleted();
         let another_stays = self.good_replicas(id).any(|other| other != node && !being_deleted.contains(&(id, other)));
         if !another_stays || self.hidden_faults(id) + 1 >= wanted.into() {
@@ -88,7 +88,7 @@ impl World {
     /// Damages every replica of a block. One of them must still be kept.
     fn corrupt_all_replicas(&mut self) {
         let Some(&(_, id)) = self.random.choice(&self.files) else { return };
-        if self.namenode.state.namespace.committed_block(id).is_some() {
+        if self.namenode.state.namespace.blocks().committed(id).is_some() {
             for &node in &self.ever_stored_on[&id] {
                 self.nodes[node].disk.entry(id).and_modify(|stored| stored.damaged = true);
             }

@@ -148,7 +148,7 @@ impl World {
     }
 
     fn tick(&mut self) {
-        let (State { namespace, blocks }, now) = (&mut self.namenode.state, self.namenode.now);
+        let (State { namespace, blocks, .. }, now) = (&mut self.namenode.state, self.namenode.now);
         while blocks.tick(namespace, self.step * STEP.as_millis() as u64, now) {}
         for block in blocks.stalled_recoveries(namespace, now) {
             self.namenode.edit(Change::RetryRecovery { block }).unwrap();

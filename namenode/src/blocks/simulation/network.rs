@@ -91,7 +91,7 @@ impl World {
     }
 
     fn serve(&mut self, call: Call, request: RequestId) -> Reply {
-        let (State { namespace, blocks }, now) = (&mut self.namenode.state, self.namenode.now);
+        let (State { namespace, blocks, .. }, now) = (&mut self.namenode.state, self.namenode.now);
         match call {
             Call::Register(Register { info, usage, .. }) => {
                 return Reply::Registered(blocks.register(info, usage, namespace, now).unwrap());

@@ -6,12 +6,12 @@ use super::*;
 
 impl Cluster {
     fn to_hand_over(&self, node: u8) -> u64 {
-        let State { namespace, blocks } = &self.namenode.state;
+        let State { namespace, blocks, .. } = &self.namenode.state;
         blocks.datanodes(namespace, self.namenode.now)[usize::from(node) - 1].blocks_to_hand_over
     }
 
     fn balance(&mut self, threshold: f64) -> Balancing {
-        let State { namespace, blocks } = &mut self.namenode.state;
+        let State { namespace, blocks, .. } = &mut self.namenode.state;
         blocks.balance(threshold, namespace, self.namenode.now)
     }
 }

@@ -75,7 +75,7 @@ impl Cluster {
     }
 
     fn register(&mut self, info: DataNodeInfo, usage: Usage) {
-        let (State { namespace, blocks }, node) = (&mut self.namenode.state, number(info.id));
+        let (State { namespace, blocks, .. }, node) = (&mut self.namenode.state, number(info.id));
         self.nodes.insert(node, (blocks.register(info, usage, namespace, self.namenode.now).unwrap(), usage));
     }
 
@@ -109,12 +109,12 @@ impl Cluster {
         let held = held.iter().map(|&block| Replica { block, state: ReplicaState::Finalized }).collect();
         let deleted = deleted.iter().map(|block| block.id).collect();
         let report = ReportReplicas { session: self.nodes[&node].0, held, deleted, partial: false };
-        let State { namespace, blocks } = &mut self.namenode.state;
+        let State { namespace, blocks, .. } = &mut self.namenode.state;
         blocks.report(&report, request, namespace, self.namenode.now)
     }
 
     fn report_corrupt(&mut self, node: u8, block: Block) {
-        let State { namespace, blocks } = &mut self.namenode.state;
+        let State { namespace, blocks, .. } = &mut self.namenode.state;
         blocks.report_corrupt(&ReportCorrupt { block, node: datanode(node).id }, namespace);
     }
 
@@ -144,7 +144,7 @@ impl Cluster {
     }
 
     fn tick(&mut self) {
-        let (State { namespace, blocks }, now) = (&mut self.namenode.state, self.namenode.now);
+        let (State { namespace, blocks, .. }, now) = (&mut self.namenode.state, self.namenode.now);
         while blocks.tick(namespace, (now - self.began).as_millis() as u64, now) {}
         for block in blocks.stalled_recoveries(namespace, now) {
             self.edit(Change::RetryRecovery { block });
@@ -153,7 +153,7 @@ impl Cluster {
 
     fn heartbeat(&mut self, node: u8) -> Option<Commands> {
         let (request, (session, usage)) = (self.request(), self.nodes[&node]);
-        let State { namespace, blocks } = &mut self.namenode.state;
+        let State { namespace, blocks, .. } = &mut self.namenode.state;
         blocks.heartbeat(&Heartbeat { session, usage }, request, namespace, self.namenode.now)
     }
 

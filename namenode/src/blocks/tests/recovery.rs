@@ -7,7 +7,7 @@ use crate::blocks::recovery::FIRST_TIMEOUT;
 fn abandoned_block(cluster: &mut Cluster) -> Block {
     let file = cluster.namenode.create("/f");
     cluster.edit(Change::AddBlock { file, previous: None, pipeline: vec![datanode(1).id, datanode(2).id] });
-    let (block, _) = cluster.namenode.state.namespace.pipelines().next().unwrap();
+    let (block, _) = cluster.namenode.state.namespace.blocks().pipelines().next().unwrap();
     cluster.report(2, &[Block { length: 5, ..block }], &[]);
     cluster.edit(Change::RecoverLease { path: path("/f"), holder: None });
     block
@@ -42,7 +42,7 @@ fn a_block_is_dropped_as_empty_only_once_every_node_was_asked_or_given_up() {
     cluster.join(datanode(1), &[]);
     let may_drop = |cluster: &mut Cluster| {
         let (_, stamp) = cluster.advance(2 * DEAD_AFTER).recover.pop().unwrap();
-        let State { namespace, blocks } = &cluster.namenode.state;
+        let State { namespace, blocks, .. } = &cluster.namenode.state;
         blocks.check_recovered(Block { stamp, ..block }, namespace).is_ok()
     };
     assert!(!may_drop(&mut cluster));

@@ -84,6 +84,7 @@ mod tests {
     use dfs_disk::SimulatedDisk;
     use dfs_net::http::Listen;
     use dfs_types::calls::namespace::RegisterScheduler;
+    use dfs_types::version::ServerVersion;
     use url::Url;
 
     use super::*;
@@ -109,7 +110,9 @@ mod tests {
             (StatusCode::ACCEPTED, format!("{method} {uri} {:?} {body}", headers[header::CONTENT_TYPE]))
         };
         let url = serve(Router::new().route("/{*any}", any(echo))).await;
-        http.call(&namenode, &http.caller("dfs"), &RegisterScheduler { url }).await.unwrap();
+        http.call(&namenode, &http.caller("dfs"), &RegisterScheduler { url, version: ServerVersion::current() })
+            .await
+            .unwrap();
         for route in ["/api/v1/jobs", "/api/v1/jobs/a%20b/log", "/api/v1/workers"] {
             let request = http.request(Method::POST, &namenode, route).query(&[("wait", "1")]).json(&[7]);
             let answer = http.send(request).await.unwrap();

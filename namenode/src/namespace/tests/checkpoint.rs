@@ -1,21 +1,23 @@
 //! The retry cache, and checkpoints of a namespace that is still changing.
 
 use super::*;
+use crate::fixture::image;
+use crate::storage::read_backup;
 
 #[test]
 fn a_retry_gets_the_cached_result_until_it_is_evicted() {
     let mut cluster = Fixture::new();
     cluster.write("/f", &[]);
     let retried = cluster.authored(delete("/f", false));
-    cluster.state.apply(retried.clone()).unwrap();
+    cluster.submit(retried.clone()).unwrap();
     cluster.write("/f", &[]);
-    assert_eq!(cluster.state.apply(retried.clone()), Ok(Outcome::Done));
+    assert_eq!(cluster.submit(retried.clone()), Ok(Outcome::Done));
     assert_eq!(paths(&cluster), ["/f"]);
 
     for _ in 0..MAX_ENTRIES {
         cluster.edit(Change::FreeDeleted).unwrap();
     }
-    assert_eq!(cluster.state.namespace.cached_result(retried.request), None);
+    assert_eq!(cluster.state.namespace.retry_cache().get(retried.request), None);
 }
 
 #[test]
@@ -29,11 +31,8 @@ fn a_checkpoint_holds_the_namespace_as_it_was_when_cloned() {
     let (frozen, expected) = (cluster.state.namespace.clone(), walk(&cluster.state.namespace, &DfsPath::root()));
     cluster.edit(delete("/d", true)).unwrap();
 
-    let mut restored = Namespace::default();
-    for record in frozen.checkpoint_records() {
-        restored.load_record(postcard::from_bytes(&postcard::to_stdvec(&record).unwrap()).unwrap()).unwrap();
-    }
+    let restored = read_backup(&mut image(&frozen).as_slice()).unwrap();
     assert_eq!(walk(&restored, &DfsPath::root()), expected);
-    assert_eq!(restored.block_state(block.id), BlockState::UnderConstruction);
-    assert!(restored.metadata.lease_holders[&open.id].temporary);
+    assert_eq!(restored.blocks().state(block.id), BlockState::UnderConstruction);
+    assert!(restored.open_files.get(open.id).unwrap().temporary);
 }

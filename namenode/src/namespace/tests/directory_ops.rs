@@ -50,7 +50,7 @@ fn a_rename_moves_into_a_directory_or_replaces_atomically() {
 
     cluster.edit(rename("/d/new", to("/d/old", true), false)).unwrap();
     assert_eq!(paths(&cluster), ["/d", "/d/old"]);
-    assert_eq!((status(&cluster, "/d/old").length, cluster.state.namespace.block_count()), (20, 1));
+    assert_eq!((status(&cluster, "/d/old").length, cluster.state.namespace.blocks().count()), (20, 1));
 }
 
 #[test]
@@ -78,10 +78,10 @@ fn a_large_directory_lists_in_order_and_is_freed_in_batches() {
     assert_eq!(cluster.state.namespace.list(&path("/big"), Some("\u{10FFFF}"), &cluster.user).unwrap().entries, []);
 
     cluster.edit(delete("/big", true)).unwrap();
-    assert!(paths(&cluster).is_empty() && cluster.state.namespace.has_pending_deletes());
+    assert!(paths(&cluster).is_empty() && !cluster.state.namespace.pending_deletes.is_empty());
     assert!(files.iter().all(|file| matches!(cluster.state.namespace.layout(file), Err(Error::NotFound { .. }))));
     cluster.edit(Change::FreeDeleted).unwrap();
     let namespace = &cluster.state.namespace;
-    assert!(!namespace.has_pending_deletes() && namespace.metadata.lease_holders.is_empty());
-    assert_eq!((namespace.file_count(), namespace.directory_count()), (0, 1));
+    assert!(namespace.pending_deletes.is_empty() && namespace.open_files.iter().next().is_none());
+    assert_eq!((namespace.tree().file_count(), namespace.tree().directory_count()), (0, 1));
 }

@@ -6,7 +6,7 @@ use dfs_types::cluster::Duty;
 use dfs_types::{DfsPath, InodeId};
 
 use super::walk;
-use crate::namespace::{ManualSafeMode, Namespace};
+use crate::namespace::{ManualSafeMode, Mutation, Namespace, Quotas};
 
 pub(crate) fn dump(namespace: &Namespace) -> String {
     let mut text = String::new();
@@ -20,7 +20,7 @@ pub(crate) fn dump(namespace: &Namespace) -> String {
             writeln!(text, "  replication {}, block size {}", status.replication, status.block_size).unwrap();
             write_blocks(&mut text, namespace, status.id).unwrap();
         }
-        for xattr in namespace.xattrs.get(status.id.0).into_iter().flat_map(|all| all.iter()) {
+        for xattr in namespace.xattrs.of(status.id) {
             writeln!(text, "  xattr {} = {:?}", xattr.name, xattr.value).unwrap();
         }
     }
@@ -28,22 +28,24 @@ pub(crate) fn dump(namespace: &Namespace) -> String {
 }
 
 fn write_settings(text: &mut String, namespace: &Namespace) -> Result {
-    let metadata = &namespace.metadata;
-    writeln!(text, "cluster {}", namespace.cluster().unwrap())?;
-    writeln!(text, "next inode {}, block {}, stamp {}", metadata.next_inode, metadata.next_block, metadata.next_stamp)?;
-    let (files, directories) = (namespace.file_count(), namespace.directory_count());
-    writeln!(text, "{files} files, {directories} directories, {} blocks", namespace.block_count())?;
-    let scheduler = namespace.scheduler().map_or("none", |url| url.as_str());
-    writeln!(text, "scheduler {scheduler}, epoch {}", metadata.scheduler_epoch.0)?;
-    match namespace.manual_safe_mode() {
+    let next = namespace.counters();
+    writeln!(text, "cluster {}", namespace.settings().cluster().unwrap())?;
+    writeln!(text, "next inode {}, block {}, stamp {}", next.inode, next.block, next.stamp)?;
+    let (files, directories) = (namespace.tree().file_count(), namespace.tree().directory_count());
+    writeln!(text, "{files} files, {directories} directories, {} blocks", namespace.blocks().count())?;
+    let scheduler = namespace.settings().scheduler().map_or("none", |url| url.as_str());
+    writeln!(text, "scheduler {scheduler}, epoch {}", namespace.settings.scheduler_epoch())?;
+    match namespace.settings().manual_safe_mode() {
         Some(ManualSafeMode::Operator) => writeln!(text, "in safe mode by the operator")?,
         Some(ManualSafeMode::Restored) => writeln!(text, "in safe mode after a restore")?,
         None => {}
     }
-    metadata.duties.iter().try_for_each(|(node, duty)| match duty {
-        Duty::InService => Ok(()),
-        Duty::Decommission => writeln!(text, "DataNode {node} is decommissioned"),
-        Duty::Maintenance { until } => writeln!(text, "DataNode {node} is in maintenance until {until}"),
+    namespace.settings.mutations().try_for_each(|setting| match setting {
+        Mutation::SetDuty { node, duty: Duty::Decommission } => writeln!(text, "DataNode {node} is decommissioned"),
+        Mutation::SetDuty { node, duty: Duty::Maintenance { until } } => {
+            writeln!(text, "DataNode {node} is in maintenance until {until}")
+        }
+        _ => Ok(()),
     })
 }
 
@@ -51,19 +53,19 @@ fn write_usage(text: &mut String, namespace: &Namespace, id: InodeId) -> Result 
     let used = namespace.content_summary(id);
     let (files, directories) = (used.files, used.directories);
     writeln!(text, "  {files} files, {directories} directories, {} bytes, {} with replicas", used.length, used.space)?;
-    match namespace.metadata.quotas.get(&id) {
-        Some(quotas) => writeln!(text, "  quota of names {:?}, of space {:?}", quotas.names, quotas.space),
-        None => Ok(()),
+    match namespace.tree.quotas(id) {
+        Quotas { names: None, space: None } => Ok(()),
+        Quotas { names, space } => writeln!(text, "  quota of names {names:?}, of space {space:?}"),
     }
 }
 
 fn write_blocks(text: &mut String, namespace: &Namespace, file: InodeId) -> Result {
-    if let Some(writer) = namespace.metadata.lease_holders.get(&file) {
+    if let Some(writer) = namespace.open_files.get(file) {
         writeln!(text, "  open by {}, temporary {}", writer.name, writer.temporary)?;
     }
     for located in namespace.blocks_of(file) {
         let block = located.block;
-        let replication = namespace.replication(block.id).unwrap();
+        let replication = namespace.blocks().replication(block.id).unwrap();
         writeln!(
             text,
             "  block {}, stamp {}, {} bytes, replication {replication}",
@@ -72,7 +74,7 @@ fn write_blocks(text: &mut String, namespace: &Namespace, file: InodeId) -> Resu
         for node in located.pipeline.iter().flatten() {
             writeln!(text, "    being written to {node}")?;
         }
-        if let Some(recovery) = namespace.recovery(block.id) {
+        if let Some(recovery) = namespace.blocks().recovery(block.id) {
             writeln!(text, "    in recovery at stamp {}, truncating to {:?}", recovery.stamp, recovery.truncate_to)?;
         }
     }

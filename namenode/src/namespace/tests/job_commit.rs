@@ -66,7 +66,7 @@ fn the_trash_keeps_each_file_for_its_time_and_not_much_longer() {
         cluster.edits = beginning + hour * HOUR;
         cluster.write(&format!("/{hour}"), &[1]);
         cluster.edit(Change::Trash { path: path(&format!("/{hour}")), recursive: false }).unwrap();
-        for trash in cluster.state.namespace.trashes_to_sweep(keep, cluster.edits) {
+        for trash in trashes_to_sweep(cluster.state.namespace.tree(), keep, cluster.edits) {
             cluster.edit(Change::SweepTrash { trash, keep }).unwrap();
         }
         let mut kept: Vec<u64> = files(&cluster).iter().map(|text| path(text).name().parse().unwrap()).collect();

@@ -3,7 +3,6 @@
 mod checkpoint;
 mod directory_ops;
 mod dump;
-mod encoding;
 mod job_commit;
 mod model;
 mod property;
@@ -17,11 +16,11 @@ use dfs_types::calls::namespace::{Destination, Locate, OpenFile, Publish, Publis
 use dfs_types::calls::writing::{Fsync, NewStamp, UpdatePipeline};
 use dfs_types::files::FileStatus;
 use dfs_types::xattr::{Xattr, XattrFlag};
-use dfs_types::{DfsPath, Error};
+use dfs_types::{ClientName, DfsPath, Error, GenStamp, SchedulerEpoch};
 
 pub(crate) use self::dump::dump;
 pub(crate) use self::random::random_edit;
-use super::pending_deletes::FREE_BATCH;
+use super::ops::FREE_BATCH;
 use super::retry_cache::MAX_ENTRIES;
 use super::*;
 use crate::fixture::{Fixture, datanode, new_file, path, superuser};

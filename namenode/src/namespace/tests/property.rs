@@ -1,18 +1,19 @@
-//! Random edits must do to the namespace what they do to the model, also when it is reloaded or replayed.
+//! Random edits must do to the namespace what they do to the model, also in batches and across checkpoints.
 //!
 //! `DFS_TEST_SEEDS=1000` runs it for longer.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use dfs_types::calls::attributes::GetXattrs;
-use dfs_types::{BlockId, DfsPath, Error, InodeId};
+use dfs_types::{BlockId, DfsPath, InodeId};
 use fastrand::Rng;
 
 use super::model::{self, Entry, State, Tree};
 use super::{random_edit, walk};
 use crate::fixture::{image, seeds, superuser};
-use crate::namespace::{BlockEvent, Edit, Namespace};
+use crate::namespace::{Batch, BlockEvent, Edit, Namespace, Transaction};
 use crate::storage::read_backup;
+use crate::storage::records::EncodedTransaction;
 
 const SEEDS: u64 = 12;
 const EDITS: u64 = 450;
@@ -34,14 +35,14 @@ fn observe(namespace: &Namespace) -> Tree {
             group: status.group,
         };
         let mut blocks = namespace.blocks_of(status.id);
-        assert!(blocks.all(|at| namespace.replication(at.block.id) == Some(status.replication)));
+        assert!(blocks.all(|at| namespace.blocks().replication(at.block.id) == Some(status.replication)));
         (status.path, entry)
     });
     entries.collect()
 }
 
 fn state_of(namespace: &Namespace, file: InodeId) -> State {
-    match (namespace.metadata.lease_holders.get(&file), namespace.recovery_of(file)) {
+    match (namespace.open_files.get(file), namespace.recovery_of(file)) {
         (None, _) => State::Closed,
         (Some(writer), None) => {
             State::Leased { temporary: writer.temporary, filling: namespace.open_block(file).is_some() }
@@ -51,13 +52,14 @@ fn state_of(namespace: &Namespace, file: InodeId) -> State {
 }
 
 fn block_ids(namespace: &Namespace) -> BTreeSet<BlockId> {
-    namespace.blocks.iter().map(|(id, _)| BlockId(id)).collect()
+    namespace.blocks.all_from(BlockId(0)).map(|(block, _)| block.id).collect()
 }
 
-/// Applies an edit to both, and says whether it was accepted.
-fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPath, seed: u64) -> bool {
+/// Applies an edit to both, and returns its transaction if it was accepted.
+fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPath, seed: u64) -> Option<Transaction> {
     let (before, expected) = (block_ids(namespace), model::after(tree, edit, subject));
-    let (result, events) = namespace.apply(edit.clone());
+    let result = Batch::new(namespace).decide(edit.clone()).map(|(_, transaction)| transaction);
+    let events = result.clone().map(|transaction| namespace.apply(transaction)).unwrap_or_default();
     let context = format!("seed {seed}, edit {}: {edit} gave {result:?}", edit.request.call);
     assert_eq!(result.is_ok(), expected.is_some(), "{context}\n{tree:#?}");
     if let Some(expected) = expected {
@@ -70,51 +72,51 @@ fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPa
 
     // Nothing leaks, and the block manager is told of exactly the blocks that are gone.
     let blocks = tree.values().map(|entry| entry.blocks.len() as u64).sum();
-    let held = (namespace.file_count() + namespace.directory_count(), namespace.block_count());
+    let held = (namespace.tree().file_count() + namespace.tree().directory_count(), namespace.blocks().count());
     assert_eq!(held, (tree.len() as u64, blocks), "{context}");
-    let with_xattrs = tree.values().filter(|entry| !entry.xattrs.is_empty()).count();
-    assert_eq!(namespace.xattrs.len(), with_xattrs as u64, "{context}");
+    let xattrs: usize = tree.values().map(|entry| entry.xattrs.len()).sum();
+    assert_eq!(namespace.xattrs.iter().count(), xattrs, "{context}");
     let freed = events.iter().filter_map(|event| match event {
         BlockEvent::Freed { block, .. } => Some(block.id),
         _ => None,
     });
     assert_eq!(freed.collect::<BTreeSet<_>>(), &before - &block_ids(namespace), "{context}");
-    result.is_ok()
+    result.ok()
 }
 
-/// Follows each edit with the retry of an earlier one, which must get its first result and change nothing.
-fn replay(log: &[Vec<u8>], random: &mut Rng) -> Namespace {
-    let (mut namespace, mut settled) = (Namespace::default(), Vec::new());
-    for record in log {
-        let edit: Edit = postcard::from_bytes(record).unwrap();
-        match namespace.apply(edit.clone()).0 {
-            Err(Error::TryAgain { .. }) => {}
-            result => settled.push((edit, result)),
+/// Decides the edits again in batches of random sizes, and applies what a follower would be sent.
+fn decide_in_batches(mut edits: &[Edit], random: &mut Rng) -> (Namespace, Vec<Transaction>) {
+    let (mut namespace, mut log) = (Namespace::default(), Vec::new());
+    while let Some(next) = edits.split_off(..edits.len().min(random.usize(1..30))).filter(|next| !next.is_empty()) {
+        let mut batch = Batch::new(&namespace);
+        for (_, transaction) in next.iter().filter_map(|edit| batch.decide(edit.clone()).ok()) {
+            namespace.apply(EncodedTransaction::new(transaction.clone()).decode().unwrap());
+            log.push(transaction);
         }
-        let (retry, first) = random.choice(&settled).unwrap().clone();
-        assert_eq!(namespace.apply(retry), (first, Vec::new()));
     }
-    namespace
+    (namespace, log)
 }
 
 #[test]
 fn the_namespace_agrees_with_a_naive_model_across_checkpoints_and_replay() {
     let mut accepted = BTreeMap::<String, u64>::new();
     for seed in seeds(SEEDS) {
-        let (mut random, mut log) = (Rng::with_seed(seed), Vec::new());
+        let (mut random, mut edits, mut log) = (Rng::with_seed(seed), Vec::new(), Vec::new());
         let (mut namespace, mut tree) = (Namespace::default(), Tree::new());
         for number in 0..EDITS {
             let (edit, subject) = random_edit(&namespace, &mut random, number);
-            if step(&mut namespace, &mut tree, &edit, &subject, seed) {
+            if let Some(transaction) = step(&mut namespace, &mut tree, &edit, &subject, seed) {
+                log.push(transaction);
                 let kind = edit.to_string().chars().take_while(char::is_ascii_alphabetic).collect();
                 *accepted.entry(kind).or_default() += 1;
             }
-            log.push(postcard::to_stdvec(&edit).unwrap());
+            edits.push(edit);
             if random.u8(..50) == 0 {
                 namespace = read_backup(&mut image(&namespace).as_slice()).unwrap();
             }
         }
-        let replayed = replay(&log, &mut random);
+        let (replayed, batched_log) = decide_in_batches(&edits, &mut random);
+        assert!(batched_log == log, "seed {seed}: edits are decided otherwise in batches");
         assert!(image(&replayed) == image(&namespace), "seed {seed}: the log replays to another state");
     }
     assert!(accepted.len() == 24 && accepted.values().all(|&count| count >= 5), "too tame a test: {accepted:?}");

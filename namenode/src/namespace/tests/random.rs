@@ -8,12 +8,12 @@ use dfs_types::calls::namespace::{Destination, OpenFile, Publish};
 use dfs_types::calls::writing::{Concat, Fsync};
 use dfs_types::files::FileStatus;
 use dfs_types::xattr::{Xattr, XattrFlag};
-use dfs_types::{ClientName, ClusterId, DfsPath, RequestId, SchedulerEpoch};
+use dfs_types::{ClientName, DfsPath, RequestId, SchedulerEpoch};
 use fastrand::Rng;
 use uuid::Uuid;
 
 use super::walk;
-use crate::fixture::{datanode, new_file, path, superuser, user};
+use crate::fixture::{datanode, format, new_file, path, superuser, user};
 use crate::namespace::{Change, Edit, FileBlock, Namespace, NewFile, User};
 
 pub(super) const BLOCK_SIZE: u64 = 1024;
@@ -25,7 +25,7 @@ const MODES: [u16; 10] = [0o777, 0o777, 0o1777, 0o1777, 0o755, 0o775, 0o770, 0o6
 pub(crate) fn random_edit(namespace: &Namespace, random: &mut Rng, number: u64) -> (Edit, DfsPath) {
     let ann = User { groups: vec!["staff".to_owned()], ..user("ann") };
     let (user, (change, subject)) = if number == 0 {
-        (superuser("root"), (Change::Format { cluster: ClusterId(Uuid::nil()) }, DfsPath::root()))
+        (superuser("root"), (format(), DfsPath::root()))
     } else {
         let user = random.choice([superuser("root"), superuser("root"), ann.clone(), ann, user("bob")]).unwrap();
         (user, EditGenerator { entries: walk(namespace, &DfsPath::root()), namespace, random }.change())
@@ -107,7 +107,7 @@ impl EditGenerator<'_> {
 
     /// A block under construction gets some more bytes.
     fn written_to(&mut self, block: Block) -> Block {
-        let more = self.namespace.pipeline(block.id).map_or(0, |_| self.random.u64(1..2 * BLOCK_SIZE));
+        let more = self.namespace.blocks().pipeline(block.id).map_or(0, |_| self.random.u64(1..2 * BLOCK_SIZE));
         Block { length: BLOCK_SIZE.min(block.length + more), ..block }
     }
 
@@ -168,7 +168,7 @@ impl EditGenerator<'_> {
 
     fn xattr(&mut self) -> Change {
         let namespace = self.namespace;
-        let marked = self.entry(|entry| namespace.xattrs.get(entry.id.0).is_some()).filter(|_| self.random.bool());
+        let marked = self.entry(|entry| !namespace.xattrs.of(entry.id).is_empty()).filter(|_| self.random.bool());
         let path = marked.map_or_else(|| self.known(), |entry| entry.path);
         let name = self.pick(["user.a", "user.a", "user.a", "user.b", "trusted.a", "system.a"]).parse().unwrap();
         match self.pick([None, Some(XattrFlag::Create), Some(XattrFlag::Replace), Some(XattrFlag::CreateOrReplace)]) {

@@ -82,7 +82,7 @@ fn a_rebuilt_pipeline_needs_a_reserved_stamp_and_every_synced_byte() {
     }
     for _ in 0..2 {
         cluster.edit(update(Block { length: 500, ..new })).unwrap();
-        assert_eq!(cluster.state.namespace.pipeline(old.id), Some((new, &nodes[..])));
+        assert_eq!(cluster.state.namespace.blocks().pipeline(old.id), Some((new, &nodes[..])));
     }
     assert!(cluster.edit(Change::Complete { file: file.clone(), last: Some(old), rename: None }).is_err());
 }
@@ -97,7 +97,11 @@ fn only_the_latest_recovery_closes_a_file_and_never_below_what_was_synced() {
         [Change::RecoverLease { path: path("/f"), holder: None }, Change::RetryRecovery { block: synced.id }].map(
             |change| {
                 cluster.edit(change).unwrap();
-                Block { stamp: cluster.state.namespace.recovery(synced.id).unwrap().stamp, length: 300, ..synced }
+                Block {
+                    stamp: cluster.state.namespace.blocks().recovery(synced.id).unwrap().stamp,
+                    length: 300,
+                    ..synced
+                }
             },
         );
     let late = Change::Complete { file, last: Some(synced), rename: None };

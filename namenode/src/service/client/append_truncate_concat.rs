@@ -88,8 +88,11 @@ impl ClientService {
     /// The good replicas of a committed block, which become its pipeline. Any others go stale.
     fn with_holders(&self, path: &DfsPath, file_block: FileBlock, origin: Origin) -> Result<(Block, Vec<DataNodeId>)> {
         let (wanted, starting) = {
-            let State { namespace, blocks } = &*self.state.read();
-            (namespace.replication(file_block.block.id).unwrap_or_default(), blocks.startup_progress(namespace))
+            let State { namespace, blocks, .. } = &*self.state.read();
+            (
+                namespace.blocks().replication(file_block.block.id).unwrap_or_default(),
+                blocks.startup_progress(namespace),
+            )
         };
         let located = self.located(file_block, origin);
         let holders: Vec<_> = located.locations.iter().filter(|_| !located.corrupt).map(|node| node.id).collect();

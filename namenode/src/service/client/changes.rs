@@ -94,6 +94,7 @@ impl ClientService {
     pub(crate) async fn register_scheduler(&self, caller: Caller, call: RegisterScheduler) -> Result<SchedulerEpoch> {
         let change = Change::RegisterScheduler { url: call.url };
         self.edits.require_superuser_for(&caller, &change)?;
+        call.version.check_supports(self.state.read().feature_level(), "this scheduler")?;
         match self.edits.propose(caller, change).await? {
             Outcome::Epoch(epoch) => Ok(epoch),
             _ => Err(reused_request()),

@@ -77,12 +77,12 @@ impl ClientService {
     }
 
     pub(crate) async fn until_scheduler_leaves(&self, url: &Url) {
-        while self.state.read().namespace.scheduler() == Some(url) {
+        while self.state.read().namespace.settings().scheduler() == Some(url) {
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
     }
 
     pub(crate) async fn scheduler(&self) -> Result<Url> {
-        self.leadership.read().await?.namespace.scheduler().cloned().ok_or(Error::NoScheduler)
+        self.leadership.read().await?.namespace.settings().scheduler().cloned().ok_or(Error::NoScheduler)
     }
 }

@@ -18,9 +18,9 @@ impl ClientService {
     /// Delays the commit of a block until some DataNode has it on disk at that length.
     pub(super) async fn await_replica(&self, file: &OpenFile, block: Option<Block>) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
-        let is_ready = |State { namespace, blocks }: &State| {
+        let is_ready = |State { namespace, blocks, .. }: &State| {
             // A writer that has lost its file need not wait to be told so.
-            namespace.block_state(block.id) != BlockState::UnderConstruction
+            namespace.blocks().state(block.id) != BlockState::UnderConstruction
                 || namespace.layout(file).is_err()
                 || blocks.is_finalized(block)
         };

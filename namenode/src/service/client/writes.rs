@@ -39,8 +39,8 @@ impl ClientService {
 
     /// As HDFS creates a file: missing directories take the mode of the one above them.
     pub(crate) async fn create_inheriting(&self, caller: Caller, call: Create) -> Result<FileStatus> {
-        let file = self.new_file(&caller.user, call)?;
-        file_status(self.edits.change(caller, Change::CreateInheriting(file)).await?)
+        let file = NewFile { parents_inherit_mode: true, ..self.new_file(&caller.user, call)? };
+        file_status(self.edits.change(caller, Change::Create(file)).await?)
     }
 
     fn new_file(&self, user: &Identity, call: Create) -> Result<NewFile> {
@@ -49,7 +49,17 @@ impl ClientService {
         let mode = checked_mode(mode.unwrap_or(FILE_MODE))?;
         let replication = checked_replication(replication.unwrap_or(DEFAULT_REPLICATION))?;
         let block_size = checked_block_size(block_size.unwrap_or(DEFAULT_BLOCK_SIZE))?;
-        Ok(NewFile { path, writer, parents, overwrite, temporary, mode, replication, block_size })
+        Ok(NewFile {
+            path,
+            writer,
+            parents,
+            parents_inherit_mode: false,
+            overwrite,
+            temporary,
+            mode,
+            replication,
+            block_size,
+        })
     }
 
     pub(crate) async fn add_block(&self, Peer { mut caller, ip }: Peer, mut call: AddBlock) -> Result<LocatedBlock> {

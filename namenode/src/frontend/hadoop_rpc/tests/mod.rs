@@ -10,6 +10,7 @@ use dfs_hadoop_wire::rpc;
 use dfs_types::blocks::DataNodeInfo;
 use dfs_types::calls::admin::SetSafeMode;
 use dfs_types::calls::datanode::Register;
+use dfs_types::version::ServerVersion;
 use fastrand::Rng;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
@@ -44,7 +45,10 @@ async fn with_a_datanode_and(secret: Option<Secret>) -> Arc<Service> {
     let (host, http_port) = ("127.0.0.1".to_owned(), socket.local_addr().unwrap().port());
     tokio::spawn(async move { while socket.accept().await.is_ok() {} });
     let info = DataNodeInfo { host, http_port, ..datanode(1) };
-    service.datanode().register(info.ip, Register { info, cluster: None, usage: room(1 << 30) }).unwrap();
+    service
+        .datanode()
+        .register(info.ip, Register { info, cluster: None, usage: room(1 << 30), version: ServerVersion::current() })
+        .unwrap();
     service
 }
 

@@ -8,7 +8,7 @@ use dfs_types::{DfsPath, InodeId, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FileBlock, Namespace, User};
+use crate::namespace::{FileBlock, Namespace, User};
 
 /// What entries are sorted by. Directories come first whatever it is, and names settle ties.
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -52,31 +52,29 @@ struct Ranked<'a> {
 impl Namespace {
     /// Takes time in proportion to the size of the directory, since only the page itself is sorted.
     pub(crate) fn page(&self, path: &DfsPath, selection: &Selection, user: &User) -> Result<Page> {
-        let id = self.resolve(path, user)?;
+        let id = self.permissions(user).resolve(path)?;
         let status = self.file_status(id, path.clone());
         if !status.is_dir() {
             return Ok(Page { status, total: 0, entries: Vec::new() });
         }
-        self.check_permission(id, Access::READ | Access::EXECUTE, path, user)?;
+        self.permissions(user).check(id, Access::READ | Access::EXECUTE, path)?;
         let needle = selection.contains.to_lowercase();
-        let matches =
-            |&id: &InodeId| needle.is_empty() || self.inode(id).name.as_str().to_lowercase().contains(&needle);
+        let matches = |&id: &InodeId| needle.is_empty() || self.tree.name(id).to_lowercase().contains(&needle);
         let rank = |(position, id)| self.rank(id, position, selection.sort);
-        let mut ranked: Vec<Ranked> = self.entries(id).filter(matches).enumerate().map(rank).collect();
+        let mut ranked: Vec<Ranked> = self.tree.entries(id).filter(matches).enumerate().map(rank).collect();
         let total = ranked.len();
-        let file_status =
-            |&Ranked { id, .. }: &Ranked| Ok(self.file_status(id, path.child(self.inode(id).name.as_str())?));
+        let file_status = |&Ranked { id, .. }: &Ranked| Ok(self.file_status(id, path.child(self.tree.name(id))?));
         let entries = selection.pick(&mut ranked).iter().map(file_status).collect::<Result<_>>()?;
         Ok(Page { status, total, entries })
     }
 
     fn rank(&self, id: InodeId, position: usize, sort: SortKey) -> Ranked<'_> {
-        let inode = self.inode(id);
+        let inode = self.tree.inode(id);
         let (number, text) = match sort {
             SortKey::Name => (0, ""),
             SortKey::Size => (inode.children().map_or_else(|| self.length_of(id), |children| children.len()), ""),
             SortKey::Modified => (inode.modified.into(), ""),
-            SortKey::Owner => (0, self.metadata.principals.name(inode.owner)),
+            SortKey::Owner => (0, self.tree.owner(id)),
         };
         Ranked { is_file: inode.file().is_some(), key: (number, text, position), id }
     }
@@ -89,9 +87,9 @@ impl Namespace {
         limit: usize,
         user: &User,
     ) -> Result<(FileStatus, usize, Vec<FileBlock>)> {
-        let id = self.resolve_file(path, Access::READ, user)?;
+        let id = self.permissions(user).resolve_file(path, Access::READ)?;
         let blocks = self.blocks_of(id).skip(offset).take(limit).collect();
-        Ok((self.file_status(id, path.clone()), self.inode(id).block_ids().len(), blocks))
+        Ok((self.file_status(id, path.clone()), self.tree.inode(id).block_ids().len(), blocks))
     }
 }
 

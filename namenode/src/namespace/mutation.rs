@@ -1,0 +1,150 @@
+//! What the log stores: the outcome of an edit, with every path resolved and every id chosen.
+//!
+//! Stored logs must apply for ever, so the meaning of a mutation never changes. New behaviour needs a new mutation or
+//! field, which the rules may use only from a new feature level.
+
+use std::ops::Range;
+
+use dfs_types::blocks::Block;
+use dfs_types::cluster::Duty;
+use dfs_types::version::FeatureLevel;
+use dfs_types::xattr::{Xattr, XattrName};
+use dfs_types::{BlockId, ClusterId, DataNodeId, GenStamp, InodeId, RequestId, SchedulerEpoch};
+use url::Url;
+
+use super::content_summary::Quotas;
+use super::edit::Outcome;
+use super::open_files::LeaseHolder;
+use super::settings::ManualSafeMode;
+
+/// One accepted edit, which is applied whole.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Transaction {
+    /// Milliseconds since the epoch.
+    pub(crate) at: u64,
+    pub(crate) mutations: Vec<Mutation>,
+    /// How many of the oldest replies leave the retry cache.
+    pub(crate) evicted: usize,
+    /// What a retry of this request is told.
+    pub(crate) reply: Option<(RequestId, Outcome)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Mutation {
+    SetClusterId(ClusterId),
+    SetFeatureLevel(FeatureLevel),
+    SetSafeMode(Option<ManualSafeMode>),
+    SetDuty {
+        node: DataNodeId,
+        duty: Duty,
+    },
+    SetScheduler {
+        url: Option<Url>,
+        epoch: SchedulerEpoch,
+    },
+    /// Reserves the ids and stamps below these.
+    AdvanceCounters(Counters),
+    /// Block ids that the counter has passed without allocating them. Their replicas are unknown, and not garbage.
+    SetSkippedBlocks(Range<BlockId>),
+
+    /// Makes an inode that is in no directory yet. A file has a `layout`: its replication and block size.
+    AddInode {
+        id: InodeId,
+        owner: String,
+        group: String,
+        mode: u16,
+        layout: Option<(u16, u64)>,
+    },
+    /// This and `Unlink` set the directory's modification time.
+    Link {
+        id: InodeId,
+        parent: InodeId,
+        name: String,
+    },
+    Unlink(InodeId),
+    SetAttributes(InodeId, Attributes),
+    SetQuotas(InodeId, Quotas),
+    SetXattr(InodeId, Xattr),
+    RemoveXattr(InodeId, XattrName),
+
+    /// Queues a subtree that has left the tree to be freed.
+    Delete(InodeId),
+    /// Takes the last entries out of a deleted directory, and queues them to be freed.
+    DeleteChildren {
+        dir: InodeId,
+        count: usize,
+    },
+    /// Frees the inode that was queued last, which has no entry or block left.
+    FreeInode(InodeId),
+
+    Open(InodeId, LeaseHolder),
+    /// Also sets the file's modification time.
+    Close(InodeId),
+    /// Of a file and of all its blocks.
+    SetReplication(InodeId, u16),
+    /// Adds an empty block under construction.
+    AddBlock {
+        file: InodeId,
+        id: BlockId,
+        stamp: GenStamp,
+        pipeline: Vec<DataNodeId>,
+    },
+    /// Puts a committed block under construction again.
+    ReopenBlock {
+        file: InodeId,
+        id: BlockId,
+        pipeline: Vec<DataNodeId>,
+    },
+    /// Of a block under construction.
+    SetBlockLength(BlockId, u64),
+    UpdatePipeline {
+        id: BlockId,
+        stamp: GenStamp,
+        pipeline: Vec<DataNodeId>,
+    },
+    /// With `truncating`, the recovery must cut the replicas to the block's length.
+    BeginRecovery {
+        id: BlockId,
+        stamp: GenStamp,
+        truncating: bool,
+    },
+    CommitBlock(Block),
+    /// Frees the last blocks of a file.
+    RemoveBlocks {
+        file: InodeId,
+        count: usize,
+    },
+    /// Moves all the blocks of a deleted file to the end of another, whose replication they take.
+    MoveBlocks {
+        from: InodeId,
+        to: InodeId,
+    },
+}
+
+/// What is left out keeps its value.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Attributes {
+    pub(crate) owner: Option<String>,
+    pub(crate) group: Option<String>,
+    pub(crate) mode: Option<u16>,
+    pub(crate) modified: Option<u64>,
+    pub(crate) accessed: Option<u64>,
+}
+
+/// The next unused inode id, block id and generation stamp.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Counters {
+    pub(crate) inode: InodeId,
+    pub(crate) block: BlockId,
+    pub(crate) stamp: GenStamp,
+}
+
+impl Counters {
+    /// Past every value that another copy of this namespace may have used by `now`, in milliseconds, provided that it
+    /// used under a million a second.
+    pub(super) fn jump(counter: u64, now: u64) -> u64 {
+        /// In case the clock is wrong.
+        const MIN_JUMP: u64 = 1 << 36;
+        (now * 1000).max(counter + MIN_JUMP)
+    }
+}

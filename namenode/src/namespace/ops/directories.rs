@@ -1,0 +1,155 @@
+//! The rules for mkdir, rename and delete, and the steps that other rules share with them.
+
+use dfs_types::calls::namespace::Destination;
+use dfs_types::{DfsPath, Error, InodeId, MAX_DEPTH, MAX_PATH_CHARS, Result};
+
+use super::{Editor, path_limits, quotas};
+use crate::namespace::resolved_path::{HOME_DEPTH, ResolvedPath};
+use crate::namespace::{Attributes, ContentSummary, DIRECTORY_MODE, Mutation, ROOT, invalid};
+
+/// Lets the owner of an implicitly created parent directory create entries in it.
+const OWNER_WRITE_AND_ENTER: u16 = 0o300;
+
+pub(super) fn mkdir(editor: &mut Editor, path: &DfsPath, parents: bool, mode: u16) -> Result<()> {
+    let resolved = editor.resolve_entry(path, parents)?;
+    match resolved.existing {
+        Some(id) if editor.tree().is_dir(id) => {}
+        Some(_) => return Err(Error::AlreadyExists { path: path.clone() }),
+        None => {
+            check_new(editor, &resolved, ContentSummary::directories(1))?;
+            let dir = prepare_parent(editor, &resolved, mode);
+            add_entry(editor, dir, path.name(), mode, None);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn delete(editor: &mut Editor, path: &DfsPath, recursive: bool) -> Result<()> {
+    let id = resolve_for_delete(editor, path, recursive)?;
+    editor.delete_subtree(id);
+    Ok(())
+}
+
+pub(super) fn rename(editor: &mut Editor, from: &DfsPath, mut to: Destination, into_directory: bool) -> Result<()> {
+    let id = editor.permissions().resolve(from)?;
+    if into_directory && id != ROOT {
+        if editor.permissions().resolve(&to.path).is_ok_and(|target| editor.tree().is_dir(target)) {
+            to.path = to.path.child(from.name())?;
+        }
+        if to.path == *from {
+            return Ok(());
+        }
+    }
+    let resolved = resolve_move(editor, id, from, &to, ContentSummary::default())?;
+    move_to(editor, id, &resolved, DIRECTORY_MODE);
+    Ok(())
+}
+
+pub(super) fn check_new(editor: &Editor, resolved: &ResolvedPath, entry: ContentSummary) -> Result<()> {
+    resolved.check_create(editor.tree(), entry.directories > 0, editor.user())?;
+    quotas::check_entry(editor, resolved, entry, None)
+}
+
+/// Creates the missing parents with `mode`, and deletes the existing entry. Returns the parent of the new entry.
+pub(super) fn prepare_parent(editor: &mut Editor, resolved: &ResolvedPath, mode: u16) -> InodeId {
+    if let Some(existing) = resolved.existing {
+        editor.delete_subtree(existing);
+    }
+    resolved.missing_parents().fold(resolved.dir, |dir, (name, depth)| {
+        let is_home_or_above = depth <= HOME_DEPTH && resolved.is_in_home_of(editor.user());
+        let mode = if is_home_or_above { DIRECTORY_MODE } else { mode | OWNER_WRITE_AND_ENTER };
+        let made = add_entry(editor, dir, name, mode, None);
+        if is_home_or_above && dir == ROOT {
+            // `/user` holds everyone's home, so it must not belong to whoever came first.
+            let owner = Some(editor.tree().owner(ROOT).to_owned());
+            editor.set_attributes(made, Attributes { owner, ..Attributes::default() });
+        }
+        made
+    })
+}
+
+/// Makes a directory, or a file with `layout`, under a name that is free. It belongs to the user and to the group of
+/// `parent`.
+pub(super) fn add_entry(
+    editor: &mut Editor,
+    parent: InodeId,
+    name: &str,
+    mode: u16,
+    layout: Option<(u16, u64)>,
+) -> InodeId {
+    let id = editor.tree().next_id();
+    let group = editor.tree().group(parent).to_owned();
+    editor.emit(Mutation::AddInode { id, owner: editor.user().name.clone(), group, mode, layout });
+    editor.emit(Mutation::Link { id, parent, name: name.to_owned() });
+    id
+}
+
+pub(super) fn resolve_for_delete(editor: &Editor, path: &DfsPath, recursive: bool) -> Result<InodeId> {
+    let id = editor.permissions().resolve(path)?;
+    if !recursive && editor.tree().has_children(id) {
+        return Err(Error::NotEmpty { path: path.clone() });
+    }
+    if id == ROOT {
+        return Err(invalid(path, "the root cannot be deleted"));
+    }
+    editor.permissions().check_delete(id, path).map(|()| id)
+}
+
+/// Checks the move of `id`, which gains `growth` in the same edit.
+pub(super) fn resolve_move(
+    editor: &Editor,
+    id: InodeId,
+    from: &DfsPath,
+    to: &Destination,
+    growth: ContentSummary,
+) -> Result<ResolvedPath> {
+    let tree = editor.tree();
+    let path = to.path.clone();
+    if path == *from {
+        return Err(Error::AlreadyExists { path });
+    }
+    check_rename_paths(from, &path)?;
+    let resolved = editor.resolve_entry(&path, false)?;
+    match resolved.existing {
+        Some(_) if !to.overwrite => Err(Error::AlreadyExists { path }),
+        Some(old) if tree.is_dir(old) && !tree.is_dir(id) => Err(Error::IsADirectory { path }),
+        Some(old) if !tree.is_dir(old) && tree.is_dir(id) => Err(Error::NotADirectory { path }),
+        Some(old) if tree.has_children(old) => Err(Error::NotEmpty { path }),
+        _ => check_move(editor, id, from, &resolved, growth).map(|()| resolved),
+    }
+}
+
+pub(super) fn check_move(
+    editor: &Editor,
+    id: InodeId,
+    from: &DfsPath,
+    resolved: &ResolvedPath,
+    growth: ContentSummary,
+) -> Result<()> {
+    let (tree, to) = (editor.tree(), &resolved.path);
+    editor.permissions().check_unlink(id, from)?;
+    resolved.check_create(tree, tree.is_dir(id), editor.user())?;
+    if !path_limits::move_fits(tree, id, from, to, 0) {
+        let limits = format!("{MAX_PATH_CHARS} characters or {MAX_DEPTH} levels");
+        return Err(invalid(from, format!("cannot move to {to}, where a path in it would pass {limits}")));
+    }
+    quotas::check_entry(editor, resolved, editor.content_summary(id) + growth, Some(id))
+}
+
+/// `mode` is for any missing parents.
+pub(super) fn move_to(editor: &mut Editor, id: InodeId, resolved: &ResolvedPath, mode: u16) {
+    editor.emit(Mutation::Unlink(id));
+    let parent = prepare_parent(editor, resolved, mode);
+    editor.emit(Mutation::Link { id, parent, name: resolved.path.name().to_owned() });
+}
+
+pub(super) fn check_rename_paths(from: &DfsPath, to: &DfsPath) -> Result<()> {
+    let reason = if from.is_root() || to.is_root() {
+        "the root cannot be moved or replaced"
+    } else if to.starts_with(from) {
+        "the destination lies inside the source"
+    } else {
+        return Ok(());
+    };
+    Err(Error::InvalidRename { from: from.clone(), to: to.clone(), reason: reason.to_owned() })
+}

@@ -1,0 +1,66 @@
+//! What a rule works with. It reads the namespace, and changes it only by emitting mutations, whose effects it then sees.
+
+use std::ops::Deref;
+
+use dfs_types::{DfsPath, InodeId, Result};
+
+use crate::namespace::permissions::PermissionChecker;
+use crate::namespace::resolved_path::ResolvedPath;
+use crate::namespace::{Attributes, Mutation, Namespace, User};
+
+pub(super) struct Editor<'a> {
+    overlay: &'a mut Namespace,
+    user: &'a User,
+    now: u64,
+    mutations: Vec<Mutation>,
+}
+
+impl<'a> Editor<'a> {
+    pub(super) fn new(overlay: &'a mut Namespace, user: &'a User, now: u64) -> Self {
+        Self { overlay, user, now, mutations: Vec::new() }
+    }
+
+    pub(super) fn user(&self) -> &'a User {
+        self.user
+    }
+
+    /// Milliseconds since the epoch.
+    pub(super) fn now(&self) -> u64 {
+        self.now
+    }
+
+    pub(super) fn permissions(&self) -> PermissionChecker<'_> {
+        self.overlay.permissions(self.user)
+    }
+
+    pub(super) fn resolve_entry(&self, path: &DfsPath, parents: bool) -> Result<ResolvedPath> {
+        ResolvedPath::new(self.tree(), path, parents, self.user)
+    }
+
+    pub(super) fn emit(&mut self, mutation: Mutation) {
+        self.overlay.mutate(&mutation, self.now);
+        self.mutations.push(mutation);
+    }
+
+    pub(super) fn set_attributes(&mut self, id: InodeId, attributes: Attributes) {
+        self.emit(Mutation::SetAttributes(id, attributes));
+    }
+
+    /// Unlinks a subtree at once. Its inodes and blocks are freed later, in batches.
+    pub(super) fn delete_subtree(&mut self, id: InodeId) {
+        self.emit(Mutation::Unlink(id));
+        self.emit(Mutation::Delete(id));
+    }
+
+    pub(super) fn into_mutations(self) -> Vec<Mutation> {
+        self.mutations
+    }
+}
+
+impl Deref for Editor<'_> {
+    type Target = Namespace;
+
+    fn deref(&self) -> &Namespace {
+        self.overlay
+    }
+}

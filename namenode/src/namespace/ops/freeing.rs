@@ -1,0 +1,25 @@
+//! Frees deleted inodes and their blocks a batch at a time, so that deleting a huge tree does not block other calls.
+
+use super::Editor;
+use crate::namespace::Mutation;
+
+/// How many inodes and blocks one edit frees: a few milliseconds' work.
+pub(in crate::namespace) const FREE_BATCH: usize = 2048;
+
+pub(super) fn free_pending_deletes(editor: &mut Editor) {
+    let mut budget = FREE_BATCH;
+    while budget > 0
+        && let Some(id) = editor.pending_deletes().last()
+    {
+        let inode = editor.tree().inode(id);
+        let blocks = inode.block_ids().len().min(budget);
+        let last_run = inode.children().and_then(|children| children.runs().next_back());
+        let mutation = match last_run {
+            Some(run) => Mutation::DeleteChildren { dir: id, count: run.len() },
+            None if blocks > 0 => Mutation::RemoveBlocks { file: id, count: blocks },
+            None => Mutation::FreeInode(id),
+        };
+        editor.emit(mutation);
+        budget -= blocks.max(1);
+    }
+}

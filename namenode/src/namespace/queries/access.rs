@@ -1,0 +1,61 @@
+//! Whether a user may do something, found without making a change.
+
+use dfs_types::calls::attributes::Access;
+use dfs_types::{DfsPath, Error, Result};
+
+use crate::namespace::resolved_path::ResolvedPath;
+use crate::namespace::{Namespace, ROOT, User, invalid};
+
+/// The access that a call needs to a path. Each includes `Traverse`, and none requires the path to exist.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum RequiredAccess {
+    Traverse,
+    /// The path must not be a directory.
+    File,
+    Access(Access),
+    /// To create an entry with this name.
+    Create,
+    /// As `Create`, or to put something inside if it is a directory.
+    CreateOrMoveInto,
+    /// To take it out of its directory.
+    Unlink,
+    /// To delete it, with all below it.
+    Delete,
+}
+
+impl Namespace {
+    pub(crate) fn check_access(&self, path: &DfsPath, access: Access, user: &User) -> Result<()> {
+        let permissions = self.permissions(user);
+        permissions.check(permissions.resolve(path)?, access, path)
+    }
+
+    /// Checks that the user may put a directory at `path`, in place of whatever is there.
+    pub(crate) fn check_writable(&self, path: &DfsPath, user: &User) -> Result<()> {
+        if path.is_root() {
+            return Err(invalid(path, "the root cannot be replaced"));
+        }
+        ResolvedPath::new(&self.tree, path, true, user)?.check_create(&self.tree, true, user)
+    }
+
+    /// Fails with `NotADirectory` if a file is in the way.
+    pub(crate) fn check_required_access(&self, path: &DfsPath, required: RequiredAccess, user: &User) -> Result<()> {
+        let permissions = self.permissions(user);
+        let mut resolved = ResolvedPath::new(&self.tree, path, true, user)?;
+        match (required, resolved.existing.take()) {
+            (RequiredAccess::File, Some(id)) if self.tree.is_dir(id) => Err(Error::IsADirectory { path: path.clone() }),
+            (RequiredAccess::Access(access), Some(id)) => permissions.check(id, access, path),
+            (RequiredAccess::CreateOrMoveInto, Some(id)) if self.tree.is_dir(id) => {
+                permissions.check(id, Access::WRITE | Access::EXECUTE, path)
+            }
+            (RequiredAccess::Traverse | RequiredAccess::File | RequiredAccess::Access(_), _) | (_, Some(ROOT)) => {
+                Ok(())
+            }
+            (RequiredAccess::Unlink, Some(id)) => permissions.check_unlink(id, path),
+            (RequiredAccess::Delete, Some(id)) => permissions.check_delete(id, path),
+            (RequiredAccess::Unlink | RequiredAccess::Delete, None) if resolved.missing_parents().next().is_some() => {
+                Ok(())
+            }
+            _ => resolved.check_create(&self.tree, true, user),
+        }
+    }
+}

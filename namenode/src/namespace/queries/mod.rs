@@ -1,0 +1,22 @@
+//! Read-only questions whose answers come from several parts of the namespace.
+
+mod access;
+mod browsing;
+mod files;
+mod status;
+mod writers;
+
+pub(crate) use self::access::RequiredAccess;
+pub(crate) use self::browsing::{Page, Selection, SortKey};
+use super::permissions::PermissionChecker;
+use super::{Counters, Namespace, User};
+
+impl Namespace {
+    pub(super) fn permissions<'a>(&'a self, user: &'a User) -> PermissionChecker<'a> {
+        PermissionChecker::new(&self.tree, user)
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        Counters { inode: self.tree.next_id(), block: self.blocks.next_id(), stamp: self.blocks.next_stamp() }
+    }
+}

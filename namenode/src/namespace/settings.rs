@@ -1,0 +1,93 @@
+//! What the log says of the cluster as a whole: its id, feature level, safe mode, scheduler and DataNodes' admin states.
+
+use std::collections::BTreeMap;
+
+use dfs_types::cluster::Duty;
+use dfs_types::version::FeatureLevel;
+use dfs_types::{ClusterId, DataNodeId, SchedulerEpoch};
+use url::Url;
+
+use super::mutation::Mutation;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ClusterSettings {
+    cluster: Option<ClusterId>,
+    feature_level: Option<FeatureLevel>,
+    manual_safe_mode: Option<ManualSafeMode>,
+    scheduler: Option<Url>,
+    scheduler_epoch: u64,
+    /// Only those that are not in service.
+    duties: BTreeMap<DataNodeId, Duty>,
+}
+
+/// A safe mode that only the operator ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ManualSafeMode {
+    Operator,
+    /// The namespace came from a backup, so DataNodes may hold newer blocks that somebody still wants.
+    Restored,
+}
+
+impl ClusterSettings {
+    /// Absent only until the first edit.
+    pub(crate) fn cluster(&self) -> Option<ClusterId> {
+        self.cluster
+    }
+
+    /// Absent until the first edit, and after a migration from format 1 until its first leader is elected.
+    pub(crate) fn feature_level(&self) -> Option<FeatureLevel> {
+        self.feature_level
+    }
+
+    pub(crate) fn manual_safe_mode(&self) -> Option<ManualSafeMode> {
+        self.manual_safe_mode
+    }
+
+    pub(crate) fn scheduler(&self) -> Option<&Url> {
+        self.scheduler.as_ref()
+    }
+
+    pub(crate) fn scheduler_epoch(&self) -> SchedulerEpoch {
+        SchedulerEpoch(self.scheduler_epoch)
+    }
+
+    pub(crate) fn duty(&self, node: DataNodeId) -> Duty {
+        self.duties.get(&node).copied().unwrap_or_default()
+    }
+
+    /// The mutations that turn the default settings into these.
+    pub(super) fn mutations(&self) -> impl Iterator<Item = Mutation> {
+        let single = [
+            self.cluster.map(Mutation::SetClusterId),
+            self.feature_level.map(Mutation::SetFeatureLevel),
+            Some(Mutation::SetSafeMode(self.manual_safe_mode)),
+            Some(Mutation::SetScheduler { url: self.scheduler.clone(), epoch: self.scheduler_epoch() }),
+        ];
+        single.into_iter().flatten().chain(self.duties.iter().map(|(&node, &duty)| Mutation::SetDuty { node, duty }))
+    }
+
+    pub(super) fn set_cluster(&mut self, id: ClusterId) {
+        assert_eq!(self.cluster.replace(id), None, "a cluster is named once");
+    }
+
+    pub(super) fn set_feature_level(&mut self, level: FeatureLevel) {
+        assert!(self.feature_level.replace(level) < Some(level), "the feature level only rises");
+    }
+
+    pub(super) fn set_manual_safe_mode(&mut self, mode: Option<ManualSafeMode>) {
+        self.manual_safe_mode = mode;
+    }
+
+    pub(super) fn set_scheduler(&mut self, url: Option<Url>, SchedulerEpoch(epoch): SchedulerEpoch) {
+        assert!(epoch >= self.scheduler_epoch, "a fenced scheduler stays fenced");
+        self.scheduler = url;
+        self.scheduler_epoch = epoch;
+    }
+
+    pub(super) fn set_duty(&mut self, node: DataNodeId, duty: Duty) {
+        match duty {
+            Duty::InService => self.duties.remove(&node),
+            _ => self.duties.insert(node, duty),
+        };
+    }
+}

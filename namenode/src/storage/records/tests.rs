@@ -1,0 +1,149 @@
+//! Pins the bytes of every kind of record. Never change a checksum here: a new kind gets a new list.
+
+use dfs_types::blocks::Block;
+use dfs_types::calls::writing::Closure;
+use dfs_types::cluster::Duty;
+use dfs_types::version::FeatureLevel;
+use dfs_types::xattr::Xattr;
+use dfs_types::{BlockId, ClientName, ClusterId, DataNodeId, GenStamp, InodeId, RequestId, SchedulerEpoch};
+use prost::Message;
+use uuid::Uuid;
+
+use super::raft::{
+    Entry, LogId, LogRecord, LogRecordKind, Member, Membership, Payload, Position, TruncateAfter, Vote, Voters,
+};
+use super::{Empty, EncodedTransaction};
+use crate::fixture::{Fixture, path};
+use crate::namespace::{
+    Attributes, Counters, FileBlock, LeaseHolder, ManualSafeMode, Mutation, Outcome, Quotas, Transaction,
+};
+use crate::storage::state_hash;
+
+const BLOCK: Block = Block { id: BlockId(1), stamp: GenStamp(2), length: 3 };
+const NODE: DataNodeId = DataNodeId(Uuid::from_u64_pair(4, 5));
+
+fn every_mutation() -> Vec<Mutation> {
+    let (file, dir, Block { id, stamp, .. }) = (InodeId(6), InodeId(7), BLOCK);
+    let [owner, group] = ["ann", "staff"].map(str::to_owned);
+    let attributes = Attributes {
+        owner: Some(owner.clone()),
+        group: Some(group.clone()),
+        mode: Some(0),
+        modified: Some(8),
+        accessed: Some(9),
+    };
+    vec![
+        Mutation::SetClusterId(ClusterId(NODE.0)),
+        Mutation::SetFeatureLevel(FeatureLevel(10)),
+        Mutation::SetSafeMode(None),
+        Mutation::SetSafeMode(Some(ManualSafeMode::Operator)),
+        Mutation::SetSafeMode(Some(ManualSafeMode::Restored)),
+        Mutation::SetDuty { node: NODE, duty: Duty::InService },
+        Mutation::SetDuty { node: NODE, duty: Duty::Decommission },
+        Mutation::SetDuty { node: NODE, duty: Duty::Maintenance { until: 11 } },
+        Mutation::SetScheduler { url: Some("http://a:1".parse().unwrap()), epoch: SchedulerEpoch(12) },
+        Mutation::AdvanceCounters(Counters { inode: file, block: id, stamp }),
+        Mutation::AddInode { id: file, owner, group, mode: 13, layout: Some((14, 512)) },
+        Mutation::Link { id: file, parent: dir, name: "é".to_owned() },
+        Mutation::Unlink(file),
+        Mutation::SetAttributes(file, attributes),
+        Mutation::SetAttributes(file, Attributes::default()),
+        Mutation::SetQuotas(dir, Quotas { names: Some(15), space: Some(0) }),
+        Mutation::SetXattr(file, Xattr { name: "trusted.a.b".parse().unwrap(), value: vec![0, 255] }),
+        Mutation::RemoveXattr(file, "user.c".parse().unwrap()),
+        Mutation::Delete(dir),
+        Mutation::DeleteChildren { dir, count: 16 },
+        Mutation::FreeInode(file),
+        Mutation::Open(file, LeaseHolder { name: ClientName("writer".to_owned()), temporary: true }),
+        Mutation::Close(file),
+        Mutation::SetReplication(file, 17),
+        Mutation::AddBlock { file, id, stamp, pipeline: vec![NODE] },
+        Mutation::ReopenBlock { file, id, pipeline: vec![NODE] },
+        Mutation::SetBlockLength(id, 18),
+        Mutation::UpdatePipeline { id, stamp, pipeline: vec![NODE] },
+        Mutation::BeginRecovery { id, stamp, truncating: true },
+        Mutation::CommitBlock(BLOCK),
+        Mutation::RemoveBlocks { file, count: 19 },
+        Mutation::MoveBlocks { from: file, to: dir },
+    ]
+}
+
+fn every_outcome() -> [Outcome; 9] {
+    let mut cluster = Fixture::new();
+    cluster.write("/f", &[20]);
+    let status = cluster.state.namespace.status(&path("/f"), &cluster.user).unwrap();
+    let block = FileBlock { block: BLOCK, offset: 21, pipeline: Some(Vec::new()) };
+    [
+        Outcome::Done,
+        Outcome::File(status.clone()),
+        Outcome::Block(block.clone()),
+        Outcome::Epoch(SchedulerEpoch(22)),
+        Outcome::Reopened(status, Some(block)),
+        Outcome::CloseStatus(Closure::Closed),
+        Outcome::CloseStatus(Closure::Recovering),
+        Outcome::Trashed(Some(path("/a"))),
+        Outcome::Trashed(None),
+    ]
+}
+
+/// Also checks that the transaction survives its encoding.
+fn checksum(transaction: Transaction) -> u32 {
+    let encoded = EncodedTransaction::new(transaction.clone());
+    assert_eq!(encoded.decode().unwrap(), transaction);
+    crc32c::crc32c(&encoded.0)
+}
+
+#[test]
+fn mutations_keep_their_encoding() {
+    assert_eq!(checksum(Transaction { at: 23, mutations: every_mutation(), evicted: 24, reply: None }), 1_156_408_631);
+    let mutations = vec![Mutation::SetSkippedBlocks(BlockId(1)..BlockId(2))];
+    let skipping = Transaction { at: 0, mutations, evicted: 0, reply: None };
+    assert_eq!(checksum(skipping), crc32c::crc32c(b"\x12\x07\xe2\x01\x04\x08\x01\x10\x02"));
+}
+
+#[test]
+fn replies_keep_their_encoding() {
+    let request = RequestId { client: NODE.0, call: 25 };
+    let replying = |outcome| Transaction { at: 0, mutations: Vec::new(), evicted: 0, reply: Some((request, outcome)) };
+    assert_eq!(every_outcome().map(replying).map(checksum).into_iter().fold(0, |all, one| all ^ one), 537_230_225);
+}
+
+#[test]
+fn a_checkpoint_keeps_its_encoding() {
+    let mut cluster = Fixture::new();
+    cluster.write("/d/f", &[3, 4]);
+    let file = cluster.create("/open");
+    cluster.add_block(&file, None);
+    assert_eq!(
+        state_hash(&cluster.state.namespace),
+        "6bc72b28c94ca2a9715fe43913252a8ac00d7edadd350c6817139481a5d47b8d"
+    );
+}
+
+#[test]
+fn the_records_of_raft_keep_their_encoding() {
+    let id = LogId { term: 1, leader: 2, index: 3 };
+    let members = vec![Member { id: 2, address: "http://a/".to_owned() }];
+    let membership = Membership { configs: vec![Voters { ids: vec![2] }], members };
+    let payloads =
+        [Payload::Blank(Empty {}), Payload::Transaction("t".into()), Payload::Membership(membership.clone())];
+    let entries = payloads.map(|payload| LogRecordKind::Entry(Entry { id: id.clone(), payload: Some(payload) }));
+    let others = [
+        LogRecordKind::Vote(Vote { term: 4, candidate: 5, committed: true }),
+        LogRecordKind::TruncateAfter(TruncateAfter { last: Some(id.clone()) }),
+        LogRecordKind::Purge(id.clone()),
+        LogRecordKind::Identity(6),
+    ];
+    let mut bytes = Position { last: Some(id.clone()), membership_entry: Some(id), membership }.encode_to_vec();
+    bytes.extend(entries.into_iter().chain(others).flat_map(|kind| LogRecord::from(kind).encode_to_vec()));
+    assert_eq!(crc32c::crc32c(&bytes), 721_405_555);
+}
+
+#[test]
+fn an_unknown_kind_of_mutation_is_refused_and_an_unknown_field_is_skipped() {
+    // Field 100, with the value 1.
+    let unknown = b"\xa0\x06\x01";
+    let as_mutation = EncodedTransaction([b"\x12\x03", &unknown[..]].concat().into());
+    assert!(as_mutation.decode().unwrap_err().to_string().contains("its kind is unknown); did a newer dfs write it?"));
+    assert_eq!(EncodedTransaction(unknown[..].into()).decode().unwrap().mutations, []);
+}
