@@ -23,7 +23,10 @@ pub(super) async fn verify(client: &Client, as_json: bool) -> anyhow::Result<()>
         print_table(["NAMENODE", "APPLIED", "SHA-256"], 1..=1, rows)?;
     }
     compare(&hashes)?;
-    if as_json { Ok(()) } else { print("Every NameNode holds the same namespace.") }
+    if !as_json {
+        print("Every NameNode holds the same namespace.")?;
+    }
+    Ok(())
 }
 
 fn compare(hashes: &[(String, NamespaceHash)]) -> anyhow::Result<()> {

@@ -47,5 +47,5 @@ fn show(UpgradeStatus { level, servers }: &UpgradeStatus) -> anyhow::Result<()> 
         count if count < servers.len() => "Upgrade the other servers, and then run `dfs admin upgrade finalize`.",
         _ => "Every server supports a higher one: `dfs admin upgrade finalize` raises it.",
     };
-    print(format_args!("The cluster is at feature level {level}. {next_step}"))
+    Ok(print(format_args!("The cluster is at feature level {level}. {next_step}"))?)
 }

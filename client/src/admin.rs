@@ -1,7 +1,7 @@
 //! Cluster administration. Only a superuser may make these calls.
 
 use bytes::Bytes;
-use dfs_net::http::unreachable;
+use dfs_net::http::unreachable_error;
 use dfs_types::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
 use dfs_types::cluster::Duty;
 use dfs_types::{DataNodeId, Result};
@@ -35,6 +35,6 @@ impl Client {
             self.http().send(request.query(&[("user.name", self.user())]))
         };
         let response = self.at_leader(download).await?;
-        Ok(response.bytes_stream().map_err(unreachable))
+        Ok(response.bytes_stream().map_err(unreachable_error))
     }
 }

@@ -1,9 +1,9 @@
 //! Truncate, concat and lease recovery, which change a file without writing data.
 
-use dfs_types::calls::writing::{Closure, Concat, RecoverLease, Truncate};
+use dfs_types::calls::writing::{Concat, RecoverLease, Truncate};
 use dfs_types::{DfsPath, Result};
 
-use crate::Client;
+use crate::{Client, Closure};
 
 impl Client {
     /// Shortens a file. A cut inside a block leaves it [open](crate::FileStatus::open) until the DataNodes are done.

@@ -101,7 +101,7 @@ pub use dfs_types::calls::admin::Balancing;
 pub use dfs_types::calls::attributes::{Access, Quota, Summary};
 pub use dfs_types::calls::members::{Introduction, Member};
 pub use dfs_types::calls::upgrade::{NamespaceHash, ServerStatus, UpgradeStatus};
-pub use dfs_types::calls::writing::Closure;
+pub use dfs_types::calls::writing::CloseStatus as Closure;
 pub use dfs_types::cluster::{BlockHealth, ClusterReport, DataNodeReport, Duty, Usage};
 pub use dfs_types::files::{FileKind, FileStatus};
 pub use dfs_types::security::{BlockToken, Identity, TokenId};

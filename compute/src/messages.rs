@@ -99,7 +99,7 @@ pub(crate) struct Assignment<Stage = Arc<StageSpec>> {
     pub(crate) id: AttemptId,
     pub(crate) stage: Stage,
     /// Incremented when the job invalidates downstream results. A worker must not reuse state from an earlier epoch.
-    pub(crate) stage_epoch: usize,
+    pub(crate) rerun_epoch: usize,
     /// What a map task reads.
     pub(crate) split: Vec<FileRange>,
     /// The task's shuffle inputs, by producing stage.
@@ -108,7 +108,7 @@ pub(crate) struct Assignment<Stage = Arc<StageSpec>> {
 
 impl<Stage> Assignment<Stage> {
     pub(crate) fn with_stage<Other>(self, stage: Other) -> Assignment<Other> {
-        Assignment { id: self.id, stage, stage_epoch: self.stage_epoch, split: self.split, fetches: self.fetches }
+        Assignment { id: self.id, stage, rerun_epoch: self.rerun_epoch, split: self.split, fetches: self.fetches }
     }
 }
 

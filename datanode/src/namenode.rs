@@ -94,8 +94,8 @@ async fn send_block_reports(node: &Node, session: Session) -> Result<(), Session
     }
 }
 
-async fn send_report(node: &Node, session: Session, blocks: &[BlockId], partial: bool) -> Result<(), SessionEnd> {
-    let mut report = ReportReplicas { session, held: Vec::new(), deleted: Vec::new(), partial };
+async fn send_report(node: &Node, session: Session, blocks: &[BlockId], more_pages: bool) -> Result<(), SessionEnd> {
+    let mut report = ReportReplicas { session, held: Vec::new(), deleted: Vec::new(), more_pages };
     for &block in blocks {
         match node.store.replica_info(block) {
             Some(replica) => report.held.push(replica),

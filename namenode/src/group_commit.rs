@@ -1,8 +1,8 @@
 //! Group commit: the edits that queue up during one commit are decided together, and share the next.
 //!
 //! A batch is decided against the applied state, and is logged only if the log still ends there. So no member applies
-//! a transaction to any state but the one that it was decided on. A refusal is not logged, and is sent only once all
-//! that it saw is committed.
+//! a transaction to any state but the one that it was decided on. A refusal is not logged. It is sent only once the
+//! earlier edits of its batch, which it may depend on, are committed.
 
 use std::sync::Arc;
 
@@ -56,7 +56,7 @@ fn stopped() -> Error {
 struct Committer {
     state: Arc<RwLock<State>>,
     journal: Arc<Journal>,
-    /// Keeps a delayed copy of a refused call from succeeding later. Only this leader knows them.
+    /// Recent refusals, so that a delayed duplicate of a refused call is refused again. They are not replicated.
     refusals: RetryCache<Error>,
     /// The last batch failed, but may be in the log and yet be committed.
     is_in_doubt: bool,
@@ -65,7 +65,7 @@ struct Committer {
 /// A batch that is decided, but not committed.
 struct Decisions {
     /// The last entry that they saw.
-    after: LogId,
+    decided_on: LogId,
     /// One for each edit.
     results: Vec<EditResult>,
     transactions: Vec<EncodedTransaction>,
@@ -86,14 +86,15 @@ impl Committer {
 
     async fn commit(&mut self, edits: &[Edit]) -> Result<Vec<EditResult>> {
         loop {
-            let Decisions { after, results, mut transactions } = self.decide(edits)?;
+            let Decisions { decided_on, results, mut transactions } = self.decide(edits)?;
             if self.is_in_doubt && transactions.is_empty() {
-                // A refused edit may be a retry of one in that batch. Only an append proves that the log has no more.
+                // An edit that is refused now may be a retry of one in the failed batch. So append an empty transaction,
+                // which succeeds only if the log ends where this batch was decided.
                 transactions.push(EncodedTransaction::new(Transaction::default()));
             }
-            let commit = self.journal.commit(after, transactions).await;
+            let commit = self.journal.commit(decided_on, transactions).await;
             self.is_in_doubt |= commit.is_err();
-            if commit? == Commit::Applied {
+            if commit? == Commit::Done {
                 self.is_in_doubt = false;
                 self.remember_refusals(edits, &results);
                 return Ok(results);
@@ -102,11 +103,11 @@ impl Committer {
     }
 
     fn decide(&self, edits: &[Edit]) -> Result<Decisions> {
-        let (after, mut batch) = {
+        let (decided_on, mut batch) = {
             let state = self.state.read();
             (state.applied.clone().ok_or(Error::NotLeader)?, Batch::new(&state.namespace))
         };
-        let mut decisions = Decisions { after, results: Vec::new(), transactions: Vec::new() };
+        let mut decisions = Decisions { decided_on, results: Vec::new(), transactions: Vec::new() };
         for (position, edit) in edits.iter().enumerate() {
             let result = match edits[..position].iter().position(|earlier| earlier.request == edit.request) {
                 Some(earlier) => decisions.results[earlier].clone(),

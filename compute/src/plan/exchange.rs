@@ -119,7 +119,7 @@ impl Exchanges {
         let written = if matches!(rule, PartitionRule::Range(_)) { order.clone() } else { merged.clone() };
         let schema = fragment.plan.schema();
         let (plan, keys) = with_columns(sort_each(fragment.plan.clone(), written)?, keys)?;
-        let partitioner = Partitioner { rule, partitions, keys, width: schema.fields().len() };
+        let partitioner = Partitioner { rule, partitions, keys, data_columns: schema.fields().len() };
         let stage = Stage {
             plan: self.with_subqueries(plan)?,
             partitioner: Some(partitioner.clone()),

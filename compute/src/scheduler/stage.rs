@@ -61,7 +61,7 @@ impl StageState {
         for (index, task) in tasks.iter().enumerate() {
             queue.push(index, task.preferred_nodes(), BTreeSet::new());
         }
-        let inputs = tasks.iter().flat_map(|task| &task.partitions).map(|(stage, _)| *stage).collect();
+        let inputs = tasks.iter().flat_map(|task| &task.shuffle_inputs).map(|(stage, _)| *stage).collect();
 
         Self {
             spec: Arc::new(spec),
@@ -121,8 +121,8 @@ impl StageState {
 
     /// Invalidates a live attempt, and requeues its task if it has no other.
     pub(super) fn invalidate(&mut self, (task, number): AttemptIndex, end_reason: AttemptEndReason, now: Millis) {
-        let entry = &mut self.tasks[task];
-        let attempt = &mut entry.attempts[number];
+        let task_state = &mut self.tasks[task];
+        let attempt = &mut task_state.attempts[number];
         let was_running = self.running.remove(&(attempt.started, (task, number)));
         if !was_running {
             debug_assert_eq!(attempt.state, AttemptState::Succeeded, "only a live attempt can be invalidated");
@@ -131,15 +131,22 @@ impl StageState {
             self.won.time -= attempt.duration();
         }
         attempt.invalidate(end_reason, now);
-        if entry.live_attempts().next().is_none() {
-            self.queue.push(task, entry.preferred_nodes(), entry.failures().map(|attempt| attempt.worker).collect());
+        if task_state.live_attempts().next().is_none() {
+            self.queue.push(
+                task,
+                task_state.preferred_nodes(),
+                task_state.failures().map(|attempt| attempt.worker).collect(),
+            );
         }
     }
 
     /// The attempts that are running or have won, and that pass `test`.
     pub(super) fn live_attempts(&self, test: impl Fn(&Attempt) -> bool) -> Vec<AttemptIndex> {
-        let all =
-            self.tasks.iter().enumerate().flat_map(|(task, entry)| entry.live_attempts().map(move |at| (task, at)));
+        let all = self
+            .tasks
+            .iter()
+            .enumerate()
+            .flat_map(|(task, task_state)| task_state.live_attempts().map(move |at| (task, at)));
         all.filter(|(_, (_, attempt))| test(attempt)).map(|(task, (number, _))| (task, number)).collect()
     }
 

@@ -77,7 +77,11 @@ impl PlannedJob {
 }
 
 fn task(PlannedTask { split, partitions }: PlannedTask) -> Task {
-    Task { split: split.map(|(ranges, nodes)| Split { ranges, nodes }), partitions, attempts: Vec::new() }
+    Task {
+        split: split.map(|(ranges, nodes)| Split { ranges, nodes }),
+        shuffle_inputs: partitions,
+        attempts: Vec::new(),
+    }
 }
 
 fn command_setup(JobRecord { spec, files, .. }: &JobRecord, reducers: usize) -> CommandSetup {

@@ -13,8 +13,8 @@ use crate::source::splits::Split;
 
 pub(super) struct Task {
     pub(super) split: Option<Split>,
-    /// The shuffle inputs, as `(stage, partition)`.
-    pub(super) partitions: Vec<(usize, usize)>,
+    /// As `(stage, partition)`.
+    pub(super) shuffle_inputs: Vec<(usize, usize)>,
     pub(super) attempts: Vec<Attempt>,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Attempt {
 
 /// Why an attempt was invalidated.
 pub(super) enum AttemptEndReason {
-    /// The result is no longer needed.
+    /// Ended through no fault of its own, so it counts as neither a failure nor a loss. Its task may run again.
     Cancelled,
     Failed(String),
     /// The worker, or the attempt's output, is unreachable.
@@ -45,7 +45,7 @@ pub(super) enum AttemptEndReason {
 
 impl Task {
     pub(super) fn is_map(&self) -> bool {
-        self.split.is_some() || self.partitions.is_empty()
+        self.split.is_some() || self.shuffle_inputs.is_empty()
     }
 
     pub(super) fn preferred_nodes(&self) -> &[DataNodeInfo] {
@@ -158,7 +158,7 @@ pub(super) fn stage_report<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> Sta
     };
     for task in tasks {
         report.tasks += 1;
-        report.inputs.extend(task.partitions.iter().map(|(stage, _)| *stage));
+        report.inputs.extend(task.shuffle_inputs.iter().map(|(stage, _)| *stage));
         if task.is_map() {
             "map".clone_into(&mut report.kind);
         }

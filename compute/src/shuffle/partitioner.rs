@@ -17,7 +17,7 @@ pub(crate) struct Partitioner {
     /// The key columns.
     pub(crate) keys: Vec<usize>,
     /// The number of real columns. Any further ones are computed keys.
-    pub(crate) width: usize,
+    pub(crate) data_columns: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,7 +40,8 @@ pub(crate) struct SortKey(String);
 
 const SORT_KEY_BYTES: usize = 256;
 
-/// The rows of a map output that one task reads: those in `partition` with keys in `from..to`.
+/// The rows of a map output that one task reads: those in `partition` with keys in `from..to`. Range-partitioned
+/// output is all in partition 0, and only the keys select.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PartitionRange {
     #[serde(rename = "part")]

@@ -14,7 +14,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
 use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
-use dfs_net::http::{Http, unreachable};
+use dfs_net::http::{Http, unreachable_error};
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncBufRead;
@@ -28,7 +28,8 @@ use crate::rows::rows;
 
 /// How many fetches are started ahead of the one being read, to hide round trips.
 const REQUESTS_AHEAD: usize = 4;
-/// A fetch up to this size waits for its merge in memory. A larger one goes to a file, read in chunks of this size.
+/// A sorted fetch up to this size is held in memory until the merge. A larger one is spooled to a file, and read back in
+/// chunks of this size.
 const SMALL_FETCH_BYTES: usize = 32 << 10;
 
 type Body = Pin<Box<dyn AsyncBufRead + Send>>;
@@ -39,7 +40,7 @@ pub(crate) struct ShuffleFetch {
     pub(crate) range: PartitionRange,
     pub(crate) producers: Vec<(AttemptId, Url)>,
     /// An upper bound on the size of any task's partition.
-    pub(crate) max_bytes: u64,
+    pub(crate) partition_bytes_bound: u64,
 }
 
 /// Where one worker's tasks find the output of earlier stages.
@@ -62,8 +63,8 @@ impl Reader {
     ) -> SendableRecordBatchStream {
         let partitioner = partitioner.clone();
         let range = fetch.range.clone();
-        let is_merged = order.is_some();
-        let fetcher = Arc::new(Fetcher { reader: self.clone(), partitioner, range, is_merged });
+        let will_merge = order.is_some();
+        let fetcher = Arc::new(Fetcher { reader: self.clone(), partitioner, range, will_merge });
         let streams =
             stream::iter(fetch.producers.clone()).map(move |(producer, url)| fetcher.clone().open(producer, url));
         let streams = streams.buffered(REQUESTS_AHEAD);
@@ -111,14 +112,14 @@ struct Fetcher {
     reader: Reader,
     partitioner: Partitioner,
     range: PartitionRange,
-    is_merged: bool,
+    will_merge: bool,
 }
 
 impl Fetcher {
     async fn open(self: Arc<Self>, producer: AttemptId, url: Url) -> Result<impl Stream<Item = Result<RecordBatch>>> {
         let body = if url == self.reader.local.url {
             self.local(&producer)?
-        } else if self.is_merged {
+        } else if self.will_merge {
             // Download first: a merge opens every producer at once, and may leave one unread for minutes. Connections
             // would time out, and each would hold large buffers at both ends.
             self.download(&producer, &url).await?
@@ -141,12 +142,12 @@ impl Fetcher {
 
     async fn stream_remote(&self, producer: &AttemptId, url: &Url) -> Result<Body> {
         let chunks = self.request(producer, url).await?.bytes_stream();
-        Ok(Box::pin(StreamReader::new(chunks.map_err(|error| io::Error::other(unreachable(error))))))
+        Ok(Box::pin(StreamReader::new(chunks.map_err(|error| io::Error::other(unreachable_error(error))))))
     }
 
     async fn download(&self, producer: &AttemptId, url: &Url) -> Result<Body> {
         let mut response = self.request(producer, url).await?;
-        let cut_off = |error| fetch_failed(producer, unreachable(error));
+        let cut_off = |error| fetch_failed(producer, unreachable_error(error));
         if response.content_length().is_some_and(|length| length <= SMALL_FETCH_BYTES as u64) {
             return Ok(Box::pin(io::Cursor::new(response.bytes().await.map_err(cut_off)?)));
         }
@@ -175,6 +176,6 @@ impl Fetcher {
             None => Ok(otherwise),
         };
         let (start, end) = (below(&self.range.from, 0)?, below(&self.range.to, batch.num_rows())?);
-        Ok(batch.slice(start, end - start).project(&Vec::from_iter(0..self.partitioner.width))?)
+        Ok(batch.slice(start, end - start).project(&Vec::from_iter(0..self.partitioner.data_columns))?)
     }
 }

@@ -54,7 +54,7 @@ impl MapOutput {
         self.segments.iter().filter(|segment| segment.overlaps(range))
     }
 
-    /// The file is opened for each read, since a merge may be reading thousands.
+    /// The file is opened for each read, so that the outputs that a worker holds use no file descriptors.
     fn read_into(&self, mut bytes: Vec<u8>, offset: u64) -> io::Result<Vec<u8>> {
         File::open(&self.path)?.read_exact_at(&mut bytes, offset).map(|()| bytes)
     }

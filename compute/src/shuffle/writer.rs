@@ -94,7 +94,7 @@ impl<'a> Writer<'a> {
         for (row, partition) in self.partitioner.partitions_of(batch)?.into_iter().enumerate() {
             self.rows_by_partition[partition as usize].push((self.buffered.len(), row));
         }
-        self.buffered.push(batch.project(&Vec::from_iter(0..self.partitioner.width))?);
+        self.buffered.push(batch.project(&Vec::from_iter(0..self.partitioner.data_columns))?);
         self.buffered_bytes += batch.get_array_memory_size() + batch.num_rows() * size_of::<(usize, usize)>();
         if self.buffered_bytes >= BUFFER_BYTES { self.flush_buffered() } else { Ok(()) }
     }
@@ -104,7 +104,7 @@ impl<'a> Writer<'a> {
         let batches: Vec<&RecordBatch> = buffered.iter().collect();
         for partition in 0..self.partitioner.partitions {
             for rows in std::mem::take(&mut self.rows_by_partition[partition]).chunks(ROWS_PER_SEGMENT) {
-                let batch = match self.partitioner.width {
+                let batch = match self.partitioner.data_columns {
                     // A batch without columns, as under `count(*)`, has only a row count.
                     0 => RecordBatch::try_new_with_options(batches[0].schema(), vec![], &with_row_count(rows.len()))?,
                     _ => interleave_record_batch(&batches, rows)?,

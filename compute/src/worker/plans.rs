@@ -48,10 +48,10 @@ impl PlanCache {
         self.slot(assignment).get_or_try_init(async || self.decode(assignment).map(Arc::new)).await.cloned()
     }
 
-    fn slot(&self, Assignment { id, stage_epoch, .. }: &Assignment) -> Slot {
+    fn slot(&self, Assignment { id, rerun_epoch, .. }: &Assignment) -> Slot {
         // DataFusion's operators expect each partition to run once, so a second attempt gets a plan of its own.
         let mut entries = self.entries.lock();
-        let key = (id.attempt == 0).then(|| (id.job.clone(), id.stage, *stage_epoch));
+        let key = (id.attempt == 0).then(|| (id.job.clone(), id.stage, *rerun_epoch));
         if let Some(slot) = key.as_ref().and_then(|key| entries.get(key)) {
             return slot.clone();
         }

@@ -24,7 +24,7 @@ pub(crate) struct IncomingCopy<'a> {
 
 impl Store {
     /// Starts a copy of exactly this length.
-    pub(crate) fn receive(&self, block: Block) -> io::Result<IncomingCopy<'_>> {
+    pub(crate) fn begin_copy(&self, block: Block) -> io::Result<IncomingCopy<'_>> {
         self.index.lock().check_stamp(block.id, block.stamp)?;
         let epoch = self.index.lock().next_epoch();
         let (volume, files) = self.create_on_next_volume(block.length, |volume| volume.create_copy(block.id, epoch))?;

@@ -43,7 +43,7 @@ async fn a_node_that_registers_again_sends_a_full_block_report() {
         namenode.wait_for_report(|report| report.held.iter().any(|replica| replica.block.id.0 == id)).await;
     }
     namenode.send_commands(&datanode, DataNodeCommands::Register);
-    namenode.wait_for_report(|report| report.held.len() == 2 && !report.partial).await;
+    namenode.wait_for_report(|report| report.held.len() == 2 && !report.more_pages).await;
 }
 
 #[tokio::test]

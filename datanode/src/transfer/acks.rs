@@ -7,7 +7,7 @@ use dfs_hadoop_wire::transfer::messages::{Ack, Status};
 use dfs_hadoop_wire::transfer::{delimited, malformed, read_message};
 
 use super::link::Link;
-use super::{Incoming, Socket, TransferError, shutdown};
+use super::{Socket, SocketReader, TransferError, shutdown};
 use crate::store::AckRecorder;
 
 /// The result of receiving a packet on this node.
@@ -31,7 +31,7 @@ impl From<io::Error> for PacketOutcome {
 /// forwarding.
 pub(super) struct PacketResponder<'a> {
     upstream: &'a Socket,
-    next: Option<(&'a Link, Incoming<'a>)>,
+    next: Option<(&'a Link, SocketReader<'a>)>,
     replica: AckRecorder<'a>,
     is_complete: bool,
 }
@@ -95,7 +95,7 @@ impl Drop for PacketResponder<'_> {
 }
 
 /// Reads the downstream ack for a packet, and prepends this node's success.
-fn relay(acks: &mut Incoming, seqno: i64) -> io::Result<Ack> {
+fn relay(acks: &mut SocketReader, seqno: i64) -> io::Result<Ack> {
     let mut ack: Ack = read_message(acks)?;
     if ack.first_failure().is_none() && (ack.seqno != seqno || ack.replies.is_empty()) {
         return Err(malformed(format!("{ack:?} does not answer packet {seqno}")));

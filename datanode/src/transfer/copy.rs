@@ -16,7 +16,7 @@ use dfs_types::security::BlockToken;
 
 use super::link::Link;
 use super::packets::PacketReceiver;
-use super::{Incoming, TransferError, requested_block, tokens};
+use super::{SocketReader, TransferError, requested_block, tokens};
 use crate::store::{CHUNK, ReplicaReader, ReportSeq, VERIFY_BUFFER_BYTES};
 use crate::{Node, USER};
 
@@ -33,7 +33,7 @@ pub(crate) fn replicate(node: &Node, ReplicateCommand { block, target }: &Replic
 }
 
 /// `TRANSFER_BLOCK`.
-pub(super) fn transfer(node: &Node, request: TransferBlock) -> Result<(), TransferError> {
+pub(super) fn copy_for_pipeline_recovery(node: &Node, request: TransferBlock) -> Result<(), TransferError> {
     let block = requested_block(node, &request.header.base)?;
     let _permit = node.traffic.acquire_write_permit()?;
     let replica = node.store.read(block.id, block.stamp, 0)?;
@@ -52,7 +52,7 @@ fn send(
     let end = replica.visible().next_multiple_of(CHUNK).min(replica.length());
     header.base.block.stamp = replica.block().stamp.0;
     header.base.block.length = Some(end);
-    header.base.token = Some((&tokens::replace_token(node, &header.base.block)).into());
+    header.base.token = Some((&tokens::token_for_copy(node, &header.base.block)).into());
     let stage = if replica.is_finalized() { Stage::TransferFinalized } else { Stage::TransferBeingWritten }.into();
     let request = WriteBlock { header, stage, checksum: Checksum::CRC32C, timeout_millis, ..WriteBlock::default() };
     let link = Link::open(node, target, request)?;
@@ -83,9 +83,9 @@ pub(super) fn receive(
     node: &Node,
     block: Block,
     state: ReplicaState,
-    from: &mut Incoming,
+    from: &mut SocketReader,
 ) -> Result<ReportSeq, TransferError> {
-    let mut copy = node.store.receive(block)?;
+    let mut copy = node.store.begin_copy(block)?;
     let mut packets = PacketReceiver::new(&node.traffic, from, Checksum::CRC32C);
     loop {
         let head = packets.next_head()?;

@@ -39,7 +39,7 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// How long to keep draining input from a peer that has not yet seen our last response.
 const LINGER: Duration = Duration::from_secs(5);
 
-type Incoming<'a> = BufReader<&'a Socket>;
+type SocketReader<'a> = BufReader<&'a Socket>;
 
 /// The open connections. Dropping it closes them, which ends their threads.
 struct Connections {
@@ -142,7 +142,7 @@ fn serve_requests(node: &Node, mut socket: &Socket) -> io::Result<()> {
     io::copy(&mut DeadlineReader::after(LINGER, &mut incoming), &mut io::sink()).map(drop)
 }
 
-fn handle_request(node: &Node, request: Request, incoming: &mut Incoming) -> Result<KeepAlive, TransferError> {
+fn handle_request(node: &Node, request: Request, incoming: &mut SocketReader) -> Result<KeepAlive, TransferError> {
     tokens::authorize(node, &request)?;
     let _transfer = node.traffic.begin();
     Ok(match request {
@@ -156,17 +156,17 @@ fn handle_request(node: &Node, request: Request, incoming: &mut Incoming) -> Res
         },
         Request::Checksum(request) => KeepAlive::respond(block_checksum::compute(node, &request)?),
         Request::Transfer(request) => {
-            copy::transfer(node, request)?;
+            copy::copy_for_pipeline_recovery(node, request)?;
             KeepAlive::respond(error::success())
         }
     })
 }
 
 /// Reads with a fixed deadline, which a peer cannot extend by sending a byte now and then.
-struct DeadlineReader<'a, 'b>(Instant, &'a mut Incoming<'b>);
+struct DeadlineReader<'a, 'b>(Instant, &'a mut SocketReader<'b>);
 
 impl<'a, 'b> DeadlineReader<'a, 'b> {
-    fn after(timeout: Duration, incoming: &'a mut Incoming<'b>) -> Self {
+    fn after(timeout: Duration, incoming: &'a mut SocketReader<'b>) -> Self {
         Self(Instant::now() + timeout, incoming)
     }
 }

@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering;
 use dfs_hadoop_wire::transfer::messages::{Checksum, Status};
 use dfs_hadoop_wire::transfer::{PacketHead, checksums};
 
-use super::{Incoming, Traffic, TransferError};
+use super::{SocketReader, Traffic, TransferError};
 
 const SEGMENT_BYTES: usize = 256 << 10;
 
 pub(super) struct PacketReceiver<'a, 'b> {
     traffic: &'a Traffic,
-    incoming: &'a mut Incoming<'b>,
+    incoming: &'a mut SocketReader<'b>,
     checksum: Checksum,
     /// The current segment's checksums, if the writer sends none.
     computed: Vec<u8>,
@@ -30,7 +30,7 @@ pub(super) struct Segment<'a> {
 }
 
 impl<'a, 'b> PacketReceiver<'a, 'b> {
-    pub(super) fn new(traffic: &'a Traffic, incoming: &'a mut Incoming<'b>, checksum: Checksum) -> Self {
+    pub(super) fn new(traffic: &'a Traffic, incoming: &'a mut SocketReader<'b>, checksum: Checksum) -> Self {
         Self { traffic, incoming, checksum, computed: Vec::new(), preamble: Vec::new(), buffer: Vec::new() }
     }
 

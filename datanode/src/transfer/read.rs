@@ -11,7 +11,7 @@ use dfs_hadoop_wire::transfer::messages::{Checksum, ReadBlock, ReadChecksumInfo,
 use dfs_hadoop_wire::transfer::{PacketHead, delimited, read_message};
 
 use super::socket::TLS_BUFFER_BYTES;
-use super::{Incoming, TransferError, requested_block};
+use super::{SocketReader, TransferError, requested_block};
 use crate::Node;
 use crate::store::{CHUNK, ReplicaReader};
 
@@ -45,7 +45,7 @@ pub(super) fn prepare(node: &Node, request: &ReadBlock) -> Result<ReplicaRange, 
 
 impl ReplicaRange {
     /// Succeeds if the reader received everything and sent its status. A reader may disconnect instead, as on a seek.
-    pub(super) fn send(self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
+    pub(super) fn send(self, node: &Node, incoming: &mut SocketReader) -> io::Result<()> {
         let mut socket = *incoming.get_ref();
         let checksum = if self.with_checksums { Checksum::CRC32C } else { Checksum::NONE };
         let read = Some(ReadChecksumInfo { checksum, offset: self.range.start });
@@ -80,7 +80,7 @@ impl ReplicaRange {
         }
     }
 
-    fn count_short_circuit_reads(&self, node: &Node, incoming: &mut Incoming) -> io::Result<()> {
+    fn count_short_circuit_reads(&self, node: &Node, incoming: &mut SocketReader) -> io::Result<()> {
         incoming.get_ref().tcp.set_read_timeout(Some(node.traffic.timeouts.write))?;
         while let Some(bytes) = read_message::<ReadStatus>(incoming)?.short_circuit_bytes {
             node.traffic.served.fetch_add(bytes.min(self.replica.length()), Ordering::Relaxed);

@@ -10,7 +10,7 @@ use dfs_types::calls::datanode::{InvalidateCommand, ReplicaState};
 
 use super::link::Link;
 use super::write::Pipeline;
-use super::{Incoming, TransferError, copy, requested_block};
+use super::{SocketReader, TransferError, copy, requested_block};
 use crate::Node;
 use crate::store::{ReopenRequest, ReplicaWriter, Store};
 
@@ -18,7 +18,7 @@ use crate::store::{ReopenRequest, ReplicaWriter, Store};
 pub(super) fn prepare<'a>(
     node: &'a Node,
     request: WriteBlock,
-    incoming: &mut Incoming,
+    incoming: &mut SocketReader,
 ) -> Result<Option<Pipeline<'a>>, TransferError> {
     let stage = supported_stage(&request)?;
     let block = requested_block(node, &request.header.base)?;

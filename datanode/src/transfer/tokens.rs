@@ -37,7 +37,7 @@ fn access_for(stage: Stage) -> BlockAccess {
 }
 
 /// The token that this node presents when it copies a replica to another.
-pub(super) fn replace_token(node: &Node, block: &ExtendedBlock) -> BlockToken {
+pub(super) fn token_for_copy(node: &Node, block: &ExtendedBlock) -> BlockToken {
     let Some(secret) = &node.security().secret else { return BlockToken::default() };
     let life = BlockTokenIdentifier::DEFAULT_LIFETIME;
     BlockTokenIdentifier::new(&block.pool, BlockId(block.id), BlockAccess::Replace, life).sign(secret)

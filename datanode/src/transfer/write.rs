@@ -14,7 +14,7 @@ use tokio::sync::SemaphorePermit;
 use super::acks::{PacketOutcome, PacketResponder};
 use super::link::Link;
 use super::packets::{PacketReceiver, Segment};
-use super::{Incoming, KeepAlive, TransferError, error};
+use super::{KeepAlive, SocketReader, TransferError, error};
 use crate::Node;
 use crate::store::{CHUNK, ReplicaWriter};
 
@@ -34,7 +34,7 @@ pub(super) struct Pipeline<'a> {
 
 impl Pipeline<'_> {
     /// Receives the block. Both connections are reusable only if the whole block was acknowledged.
-    pub(super) fn run(self, incoming: &mut Incoming) -> io::Result<KeepAlive> {
+    pub(super) fn run(self, incoming: &mut SocketReader) -> io::Result<KeepAlive> {
         let mut upstream = *incoming.get_ref();
         upstream.write_all(&delimited(&error::success()))?;
         let Self { node, replica, downstream, checksum, report_timeout, _permit } = self;

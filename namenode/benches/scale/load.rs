@@ -44,7 +44,7 @@ async fn join(server: &Server, node: usize, replicas: Vec<Replica>) -> Result<()
         .await?
         .session;
     for page in replicas.chunks(REPORT_PAGE).chain([&[][..]]) {
-        let report = ReportReplicas { session, held: page.to_vec(), deleted: Vec::new(), partial: !page.is_empty() };
+        let report = ReportReplicas { session, held: page.to_vec(), deleted: Vec::new(), more_pages: !page.is_empty() };
         ensure!(server.call(&report).await? == ReportReply::Accepted, "a report was refused");
     }
     Ok(())

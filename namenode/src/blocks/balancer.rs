@@ -13,7 +13,7 @@ use dfs_types::calls::datanode::ReplicateCommand;
 use super::ids::NodeIndex;
 use super::redundancy::{CHECK_BATCH, RedundancyMonitor};
 use super::registry::DataNodeRegistry;
-use super::replica_counts::{ClusterView, ReplicaCounts, count_replicas};
+use super::replicas_by_state::{ClusterView, ReplicasByState, classify_replicas};
 use crate::namespace::Namespace;
 
 /// How many of the emptiest nodes are tried for one replica.
@@ -75,7 +75,7 @@ impl Balancer {
         let mut blocks = namespace.blocks().committed_from(self.cursor.unwrap_or(BlockId(0)));
         for (block, replication) in blocks.by_ref().take(CHECK_BATCH) {
             self.blocks_since_last_move += 1;
-            let counts = count_replicas(view, block, replication);
+            let counts = classify_replicas(view, block, replication);
             let Some((source, target)) = find_move(&counts, utilization, &targets, view, redundancy, now) else {
                 continue;
             };
@@ -109,7 +109,7 @@ fn is_in_progress(block: BlockId, source: NodeIndex, view: ClusterView, redundan
 
 /// A source and a target. Only a block that needs nothing else is moved, and never onto fewer racks.
 fn find_move(
-    counts: &ReplicaCounts,
+    counts: &ReplicasByState,
     utilization: &Utilization,
     targets: &[NodeIndex],
     view: ClusterView,

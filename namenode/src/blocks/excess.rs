@@ -10,7 +10,7 @@ use super::blocks_map::BlocksMap;
 use super::ids::NodeIndex;
 use super::invalidations::Invalidations;
 use super::registry::DataNodeRegistry;
-use super::replica_counts::{ClusterView, ReplicaCounts, count_replicas};
+use super::replicas_by_state::{ClusterView, ReplicasByState, classify_replicas};
 use crate::namespace::Namespace;
 
 /// About as many replicas as a DataNode deletes between two heartbeats.
@@ -18,7 +18,7 @@ const MAX_BATCH: usize = 5000;
 
 /// Queues a block's excess and bad replicas for deletion, and cancels the deletion of its others.
 pub(super) fn plan_deletions(
-    counts: &ReplicaCounts,
+    counts: &ReplicasByState,
     nodes: &DataNodeRegistry,
     invalidations: &mut Invalidations,
     balancer_moves: &BTreeMap<BlockId, NodeIndex>,
@@ -39,7 +39,7 @@ pub(super) fn plan_deletions(
 
 /// The good replicas to delete, so that the block keeps its replication and enough racks.
 fn choose_excess(
-    counts: &ReplicaCounts,
+    counts: &ReplicasByState,
     nodes: &DataNodeRegistry,
     invalidations: &Invalidations,
     balancer_moves: &BTreeMap<BlockId, NodeIndex>,
@@ -86,7 +86,7 @@ pub(super) fn next_batch(
     let view = ClusterView { nodes, blocks_map, invalidations };
     let safe = invalidations[index].excess().take(MAX_BATCH / 2).filter_map(|(id, planned_at)| {
         let (block, replication) = namespace.blocks().committed(id)?;
-        deletion_if_safe(view, &count_replicas(view, block, replication), index, planned_at)
+        deletion_if_safe(view, &classify_replicas(view, block, replication), index, planned_at)
     });
     let excess: Vec<InvalidateCommand> = safe.collect();
     let max_freed = MAX_BATCH - excess.len();
@@ -96,7 +96,7 @@ pub(super) fn next_batch(
 /// Relies on nothing from the plan but its time: the block may have changed since its last redundancy check.
 fn deletion_if_safe(
     view: ClusterView,
-    counts: &ReplicaCounts,
+    counts: &ReplicasByState,
     victim: NodeIndex,
     planned_at: Instant,
 ) -> Option<InvalidateCommand> {

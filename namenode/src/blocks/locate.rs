@@ -9,7 +9,7 @@ use dfs_types::security::BlockToken;
 use super::ids::NodeIndex;
 use super::placement::Origin;
 use super::registry::DataNodeRegistry;
-use super::replica_counts::ClusterView;
+use super::replicas_by_state::ClusterView;
 use crate::namespace::FileBlock;
 
 pub(super) fn locate(

@@ -21,8 +21,8 @@ mod placement;
 mod recovery;
 mod redundancy;
 mod registry;
-mod replica_counts;
 mod replica_map;
+mod replicas_by_state;
 mod safe_mode;
 #[cfg(test)]
 mod simulation;
@@ -51,8 +51,8 @@ pub(crate) use self::placement::{Origin, PlacementRequest};
 use self::recovery::BlockRecoveries;
 use self::redundancy::{Context, RedundancyMonitor};
 use self::registry::{DataNodeRegistry, Node, Status};
-use self::replica_counts::ClusterView;
 pub(crate) use self::replica_map::MappedBlock;
+use self::replicas_by_state::ClusterView;
 use self::safe_mode::SafeMode;
 use crate::namespace::{BlockEvent, BlockState, FileBlock, ManualSafeMode, Namespace};
 
@@ -205,14 +205,14 @@ impl BlockManager {
         if !self.nodes.has_expired(index, now) {
             // The replications that were queued for a newly stale source must not wait until it is dead.
             if !self.nodes.is_stale(index, last_check) && self.redundancy.has_queued_for(index) {
-                self.redundancy.request_scan();
+                self.redundancy.request_full_scan();
             }
         } else if !matches!(node.duty, Duty::Maintenance { .. }) {
             tracing::warn!(node = %id, host, "a DataNode is dead; its replicas will be made again");
             self.end_session(index, Status::Dead);
         } else if node.is_live() {
             tracing::info!(node = %id, host, "a DataNode is down for maintenance");
-            self.end_session(index, Status::InMaintenance);
+            self.end_session(index, Status::DownForMaintenance);
         }
     }
 
@@ -220,7 +220,7 @@ impl BlockManager {
         let duty = self.nodes.effective_duty(namespace.settings().duty(self.nodes[index].info.id));
         if duty != self.nodes[index].duty {
             self.nodes.set_duty(index, duty);
-            self.request_scan(index);
+            self.rescan_all_after_change_of(index);
         }
     }
 
@@ -232,12 +232,12 @@ impl BlockManager {
         }
         self.blocks_map.remove_unmatched_on(index);
         self.redundancy.cancel_replications(index);
-        self.request_scan(index);
+        self.rescan_all_after_change_of(index);
     }
 
     /// Must follow every change of a node's status or duty.
-    fn request_scan(&mut self, index: NodeIndex) {
-        self.nodes.set_covering_scan(index, self.redundancy.request_scan());
+    fn rescan_all_after_change_of(&mut self, index: NodeIndex) {
+        self.nodes.set_first_scan_after_change(index, self.redundancy.request_full_scan());
     }
 }
 
@@ -275,15 +275,15 @@ impl BlockManager {
         if self.nodes[index].has_reported() {
             let held = report.held.iter().map(|replica| replica.block.id);
             self.redundancy.mark_dirty(held.chain(report.deleted.iter().copied()));
-        } else if !report.partial {
+        } else if !report.more_pages {
             self.nodes.set_status(index, Status::Reported);
-            self.request_scan(index);
+            self.rescan_all_after_change_of(index);
         }
         ReportReply::Accepted
     }
 
     fn add_replica_of_committed(&mut self, replica: Replica, block: Block, index: NodeIndex) {
-        // A corrupt replica becomes good again only when a replication overwrites it.
+        // Ends the pending replication to this node, if there is one. Only such a copy clears a corruption mark.
         if replica == finalized(block) && self.redundancy.finish_replication(block.id, index) {
             self.blocks_map.clear_corrupt(block.id, self.nodes[index].info.id);
         }

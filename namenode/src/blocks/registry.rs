@@ -21,7 +21,7 @@ pub(super) enum Status {
     Joining,
     Reported,
     /// Switched off for maintenance, and trusted to come back with its replicas.
-    InMaintenance,
+    DownForMaintenance,
     Dead,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Node {
     pub(super) duty: Duty,
     status: Status,
     /// The scan that takes the latest change of this node's status or duty into account.
-    covering_scan: ScanId,
+    first_scan_after_change: ScanId,
     last_contact: Instant,
     nonce: u64,
     last_heartbeat: Option<(RequestId, Instant)>,
@@ -48,7 +48,7 @@ impl Node {
             usage,
             duty,
             status: Status::Joining,
-            covering_scan: ScanId::default(),
+            first_scan_after_change: ScanId::default(),
             last_contact: now,
             nonce,
             last_heartbeat: None,
@@ -60,6 +60,7 @@ impl Node {
         Session { node: self.info.id, nonce: self.nonce }
     }
 
+    /// Not the opposite of `is_dead`: a node that is down for maintenance is neither.
     pub(super) fn is_live(&self) -> bool {
         matches!(self.status, Status::Joining | Status::Reported)
     }
@@ -176,7 +177,7 @@ impl DataNodeRegistry {
         };
         if let Some(earlier) = self.latest.insert(id, index) {
             assert!(self[earlier].is_dead(), "a node has one session at a time");
-            self.retired.insert((self[earlier].covering_scan, earlier));
+            self.retired.insert((self[earlier].first_scan_after_change, earlier));
         }
         Ok(index)
     }
@@ -223,8 +224,8 @@ impl DataNodeRegistry {
         self.node_mut(index).duty = duty;
     }
 
-    pub(super) fn set_covering_scan(&mut self, index: NodeIndex, scan: ScanId) {
-        self.node_mut(index).covering_scan = scan;
+    pub(super) fn set_first_scan_after_change(&mut self, index: NodeIndex, scan: ScanId) {
+        self.node_mut(index).first_scan_after_change = scan;
     }
 
     /// The duty that the operator set, unless it is maintenance that has expired.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::ids::NodeIndex;
 use super::redundancy::PendingReplications;
-use super::replica_counts::{ClusterView, count_replicas};
+use super::replicas_by_state::{ClusterView, classify_replicas};
 use crate::namespace::FileBlock;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -62,7 +62,7 @@ pub(super) fn map_block(
         let writing = |datanode| MappedReplica { datanode, state: Condition::Writing };
         return mapped(Health::Writing, pipeline.into_iter().map(writing).collect());
     }
-    let counts = count_replicas(view, block, replication);
+    let counts = classify_replicas(view, block, replication);
     let is_live = |index: NodeIndex| view.nodes[index].is_live();
     let is_corrupt = |index: NodeIndex| view.blocks_map.is_corrupt(block.id, view.nodes[index].info.id);
     let replica = |index: NodeIndex, state| MappedReplica { datanode: view.nodes[index].info.id, state };
@@ -78,7 +78,7 @@ pub(super) fn map_block(
 
     let health = if !counts.good().any(is_live) {
         Health::Missing
-    } else if counts.missing_replicas() > 0 {
+    } else if counts.shortfall() > 0 {
         Health::UnderReplicated
     } else {
         Health::Healthy

@@ -14,7 +14,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
 use dfs_hadoop_wire::webhdfs::RemoteException;
 use dfs_net::api::Described;
-use dfs_net::http::{CallRoutes, Http, Peer, discard, unreachable};
+use dfs_net::http::{CallRoutes, Http, Peer, discard, unreachable_error};
 use dfs_types::calls::members::Introduce;
 use dfs_types::calls::upgrade::{FinalizeUpgrade, GetUpgradeStatus, HashNamespace};
 use dfs_types::{Error, Result};
@@ -118,7 +118,7 @@ impl LeaderProxy {
             onward = onward.body(reqwest::Body::wrap_stream(body.into_data_stream()));
         }
         let response = tokio::select! {
-            response = onward.headers(headers).send() => response.map_err(unreachable)?,
+            response = onward.headers(headers).send() => response.map_err(unreachable_error)?,
             () = self.until_replaced(leader) => return Err(Error::NotLeader),
         };
         Ok((response.status(), forwarded_headers(response.headers()), Body::from_stream(response.bytes_stream()))

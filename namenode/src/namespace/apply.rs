@@ -27,13 +27,16 @@ pub(crate) enum BlockEvent {
 }
 
 impl Namespace {
-    pub(crate) fn apply(&mut self, Transaction { at, mutations, evicted, reply }: Transaction) -> Vec<BlockEvent> {
+    pub(crate) fn apply(
+        &mut self,
+        Transaction { at, mutations, replies_to_evict, reply }: Transaction,
+    ) -> Vec<BlockEvent> {
         let mut events = Vec::new();
         for mutation in &mutations {
             self.apply_mutation(mutation, at, &mut events);
         }
         let retry_cache = Arc::make_mut(&mut self.retry_cache);
-        retry_cache.evict(evicted);
+        retry_cache.evict(replies_to_evict);
         if let Some((request, outcome)) = reply {
             retry_cache.insert(request, at, outcome);
         }
@@ -41,7 +44,7 @@ impl Namespace {
     }
 
     /// For an overlay, or a namespace that is being loaded, which no block manager follows.
-    pub(crate) fn mutate(&mut self, mutation: &Mutation, at: u64) {
+    pub(crate) fn apply_without_events(&mut self, mutation: &Mutation, at: u64) {
         self.apply_mutation(mutation, at, &mut Vec::new());
     }
 

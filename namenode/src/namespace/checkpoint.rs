@@ -73,7 +73,7 @@ impl Namespace {
             CheckpointRecord::Reply(request, at, outcome) => {
                 Arc::make_mut(&mut self.retry_cache).insert(request, at, outcome);
             }
-            CheckpointRecord::Mutation(mutation) => self.mutate(&mutation, 0),
+            CheckpointRecord::Mutation(mutation) => self.apply_without_events(&mutation, 0),
         }
         Ok(())
     }
@@ -96,11 +96,11 @@ impl Namespace {
         let counters =
             Counters { inode: InodeId(jump(inode.0)), block: BlockId(jump(block.0)), stamp: GenStamp(jump(stamp.0)) };
         let epoch = SchedulerEpoch(jump(self.settings.scheduler_epoch().0));
-        self.mutate(&Mutation::AdvanceCounters(counters), now);
+        self.apply_without_events(&Mutation::AdvanceCounters(counters), now);
         // The operator decides about every unknown block, by leaving safe mode.
-        self.mutate(&Mutation::SetSkippedBlocks(BlockId(0)..BlockId(0)), now);
-        self.mutate(&Mutation::SetScheduler { url: None, epoch }, now);
-        self.mutate(&Mutation::SetSafeMode(Some(ManualSafeMode::Restored)), now);
+        self.apply_without_events(&Mutation::SetSkippedBlocks(BlockId(0)..BlockId(0)), now);
+        self.apply_without_events(&Mutation::SetScheduler { url: None, epoch }, now);
+        self.apply_without_events(&Mutation::SetSafeMode(Some(ManualSafeMode::Restored)), now);
     }
 }
 

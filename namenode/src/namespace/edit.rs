@@ -1,11 +1,13 @@
-//! Every change that a caller can ask of the namespace, and what it is told. Requests are never stored.
+//! Every change that a caller can ask of the namespace, and what it is told.
+//!
+//! An [`Edit`] is never logged: only its mutations, request id and reply are.
 
 use std::fmt;
 
 use dfs_types::blocks::Block;
 use dfs_types::calls::attributes::{RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr};
 use dfs_types::calls::namespace::{Destination, OpenFile, Publish, PublishPartitions};
-use dfs_types::calls::writing::{Closure, Concat, Fsync, NewStamp, UpdatePipeline};
+use dfs_types::calls::writing::{CloseStatus, Concat, Fsync, NewStamp, UpdatePipeline};
 use dfs_types::cluster::Duty;
 use dfs_types::files::FileStatus;
 use dfs_types::version::FeatureLevel;
@@ -166,7 +168,7 @@ pub(crate) enum Outcome {
     Block(FileBlock),
     Epoch(SchedulerEpoch),
     Reopened(FileStatus, Option<FileBlock>),
-    CloseStatus(Closure),
+    CloseStatus(CloseStatus),
     Trashed(Option<DfsPath>),
 }
 

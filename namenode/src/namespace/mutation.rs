@@ -24,7 +24,7 @@ pub(crate) struct Transaction {
     pub(crate) at: u64,
     pub(crate) mutations: Vec<Mutation>,
     /// How many of the oldest replies leave the retry cache.
-    pub(crate) evicted: usize,
+    pub(crate) replies_to_evict: usize,
     /// What a retry of this request is told.
     pub(crate) reply: Option<(RequestId, Outcome)>,
 }

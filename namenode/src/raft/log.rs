@@ -83,7 +83,7 @@ impl Log {
             return Ok(id);
         }
         let id = new_id();
-        self.write_and_wait(self.record([LogRecordKind::Identity(id)])?).await?;
+        self.write_and_wait(self.apply_and_encode([LogRecordKind::Identity(id)])?).await?;
         Ok(id)
     }
 
@@ -91,7 +91,7 @@ impl Log {
         self.contents.lock().purged
     }
 
-    fn record(&self, records: impl IntoIterator<Item = LogRecordKind>) -> io::Result<Write> {
+    fn apply_and_encode(&self, records: impl IntoIterator<Item = LogRecordKind>) -> io::Result<Write> {
         let mut contents = self.contents.lock();
         let mut encoded = Vec::new();
         for record in records.into_iter().map(LogRecord::from) {
@@ -154,7 +154,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn save_vote(&mut self, vote: &VoteOf<Types>) -> io::Result<()> {
-        self.write_and_wait(self.record([LogRecordKind::Vote((*vote).into())])?).await
+        self.write_and_wait(self.apply_and_encode([LogRecordKind::Vote((*vote).into())])?).await
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
@@ -162,13 +162,13 @@ impl RaftLogStorage<Types> for Log {
         I: IntoIterator<Item = EntryOf<Types>> + Send,
         I::IntoIter: Send,
     {
-        let write = self.record(entries.into_iter().map(|entry| LogRecordKind::Entry((&entry).into())))?;
+        let write = self.apply_and_encode(entries.into_iter().map(|entry| LogRecordKind::Entry((&entry).into())))?;
         self.writer.submit(write, Box::new(|result| flushed.io_completed(result)))
     }
 
     async fn truncate_after(&mut self, last: Option<LogIdOf<Types>>) -> io::Result<()> {
         let record = LogRecordKind::TruncateAfter(TruncateAfter { last: last.map(Into::into) });
-        self.write_and_wait(self.record([record])?).await
+        self.write_and_wait(self.apply_and_encode([record])?).await
     }
 
     /// Few entries remain after a checkpoint, so the file is rewritten.

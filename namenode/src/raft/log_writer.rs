@@ -1,6 +1,6 @@
 //! The thread that makes the log durable. Whatever queues up during one sync shares the next.
 //!
-//! A full disk stalls a commit until there is space. After any other failure the file's contents are unknown, so every
+//! A full disk stalls an append until there is space. After any other failure the file's contents are unknown, so every
 //! later write gets the same error.
 
 use std::io;
@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::storage::records::raft::LogRecord;
 use crate::storage::{LogFile, frame, is_full};
 
-/// How long the log may be idle before its mark is synced, and how often a full disk is tried again.
+/// How long the log may be idle before the end offset in its header is synced, and how often a full disk is retried.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) enum Write {
@@ -23,11 +23,11 @@ pub(super) enum Write {
 
 pub(super) type Done = Box<dyn FnOnce(io::Result<()>) + Send>;
 
-/// Raft must never wait for the queue, or reads would too. It is bounded by the calls that wait for their edits.
+/// The queue is unbounded, since blocking Raft would block reads too. Callers wait for their edits, which keeps it short.
 #[derive(Clone)]
 pub(super) struct LogWriter {
     queue: mpsc::Sender<(Write, Done)>,
-    /// Whether a commit is waiting for room.
+    /// Whether an append is waiting for room.
     pub(super) stalled: watch::Receiver<bool>,
 }
 
@@ -59,11 +59,12 @@ fn run(mut file: LogFile, queue: &mpsc::Receiver<(Write, Done)>, stall: &watch::
                 continue;
             }
         };
-        let Batch { rewritten, appended, waiting } = Batch::gather([first].into_iter().chain(queue.try_iter()));
+        let PendingWrites { rewritten, appended, waiting } =
+            PendingWrites::gather([first].into_iter().chain(queue.try_iter()));
         if let Some(records) = rewritten {
             outcome = outcome.and_then(|()| retry_while_disk_full(stall, || file.rewrite(&records)));
         }
-        outcome = outcome.and_then(|()| retry_while_disk_full(stall, || file.commit(&appended)));
+        outcome = outcome.and_then(|()| retry_while_disk_full(stall, || file.append_and_sync(&appended)));
         for done in waiting {
             done(outcome.clone().map_err(io::Error::other));
         }
@@ -71,16 +72,16 @@ fn run(mut file: LogFile, queue: &mpsc::Receiver<(Write, Done)>, stall: &watch::
 }
 
 #[derive(Default)]
-struct Batch {
+struct PendingWrites {
     rewritten: Option<Vec<LogRecord>>,
     appended: Vec<u8>,
     waiting: Vec<Done>,
 }
 
-impl Batch {
+impl PendingWrites {
     fn gather(mut writes: impl Iterator<Item = (Write, Done)>) -> Self {
         let mut batch = Self::default();
-        while batch.appended.len() < frame::FULL_BYTES
+        while batch.appended.len() < frame::TARGET_PAYLOAD_BYTES
             && let Some((write, done)) = writes.next()
         {
             match write {
@@ -107,6 +108,7 @@ fn retry_while_disk_full(stall: &watch::Sender<bool>, mut write: impl FnMut() ->
                 thread::sleep(POLL_INTERVAL);
             }
             written => {
+                // Clears the flag, and notifies only if it was set.
                 stall.send_if_modified(std::mem::take);
                 return written.map_err(|error| error.to_string());
             }

@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::leader_status::CONTACT_TIMEOUT;
-use super::{Journal, Types, fatal, refused};
+use super::{Journal, Types, fatal, not_leader_or_fatal};
 use crate::config::MAX_MEMBERS;
 
 /// How long one call waits for a member to catch up, or to take over.
@@ -227,7 +227,7 @@ impl Journal {
                 RaftError::APIError(ClientWriteError::ChangeMembershipError(cause)) => {
                     Error::TryAgain { reason: cause.to_string() }
                 }
-                error => refused(error),
+                error => not_leader_or_fatal(error),
             })
         };
         self.while_leading(changed).await

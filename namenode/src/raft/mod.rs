@@ -50,8 +50,8 @@ use crate::storage::records::raft::{LogId, LogRecord, LogRecordKind, Member, Mem
 openraft::declare_raft_types!(pub(crate) Types: D = EncodedTransaction, R = ());
 
 const HEARTBEAT_MILLIS: u64 = 250;
-/// A follower stands for election once the leader has been silent for the upper bound, and then for a time between
-/// the two: 1.4 to 1.8 seconds in all. That outlasts a busy machine's stalls, and lets writes resume within three.
+/// A follower waits 900 ms for a silent leader, and then a random 500 to 900 ms, before it stands for
+/// election: 1.4 to 1.8 seconds in all. That outlasts a busy machine's stalls, and lets writes resume within three.
 const ELECTION_MILLIS: (u64, u64) = (500, 900);
 /// Bounds the log in memory, and the edits to replay at a start, to some tens of megabytes.
 pub(crate) const EDITS_PER_CHECKPOINT: u64 = 100_000;
@@ -60,7 +60,7 @@ pub(crate) const MAX_TRANSACTION_BYTES: usize = 16 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Commit {
-    Applied,
+    Done,
     /// The state has moved on since the transactions were decided, and nothing was logged. Decide them again.
     Stale,
 }
@@ -119,7 +119,7 @@ impl Journal {
             _early_checkpoints: early_checkpoints,
         };
         if is_new && !has_peers {
-            journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(refused)?;
+            journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(not_leader_or_fatal)?;
         } else if journal.is_only_voter() {
             // A lone voter need not wait for an election timeout.
             journal.raft.trigger().elect(false).await.map_err(fatal)?;
@@ -134,18 +134,18 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Logs and applies transactions that were decided on the state after the entry `after`. With none, it only
+    /// Logs and applies transactions that were decided on the state after the entry `decided_on`. With none, it only
     /// confirms that this state is the current one.
-    pub(crate) async fn commit(&self, after: LogId, transactions: Vec<EncodedTransaction>) -> Result<Commit> {
+    pub(crate) async fn commit(&self, decided_on: LogId, transactions: Vec<EncodedTransaction>) -> Result<Commit> {
         if transactions.is_empty() {
-            return self.confirm(after).await;
+            return self.confirm(decided_on).await;
         }
         if let Some(reason) = self.disk_full_reason() {
             return Err(Error::ReadOnly { reason });
         }
         let mut stalled = self.stalled.clone();
         tokio::select! {
-            commit = self.while_leading(self.append(after, transactions)) => commit,
+            commit = self.while_leading(self.append(decided_on, transactions)) => commit,
             true = async { stalled.wait_for(|&stalled| stalled).await.is_ok() } => {
                 let reason = self.disk_full_message("this change may still be made once there is room");
                 Err(Error::ReadOnly { reason })
@@ -153,9 +153,9 @@ impl Journal {
         }
     }
 
-    async fn append(&self, after: LogId, transactions: Vec<EncodedTransaction>) -> Result<Commit> {
-        let index = Some(after.index);
-        let condition = WriteOption::expect_last_log_id(after.into());
+    async fn append(&self, decided_on: LogId, transactions: Vec<EncodedTransaction>) -> Result<Commit> {
+        let index = Some(decided_on.index);
+        let condition = WriteOption::expect_last_log_id(decided_on.into());
         let mut results = self.raft.client_write_many(transactions, condition).await.map_err(fatal)?;
         while let Some(result) = results.try_next().await.map_err(fatal)? {
             match result {
@@ -168,14 +168,14 @@ impl Journal {
                 Err(_) => return Err(Error::NotLeader),
             }
         }
-        Ok(Commit::Applied)
+        Ok(Commit::Done)
     }
 
-    async fn confirm(&self, after: LogId) -> Result<Commit> {
+    async fn confirm(&self, decided_on: LogId) -> Result<Commit> {
         if self.is_only_member() {
-            return self.leading_term().map(|_| Commit::Applied).ok_or(Error::NotLeader);
+            return self.leading_term().map(|_| Commit::Done).ok_or(Error::NotLeader);
         }
-        Ok(if self.read_index().await?.index <= after.index { Commit::Applied } else { Commit::Stale })
+        Ok(if self.read_index().await?.index <= decided_on.index { Commit::Done } else { Commit::Stale })
     }
 
     /// Why the disk can take no edit, if it cannot.
@@ -202,7 +202,8 @@ impl Journal {
 
     /// Raft's ReadIndex: an entry that is applied on return, and is at or after every one that was committed before.
     async fn read_index(&self) -> Result<LogId> {
-        let confirmed = async { self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.map_err(refused) };
+        let confirmed =
+            async { self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.map_err(not_leader_or_fatal) };
         Ok((*self.while_leading(confirmed).await?.log_id()).into())
     }
 
@@ -295,7 +296,7 @@ fn fatal(error: Fatal<Types>) -> Error {
     internal(format_args!("the NameNode cannot go on: {error}"))
 }
 
-fn refused<E>(error: RaftError<Types, E>) -> Error {
+fn not_leader_or_fatal<E>(error: RaftError<Types, E>) -> Error {
     match error {
         RaftError::APIError(_) => Error::NotLeader,
         RaftError::Fatal(error) => fatal(error),

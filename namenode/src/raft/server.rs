@@ -19,7 +19,7 @@ use super::messages::{
     MAX_MESSAGE_BYTES, Request, RequestVote, TransferLeader, VoteReply,
 };
 use super::state_machine::StateMachine;
-use super::{Journal, Types, blocking, fatal, internal, refused};
+use super::{Journal, Types, blocking, fatal, internal, not_leader_or_fatal};
 use crate::storage::records::raft::Vote;
 use crate::storage::{CheckpointFile, DataDir};
 
@@ -69,7 +69,7 @@ impl RaftServer {
             entries: entries.into_iter().map(raft_entry).collect::<Result<_, _>>().map_err(internal)?,
             leader_commit: committed.map(Into::into),
         };
-        let kind = match self.raft.append_entries(request).await.map_err(refused)? {
+        let kind = match self.raft.append_entries(request).await.map_err(not_leader_or_fatal)? {
             Ok(last) => AppendReplyKind::Accepted(Accepted { last: last.map(Into::into) }),
             Err(AppendError::Conflict { log_id, .. }) => AppendReplyKind::Conflict(log_id.into()),
             Err(AppendError::HigherVote(vote)) => AppendReplyKind::HigherVote(vote.into()),
@@ -84,7 +84,7 @@ impl RaftServer {
             leadership_transfer_from: transfer_from.map(Into::into),
         };
         let reply = if is_pre_vote { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
-        let reply = reply.map_err(refused)?;
+        let reply = reply.map_err(not_leader_or_fatal)?;
         Ok(VoteReply { vote: reply.vote.into(), granted: reply.vote_granted, last: reply.last_log_id.map(Into::into) })
     }
 

@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use url::Url;
 
 use super::arguments::invalid;
-use super::caller::new_caller;
+use super::caller::fresh_caller;
 use super::edit_pipeline::EditPipeline;
 use super::leadership::Leadership;
 use super::metrics;
@@ -105,7 +105,7 @@ impl AdminService {
 
     /// A copy of the namespace that later edits do not affect.
     pub(crate) async fn clone_namespace(&self, user: &Identity) -> Result<Namespace> {
-        self.config.require_superuser(&new_caller(user))?;
+        self.config.require_superuser(&fresh_caller(user))?;
         Ok(self.leadership.read().await?.namespace.clone())
     }
 

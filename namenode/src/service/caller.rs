@@ -6,6 +6,6 @@ use dfs_types::security::Identity;
 use uuid::Uuid;
 
 /// For a call that comes without a request id, and so is never recognised as a retry.
-pub(crate) fn new_caller(user: impl Into<Identity>) -> Caller {
+pub(crate) fn fresh_caller(user: impl Into<Identity>) -> Caller {
     Caller { user: user.into(), request: RequestId { client: Uuid::new_v4(), call: 0 } }
 }

@@ -9,7 +9,7 @@ use dfs_types::{Error, RequestId, Result};
 use parking_lot::RwLock;
 
 use super::arguments::check_name;
-use super::caller::new_caller;
+use super::caller::fresh_caller;
 use super::leadership::Leadership;
 use crate::audit::{Action, Audit};
 use crate::clock::now_millis;
@@ -40,7 +40,7 @@ impl EditPipeline {
     }
 
     /// Makes a client's change, unless it was made before or the NameNode is in safe mode.
-    pub(super) async fn change(&self, caller: Caller, change: Change) -> EditResult {
+    pub(super) async fn admit_and_propose(&self, caller: Caller, change: Change) -> EditResult {
         match self.audit.record_refusal(&caller.user, || Action::of(&change), self.admit(&caller))? {
             Some(cached) => Ok(cached),
             None => self.propose(caller, change).await,
@@ -78,7 +78,7 @@ impl EditPipeline {
 
     /// Makes a change in the NameNode's own name.
     pub(super) async fn propose_as_superuser(&self, change: Change) -> EditResult {
-        self.propose(new_caller(&self.config.superuser), change).await
+        self.propose(fresh_caller(&self.config.superuser), change).await
     }
 
     pub(super) fn require_superuser_for(&self, caller: &Caller, change: &Change) -> Result<()> {

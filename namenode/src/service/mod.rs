@@ -44,7 +44,7 @@ use uuid::Uuid;
 use self::admin::AdminService;
 pub(crate) use self::arguments::invalid;
 use self::background_tasks::run_leader_tasks;
-pub(crate) use self::caller::new_caller;
+pub(crate) use self::caller::fresh_caller;
 use self::client::ClientService;
 pub(crate) use self::client::browsing::ReplicaMap;
 pub(crate) use self::client::locations::FileLocations;

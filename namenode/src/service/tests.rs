@@ -24,7 +24,7 @@ pub(super) async fn start(disk: &SimulatedDisk) -> Result<Arc<Service>> {
 }
 
 pub(super) fn ann() -> Caller {
-    new_caller("ann")
+    fresh_caller("ann")
 }
 
 pub(super) async fn mkdir(service: &Service, text: &str) -> Result<()> {
@@ -60,7 +60,7 @@ pub(super) async fn report(service: &Service, session: Session, block: Block) {
     let held = vec![Replica { block, state: ReplicaState::Finalized }];
     service
         .datanode()
-        .report_replicas(ann(), ReportReplicas { session, held, deleted: Vec::new(), partial: false })
+        .report_replicas(ann(), ReportReplicas { session, held, deleted: Vec::new(), more_pages: false })
         .await
         .unwrap();
 }

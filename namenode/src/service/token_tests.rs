@@ -28,7 +28,7 @@ async fn start() -> (Arc<Service>, OpenFile, Block) {
 }
 
 fn bob() -> Caller {
-    new_caller("bob")
+    fresh_caller("bob")
 }
 
 fn peer(caller: Caller) -> Peer {
@@ -83,7 +83,7 @@ async fn only_the_user_who_opened_a_file_is_its_writer() {
                 .map(drop),
         ];
         assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Error::NotTheWriter { .. }))), "{outcomes:?}");
-        assert_eq!(service.client().open_block(&bob().user, file()).await, Ok(None));
+        assert_eq!(service.client().block_under_construction(&bob().user, file()).await, Ok(None));
 
         let mut renewed = writer.clone();
         service.client().renew_lease(&bob().user, &mut renewed).unwrap();

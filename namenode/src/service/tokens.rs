@@ -21,7 +21,7 @@ use dfs_types::{ClientName, DfsPath, Error, Result, SYSTEM_DIR};
 use parking_lot::RwLock;
 
 use super::arguments::check_name;
-use super::caller::new_caller;
+use super::caller::fresh_caller;
 use super::edit_pipeline::EditPipeline;
 use super::leadership::Leadership;
 use crate::clock::now_millis;
@@ -90,7 +90,7 @@ impl TokenService {
         // Jobs pass through this directory, so it must not be made as private as the marker.
         let above = Change::Mkdir { path: SYSTEM_DIR.parse()?, parents: true, mode: DIRECTORY_MODE };
         for change in [above, marker] {
-            self.edits.propose(new_caller(&caller.user), change).await?;
+            self.edits.propose(fresh_caller(&caller.user), change).await?;
         }
         let date = SetTimes { path, modified: Some(now_millis()), accessed: None };
         self.edits.propose(caller, Change::SetTimes(date)).await.map(drop)

@@ -44,7 +44,7 @@ async fn the_level_rises_only_once_every_server_supports_it_and_then_shuts_old_o
     assert_mismatch(service.upgrade().finalize(ann(), &url()).await, "the DataNode node-1:9866 has build unknown");
 
     register(&service, ServerVersion::current()).unwrap();
-    assert!(matches!(service.upgrade().finalize(new_caller("bob"), &url()).await, Err(Error::Forbidden { .. })));
+    assert!(matches!(service.upgrade().finalize(fresh_caller("bob"), &url()).await, Err(Error::Forbidden { .. })));
     assert_eq!(service.upgrade().status(&url()).await.unwrap().level, FeatureLevel::MIGRATED);
     for _ in 0..2 {
         assert_eq!(service.upgrade().finalize(ann(), &url()).await, Ok(FeatureLevel::LATEST));

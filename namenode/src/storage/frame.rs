@@ -11,7 +11,7 @@ use super::records::unreadable;
 
 pub(super) const HEADER_BYTES: usize = 12;
 /// A frame is closed once it has this much, so that reading and writing need little memory.
-pub(crate) const FULL_BYTES: usize = 1 << 20;
+pub(crate) const TARGET_PAYLOAD_BYTES: usize = 1 << 20;
 
 pub(super) fn encode(payload: &[u8]) -> io::Result<Vec<u8>> {
     let mut frame = Vec::with_capacity(HEADER_BYTES + payload.len());
@@ -43,7 +43,7 @@ pub(super) fn write_all(sink: &mut impl Write, records: impl Iterator<Item = imp
     let mut records = records.peekable();
     while records.peek().is_some() {
         let mut payload = Vec::new();
-        while let Some(record) = records.next_if(|_| payload.len() < FULL_BYTES) {
+        while let Some(record) = records.next_if(|_| payload.len() < TARGET_PAYLOAD_BYTES) {
             push(&mut payload, &record);
         }
         sink.write_all(&encode(&payload)?)?;

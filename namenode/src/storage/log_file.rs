@@ -79,7 +79,7 @@ impl LogFile {
     }
 
     /// Returns once the records are on stable storage. After a failure, only the very same commit may be tried again.
-    pub(crate) fn commit(&mut self, records: &[u8]) -> io::Result<()> {
+    pub(crate) fn append_and_sync(&mut self, records: &[u8]) -> io::Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -114,7 +114,7 @@ impl LogFile {
         })
     }
 
-    /// The zeros are written, since filling a hole would cost a sync as much as a new length does.
+    /// Writes real zeros: a later write into a sparse hole would change the file's metadata, and slow its sync.
     fn grow_from(&mut self, end: u64) -> io::Result<()> {
         // Preallocation only saves time, so skip it when edits may soon need the space.
         if self.dir.space()?.available > 8 * GROWTH_BYTES as u64 {

@@ -22,7 +22,7 @@ fn replay(disk: &SimulatedDisk) -> io::Result<(LogFile, Vec<String>)> {
 fn commit(log: &mut LogFile, record: &str) {
     let mut payload = Vec::new();
     frame::push(&mut payload, &record.to_owned());
-    log.commit(&payload).unwrap();
+    log.append_and_sync(&payload).unwrap();
 }
 
 /// A disk whose log holds `one` and `two`, and that log's bytes.

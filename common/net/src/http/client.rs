@@ -90,13 +90,13 @@ impl Http {
 
     /// Sends a request, and turns any answer but a success into its error.
     pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
-        let response = request.send().await.map_err(unreachable)?;
+        let response = request.send().await.map_err(unreachable_error)?;
         if response.status().is_success() {
             return Ok(response);
         }
         let status = response.status();
         let server = response.url().origin().ascii_serialization();
-        let body = response.bytes().await.map_err(unreachable)?;
+        let body = response.bytes().await.map_err(unreachable_error)?;
         Err(match serde_json::from_slice::<Failure>(&body) {
             Ok(failure) => failure.error,
             Err(_) => Error::Internal { reason: format!("{server} answered {status}; is it the right dfs server?") },
@@ -107,7 +107,7 @@ impl Http {
 /// Reads the body of a successful answer.
 pub async fn json_reply<T: DeserializeOwned>(response: reqwest::Response) -> Result<T> {
     let url = response.url().clone();
-    let body = response.bytes().await.map_err(unreachable)?;
+    let body = response.bytes().await.map_err(unreachable_error)?;
     serde_json::from_slice(&body).map_err(|error| {
         let server = url.origin().ascii_serialization();
         Error::Internal { reason: format!("{server} gave an answer that makes no sense: {error}") }
@@ -115,7 +115,7 @@ pub async fn json_reply<T: DeserializeOwned>(response: reqwest::Response) -> Res
 }
 
 /// Names the peer and the root cause, without the layers in between.
-pub fn unreachable(error: reqwest::Error) -> Error {
+pub fn unreachable_error(error: reqwest::Error) -> Error {
     let address = error.url().map_or_else(|| "the server".to_owned(), |url| url.origin().ascii_serialization());
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
     Error::Unreachable { address, reason: causes.last().map(ToString::to_string).unwrap_or_default() }

@@ -12,7 +12,7 @@ mod server;
 
 #[cfg(feature = "server")]
 pub use auth::{AuthScheme, Bearer, Revocations};
-pub use client::{Http, json_reply, unreachable};
+pub use client::{Http, json_reply, unreachable_error};
 #[cfg(feature = "server")]
 pub use observe::Described;
 #[cfg(feature = "server")]

@@ -107,7 +107,8 @@ pub struct ReportReplicas {
     /// Replicas that the node no longer has: deleted on command, or lost with a disk.
     pub deleted: Vec<BlockId>,
     /// More pages of the full report follow.
-    pub partial: bool,
+    #[serde(rename = "partial")]
+    pub more_pages: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -25,7 +25,7 @@ pub struct ReportCorrupt {
     pub node: DataNodeId,
 }
 
-/// Lets the NameNode try again at once, rather than after a timeout.
+/// Lets the NameNode schedule a retry without waiting for the copy to time out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CopyFailed {
     pub session: Session,

@@ -15,8 +15,8 @@ crate::calls! {
     "update-pipeline": UpdatePipeline => (),
     "fsync": Fsync => (),
     "renew-lease": RenewLease => Lease,
-    "recover-lease": RecoverLease => Closure,
-    "truncate": Truncate => Closure,
+    "recover-lease": RecoverLease => CloseStatus,
+    "truncate": Truncate => CloseStatus,
     "concat": Concat => (),
 }
 
@@ -96,7 +96,7 @@ pub struct Truncate {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Closure {
+pub enum CloseStatus {
     Closed,
     /// The file stays open until the replicas of its last block have agreed on a length.
     Recovering,

@@ -64,7 +64,7 @@ pub(in crate::plan) fn choose_methods(
 /// An upper bound on the bytes that one task reads, if this side comes straight from a shuffle.
 fn shuffled_bytes(side: &Plan, fetches: &BTreeMap<usize, ShuffleFetch>) -> Option<u64> {
     match &side.downcast_ref::<InputExec>()?.input {
-        Input::Stage { stage, .. } => Some(fetches.get(stage)?.max_bytes),
+        Input::Stage { stage, .. } => Some(fetches.get(stage)?.partition_bytes_bound),
         Input::Table { .. } => None,
     }
 }

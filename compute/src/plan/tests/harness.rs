@@ -142,7 +142,7 @@ pub(super) async fn run_with(fast_paths: FastPaths, spec: &JobSpec, data: &Data)
                             .unwrap()
                             .partition_range(partition, Vec::as_slice(&bounds[input])),
                         producers,
-                        max_bytes: random.u64(..1000),
+                        partition_bytes_bound: random.u64(..1000),
                     },
                 )
             };

@@ -37,7 +37,7 @@ pub(super) struct Job {
     /// The parts of the report that are known at submission.
     pub(super) initial_report: JobReport,
     stages: Vec<StageState>,
-    stage_epoch: usize,
+    rerun_epoch: usize,
     /// When the job last got a slot.
     pub(super) last_served: Option<Millis>,
     pub(super) result: Option<JobResult>,
@@ -49,7 +49,7 @@ impl Job {
         for (number, stage) in stages.iter().enumerate() {
             debug_assert!(stage.inputs.iter().all(|&input| input < number), "a stage reads only earlier stages");
         }
-        Self { initial_report, stages, stage_epoch: 0, last_served: None, result: None, worker_events: Vec::new() }
+        Self { initial_report, stages, rerun_epoch: 0, last_served: None, result: None, worker_events: Vec::new() }
     }
 
     pub(super) fn running(&self) -> usize {
@@ -58,7 +58,9 @@ impl Job {
 
     /// Whether the job has a pending task or a straggler that could use a free slot.
     pub(super) fn wants_slots(&self, now: Millis, straggler_after: Millis) -> bool {
-        let wants = |run: &StageState| !run.queue.is_empty() || run.stragglers(now, straggler_after).next().is_some();
+        let wants = |stage_state: &StageState| {
+            !stage_state.queue.is_empty() || stage_state.stragglers(now, straggler_after).next().is_some()
+        };
         (0..self.stages.len()).any(|stage| self.is_runnable(stage) && wants(&self.stages[stage]))
     }
 
@@ -80,9 +82,10 @@ impl Job {
             if !self.is_runnable(stage) {
                 continue;
             }
-            let run = &self.stages[stage];
-            let is_new_here = |&task: &usize| run.tasks[task].attempts.iter().all(|past| past.worker != offer.worker);
-            let straggler = run.stragglers(offer.now, offer.timing.straggler_after).find(is_new_here);
+            let stage_state = &self.stages[stage];
+            let is_new_here =
+                |&task: &usize| stage_state.tasks[task].attempts.iter().all(|past| past.worker != offer.worker);
+            let straggler = stage_state.stragglers(offer.now, offer.timing.straggler_after).find(is_new_here);
             if let Some(task) = straggler {
                 return Some(self.assign(stage, task, offer));
             }
@@ -91,26 +94,32 @@ impl Job {
     }
 
     fn is_runnable(&self, stage: usize) -> bool {
-        let run = &self.stages[stage];
-        self.result.is_none() && !run.is_complete() && run.inputs.iter().all(|&input| self.stages[input].is_complete())
+        let stage_state = &self.stages[stage];
+        self.result.is_none()
+            && !stage_state.is_complete()
+            && stage_state.inputs.iter().all(|&input| self.stages[input].is_complete())
     }
 
     fn assign(&mut self, stage: usize, task: usize, offer: &Offer) -> Assignment {
         debug_assert!(self.is_runnable(stage), "a task starts only when every stage that it reads is complete");
         self.last_served = Some(offer.now);
         let begun = self.stages[stage].begin(task, offer);
-        let entry = &self.stages[stage].tasks[task];
+        let task_state = &self.stages[stage].tasks[task];
         let fetch = |input: usize, partition| ShuffleFetch {
             range: self.stages[input].partition_range(partition),
             producers: self.winners(input).map(|(id, won)| (id, won.url.clone())).collect(),
-            max_bytes: self.winners(input).map(|(_, won)| won.metrics.max_partition_bytes).sum(),
+            partition_bytes_bound: self.winners(input).map(|(_, won)| won.metrics.max_partition_bytes).sum(),
         };
         Assignment {
             id: self.id(stage, begun),
             stage: self.stages[stage].spec.clone(),
-            stage_epoch: self.stage_epoch,
-            split: entry.split.as_ref().map(|split| split.ranges.clone()).unwrap_or_default(),
-            fetches: entry.partitions.iter().map(|&(input, partition)| (input, fetch(input, partition))).collect(),
+            rerun_epoch: self.rerun_epoch,
+            split: task_state.split.as_ref().map(|split| split.ranges.clone()).unwrap_or_default(),
+            fetches: task_state
+                .shuffle_inputs
+                .iter()
+                .map(|&(input, partition)| (input, fetch(input, partition)))
+                .collect(),
         }
     }
 
@@ -127,26 +136,26 @@ impl Job {
         let ended = self.result.is_some();
         // Ignore a report for a winner: its metrics are already in the stage's totals.
         let Some(attempt) = self.attempt(id).filter(|attempt| attempt.state != AttemptState::Succeeded) else { return };
-        let is_live = attempt.state == AttemptState::Running && !ended;
-        if is_live && error.is_none() {
+        let is_running = attempt.state == AttemptState::Running && !ended;
+        if is_running && error.is_none() {
             return self.succeed(stage, index, metrics, now);
         }
         attempt.metrics = metrics;
-        if let Some(error) = error.filter(|_| is_live) {
+        if let Some(error) = error.filter(|_| is_running) {
             self.fail(stage, index, error, now);
         }
     }
 
     fn succeed(&mut self, stage: usize, (task, number): AttemptIndex, metrics: TaskMetrics, now: Millis) {
-        let run = &mut self.stages[stage];
-        run.win((task, number), metrics, now);
-        let entry = &run.tasks[task];
-        let complete = run.is_complete();
-        let blamed = entry.failures().filter(|failed| failed.worker != entry.attempts[number].worker);
+        let stage_state = &mut self.stages[stage];
+        stage_state.win((task, number), metrics, now);
+        let task_state = &stage_state.tasks[task];
+        let complete = stage_state.is_complete();
+        let blamed = task_state.failures().filter(|failed| failed.worker != task_state.attempts[number].worker);
         self.worker_events.extend(blamed.map(|failed| (failed.worker, WorkerEvent::CausedFailure)));
         let redundant: Vec<AttemptIndex> = match complete {
-            true => run.running().collect(),
-            false => entry
+            true => stage_state.running().collect(),
+            false => task_state
                 .live_attempts()
                 .map(|(duplicate, _)| (task, duplicate))
                 .filter(|(_, duplicate)| *duplicate != number)
@@ -174,7 +183,9 @@ impl Job {
 
     fn winners(&self, stage: usize) -> impl Iterator<Item = (AttemptId, &Attempt)> {
         let tasks = self.stages[stage].tasks.iter().enumerate();
-        tasks.filter_map(move |(task, entry)| entry.winner().map(|(number, won)| (self.id(stage, (task, number)), won)))
+        tasks.filter_map(move |(task, task_state)| {
+            task_state.winner().map(|(number, won)| (self.id(stage, (task, number)), won))
+        })
     }
 
     fn attempt(&mut self, id: &AttemptId) -> Option<&mut Attempt> {

@@ -24,7 +24,7 @@ impl Job {
             }
             TaskError::FetchFailed { producer, reason } => {
                 self.invalidate(stage, index, AttemptEndReason::Cancelled, now);
-                self.lose_output(&producer, &reason, now);
+                self.handle_fetch_failure(&producer, &reason, now);
             }
         }
     }
@@ -39,7 +39,7 @@ impl Job {
         self.lose_outputs_on(worker, now);
     }
 
-    fn lose_output(&mut self, producer: &AttemptId, reason: &str, now: Millis) {
+    fn handle_fetch_failure(&mut self, producer: &AttemptId, reason: &str, now: Millis) {
         // If the producer is no longer the winner, its task is already being re-run.
         let lost = self.attempt(producer).filter(|attempt| attempt.state == AttemptState::Succeeded);
         let Some(worker) = lost.map(|lost| lost.worker) else { return };
@@ -90,21 +90,21 @@ impl Job {
     }
 
     fn reason_to_give_up(&self, stage: usize, (task, number): AttemptIndex) -> Option<String> {
-        let entry = &self.stages[stage].tasks[task];
+        let task_state = &self.stages[stage].tasks[task];
         let max_failures = self.stages[stage].policy.max_failures;
-        let error = entry.attempts[number].error.as_ref()?;
-        let failures = entry.failures().count();
-        let losses = entry.losses();
-        let is_exhausted = entry.live_attempts().next().is_none() && (failures >= max_failures || losses >= MAX_LOSSES);
+        let error = task_state.attempts[number].error.as_ref()?;
+        let failures = task_state.failures().count();
+        let losses = task_state.losses();
+        let is_exhausted =
+            task_state.live_attempts().next().is_none() && (failures >= max_failures || losses >= MAX_LOSSES);
         let how_often = if failures + losses == 1 { "once".to_owned() } else { format!("{} times", failures + losses) };
         is_exhausted.then(|| format!("task {task} of stage {stage} failed {how_often}: {error}"))
     }
 
     /// A re-run of a non-deterministic stage may partition rows differently, so re-run all downstream stages.
     fn rerun_downstream(&mut self, stage: usize, now: Millis) {
-        self.stage_epoch += 1;
-        // One pass is enough, as stages are in topological order, and it visits each once however many paths lead to
-        // it.
+        self.rerun_epoch += 1;
+        // Stages are in topological order, so one forward pass finds every downstream stage.
         let mut stale = BTreeSet::from([stage]);
         for later in stage + 1..self.stages.len() {
             if !self.stages[later].inputs.is_disjoint(&stale) {

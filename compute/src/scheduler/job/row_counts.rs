@@ -34,7 +34,7 @@ impl Job {
         let mut counts: BTreeMap<usize, BTreeMap<usize, u64>> = BTreeMap::new();
         for task in &self.stages[stage].tasks {
             let Some((_, winner)) = task.winner() else { continue };
-            for &(input, partition) in &task.partitions {
+            for &(input, partition) in &task.shuffle_inputs {
                 for &(_, rows) in winner.metrics.shuffle_rows_read.range((input, 0)..=(input, u64::MAX)) {
                     let first = *counts.entry(input).or_default().entry(partition).or_insert(rows);
                     if first != rows {

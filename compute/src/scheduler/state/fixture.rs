@@ -34,13 +34,17 @@ pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers:
     let range = FileRange { file: SourceFile::in_cluster(&file("/in", 512, &[(1, &[])]).status), start: 0, end: 1 };
     let map = |nodes| Task {
         split: Some(Split { ranges: vec![range.clone()], nodes }),
-        partitions: vec![],
+        shuffle_inputs: vec![],
         attempts: vec![],
     };
-    let reduce = |partition| Task { split: None, partitions: vec![(0, partition)], attempts: vec![] };
+    let reduce = |partition| Task { split: None, shuffle_inputs: vec![(0, partition)], attempts: vec![] };
     let stage = |policy, tasks| {
-        let sink =
-            Sink::Shuffle(Partitioner { rule: PartitionRule::Hash, partitions: reducers, keys: vec![], width: 0 });
+        let sink = Sink::Shuffle(Partitioner {
+            rule: PartitionRule::Hash,
+            partitions: reducers,
+            keys: vec![],
+            data_columns: 0,
+        });
         StageState::new(
             StageSpec {
                 user: (&user).into(),

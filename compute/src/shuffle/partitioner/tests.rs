@@ -12,8 +12,8 @@ use super::*;
 async fn partition_of(rule: PartitionRule, keys: &str) -> u64 {
     let query = SessionContext::new().sql(&format!("SELECT {keys}")).await.unwrap();
     let batch = query.collect().await.unwrap().remove(0);
-    let width = batch.num_columns();
-    let partitioner = Partitioner { rule, partitions: 1000, keys: (0..width).collect(), width };
+    let data_columns = batch.num_columns();
+    let partitioner = Partitioner { rule, partitions: 1000, keys: (0..data_columns).collect(), data_columns };
     partitioner.partitions_of(&batch).unwrap()[0]
 }
 

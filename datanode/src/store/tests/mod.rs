@@ -67,7 +67,7 @@ fn version(stamp: GenStamp, length: usize) -> Block {
 }
 
 fn copy_in(store: &Store, stamp: GenStamp, data: &[u8]) -> io::Result<()> {
-    let mut copy = store.receive(version(stamp, data.len()))?;
+    let mut copy = store.begin_copy(version(stamp, data.len()))?;
     copy.write(0, data, &sums(data))?;
     copy.install(ReplicaState::Finalized).map(drop)
 }

@@ -106,7 +106,7 @@ fn a_writer_that_arrives_after_its_recovery_cannot_start_a_replica() {
 #[test]
 fn an_interrupted_copy_leaves_nothing_behind() {
     let (disk, store) = fresh();
-    let mut copy = store.receive(version(STAMP, 1024)).unwrap();
+    let mut copy = store.begin_copy(version(STAMP, 1024)).unwrap();
     copy.write(0, &sample(512), &sums(&sample(512))).unwrap();
     assert_eq!(store.replica_info(BLOCK), None);
     assert!(copy.install(ReplicaState::Finalized).is_err());

@@ -29,7 +29,7 @@ impl Holders {
         inline.chain(self.overflow.get(&block).into_iter().flatten()).copied()
     }
 
-    /// Also drops dead holders, so that a node's restart takes no memory.
+    /// Also drops dead holders, so that a restarted node's new index takes the slot of its old one.
     pub(super) fn add(&mut self, block: BlockId, node: NodeIndex, nodes: &DataNodeRegistry) {
         let others = self.of(block).filter(|&holder| holder != node && !nodes[holder].is_dead());
         self.store(block, pack(others.chain([node])));

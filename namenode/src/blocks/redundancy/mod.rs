@@ -18,7 +18,7 @@ use fastrand::Rng;
 pub(super) use self::pending::PendingReplications;
 #[cfg(test)]
 pub(super) use self::pending::{MAX_COPIES, TIMEOUT};
-use self::queue::{Assessment, Deficit, LowRedundancyQueue, NextStep, Priority};
+use self::queue::{Assessment, Deficit, LowRedundancyQueue, NextStep, Postponed, Priority};
 use self::scan::RedundancyScan;
 use super::blocks_map::BlocksMap;
 use super::excess;
@@ -26,12 +26,12 @@ use super::ids::{NodeIndex, ScanId};
 use super::invalidations::Invalidations;
 use super::placement::NodePicker;
 use super::registry::DataNodeRegistry;
-use super::replica_counts::{ClusterView, ReplicaCounts, count_replicas};
+use super::replicas_by_state::{ClusterView, ReplicasByState, classify_replicas};
 use crate::namespace::Namespace;
 
 /// How many blocks are checked in one hold of the lock: about a millisecond's work.
 pub(super) const CHECK_BATCH: usize = 4096;
-/// Choosing a target examines every node. This many examinations bound the work of one heartbeat.
+/// Choosing a target examines every node, so one heartbeat tries about this many blocks divided by the number of nodes.
 const MAX_NODES_EXAMINED: usize = 32_000;
 /// How many blocks one heartbeat skips before it gives up.
 const MAX_SKIPPED: usize = 128;
@@ -65,7 +65,7 @@ impl Context<'_> {
 }
 
 enum NoTarget {
-    /// The nodes that could take the block are busy or stale.
+    /// Some node has room, but none can take the block now: each is busy, stale, joining, or still holds a replica.
     Busy,
     Unplaceable,
 }
@@ -105,7 +105,7 @@ impl RedundancyMonitor {
         self.pending.abandon(block);
     }
 
-    pub(super) fn request_scan(&mut self) -> ScanId {
+    pub(super) fn request_full_scan(&mut self) -> ScanId {
         self.scan.request()
     }
 
@@ -145,20 +145,20 @@ impl RedundancyMonitor {
 
     fn check_redundancy(&mut self, block: Block, replication: u16, context: &mut Context) {
         context.blocks_map.remove_dead_holders(block.id, context.nodes);
-        let counts = count_replicas(context.view(), block, replication);
+        let counts = classify_replicas(context.view(), block, replication);
         excess::plan_deletions(&counts, context.nodes, context.invalidations, context.balancer_moves, context.now);
         let assessment = self.assess(&counts, context);
         self.queue.update(block.id, assessment);
     }
 
-    fn assess(&self, counts: &ReplicaCounts, context: &mut Context) -> Assessment {
+    fn assess(&self, counts: &ReplicasByState, context: &mut Context) -> Assessment {
         let nodes = context.nodes;
         let corrupt_replicas = counts.bad.iter().filter(|(_, bad)| bad.stamp == counts.block.stamp).count() as u16;
         let readable = counts.good().filter(|&index| nodes[index].is_live()).count();
         let (deficit, priority) = if readable == 0 {
             // Copying a replica that was reported corrupt will most likely fail, so it goes last.
             (Deficit::Missing, Priority::MAX)
-        } else if counts.missing_replicas() > 0 {
+        } else if counts.shortfall() > 0 {
             (Deficit::UnderReplicated, readable as Priority)
         } else if counts.needs_second_rack(nodes) {
             (Deficit::SingleRack, Priority::MAX)
@@ -168,7 +168,7 @@ impl RedundancyMonitor {
         let depends_on = required_nodes(counts, nodes);
         let mut assessment =
             Assessment { deficit: Some(deficit), corrupt_replicas, depends_on, ..Assessment::default() };
-        if self.replications_needed(counts, nodes) > 0 {
+        if self.copies_to_schedule(counts, nodes) > 0 {
             self.plan_replication(&mut assessment, counts, priority, context);
         }
         assessment
@@ -177,7 +177,7 @@ impl RedundancyMonitor {
     fn plan_replication(
         &self,
         assessment: &mut Assessment,
-        counts: &ReplicaCounts,
+        counts: &ReplicasByState,
         priority: Priority,
         context: &mut Context,
     ) {
@@ -197,8 +197,8 @@ impl RedundancyMonitor {
     }
 
     /// How many replications to schedule, besides those that are pending.
-    fn replications_needed(&self, counts: &ReplicaCounts, nodes: &DataNodeRegistry) -> usize {
-        let needed = match counts.missing_replicas() {
+    fn copies_to_schedule(&self, counts: &ReplicasByState, nodes: &DataNodeRegistry) -> usize {
+        let needed = match counts.shortfall() {
             _ if counts.good().next().is_none() => 1,
             0 if counts.needs_second_rack(nodes) => 1,
             missing => missing,
@@ -234,8 +234,8 @@ impl RedundancyMonitor {
             let Some(key @ (_, id)) = self.queue.next_for(source, after) else { break };
             let (block, replication) =
                 context.namespace.blocks().committed(id).expect("only committed blocks are queued");
-            let counts = count_replicas(context.view(), block, replication);
-            if self.replications_needed(&counts, nodes) == 0 || !counts.sources(nodes).contains(&source) {
+            let counts = classify_replicas(context.view(), block, replication);
+            if self.copies_to_schedule(&counts, nodes) == 0 || !counts.sources(nodes).contains(&source) {
                 self.check_redundancy(block, replication, context);
                 after = Some(key);
                 skipped += 1;
@@ -245,6 +245,7 @@ impl RedundancyMonitor {
                 Ok(target) => {
                     self.pending.start(block, source, target, context.now);
                     commands.push(ReplicateCommand { block, target: nodes[target].info.clone() });
+                    // Forget the old assessment, so that the check does not inherit its `unplaceable` flag.
                     self.queue.remove(id);
                     self.check_redundancy(block, replication, context);
                 }
@@ -253,7 +254,7 @@ impl RedundancyMonitor {
                     skipped += 1;
                 }
                 Err(NoTarget::Unplaceable) => {
-                    self.queue.postpone(id, context.now + nodes.stale_after(), true);
+                    self.queue.postpone(id, context.now + nodes.stale_after(), Postponed::Unplaceable);
                     skipped += 1;
                 }
             }
@@ -262,13 +263,13 @@ impl RedundancyMonitor {
 
     fn choose_target(
         &self,
-        counts: &ReplicaCounts,
+        counts: &ReplicasByState,
         source: NodeIndex,
         context: &mut Context,
     ) -> Result<NodeIndex, NoTarget> {
         let nodes = context.nodes;
-        let chosen: Vec<NodeIndex> = counts.remaining().chain(self.pending.targets(counts.block.id)).collect();
-        let needs_only_a_rack = counts.missing_replicas() == 0;
+        let chosen: Vec<NodeIndex> = counts.staying().chain(self.pending.targets(counts.block.id)).collect();
+        let needs_only_a_rack = counts.shortfall() == 0;
         let suitable = nodes.iter().filter(|&(index, node)| {
             counts.would_fit_on(index, 0, nodes)
                 && index != source
@@ -317,7 +318,7 @@ impl RedundancyMonitor {
         self.check_if_committed(block, context);
         let is_missing = self.queue.get(block).is_some_and(|queued| queued.deficit == Some(Deficit::Missing));
         let delay = if is_missing { context.nodes.dead_after() } else { context.nodes.heartbeat_interval() };
-        self.queue.postpone(block, context.now + delay, false);
+        self.queue.postpone(block, context.now + delay, Postponed::CopyFailed);
     }
 
     /// Cancels every replication from or to a node.
@@ -364,11 +365,11 @@ impl RedundancyMonitor {
 }
 
 /// The nodes leaving service that must not be switched off while the block has these replicas.
-fn required_nodes(counts: &ReplicaCounts, nodes: &DataNodeRegistry) -> Box<[NodeIndex]> {
+fn required_nodes(counts: &ReplicasByState, nodes: &DataNodeRegistry) -> Box<[NodeIndex]> {
     // A file that asks for a replica on every node would otherwise keep every node from leaving.
     let is_everywhere = counts.in_service.len() >= nodes.in_service_count().max(DEFAULT_REPLICATION.into());
     let mut required: Vec<NodeIndex> = Vec::new();
-    if counts.missing_replicas() > 0 && !is_everywhere {
+    if counts.shortfall() > 0 && !is_everywhere {
         required.extend(&counts.decommissioning);
     }
     if counts.in_service.is_empty() {
@@ -378,7 +379,7 @@ fn required_nodes(counts: &ReplicaCounts, nodes: &DataNodeRegistry) -> Box<[Node
 }
 
 /// Random, so that the work is spread and a source that keeps failing is eventually avoided.
-fn choose_source(counts: &ReplicaCounts, context: &mut Context) -> Option<NodeIndex> {
+fn choose_source(counts: &ReplicasByState, context: &mut Context) -> Option<NodeIndex> {
     let mut sources = counts.sources(context.nodes);
     context.random.shuffle(&mut sources);
     sources.into_iter().min_by_key(|&index| context.nodes.is_stale(index, context.now))

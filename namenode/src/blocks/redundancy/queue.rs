@@ -66,6 +66,13 @@ pub(super) struct LowRedundancyQueue {
     health: BlockHealth,
 }
 
+/// Why a block waits before its next copy.
+#[derive(PartialEq)]
+pub(super) enum Postponed {
+    Unplaceable,
+    CopyFailed,
+}
+
 impl LowRedundancyQueue {
     pub(super) fn update(&mut self, block: BlockId, assessment: Assessment) {
         if self.get(block) == Some(&assessment) {
@@ -112,7 +119,8 @@ impl LowRedundancyQueue {
     }
 
     /// Takes a block out of its queue, if it is in one.
-    pub(super) fn postpone(&mut self, block: BlockId, until: Instant, unplaceable: bool) {
+    pub(super) fn postpone(&mut self, block: BlockId, until: Instant, reason: Postponed) {
+        let unplaceable = reason == Postponed::Unplaceable;
         if let Some(assessment) = self.get(block).filter(|assessment| assessment.next != NextStep::Wait) {
             self.update(block, Assessment { next: NextStep::RetryAt(until), unplaceable, ..assessment.clone() });
         }

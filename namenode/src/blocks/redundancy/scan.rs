@@ -10,7 +10,7 @@ use crate::blocks::registry::DataNodeRegistry;
 use crate::namespace::Namespace;
 
 /// After a restart, how long DataNodes have to register again before their blocks are re-replicated.
-const REJOIN_TIME: Duration = Duration::from_secs(10);
+const FIRST_SCAN_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(super) struct RedundancyScan {
@@ -76,7 +76,7 @@ impl RedundancyScan {
         let any_is_joining = nodes.any_is_joining();
         if self.finished < ScanId::FIRST && namespace.blocks().committed_count() > 0 {
             let uptime = now - self.leader_since;
-            return uptime < nodes.dead_after() && (uptime < REJOIN_TIME || any_is_joining);
+            return uptime < nodes.dead_after() && (uptime < FIRST_SCAN_DELAY || any_is_joining);
         }
         if !any_is_joining {
             return false;

@@ -110,7 +110,7 @@ impl DataNode {
                 memory.recoveries.extend(commands.recover);
             }
             (Call::Report(report), Reply::Accepted) => {
-                (memory.has_reported, memory.being_reported) = (memory.has_reported || !report.partial, 0);
+                (memory.has_reported, memory.being_reported) = (memory.has_reported || !report.more_pages, 0);
                 self.lost.retain(|block| memory.changed.contains(block));
             }
             (call, reply) => panic!("{call:?} got {reply:?}"),
@@ -147,7 +147,7 @@ impl DataNode {
                 None => deleted.push(block),
             }
         }
-        Some(Call::Report(ReportReplicas { session, held, deleted, partial: !memory.changed.is_empty() }))
+        Some(Call::Report(ReportReplicas { session, held, deleted, more_pages: !memory.changed.is_empty() }))
     }
 
     fn ask(&mut self, call: Call) -> PendingCall {

@@ -108,7 +108,7 @@ impl Cluster {
     fn report_as(&mut self, request: RequestId, node: u8, held: &[Block], deleted: &[Block]) -> ReportReply {
         let held = held.iter().map(|&block| Replica { block, state: ReplicaState::Finalized }).collect();
         let deleted = deleted.iter().map(|block| block.id).collect();
-        let report = ReportReplicas { session: self.nodes[&node].0, held, deleted, partial: false };
+        let report = ReportReplicas { session: self.nodes[&node].0, held, deleted, more_pages: false };
         let State { namespace, blocks, .. } = &mut self.namenode.state;
         blocks.report(&report, request, namespace, self.namenode.now)
     }

@@ -1,7 +1,7 @@
 //! The methods mkdirs, rename, delete, concat and truncate.
 
 use dfs_types::calls::namespace::{Delete, Destination, Mkdir};
-use dfs_types::calls::writing::{Closure, Concat, Truncate};
+use dfs_types::calls::writing::{CloseStatus, Concat, Truncate};
 use dfs_types::{ClientName, Result};
 
 use super::replies::Flag;
@@ -40,6 +40,6 @@ impl CallContext<'_> {
     pub(super) async fn truncate(&self, request: requests::Truncate) -> Result<Flag> {
         let requests::Truncate { path, length, writer } = request;
         let call = Truncate { path: self.path(&path).await?, length, writer: ClientName(writer) };
-        Ok((self.service.client().truncate(self.peer.clone(), call).await? == Closure::Closed).into())
+        Ok((self.service.client().truncate(self.peer.clone(), call).await? == CloseStatus::Closed).into())
     }
 }

@@ -9,7 +9,7 @@ use dfs_types::{Error, Result};
 
 use super::replies::Number;
 use super::{CallContext, requests};
-use crate::service::{invalid, new_caller};
+use crate::service::{fresh_caller, invalid};
 
 /// The user and their token's claims. Evaluated for each call, since a token can expire while its connection stays
 /// open. The caller checks revocation, since that may wait for a leader.
@@ -44,7 +44,7 @@ impl CallContext<'_> {
     pub(super) async fn cancel_token(&self, request: requests::TokenRequest) -> Result<()> {
         let Claims { id, user, .. } = self.own_token(request)?;
         // Revoke as the superuser: a user could delete a marker that they own.
-        self.service.tokens().revoke(new_caller(self.service.superuser()), Revoke::Token(id)).await?;
+        self.service.tokens().revoke(fresh_caller(self.service.superuser()), Revoke::Token(id)).await?;
         tracing::info!(%user, token = %id, "a user cancelled a token");
         Ok(())
     }

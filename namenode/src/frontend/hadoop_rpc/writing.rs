@@ -2,7 +2,7 @@
 
 use dfs_hadoop_wire::transfer::messages::ExtendedBlock;
 use dfs_types::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, OpenFile};
-use dfs_types::calls::writing::{AddDataNode, Append, Closure, NewStamp, RecoverLease, UpdatePipeline};
+use dfs_types::calls::writing::{AddDataNode, Append, CloseStatus, NewStamp, RecoverLease, UpdatePipeline};
 use dfs_types::{ClientName, DataNodeId, InodeId, Result};
 
 use super::replies::{Appended, Flag, LocatedBlock, One, Status};
@@ -92,7 +92,7 @@ impl CallContext<'_> {
             None => self
                 .service
                 .client()
-                .open_block(self.user(), file.clone())
+                .block_under_construction(self.user(), file.clone())
                 .await?
                 .filter(|reopened| reopened.length > 0),
         };
@@ -105,7 +105,7 @@ impl CallContext<'_> {
 
     pub(super) async fn recover_lease(&self, path: String) -> Result<Flag> {
         let call = RecoverLease { path: self.path(&path).await? };
-        Ok((self.service.client().recover_lease(self.caller(), call).await? == Closure::Closed).into())
+        Ok((self.service.client().recover_lease(self.caller(), call).await? == CloseStatus::Closed).into())
     }
 
     /// A client that leaves out the file's id means whatever is at the path.

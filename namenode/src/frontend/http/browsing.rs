@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Shared;
 use crate::namespace::{Page, Selection, SortKey, trash_of};
-use crate::service::{ReplicaMap, new_caller};
+use crate::service::{ReplicaMap, fresh_caller};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
@@ -145,7 +145,7 @@ async fn delete(
     Params(parameters): Params<DeleteParameters>,
 ) -> Result<Json<Deleted>> {
     let DeleteParameters { user, path, recursive, skip_trash } = parameters;
-    let caller = new_caller(effective_user(&service, &bearer, user)?);
+    let caller = fresh_caller(effective_user(&service, &bearer, user)?);
     let path = path.parse()?;
     let trashed = match skip_trash {
         true => service.client().delete(caller, Delete { path, recursive }).await.map(|()| None),

@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use dfs_net::api::{Api, Described};
-use dfs_net::http::{Bearer, Http, unreachable};
+use dfs_net::http::{Bearer, Http, unreachable_error};
 use dfs_types::{Error, Result};
 
 use crate::service::Service;
@@ -65,7 +65,7 @@ async fn forward(
         None => request,
     };
     let answer = tokio::select! {
-        answer = request.send() => answer.map_err(unreachable)?,
+        answer = request.send() => answer.map_err(unreachable_error)?,
         // A paused or partitioned scheduler would otherwise hold the request for a minute.
         () = service.client().until_scheduler_leaves(&registered) => return Err(Error::SchedulerReplaced),
     };

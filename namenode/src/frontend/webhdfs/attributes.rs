@@ -6,7 +6,7 @@ use dfs_types::calls::attributes::{Access, SetMode, SetOwner, SetQuota, SetRepli
 
 use crate::frontend::hadoop;
 use crate::namespace::DIRECTORY_MODE;
-use crate::service::{Service, new_caller};
+use crate::service::{Service, fresh_caller};
 
 pub(super) async fn check_access(service: &Service, request: &Request) -> Result<()> {
     let access = match request.required("fsaction")?.as_bytes() {
@@ -22,7 +22,7 @@ pub(super) async fn check_access(service: &Service, request: &Request) -> Result
 /// Hadoop's default is a directory's mode, even for a file.
 pub(super) async fn set_permission(service: &Service, request: &Request) -> Result<()> {
     let call = SetMode { path: request.path.clone(), mode: request.permission()?.unwrap_or(DIRECTORY_MODE) };
-    Ok(service.client().set_mode(new_caller(request.user()), call).await?)
+    Ok(service.client().set_mode(fresh_caller(request.user()), call).await?)
 }
 
 pub(super) async fn set_owner(service: &Service, request: &Request) -> Result<()> {
@@ -32,21 +32,21 @@ pub(super) async fn set_owner(service: &Service, request: &Request) -> Result<()
     }
     Ok(service
         .client()
-        .set_owner(new_caller(request.user()), SetOwner { path: request.path.clone(), owner, group })
+        .set_owner(fresh_caller(request.user()), SetOwner { path: request.path.clone(), owner, group })
         .await?)
 }
 
 pub(super) async fn set_replication(service: &Service, request: &Request) -> Result<bool> {
     let replication = request.number("replication")?.unwrap_or(DEFAULT_REPLICATION);
     let call = SetReplication { path: request.path.clone(), replication };
-    Ok(hadoop::set_replication(service, new_caller(request.user()), call).await?)
+    Ok(hadoop::set_replication(service, fresh_caller(request.user()), call).await?)
 }
 
 pub(super) async fn set_times(service: &Service, request: &Request) -> Result<()> {
     let time = |name| request.number(name).map(|time| time.and_then(hadoop::time));
     let call =
         SetTimes { path: request.path.clone(), modified: time("modificationtime")?, accessed: time("accesstime")? };
-    Ok(service.client().set_times(new_caller(request.user()), call).await?)
+    Ok(service.client().set_times(fresh_caller(request.user()), call).await?)
 }
 
 pub(super) async fn set_quota(service: &Service, request: &Request) -> Result<()> {
@@ -56,5 +56,5 @@ pub(super) async fn set_quota(service: &Service, request: &Request) -> Result<()
     };
     let call =
         SetQuota { path: request.path.clone(), names: quota("namespacequota")?, space: quota("storagespacequota")? };
-    Ok(service.client().set_quota(new_caller(request.user()), call).await?)
+    Ok(service.client().set_quota(fresh_caller(request.user()), call).await?)
 }

@@ -6,7 +6,7 @@ use dfs_types::calls::attributes::{GetXattrs, RemoveXattr, SetXattr};
 use dfs_types::xattr::{Xattr, XattrEncoding, XattrFlag, XattrName};
 use serde_json::{Value, json};
 
-use crate::service::{Service, new_caller};
+use crate::service::{Service, fresh_caller};
 
 const NAME: &str = "xattr.name";
 
@@ -38,12 +38,12 @@ pub(super) async fn set(service: &Service, request: &Request) -> Result<()> {
         xattr: Xattr { name: name(request.required(NAME)?)?, value },
         flag: XattrFlag::allowing(flags.contains(&"CREATE"), flags.contains(&"REPLACE"))?,
     };
-    service.client().set_xattr(new_caller(request.user()), call).await.map_err(refused_change)
+    service.client().set_xattr(fresh_caller(request.user()), call).await.map_err(refused_change)
 }
 
 pub(super) async fn remove(service: &Service, request: &Request) -> Result<()> {
     let call = RemoveXattr { path: request.path.clone(), name: name(request.required(NAME)?)? };
-    service.client().remove_xattr(new_caller(request.user()), call).await.map_err(refused_change)
+    service.client().remove_xattr(fresh_caller(request.user()), call).await.map_err(refused_change)
 }
 
 /// HDFS has a class for a missing attribute only when it is read.

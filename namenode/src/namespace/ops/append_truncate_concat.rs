@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dfs_types::calls::attributes::Access;
-use dfs_types::calls::writing::{Closure, Concat};
+use dfs_types::calls::writing::{CloseStatus, Concat};
 use dfs_types::{ClientName, DfsPath, Error, InodeId, Result};
 
 use super::writing::MAX_BLOCKS_PER_FILE;
@@ -36,11 +36,11 @@ pub(super) fn truncate(
     length: u64,
     writer: ClientName,
     cut: Option<BlockWithHolders>,
-) -> Result<Closure> {
+) -> Result<CloseStatus> {
     let file = editor.permissions().resolve_file(path, Access::WRITE)?;
     let current = editor.length_of(file);
     if length == current && editor.recovery_of(file).is_some_and(|recovery| recovery.truncate_to.is_some()) {
-        return Ok(Closure::Recovering);
+        return Ok(CloseStatus::Recovering);
     }
     check_closed(editor, file, path)?;
     if length > current {
@@ -50,18 +50,18 @@ pub(super) fn truncate(
         return Err(concurrent_change(path));
     }
     if length == current {
-        return Ok(Closure::Closed);
+        return Ok(CloseStatus::Closed);
     }
     let count = editor.blocks_of(file).filter(|file_block| file_block.offset >= length).count();
     editor.emit(Mutation::RemoveBlocks { file, count });
     touch(editor, file);
-    let Some((block, pipeline)) = cut else { return Ok(Closure::Closed) };
+    let Some((block, pipeline)) = cut else { return Ok(CloseStatus::Closed) };
     editor.emit(Mutation::Open(file, LeaseHolder { name: writer, temporary: false }));
     editor.emit(Mutation::ReopenBlock { file, id: block.id, pipeline });
     let excess = editor.length_of(file) - length;
     editor.emit(Mutation::SetBlockLength(block.id, block.length - excess));
     recovery::begin_recovery(editor, block.id, true);
-    Ok(Closure::Recovering)
+    Ok(CloseStatus::Recovering)
 }
 
 pub(super) fn concat(editor: &mut Editor, Concat { target, sources }: Concat) -> Result<()> {

@@ -39,8 +39,10 @@ impl Batch {
         };
         freeing::free_pending_deletes(&mut editor);
         let mutations = editor.into_mutations();
-        let evicted = if self.accepted.is_empty() { self.applied.retry_cache().due_for_eviction(at) } else { 0 };
-        let transaction = Transaction { at, mutations, evicted, reply: Some((request, outcome.clone())) };
+        // The count comes from the applied cache, so only the first transaction of a batch may evict.
+        let replies_to_evict =
+            if self.accepted.is_empty() { self.applied.retry_cache().due_for_eviction(at) } else { 0 };
+        let transaction = Transaction { at, mutations, replies_to_evict, reply: Some((request, outcome.clone())) };
         self.accepted.push((at, transaction.mutations.clone()));
         Ok((outcome, transaction))
     }
@@ -54,7 +56,7 @@ impl Batch {
     fn rebuild_overlay(&mut self) {
         self.overlay = self.applied.overlay();
         for (at, mutations) in &self.accepted {
-            mutations.iter().for_each(|mutation| self.overlay.mutate(mutation, *at));
+            mutations.iter().for_each(|mutation| self.overlay.apply_without_events(mutation, *at));
         }
     }
 }

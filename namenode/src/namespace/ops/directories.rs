@@ -17,7 +17,7 @@ pub(super) fn mkdir(editor: &mut Editor, path: &DfsPath, parents: bool, mode: u1
         Some(_) => return Err(Error::AlreadyExists { path: path.clone() }),
         None => {
             check_new(editor, &resolved, ContentSummary::directories(1))?;
-            let dir = prepare_parent(editor, &resolved, mode);
+            let dir = delete_existing_and_make_parents(editor, &resolved, mode);
             add_entry(editor, dir, path.name(), mode, None);
         }
     }
@@ -51,7 +51,7 @@ pub(super) fn check_new(editor: &Editor, resolved: &ResolvedPath, entry: Content
 }
 
 /// Creates the missing parents with `mode`, and deletes the existing entry. Returns the parent of the new entry.
-pub(super) fn prepare_parent(editor: &mut Editor, resolved: &ResolvedPath, mode: u16) -> InodeId {
+pub(super) fn delete_existing_and_make_parents(editor: &mut Editor, resolved: &ResolvedPath, mode: u16) -> InodeId {
     if let Some(existing) = resolved.existing {
         editor.delete_subtree(existing);
     }
@@ -139,7 +139,7 @@ pub(super) fn check_move(
 /// `mode` is for any missing parents.
 pub(super) fn move_to(editor: &mut Editor, id: InodeId, resolved: &ResolvedPath, mode: u16) {
     editor.emit(Mutation::Unlink(id));
-    let parent = prepare_parent(editor, resolved, mode);
+    let parent = delete_existing_and_make_parents(editor, resolved, mode);
     editor.emit(Mutation::Link { id, parent, name: resolved.path.name().to_owned() });
 }
 

@@ -38,7 +38,7 @@ impl<'a> Editor<'a> {
     }
 
     pub(super) fn emit(&mut self, mutation: Mutation) {
-        self.overlay.mutate(&mutation, self.now);
+        self.overlay.apply_without_events(&mutation, self.now);
         self.mutations.push(mutation);
     }
 

@@ -69,7 +69,7 @@ fn execute(editor: &mut Editor, change: Change) -> EditResult {
         Change::RemoveXattr(call) => xattrs::remove_xattr(editor, call)?,
         Change::Expunge { keep } => trash::expunge(editor, keep)?,
         Change::SweepTrash { trash, keep } => trash::sweep_trash(editor, trash, keep),
-        // Every accepted edit ends by freeing a batch.
+        // Nothing to do here: `Batch::decide` frees some deleted inodes after every accepted edit.
         Change::FreeDeleted => {}
     }
     Ok(Outcome::Done)

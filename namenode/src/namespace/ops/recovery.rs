@@ -3,19 +3,19 @@
 
 use dfs_types::blocks::Block;
 use dfs_types::calls::attributes::Access;
-use dfs_types::calls::writing::Closure;
+use dfs_types::calls::writing::CloseStatus;
 use dfs_types::{BlockId, ClientName, DfsPath, Error, InodeId, Result};
 
 use super::Editor;
 use crate::namespace::{BlockState, Mutation};
 
 /// With a `holder`, acts only if that is who has the file.
-pub(super) fn recover_lease(editor: &mut Editor, path: &DfsPath, holder: Option<ClientName>) -> Result<Closure> {
+pub(super) fn recover_lease(editor: &mut Editor, path: &DfsPath, holder: Option<ClientName>) -> Result<CloseStatus> {
     let file = editor.permissions().resolve_file(path, Access::WRITE)?;
     if editor.writer_of(file).is_some_and(|writer| holder.is_none_or(|holder| holder == *writer)) {
         release_lease(editor, file);
     }
-    Ok(if editor.open_files().contains(file) { Closure::Recovering } else { Closure::Closed })
+    Ok(if editor.open_files().contains(file) { CloseStatus::Recovering } else { CloseStatus::Closed })
 }
 
 pub(super) fn expire_lease(editor: &mut Editor, file: InodeId, writer: &ClientName) {
@@ -30,7 +30,7 @@ pub(super) fn expire_lease(editor: &mut Editor, file: InodeId, writer: &ClientNa
 }
 
 fn release_lease(editor: &mut Editor, file: InodeId) {
-    match editor.open_block(file) {
+    match editor.block_under_construction(file) {
         Some(block) => begin_recovery(editor, block.id, false),
         None => editor.emit(Mutation::Close(file)),
     }

@@ -35,7 +35,7 @@ pub(super) fn create(editor: &mut Editor, new: NewFile) -> Result<FileStatus> {
     directories::check_new(editor, &resolved, ContentSummary::FILE)?;
     let inherited_mode = editor.tree().inode(resolved.dir).mode & !STICKY;
     let parents_mode = if new.parents_inherit_mode { inherited_mode } else { DIRECTORY_MODE };
-    let dir = directories::prepare_parent(editor, &resolved, parents_mode);
+    let dir = directories::delete_existing_and_make_parents(editor, &resolved, parents_mode);
     let id = directories::add_entry(editor, dir, new.path.name(), new.mode, Some((new.replication, new.block_size)));
     editor.emit(Mutation::Open(id, LeaseHolder { name: new.writer, temporary: new.temporary }));
     Ok(editor.file_status(id, new.path))
@@ -49,7 +49,7 @@ pub(super) fn add_block(
 ) -> Result<FileBlock> {
     let file = editor.leased_file(open)?;
     let before_last = file.blocks.as_slice().iter().nth_back(1).map(|&id| editor.blocks().get(id));
-    let last_is_empty = editor.open_block(open.id).is_some_and(|last| last.length == 0);
+    let last_is_empty = editor.block_under_construction(open.id).is_some_and(|last| last.length == 0);
     let is_repeated = last_is_empty && (previous.is_none() || previous == before_last);
     if !is_repeated {
         if file.blocks.as_slice().len() >= MAX_BLOCKS_PER_FILE {
@@ -70,7 +70,7 @@ pub(super) fn abandon_block(editor: &mut Editor, open: &OpenFile, block: Block) 
     if !editor.leased_file(open)?.blocks.as_slice().contains(&block.id) {
         return Ok(());
     }
-    if editor.open_block(open.id).is_none_or(|last| last.id != block.id || last.length > 0) {
+    if editor.block_under_construction(open.id).is_none_or(|last| last.id != block.id || last.length > 0) {
         return Err(invalid(&open.path, format!("block {} holds synced data, so it cannot be abandoned", block.id)));
     }
     editor.emit(Mutation::RemoveBlocks { file: open.id, count: 1 });
@@ -145,7 +145,7 @@ fn commit_if_open(editor: &mut Editor, block: Option<Block>) {
 /// yet may omit a committed last block.
 fn check_last(namespace: &Namespace, open: &OpenFile, claimed: Option<Block>) -> Result<ContentSummary> {
     let block_size = namespace.leased_file(open)?.block_size();
-    match (namespace.open_block(open.id), claimed) {
+    match (namespace.block_under_construction(open.id), claimed) {
         (Some(stored), Some(claimed))
             if (stored.id, stored.stamp) == (claimed.id, claimed.stamp)
                 && (stored.length..=block_size).contains(&claimed.length) =>

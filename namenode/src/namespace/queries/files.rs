@@ -32,7 +32,7 @@ impl Namespace {
     }
 
     /// A file's last block, if that is under construction.
-    pub(crate) fn open_block(&self, file: InodeId) -> Option<Block> {
+    pub(crate) fn block_under_construction(&self, file: InodeId) -> Option<Block> {
         self.last_block(file).filter(|last| self.blocks.is_open(last.id))
     }
 

@@ -45,7 +45,7 @@ fn state_of(namespace: &Namespace, file: InodeId) -> State {
     match (namespace.open_files.get(file), namespace.recovery_of(file)) {
         (None, _) => State::Closed,
         (Some(writer), None) => {
-            State::Leased { temporary: writer.temporary, filling: namespace.open_block(file).is_some() }
+            State::Leased { temporary: writer.temporary, filling: namespace.block_under_construction(file).is_some() }
         }
         (Some(_), Some(recovery)) => State::Recovering { truncating: recovery.truncate_to.is_some() },
     }

@@ -5,7 +5,7 @@ use dfs_types::blocks::Block;
 use dfs_types::calls::Caller;
 use dfs_types::calls::attributes::Access;
 use dfs_types::calls::namespace::OpenFile;
-use dfs_types::calls::writing::{Append, Appended, Closure, Concat, RecoverLease, Truncate};
+use dfs_types::calls::writing::{Append, Appended, CloseStatus, Concat, RecoverLease, Truncate};
 use dfs_types::{DataNodeId, DfsPath, Error, Result};
 
 use super::ClientService;
@@ -13,7 +13,7 @@ use crate::audit::Action;
 use crate::blocks::Origin;
 use crate::namespace::{Change, FileBlock, Outcome};
 use crate::service::arguments::{invalid, reused_request};
-use crate::service::caller::new_caller;
+use crate::service::caller::fresh_caller;
 use crate::state::State;
 
 /// One edit joins all the sources, and blocks other calls meanwhile.
@@ -39,7 +39,7 @@ impl ClientService {
         Ok(Appended { status, last: last.map(|last| self.tokens.with_write_token(&file, last)) })
     }
 
-    pub(crate) async fn truncate(&self, Peer { caller, ip }: Peer, call: Truncate) -> Result<Closure> {
+    pub(crate) async fn truncate(&self, Peer { caller, ip }: Peer, call: Truncate) -> Result<CloseStatus> {
         let Truncate { path, length, mut writer } = call;
         if let Some(cached) = self.admit_writer("truncate", &caller, &path).await? {
             return close_status(cached);
@@ -54,11 +54,15 @@ impl ClientService {
         if !(1..=MAX_SOURCES).contains(&call.sources.len()) {
             return Err(invalid(format!("{}: name 1 to {MAX_SOURCES} files to join to it", call.target)));
         }
-        self.edits.change(caller, Change::Concat(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::Concat(call)).await.map(drop)
     }
 
-    pub(crate) async fn recover_lease(&self, caller: Caller, RecoverLease { path }: RecoverLease) -> Result<Closure> {
-        close_status(self.edits.change(caller, Change::RecoverLease { path, holder: None }).await?)
+    pub(crate) async fn recover_lease(
+        &self,
+        caller: Caller,
+        RecoverLease { path }: RecoverLease,
+    ) -> Result<CloseStatus> {
+        close_status(self.edits.admit_and_propose(caller, Change::RecoverLease { path, holder: None }).await?)
     }
 
     /// As `EditPipeline::admit`, and also checks that the caller may write to the file.
@@ -80,7 +84,7 @@ impl ClientService {
             && let Some(leader) = self.leadership.latest_state()
             && leader.is_past_soft_limit(writer)
         {
-            self.edits.propose(new_caller(&caller.user), Change::RecoverLease { path: path.clone(), holder }).await?;
+            self.edits.propose(fresh_caller(&caller.user), Change::RecoverLease { path: path.clone(), holder }).await?;
         }
         Ok(())
     }
@@ -108,7 +112,7 @@ impl ClientService {
     }
 }
 
-fn close_status(outcome: Outcome) -> Result<Closure> {
+fn close_status(outcome: Outcome) -> Result<CloseStatus> {
     match outcome {
         Outcome::CloseStatus(status) => Ok(status),
         _ => Err(reused_request()),

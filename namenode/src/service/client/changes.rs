@@ -18,15 +18,15 @@ const MAX_TIME: u64 = 253_402_300_799_999;
 impl ClientService {
     pub(crate) async fn mkdir(&self, caller: Caller, Mkdir { path, parents, mode }: Mkdir) -> Result<()> {
         let mode = checked_mode(mode.unwrap_or(DIRECTORY_MODE))?;
-        self.edits.change(caller, Change::Mkdir { path, parents, mode }).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::Mkdir { path, parents, mode }).await.map(drop)
     }
 
     pub(crate) async fn rename(&self, caller: Caller, Rename { from, to, into_directory }: Rename) -> Result<()> {
-        self.edits.change(caller, Change::Rename { from, to, into_directory }).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::Rename { from, to, into_directory }).await.map(drop)
     }
 
     pub(crate) async fn delete(&self, caller: Caller, Delete { path, recursive }: Delete) -> Result<()> {
-        self.edits.change(caller, Change::Delete { path, recursive }).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::Delete { path, recursive }).await.map(drop)
     }
 
     pub(crate) async fn trash(&self, caller: Caller, Trash { path, recursive }: Trash) -> Result<Option<DfsPath>> {
@@ -34,7 +34,7 @@ impl ClientService {
             Some(_) => Change::Trash { path, recursive },
             None => Change::Delete { path, recursive },
         };
-        match self.edits.change(caller, change).await? {
+        match self.edits.admit_and_propose(caller, change).await? {
             Outcome::Trashed(path) => Ok(path),
             Outcome::Done => Ok(None),
             _ => Err(reused_request()),
@@ -44,30 +44,30 @@ impl ClientService {
     /// With the trash off, nothing in it expires.
     pub(crate) async fn expunge(&self, caller: Caller, Expunge { everything }: Expunge) -> Result<()> {
         let keep = if everything { None } else { Some(self.config.trash_keep().unwrap_or(u64::MAX)) };
-        self.edits.change(caller, Change::Expunge { keep }).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::Expunge { keep }).await.map(drop)
     }
 
     pub(crate) async fn set_replication(&self, caller: Caller, call: SetReplication) -> Result<()> {
         checked_replication(call.replication)?;
-        self.edits.change(caller, Change::SetReplication(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::SetReplication(call)).await.map(drop)
     }
 
     pub(crate) async fn set_times(&self, caller: Caller, call: SetTimes) -> Result<()> {
         if call.modified.max(call.accessed) > Some(MAX_TIME) {
             return Err(invalid(format!("{}: a time must lie before the year 10000", call.path)));
         }
-        self.edits.change(caller, Change::SetTimes(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::SetTimes(call)).await.map(drop)
     }
 
     pub(crate) async fn set_owner(&self, caller: Caller, call: SetOwner) -> Result<()> {
         call.owner.iter().try_for_each(|name| check_name("user", name))?;
         call.group.iter().try_for_each(|name| check_name("group", name))?;
-        self.edits.change(caller, Change::SetOwner(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::SetOwner(call)).await.map(drop)
     }
 
     pub(crate) async fn set_mode(&self, caller: Caller, call: SetMode) -> Result<()> {
         checked_mode(call.mode)?;
-        self.edits.change(caller, Change::SetMode(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::SetMode(call)).await.map(drop)
     }
 
     pub(crate) async fn set_quota(&self, caller: Caller, call: SetQuota) -> Result<()> {
@@ -77,17 +77,17 @@ impl ClientService {
                 call.path
             )));
         }
-        self.edits.change(caller, Change::SetQuota(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::SetQuota(call)).await.map(drop)
     }
 
     pub(crate) async fn set_xattr(&self, caller: Caller, call: SetXattr) -> Result<()> {
         check_xattr(&call.xattr.name, &call.xattr.value)?;
-        self.edits.change(caller, Change::SetXattr(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::SetXattr(call)).await.map(drop)
     }
 
     pub(crate) async fn remove_xattr(&self, caller: Caller, call: RemoveXattr) -> Result<()> {
         check_xattr(&call.name, &[])?;
-        self.edits.change(caller, Change::RemoveXattr(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::RemoveXattr(call)).await.map(drop)
     }
 
     /// Allowed in safe mode, since it touches no file.
@@ -102,7 +102,10 @@ impl ClientService {
     }
 
     pub(crate) async fn publish(&self, caller: Caller, call: Publish) -> Result<()> {
-        self.edits.change(caller, Change::Publish { call, trash: self.config.trash_keep().is_some() }).await.map(drop)
+        self.edits
+            .admit_and_propose(caller, Change::Publish { call, trash: self.config.trash_keep().is_some() })
+            .await
+            .map(drop)
     }
 
     pub(crate) async fn publish_partitions(&self, caller: Caller, call: PublishPartitions) -> Result<()> {
@@ -110,6 +113,6 @@ impl ClientService {
             return Err(invalid(format!("{}: partitions lie at least one level deep", call.target)));
         }
         let trash = self.config.trash_keep().is_some();
-        self.edits.change(caller, Change::PublishPartitions { call, trash }).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::PublishPartitions { call, trash }).await.map(drop)
     }
 }

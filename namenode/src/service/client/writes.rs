@@ -19,7 +19,7 @@ use crate::namespace::{Change, FILE_MODE, FileBlock, NewFile, Outcome};
 use crate::service::arguments::{
     MAX_REPLICATION, checked_block_size, checked_mode, checked_replication, invalid, reused_request,
 };
-use crate::service::caller::new_caller;
+use crate::service::caller::fresh_caller;
 
 impl ClientService {
     /// Also rewrites `writer` to the name that the namespace stores.
@@ -34,13 +34,13 @@ impl ClientService {
 
     pub(crate) async fn create(&self, caller: Caller, call: Create) -> Result<FileStatus> {
         let file = self.new_file(&caller.user, call)?;
-        file_status(self.edits.change(caller, Change::Create(file)).await?)
+        file_status(self.edits.admit_and_propose(caller, Change::Create(file)).await?)
     }
 
     /// As HDFS creates a file: missing directories take the mode of the one above them.
     pub(crate) async fn create_inheriting(&self, caller: Caller, call: Create) -> Result<FileStatus> {
         let file = NewFile { parents_inherit_mode: true, ..self.new_file(&caller.user, call)? };
-        file_status(self.edits.change(caller, Change::Create(file)).await?)
+        file_status(self.edits.admit_and_propose(caller, Change::Create(file)).await?)
     }
 
     fn new_file(&self, user: &Identity, call: Create) -> Result<NewFile> {
@@ -75,8 +75,8 @@ impl ClientService {
             // The block dates from before a restart, and one of its nodes has not come back. A recovery would take
             // that node's lack of a replica as a sign that nothing was flushed, so the writer gets a fresh block.
             let abandon = AbandonBlock { file: call.file.clone(), block: located.block };
-            self.abandon_block(new_caller(&caller.user), abandon).await?;
-            caller = new_caller(&caller.user);
+            self.abandon_block(fresh_caller(&caller.user), abandon).await?;
+            caller = fresh_caller(&caller.user);
         }
     }
 
@@ -103,12 +103,12 @@ impl ClientService {
         AbandonBlock { mut file, block }: AbandonBlock,
     ) -> Result<()> {
         self.renew_lease(&caller.user, &mut file.writer)?;
-        self.edits.change(caller, Change::AbandonBlock { file, block }).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::AbandonBlock { file, block }).await.map(drop)
     }
 
     pub(crate) async fn new_stamp(&self, Peer { caller, ip }: Peer, mut call: NewStamp) -> Result<LocatedBlock> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
-        let Outcome::Block(block) = self.edits.change(caller, Change::NewStamp(call.clone())).await? else {
+        let Outcome::Block(block) = self.edits.admit_and_propose(caller, Change::NewStamp(call.clone())).await? else {
             return Err(reused_request());
         };
         Ok(self.tokens.with_write_token(&call.file, self.located(block, Origin { ip, near: None })))
@@ -138,12 +138,12 @@ impl ClientService {
     pub(crate) async fn update_pipeline(&self, caller: Caller, mut call: UpdatePipeline) -> Result<()> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
         check_pipeline(&call.file, &call.nodes)?;
-        self.edits.change(caller, Change::UpdatePipeline(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::UpdatePipeline(call)).await.map(drop)
     }
 
     pub(crate) async fn fsync(&self, caller: Caller, mut call: Fsync) -> Result<()> {
         self.renew_lease(&caller.user, &mut call.file.writer)?;
-        self.edits.change(caller, Change::Fsync(call)).await.map(drop)
+        self.edits.admit_and_propose(caller, Change::Fsync(call)).await.map(drop)
     }
 
     pub(crate) async fn complete(
@@ -166,7 +166,7 @@ impl ClientService {
     }
 
     /// For a writer that names only its file.
-    pub(crate) async fn open_block(&self, user: &Identity, mut file: OpenFile) -> Result<Option<Block>> {
+    pub(crate) async fn block_under_construction(&self, user: &Identity, mut file: OpenFile) -> Result<Option<Block>> {
         self.tokens.qualify_writer(user, &mut file.writer)?;
         Ok(self.leadership.read().await?.namespace.block_being_written(&file).map(|file_block| file_block.block))
     }

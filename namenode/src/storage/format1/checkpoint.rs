@@ -102,7 +102,7 @@ impl Loader {
             }
             Record::Xattrs(id, all) => {
                 for (name, value) in all {
-                    namespace.mutate(&Mutation::SetXattr(id, Xattr { name: name.into(), value }), 0);
+                    namespace.apply_without_events(&Mutation::SetXattr(id, Xattr { name: name.into(), value }), 0);
                 }
             }
         }
@@ -121,7 +121,7 @@ impl Loader {
         for name in std::mem::take(&mut metadata.principals) {
             namespace.load_record(CheckpointRecord::Principal(name))?;
         }
-        metadata.into_mutations().iter().for_each(|mutation| namespace.mutate(mutation, 0));
+        metadata.into_mutations().iter().for_each(|mutation| namespace.apply_without_events(mutation, 0));
         namespace.check_complete()?;
         let answered = oldest_first.iter().map(|&(_, request)| request).collect();
         Ok(Converter { namespace, checkpointed: None, answered, oldest_first })

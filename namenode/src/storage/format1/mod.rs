@@ -96,7 +96,7 @@ impl Converter {
 
     /// Judges an edit, and applies what comes of it. A refused edit still frees a batch of what was deleted.
     fn convert(&mut self, Edit { request, user, at, change }: Edit) -> Transaction {
-        let mut transaction = Transaction { at, mutations: Vec::new(), evicted: 0, reply: None };
+        let mut transaction = Transaction { at, mutations: Vec::new(), replies_to_evict: 0, reply: None };
         if self.answered.contains(&request) {
             return transaction;
         }
@@ -107,7 +107,7 @@ impl Converter {
         }
         transaction.mutations = replay.finish();
         if result != Err(Refusal::TryAgain) {
-            transaction.evicted = self.remember(request, at);
+            transaction.replies_to_evict = self.remember(request, at);
             transaction.reply = result.ok().map(|outcome| (request.into(), outcome));
         }
         self.namespace.apply(transaction.clone());
@@ -116,16 +116,16 @@ impl Converter {
 
     /// Returns how many accepted edits that evicts.
     fn remember(&mut self, request: RequestId, now: u64) -> usize {
-        let mut evicted = 0;
+        let mut replies_to_evict = 0;
         while let Some(&(at, oldest)) = self.oldest_first.front()
             && (self.oldest_first.len() >= RETRY_CACHE_ENTRIES || now.saturating_sub(at) > RETRY_CACHE_MILLIS)
         {
             self.oldest_first.pop_front();
             self.answered.remove(&oldest);
-            evicted += usize::from(self.namespace.retry_cache().get(oldest.into()).is_some());
+            replies_to_evict += usize::from(self.namespace.retry_cache().get(oldest.into()).is_some());
         }
         self.oldest_first.push_back((now, request));
         self.answered.insert(request);
-        evicted
+        replies_to_evict
     }
 }

@@ -1,6 +1,6 @@
 //! The results that format 1's checkpoints kept for retries.
 
-use dfs_types::calls::writing::Closure;
+use dfs_types::calls::writing::CloseStatus;
 use dfs_types::files::{FileKind, FileStatus};
 use dfs_types::{DataNodeId, DfsPath, InodeId, SchedulerEpoch};
 use serde::Deserialize;
@@ -84,8 +84,8 @@ impl From<Outcome> for namespace::Outcome {
             Outcome::Block(block) => Self::Block(block.into()),
             Outcome::Epoch(epoch) => Self::Epoch(epoch),
             Outcome::Reopened(status, last) => Self::Reopened(status.into(), last.map(Into::into)),
-            Outcome::CloseStatus { is_recovering: true } => Self::CloseStatus(Closure::Recovering),
-            Outcome::CloseStatus { is_recovering: false } => Self::CloseStatus(Closure::Closed),
+            Outcome::CloseStatus { is_recovering: true } => Self::CloseStatus(CloseStatus::Recovering),
+            Outcome::CloseStatus { is_recovering: false } => Self::CloseStatus(CloseStatus::Closed),
             Outcome::Trashed(path) => Self::Trashed(path),
         }
     }

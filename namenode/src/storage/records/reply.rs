@@ -2,7 +2,7 @@
 
 use std::io;
 
-use dfs_types::calls::writing::Closure;
+use dfs_types::calls::writing::CloseStatus;
 use dfs_types::files::{FileKind, FileStatus};
 use dfs_types::{InodeId, RequestId, SchedulerEpoch};
 use prost::{Message, Oneof};
@@ -102,7 +102,7 @@ impl Reply {
             Outcome::Reopened(status, last) => {
                 Kind::Reopened(Reopened { status: status.into(), last: last.map(Into::into) })
             }
-            Outcome::CloseStatus(status) => Kind::IsClosed(status == Closure::Closed),
+            Outcome::CloseStatus(status) => Kind::IsClosed(status == CloseStatus::Closed),
             Outcome::Trashed(path) => Kind::Trashed(Trashed { path: path.map(Into::into) }),
         };
         Self { client: request.client.into(), call: request.call, outcome: Some(kind) }
@@ -115,8 +115,8 @@ impl Reply {
             Kind::Block(block) => Outcome::Block(block.into()),
             Kind::Epoch(epoch) => Outcome::Epoch(SchedulerEpoch(epoch)),
             Kind::Reopened(Reopened { status, last }) => Outcome::Reopened(status.try_into()?, last.map(Into::into)),
-            Kind::IsClosed(true) => Outcome::CloseStatus(Closure::Closed),
-            Kind::IsClosed(false) => Outcome::CloseStatus(Closure::Recovering),
+            Kind::IsClosed(true) => Outcome::CloseStatus(CloseStatus::Closed),
+            Kind::IsClosed(false) => Outcome::CloseStatus(CloseStatus::Recovering),
             Kind::Trashed(Trashed { path }) => {
                 Outcome::Trashed(path.map(|path| path.parse()).transpose().map_err(unreadable)?)
             }

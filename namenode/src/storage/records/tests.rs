@@ -1,7 +1,7 @@
 //! Pins the bytes of every kind of record. Never change a checksum here: a new kind gets a new list.
 
 use dfs_types::blocks::Block;
-use dfs_types::calls::writing::Closure;
+use dfs_types::calls::writing::CloseStatus;
 use dfs_types::cluster::Duty;
 use dfs_types::version::FeatureLevel;
 use dfs_types::xattr::Xattr;
@@ -79,8 +79,8 @@ fn every_outcome() -> [Outcome; 9] {
         Outcome::Block(block.clone()),
         Outcome::Epoch(SchedulerEpoch(22)),
         Outcome::Reopened(status, Some(block)),
-        Outcome::CloseStatus(Closure::Closed),
-        Outcome::CloseStatus(Closure::Recovering),
+        Outcome::CloseStatus(CloseStatus::Closed),
+        Outcome::CloseStatus(CloseStatus::Recovering),
         Outcome::Trashed(Some(path("/a"))),
         Outcome::Trashed(None),
     ]
@@ -95,16 +95,20 @@ fn checksum(transaction: Transaction) -> u32 {
 
 #[test]
 fn mutations_keep_their_encoding() {
-    assert_eq!(checksum(Transaction { at: 23, mutations: every_mutation(), evicted: 24, reply: None }), 1_156_408_631);
+    assert_eq!(
+        checksum(Transaction { at: 23, mutations: every_mutation(), replies_to_evict: 24, reply: None }),
+        1_156_408_631
+    );
     let mutations = vec![Mutation::SetSkippedBlocks(BlockId(1)..BlockId(2))];
-    let skipping = Transaction { at: 0, mutations, evicted: 0, reply: None };
+    let skipping = Transaction { at: 0, mutations, replies_to_evict: 0, reply: None };
     assert_eq!(checksum(skipping), crc32c::crc32c(b"\x12\x07\xe2\x01\x04\x08\x01\x10\x02"));
 }
 
 #[test]
 fn replies_keep_their_encoding() {
     let request = RequestId { client: NODE.0, call: 25 };
-    let replying = |outcome| Transaction { at: 0, mutations: Vec::new(), evicted: 0, reply: Some((request, outcome)) };
+    let replying =
+        |outcome| Transaction { at: 0, mutations: Vec::new(), replies_to_evict: 0, reply: Some((request, outcome)) };
     assert_eq!(every_outcome().map(replying).map(checksum).into_iter().fold(0, |all, one| all ^ one), 537_230_225);
 }
 

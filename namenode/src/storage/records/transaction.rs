@@ -17,7 +17,7 @@ struct TransactionRecord {
     #[prost(message, repeated, tag = "2")]
     mutations: Vec<MutationRecord>,
     #[prost(uint64, tag = "3")]
-    evicted: u64,
+    replies_to_evict: u64,
     #[prost(message, optional, tag = "4")]
     reply: Option<Reply>,
 }
@@ -27,16 +27,26 @@ struct TransactionRecord {
 pub(crate) struct EncodedTransaction(pub(crate) Bytes);
 
 impl EncodedTransaction {
-    pub(crate) fn new(Transaction { at, mutations, evicted, reply }: Transaction) -> Self {
+    pub(crate) fn new(Transaction { at, mutations, replies_to_evict, reply }: Transaction) -> Self {
         let mutations = mutations.into_iter().map(Into::into).collect();
         let reply = reply.map(|(request, outcome)| Reply::new(request, outcome));
-        Self(TransactionRecord { at, mutations, evicted: evicted as u64, reply }.encode_to_vec().into())
+        Self(
+            TransactionRecord { at, mutations, replies_to_evict: replies_to_evict as u64, reply }
+                .encode_to_vec()
+                .into(),
+        )
     }
 
     pub(crate) fn decode(&self) -> io::Result<Transaction> {
-        let TransactionRecord { at, mutations, evicted, reply } = Message::decode(&*self.0).map_err(unreadable)?;
+        let TransactionRecord { at, mutations, replies_to_evict, reply } =
+            Message::decode(&*self.0).map_err(unreadable)?;
         let mutations = mutations.into_iter().map(TryInto::try_into).collect::<io::Result<_>>()?;
-        Ok(Transaction { at, mutations, evicted: evicted as usize, reply: reply.map(Reply::into_parts).transpose()? })
+        Ok(Transaction {
+            at,
+            mutations,
+            replies_to_evict: replies_to_evict as usize,
+            reply: reply.map(Reply::into_parts).transpose()?,
+        })
     }
 }
 

@@ -20,7 +20,7 @@ use super::*;
 use crate::Config;
 use crate::fixture::{Fixture, datanode, room, seeds};
 use crate::raft::EDITS_PER_CHECKPOINT;
-use crate::service::new_caller;
+use crate::service::fresh_caller;
 
 struct Client(rpc::client::Client);
 
@@ -195,7 +195,7 @@ async fn a_call_is_held_while_the_namenode_starts() {
     let mut client = Client::connect(&service, "ann", 1).await;
     let mut creating = pin!(client.create("/f"));
     assert!(timeout(4 * FIRST_BACKOFF, &mut creating).await.is_err());
-    service.admin().set_safe_mode(new_caller("ann"), SetSafeMode { on: false }).await.unwrap();
+    service.admin().set_safe_mode(fresh_caller("ann"), SetSafeMode { on: false }).await.unwrap();
     creating.await.unwrap();
 }
 

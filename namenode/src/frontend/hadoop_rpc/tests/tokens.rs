@@ -143,7 +143,7 @@ async fn every_method_needs_a_good_token_and_keeps_a_stranger_from_a_private_fil
     let table = table(file, &located.block, &datanode(1).id.to_string(), &cluster.token(&anns));
     assert_eq!(BTreeSet::from_iter(table.iter().map(|row| &row.0)), BTreeSet::from_iter(methods::ALL));
 
-    cluster.service.tokens().revoke(new_caller("ann"), Revoke::Token(revoked.id)).await.unwrap();
+    cluster.service.tokens().revoke(fresh_caller("ann"), Revoke::Token(revoked.id)).await.unwrap();
     let forged = HadoopToken { password: cluster.token(&claims("bob")).password, ..cluster.token(&anns) };
     let mut wrong = Vec::new();
     for (method, request, stranger) in table {
@@ -212,7 +212,7 @@ async fn an_open_connection_is_worth_no_more_than_its_token() {
     let (bobs, carls) = (claims("bob"), claims("carl"));
     let (mut bob, mut carl) = (cluster.login(&bobs).await, cluster.login(&carls).await);
     bob.id_of("/").await.unwrap();
-    cluster.service.tokens().revoke(new_caller("ann"), Revoke::Token(bobs.id)).await.unwrap();
+    cluster.service.tokens().revoke(fresh_caller("ann"), Revoke::Token(bobs.id)).await.unwrap();
     assert_eq!(bob.id_of("/").await, Err(INVALID_TOKEN.to_owned()));
 
     // On a slow machine a brief token may expire before it has opened a connection.

@@ -53,7 +53,7 @@ impl Model<'_> {
     }
 
     /// Frees a name, and makes the directories above it. A user may always make their own home.
-    fn prepare_parent(&mut self, to: &DfsPath, is_dir: bool, parents: bool, mode: u16) -> Option<()> {
+    fn delete_existing_and_make_parents(&mut self, to: &DfsPath, is_dir: bool, parents: bool, mode: u16) -> Option<()> {
         self.traverse(to)?;
         if self.tree.contains_key(to) {
             return self.may_delete(to, true).map(|()| drop(self.take(to)));
@@ -76,14 +76,14 @@ impl Model<'_> {
         if let Some(occupant) = self.find(path) {
             return require(occupant.is_dir);
         }
-        self.prepare_parent(path, true, parents, mode)?;
+        self.delete_existing_and_make_parents(path, true, parents, mode)?;
         self.make(path, true, mode);
         Some(())
     }
 
     pub(super) fn create(&mut self, new: NewFile) -> Option<()> {
         require(!self.tree.contains_key(&new.path) || new.overwrite && self.file(&new.path, WRITE).is_some())?;
-        self.prepare_parent(&new.path, false, new.parents, 0o755)?;
+        self.delete_existing_and_make_parents(&new.path, false, new.parents, 0o755)?;
         let file = self.make(&new.path, false, new.mode);
         (file.replication, file.state) = (new.replication, State::Leased { temporary: new.temporary, filling: false });
         Some(())
@@ -92,7 +92,7 @@ impl Model<'_> {
     fn relocate(&mut self, from: &DfsPath, to: &DfsPath, parents: bool, mode: u16) -> Option<()> {
         require(!to.starts_with(from) && !from.starts_with(to))?;
         self.may_unlink(from)?;
-        self.prepare_parent(to, self.tree[from].is_dir, parents, mode)?;
+        self.delete_existing_and_make_parents(to, self.tree[from].is_dir, parents, mode)?;
         let subtree = self.take(from);
         self.put(to, subtree);
         Some(())

@@ -62,7 +62,7 @@ impl<'a> Replay<'a> {
     }
 
     fn emit(&mut self, mutation: Mutation) {
-        self.namespace.mutate(&mutation, self.now);
+        self.namespace.apply_without_events(&mutation, self.now);
         self.mutations.push(mutation);
     }
 

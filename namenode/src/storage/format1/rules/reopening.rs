@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dfs_types::blocks::Block;
-use dfs_types::calls::writing::Closure;
+use dfs_types::calls::writing::CloseStatus;
 use dfs_types::{BlockId, ClientName, DataNodeId, DfsPath, InodeId};
 
 use super::checks::{READ, WRITE};
@@ -46,12 +46,12 @@ impl Replay<'_> {
         length: u64,
         name: ClientName,
         cut: Option<BlockWithHolders>,
-    ) -> Option<Closure> {
+    ) -> Option<CloseStatus> {
         let file = self.resolve_file(path, WRITE)?;
         let current = self.namespace.length_of(file);
         let is_truncating = self.namespace.recovery_of(file).is_some_and(|recovery| recovery.truncate_to.is_some());
         if length == current && is_truncating {
-            return Some(Closure::Recovering);
+            return Some(CloseStatus::Recovering);
         }
         self.closed(file)?;
         require(length <= current)?;
@@ -63,12 +63,12 @@ impl Replay<'_> {
             self.emit(Mutation::RemoveBlocks { file, count });
             self.touch(file);
         }
-        let Some((inside, (Block { id, .. }, pipeline))) = inside.zip(cut) else { return Some(Closure::Closed) };
+        let Some((inside, (Block { id, .. }, pipeline))) = inside.zip(cut) else { return Some(CloseStatus::Closed) };
         self.emit(Mutation::Open(file, LeaseHolder { name, temporary: false }));
         self.emit(Mutation::ReopenBlock { file, id, pipeline });
         self.emit(Mutation::SetBlockLength(id, length - inside.offset));
         self.begin_recovery(id, true);
-        Some(Closure::Recovering)
+        Some(CloseStatus::Recovering)
     }
 
     pub(super) fn concat(&mut self, target: &DfsPath, paths: &[DfsPath]) -> Option<()> {
@@ -97,12 +97,12 @@ impl Replay<'_> {
         Some(())
     }
 
-    pub(super) fn recover_lease(&mut self, path: &DfsPath, holder: Option<ClientName>) -> Option<Closure> {
+    pub(super) fn recover_lease(&mut self, path: &DfsPath, holder: Option<ClientName>) -> Option<CloseStatus> {
         let file = self.resolve_file(path, WRITE)?;
         if self.namespace.writer_of(file).is_some_and(|writer| holder.is_none_or(|holder| holder == *writer)) {
             self.release_lease(file);
         }
-        Some(if self.namespace.open_files().contains(file) { Closure::Recovering } else { Closure::Closed })
+        Some(if self.namespace.open_files().contains(file) { CloseStatus::Recovering } else { CloseStatus::Closed })
     }
 
     pub(super) fn expire_lease(&mut self, file: InodeId, writer: &ClientName) {
@@ -116,7 +116,7 @@ impl Replay<'_> {
     }
 
     fn release_lease(&mut self, file: InodeId) {
-        match self.namespace.open_block(file) {
+        match self.namespace.block_under_construction(file) {
             Some(block) => self.begin_recovery(block.id, false),
             None => self.emit(Mutation::Close(file)),
         }

@@ -38,7 +38,7 @@ impl Replay<'_> {
 
     /// How much the file grows, if `claimed` can be its last block.
     fn growth(&self, file: InodeId, claimed: Option<Block>) -> Option<ContentSummary> {
-        let Some(stored) = self.namespace.open_block(file) else {
+        let Some(stored) = self.namespace.block_under_construction(file) else {
             return (claimed.is_none() || claimed == self.namespace.last_block(file)).then(ContentSummary::default);
         };
         let claimed = claimed.filter(|claimed| (claimed.id, claimed.stamp) == (stored.id, stored.stamp))?;
@@ -65,7 +65,7 @@ impl Replay<'_> {
         let file = self.leased(open)?;
         let ids = self.namespace.tree().inode(file).block_ids();
         let before_last = ids.iter().nth_back(1).map(|&id| self.namespace.blocks().get(id));
-        let last_is_empty = self.namespace.open_block(file).is_some_and(|last| last.length == 0);
+        let last_is_empty = self.namespace.block_under_construction(file).is_some_and(|last| last.length == 0);
         if !last_is_empty || (previous.is_some() && previous != before_last) {
             require(ids.len() < MAX_BLOCKS_PER_FILE)?;
             self.fits(file, self.growth(file, previous)? + self.one_more_byte(file), None)?;
@@ -79,7 +79,7 @@ impl Replay<'_> {
     pub(super) fn abandon_block(&mut self, open: &OpenFile, block: Block) -> Option<()> {
         let file = self.leased(open)?;
         if self.namespace.tree().inode(file).block_ids().contains(&block.id) {
-            self.namespace.open_block(file).filter(|last| last.id == block.id && last.length == 0)?;
+            self.namespace.block_under_construction(file).filter(|last| last.id == block.id && last.length == 0)?;
             self.emit(Mutation::RemoveBlocks { file, count: 1 });
         }
         Some(())

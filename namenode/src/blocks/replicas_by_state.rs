@@ -21,7 +21,7 @@ pub(super) struct ClusterView<'a> {
 
 /// Leaves out replicas on dead nodes, and those whose deletion is in flight.
 #[derive(Debug)]
-pub(super) struct ReplicaCounts {
+pub(super) struct ReplicasByState {
     pub(super) block: Block,
     pub(super) replication: usize,
     /// Good replicas on nodes in service.
@@ -34,9 +34,9 @@ pub(super) struct ReplicaCounts {
     pub(super) bad: Vec<(NodeIndex, Block)>,
 }
 
-pub(super) fn count_replicas(view: ClusterView, block: Block, replication: u16) -> ReplicaCounts {
+pub(super) fn classify_replicas(view: ClusterView, block: Block, replication: u16) -> ReplicasByState {
     let ClusterView { nodes, blocks_map, invalidations } = view;
-    let mut counts = ReplicaCounts {
+    let mut counts = ReplicasByState {
         block,
         replication: replication.into(),
         in_service: Vec::new(),
@@ -57,13 +57,13 @@ pub(super) fn count_replicas(view: ClusterView, block: Block, replication: u16) 
     counts
 }
 
-impl ReplicaCounts {
+impl ReplicasByState {
     pub(super) fn good(&self) -> impl Iterator<Item = NodeIndex> {
-        self.remaining().chain(self.decommissioning.iter().copied())
+        self.staying().chain(self.decommissioning.iter().copied())
     }
 
     /// The good replicas that will remain once decommissioning and maintenance are over.
-    pub(super) fn remaining(&self) -> impl Iterator<Item = NodeIndex> {
+    pub(super) fn staying(&self) -> impl Iterator<Item = NodeIndex> {
         self.in_service.iter().chain(&self.in_maintenance).copied()
     }
 
@@ -78,8 +78,8 @@ impl ReplicaCounts {
     }
 
     /// How many replicas must be added. One must be in service, however many are in maintenance.
-    pub(super) fn missing_replicas(&self) -> usize {
-        let missing = self.replication.saturating_sub(self.remaining().count());
+    pub(super) fn shortfall(&self) -> usize {
+        let missing = self.replication.saturating_sub(self.staying().count());
         if self.in_service.is_empty() { missing.max(1) } else { missing }
     }
 
@@ -88,7 +88,7 @@ impl ReplicaCounts {
         if self.replication.min(nodes.rack_count()) < MIN_RACKS {
             return false;
         }
-        let mut racks = self.remaining().map(|index| &nodes[index].info.rack);
+        let mut racks = self.staying().map(|index| &nodes[index].info.rack);
         racks.next().is_some_and(|first| racks.all(|rack| rack == first))
     }
 
@@ -122,7 +122,7 @@ impl ReplicaCounts {
     /// A copy must fit beside the replica that it replaces. Only a stale replica is deleted to make that space, never
     /// one that is corrupt but current.
     fn takes_the_only_space(&self, holder: NodeIndex, bad: Block, nodes: &DataNodeRegistry) -> bool {
-        self.missing_replicas() > 0
+        self.shortfall() > 0
             && bad != self.block
             && self.would_fit_on(holder, bad.length, nodes)
             && !nodes.iter().any(|(index, _)| self.would_fit_on(index, 0, nodes))
