@@ -13,6 +13,7 @@ use crate::wait::wait_until;
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/integration-tests/stored/format-1");
 const FORMAT_1_GROUP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/integration-tests/stored/format-1-group");
+const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/integration-tests/stored/format-2");
 /// The recorded trash and jobs must not expire, however old they get.
 const KEEP_ALL: [(&str, &str); 2] = [("DFS_TRASH_KEEP", "1000y"), ("DFS_KEEP_HISTORY", "1000y")];
 
@@ -148,4 +149,15 @@ fn a_groups_backup_in_format_1_restores_to_one_namenode() {
     assert_eq!(cluster.tree("/succeeded").len(), 3);
     assert!(cluster.typed("getfattr -d -e hex /in").ok().contains("user.origin=0x00ff"));
     cluster.typed("ls /late").fails_with(&["no such file"]);
+}
+
+#[test]
+fn format_2_and_its_backup_say_what_they_said_when_they_were_recorded() {
+    let mut cluster = start_on_a_copy(FORMAT_2, &[]);
+    assert_transcript_holds(&cluster, FORMAT_2);
+    assert_eq!(list_jobs(&cluster).len(), 2);
+
+    let names = cluster.typed("ls -R /snapshot").ok();
+    restore_backup(&mut cluster, FORMAT_2);
+    assert_eq!(cluster.typed("ls -R /snapshot").ok(), names);
 }
