@@ -26,6 +26,16 @@ pub(crate) struct Inode {
 // Memory per file is what limits the size of a cluster.
 const _: () = assert!(size_of::<Inode>() <= 80);
 
+/// A change to an inode's attributes. What is left out keeps its value.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Attributes {
+    pub(crate) owner: Option<String>,
+    pub(crate) group: Option<String>,
+    pub(crate) mode: Option<u16>,
+    pub(crate) modified: Option<u64>,
+    pub(crate) accessed: Option<u64>,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) enum Body {
     File(File),

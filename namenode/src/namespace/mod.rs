@@ -41,8 +41,8 @@ pub(crate) use self::block_table::{BlockState, FileBlock, Recovery};
 pub(crate) use self::checkpoint::CheckpointRecord;
 pub(crate) use self::content_summary::{ContentSummary, Quotas};
 pub(crate) use self::edit::{Change, Edit, EditResult, NewFile, Outcome};
-pub(crate) use self::inode::{Body, File, Inode};
-pub(crate) use self::mutation::{Attributes, Counters, Mutation, Transaction};
+pub(crate) use self::inode::{Attributes, Body, File, Inode};
+pub(crate) use self::mutation::{Counters, ManualSafeMode, Mutation, Transaction};
 pub(crate) use self::open_files::LeaseHolder;
 use self::open_files::OpenFiles;
 pub(crate) use self::ops::{Batch, trash_of, trashes_to_sweep};
@@ -52,7 +52,6 @@ pub(crate) use self::principals::PrincipalId;
 pub(crate) use self::queries::{Page, RequiredAccess, Selection, SortKey};
 pub(crate) use self::retry_cache::RetryCache;
 use self::settings::ClusterSettings;
-pub(crate) use self::settings::ManualSafeMode;
 #[cfg(test)]
 pub(crate) use self::tests::{dump, random_edit};
 use self::tree::InodeTree;

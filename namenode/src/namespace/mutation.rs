@@ -14,8 +14,8 @@ use url::Url;
 
 use super::content_summary::Quotas;
 use super::edit::Outcome;
+use super::inode::Attributes;
 use super::open_files::LeaseHolder;
-use super::settings::ManualSafeMode;
 
 /// One accepted edit, which is applied whole.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -121,14 +121,12 @@ pub(crate) enum Mutation {
     },
 }
 
-/// What is left out keeps its value.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Attributes {
-    pub(crate) owner: Option<String>,
-    pub(crate) group: Option<String>,
-    pub(crate) mode: Option<u16>,
-    pub(crate) modified: Option<u64>,
-    pub(crate) accessed: Option<u64>,
+/// A safe mode that only the operator ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ManualSafeMode {
+    Operator,
+    /// The namespace came from a backup, so DataNodes may hold newer blocks that somebody still wants.
+    Restored,
 }
 
 /// The next unused inode id, block id and generation stamp.

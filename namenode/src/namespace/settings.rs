@@ -7,7 +7,7 @@ use dfs_types::version::FeatureLevel;
 use dfs_types::{ClusterId, DataNodeId, SchedulerEpoch};
 use url::Url;
 
-use super::mutation::Mutation;
+use super::mutation::{ManualSafeMode, Mutation};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ClusterSettings {
@@ -18,14 +18,6 @@ pub(crate) struct ClusterSettings {
     scheduler_epoch: u64,
     /// Only those that are not in service.
     duties: BTreeMap<DataNodeId, Duty>,
-}
-
-/// A safe mode that only the operator ends.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ManualSafeMode {
-    Operator,
-    /// The namespace came from a backup, so DataNodes may hold newer blocks that somebody still wants.
-    Restored,
 }
 
 impl ClusterSettings {

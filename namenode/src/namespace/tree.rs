@@ -9,8 +9,7 @@ use dfs_types::{BlockId, DfsPath, Error, InodeId, Result};
 
 use super::children::{Children, Position};
 use super::content_summary::{ContentSummary, Quotas};
-use super::inode::{BlockList, Body, File, Inode};
-use super::mutation::Attributes;
+use super::inode::{Attributes, BlockList, Body, File, Inode};
 use super::principals::PrincipalTable;
 use super::table::Table;
 
