@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use dfs_client::Traffic;
 use dfs_job_spec::{Counters, JobId};
 use dfs_net::TraceId;
 use dfs_types::security::Identity;
@@ -89,6 +90,13 @@ pub(crate) struct TaskMetrics {
     pub(crate) max_partition_bytes: u64,
     /// `(stage, rows)` for each shuffle input that the attempt read to the end.
     pub(crate) shuffle_rows_read: BTreeSet<(usize, u64)>,
+}
+
+impl TaskMetrics {
+    pub(crate) fn count_traffic(&mut self, traffic: Traffic) {
+        self.counters.local_bytes_read += traffic.local;
+        self.counters.remote_bytes_read += traffic.remote;
+    }
 }
 
 /// How many skipped records a report shows.

@@ -6,7 +6,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::Spelling;
-use super::infer::{Notation, Untyped};
+use super::notation::Notation;
 use crate::error::{Result, fatal};
 use crate::printing::shown;
 
@@ -39,6 +39,17 @@ pub(super) enum Origin {
     Json,
     /// Stated by the first file.
     File,
+}
+
+/// Why no type could be inferred for a column.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Untyped {
+    /// The column holds numbers or dates. `reason` follows the column's name in a message.
+    Mixed { dates: bool, reason: String },
+    /// No file has a value for the column, so any type would do.
+    Empty,
+    /// The sample was inconclusive, or had only codes of one `shape`, which sort correctly as text.
+    Unproven { shape: Option<String> },
 }
 
 impl Column {
@@ -116,6 +127,28 @@ pub(super) fn position<'a>(mut names: impl Iterator<Item = &'a str> + Clone, wan
     names.clone().position(|name| name == wanted).or_else(|| names.position(|name| name.eq_ignore_ascii_case(wanted)))
 }
 
+/// The index in `stored` of each of `wanted`. Exact matches win over those in another letter case, and no index is used
+/// twice.
+pub(super) fn positions<'a, 'b>(
+    wanted: impl Iterator<Item = &'a str>,
+    stored: impl Iterator<Item = &'b str>,
+) -> Vec<Option<usize>> {
+    let (wanted, stored): (Vec<_>, Vec<_>) = (wanted.collect(), stored.collect());
+    if wanted == stored {
+        return (0..stored.len()).map(Some).collect();
+    }
+    let mut found = vec![None; wanted.len()];
+    let mut taken = vec![false; stored.len()];
+    for normalize in [str::to_owned, str::to_lowercase] {
+        let free = (0..stored.len()).rev().filter(|&place| !taken[place]);
+        let mut free: HashMap<String, usize> = free.map(|place| (normalize(stored[place]), place)).collect();
+        for (name, found) in wanted.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
+            *found = free.remove(&normalize(name)).inspect(|&place| taken[place] = true);
+        }
+    }
+    found
+}
+
 pub(super) fn repeated_name(schema: &Schema) -> Option<&str> {
     let mut seen = BTreeSet::new();
     schema.fields().iter().map(|field| field.name().as_str()).find(|name| !seen.insert(*name))
@@ -138,5 +171,18 @@ mod type_as_ipc {
         let stream = hex::decode(String::deserialize(input)?).map_err(de::Error::custom)?;
         let schema = StreamReader::try_new(&stream[..], None).map_err(de::Error::custom)?.schema();
         schema.fields().first().map(|field| field.data_type().clone()).ok_or_else(|| de::Error::custom("no type"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_name_comes_before_one_in_another_case() {
+        let found = |wanted: &str, stored: &str| positions(wanted.split(' '), stored.split(' '));
+        assert_eq!(found("b A c", "a b"), [Some(1), Some(0), None]);
+        assert_eq!(found("A a", "a"), [None, Some(0)]);
+        assert_eq!(found("a A", "A a"), [Some(1), Some(0)]);
     }
 }

@@ -13,7 +13,7 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use super::column::Column;
-use super::output::Encoder;
+use super::encoder::Encoder;
 use super::text::Charset;
 use super::{Spelling, one_byte};
 use crate::error::{Result, fatal};

@@ -16,8 +16,8 @@ use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicate
 use datafusion_proto::bytes::Serializeable;
 use dfs_types::DfsPath;
 
-use super::input::{InputFormat, Layout};
-use super::partitions;
+use super::input::InputFormat;
+use super::options::Layout;
 use crate::error::{Result, fatal};
 use crate::sql;
 
@@ -65,7 +65,7 @@ impl Filter {
     pub(crate) fn admits(&self, format: &InputFormat, path: &DfsPath) -> bool {
         let Some((condition, schema)) = &self.on_paths else { return true };
         let verdict = || -> Result<ScalarValue> {
-            let values = partitions::constants(format, path)?.into_iter().flatten().map(|value| value.to_array());
+            let values = format.constants(path)?.into_iter().flatten().map(|value| value.to_array());
             let row = RecordBatch::try_new(schema.clone(), values.collect::<Result<_, _>>()?)?;
             Ok(ScalarValue::try_from_array(&condition.evaluate(&row)?.into_array(1)?, 0)?)
         };

@@ -8,6 +8,8 @@ use super::records::{RecordReader, Records};
 use super::text::Charset;
 use crate::error::Result;
 
+/// How much of the first file is read.
+pub(super) const MAX_HEAD_BYTES: u64 = 1 << 20;
 /// The fewest lines to sample, however long they are, so that there is a row below the header.
 const MIN_LINES: usize = 3;
 

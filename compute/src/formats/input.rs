@@ -6,15 +6,17 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::ScalarValue;
 use dfs_job_spec::{BadRecords, Extra, Source};
 use dfs_types::DfsPath;
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 
-use super::column::{Column, Origin, repeated_name};
+use super::column::{Column, Origin, Untyped, repeated_name};
 use super::compression::{Codec, Decompressed};
-use super::csv::{CsvFile, CsvOptions};
-use super::infer::{Locale, Untyped};
+use super::csv::CsvFile;
+use super::infer::Locale;
+use super::options::Layout;
 use super::records::{Framing, RecordReader};
 use super::text::Charset;
 use super::{ByteSource, MAX_COLUMNS, RECORDS_PER_BATCH, options, partitions};
@@ -46,17 +48,6 @@ pub(crate) struct InputFormat {
     /// The average stored size of a row, if the files state their row counts.
     #[serde(skip)]
     pub(super) stored_bytes_per_row: Option<f64>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) enum Layout {
-    Lines,
-    /// Each line is split at the first occurrence of this byte.
-    KeyValue(u8),
-    Csv(CsvOptions),
-    Json,
-    Parquet,
-    Sequence,
 }
 
 /// The detected encoding and layout of one CSV or JSON file.
@@ -183,6 +174,18 @@ impl InputFormat {
         });
         let columns = self.columns.iter().chain(&self.partitions).map(Column::field);
         Arc::new(Schema::new(columns.chain(extras).collect::<Vec<_>>()))
+    }
+
+    /// The values of the partition columns and the extra columns for one file. `_offset` gets `None`, since it varies
+    /// by row.
+    pub(super) fn constants(&self, path: &DfsPath) -> Result<Vec<Option<ScalarValue>>> {
+        let partition = |column: &Column| partitions::value(column, path).map(Some);
+        let extra = |extra: &Extra| match extra {
+            Extra::File => Some(ScalarValue::Utf8View(Some(path.name().to_owned()))),
+            Extra::Path => Some(ScalarValue::Utf8View(Some(path.to_string()))),
+            Extra::Offset => None,
+        };
+        self.partitions.iter().map(partition).chain(self.extras.iter().map(extra).map(Ok)).collect()
     }
 
     /// The batch size. It is smaller for a wide source, where even a short record takes a cell in every column.

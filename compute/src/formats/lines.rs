@@ -10,12 +10,13 @@ use dfs_types::DfsPath;
 
 use super::column::Column;
 use super::csv::{CsvFile, Fields};
+use super::decoder::{Decoded, Decoder};
 use super::directory::conform::conform;
-use super::input::Layout;
+use super::head::MAX_HEAD_BYTES;
 use super::json::{Objects, parse_nested, quote_non_finite};
-use super::reader::{Decoded, Decoder, Scan};
+use super::options::Layout;
 use super::records::{Framing, RecordReader, Records};
-use super::schema_inference::MAX_HEAD_BYTES;
+use super::scan::Scan;
 use super::text::{Charset, Text};
 use super::{BadRecord, ByteSource, partitions, values};
 use crate::error::Result;
@@ -87,7 +88,7 @@ impl LineDecoder {
         let mut bad = Vec::new();
         let offsets = records.offsets();
         let error_at = |(row, reason): BadRecord| self.records.error_at(offsets[row], &reason);
-        let text = Text::decode(records, self.charset, &mut bad);
+        let text = records.decode(self.charset, &mut bad);
         let text = if matches!(format.layout, Layout::Json) { quote_non_finite(text) } else { text };
         let cells = match (&format.layout, &self.csv) {
             (_, Some(file)) => Cells::Csv(Fields::parse(&text, file, &format.null_values, &mut bad).map_err(error_at)?),

@@ -1,12 +1,24 @@
-//! Checks a source's options against its format.
+//! Checks a source's options against its format, which gives the layout and the locale of its files.
 
 use dfs_job_spec::{Format, Source};
+use serde::{Deserialize, Serialize};
 
 use super::csv::CsvOptions;
-use super::infer::{DecimalMark, Locale, pattern_of};
-use super::input::Layout;
+use super::infer::{Locale, pattern_of};
+use super::notation::DecimalMark;
 use super::one_byte;
 use crate::error::{Result, fatal};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) enum Layout {
+    Lines,
+    /// Each line is split at the first occurrence of this byte.
+    KeyValue(u8),
+    Csv(CsvOptions),
+    Json,
+    Parquet,
+    Sequence,
+}
 
 pub(super) fn layout(source: &Source) -> Result<Layout> {
     use Format::{Csv, Jsonl, KeyValue, Text};

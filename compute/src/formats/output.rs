@@ -1,6 +1,5 @@
 //! The format of a job's part files. It is checked against the job's columns at submission, and sent to every task.
 
-use bytes::Bytes;
 use datafusion::arrow::array::{Array, RecordBatch};
 use datafusion::arrow::datatypes::Schema;
 use dfs_client::PartRecord;
@@ -11,6 +10,7 @@ use super::column::{Column, Origin, position, repeated_name};
 use super::compression::{Codec, Compressed};
 use super::delimited::{Delimited, RowEncoder};
 use super::directory::record;
+use super::encoder::Encoder;
 use super::json::JsonEncoder;
 use super::parquet::ParquetEncoder;
 use super::partitions;
@@ -20,27 +20,6 @@ use crate::error::{Result, fatal};
 use crate::type_names::type_name;
 
 const MAX_PARTITION_COLUMNS: usize = 16;
-
-/// Turns rows into the bytes of one file.
-pub(crate) trait Encoder: Send {
-    fn encode(&mut self, batch: &RecordBatch) -> Result<()>;
-
-    /// The number of bytes that [`Self::take`] would return, before compression.
-    fn buffered(&self) -> usize;
-
-    /// Returns the bytes encoded since the last call.
-    fn take(&mut self) -> Result<Bytes>;
-
-    /// The last bytes of the file.
-    fn finish(&mut self) -> Result<Bytes> {
-        self.take()
-    }
-
-    /// A MapFile's index file. Call it after [`Self::finish`].
-    fn index(&mut self) -> Result<Option<Bytes>> {
-        Ok(None)
-    }
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct OutputFormat {

@@ -9,13 +9,11 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use datafusion::arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType, Decimal256Type};
 use datafusion::common::ScalarValue;
-use dfs_job_spec::Extra;
 use dfs_types::{DfsPath, MAX_NAME_BYTES};
 use percent_encoding::percent_decode_str;
 use std::sync::Arc;
 
 use super::column::{Column, Origin};
-use super::input::InputFormat;
 use super::values;
 use crate::error::{Result, fatal};
 use crate::printing::{printed, shown};
@@ -83,18 +81,6 @@ pub(crate) fn keys<'a>(
         keys[index].values.extend(value.map(Cow::into_owned));
     }
     Ok(keys)
-}
-
-/// The values of the partition columns and the extra columns for one file. `_offset` gets `None`, since it varies by
-/// row.
-pub(super) fn constants(format: &InputFormat, path: &DfsPath) -> Result<Vec<Option<ScalarValue>>> {
-    let partition = |column: &Column| value(column, path).map(Some);
-    let extra = |extra: &Extra| match extra {
-        Extra::File => Some(ScalarValue::Utf8View(Some(path.name().to_owned()))),
-        Extra::Path => Some(ScalarValue::Utf8View(Some(path.to_string()))),
-        Extra::Offset => None,
-    };
-    format.partitions.iter().map(partition).chain(format.extras.iter().map(extra).map(Ok)).collect()
 }
 
 /// A column's value in a file's `key=value` directories, or NULL if none has its name.

@@ -4,38 +4,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
 use dfs_client::Traffic;
 use dfs_job_spec::BadRecords;
 use dfs_types::DfsPath;
 
-use super::input::{InputFormat, Layout};
+use super::decoder::{Decoded, Decoder};
 use super::lines::LineDecoder;
+use super::options::Layout;
 use super::parquet::ParquetDecoder;
+use super::scan::Scan;
 use super::sequence::SequenceDecoder;
-use super::{BadRecord, ByteSource, Codec, Filter, partitions};
+use super::{ByteSource, Codec};
 use crate::error::{Result, fatal};
-
-/// Reads the records of one format.
-#[async_trait]
-pub(super) trait Decoder: Send {
-    async fn next(&mut self) -> Result<Option<Decoded>>;
-
-    fn traffic(&self) -> Traffic;
-}
-
-pub(super) struct Decoded {
-    /// The columns that the decoder was asked for, with a value for every record, even a bad or blank one.
-    pub(super) columns: Vec<ArrayRef>,
-    /// Each record's offset or, in Parquet, its number.
-    pub(super) offsets: Vec<u64>,
-    pub(super) bad: Vec<BadRecord>,
-    pub(super) blank: Vec<usize>,
-}
 
 pub(crate) struct Rows {
     pub(crate) batch: RecordBatch,
@@ -43,36 +26,7 @@ pub(crate) struct Rows {
     pub(crate) skipped: Vec<String>,
 }
 
-/// The columns and the filter with which a query reads a source's files.
-pub(crate) struct Scan {
-    pub(super) format: Arc<InputFormat>,
-    /// Indexes into the format's schema.
-    projection: Vec<usize>,
-    schema: SchemaRef,
-    /// The columns to decode, as indexes into the format's own, in rising order.
-    pub(super) wanted: Vec<usize>,
-    pub(super) filter: Filter,
-}
-
 impl Scan {
-    pub(crate) fn new(format: Arc<InputFormat>, projection: Vec<usize>, filter: Filter) -> Result<Arc<Self>> {
-        // Which records are left out must not depend on which columns a query uses.
-        let is_wanted = |index: &usize| format.bad_records == BadRecords::Skip || projection.contains(index);
-        let wanted = (0..format.columns.len()).filter(is_wanted).collect();
-        let schema = Arc::new(format.schema().project(&projection)?);
-        Ok(Arc::new(Self { format, projection, schema, wanted, filter }))
-    }
-
-    /// Whether a file at this path can hold rows that the query wants.
-    pub(crate) fn needs(&self, path: &DfsPath) -> bool {
-        self.filter.admits(&self.format, path)
-    }
-
-    /// Whether the query does more than count the rows.
-    pub(super) fn takes_values(&self) -> bool {
-        !self.projection.is_empty()
-    }
-
     /// Reads the records that start in `range`.
     pub(crate) async fn open(
         self: Arc<Self>,
@@ -105,7 +59,7 @@ pub(crate) struct SplitReader {
 
 impl SplitReader {
     pub(super) fn new(scan: Arc<Scan>, path: &DfsPath, decoder: Option<Box<dyn Decoder>>) -> Result<Self> {
-        Ok(Self { constants: partitions::constants(&scan.format, path)?, scan, path: path.clone(), decoder })
+        Ok(Self { constants: scan.format.constants(path)?, scan, path: path.clone(), decoder })
     }
 
     pub(crate) fn traffic(&self) -> Traffic {

@@ -7,13 +7,15 @@ use dfs_types::DfsPath;
 
 use super::WrittenFormat;
 use super::column::{Column, Origin};
-use super::csv::{CsvFile, CsvOptions, CsvSample, Dialect, Fields, HeaderMatcher};
+use super::csv::{CsvFile, CsvOptions, Dialect, Fields};
+use super::csv_inference::{CsvSample, HeaderMatcher};
 use super::head::Head;
-use super::infer::{Context, DecimalMark, Inference, Notation};
-use super::input::{FileLayout, InputFormat, Layout};
+use super::infer::{Context, Inference};
+use super::input::{FileLayout, InputFormat};
 use super::json::{Keys, Value, quote_non_finite};
 use super::lines::key_and_value;
-use super::text::Text;
+use super::notation::{DecimalMark, Notation};
+use super::options::Layout;
 use crate::error::{Result, fatal};
 
 pub(super) struct Sample {
@@ -101,7 +103,7 @@ impl Sample {
     }
 
     fn add_lines(&mut self, path: &DfsPath, head: &Head, separator: Option<u8>) {
-        let text = Text::decode(&head.lines, head.charset, &mut Vec::new());
+        let text = head.lines.decode(head.charset, &mut Vec::new());
         for (line, offset) in text.spans.iter().zip(head.lines.offsets()) {
             let spans = separator.map_or([line.clone(), 0..0], |separator| key_and_value(&text.bytes, line, separator));
             for (column, span) in (0..self.format.columns.len()).zip(spans) {
@@ -164,7 +166,7 @@ impl Sample {
         for head in pieces {
             let mut bad = Vec::new();
             let offsets = head.lines.offsets();
-            let text = quote_non_finite(Text::decode(&head.lines, head.charset, &mut bad));
+            let text = quote_non_finite(head.lines.decode(head.charset, &mut bad));
             for (row, column, value) in self.keys.values(&text, &mut self.format, &mut bad) {
                 if written.is_none() {
                     self.note_record(column, None);

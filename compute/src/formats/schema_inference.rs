@@ -3,57 +3,24 @@
 
 use std::collections::BTreeMap;
 
-use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
-use dfs_types::DfsPath;
 use futures::{StreamExt, stream};
 
 use super::column::Column;
-use super::head::Head;
-use super::input::{InputFormat, Layout};
+use super::files::Files;
+use super::head::{Head, MAX_HEAD_BYTES};
+use super::input::InputFormat;
+use super::options::Layout;
 use super::records::Framing;
 use super::sample::Sample;
-use super::{ByteSource, Codec, stored_columns};
+use super::{Codec, stored_columns};
 use crate::error::{Result, TaskError, fatal};
 
-/// How much of the first file is read.
-pub(super) const MAX_HEAD_BYTES: u64 = 1 << 20;
 /// The sample budget that the other files share. Each still gets enough for its header and some rows.
 const SAMPLE_BYTES: u64 = 4 << 20;
 const MIN_HEAD_BYTES: u64 = 4 << 10;
 /// How many files are sampled in text and keyvalue, where all files have the same columns.
 const MAX_FILES_OF_LINES: usize = 100;
 const MAX_CONCURRENT_FILES: usize = 16;
-
-/// A source's files, in the order of their paths.
-#[async_trait]
-pub(crate) trait Files: Sync {
-    fn count(&self) -> usize;
-
-    /// The path, which gives the file's compression and its partition columns.
-    fn path(&self, index: usize) -> &DfsPath;
-
-    fn length(&self, index: usize) -> u64;
-
-    async fn open(&self, index: usize) -> Result<Box<dyn ByteSource>>;
-
-    /// The file's part record, if a job wrote it.
-    fn written(&self, _index: usize) -> Option<&WrittenFormat> {
-        None
-    }
-}
-
-/// How a job wrote a part file of text, CSV or JSON. It replaces detection and type inference for that file.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct WrittenFormat {
-    /// The columns that the file holds.
-    pub(crate) schema: SchemaRef,
-    pub(crate) header: bool,
-    pub(crate) delimiter: u8,
-    /// False for text, which has no quotes, and whose last column takes the rest of the line.
-    pub(crate) quoted: bool,
-    pub(crate) encoding: Option<String>,
-}
 
 /// Completes a format from its files.
 pub(crate) async fn infer_schema(format: InputFormat, files: &dyn Files) -> Result<InputFormat> {

@@ -1,7 +1,8 @@
 //! Completes the format of files that state their own types: Parquet and SequenceFiles.
 
 use super::column::Origin;
-use super::input::{InputFormat, Layout};
+use super::input::InputFormat;
+use super::options::Layout;
 use super::{Files, parquet, sequence};
 use crate::error::Result;
 

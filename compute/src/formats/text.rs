@@ -1,12 +1,10 @@
-//! Decodes records to valid UTF-8, or leaves them as raw bytes under `encoding: binary`.
+//! Charsets, and decoded records: valid UTF-8, or raw bytes under `encoding: binary`.
 
 use std::ops::Range;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 
-use super::BadRecord;
-use super::records::Records;
 use crate::error::{Result, fatal};
 
 /// The value of the `encoding` option.
@@ -47,28 +45,6 @@ impl Charset {
 pub(super) struct Text {
     pub(super) bytes: Bytes,
     pub(super) spans: Vec<Range<usize>>,
-}
-
-impl Text {
-    pub(super) fn decode(records: &Records, charset: Charset, bad: &mut Vec<BadRecord>) -> Self {
-        let is_utf8 = || Encoding::utf8_valid_up_to(&records.bytes) == records.bytes.len();
-        let encoding = match charset {
-            // The record reader has already turned the encodings that are not ASCII-compatible into UTF-8.
-            Charset::Text(encoding) if encoding.is_ascii_compatible() && !(encoding == UTF_8 && is_utf8()) => encoding,
-            _ => return Self { bytes: records.bytes.clone(), spans: records.spans.clone() },
-        };
-        let mut text = String::with_capacity(records.bytes.len());
-        let mut spans = Vec::new();
-        for (index, span) in records.spans.iter().enumerate() {
-            let start = text.len();
-            match encoding.decode_without_bom_handling_and_without_replacement(&records.bytes[span.clone()]) {
-                Some(decoded) => text.push_str(&decoded),
-                None => bad.push((index, undecodable(encoding))),
-            }
-            spans.push(start..text.len());
-        }
-        Self { bytes: text.into(), spans }
-    }
 }
 
 pub(super) fn undecodable(encoding: &'static Encoding) -> String {

@@ -14,7 +14,8 @@ use datafusion::arrow::datatypes::{
 
 use super::BadRecord;
 use super::column::{Column, Origin};
-use super::infer::{Context, DecimalMark, ISO, Inference, Locale, Notation, Numeral, ParsedTime, boolean, non_finite};
+use super::infer::{Context, ISO, Inference, Locale, Numeral, ParsedTime, boolean, non_finite};
+use super::notation::{DecimalMark, Notation};
 use crate::error::Result;
 use crate::floats::with_one_nan;
 

@@ -1,7 +1,9 @@
 //! The physical operators that run inside a task besides DataFusion's, and helpers for building physical plans.
 
+pub(crate) mod cardinality;
 pub(crate) mod columns;
 pub(crate) mod estimate;
+pub(crate) mod expressions;
 pub(crate) mod fast_path;
 pub(crate) mod input;
 pub(crate) mod ordering;

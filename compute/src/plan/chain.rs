@@ -16,7 +16,7 @@ use super::command_step::CommandStep;
 use super::shuffle_step::{self, ShuffleNode};
 use super::source_table::SourceTable;
 use super::steps::{INPUT, ParsedStep, StepKind, Steps, asks_for_shuffle};
-use super::{output_order, streaming, untyped};
+use super::{output_order, streaming};
 use crate::command::Role;
 use crate::error::Result;
 use crate::source::Table;
@@ -31,17 +31,6 @@ pub(super) struct Chain {
 }
 
 impl Steps {
-    /// Also records in `tables` what the readers need to know about the steps.
-    pub(super) async fn chain(&self, spec: &JobSpec, tables: &mut BTreeMap<String, Table>) -> Result<Chain> {
-        untyped::note_wildcards(spec, self, tables);
-        let mut chain = match self.build_chain(spec, tables).await {
-            Ok(chain) => chain,
-            Err(error) => untyped::plan_with_types(self, spec, tables, error).await?,
-        };
-        untyped::guard_comparisons(&mut chain, tables)?;
-        Ok(chain)
-    }
-
     pub(super) async fn build_chain(&self, spec: &JobSpec, tables: &BTreeMap<String, Table>) -> Result<Chain> {
         let provider = |(name, table): (&String, &Table)| (name.clone(), Arc::new(SourceTable::new(name, table)) as _);
         let mut scope = Scope { spec, tables: tables.iter().map(provider).collect(), last: None, pairs: false };

@@ -11,8 +11,8 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 
 use super::operator_traits::OperatorTraits;
 use super::shuffle_step::ShuffleNode;
-use super::stage::any_expression;
 use crate::operators::Plan;
+use crate::operators::expressions::any_expression;
 use crate::operators::input::InputExec;
 
 /// Whether an aggregate's value is the same in whatever order its rows come.

@@ -12,8 +12,9 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 
 use super::determinism;
-use super::stage::{Stage, any_expression};
+use super::stage::Stage;
 use crate::operators::columns::{columns, with_columns};
+use crate::operators::expressions::any_expression;
 use crate::operators::input::{Input, InputExec};
 use crate::operators::ordering::sort_each;
 use crate::operators::{Exprs, Plan};

@@ -45,7 +45,7 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
     if spec.reducers.is_some_and(|reducers| reducers > MAX_REDUCERS) {
         return Err(fatal!("reducers: a job has at most {MAX_REDUCERS}"));
     }
-    let chain = steps.chain(spec, tables).await?;
+    let chain = untyped::guarded_chain(steps, spec, tables).await?;
     for (location, plan) in &chain.maps {
         let stages = physical::stages(plan, OutputRequirements::default()).await.map_err(|error| error.at(location))?;
         if stages.iter().any(Stage::shuffles) {

@@ -1,11 +1,8 @@
 //! A stage, and what its plan tells about its tasks.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlanProperties};
 
@@ -135,14 +132,4 @@ fn find_inputs(plan: &Plan, mut partition: usize, task: &mut TaskPlan) {
         // A child with one partition under a parent with many is a build side or a subquery, which all tasks read.
         None => plan.children().into_iter().for_each(|child| find_inputs(child, partition % partitions(child), task)),
     }
-}
-
-/// Whether any part of any of one operator's expressions passes `test`.
-pub(super) fn any_expression(node: &Plan, test: impl Fn(&Arc<dyn PhysicalExpr>) -> bool) -> Result<bool> {
-    let mut found = false;
-    node.apply_expressions(&mut |root| {
-        found |= root.exists(|expr| Ok(test(expr)))?;
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(found)
 }

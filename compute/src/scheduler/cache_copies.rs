@@ -7,7 +7,7 @@ use dfs_types::{DfsPath, Error};
 use futures::{Stream, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
-use super::job_files::if_present;
+use super::namenode_calls::if_present;
 use super::system_dirs::SystemDir;
 use crate::error::{Result, fatal};
 use crate::source::{CachedFile, SourceFile};

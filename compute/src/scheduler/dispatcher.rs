@@ -14,7 +14,8 @@ use super::Millis;
 use super::clock::Clock;
 use super::job::{Job, JobResult};
 use super::stage::StageState;
-use super::state::{SchedulerState, Timing};
+use super::state::SchedulerState;
+use super::timing::Timing;
 use crate::ids::WorkerId;
 use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
 

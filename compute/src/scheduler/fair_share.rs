@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::Millis;
 use super::job::Job;
 use super::queue::{Offer, OfferPass};
-use super::state::Timing;
+use super::timing::Timing;
 use crate::messages::Assignment;
 
 /// The jobs that want slots, in priority order.

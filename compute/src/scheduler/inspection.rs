@@ -19,7 +19,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::access::Principal;
-use super::job_files::if_present;
+use super::namenode_calls::if_present;
 use super::requests::Viewer;
 use super::service::Service;
 use crate::formats::{ByteSource, ClusterFile, Preview};

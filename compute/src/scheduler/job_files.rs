@@ -1,4 +1,4 @@
-//! What the scheduler keeps in the filesystem for each job, and the commit of its output.
+//! What the scheduler keeps in the filesystem for each job.
 //!
 //! ```text
 //! /.dfs/jobs/ID/job.json            the spec, as accepted
@@ -13,11 +13,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::time::Duration;
 
 use dfs_client::{Client, CreateOptions, FileStatus};
 use dfs_job_spec::{AttemptReport, JobId, JobReport, JobSpec};
-use dfs_net::Backoff;
 use dfs_types::calls::Call;
 use dfs_types::calls::namespace::{Destination, Mkdir, Publish, Rename};
 use dfs_types::files::Version;
@@ -27,9 +25,8 @@ use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::output;
+use super::namenode_calls::{if_present, retry_forever};
 use super::system_dirs::{SystemDir, is_secured, jobs_dir};
-use crate::ids::AttemptId;
 use crate::messages::CachedSideFile;
 use crate::source::CachedFile;
 
@@ -99,6 +96,19 @@ impl JobFiles {
         Ok(Self { client, epoch, work: dir.child(&format!("work-{epoch}"))?, dir })
     }
 
+    /// The same files, with the rights of `user`.
+    pub(super) fn as_user(&self, user: &Identity) -> Self {
+        Self { client: self.client.as_user(user), ..self.clone() }
+    }
+
+    pub(super) fn epoch(&self) -> SchedulerEpoch {
+        self.epoch
+    }
+
+    pub(super) fn staging_dir(&self) -> Result<DfsPath> {
+        self.work.child("output")
+    }
+
     pub(super) fn attempts_dir(&self) -> Result<DfsPath> {
         self.work.child("attempts")
     }
@@ -120,7 +130,7 @@ impl JobFiles {
         }
         let client = self.client.as_user(user);
         let attempts = self.attempts_dir()?;
-        let output = self.work.child("output")?;
+        let output = self.staging_dir()?;
         tokio::try_join!(client.mkdir(&attempts, false), client.mkdir(&output, false)).map(drop)
     }
 
@@ -152,20 +162,12 @@ impl JobFiles {
         self.call(&Publish { staging, target, replaces: None, epoch: self.epoch }).await
     }
 
-    /// Gathers the winners' files and publishes them in one edit. Nothing shows at the output path before that.
-    pub(super) async fn commit(&self, record: &JobRecord, winners: &[AttemptId], outcome: &JobOutcome) -> Result<()> {
-        let staging = self.work.child("output")?;
+    pub(super) async fn draft_outcome(&self, outcome: &JobOutcome) -> Result<()> {
         let draft = self.draft_path(OUTCOME)?;
-        let attempts = self.attempts_dir()?;
-        let shuffled = outcome.report.stages.len() > 1;
-        let as_user = Self { client: self.client.as_user(&record.user), ..self.clone() };
-        let gathered = output::gather(&as_user, record, &attempts, &staging, winners, shuffled);
-        // Draft the outcome before publishing, so that it can be recovered if the scheduler dies just after.
-        tokio::try_join!(gathered, retry_forever(|| self.write(&draft, outcome)))?;
-        output::publish(&as_user, record, staging, self.epoch).await
+        retry_forever(|| self.write(&draft, outcome)).await
     }
 
-    /// Follows a successful [`Self::commit`].
+    /// Follows the commit of the job's output.
     pub(super) async fn store_success(&self) -> Result<()> {
         self.rename(self.draft_path(OUTCOME)?, self.dir.child(OUTCOME)?).await?;
         self.client.delete(&self.work, true).await
@@ -174,8 +176,7 @@ impl JobFiles {
     pub(super) async fn store_failure(&self, outcome: &JobOutcome) -> Result<()> {
         // The scratch space goes first: it may be what has filled the disks.
         if_present(retry_forever(|| self.client.delete(&self.work, true)).await)?;
-        let draft = self.draft_path(OUTCOME)?;
-        retry_forever(|| self.write(&draft, outcome)).await?;
+        self.draft_outcome(outcome).await?;
         self.publish(OUTCOME).await
     }
 
@@ -270,33 +271,4 @@ impl JobFiles {
 
 fn unreadable(path: &DfsPath, reason: &dyn Display) -> Error {
     Error::Internal { reason: format!("{path}: {reason}") }
-}
-
-pub(super) fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::NotFound { .. }) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// Tries until the NameNode answers. There is no limit, as a scheduler can do nothing without it.
-pub(super) async fn retry_forever<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
-    loop {
-        match attempt().await {
-            Err(
-                error @ (Error::Unreachable { .. }
-                | Error::SafeMode { .. }
-                | Error::ReadOnly { .. }
-                | Error::TryAgain { .. }
-                | Error::NotLeader),
-            ) => {
-                if backoff.is_capped() {
-                    tracing::warn!(%error, "waiting for the NameNode");
-                }
-                backoff.wait().await;
-            }
-            answer => return answer,
-        }
-    }
 }

@@ -7,7 +7,8 @@ use dfs_job_spec::JobId;
 use dfs_types::{Error, Result, SchedulerEpoch};
 use futures::TryStreamExt;
 
-use super::job_files::{JobFiles, if_present, retry_forever};
+use super::job_files::JobFiles;
+use super::namenode_calls::{if_present, retry_forever};
 use super::system_dirs::{self, jobs_dir};
 
 pub(super) struct JobStore {

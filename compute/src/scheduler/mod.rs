@@ -13,6 +13,7 @@ mod cache_copies;
 mod clock;
 mod copies_in_use;
 mod dispatcher;
+mod ended_jobs;
 mod fair_share;
 mod history;
 mod idempotency;
@@ -21,6 +22,7 @@ mod job;
 mod job_files;
 mod job_store;
 mod metrics;
+mod namenode_calls;
 mod output;
 mod queue;
 mod recovery;
@@ -35,6 +37,7 @@ mod state;
 mod submission;
 mod system_dirs;
 mod task;
+mod timing;
 mod worker_state;
 
 use std::net::SocketAddr;
@@ -51,10 +54,10 @@ use tokio::sync::watch;
 use url::Url;
 
 use self::history::History;
-use self::job_files::retry_forever;
+use self::namenode_calls::retry_forever;
 use self::service::Service;
 use self::standby::Phase;
-use self::state::Timing;
+use self::timing::Timing;
 use crate::planner::{PlannerPool, PlanningLimits};
 use crate::workspace::Workspace;
 

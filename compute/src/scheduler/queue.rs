@@ -9,7 +9,7 @@ use dfs_types::DataNodeId;
 use dfs_types::blocks::DataNodeInfo;
 
 use super::Millis;
-use super::state::Timing;
+use super::timing::Timing;
 use crate::ids::WorkerId;
 use crate::messages::WorkerInfo;
 

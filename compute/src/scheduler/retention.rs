@@ -10,8 +10,8 @@ use super::Millis;
 use super::clock::Clock;
 use super::copies_in_use::CopiesInUse;
 use super::history::History;
-use super::job_files::if_present;
 use super::job_store::JobStore;
+use super::namenode_calls::if_present;
 use super::system_dirs::SystemDir;
 
 /// The whole history is read at each start, so its length is bounded as well as its age.

@@ -15,10 +15,11 @@ use tokio::time::{Instant, timeout_at};
 use super::clock::Clock;
 use super::copies_in_use::CopiesInUse;
 use super::dispatcher::Dispatcher;
+use super::ended_jobs::EndedJobs;
 use super::history::History;
 use super::job::{Job, JobResult};
 use super::job_files::{JobFiles, JobOutcome, JobRecord};
-use super::metrics::EndedJobs;
+use super::output;
 
 pub(super) struct JobRunner {
     clock: Clock,
@@ -105,7 +106,7 @@ impl JobRunner {
         outcome.report.finished = Some(self.clock.now());
         outcome.report.state = JobState::Succeeded;
         let failure = match result {
-            JobResult::Succeeded(winners) => match files.commit(record, &winners, &outcome).await {
+            JobResult::Succeeded(winners) => match output::commit(files, record, &winners, &outcome).await {
                 Ok(()) => None,
                 // The new scheduler owns the job now.
                 Err(Error::SchedulerReplaced) => return,

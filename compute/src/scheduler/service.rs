@@ -20,7 +20,7 @@ use super::job_store::JobStore;
 use super::recovery::Recovery;
 use super::retention::Cleanup;
 use super::runner::JobRunner;
-use super::state::Timing;
+use super::timing::Timing;
 use crate::ids::WorkerId;
 use crate::messages::RegisterWorker;
 use crate::planner::PlannerPool;

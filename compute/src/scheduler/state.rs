@@ -9,17 +9,10 @@ use super::fair_share::FairShareQueue;
 use super::job::{Job, JobResult, WorkerEvent};
 use super::queue::Offer;
 use super::stage::StageState;
+use super::timing::Timing;
 use super::worker_state::WorkerState;
 use crate::ids::WorkerId;
 use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Timing {
-    pub(super) dead_after: Millis,
-    /// `None` assigns tasks in order, wherever their data is.
-    pub(super) locality_wait: Option<Millis>,
-    pub(super) straggler_after: Millis,
-}
 
 /// What the service must do after an event.
 #[derive(Debug, Default)]

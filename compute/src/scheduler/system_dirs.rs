@@ -4,7 +4,7 @@ use dfs_client::Client;
 use dfs_types::calls::namespace::Mkdir;
 use dfs_types::{DfsPath, Result, SYSTEM_DIR};
 
-use super::job_files::if_present;
+use super::namenode_calls::if_present;
 
 const OPEN: u16 = 0o755;
 const UNLISTED: u16 = 0o711;

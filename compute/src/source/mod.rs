@@ -8,6 +8,7 @@
 //! store also adds a location in `file`.
 
 mod cached;
+mod cached_file;
 mod directory;
 mod file;
 pub(crate) mod splits;
@@ -18,8 +19,8 @@ use dfs_client::Client;
 use dfs_job_spec::{Format, JobSpec, Source};
 use dfs_types::DfsPath;
 
-pub(crate) use self::cached::CachedFile;
 use self::cached::CachedSource;
+pub(crate) use self::cached_file::CachedFile;
 use self::directory::DirectorySource;
 pub(crate) use self::file::SourceFile;
 use self::splits::Split;

@@ -1,8 +1,8 @@
 //! The SQL dialect of jobs: DataFusion's, with a few added functions. A query can read only the job's own tables.
 
+mod expr_planner;
 mod field_names;
 mod functions;
-mod letter_case;
 mod optimizer;
 pub(crate) mod parse;
 mod query;
@@ -23,10 +23,10 @@ use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::prelude::SessionConfig;
 use dfs_job_spec::{JobSpec, suggestion};
 pub(crate) use functions::{IgnoreNulls, WindowAggregate};
-pub(crate) use letter_case::match_name;
 pub(crate) use query::Query;
 pub(crate) use rules::refusing_json_numbers;
 pub(crate) use shared::{shared, shared_name};
+pub(crate) use syntax::letter_case::match_name;
 
 use crate::error::{Result, fatal};
 
@@ -37,7 +37,7 @@ pub(crate) fn session() -> SessionStateBuilder {
     let mut builder = SessionStateBuilder::new().with_config(config()).with_default_features();
     builder.scalar_functions().get_or_insert_default().extend(functions::all());
     builder.aggregate_functions().get_or_insert_default().extend(functions::aggregates());
-    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(functions::Planner));
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(expr_planner::Planner));
     for (name, series) in builder.table_functions().get_or_insert_default() {
         *series = Arc::new(TableFunction::new(name.clone(), Arc::new(relations::Series(series.clone()))));
     }

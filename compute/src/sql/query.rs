@@ -9,7 +9,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, TypedString, Value, visit_expressions_mut};
 use dfs_job_spec::{JobSpec, Param};
 
-use super::letter_case::plan_in_any_case;
+use super::syntax::letter_case::plan_in_any_case;
 use super::{SESSION, field_names, parse, rules, syntax};
 use crate::error::Result;
 

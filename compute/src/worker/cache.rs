@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use super::inputs::count_traffic;
 use crate::error::{Result, TaskError};
 use crate::formats::{ByteSource, LocalFile};
 use crate::messages::TaskMetrics;
@@ -143,7 +142,7 @@ impl Cache {
             temp_file.write_all(&bytes).await?;
         }
         temp_file.flush().await?;
-        count_traffic(metrics, reader.traffic());
+        metrics.lock().count_traffic(reader.traffic());
         if hex::encode(hasher.finalize()) != file.digest {
             return Err(TaskError::Fatal(format!(
                 "{}: its copy {} was changed; remove the copy",

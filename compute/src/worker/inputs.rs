@@ -10,7 +10,7 @@ use datafusion::common::internal_datafusion_err;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::PlanProperties;
-use dfs_client::{Client, Traffic};
+use dfs_client::Client;
 use dfs_types::DfsPath;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
@@ -144,12 +144,6 @@ impl OpenFile {
 /// Traffic is counted however the reading ends: at the end, at an error, or under a LIMIT.
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        count_traffic(&self.metrics, self.reader.traffic());
+        self.metrics.lock().count_traffic(self.reader.traffic());
     }
-}
-
-pub(super) fn count_traffic(metrics: &Mutex<TaskMetrics>, traffic: Traffic) {
-    let counters = &mut metrics.lock().counters;
-    counters.local_bytes_read += traffic.local;
-    counters.remote_bytes_read += traffic.remote;
 }

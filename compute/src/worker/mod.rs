@@ -13,6 +13,7 @@ mod part_file;
 mod plans;
 mod session;
 mod spiller;
+mod stopped_attempts;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

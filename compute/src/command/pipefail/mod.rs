@@ -6,13 +6,11 @@
 //! that reader, so its failure is ignored, whether it died of SIGPIPE or, as Python does, exited with an error.
 //! `prelude.sh` evaluates the reports.
 
-mod scanner;
 mod syntax;
 
 use std::ops::Range;
 
-use self::scanner::Scanner;
-use self::syntax::{AndOr, Command, Nesting, Pipeline};
+use self::syntax::{AndOr, Command, Nesting, Pipeline, Scanner};
 use crate::error::{Result, fatal};
 
 const PRELUDE: &str = include_str!("prelude.sh");

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::scanner::{Parsed, Scanner};
-
+const MAX_DEPTH: usize = 100;
+const ENDS_A_WORD: &[u8] = b" \t\n|&;<>()";
+const REDIRECTIONS: [&str; 10] = ["<<<", "<<-", "<<", ">>", "<&", ">&", "<>", ">|", "<", ">"];
 const CLOSING_WORDS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
 /// Pipelines that are joined by `&&` and `||`.
@@ -35,6 +36,220 @@ pub(super) enum Nesting {
     Substitution,
 }
 
+/// The error is the offset of the syntax error.
+pub(super) type Parsed<T> = Result<T, usize>;
+
+pub(super) struct Scanner<'a> {
+    text: &'a [u8],
+    at: usize,
+    /// Where the last word or operator ended, before any blanks and comments.
+    token_end: usize,
+    depth: usize,
+    /// The here-documents whose bodies begin after the current line.
+    here_documents: Vec<HereDocument>,
+    /// Holds the substitutions in here-documents, which come after the end of their command.
+    pub(super) in_here_documents: Command,
+}
+
+struct HereDocument {
+    delimiter: Vec<u8>,
+    strips_tabs: bool,
+    is_quoted: bool,
+}
+
+/// The tokens: operators, words with their quotes and substitutions, comments and here-documents.
+impl<'a> Scanner<'a> {
+    pub(super) fn new(text: &'a [u8]) -> Self {
+        Self { text, at: 0, token_end: 0, depth: 0, here_documents: Vec::new(), in_here_documents: Command::default() }
+    }
+
+    fn within(&self, span: Range<usize>) -> Self {
+        Self { at: span.start, depth: self.depth, ..Self::new(&self.text[..span.end]) }
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    fn syntax_error<T>(&self) -> Parsed<T> {
+        Err(self.at.min(self.text.len()))
+    }
+
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.depth += 1;
+        let parsed = if self.depth > MAX_DEPTH { self.syntax_error() } else { parse(self) };
+        self.depth -= 1;
+        parsed
+    }
+
+    fn skip_blanks(&mut self) {
+        loop {
+            self.at += match self.rest() {
+                [b' ' | b'\t', ..] => 1,
+                [b'\\', b'\n', ..] => 2,
+                [b'#', ..] => self.line().len(),
+                _ => return,
+            };
+        }
+    }
+
+    fn skip_lines(&mut self) -> Parsed<()> {
+        while self.peek("\n") {
+            self.at += 1;
+            std::mem::take(&mut self.here_documents).iter().try_for_each(|document| self.here_document(document))?;
+        }
+        Ok(())
+    }
+
+    fn line(&self) -> &'a [u8] {
+        self.rest().split(|&byte| byte == b'\n').next().unwrap_or_default()
+    }
+
+    fn here_document(&mut self, document: &HereDocument) -> Parsed<()> {
+        let mut body = self.at..self.text.len();
+        while !self.rest().is_empty() {
+            let start = self.at;
+            let line = self.line();
+            self.at = self.text.len().min(start + line.len() + 1);
+            let tabs = line.iter().take_while(|&&byte| document.strips_tabs && byte == b'\t').count();
+            if line[tabs..] == document.delimiter {
+                body.end = start;
+                break;
+            }
+        }
+        let mut body = self.within(body);
+        while !document.is_quoted && !body.rest().is_empty() {
+            body.piece(true, &mut self.in_here_documents)?;
+        }
+        Ok(())
+    }
+
+    fn peek(&mut self, operator: &str) -> bool {
+        self.skip_blanks();
+        self.rest().starts_with(operator.as_bytes())
+    }
+
+    fn peek_word(&mut self, word: &str) -> bool {
+        self.peek(word) && self.rest().get(word.len()).is_none_or(|next| ENDS_A_WORD.contains(next))
+    }
+
+    fn eat(&mut self, operator: &str) -> bool {
+        let seen = self.peek(operator);
+        if seen {
+            self.at += operator.len();
+            self.token_end = self.at;
+        }
+        seen
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        self.peek_word(word) && self.eat(word)
+    }
+
+    fn expect(&mut self, operator: &str) -> Parsed<()> {
+        if self.eat(operator) { Ok(()) } else { self.syntax_error() }
+    }
+
+    fn expect_word(&mut self, word: &str) -> Parsed<()> {
+        if self.eat_word(word) { Ok(()) } else { self.syntax_error() }
+    }
+
+    /// Consumes a redirection, and returns whether there was one.
+    fn redirection(&mut self, command: &mut Command) -> Parsed<bool> {
+        self.skip_blanks();
+        if let [b'0'..=b'9', b'<' | b'>', ..] = self.rest() {
+            self.at += 1;
+        }
+        let Some(operator) = REDIRECTIONS.into_iter().find(|operator| self.eat(operator)) else { return Ok(false) };
+        let Some(target) = self.word(command)? else { return self.syntax_error() };
+        if matches!(operator, "<<" | "<<-") {
+            let delimiter: Vec<u8> =
+                self.text[target.clone()].iter().copied().filter(|c| !b"'\"\\".contains(c)).collect();
+            let strips_tabs = operator == "<<-";
+            let is_quoted = delimiter.len() < target.len();
+            self.here_documents.push(HereDocument { delimiter, strips_tabs, is_quoted });
+        }
+        Ok(true)
+    }
+
+    /// The next word, if one comes. Its substitutions are added to `command`.
+    fn word(&mut self, command: &mut Command) -> Parsed<Option<Range<usize>>> {
+        self.skip_blanks();
+        let start = self.at;
+        while self.rest().first().is_some_and(|next| !ENDS_A_WORD.contains(next)) {
+            self.piece(false, command)?;
+        }
+        if self.at == start {
+            return Ok(None);
+        }
+        self.token_end = self.at;
+        Ok(Some(start..self.at))
+    }
+
+    /// Consumes one character of a word, or one whole quotation or substitution.
+    fn piece(&mut self, quoted: bool, command: &mut Command) -> Parsed<()> {
+        match self.rest() {
+            [] => return self.syntax_error(),
+            [b'\\', _, ..] => self.at += 2,
+            [b'\'', rest @ ..] if !quoted => self.at += memchr::memchr(b'\'', rest).ok_or(self.at)? + 2,
+            [b'"', ..] if !quoted => self.pieces_until(1, b'"', true, command)?,
+            [b'$', b'{', ..] => self.pieces_until(2, b'}', quoted, command)?,
+            [b'$', b'(', b'(', ..] => self.pieces_until(2, b')', true, command)?,
+            [b'$', b'(', ..] => {
+                self.at += 2;
+                // The outer line's here-documents begin only after that line, not inside the substitution.
+                let waiting = std::mem::take(&mut self.here_documents);
+                command.inner.push((Nesting::Substitution, self.list()?));
+                self.here_documents = waiting;
+                self.expect(")")?;
+            }
+            [b'`', ..] => self.backquotes(command)?,
+            _ => self.at += 1,
+        }
+        Ok(())
+    }
+
+    fn pieces_until(&mut self, opener_bytes: usize, closer: u8, quoted: bool, command: &mut Command) -> Parsed<()> {
+        self.at += opener_bytes;
+        self.nested(|scanner| {
+            loop {
+                match scanner.rest().first() {
+                    Some(&next) if next == closer => break,
+                    Some(b'(') if closer == b')' => scanner.pieces_until(1, closer, quoted, command)?,
+                    Some(b'"') => scanner.piece(false, command)?,
+                    _ => scanner.piece(quoted, command)?,
+                }
+            }
+            scanner.at += 1;
+            Ok(())
+        })
+    }
+
+    fn backquotes(&mut self, command: &mut Command) -> Parsed<()> {
+        let start = self.at + 1;
+        self.at = start;
+        // The shell removes some backslashes before it parses the contents, which then differ from this text.
+        let mut is_verbatim = true;
+        loop {
+            self.at += match self.rest() {
+                [] => return Err(start - 1),
+                [b'`', ..] => break,
+                [b'\\', b'$' | b'`' | b'\\' | b'"', ..] => {
+                    is_verbatim = false;
+                    2
+                }
+                _ => 1,
+            };
+        }
+        if is_verbatim {
+            command.inner.push((Nesting::Substitution, self.within(start..self.at).script()?));
+        }
+        self.at += 1;
+        Ok(())
+    }
+}
+
+/// The grammar. It and the tokens call each other, since a word may hold a command substitution.
 impl Scanner<'_> {
     /// Parses the whole text.
     pub(super) fn script(&mut self) -> Parsed<Vec<AndOr>> {
@@ -42,7 +257,7 @@ impl Scanner<'_> {
         if self.rest().is_empty() { Ok(list) } else { self.syntax_error() }
     }
 
-    pub(super) fn list(&mut self) -> Parsed<Vec<AndOr>> {
+    fn list(&mut self) -> Parsed<Vec<AndOr>> {
         let mut list = Vec::new();
         loop {
             self.skip_lines()?;

@@ -17,7 +17,7 @@ pub(in crate::formats) struct Dialect {
     pub(in crate::formats) padded: bool,
 }
 
-pub(super) enum Malformed {
+pub(in crate::formats) enum Malformed {
     UnclosedQuote,
     TextAfterQuote,
 }
@@ -39,7 +39,7 @@ impl Dialect {
     }
 
     /// The spans of the records in `bytes`. The last is left out if more of it may follow.
-    pub(super) fn records(self, bytes: &[u8], at_end: bool) -> Vec<Range<usize>> {
+    pub(in crate::formats) fn records(self, bytes: &[u8], at_end: bool) -> Vec<Range<usize>> {
         let mut spans = Vec::new();
         let mut start = 0;
         while let Some(length) = self.unquoted_line_end(&bytes[start..]) {
@@ -74,7 +74,7 @@ impl Dialect {
         }
     }
 
-    pub(super) fn has_quote(self, bytes: &[u8]) -> bool {
+    pub(in crate::formats) fn has_quote(self, bytes: &[u8]) -> bool {
         self.quote.is_some_and(|quote| bytes.contains(&quote))
     }
 
@@ -83,7 +83,7 @@ impl Dialect {
         self.quote.is_some_and(|quote| memchr::memchr2(quote, self.escape.unwrap_or(quote), value).is_some())
     }
 
-    pub(super) fn unescape(self, mut value: &[u8], plain: &mut Vec<u8>) {
+    pub(in crate::formats) fn unescape(self, mut value: &[u8], plain: &mut Vec<u8>) {
         while let Some((&byte, rest)) = value[usize::from(self.escapes_next(value))..].split_first() {
             plain.push(byte);
             value = rest;
@@ -99,13 +99,13 @@ impl Dialect {
     }
 
     /// Whether a line has nothing but delimiters and spaces.
-    pub(super) fn is_empty_row(self, line: &[u8]) -> bool {
+    pub(in crate::formats) fn is_empty_row(self, line: &[u8]) -> bool {
         line.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
     }
 
     /// Calls `visit` with each field's span, without its quotes, and with whether the field was quoted.
     #[inline]
-    pub(super) fn split_fields(
+    pub(in crate::formats) fn split_fields(
         self,
         bytes: &[u8],
         record: Range<usize>,
@@ -136,6 +136,6 @@ impl Dialect {
 }
 
 /// Where the next line starts, given where one ends.
-pub(super) fn after_line_end(bytes: &[u8], at: usize) -> usize {
+pub(in crate::formats) fn after_line_end(bytes: &[u8], at: usize) -> usize {
     (at + if bytes[at..].starts_with(b"\r\n") { 2 } else { 1 }).min(bytes.len())
 }

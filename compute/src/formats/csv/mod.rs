@@ -1,19 +1,13 @@
-//! CSV input. The planner samples the start of each file, and decides its dialect and header. An ambiguous file is an
-//! error that names the option to set.
+//! CSV input: its options and dialects, and how lines are cut into records and fields.
 
 mod boundary;
-mod detect;
 mod dialect;
 mod fields;
-mod header;
-mod names;
 
 pub(super) use boundary::{Guess, LOOKAHEAD_BYTES, MAX_LOOKAHEAD_BYTES, first_record};
-pub(super) use detect::CsvSample;
 use dfs_job_spec::Source;
-pub(super) use dialect::Dialect;
+pub(super) use dialect::{Dialect, after_line_end};
 pub(super) use fields::Fields;
-pub(super) use names::HeaderMatcher;
 use serde::{Deserialize, Serialize};
 
 use super::one_byte;
@@ -23,8 +17,8 @@ use crate::error::{Result, fatal};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct CsvOptions {
     pub(super) delimiter: Option<u8>,
-    quote: Option<Quote>,
-    escape: Option<u8>,
+    pub(super) quote: Option<Quote>,
+    pub(super) escape: Option<u8>,
     pub(super) header: Option<bool>,
     pub(super) skip: Option<u32>,
     pub(super) multiline: bool,
@@ -34,7 +28,7 @@ pub(super) struct CsvOptions {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Quote {
+pub(super) enum Quote {
     None,
     Byte(u8),
 }

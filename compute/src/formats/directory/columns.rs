@@ -1,36 +1,12 @@
 //! Merges the schemas of a table's files. Columns are matched by name, never by position.
 
-use std::collections::HashMap;
-
 use dfs_types::DfsPath;
 
 use super::types::widen;
 use crate::error::{Result, fatal};
 use crate::formats::MAX_COLUMNS;
-use crate::formats::column::Column;
+use crate::formats::column::{Column, positions};
 use crate::type_names::type_name;
-
-/// The index in `stored` of each of `wanted`. Exact matches win over those in another letter case, and no index is used
-/// twice.
-pub(in crate::formats) fn positions<'a, 'b>(
-    wanted: impl Iterator<Item = &'a str>,
-    stored: impl Iterator<Item = &'b str>,
-) -> Vec<Option<usize>> {
-    let (wanted, stored): (Vec<_>, Vec<_>) = (wanted.collect(), stored.collect());
-    if wanted == stored {
-        return (0..stored.len()).map(Some).collect();
-    }
-    let mut found = vec![None; wanted.len()];
-    let mut taken = vec![false; stored.len()];
-    for normalize in [str::to_owned, str::to_lowercase] {
-        let free = (0..stored.len()).rev().filter(|&place| !taken[place]);
-        let mut free: HashMap<String, usize> = free.map(|place| (normalize(stored[place]), place)).collect();
-        for (name, found) in wanted.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
-            *found = free.remove(&normalize(name)).inspect(|&place| taken[place] = true);
-        }
-    }
-    found
-}
 
 /// A column, with the type that one file gives it.
 pub(in crate::formats) struct FileColumn {
@@ -97,18 +73,5 @@ impl Entry {
         self.column = Column::new(&self.column.name, both, column.origin);
         self.seen.push((column, path.clone()));
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_exact_name_comes_before_one_in_another_case() {
-        let found = |wanted: &str, stored: &str| positions(wanted.split(' '), stored.split(' '));
-        assert_eq!(found("b A c", "a b"), [Some(1), Some(0), None]);
-        assert_eq!(found("A a", "a"), [None, Some(0)]);
-        assert_eq!(found("a A", "A a"), [Some(1), Some(0)]);
     }
 }

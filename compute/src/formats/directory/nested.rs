@@ -7,8 +7,8 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, St
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Fields};
 
-use super::columns::positions;
 use crate::error::Result;
+use crate::formats::column::positions;
 
 /// Applies `leaf` to each leaf array inside `values`, in the order in which Parquet stores them.
 pub(in crate::formats) fn map_leaves(

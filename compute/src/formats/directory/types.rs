@@ -4,8 +4,8 @@ use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::TimeUnit::{self, Microsecond, Nanosecond};
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, Field, Fields};
 
-use super::columns::positions;
 use super::nested::{key_and_value, map_type, names};
+use crate::formats::column::positions;
 
 /// The canonical form of a leaf type: `Utf8` for text, `Binary` for bytes, UTC for instants, and microseconds for times
 /// unless they are in nanoseconds.

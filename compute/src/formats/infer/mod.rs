@@ -15,27 +15,12 @@ use self::dates::{DETECTED, Dates};
 pub(super) use self::dates::{ISO, ParsedTime, pattern_of};
 pub(super) use self::kind::{Kind, boolean};
 use self::numbers::Numbers;
-pub(super) use self::numbers::{DecimalMark, Numeral, non_finite};
-pub(crate) use self::untyped::Untyped;
+pub(super) use self::numbers::{Numeral, non_finite};
 use self::untyped::{Example, ValueCounts};
 use super::Spelling;
-use super::column::{Column, Origin};
+use super::column::{Column, Origin, Untyped};
+use super::notation::{DecimalMark, Notation};
 use crate::error::{Result, fatal};
-
-/// The notation in which a file writes a column's values.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) enum Notation {
-    /// SQL's own notation.
-    #[default]
-    Plain,
-    Number {
-        mark: DecimalMark,
-        grouped: bool,
-    },
-    /// Dates in this `strftime` pattern.
-    Date(String),
-    Hexadecimal,
-}
 
 /// The spec's `decimal` and `date_format` options.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -3,27 +3,12 @@
 use std::borrow::Cow;
 
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
-use serde::{Deserialize, Serialize};
+
+use crate::formats::notation::DecimalMark;
 
 /// Any number with this many digits round-trips through a double.
 const DOUBLE_DIGITS: usize = 15;
 const MAX_DIGITS: usize = DECIMAL128_MAX_PRECISION as usize;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(in crate::formats) enum DecimalMark {
-    Point,
-    Comma,
-}
-
-impl DecimalMark {
-    fn byte(self) -> u8 {
-        if self == Self::Point { b'.' } else { b',' }
-    }
-
-    fn groups_thousands(self, mark: char) -> bool {
-        matches!((self, mark), (Self::Point, ',') | (Self::Comma, '.') | (_, ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’'))
-    }
-}
 
 /// The parts of a number's text.
 pub(in crate::formats) struct Numeral<'a> {

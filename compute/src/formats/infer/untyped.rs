@@ -4,23 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use datafusion::arrow::array::StringViewArray;
-use serde::{Deserialize, Serialize};
 
 use super::Kind;
+use crate::formats::column::Untyped;
 use crate::printing::shown;
 
 /// A column with this many different words is text, whatever comes later.
 const MIN_WORDS_OF_TEXT: usize = 8;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Untyped {
-    /// The column holds numbers or dates. `reason` follows the column's name in a message.
-    Mixed { dates: bool, reason: String },
-    /// No file has a value for the column, so any type would do.
-    Empty,
-    /// The sample was inconclusive, or had only codes of one `shape`, which sort correctly as text.
-    Unproven { shape: Option<String> },
-}
 
 impl Untyped {
     /// The first row of an unproven column whose value would sort wrongly as text.

@@ -13,10 +13,11 @@ use super::footer::{Footer, catch_decode_errors};
 use super::row_group::RowGroup;
 use super::statistics::RowGroups;
 use crate::error::Result;
-use crate::formats::directory::columns::positions;
+use crate::formats::column::positions;
+use crate::formats::decoder::{Decoded, Decoder};
 use crate::formats::directory::conform::conform;
 use crate::formats::directory::nested::names;
-use crate::formats::reader::{Decoded, Decoder, Scan};
+use crate::formats::scan::Scan;
 use crate::formats::{ByteSource, partitions};
 
 pub(in crate::formats) struct ParquetDecoder {

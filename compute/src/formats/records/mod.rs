@@ -13,8 +13,8 @@ use dfs_types::DfsPath;
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 use super::csv::Dialect;
-use super::text::{Charset, undecodable};
-use super::{ByteSource, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
+use super::text::{Charset, Text, undecodable};
+use super::{BadRecord, ByteSource, MAX_RECORD_BYTES, RECORDS_PER_BATCH};
 use crate::error::{Result, TaskError, fatal};
 
 /// The first read past a split's end. Those bytes are on another node, so reads start small and then double.
@@ -35,6 +35,26 @@ pub(super) struct Records {
 }
 
 impl Records {
+    pub(super) fn decode(&self, charset: Charset, bad: &mut Vec<BadRecord>) -> Text {
+        let is_utf8 = || Encoding::utf8_valid_up_to(&self.bytes) == self.bytes.len();
+        let encoding = match charset {
+            // The record reader has already turned the encodings that are not ASCII-compatible into UTF-8.
+            Charset::Text(encoding) if encoding.is_ascii_compatible() && !(encoding == UTF_8 && is_utf8()) => encoding,
+            _ => return Text { bytes: self.bytes.clone(), spans: self.spans.clone() },
+        };
+        let mut text = String::with_capacity(self.bytes.len());
+        let mut spans = Vec::new();
+        for (index, span) in self.spans.iter().enumerate() {
+            let start = text.len();
+            match encoding.decode_without_bom_handling_and_without_replacement(&self.bytes[span.clone()]) {
+                Some(decoded) => text.push_str(&decoded),
+                None => bad.push((index, undecodable(encoding))),
+            }
+            spans.push(start..text.len());
+        }
+        Text { bytes: text.into(), spans }
+    }
+
     /// Each record's offset in the file. As in Hadoop, a byte-order mark counts as part of the first record.
     pub(super) fn offsets(&self) -> Vec<u64> {
         let starts = self.spans.iter().map(|span| self.offset + span.start as u64);

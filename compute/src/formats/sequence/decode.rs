@@ -14,8 +14,9 @@ use dfs_types::DfsPath;
 use super::SequenceReader;
 use crate::error::Result;
 use crate::formats::ByteSource;
+use crate::formats::decoder::{Decoded, Decoder};
 use crate::formats::directory::conform::conform;
-use crate::formats::reader::{Decoded, Decoder, Scan};
+use crate::formats::scan::Scan;
 use crate::formats::text::Charset;
 use crate::printing::writable::{Class, Value};
 

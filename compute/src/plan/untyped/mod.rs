@@ -26,8 +26,19 @@ fn format_mut<'a>(tables: &'a mut Tables, name: &str) -> &'a mut InputFormat {
     Arc::make_mut(&mut tables.get_mut(name).expect("the name is that of a table").format)
 }
 
+/// Chains the steps, guards their untyped columns, and records in `tables` what the readers need to know.
+pub(super) async fn guarded_chain(steps: &Steps, spec: &JobSpec, tables: &mut Tables) -> Result<Chain> {
+    note_wildcards(spec, steps, tables);
+    let mut chain = match steps.build_chain(spec, tables).await {
+        Ok(chain) => chain,
+        Err(error) => plan_with_types(steps, spec, tables, error).await?,
+    };
+    guard_comparisons(&mut chain, tables)?;
+    Ok(chain)
+}
+
 /// Refuses to compare numbers or dates as text. If the sample was inconclusive, the readers check at run time.
-pub(super) fn guard_comparisons(chain: &mut Chain, tables: &mut Tables) -> Result<()> {
+fn guard_comparisons(chain: &mut Chain, tables: &mut Tables) -> Result<()> {
     let compared = lineage::compared(chain, tables)?;
     if !compared.json_calls.is_empty() {
         chain.whole = sql::refusing_json_numbers(chain.whole.clone(), &compared.json_calls)?;
@@ -46,7 +57,7 @@ pub(super) fn guard_comparisons(chain: &mut Chain, tables: &mut Tables) -> Resul
 }
 
 /// Lets JSON readers skip keys that the sample lacked, if the job starts with a query and uses no wildcard.
-pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables) {
+fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables) {
     static WILDCARD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)(select|distinct|all|[,.])\s*\*|\*\s*(from|except|exclude)\b|(^|\()\s*from\b")
             .expect("it is valid")
@@ -59,12 +70,7 @@ pub(super) fn note_wildcards(spec: &JobSpec, steps: &Steps, tables: &mut Tables)
 
 /// Retries failed planning with a type for each untyped column. If that succeeds, the column was the cause: an empty
 /// column simply takes any type, and for any other the error says why no type was inferred.
-pub(super) async fn plan_with_types(
-    steps: &Steps,
-    spec: &JobSpec,
-    tables: &mut Tables,
-    error: TaskError,
-) -> Result<Chain> {
+async fn plan_with_types(steps: &Steps, spec: &JobSpec, tables: &mut Tables, error: TaskError) -> Result<Chain> {
     let mut empty = Vec::new();
     let mut candidates = Vec::new();
     for (table, Table { format, .. }) in &*tables {

@@ -11,7 +11,8 @@ use dfs_types::files::Version;
 use dfs_types::{DfsPath, Error, SYSTEM_DIR, SchedulerEpoch};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::job_files::{JobFiles, JobRecord, if_present};
+use super::job_files::{JobFiles, JobOutcome, JobRecord};
+use super::namenode_calls::if_present;
 use crate::error::{Result, fatal};
 use crate::formats::{part_suffix, partitions};
 use crate::ids::AttemptId;
@@ -72,8 +73,25 @@ async fn check_partitioned_alike(client: &Client, mut entry: FileStatus, keys: &
     Ok(())
 }
 
+/// Gathers the winners' files and publishes them in one edit. Nothing shows at the output path before that.
+pub(super) async fn commit(
+    files: &JobFiles,
+    record: &JobRecord,
+    winners: &[AttemptId],
+    outcome: &JobOutcome,
+) -> Result<(), Error> {
+    let staging = files.staging_dir()?;
+    let attempts = files.attempts_dir()?;
+    let shuffled = outcome.report.stages.len() > 1;
+    let as_user = files.as_user(&record.user);
+    let gathered = gather(&as_user, record, &attempts, &staging, winners, shuffled);
+    // Draft the outcome before publishing, so that it can be recovered if the scheduler dies just after.
+    tokio::try_join!(gathered, files.draft_outcome(outcome))?;
+    publish(&as_user, record, staging, files.epoch()).await
+}
+
 /// Moves the winners' parts from `attempts` into `staging`, under the names that users will see.
-pub(super) async fn gather(
+async fn gather(
     files: &JobFiles,
     record: &JobRecord,
     attempts: &DfsPath,
@@ -124,12 +142,7 @@ async fn gather_partitions(
 }
 
 /// Afterwards `staging` is gone, which tells a later scheduler that the output was published.
-pub(super) async fn publish(
-    files: &JobFiles,
-    record: &JobRecord,
-    staging: DfsPath,
-    epoch: SchedulerEpoch,
-) -> Result<(), Error> {
+async fn publish(files: &JobFiles, record: &JobRecord, staging: DfsPath, epoch: SchedulerEpoch) -> Result<(), Error> {
     let target = record.output.clone();
     match record.spec.output.as_ref().filter(|output| output.overwrite == Overwrite::Partitions) {
         Some(output) => {

@@ -12,7 +12,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::MAX_CONCURRENT_RENAMES;
 use crate::formats::directory::record;
 use crate::formats::partitions::canonical;
-use crate::scheduler::job_files::{JobFiles, if_present};
+use crate::scheduler::job_files::JobFiles;
+use crate::scheduler::namenode_calls::if_present;
 
 /// The path components from a table's root to a partition.
 type Names = Vec<String>;

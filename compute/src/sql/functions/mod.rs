@@ -5,7 +5,6 @@ mod arithmetic;
 mod cast;
 mod json;
 mod numbers;
-mod planner;
 mod text;
 mod time;
 mod words;
@@ -24,7 +23,8 @@ pub(super) use self::aggregates::aggregates;
 pub(crate) use self::aggregates::{IgnoreNulls, WindowAggregate};
 pub(super) use self::arithmetic::Arithmetic;
 pub(super) use self::cast::cast_text;
-pub(super) use self::planner::Planner;
+pub(super) use self::time::patterns::has_zone;
+pub(super) use self::time::zones::timezone;
 
 pub(super) fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
     let replacements = time::parse::all().chain([time::zones::timezone()]);

@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
     ArrayFunctionArgument, ArrayFunctionSignature, Expr, ExprSchemable, ScalarUDF, TypeSignature, lit, when,
 };
 
-use super::common_types::{better_type, cast_in_place, unify};
+use super::unification::{better_type, cast_in_place, unify};
 use crate::sql::call;
 use crate::sql::functions::Arithmetic;
 use crate::sql::types::{TIMESTAMP, UTC};

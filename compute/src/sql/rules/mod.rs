@@ -7,6 +7,7 @@ mod float_keys;
 mod frames;
 mod set_operations;
 mod subqueries;
+mod unification;
 mod volatile;
 mod windows;
 

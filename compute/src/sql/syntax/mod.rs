@@ -2,11 +2,12 @@
 //! either rewritten here into one that it supports, or refused.
 
 mod chains;
+pub(super) mod letter_case;
 mod names;
 mod rewrites;
 mod unsupported;
 mod using;
-pub(super) mod wildcards;
+mod wildcards;
 
 use std::ops::ControlFlow;
 

@@ -13,9 +13,9 @@ use datafusion::sql::sqlparser::ast::{
 };
 use futures::FutureExt;
 
+use super::letter_case::plan_in_any_case;
 use super::{call, finished, quoted, select_all, subquery, table_alias, wildcards};
 use crate::error::{Result, TaskError, fatal};
-use crate::sql::letter_case::plan_in_any_case;
 use crate::sql::match_name;
 
 pub(in crate::sql) fn resolve_using(statement: &mut ast::Statement, session: &SessionState) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Replacements for the DataFusion aggregates that would lose digits or a clause.
 
-pub(super) mod calls;
 mod checked;
 mod exact;
 mod percentile;

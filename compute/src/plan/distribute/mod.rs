@@ -2,6 +2,9 @@
 //!
 //! An operator is refused unless it is known to be correct when each partition runs in its own process.
 
+mod joins;
+mod semi_join_filter;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -18,13 +21,15 @@ use datafusion::physical_plan::scalar_subquery::{ScalarSubqueryExec, ScalarSubqu
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
+use super::Stage;
 use super::exchange::{ExchangeKind, Exchanges, Fragment, RowDistribution};
+use super::joins::reorder;
 use super::materialize::MaterializeMarker;
 use super::operator_traits::{OperatorKind, OperatorTraits};
 use super::shuffle_step::{ShuffleKeys, ShuffleMarker};
-use super::{Stage, joins};
+use crate::operators::cardinality::bytes_read;
 use crate::operators::columns::{column, columns};
-use crate::operators::estimate::{Estimate, bytes_read};
+use crate::operators::estimate::Estimate;
 use crate::operators::input::{Input, InputExec};
 use crate::operators::ordering::ascending;
 use crate::operators::{Exprs, Plan};
@@ -48,8 +53,8 @@ pub(super) struct OutputRequirements {
 
 pub(super) struct Distributor<'a> {
     requirements: &'a OutputRequirements,
-    pub(super) reducers: usize,
-    pub(super) exchanges: Exchanges,
+    reducers: usize,
+    exchanges: Exchanges,
     /// The rows of each CTE or step that must be evaluated only once, by its name.
     materialized: HashMap<String, Fragment>,
 }
@@ -65,7 +70,7 @@ impl<'a> Distributor<'a> {
 
     /// Returns the stages that write to a shuffle, and the plan of the stage that writes the output.
     pub(super) fn run(mut self, plan: &Plan) -> Result<(Vec<Stage>, Plan)> {
-        let mut fragment = self.visit(&joins::reorder(plan.clone())?)?;
+        let mut fragment = self.visit(&reorder(plan.clone())?)?;
         let keys: Exprs = self.requirements.keys.iter().map(|&index| column(&fragment.plan, index)).collect();
         let shuffled = matches!(fragment.distribution, RowDistribution::Partitioned | RowDistribution::HashPartitioned);
         if self.requirements.parts.is_some() && !(shuffled && fragment.partitions() == self.reducers) {
@@ -86,7 +91,7 @@ impl<'a> Distributor<'a> {
         Ok((self.exchanges.stages, fragment.plan))
     }
 
-    pub(super) fn visit(&mut self, plan: &Plan) -> Result<Fragment> {
+    fn visit(&mut self, plan: &Plan) -> Result<Fragment> {
         if let Some(leaf) = plan.downcast_ref::<InputExec>() {
             // The only shuffle inputs seen here are the broadcasts that semi-join filters read.
             let is_split = matches!(leaf.input, Input::Table { cached: false, .. });
@@ -258,6 +263,6 @@ fn combinable(plan: &Plan) -> Result<Option<(&ShuffleMarker, ShuffleKeys)>> {
     Ok(Some((marker, ShuffleKeys { by, sort: Vec::new(), partition: partition.map(|moved| moved.data) })))
 }
 
-pub(super) fn unsupported(plan: &Plan) -> Result<Fragment> {
+fn unsupported(plan: &Plan) -> Result<Fragment> {
     not_impl_err!("the query needs the operator {}, which cannot run across workers", plan.name())
 }

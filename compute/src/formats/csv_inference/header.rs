@@ -1,9 +1,9 @@
 //! Header detection: distinguishes a header from title lines above it, and from a first row of data.
 
-use super::detect::Shape;
-use super::{CsvOptions, CsvSample};
+use super::sample::{CsvSample, Shape};
 use crate::formats::MAX_COLUMNS;
 use crate::formats::column::position;
+use crate::formats::csv::CsvOptions;
 use crate::formats::infer::Kind;
 use crate::formats::input::InputFormat;
 use crate::printing::shown;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use dfs_types::DfsPath;
 
+use super::CsvSample;
 use super::header::{Header, numbered};
-use super::{CsvFile, CsvOptions, CsvSample};
 use crate::error::{Result, TaskError, fatal};
 use crate::formats::WrittenFormat;
-use crate::formats::column::{Column, Origin};
-use crate::formats::directory::columns::positions;
+use crate::formats::column::{Column, Origin, positions};
+use crate::formats::csv::{CsvFile, CsvOptions};
 use crate::formats::input::InputFormat;
 use crate::printing::shown;
 

@@ -7,8 +7,8 @@ use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment, WindowFun
 use datafusion::logical_expr::planner::{PlannerResult, RawAggregateExpr, RawWindowExpr};
 use datafusion::logical_expr::{Expr, cast, lit};
 
+use super::text_of;
 use crate::sql::call;
-use crate::sql::functions::planner::text_of;
 
 /// The functions that return unsigned integers. They are cast to `bigint`, which Spark reads and which can go below
 /// zero.
@@ -16,7 +16,7 @@ const UNSIGNED: [&str; 6] = ["row_number", "rank", "dense_rank", "ntile", "appro
 /// The name prefixes of the aggregates that do arithmetic, and so can produce a NaN from infinities.
 const MAY_GIVE_NAN: [&str; 9] = ["sum", "avg", "var", "stddev", "covar", "corr", "regr_", "median", "percentile_cont"];
 
-pub(in crate::sql::functions) fn aggregate(mut expr: RawAggregateExpr) -> PlannerResult<RawAggregateExpr> {
+pub(super) fn aggregate(mut expr: RawAggregateExpr) -> PlannerResult<RawAggregateExpr> {
     let name = expr.func.name().to_owned();
     if name == "count" && is_count_of_rows(&expr.args) || name == "grouping" {
         return PlannerResult::Original(expr);
@@ -47,7 +47,7 @@ pub(in crate::sql::functions) fn aggregate(mut expr: RawAggregateExpr) -> Planne
     })
 }
 
-pub(in crate::sql::functions) fn window(mut expr: RawWindowExpr) -> PlannerResult<RawWindowExpr> {
+pub(super) fn window(mut expr: RawWindowExpr) -> PlannerResult<RawWindowExpr> {
     let name = expr.func_def.name().to_owned();
     if name == "count" && is_count_of_rows(&expr.args) {
         return PlannerResult::Original(expr);

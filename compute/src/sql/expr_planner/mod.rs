@@ -1,5 +1,7 @@
 //! Substitutes our operators and functions for DataFusion's while a query is planned, and corrects a few result types.
 
+mod aggregates;
+
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
@@ -10,11 +12,8 @@ use datafusion::logical_expr::planner::{
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast, lit};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
-use super::aggregates::calls;
-use super::arithmetic::Arithmetic;
-use super::time::patterns::has_zone;
-use super::time::zones::timezone;
 use crate::sql::call;
+use crate::sql::functions::{Arithmetic, has_zone, timezone};
 use crate::sql::rules::arguments;
 use crate::sql::types::instant;
 
@@ -23,7 +22,7 @@ use crate::sql::types::instant;
 const UNSIGNED: [&str; 4] = ["cardinality", "array_length", "array_ndims", "array_position"];
 
 #[derive(Debug)]
-pub(in crate::sql) struct Planner;
+pub(super) struct Planner;
 
 impl ExprPlanner for Planner {
     fn plan_binary_op(&self, expr: RawBinaryExpr, _: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
@@ -96,11 +95,11 @@ impl ExprPlanner for Planner {
     }
 
     fn plan_aggregate(&self, expr: RawAggregateExpr) -> Result<PlannerResult<RawAggregateExpr>> {
-        Ok(calls::aggregate(expr))
+        Ok(aggregates::aggregate(expr))
     }
 
     fn plan_window(&self, expr: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
-        Ok(calls::window(expr))
+        Ok(aggregates::window(expr))
     }
 }
 
@@ -122,6 +121,6 @@ fn is_format_of_instants(pattern: &Expr) -> bool {
     text_of(pattern).is_some_and(has_zone)
 }
 
-pub(super) fn text_of(literal: &Expr) -> Option<&str> {
+fn text_of(literal: &Expr) -> Option<&str> {
     literal.as_literal()?.try_as_str()?
 }

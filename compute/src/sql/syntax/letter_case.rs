@@ -16,7 +16,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
 
-use super::syntax::wildcards;
+use super::wildcards;
 use crate::error::Result;
 
 pub(crate) fn match_name<'a>(name: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
@@ -25,7 +25,7 @@ pub(crate) fn match_name<'a>(name: &str, valid: impl Iterator<Item = &'a str>) -
     alike.iter().find(|valid| **valid == name).or(only).copied()
 }
 
-pub(super) async fn plan_in_any_case(mut query: ast::Statement, session: &SessionState) -> Result<LogicalPlan> {
+pub(in crate::sql) async fn plan_in_any_case(mut query: ast::Statement, session: &SessionState) -> Result<LogicalPlan> {
     let mut respelt = Vec::new();
     loop {
         let error = match session.statement_to_plan(Statement::Statement(Box::new(query.clone()))).await {
