@@ -1,6 +1,6 @@
-//! Dependencies point one way: between crates, and between the top-level modules of each crate.
+//! Dependencies point one way: between crates, between the top-level modules of each crate, and between siblings below.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -84,6 +84,14 @@ fn a_module_imports_only_those_before_it() {
 }
 
 #[test]
+fn no_siblings_import_each_other_in_a_circle() {
+    let in_crate =
+        |(folder, _)| (folder, circular_imports(&sources(&Path::new(ROOT).join(folder).join("src")).collect()));
+    let found: Vec<_> = CRATES.map(in_crate).into_iter().filter(|(_, imports)| !imports.is_empty()).collect();
+    assert!(found.is_empty(), "these imports form circles: {found:#?}");
+}
+
+#[test]
 fn a_wrong_dependency_is_found_outside_tests() {
     let manifest = "[dependencies]\ndfs-job-spec.workspace = true\ndfs-client = { workspace = true }\n\
                     [dev-dependencies]\ndfs-namenode.workspace = true\n\
@@ -108,6 +116,30 @@ fn a_wrong_import_is_found_however_it_is_written() {
     assert!(wrong("middle/inner", "use super::high; use crate::low::{high};\n// crate::high").is_empty());
 }
 
+#[test]
+fn a_circle_is_found_however_it_is_closed() {
+    let circle = |file: &str, source: &str| {
+        let files = [
+            ("top/mod", "pub use self::a::A; struct Top;"),
+            ("top/a", "use super::b::B;"),
+            ("top/b", "use super::{c, leaf};"),
+            ("top/c", ""),
+            (file, source),
+        ];
+        circular_imports(&files.map(|(file, source)| (file.to_owned(), source.to_owned())).into())
+    };
+    for (file, source) in [
+        ("top/c", "use super::a::A;"),
+        ("top/c", "use super::{A, Top};"),
+        ("top/c/mod", "fn f() { crate::top::a::f() }"),
+        ("top/c/inner", "use super::super::a;"),
+    ] {
+        assert_eq!(circle(file, source), ["top/a -> top/b", "top/b -> top/c", "top/c -> top/a"], "{source}");
+    }
+    assert!(circle("top/c", "use super::Top;").is_empty());
+    assert!(circle("top/c/inner", "use super::a;").is_empty());
+}
+
 fn read(path: &str) -> String {
     fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
 }
@@ -128,6 +160,50 @@ fn wrong_imports<'a>(order: &'a str, root: &str, file: &str, source: &str) -> Ve
     imported.extend(names_after(source, &"super::".repeat(depth)));
     let is_reexported = |module| !names_after(root, &format!("{module}::")).is_disjoint(&imported);
     later.filter(|module| imported.contains(*module) || is_reexported(*module)).collect()
+}
+
+/// The imports between siblings that form circles, or lead from one circle to another.
+fn circular_imports(files: &BTreeMap<String, String>) -> Vec<String> {
+    let modules: BTreeMap<_, _> = files.iter().map(|(file, text)| (file.trim_end_matches("/mod"), &**text)).collect();
+    let mut imports: BTreeSet<_> = modules.keys().flat_map(|module| sibling_imports(module, &modules)).collect();
+    loop {
+        let (importers, imported): (BTreeSet<_>, BTreeSet<_>) = imports.iter().copied().unzip();
+        let before = imports.len();
+        imports.retain(|(from, to)| imported.contains(from) && importers.contains(to));
+        if imports.len() == before {
+            return imports.iter().map(|(from, to)| format!("{from} -> {to}")).collect();
+        }
+    }
+}
+
+/// What `module` imports from its siblings and from those of its ancestors, directly or through their parent's `use`.
+/// Each pair is the module or its ancestor, and the sibling.
+fn sibling_imports<'a>(module: &'a str, modules: &BTreeMap<&'a str, &str>) -> Vec<(&'a str, &'a str)> {
+    let source = with_absolute_paths(module, modules[module]);
+    let mut imports = Vec::new();
+    let mut importer = module;
+    while let Some((parent, _)) = importer.rsplit_once('/') {
+        let imported = names_after(&source, &format!("crate::{}::", parent.replace('/', "::")));
+        let parent_source = modules.get(parent).unwrap_or(&"").replace("use self::", "use ");
+        let is_reexported = |name| !names_after(&parent_source, &format!("use {name}::")).is_disjoint(&imported);
+        for &sibling in modules.keys().filter(|other| **other != importer) {
+            let name = sibling.rsplit_once('/').filter(|(folder, _)| *folder == parent).map(|(_, name)| name);
+            if name.is_some_and(|name| imported.contains(name) || is_reexported(name)) {
+                imports.push((importer, sibling));
+            }
+        }
+        importer = parent;
+    }
+    imports
+}
+
+/// Rewrites each path that starts with `super::` to start with `crate::`, the longest runs first.
+fn with_absolute_paths(module: &str, source: &str) -> String {
+    let names: Vec<_> = module.split('/').collect();
+    (0..names.len()).fold(source.to_owned(), |source, kept| {
+        let ancestor = [&["crate"], &names[..kept], &[""]].concat().join("::");
+        source.replace(&"super::".repeat(names.len() - kept), &ancestor)
+    })
 }
 
 /// The path and text of each file below `src`, without the crate's root and without tests.
