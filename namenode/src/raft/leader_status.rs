@@ -32,6 +32,7 @@ impl LeaderStatus {
 
 async fn publish_leading_term(raft: Raft<Types, StateMachine>, leader_status: watch::Sender<Option<u64>>) {
     let mut metrics = raft.metrics();
+    let mut is_ticking = true;
     loop {
         let (term, is_only_voter) = match &*metrics.borrow_watched() {
             // Publish nothing, so that waiters get Raft's error instead of `NotLeader`.
@@ -40,7 +41,11 @@ async fn publish_leading_term(raft: Raft<Types, StateMachine>, leader_status: wa
         };
         leader_status.send_if_modified(|known| std::mem::replace(known, term) != term);
         // A leader without followers sends no heartbeats, so it needs no ticks.
-        raft.runtime_config().tick(!is_only_voter || term.is_none());
+        let needs_ticks = !is_only_voter || term.is_none();
+        // Setting it wakes Raft, which publishes its metrics again, so setting it every time would spin.
+        if std::mem::replace(&mut is_ticking, needs_ticks) != needs_ticks {
+            raft.runtime_config().tick(needs_ticks);
+        }
         if metrics.changed().await.is_err() {
             return;
         }

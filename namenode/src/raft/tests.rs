@@ -1,10 +1,12 @@
-//! The Raft storage against openraft's suite, and log purging after a checkpoint.
+//! The Raft storage against openraft's suite, log purging after a checkpoint, and an idle leader.
 
 use std::path::Path;
 use std::time::Instant;
 
 use dfs_disk::{Disk, SimulatedDisk};
+use futures::FutureExt;
 use openraft::StorageError;
+use openraft::async_runtime::WatchReceiver;
 use openraft::testing::log::{StoreBuilder, Suite};
 
 use super::*;
@@ -62,4 +64,18 @@ async fn a_checkpoint_replaces_the_log_and_cannot_then_go_missing() {
             .to_string()
             .contains("snapshot that the log continues is missing")
     );
+}
+
+#[tokio::test]
+async fn an_idle_leader_comes_to_rest() {
+    let member = Member::start(&SimulatedDisk::new(1 << 20), EDITS_PER_CHECKPOINT).await.unwrap();
+    let mut metrics = member.journal.raft.metrics();
+    let deadline = Instant::now() + std::time::Duration::from_secs(60);
+    // Raft shares this thread, and publishes its metrics each time that it wakes.
+    let mut quiet_turns = 0;
+    while quiet_turns < 1000 {
+        assert!(Instant::now() < deadline, "Raft keeps waking");
+        tokio::task::yield_now().await;
+        quiet_turns = if metrics.changed().now_or_never().is_some() { 0 } else { quiet_turns + 1 };
+    }
 }
