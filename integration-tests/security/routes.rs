@@ -173,7 +173,7 @@ fn routes_in_the_source() -> Vec<String> {
         let by_hand = code.split(".route(").skip(1).filter_map(|after| after.trim_start().strip_prefix('"'));
         found.extend(by_hand.map(|after| after.split('"').next().unwrap().to_owned()));
     }
-    assert!(["/rpc/v1/raft-vote", "/healthz"].iter().all(|known| found.contains(&known.to_string())), "{found:?}");
+    assert!(["/rpc/v1/heartbeat", "/healthz"].iter().all(|known| found.contains(&known.to_string())), "{found:?}");
     found
 }
 
