@@ -2,6 +2,7 @@
 
 mod faults;
 mod process;
+mod proxies;
 mod secured;
 
 use std::collections::HashMap;

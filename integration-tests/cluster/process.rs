@@ -1,5 +1,6 @@
 //! One server of a cluster, as `cluster.json` describes it.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -23,13 +24,19 @@ impl Process {
         format!("{scheme}://{}", self.command.iter().skip_while(|word| *word != "--listen").nth(1).unwrap())
     }
 
+    /// Where it listens, with HTTP first.
+    pub(crate) fn addresses(&self) -> Vec<SocketAddr> {
+        let value = |flag| self.command.iter().skip_while(|word| *word != flag).nth(1)?.parse().ok();
+        ["--listen", "--data-listen", "--rpc-listen"].into_iter().filter_map(value).collect()
+    }
+
     /// Keeps a dead process's ports from being assigned to another test's cluster. They still refuse connections.
     pub(super) fn reserve_ports(&self) -> Vec<TcpSocket> {
         let reserve = |address| {
             let socket = TcpSocket::new_v4()?;
             socket.set_reuseaddr(true).and_then(|()| socket.bind(address)).map(|()| socket)
         };
-        self.command.iter().filter_map(|word| reserve(word.parse().ok()?).ok()).collect()
+        self.addresses().into_iter().filter_map(|address| reserve(address).ok()).collect()
     }
 
     /// Every `blk_<id>` file that it holds.

@@ -2,17 +2,16 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use dfs_client::{Client, Url};
 use rustix::process::Signal;
 use tempfile::TempDir;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::net::TcpSocket;
 use walkdir::WalkDir;
 
-use super::proxy::{self, Isolated};
 use crate::command::{Running, USER, dfs};
+use crate::proxy::{Injection, Proxy};
 use crate::wait::{block_on, wait_for, wait_until};
 
 /// A port that stays reserved across restarts of the process that listens on it.
@@ -50,28 +49,20 @@ pub(super) struct Group {
     namenodes: Vec<Running>,
     datanodes: Vec<Running>,
     ports: [Port; 3],
-    isolated: watch::Sender<Isolated>,
-    _proxies: JoinSet<()>,
+    proxies: [Proxy; 3],
+    partition: Mutex<Vec<Injection>>,
     root: TempDir,
 }
 
 impl Group {
     pub(super) fn start() -> Self {
         let ports = [(); 3].map(|()| Port::reserve());
-        let isolated = watch::Sender::default();
-        let mut urls = Vec::new();
-        let mut proxies = JoinSet::new();
-        for port in &ports {
-            block_on(async {
-                let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-                urls.push(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
-                proxies.spawn(proxy::serve(listener, port.address(), isolated.subscribe()));
-            });
-        }
+        let proxies = ports.each_ref().map(|port| Proxy::to(port.address()));
+        let urls = proxies.iter().map(|proxy| proxy.url().parse().unwrap()).collect();
         let namenodes = Vec::new();
         let datanodes = Vec::new();
         let root = TempDir::new().unwrap();
-        let mut group = Self { urls, namenodes, datanodes, ports, isolated, _proxies: proxies, root };
+        let mut group = Self { urls, namenodes, datanodes, ports, proxies, partition: Mutex::default(), root };
         group.namenodes = (0..3).map(|index| group.namenode(index)).collect();
         let words = format!("datanode --namenode {} --listen 127.0.0.1:0 --data-listen 127.0.0.1:0", group.addresses());
         group.datanodes =
@@ -120,12 +111,17 @@ impl Group {
         self.namenodes[index] = self.namenode(index);
     }
 
+    /// Cuts a NameNode off from the others, which call as the user `namenode-ID`, but not from its clients.
     pub(super) fn isolate(&self, (index, id): (usize, u64)) {
-        self.isolated.send_replace(Some((self.ports[index].address(), id)));
+        let hold = |(other, proxy): (usize, &Proxy)| {
+            let caller = if other == index { String::new() } else { id.to_string() };
+            proxy.hold(&format!(r#""user":"namenode-{caller}"#))
+        };
+        *self.partition.lock().unwrap() = self.proxies.iter().enumerate().map(hold).collect();
     }
 
     pub(super) fn heal(&self) {
-        self.isolated.send_replace(None);
+        self.partition.lock().unwrap().clear();
     }
 
     /// How many DataNodes have a file of this block.

@@ -6,7 +6,6 @@ mod history;
 mod leader;
 mod load;
 mod members;
-mod proxy;
 mod scheduler;
 mod upgrade;
 
