@@ -29,7 +29,7 @@ const MODULES: [(&str, &str); CRATES.len()] = [
         "ids limits path error failure path_parsing size xattr security blocks files cluster version calls",
     ),
     ("common/disk", "real simulated"),
-    ("common/net", "backoff trace accept metrics security http api"),
+    ("common/net", "backoff silence trace admission accept metrics security http api"),
     ("common/job-spec", "suggestion short_forms schema_types commands data spec schema spec_file report"),
     ("common/hadoop-wire", "vlong exception delegation_token transfer block_token rpc webhdfs"),
     (

@@ -21,6 +21,7 @@ mod replication;
 mod security;
 mod servers;
 mod shell;
+mod slow_peers;
 mod stored;
 mod up;
 mod webhdfs;

@@ -1,6 +1,7 @@
 //! `dfs datanode`.
 
 use std::env;
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use dfs_datanode::{Config, DataNode};
 use dfs_types::blocks::DEFAULT_RACK;
 use futures::TryFutureExt;
 
-use super::{Endpoints, Network, Role, Started};
+use super::private_dir::make_private;
+use super::{CommandUser, Endpoints, Network, Role, Started};
 use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
 
@@ -47,6 +49,8 @@ pub(crate) struct Flags {
     /// The most connections for block data at once; a quarter of them may write
     #[arg(long, env = "DFS_MAX_CONNECTIONS", value_name = "N", default_value = "4096")]
     max_connections: NonZeroUsize,
+    #[command(flatten)]
+    commands: CommandUser,
 }
 
 fn parse_rate(text: &str) -> anyhow::Result<NonZeroU64> {
@@ -68,8 +72,8 @@ impl Role for Flags {
         let dirs = self.dirs();
         let mut config = Config::new(dirs.clone(), self.namenode.first());
         config.other_namenodes = self.namenode.others();
-        config.listen = network.listen(self.listen);
-        config.data_listen = network.listen(self.data_listen);
+        config.listen = network.listen_for_commands(self.listen, &self.commands)?;
+        config.data_listen = network.listen_for_commands(self.data_listen, &self.commands)?;
         config.rack = self.rack;
         config.capacity = self.capacity;
         config.reserve = self.reserve;
@@ -79,7 +83,13 @@ impl Role for Flags {
         let node = DataNode::start(config).await?;
         let gateway = dfs_gateway::datanode_routes(node.client());
         let node = node.mount(gateway);
-        dirs.iter().try_for_each(|dir| network.restrict_permissions(dir))?;
+        for dir in dirs.iter().filter(|dir| dir.is_dir()) {
+            match make_private(dir, false) {
+                // The disk has failed, and the node carries on with its others.
+                Err(error) if error.kind() != ErrorKind::PermissionDenied => tracing::warn!("{error}"),
+                outcome => outcome?,
+            }
+        }
         let endpoints =
             Endpoints::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);
         Ok(Started { endpoints, serving: Box::pin(node.run().err_into()) })

@@ -2,18 +2,17 @@
 
 mod datanode;
 mod namenode;
+pub(crate) mod private_dir;
 mod scheduler;
 pub(crate) mod supervision;
 mod worker;
 
-use std::fs::{self, Permissions};
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::builder::BoolishValueParser;
+use dfs_net::admission::Admission;
 use dfs_net::http::Listen;
 use dfs_net::security::Security;
 use futures::future::BoxFuture;
@@ -107,7 +106,7 @@ struct NetworkFlags {
     /// The name under which other machines reach this one [default: the listening address, or the host's name]
     #[arg(long, env = "DFS_ADVERTISE", value_name = "HOST")]
     advertise: Option<String>,
-    /// Allow listening beyond loopback without --secret-file, although anyone can then act as anyone
+    /// Without --secret-file, admit every account and allow listening beyond loopback; anyone can then act as anyone
     #[arg(long, env = "DFS_INSECURE", value_parser = BoolishValueParser::new())]
     insecure: bool,
     #[command(flatten)]
@@ -131,20 +130,24 @@ pub(crate) struct Network {
 
 impl Network {
     fn listen(&self, address: SocketAddr) -> Listen {
-        Listen { address, advertise: self.advertise.clone(), insecure: self.insecure, security: self.security.clone() }
+        let admission = if self.insecure { Admission::Anyone } else { Admission::default() };
+        Listen { address, advertise: self.advertise.clone(), admission, security: self.security.clone() }
     }
 
-    /// With authentication on, makes a data directory private to its owner, so that other local accounts, such as
-    /// `--command-user`, cannot read it.
-    fn restrict_permissions(&self, dir: &Path) -> anyhow::Result<()> {
-        const OTHERS: u32 = 0o077;
-        // Ignore a failed `stat`: it means a failed disk, which the DataNode reports itself.
-        match fs::metadata(dir).map(|found| found.permissions().mode()) {
-            Ok(mode) if self.security.secret.is_some() && mode & OTHERS != 0 => {
-                fs::set_permissions(dir, Permissions::from_mode(mode & !OTHERS))
-                    .with_context(|| format!("cannot close {} to other accounts", dir.display()))
-            }
-            _ => Ok(()),
+    /// For a port that jobs' commands call.
+    fn listen_for_commands(&self, address: SocketAddr, commands: &CommandUser) -> anyhow::Result<Listen> {
+        let mut listen = self.listen(address);
+        if let Some(name) = commands.command_user.as_ref().filter(|_| !self.insecure && self.security.secret.is_none())
+        {
+            listen.admission = Admission::with_commands_of(name)?;
         }
+        Ok(listen)
     }
+}
+
+#[derive(clap::Args)]
+struct CommandUser {
+    /// Without --secret-file, also admit the commands that workers run under this account
+    #[arg(long, env = "DFS_COMMAND_USER", value_name = "ACCOUNT")]
+    command_user: Option<String>,
 }

@@ -10,7 +10,8 @@ use dfs_namenode::{Config, Group, NameNode};
 use futures::TryFutureExt;
 use humantime::parse_duration;
 
-use super::{Endpoints, Network, Role, Started};
+use super::private_dir::make_private;
+use super::{CommandUser, Endpoints, Network, Role, Started};
 use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
 
@@ -58,6 +59,8 @@ pub(crate) struct Flags {
     /// Act as a build that supports no higher feature level, so that older builds can join a new cluster
     #[arg(long, env = "DFS_MAX_FEATURE_LEVEL", value_name = "LEVEL", default_value_t = FeatureLevel::LATEST.0)]
     max_feature_level: u32,
+    #[command(flatten)]
+    commands: CommandUser,
 }
 
 impl Role for Flags {
@@ -65,8 +68,8 @@ impl Role for Flags {
         let mut config = Config::new(&self.dir);
         config.init = self.init;
         config.peers = self.peers.map_or_else(Vec::new, |peers| peers.0);
-        config.listen = network.listen(self.listen);
-        config.rpc_listen = network.listen(self.rpc_listen);
+        config.listen = network.listen_for_commands(self.listen, &self.commands)?;
+        config.rpc_listen = network.listen_for_commands(self.rpc_listen, &self.commands)?;
         config.dead_after = self.dead_after;
         config.superuser = self.superuser.unwrap_or(config.superuser);
         config.groups = self.group;
@@ -80,7 +83,7 @@ impl Role for Flags {
         let node = NameNode::start(config).await?;
         let client = Client::with_security([node.url().clone()], &superuser, &network.security)?;
         let node = node.mount(dfs_gateway::namenode_routes(&client));
-        network.restrict_permissions(&self.dir)?;
+        make_private(&self.dir, false)?;
         let endpoints =
             Endpoints::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);
         Ok(Started { endpoints, serving: Box::pin(node.run().err_into()) })

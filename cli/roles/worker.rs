@@ -8,6 +8,7 @@ use dfs_compute::{Worker, WorkerConfig};
 use futures::TryFutureExt;
 use url::Url;
 
+use super::private_dir::make_private;
 use super::{Endpoints, Network, Role, Started};
 use crate::connection::{NameNodeUrls, server_url};
 use crate::units::parse_size;
@@ -46,18 +47,19 @@ pub(crate) struct Flags {
 
 impl Role for Flags {
     async fn start(self, network: &Network) -> anyhow::Result<Started> {
-        let mut config = WorkerConfig::new(self.dir, self.namenode.first(), self.datanode);
+        let mut config = WorkerConfig::new(self.dir.clone(), self.namenode.first(), self.datanode);
         config.other_namenodes = self.namenode.others();
         config.listen = network.listen(self.listen);
         config.slots = self.slots.map_or(config.slots, NonZeroUsize::get);
         config.memory = self.memory;
         config.cache_size = self.cache_size;
-        config.command_user = self.command_user;
+        config.command_user = self.command_user.clone();
         config.other_keys.extend(network.tls_key.clone());
         if config.memory / (config.slots as u64) < LOW_MEMORY_SLOT_BYTES {
             crate::allocator::disable_purge_delay();
         }
         let worker = Worker::start(config).await?;
+        make_private(&self.dir, self.command_user.is_some())?;
         let endpoints = Endpoints::new(worker.url(), &[("--listen", worker.address())]);
         Ok(Started { endpoints, serving: Box::pin(worker.run().err_into()) })
     }

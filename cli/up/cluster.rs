@@ -31,10 +31,12 @@ pub(crate) struct Settings {
     pub(crate) port: u16,
     pub(crate) rpc_port: u16,
     pub(crate) dead_after: Duration,
-    /// `slots`, `memory` and `command_user` are passed to each worker. `None` means the worker's default.
+    /// `slots` and `memory` are passed to each worker. `None` means the worker's default.
     pub(crate) slots: Option<usize>,
     pub(crate) memory: Option<u64>,
+    /// The workers run commands under it, and the NameNodes and DataNodes admit those commands.
     pub(crate) command_user: Option<String>,
+    pub(crate) insecure: bool,
     pub(crate) security: ServerSecurity,
     pub(crate) logs: Logs,
 }
@@ -53,6 +55,7 @@ impl Settings {
             slots: None,
             memory: None,
             command_user: None,
+            insecure: false,
             security: ServerSecurity::default(),
             logs: Logs::Files,
         }
@@ -72,7 +75,7 @@ impl LocalCluster {
     /// Locks the directory. Starts no process yet.
     pub(crate) fn new(settings: Settings) -> anyhow::Result<Self> {
         let security = settings.security.load()?;
-        let directory = Directory::lock(&settings.dir)?;
+        let directory = Directory::lock(&settings.dir, settings.command_user.is_some())?;
         Ok(Self { children: Children::new(settings.logs), processes: Vec::new(), directory, security, settings })
     }
 
@@ -84,8 +87,8 @@ impl LocalCluster {
         let namenodes = self.start_namenodes(existing == 0).await?;
         let hdfs: Vec<_> =
             self.processes.iter().map(|node| format!("hdfs://{}", node.endpoints.addresses["--rpc-listen"])).collect();
-        let datanode_specs = (0..datanodes).map(|index| datanode(index, &namenodes));
-        self.launch(datanode_specs.chain([self.scheduler(&namenodes)])).await?;
+        let datanode_specs = (0..datanodes).map(|index| self.datanode(index, &namenodes));
+        self.launch(datanode_specs.chain([self.scheduler(&namenodes)]).collect::<Vec<_>>()).await?;
         self.launch(self.workers(&namenodes)).await?;
         self.wait_until_ready(&namenodes).await?;
         let manifest = Manifest { namenode: namenodes.to_string(), hdfs: hdfs.join(","), processes: &self.processes };
@@ -156,6 +159,15 @@ impl LocalCluster {
             .port("--listen", port)
             .port("--rpc-listen", rpc_port)
             .flag("--dead-after", humantime::format_duration(self.settings.dead_after))
+            .flag_if_set("--command-user", self.settings.command_user.as_ref())
+    }
+
+    fn datanode(&self, index: usize, namenode: &NameNodeUrls) -> ProcessSpec {
+        ProcessSpec::new("datanode", format!("datanode-{index}"))
+            .flag("--namenode", namenode)
+            .port("--listen", 0)
+            .port("--data-listen", 0)
+            .flag_if_set("--command-user", self.settings.command_user.as_ref())
     }
 
     fn scheduler(&self, namenode: &NameNodeUrls) -> ProcessSpec {
@@ -181,8 +193,10 @@ impl LocalCluster {
     /// Starts the processes concurrently, and waits until each has bound its ports.
     async fn launch(&mut self, specs: impl IntoIterator<Item = ProcessSpec>) -> anyhow::Result<&[Process]> {
         let security = self.settings.security.flags()?;
-        let secured =
-            |spec: ProcessSpec| security.iter().fold(spec, |spec, (flag, file)| spec.flag(flag, file.display()));
+        let secured = |spec: ProcessSpec| {
+            let spec = spec.switch("--insecure", self.settings.insecure);
+            security.iter().fold(spec, |spec, (flag, file)| spec.flag(flag, file.display()))
+        };
         let spawn = |spec| self.children.spawn(self.directory.path(), secured(spec));
         let starting = specs.into_iter().map(spawn).collect::<anyhow::Result<Vec<_>>>()?;
         let earlier = self.processes.len();
@@ -229,11 +243,4 @@ impl LocalCluster {
     fn client(&self, namenodes: &NameNodeUrls) -> dfs_types::Result<Client> {
         Client::with_security(namenodes.0.clone(), USER, &self.security)
     }
-}
-
-fn datanode(index: usize, namenode: &NameNodeUrls) -> ProcessSpec {
-    ProcessSpec::new("datanode", format!("datanode-{index}"))
-        .flag("--namenode", namenode)
-        .port("--listen", 0)
-        .port("--data-listen", 0)
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 
 use super::process::Process;
+use crate::roles::private_dir::make_private;
 
 const MANIFEST: &str = "cluster.json";
 
@@ -26,8 +27,8 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    /// Takes the lock before changing anything, then removes an earlier run's `cluster.json`.
-    pub(super) fn lock(path: &Path) -> anyhow::Result<Self> {
+    /// Takes the lock before changing anything, then closes the directory and removes an earlier run's `cluster.json`.
+    pub(super) fn lock(path: &Path, has_command_user: bool) -> anyhow::Result<Self> {
         let context = || format!("cannot use {}", path.display());
         fs::create_dir_all(path).with_context(context)?;
         let path = std::path::absolute(path).with_context(context)?;
@@ -39,6 +40,7 @@ impl Directory {
             }
             Err(TryLockError::Error(error)) => return Err(error).with_context(context),
         }
+        make_private(&path, has_command_user)?;
         let directory = Self { path, _lock: lock };
         directory.remove_manifest()?;
         Ok(directory)

@@ -10,6 +10,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::builder::BoolishValueParser;
+
 pub(crate) use self::cluster::{LocalCluster, Settings};
 use self::process::Logs;
 use crate::connection::DEFAULT_NAMENODE;
@@ -48,6 +50,9 @@ pub(crate) struct Up {
     /// Run commands under this unprivileged account, which takes root; with --secret-file they run in no other way
     #[arg(long, env = "DFS_COMMAND_USER", value_name = "ACCOUNT")]
     command_user: Option<String>,
+    /// Without --secret-file, admit every account of this machine; each can then act as anyone, and run commands
+    #[arg(long, env = "DFS_INSECURE", value_parser = BoolishValueParser::new())]
+    insecure: bool,
     #[command(flatten)]
     security: ServerSecurity,
     #[command(flatten)]
@@ -80,6 +85,7 @@ impl Up {
             slots: self.slots.map(NonZeroUsize::get),
             memory: self.memory,
             command_user: self.command_user,
+            insecure: self.insecure,
             security: self.security,
             logs: Logs::Inherited(self.logging.log_format),
         }

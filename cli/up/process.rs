@@ -18,8 +18,9 @@ use crate::roles::supervision::{Endpoints, Report};
 
 /// Variables that children do not inherit: each is specific to one server, is passed as a flag, or is a user's
 /// credential.
-const NOT_INHERITED: [&str; 17] = [
+const NOT_INHERITED: [&str; 18] = [
     "DFS_ADVERTISE",
+    "DFS_COMMAND_USER",
     "DFS_DATANODE",
     "DFS_DATA_LISTEN",
     "DFS_DIR",
@@ -71,6 +72,11 @@ impl ProcessSpec {
             Some(value) => self.flag(flag, value),
             None => self,
         }
+    }
+
+    pub(super) fn switch(mut self, flag: &str, is_on: bool) -> Self {
+        self.flags.extend(is_on.then(|| flag.to_owned()));
+        self
     }
 
     /// Listens on loopback. Port 0 picks a free one.

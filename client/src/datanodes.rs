@@ -86,10 +86,9 @@ async fn send_request(mut connection: Connection, request: &Request) -> io::Resu
     Ok((connection, response))
 }
 
-/// Fails with `TimedOut` if `step` takes longer than `limit`.
+/// Fails with `TimedOut` if `step` takes longer than `limit`, not counting a pause of this process.
 pub(crate) async fn with_timeout<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let timed_out = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer for {limit:?}"));
-    tokio::time::timeout(limit, step).await.map_err(timed_out)?
+    dfs_net::silence::timeout(limit, step).await?
 }
 
 /// How long a DataNode may take to read a whole block, on top of the usual timeout.

@@ -134,7 +134,9 @@ impl NameNodes {
                     probes.push(probe(url, PROBE_INTERVAL));
                 }
                 Err(Error::Unreachable { reason, .. }) => cause = reason,
-                Err(error @ Error::Unauthenticated { .. }) if probes.is_empty() => return Err(error),
+                Err(error @ (Error::Unauthenticated { .. } | Error::Forbidden { .. })) if probes.is_empty() => {
+                    return Err(error);
+                }
                 Err(error) => cause = error.to_string(),
             }
         }

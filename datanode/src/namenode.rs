@@ -1,6 +1,10 @@
 //! The DataNode's session with the NameNode: register, send a full block report, then send heartbeats and incremental
 //! reports until the NameNode asks for a new registration.
+//!
+//! Only a refusal to register the node ends it. Any other error may come from the network, so the call is made again.
 
+use std::convert::Infallible;
+use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,18 +25,8 @@ use crate::deletions::Deletions;
 use crate::store::Membership;
 use crate::{Error, Node, USER};
 
-/// Why a session ended.
-enum SessionEnd {
-    /// The NameNode does not know the session, most likely after a restart or a failover.
-    Unregistered,
-    Refused(Error),
-}
-
-impl From<CallError> for SessionEnd {
-    fn from(error: CallError) -> Self {
-        Self::Refused(error.into())
-    }
-}
+/// The NameNode does not know the session, most likely after a restart or a failover.
+struct Unregistered;
 
 /// Returns only when this node cannot be part of the cluster.
 pub(crate) async fn run_sessions(node: &Arc<Node>) -> Error {
@@ -45,15 +39,12 @@ pub(crate) async fn run_sessions(node: &Arc<Node>) -> Error {
         let deletions = Deletions::default();
         let command_done = Notify::new();
         let (queues, executor) = commands::start(node, registration.session, &deletions, &command_done);
-        let ended = tokio::select! {
-            ended = send_block_reports(node, registration.session) => ended,
-            ended = send_heartbeats(node, &registration, &mut highest_term, &queues, &command_done) => ended,
-            () = executor => Ok(()),
-        };
-        deletions.stop().await;
-        if let Err(SessionEnd::Refused(error)) = ended {
-            return error;
+        tokio::select! {
+            Err(Unregistered) = send_block_reports(node, registration.session) => {}
+            Unregistered = send_heartbeats(node, &registration, &mut highest_term, &queues, &command_done) => {}
+            () = executor => {}
         }
+        deletions.stop().await;
         tracing::info!("the NameNode no longer knows this DataNode; registering again");
     }
 }
@@ -62,7 +53,7 @@ async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
     let cluster = node.store.membership().map(|membership| membership.cluster);
     let call =
         Register { info: node.info.clone(), cluster, usage: node.usage().await, version: ServerVersion::current() };
-    let registration = call_with_retry(node, &call).await?;
+    let registration = call_until_refused(node, &call, refusal_to_register).await?;
     let membership = Membership::from(&registration);
     node.with_store(|store| store.join(membership)).await?;
     tracing::info!(node = %node.info.id, cluster = %registration.cluster, "registered with the NameNode");
@@ -71,7 +62,7 @@ async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
 
 /// Sends the full block report, then incremental ones. One is in flight at a time, and later changes are batched into
 /// the next.
-async fn send_block_reports(node: &Node, session: Session) -> Result<(), SessionEnd> {
+async fn send_block_reports(node: &Node, session: Session) -> Result<Infallible, Unregistered> {
     let pending = node.store.pending_reports();
     // Take the pending changes before listing the replicas, so that the full report covers them.
     let (_, seq) = pending.take();
@@ -94,7 +85,7 @@ async fn send_block_reports(node: &Node, session: Session) -> Result<(), Session
     }
 }
 
-async fn send_report(node: &Node, session: Session, blocks: &[BlockId], more_pages: bool) -> Result<(), SessionEnd> {
+async fn send_report(node: &Node, session: Session, blocks: &[BlockId], more_pages: bool) -> Result<(), Unregistered> {
     let mut report = ReportReplicas { session, held: Vec::new(), deleted: Vec::new(), more_pages };
     for &block in blocks {
         match node.store.replica_info(block) {
@@ -102,8 +93,8 @@ async fn send_report(node: &Node, session: Session, blocks: &[BlockId], more_pag
             None => report.deleted.push(block),
         }
     }
-    if call_with_retry(node, &report).await? == ReportReply::Register {
-        return Err(SessionEnd::Unregistered);
+    if call_with_retry(node, &report).await == ReportReply::Register {
+        return Err(Unregistered);
     }
     // Repeat the corruption report after every block report, which alone would mark the replica as good.
     for replica in report.held.iter().filter(|replica| node.store.is_corrupt(replica.block.id)) {
@@ -118,16 +109,16 @@ async fn send_heartbeats(
     highest_term: &mut u64,
     queues: &CommandQueues<'_>,
     command_done: &Notify,
-) -> Result<(), SessionEnd> {
+) -> Unregistered {
     loop {
         // Heartbeat early when a command finishes, so that the interval does not limit the repair rate of small blocks.
         timeout(Duration::from_millis(registration.heartbeat_millis), command_done.notified()).await.ok();
         let usage = Usage { deletions: queues.deletions.pending(), ..node.usage().await };
         let heartbeat = Heartbeat { session: registration.session, usage };
         let DataNodeCommands::Execute { cluster, term, delete, copy, recover } =
-            call_with_retry(node, &heartbeat).await?
+            call_with_retry(node, &heartbeat).await
         else {
-            return Err(SessionEnd::Unregistered);
+            return Unregistered;
         };
         if cluster != registration.cluster || term < *highest_term {
             tracing::warn!(%cluster, term, "ignoring commands from another cluster or a stale leader");
@@ -138,25 +129,36 @@ async fn send_heartbeats(
     }
 }
 
-/// Retries for as long as the NameNode is unavailable, since a DataNode cannot work without it.
-async fn call_with_retry<C: Call>(node: &Node, call: &C) -> Result<C::Reply, CallError> {
+/// Retries until there is a reply, since a DataNode cannot work without its NameNode.
+async fn call_with_retry<C: Call>(node: &Node, call: &C) -> C::Reply {
+    let Ok(reply) = call_until_refused(node, call, |_| None::<Infallible>).await;
+    reply
+}
+
+async fn call_until_refused<C: Call, Refusal>(
+    node: &Node,
+    call: &C,
+    as_refusal: fn(&CallError) -> Option<Refusal>,
+) -> Result<C::Reply, Refusal> {
     let caller = node.client.http().caller(USER);
     let mut backoff = Backoff::PEER;
-    let mut warned = false;
+    let mut last_kind = None;
     loop {
-        match node.client.attempt(&caller, call).await {
+        let error = match node.client.attempt(&caller, call).await {
             Ok(reply) => return Ok(reply),
-            Err(
-                error @ (CallError::Forbidden { .. }
-                | CallError::InvalidArgument { .. }
-                | CallError::VersionMismatch { .. }),
-            ) => return Err(error),
-            Err(error) if !warned => {
-                tracing::warn!(%error, "waiting for the NameNode");
-                warned = true;
-            }
-            Err(_) => {}
+            Err(error) => error,
+        };
+        if let Some(refusal) = as_refusal(&error) {
+            return Err(refusal);
+        }
+        if last_kind.replace(discriminant(&error)) != Some(discriminant(&error)) {
+            tracing::warn!(%error, "waiting for the NameNode");
         }
         backoff.wait().await;
     }
+}
+
+/// An unknown route or a garbled request gives `InvalidArgument`, so that is no refusal.
+fn refusal_to_register(error: &CallError) -> Option<CallError> {
+    matches!(error, CallError::Forbidden { .. } | CallError::VersionMismatch { .. }).then(|| error.clone())
 }

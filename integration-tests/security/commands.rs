@@ -30,6 +30,6 @@ fn an_account_that_is_missing_or_privileged_is_refused_at_start() {
     let dir = tempfile::tempdir().unwrap();
     for (account, cause) in [("no-such-account", "there is no such account"), ("root", "unprivileged")] {
         let up = dfs(&["up", "--datanodes", "1", "--port", "0", "--rpc-port", "0", "--command-user", account]);
-        up.env("RUST_LOG", "off").current_dir(&dir).fails_with(&["worker-0", "--command-user", account, cause]);
+        up.env("RUST_LOG", "off").current_dir(&dir).fails_with(&["--command-user", account, cause]);
     }
 }

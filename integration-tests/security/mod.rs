@@ -1,5 +1,6 @@
-//! Clusters with `--secret-file` and TLS.
+//! Who may use a cluster: without a secret, with `--secret-file`, and over TLS.
 
+mod accounts;
 mod block_tokens;
 mod commands;
 mod data_port;

@@ -165,7 +165,7 @@ fn routes_in_the_source() -> Vec<String> {
         .into_iter()
         .flat_map(|name| WalkDir::new(root.join(name).join("src")));
     let mut found = Vec::new();
-    for file in files.flatten().filter(|file| file.file_type().is_file()) {
+    for file in files.flatten().filter(|file| file.file_type().is_file() && file.file_name() != "tests.rs") {
         let text = fs::read_to_string(file.path()).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         let calls = code.split("::calls! {").skip(1).flat_map(|after| after.split("\n}").next().unwrap().lines());

@@ -2,18 +2,22 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::{DirEntry, DirLock, Disk, DiskFile, Space, in_use};
+
+/// The files hold users' data, and some are written before a server has closed their directory, as by a restore.
+const OWNER_ONLY: u32 = 0o600;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RealDisk;
 
 impl Disk for RealDisk {
     fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
-        Ok(Arc::new(RealFile(File::options().read(true).write(true).create(true).truncate(true).open(path)?)))
+        let file = File::options().read(true).write(true).create(true).truncate(true).mode(OWNER_ONLY).open(path)?;
+        Ok(Arc::new(RealFile(file)))
     }
 
     fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {

@@ -10,12 +10,21 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::admission::Admission;
+
 const MAX_CONNECTIONS: u64 = 10_000;
 /// How many connections over the limit get an error at a time, and the timeout for sending it. Others are just closed.
 const MAX_REFUSALS: usize = 64;
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// An accept fails when the process is out of descriptors, so wait for some to be freed.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// A bound port, and who may use it.
+#[derive(Debug)]
+pub struct ServerSocket {
+    pub tcp: TcpListener,
+    pub admission: Admission,
+}
 
 /// A port gets at most a third of the process's descriptors, so that a NameNode with both ports full can still open its
 /// own files.

@@ -5,12 +5,15 @@
 #[cfg(feature = "server")]
 pub mod accept;
 #[cfg(feature = "server")]
+pub mod admission;
+#[cfg(feature = "server")]
 pub mod api;
 mod backoff;
 pub mod http;
 #[cfg(feature = "server")]
 pub mod metrics;
 pub mod security;
+pub mod silence;
 pub mod trace;
 
 pub use backoff::Backoff;

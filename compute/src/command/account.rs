@@ -6,18 +6,16 @@
 use std::ffi::OsStr;
 use std::fs::{File, Permissions};
 use std::io;
-use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{PermissionsExt, chown, fchown, lchown};
 use std::path::{Path, PathBuf};
 
+use dfs_net::admission::COMMAND_GROUPS;
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::process_guard::{shell, spawn};
 
-/// Group ids that no system assigns, not even to containers.
-const SPARE_GROUPS: Range<u32> = 0x7000_0000..0x7FFE_0000;
 const CAN_ACCESS_FILE: &str = r#"[ -r "$1" ] || [ -w "$1" ] || [ -O "$1" ]"#;
 /// Write access to the secret's directory is enough to add another secret, as a key rotation does.
 const CAN_ADD_FILE: &str = r#"[ -w "$1" ] || [ -O "$1" ]"#;
@@ -42,13 +40,13 @@ impl Account {
         if uzers::get_effective_uid() != 0 {
             return Err(io::Error::other("only a worker that runs as root can switch to it"));
         }
-        Ok(Self { name: name.to_owned(), uid: entry.uid(), gid: SPARE_GROUPS.start })
+        Ok(Self { name: name.to_owned(), uid: entry.uid(), gid: COMMAND_GROUPS.start })
     }
 
     /// This account with the group of a cluster user. The group is the same on every worker and across restarts.
     pub(crate) fn of_user(&self, user: &str) -> Self {
         let hash = u32::from_be_bytes(*Sha256::digest(user).first_chunk().expect("a digest has 32 bytes"));
-        Self { gid: SPARE_GROUPS.start + hash % (SPARE_GROUPS.end - SPARE_GROUPS.start), ..self.clone() }
+        Self { gid: COMMAND_GROUPS.start + hash % (COMMAND_GROUPS.end - COMMAND_GROUPS.start), ..self.clone() }
     }
 
     /// Runs probes as the account instead of reading modes, so that ACLs and parent directories count too.

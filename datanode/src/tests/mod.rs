@@ -1,5 +1,7 @@
 //! DataNodes on simulated disks, in this process, reached over real sockets.
 
+mod admission;
+mod bad_replies;
 mod commands;
 mod files;
 mod keep_alive;

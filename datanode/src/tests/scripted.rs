@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::Response;
 use dfs_disk::SimulatedDisk;
 use dfs_net::http::{CallRoutes, Listen};
 use dfs_types::calls::datanode::*;
@@ -26,6 +29,8 @@ pub(super) struct Script {
     /// Overrides [`CLUSTER`].
     pub(super) cluster: Option<ClusterId>,
     commands: VecDeque<(DataNodeId, DataNodeCommands)>,
+    /// Each answers one call to its route, in turn.
+    pub(super) bad_replies: VecDeque<(&'static str, Response)>,
     pub(super) corrupt: Vec<ReportCorrupt>,
     pub(super) failed_copies: Vec<CopyFailed>,
     pub(super) recoveries: Vec<CommitRecovery>,
@@ -63,7 +68,8 @@ impl ScriptedNameNode {
             .call(async |script: Shared, _, report: ReportReplicas| {
                 script.lock().reports.push(report);
                 Ok(ReportReply::Accepted)
-            });
+            })
+            .layer(middleware::from_fn_with_state(script.clone(), misbehave));
         let listener = Listen::any_port().bind().await.unwrap();
         let url = listener.url().clone();
         let mut task = JoinSet::new();
@@ -101,6 +107,14 @@ impl ScriptedNameNode {
 
     pub(super) async fn wait_for_report(&self, wanted: impl Fn(&ReportReplicas) -> bool) {
         eventually("a report comes", async || self.script.lock().reports.iter().any(&wanted)).await;
+    }
+}
+
+async fn misbehave(State(script): State<Shared>, request: Request, next: Next) -> Response {
+    let bad_reply = script.lock().bad_replies.pop_front_if(|(route, _)| *route == request.uri().path());
+    match bad_reply {
+        Some((_, reply)) => reply,
+        None => next.run(request).await,
     }
 }
 

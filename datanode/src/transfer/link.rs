@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use dfs_hadoop_wire::transfer::messages::{Response, Status, Target, WriteBlock};
 use dfs_hadoop_wire::transfer::{PipelineTimeout, Request, read_message};
 
-use super::{Socket, TransferError};
+use super::{Deadline, Socket, TransferError};
 use crate::Node;
 
 pub(super) struct Link {
@@ -81,7 +81,7 @@ impl Link {
 
     /// Sends both parts within one deadline. The socket's timeout alone would restart after every partial write.
     pub(super) fn send(&self, preamble: &[u8], data: &[u8]) -> io::Result<()> {
-        let start = Instant::now();
+        let mut deadline = Deadline::after(self.timeout, Instant::now());
         let mut parts = &mut [IoSlice::new(preamble), IoSlice::new(data)][..];
         loop {
             match (&self.socket).write_vectored(parts) {
@@ -92,9 +92,7 @@ impl Link {
             if parts.is_empty() {
                 return Ok(());
             }
-            if start.elapsed() >= self.timeout {
-                return Err(ErrorKind::WouldBlock.into());
-            }
+            deadline.left(Instant::now()).ok_or(ErrorKind::WouldBlock)?;
         }
     }
 

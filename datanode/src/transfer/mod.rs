@@ -4,6 +4,7 @@
 mod acks;
 mod block_checksum;
 mod copy;
+mod deadline;
 mod error;
 mod link;
 mod packets;
@@ -24,11 +25,13 @@ use std::time::{Duration, Instant};
 
 use dfs_hadoop_wire::transfer::messages::{BaseHeader, Response, Status};
 use dfs_hadoop_wire::transfer::{KEEP_ALIVE, Request, delimited};
+use dfs_net::accept::ServerSocket;
+use dfs_net::admission::Admission;
 use dfs_types::blocks::Block;
-use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 
 pub(crate) use self::copy::replicate;
+use self::deadline::Deadline;
 use self::error::TransferError;
 use self::socket::Socket;
 pub(crate) use self::traffic::{Timeouts, Traffic};
@@ -44,6 +47,7 @@ type SocketReader<'a> = BufReader<&'a Socket>;
 /// The open connections. Dropping it closes them, which ends their threads.
 struct Connections {
     open: Vec<Weak<TcpStream>>,
+    admission: Admission,
 }
 
 impl Drop for Connections {
@@ -52,8 +56,8 @@ impl Drop for Connections {
     }
 }
 
-pub(crate) async fn serve(listener: TcpListener, node: &Arc<Node>) -> Infallible {
-    let mut connections = Connections { open: Vec::new() };
+pub(crate) async fn serve(ServerSocket { tcp: listener, admission }: ServerSocket, node: &Arc<Node>) -> Infallible {
+    let mut connections = Connections { open: Vec::new(), admission };
     loop {
         let accepted = listener.accept().await.and_then(|(socket, _)| socket.into_std());
         if let Err(error) = accepted.and_then(|socket| connections.spawn_handler(socket, node.clone())) {
@@ -74,8 +78,9 @@ impl Connections {
         let socket = Arc::new(socket);
         self.open.push(Arc::downgrade(&socket));
         let runtime = Handle::current();
+        let admission = self.admission.clone();
         let work = move || {
-            if let Err(error) = serve_connection(node, socket, &runtime) {
+            if let Err(error) = serve_connection(node, socket, &admission, &runtime) {
                 tracing::debug!(%error, "a connection ended");
             }
         };
@@ -83,15 +88,28 @@ impl Connections {
     }
 }
 
-fn serve_connection(node: Arc<Node>, socket: Arc<TcpStream>, runtime: &Handle) -> io::Result<()> {
+fn serve_connection(
+    node: Arc<Node>,
+    socket: Arc<TcpStream>,
+    admission: &Admission,
+    runtime: &Handle,
+) -> io::Result<()> {
+    let admitted = admission.check(&socket);
     socket.set_nonblocking(false)?;
     socket.set_read_timeout(Some(node.traffic.timeouts.read))?;
     if rpc::is_rpc(&socket)? {
-        return rpc::spawn(socket, node, runtime);
+        return rpc::spawn(socket, admitted, node, runtime);
     }
     socket.set_nodelay(true)?;
     socket.set_write_timeout(Some(node.traffic.timeouts.write))?;
-    serve_requests(&node, &Socket::accept(socket, node.security().tls.as_ref())?)
+    let socket = Socket::accept(socket, node.security().tls.as_ref())?;
+    match admitted {
+        Ok(()) => serve_requests(&node, &socket),
+        Err(error) => {
+            let refusal = TransferError::new(Status::Error, error.to_string()).into_response();
+            send_and_close(&delimited(&refusal), &mut BufReader::new(&socket))
+        }
+    }
 }
 
 /// What to do with a connection after a request. Only a completed read or write keeps it open.
@@ -115,7 +133,7 @@ impl KeepAlive {
 }
 
 /// Serves requests until the connection must close.
-fn serve_requests(node: &Node, mut socket: &Socket) -> io::Result<()> {
+fn serve_requests(node: &Node, socket: &Socket) -> io::Result<()> {
     let read_timeout = node.traffic.timeouts.read;
     let mut incoming = BufReader::new(socket);
     let mut timeout = read_timeout;
@@ -136,10 +154,15 @@ fn serve_requests(node: &Node, mut socket: &Socket) -> io::Result<()> {
             KeepAlive::Broken(error) => return Err(error),
         }
     };
-    socket.write_all(&final_bytes)?;
-    // Let the peer close first. Closing with unread input resets the connection, which can discard our response.
+    send_and_close(&final_bytes, &mut incoming)
+}
+
+/// Lets the peer close first. Closing with unread input resets the connection, which can discard `final_bytes`.
+fn send_and_close(final_bytes: &[u8], incoming: &mut SocketReader) -> io::Result<()> {
+    let mut socket = *incoming.get_ref();
+    socket.write_all(final_bytes)?;
     shutdown(&socket.tcp, Shutdown::Write);
-    io::copy(&mut DeadlineReader::after(LINGER, &mut incoming), &mut io::sink()).map(drop)
+    io::copy(&mut DeadlineReader::after(LINGER, incoming), &mut io::sink()).map(drop)
 }
 
 fn handle_request(node: &Node, request: Request, incoming: &mut SocketReader) -> Result<KeepAlive, TransferError> {
@@ -163,11 +186,11 @@ fn handle_request(node: &Node, request: Request, incoming: &mut SocketReader) ->
 }
 
 /// Reads with a fixed deadline, which a peer cannot extend by sending a byte now and then.
-struct DeadlineReader<'a, 'b>(Instant, &'a mut SocketReader<'b>);
+struct DeadlineReader<'a, 'b>(Deadline, &'a mut SocketReader<'b>);
 
 impl<'a, 'b> DeadlineReader<'a, 'b> {
     fn after(timeout: Duration, incoming: &'a mut SocketReader<'b>) -> Self {
-        Self(Instant::now() + timeout, incoming)
+        Self(Deadline::after(timeout, Instant::now()), incoming)
     }
 }
 
@@ -175,10 +198,7 @@ impl Read for DeadlineReader<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(deadline, incoming) = self;
         if incoming.buffer().is_empty() {
-            let left = deadline.saturating_duration_since(Instant::now());
-            if left.is_zero() {
-                return Err(ErrorKind::TimedOut.into());
-            }
+            let left = deadline.left(Instant::now()).ok_or(ErrorKind::TimedOut)?;
             incoming.get_ref().tcp.set_read_timeout(Some(left))?;
         }
         incoming.read(buffer)

@@ -13,6 +13,8 @@ use dfs_hadoop_wire::rpc::{self, Call, Login, Protocol};
 use dfs_hadoop_wire::transfer::messages::ExtendedBlock;
 use dfs_net::security::{Purpose, Secret, Signature};
 use prost::Message;
+use rustix::io::retry_on_intr;
+use rustix::net::{RecvFlags, recv};
 use tokio::runtime::Handle;
 
 use crate::Node;
@@ -37,17 +39,24 @@ struct VisibleLengthResponse {
 /// Whether the connection speaks Hadoop RPC. Blocks until the peer's first byte arrives.
 pub(super) fn is_rpc(socket: &TcpStream) -> io::Result<bool> {
     let mut first = [0];
-    socket.peek(&mut first).map(|_| rpc::MAGIC.starts_with(&first))
+    // On a socket with a timeout, a pause of this process interrupts the call.
+    retry_on_intr(|| recv(socket, &mut first, RecvFlags::PEEK))?;
+    Ok(rpc::MAGIC.starts_with(&first))
 }
 
 /// Moves the connection from its thread to a task. The task holds `socket` so that the connection still counts as open.
-pub(super) fn spawn(socket: Arc<TcpStream>, node: Arc<Node>, runtime: &Handle) -> io::Result<()> {
+pub(super) fn spawn(
+    socket: Arc<TcpStream>,
+    admitted: dfs_types::Result<()>,
+    node: Arc<Node>,
+    runtime: &Handle,
+) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let stream = socket.try_clone()?;
     let from = socket.peer_addr()?;
     runtime.spawn(async move {
         match tokio::net::TcpStream::from_std(stream) {
-            Ok(stream) => rpc::serve_connection(stream, from, &ClientDatanodeProtocol(node)).await,
+            Ok(stream) => rpc::serve_connection(stream, from, admitted, &ClientDatanodeProtocol(node)).await,
             Err(error) => tracing::warn!(%error, "cannot take a connection"),
         }
         drop(socket);

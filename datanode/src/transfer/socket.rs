@@ -58,13 +58,16 @@ impl Socket {
     fn handshake(tcp: Arc<TcpStream>, state: Connection) -> io::Result<Self> {
         let received = Mutex::new(BufReader::with_capacity(TLS_BUFFER_BYTES, SharedTcp(tcp.clone())));
         let session = TlsSession { state: state.into(), received, ciphertext: Mutex::default() };
-        let start = Instant::now();
+        let mut start = Instant::now();
         session.send(&tcp, &[])?;
         while session.state.lock().is_handshaking() {
-            if session.receive(start)? == 0 {
-                return Err(ErrorKind::UnexpectedEof.into());
+            match session.receive(start) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Ok(_) => session.send(&tcp, &[]).map(drop)?,
+                // This process was paused, which is not the peer's silence.
+                Err(error) if error.kind() == ErrorKind::Interrupted => start = Instant::now(),
+                Err(error) => return Err(error),
             }
-            session.send(&tcp, &[])?;
         }
         Ok(Self { tcp, tls: Some(Box::new(session)) })
     }

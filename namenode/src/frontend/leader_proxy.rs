@@ -14,7 +14,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
 use dfs_hadoop_wire::webhdfs::RemoteException;
 use dfs_net::api::Described;
-use dfs_net::http::{CallRoutes, Http, Peer, discard, unreachable_error};
+use dfs_net::http::{CallRoutes, Http, Peer, discard};
 use dfs_types::calls::members::Introduce;
 use dfs_types::calls::upgrade::{FinalizeUpgrade, GetUpgradeStatus, HashNamespace};
 use dfs_types::{Error, Result};
@@ -43,7 +43,7 @@ type Shared = Arc<LeaderProxy>;
 /// Serves `routes` only on the leader, and adds the Raft and membership routes. `url` is this NameNode's own address.
 pub(crate) fn wrap(routes: Router, service: Arc<Service>, http: Http, url: Url) -> Router {
     let raft = service.raft_routes();
-    let proxy = Arc::new(LeaderProxy { service, http, url });
+    let proxy = Arc::new(LeaderProxy { service, http: http.patient(), url });
     let changes = Router::new()
         .call(async |proxy: Shared, peer: Peer, call| {
             proxy.service.admin().add_namenode(peer.caller, call, &proxy.url).await
@@ -118,7 +118,7 @@ impl LeaderProxy {
             onward = onward.body(reqwest::Body::wrap_stream(body.into_data_stream()));
         }
         let response = tokio::select! {
-            response = onward.headers(headers).send() => response.map_err(unreachable_error)?,
+            response = self.http.exchange(onward.headers(headers)) => response?,
             () = self.until_replaced(leader) => return Err(Error::NotLeader),
         };
         Ok((response.status(), forwarded_headers(response.headers()), Body::from_stream(response.bytes_stream()))

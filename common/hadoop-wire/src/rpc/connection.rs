@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_net::Trace;
-use dfs_net::accept::{accept, busy, connection_limit};
+use dfs_net::accept::{ServerSocket, accept, busy, connection_limit};
+use dfs_net::silence::{SilenceTimer, Silent, timeout};
+use dfs_types::Error;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{Instant, error::Elapsed, timeout, timeout_at};
+use tokio::net::TcpStream;
 
 use super::headers::{ErrorCode, Fatal};
 use super::session::{ConnectionHeader, Session, Step};
@@ -45,31 +46,40 @@ enum ConnectionError {
 }
 
 /// Serves a port until the future is dropped, which closes every connection.
-pub async fn serve<P: Protocol + 'static>(socket: TcpListener, protocol: P) -> Infallible {
+pub async fn serve<P: Protocol + 'static>(socket: ServerSocket, protocol: P) -> Infallible {
     serve_with_limit(connection_limit(), socket, protocol).await
 }
 
 pub(super) async fn serve_with_limit<P: Protocol + 'static>(
     limit: usize,
-    socket: TcpListener,
+    socket: ServerSocket,
     protocol: P,
 ) -> Infallible {
     let protocol = Arc::new(protocol);
     let serve = |(stream, from): (TcpStream, SocketAddr)| {
         let protocol = protocol.clone();
-        async move { serve_connection(stream, from, &*protocol).await }
+        let admitted = socket.admission.check(&stream);
+        async move { serve_connection(stream, from, admitted, &*protocol).await }
     };
     let refuse = |(mut stream, _): (TcpStream, SocketAddr)| async move {
         send_and_close(&mut stream, &Fatal(ErrorCode::Unknown, busy(limit).into()).into_frame()).await
     };
-    accept(socket, limit, serve, refuse).await
+    accept(socket.tcp, limit, serve, refuse).await
 }
 
-/// Serves one connection to its end.
-pub async fn serve_connection(stream: TcpStream, from: SocketAddr, protocol: &impl Protocol) {
+/// Serves one connection to its end, or tells the peer why it is not `admitted`.
+pub async fn serve_connection(
+    mut stream: TcpStream,
+    from: SocketAddr,
+    admitted: Result<(), Error>,
+    protocol: &impl Protocol,
+) {
     let served = async {
         stream.set_nodelay(true)?;
-        serve_stream(stream, from.ip().to_canonical(), protocol, TIMEOUTS).await
+        match admitted {
+            Ok(()) => serve_stream(stream, from.ip().to_canonical(), protocol, TIMEOUTS).await,
+            Err(error) => send_and_close(&mut stream, &Fatal(ErrorCode::Unauthorized, error.into()).into_frame()).await,
+        }
     };
     if let Err(error) = served.await {
         tracing::debug!(%error, %from, "a Hadoop RPC connection broke off");
@@ -105,18 +115,19 @@ async fn serve_calls<P: Protocol>(
     timeouts: Timeouts,
 ) -> Result<(), ConnectionError> {
     let (incoming, mut outgoing) = tokio::io::split(stream);
-    let start = (BufReader::new(incoming), Session::begin(header, protocol)?);
-    // One deadline for the whole handshake, or an unauthenticated peer could stay for ever by pinging.
-    let handshake_deadline = Instant::now() + timeouts.stall;
-    let steps = stream::try_unfold(start, |(mut incoming, mut session)| async move {
+    // One timer for the whole handshake, or an unauthenticated peer could stay for ever by pinging.
+    let start = (BufReader::new(incoming), Session::begin(header, protocol)?, SilenceTimer::new(timeouts.stall));
+    let steps = stream::try_unfold(start, |(mut incoming, mut session, mut handshake_timer)| async move {
         let frame = match session {
             Session::Open(_) => read_frame(&mut incoming, MAX_FRAME_BYTES, timeouts).await?,
-            _ => {
-                timeout_at(handshake_deadline, read_frame(&mut incoming, MAX_HANDSHAKE_FRAME_BYTES, timeouts)).await??
-            }
+            _ => tokio::select! {
+                biased;
+                () = &mut handshake_timer => return Err(Silent(timeouts.stall).into()),
+                frame = read_frame(&mut incoming, MAX_HANDSHAKE_FRAME_BYTES, timeouts) => frame?,
+            },
         };
         let Some(frame) = frame else { return Ok::<_, ConnectionError>(None) };
-        Ok(Some((session.receive(frame, protocol)?, (incoming, session))))
+        Ok(Some((session.receive(frame, protocol)?, (incoming, session, handshake_timer))))
     });
     let replies = steps.map_ok(|step| async move {
         Ok(match step {
@@ -182,8 +193,8 @@ impl From<io::Error> for ConnectionError {
     }
 }
 
-impl From<Elapsed> for ConnectionError {
-    fn from(elapsed: Elapsed) -> Self {
-        Self::Broken(elapsed.into())
+impl From<Silent> for ConnectionError {
+    fn from(silent: Silent) -> Self {
+        Self::Broken(silent.into())
     }
 }

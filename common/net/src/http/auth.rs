@@ -1,9 +1,10 @@
-//! Authentication middleware for every route of every server. A route needs a token unless it is in `PUBLIC_ROUTES`.
+//! Authentication middleware for every route of every server. With a secret, a route needs a token unless it is in
+//! `PUBLIC_ROUTES`. Without one, it needs an admitted account unless it is in `MONITORING_ROUTES`.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, MatchedPath, Request};
+use axum::extract::{FromRequestParts, MatchedPath, Request, State};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
@@ -15,6 +16,8 @@ use crate::security::{Secret, Token};
 
 /// The health check and the web UI's own files, which say nothing of users or their data.
 const PUBLIC_ROUTES: [&str; 3] = ["/healthz", "/", "/ui/{*path}"];
+/// Each server answers these itself, and never by forwarding. Monitoring runs under an account of its own.
+const MONITORING_ROUTES: [&str; 2] = ["/healthz", "/metrics"];
 
 /// Checks whether a token is revoked, locally or by asking the NameNode.
 pub trait Revocations: Clone + Send + Sync + 'static {
@@ -48,6 +51,10 @@ impl AuthScheme {
         token: |request| cookie_token(request).map(str::parse),
         refusal: |_, error| error.into_response(),
     };
+
+    fn or_native(self, request: &Parts) -> Self {
+        if request.uri.path().starts_with(self.prefix) { self } else { Self::NATIVE }
+    }
 }
 
 /// The token that authenticated a request. There is none on a cluster without authentication, where the caller's
@@ -102,6 +109,29 @@ impl<S: Sync> FromRequestParts<S> for Bearer {
     }
 }
 
+/// Marks the requests of a connection whose account is not admitted.
+#[derive(Debug, Clone)]
+pub(super) struct Stranger(pub(super) Error);
+
+/// Runs before any forwarding, since the next server would see only this one's account.
+pub(super) async fn refuse_strangers(State(scheme): State<AuthScheme>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let stranger = head.extensions.remove::<Stranger>().filter(|_| !is_among(&MONITORING_ROUTES, &head));
+    let Some(Stranger(error)) = stranger else { return next.run(Request::from_parts(head, body)).await };
+    let is_browser = head.headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+    let response = if is_browser {
+        (StatusCode::FORBIDDEN, format!("{error}\n")).into_response()
+    } else {
+        error_response(scheme.or_native(&head), &head, error)
+    };
+    // The decision is made once for a connection, so a caller that may try again needs a new one.
+    ([(header::CONNECTION, "close")], response).into_response()
+}
+
+fn is_among(routes: &[&str], request: &Parts) -> bool {
+    request.extensions.get::<MatchedPath>().is_some_and(|route| routes.contains(&route.as_str()))
+}
+
 pub(super) async fn require_token(
     secret: Secret,
     revocations: impl Revocations,
@@ -110,8 +140,8 @@ pub(super) async fn require_token(
     next: Next,
 ) -> Response {
     let (mut head, body) = request.into_parts();
-    let scheme = if head.uri.path().starts_with(scheme.prefix) { scheme } else { AuthScheme::NATIVE };
-    if !head.extensions.get::<MatchedPath>().is_some_and(|route| PUBLIC_ROUTES.contains(&route.as_str())) {
+    let scheme = scheme.or_native(&head);
+    if !is_among(&PUBLIC_ROUTES, &head) {
         match authenticate(&secret, revocations, scheme, &head).await {
             Ok(token) => drop(head.extensions.insert(Bearer(Some(Arc::new(token))))),
             Err(error) => return error_response(scheme, &head, error),

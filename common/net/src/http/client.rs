@@ -11,12 +11,16 @@ use serde::de::DeserializeOwned;
 use url::Url;
 use uuid::Uuid;
 
+use super::bodies::{Progress, root_cause, with_silence_limit};
 use crate::security::{Security, Tls};
+use crate::silence::{self, Silent};
 use crate::{Trace, trace};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a peer may stay silent. Long polls end well before this.
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+/// How many silences a patient client sits out. A healthy server may still have lost the request.
+const PATIENT_SILENCES: u32 = 30;
 /// Well below the server's idle timeout, so that a request never races with the server's close.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -27,6 +31,9 @@ pub struct Http {
     security: Arc<Security>,
     id: Uuid,
     calls: Arc<AtomicU64>,
+    silence_limit: Duration,
+    /// How many silences to sit out, if the server answers a health check after each.
+    patience: u32,
 }
 
 impl Http {
@@ -38,11 +45,30 @@ impl Http {
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build()
-            .map_err(|error| Error::Internal { reason: format!("cannot make an HTTP client: {error}") })?;
-        Ok(Self { pool, security: Arc::new(security.clone()), id: Uuid::new_v4(), calls: Arc::default() })
+            .pool_idle_timeout(IDLE_TIMEOUT);
+        // The default would drop, after 30 seconds, a server that is slow to take an upload.
+        #[cfg(target_os = "linux")]
+        let pool = pool.tcp_user_timeout(None);
+        let pool =
+            pool.build().map_err(|error| Error::Internal { reason: format!("cannot make an HTTP client: {error}") })?;
+        let security = Arc::new(security.clone());
+        Ok(Self {
+            pool,
+            security,
+            id: Uuid::new_v4(),
+            calls: Arc::default(),
+            silence_limit: SILENCE_LIMIT,
+            patience: 0,
+        })
+    }
+
+    /// For requests that take long to answer, such as the planning of a job: waits while the server shows that it lives.
+    pub fn patient(&self) -> Self {
+        Self { patience: PATIENT_SILENCES, ..self.clone() }
+    }
+
+    pub fn with_silence_limit(self, silence_limit: Duration) -> Self {
+        Self { silence_limit, ..self }
     }
 
     pub fn security(&self) -> &Security {
@@ -88,9 +114,39 @@ impl Http {
         }
     }
 
+    /// Sends a request, and gives the answer whatever its status. Unlike reqwest's `send`, it gives up on a silent server,
+    /// and so does the answer's body. The time that either body waits for this process is not silence.
+    pub async fn exchange(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
+        let mut request = request.build().map_err(unreachable_error)?;
+        let server = request.url().clone();
+        let progress = Progress::of(&mut request);
+        tokio::select! {
+            biased;
+            answer = self.pool.execute(request) => {
+                Ok(with_silence_limit(answer.map_err(unreachable_error)?, self.silence_limit))
+            }
+            // Boxed, so that the future of every call stays small.
+            silent = Box::pin(self.until_silent(&server, progress)) => {
+                Err(Error::Unreachable { address: server.origin().ascii_serialization(), reason: silent.to_string() })
+            }
+        }
+    }
+
+    async fn until_silent(&self, server: &Url, mut progress: Progress) -> Silent {
+        let mut silent = progress.until_silent(self.silence_limit).await;
+        for _ in 0..self.patience {
+            let check = self.anonymous_request(reqwest::Method::GET, server, "/healthz").send();
+            if !matches!(silence::timeout(CONNECT_TIMEOUT.min(self.silence_limit), check).await, Ok(Ok(_))) {
+                break;
+            }
+            silent = progress.until_silent(self.silence_limit).await;
+        }
+        silent
+    }
+
     /// Sends a request, and turns any answer but a success into its error.
     pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
-        let response = request.send().await.map_err(unreachable_error)?;
+        let response = self.exchange(request).await?;
         if response.status().is_success() {
             return Ok(response);
         }
@@ -116,7 +172,10 @@ pub async fn json_reply<T: DeserializeOwned>(response: reqwest::Response) -> Res
 
 /// Names the peer and the root cause, without the layers in between.
 pub fn unreachable_error(error: reqwest::Error) -> Error {
+    let cause = root_cause(&error);
+    if let Some(unreachable @ Error::Unreachable { .. }) = cause.downcast_ref::<Error>() {
+        return unreachable.clone();
+    }
     let address = error.url().map_or_else(|| "the server".to_owned(), |url| url.origin().ascii_serialization());
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-    Error::Unreachable { address, reason: causes.last().map(ToString::to_string).unwrap_or_default() }
+    Error::Unreachable { address, reason: cause.to_string() }
 }

@@ -1,11 +1,11 @@
 //! Serves HTTP connections, and disconnects a peer that stops sending or reading.
 
 use std::convert::Infallible;
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
@@ -13,16 +13,18 @@ use axum::{BoxError, Router};
 use dfs_types::Error;
 use futures::{StreamExt, stream};
 use hyper::body::{Body as _, Incoming};
+use hyper::rt::{Sleep, Timer};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::net::TcpStream;
 
-use crate::accept::{accept, busy, connection_limit};
+use super::auth::Stranger;
+use crate::accept::{ServerSocket, accept, busy, connection_limit};
 use crate::security::{Stream, Tls};
+use crate::silence::{SilenceTimer, timeout};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Limits {
@@ -43,48 +45,76 @@ impl Limits {
 }
 
 /// Dropping the future closes every connection.
-pub(super) async fn serve(socket: TcpListener, routes: Router, tls: Option<Tls>, limits: Limits) -> Infallible {
-    let with = |routes: Router| {
-        let tls = tls.clone();
-        move |peer| handshake(peer, routes.clone(), tls.clone(), limits)
+pub(super) async fn serve(socket: ServerSocket, routes: Router, tls: Option<Tls>, limits: Limits) -> Infallible {
+    let ServerSocket { tcp, admission } = socket;
+    let serve = |(socket, from): (TcpStream, SocketAddr)| {
+        let caller = Caller { from, stranger: admission.check(&socket).err().map(Stranger) };
+        handshake(socket, caller, routes.clone(), tls.clone(), limits)
     };
-    accept(socket, limits.connections, with(routes), with(refusing_router(busy(limits.connections)))).await
+    let refusing = refusing_router(busy(limits.connections));
+    let refuse =
+        |(socket, from)| handshake(socket, Caller { from, stranger: None }, refusing.clone(), tls.clone(), limits);
+    accept(tcp, limits.connections, serve, refuse).await
+}
+
+/// The other end of a connection.
+struct Caller {
+    from: SocketAddr,
+    stranger: Option<Stranger>,
 }
 
 fn refusing_router(error: Error) -> Router {
     Router::new().fallback(async move || ([("connection", "close")], error.clone()))
 }
 
-async fn handshake((socket, from): (TcpStream, SocketAddr), routes: Router, tls: Option<Tls>, limits: Limits) {
+async fn handshake(socket: TcpStream, caller: Caller, routes: Router, tls: Option<Tls>, limits: Limits) {
     if let Err(error) = socket.set_nodelay(true) {
         tracing::debug!(%error, "cannot turn off Nagle's algorithm");
     }
-    let Some(tls) = tls else { return serve_connection(Stream::Left(socket), from, routes, limits).await };
+    let Some(tls) = tls else { return serve_connection(Stream::Left(socket), caller, routes, limits).await };
     match timeout(limits.head, tls.accept(socket)).await.unwrap_or_else(|late| Err(late.into())) {
         Ok(plain @ Stream::Left(_)) => {
             let reason = "this server speaks only TLS: use an https:// address, and --tls-ca".to_owned();
-            serve_connection(plain, from, refusing_router(Error::Forbidden { reason }), limits).await;
+            serve_connection(plain, caller, refusing_router(Error::Forbidden { reason }), limits).await;
         }
-        Ok(encrypted) => serve_connection(encrypted, from, routes, limits).await,
-        Err(error) => tracing::debug!(%error, %from, "a handshake failed"),
+        Ok(encrypted) => serve_connection(encrypted, caller, routes, limits).await,
+        Err(error) => tracing::debug!(%error, from = %caller.from, "a handshake failed"),
     }
 }
 
-async fn serve_connection(stream: Stream, from: SocketAddr, routes: Router, limits: Limits) {
+async fn serve_connection(stream: Stream, Caller { from, stranger }: Caller, routes: Router, limits: Limits) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(from));
+        if let Some(stranger) = &stranger {
+            request.extensions_mut().insert(stranger.clone());
+        }
         routes.call(request.map(|body| with_read_timeout(body, limits.body)))
     });
-    let stream = TokioIo::new(WriteTimeoutStream { stream, limit: limits.body, blocked: None });
+    let stream = TokioIo::new(WriteTimeoutStream { stream, blocked: SilenceTimer::new(limits.body) });
     let mut http = http1::Builder::new();
     // Scripts that were written for Hadoop search `curl -i` for `Location`.
     http.title_case_headers(true);
-    http.timer(TokioTimer::new()).header_read_timeout(limits.head);
+    http.timer(HeadTimer).header_read_timeout(limits.head);
     if let Err(error) = http.serve_connection(stream, service).await {
         tracing::debug!(%error, %from, "a connection broke off");
     }
 }
+
+/// Makes hyper's timeout for a request's head leave out a pause of this process.
+struct HeadTimer;
+
+impl Timer for HeadTimer {
+    fn sleep(&self, duration: Duration) -> Pin<Box<dyn Sleep>> {
+        Box::pin(SilenceTimer::new(duration))
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> Pin<Box<dyn Sleep>> {
+        self.sleep(deadline.saturating_duration_since(Instant::now()))
+    }
+}
+
+impl Sleep for SilenceTimer {}
 
 /// A request's body, which fails if it stops arriving.
 fn with_read_timeout(body: Incoming, limit: Duration) -> Body {
@@ -100,8 +130,7 @@ fn with_read_timeout(body: Incoming, limit: Duration) -> Body {
 /// A socket whose writes fail if the peer stops reading.
 struct WriteTimeoutStream {
     stream: Stream,
-    limit: Duration,
-    blocked: Option<Pin<Box<Sleep>>>,
+    blocked: SilenceTimer,
 }
 
 impl WriteTimeoutStream {
@@ -112,12 +141,7 @@ impl WriteTimeoutStream {
         step: impl FnOnce(Pin<&mut Stream>, &mut Context) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         let sent = step(Pin::new(&mut self.stream), context);
-        if sent.is_ready() {
-            self.blocked = None;
-            return sent;
-        }
-        ready!(self.blocked.get_or_insert_with(|| Box::pin(sleep(self.limit))).as_mut().poll(context));
-        Poll::Ready(Err(ErrorKind::TimedOut.into()))
+        self.blocked.watch(context, sent).map(|sent| sent?)
     }
 }
 
@@ -154,8 +178,10 @@ mod tests {
     use axum::body::Bytes;
     use axum::routing::{get, post};
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
 
     use super::*;
+    use crate::admission::Admission;
 
     const BRIEF: Duration = Duration::from_millis(50);
     const DEADLINE: Duration = Duration::from_secs(30);
@@ -168,7 +194,7 @@ mod tests {
             Router::new().route("/", get("hello").merge(post(async |_: Bytes| ()))).route("/endless", get(endless));
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = socket.local_addr().unwrap();
-        tokio::spawn(serve(socket, routes, None, limits));
+        tokio::spawn(serve(ServerSocket { tcp: socket, admission: Admission::Anyone }, routes, None, limits));
         address
     }
 

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "server")]
 mod auth;
+mod bodies;
 mod client;
 #[cfg(feature = "server")]
 mod connections;
@@ -9,6 +10,8 @@ mod connections;
 mod observe;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(all(test, feature = "server"))]
+mod tests;
 
 #[cfg(feature = "server")]
 pub use auth::{AuthScheme, Bearer, Revocations};

@@ -1,11 +1,11 @@
-//! The HTTP server. Submitting a job runs commands, so an open port is a remote shell: a server without a secret stays
-//! on loopback unless told otherwise, and every server refuses cross-origin requests.
+//! The HTTP server. Submitting a job runs commands, so an open port is a remote shell: a server without a secret admits
+//! only its own account unless told otherwise, and every server refuses cross-origin requests.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::BodyDataStream;
+use axum::body::{Body, BodyDataStream};
 use axum::extract::{ConnectInfo, DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::{self, Next};
@@ -18,15 +18,18 @@ use futures::StreamExt;
 use tokio::net::TcpListener;
 use url::{Host, Url};
 
-use super::auth::{AuthScheme, Bearer, Revocations, require_token};
+use super::auth::{AuthScheme, Bearer, Revocations, refuse_strangers, require_token};
 use super::connections;
 use super::observe::observe;
+use crate::accept::ServerSocket;
+use crate::admission::Admission;
 use crate::metrics::Requests;
 use crate::security::Security;
+use crate::silence;
 
 /// The largest control request. File data is streamed, and is not held to this.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
-/// The deadline for the whole body of a control request, even if it keeps arriving slowly.
+/// How long the body of a control request may stall. Its sender has it all in memory.
 const CALL_BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Where a server listens, and the name under which others reach it.
@@ -34,8 +37,8 @@ const CALL_BODY_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Listen {
     pub address: SocketAddr,
     pub advertise: Option<String>,
-    /// Allows an address that other machines can reach, although nobody is authenticated.
-    pub insecure: bool,
+    /// Who may connect if there is no secret. Only `Anyone` allows an address that other machines can reach.
+    pub admission: Admission,
     /// Also used for the server's outgoing calls.
     pub security: Security,
 }
@@ -43,20 +46,24 @@ pub struct Listen {
 impl Listen {
     /// A free port on loopback.
     pub fn any_port() -> Self {
-        Self { address: ([127, 0, 0, 1], 0).into(), advertise: None, insecure: false, security: Security::default() }
+        let address = ([127, 0, 0, 1], 0).into();
+        Self { address, advertise: None, admission: Admission::default(), security: Security::default() }
     }
 
     pub async fn bind(&self) -> Result<Listener> {
         let address = self.address;
-        if !address.ip().is_loopback() && self.security.secret.is_none() && !self.insecure {
+        let admission = if self.security.secret.is_some() { Admission::Anyone } else { self.admission.clone() };
+        if !address.ip().to_canonical().is_loopback() && !matches!(admission, Admission::Anyone) {
             let reason = format!(
                 "{address} would let anyone on the network in; pass --secret-file, or --insecure if you trust it"
             );
             return Err(Error::Forbidden { reason });
         }
         let failed = |error| Error::InvalidArgument { reason: format!("cannot listen on {address}: {error}") };
-        let socket = TcpListener::bind(address).await.map_err(failed)?;
-        let address = socket.local_addr().map_err(failed)?;
+        let tcp = TcpListener::bind(address).await.map_err(failed)?;
+        let address = tcp.local_addr().map_err(failed)?;
+        admission.check_supported(address)?;
+        let socket = ServerSocket { tcp, admission };
         let url = self.advertised_url(address.port())?;
         if let Some(tls) = &self.security.tls {
             tls.check_certificate(url.host_str().unwrap_or_default())?;
@@ -82,7 +89,7 @@ impl Listen {
 /// A bound port.
 #[derive(Debug)]
 pub struct Listener {
-    socket: TcpListener,
+    socket: ServerSocket,
     address: SocketAddr,
     url: Url,
     security: Security,
@@ -100,7 +107,7 @@ impl Listener {
     }
 
     /// The socket, for a protocol other than HTTP.
-    pub fn into_socket(self) -> TcpListener {
+    pub fn into_socket(self) -> ServerSocket {
         self.socket
     }
 
@@ -114,14 +121,15 @@ impl Listener {
         let mut routes = routes
             .fallback(async |request| no_route(StatusCode::NOT_FOUND, request))
             .method_not_allowed_fallback(async |request| no_route(StatusCode::METHOD_NOT_ALLOWED, request));
-        let guard = Arc::new(OriginGuard { url: self.url, loopback: self.address.ip().is_loopback() });
+        let guard = Arc::new(OriginGuard { url: self.url, loopback: self.address.ip().to_canonical().is_loopback() });
+        let scheme = self.auth_scheme;
         if let Some(secret) = self.security.secret {
-            let scheme = self.auth_scheme;
             let auth_layer =
                 move |request, next| require_token(secret.clone(), revocations.clone(), scheme, request, next);
             routes = routes.layer(middleware::from_fn(auth_layer));
         }
         let routes = routes
+            .layer(middleware::from_fn_with_state(scheme, refuse_strangers))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .layer(middleware::from_fn_with_state(guard, refuse_cross_origin))
             .layer(middleware::from_fn_with_state(Requests::new(), observe));
@@ -167,7 +175,7 @@ impl OriginGuard {
         url.host() == self.url.host()
             || match url.host() {
                 Some(Host::Ipv4(ip)) => ip.is_loopback(),
-                Some(Host::Ipv6(ip)) => ip.is_loopback(),
+                Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback(),
                 name => name == Some(Host::Domain("localhost")),
             }
     }
@@ -226,19 +234,36 @@ impl<S: Clone + Send + Sync + 'static> CallRoutes<S> for Router<S> {
 }
 
 async fn read_call<C: Call>(request: Request) -> Result<Envelope<C>> {
-    let reason = match tokio::time::timeout(CALL_BODY_TIMEOUT, Json::from_request(request, &())).await {
-        Ok(Ok(Json(envelope))) => return Ok(envelope),
-        Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-            format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20)
+    let (head, body) = request.into_parts();
+    let whole = Request::from_parts(head, read_whole(body, CALL_BODY_TIMEOUT).await?.into());
+    let parsed = Json::from_request(whole, &()).await;
+    parsed.map(|Json(envelope)| envelope).map_err(|rejection| Error::InvalidArgument { reason: rejection.body_text() })
+}
+
+/// A body that breaks off or stalls says nothing about the call, so its sender is told to try again.
+async fn read_whole(body: Body, stall: Duration) -> Result<Vec<u8>> {
+    let cut_off = |cause: String| Error::TryAgain { reason: format!("the request did not arrive whole: {cause}") };
+    let mut chunks = body.into_data_stream();
+    let mut whole = Vec::new();
+    while let Some(chunk) =
+        silence::timeout(stall, chunks.next()).await.map_err(|silent| cut_off(silent.to_string()))?
+    {
+        let chunk = chunk.map_err(|error| cut_off(error.to_string()))?;
+        if whole.len() + chunk.len() > MAX_REQUEST_BYTES {
+            let reason = format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20);
+            return Err(Error::InvalidArgument { reason });
         }
-        Ok(Err(rejection)) => rejection.body_text(),
-        Err(_) => format!("a request must arrive within {} seconds", CALL_BODY_TIMEOUT.as_secs()),
-    };
-    Err(Error::InvalidArgument { reason })
+        whole.extend_from_slice(&chunk);
+    }
+    Ok(whole)
 }
 
 #[cfg(test)]
 mod tests {
+    use axum::routing::get;
+    use futures::stream;
+
+    use super::super::client::Http;
     use super::*;
 
     fn allowed(headers: &[(&str, &str)]) -> bool {
@@ -272,6 +297,39 @@ mod tests {
         assert!(!allowed(&[("host", "localhost:9870"), ("origin", "http://localhost:3000")]));
         assert!(!allowed(&[("host", "localhost:9870"), ("origin", "null")]));
         assert!(!allowed(&[("host", "localhost:9870"), ("sec-fetch-site", "cross-site")]));
+    }
+
+    #[tokio::test]
+    async fn a_call_that_breaks_off_or_stalls_may_be_sent_again_and_a_slow_one_is_read() {
+        const STALL: Duration = Duration::from_millis(400);
+        let begun = || stream::iter([Ok("{")]);
+        let broken = Body::from_stream(begun().chain(stream::iter([Err("reset")])));
+        for body in [broken, Body::from_stream(begun().chain(stream::pending()))] {
+            assert!(matches!(read_whole(body, STALL).await, Err(Error::TryAgain { .. })));
+        }
+        let steady = stream::repeat(Ok::<_, &str>("x")).take(30).then(async |chunk| {
+            tokio::time::sleep(STALL / 20).await;
+            chunk
+        });
+        assert_eq!(read_whole(Body::from_stream(steady), STALL).await, Ok(vec![b'x'; 30]));
+    }
+
+    #[tokio::test]
+    async fn a_stranger_gets_health_and_metrics_and_is_told_why_nothing_else() {
+        let admission = Admission::Accounts { uids: Vec::new(), command_uid: None };
+        let listener = Listen { admission, ..Listen::any_port() }.bind().await.unwrap();
+        let url = listener.url().clone();
+        let served = ["/", "/healthz", "/metrics", "/data"];
+        let routes = served.into_iter().fold(Router::new(), |routes, path| routes.route(path, get("7")));
+        tokio::spawn(listener.serve(routes, async |_| Ok(())));
+        let http = Http::new(&Security::default()).unwrap();
+        assert_eq!([http.get(&url, "/healthz").await, http.get(&url, "/metrics").await], [Ok(7), Ok(7)]);
+        for path in ["/", "/data", "/healthz/", "/unknown"] {
+            assert!(matches!(http.get::<u8>(&url, path).await, Err(Error::Forbidden { .. })), "{path}");
+        }
+        let page = http.exchange(http.request(Method::GET, &url, "/").header("accept", "text/html")).await.unwrap();
+        assert_eq!(page.status(), StatusCode::FORBIDDEN);
+        assert!(page.text().await.unwrap().starts_with("this server admits only root and"));
     }
 
     #[tokio::test]
