@@ -5,6 +5,7 @@ mod bootstrap;
 mod convert;
 mod leader_status;
 mod log;
+mod log_purge;
 mod log_size;
 mod log_writer;
 mod membership;
@@ -37,6 +38,7 @@ use tokio::task::JoinSet;
 
 use self::leader_status::LeaderStatus;
 use self::log::{Log, new_id};
+use self::log_purge::LogPurger;
 use self::log_size::LogSize;
 use self::network::Network;
 use self::state_machine::StateMachine;
@@ -77,7 +79,7 @@ pub(crate) struct Journal {
     last_leader_contact: Arc<RwLock<Option<Instant>>>,
     /// Held during a change of members or of the leader.
     membership_lock: Mutex<()>,
-    _early_checkpoints: JoinSet<()>,
+    _log_keepers: JoinSet<()>,
 }
 
 impl Journal {
@@ -94,17 +96,21 @@ impl Journal {
         let version = node.version();
         let log_size = LogSize::new(edits_per_checkpoint);
         let log_is_large = log_size.over_limit();
-        let (log, state_machine) = blocking(move || load(loaded, state, version, log_size)).await.map_err(internal)?;
+        let applied = state.clone();
+        let (log, state_machine) =
+            blocking(move || load(loaded, applied, version, log_size)).await.map_err(internal)?;
         let id = log.identity().await.map_err(internal)?;
         let stalled = log.writer.stalled.clone();
-        let config = settings(edits_per_checkpoint, has_peers)?;
+        let config = settings(edits_per_checkpoint)?;
         let network = Network::new(id, &node.listen.security)?;
         let pending_deletes = state_machine.pending_deletes.clone();
         let raft = Raft::new(id, config, network.clone(), log, state_machine).await.map_err(internal)?;
         let is_new = !raft.is_initialized().await.map_err(fatal)?;
         let leader_status = LeaderStatus::monitor(raft.clone());
-        let mut early_checkpoints = JoinSet::new();
-        early_checkpoints.spawn(checkpoint_when(log_is_large, raft.clone()));
+        let mut log_keepers = JoinSet::new();
+        log_keepers.spawn(checkpoint_when(log_is_large, raft.clone()));
+        let keep = if has_peers { edits_per_checkpoint / 20 } else { 0 };
+        log_keepers.spawn(LogPurger { raft: raft.clone(), network: network.clone(), state, keep }.run());
 
         let journal = Self {
             raft,
@@ -116,7 +122,7 @@ impl Journal {
             leader_status,
             last_leader_contact: Arc::default(),
             membership_lock: Mutex::default(),
-            _early_checkpoints: early_checkpoints,
+            _log_keepers: log_keepers,
         };
         if is_new && !has_peers {
             journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(not_leader_or_fatal)?;
@@ -140,8 +146,8 @@ impl Journal {
         if transactions.is_empty() {
             return self.confirm(decided_on).await;
         }
-        if let Some(reason) = self.disk_full_reason() {
-            return Err(Error::ReadOnly { reason });
+        if *self.stalled.borrow() {
+            return Err(Error::ReadOnly { reason: self.disk_full_message("changes resume once there is room") });
         }
         let mut stalled = self.stalled.clone();
         tokio::select! {
@@ -178,7 +184,7 @@ impl Journal {
         Ok(if self.read_index().await?.index <= decided_on.index { Commit::Done } else { Commit::Stale })
     }
 
-    /// Why the disk can take no edit, if it cannot.
+    /// Why the disk can take no ordinary edit, if it cannot.
     pub(crate) fn disk_full_reason(&self) -> Option<String> {
         match self.dir.has_room() {
             Ok(true) if !*self.stalled.borrow() => None,
@@ -250,7 +256,7 @@ pub(crate) fn seed(disk: Arc<dyn Disk>, path: &Path, namespace: &Namespace, term
     })
 }
 
-fn settings(edits_per_checkpoint: u64, has_peers: bool) -> Result<Arc<openraft::Config>> {
+fn settings(edits_per_checkpoint: u64) -> Result<Arc<openraft::Config>> {
     let config = openraft::Config {
         heartbeat_interval: HEARTBEAT_MILLIS,
         election_timeout_min: ELECTION_MILLIS.0,
@@ -259,8 +265,10 @@ fn settings(edits_per_checkpoint: u64, has_peers: bool) -> Result<Arc<openraft::
         enable_pre_vote: Some(true),
         backoff: Some("50ms ...500ms".to_owned()),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(edits_per_checkpoint),
-        // So that a member which is only a little behind needs no checkpoint.
-        max_in_snapshot_log_to_keep: if has_peers { edits_per_checkpoint / 20 } else { 0 },
+        // `LogPurger` decides that.
+        max_in_snapshot_log_to_keep: u64::MAX,
+        // A member that comes back on an old copy of its directory is sent what it has lost.
+        allow_log_reversion: Some(true),
         // Each start is a new term: its first entry commits the whole log, and DataNodes can reject stale commands.
         enable_leader_restore: Some(false),
         ..Default::default()

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use dfs_net::Backoff;
 use dfs_net::http::Http;
 use dfs_net::security::Security;
+use dfs_net::silence::timeout;
 use dfs_types::calls::Call;
 use dfs_types::calls::members::{Introduce, Introduction};
 use dfs_types::{Error, Result};
@@ -20,7 +22,7 @@ use openraft::raft::{
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use openraft::{BasicNode, RaftNetworkFactory, RaftNetworkV2};
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use prost::Message;
 use url::Url;
 
 use super::messages::{
@@ -33,6 +35,10 @@ use crate::storage::records::known;
 
 /// Long enough for a slow disk to sync, and short enough to drop a connection that a partition left hanging.
 const RPC_TIMEOUT: Duration = Duration::from_secs(5);
+/// A large message that has timed out gets twice as long the next time, until it may crawl along at this rate.
+const MIN_BYTES_PER_SECOND: usize = 4 << 10;
+/// How often one chunk of a checkpoint is sent before the transfer begins again.
+const CHUNK_ATTEMPTS: u32 = 8;
 /// Raft sends a member no heartbeat while one is in flight, so a hung one must end before that member calls an election.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -43,11 +49,17 @@ pub(super) struct Network {
     user: String,
     /// Where each NameNode last introduced itself. If most have moved, the addresses in the log lead to no majority.
     discovered_urls: Arc<Mutex<BTreeMap<u64, Url>>>,
+    last_answers: Arc<Mutex<BTreeMap<u64, Instant>>>,
 }
 
 impl Network {
     pub(super) fn new(id: u64, security: &Security) -> Result<Self> {
-        Ok(Self { http: Http::new(security)?, user: format!("namenode-{id}"), discovered_urls: Arc::default() })
+        let user = format!("namenode-{id}");
+        Ok(Self { http: Http::new(security)?, user, discovered_urls: Arc::default(), last_answers: Arc::default() })
+    }
+
+    pub(super) fn has_answered(&self, member: u64, within: Duration) -> bool {
+        self.last_answers.lock().get(&member).is_some_and(|at| at.elapsed() < within)
     }
 
     pub(super) async fn introduce(&self, url: &Url) -> Result<Introduction> {
@@ -73,7 +85,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = PeerClient;
 
     async fn new_client(&mut self, to: u64, node: &BasicNode) -> PeerClient {
-        PeerClient { network: self.clone(), to, recorded: node.addr.parse().ok() }
+        PeerClient { network: self.clone(), to, recorded: node.addr.parse().ok(), bulk_timeout: RPC_TIMEOUT }
     }
 }
 
@@ -82,6 +94,8 @@ pub(super) struct PeerClient {
     network: Network,
     to: u64,
     recorded: Option<Url>,
+    /// For messages with entries or a chunk of a checkpoint, which a slow link may need longer for.
+    bulk_timeout: Duration,
 }
 
 impl PeerClient {
@@ -99,18 +113,36 @@ impl PeerClient {
         }
         let caller = http.caller(user);
         let message = Request { to: self.to, body: Encoded(body) };
-        Ok(select_ok(urls.iter().map(|url| Box::pin(http.call(url, &caller, &message)))).await?.0)
+        let (reply, _) = select_ok(urls.iter().map(|url| Box::pin(http.call(url, &caller, &message)))).await?;
+        self.network.last_answers.lock().insert(self.to, Instant::now());
+        Ok(reply)
     }
 
-    async fn send_entries(&self, request: AppendEntriesRequest<Types>) -> Result<AppendResult<Types>> {
+    async fn send_bulk<T>(&mut self, body: T, bytes: usize) -> Result<<Request<T> as Call>::Reply>
+    where
+        Request<T>: Call,
+    {
+        let limit = self.bulk_timeout.min(RPC_TIMEOUT + Duration::from_secs((bytes / MIN_BYTES_PER_SECOND) as u64));
+        let began = Instant::now();
+        let reply = with_timeout(limit, self.send(body)).await;
+        if began.elapsed() >= limit {
+            self.bulk_timeout = self.bulk_timeout.max(2 * limit);
+        }
+        reply
+    }
+
+    async fn send_entries(&mut self, request: AppendEntriesRequest<Types>) -> Result<AppendResult<Types>> {
         let request = AppendEntries {
             vote: request.vote.into(),
             previous: request.prev_log_id.map(Into::into),
             entries: request.entries.iter().map(Into::into).collect(),
             committed: request.leader_commit.map(Into::into),
         };
-        let limit = if request.entries.is_empty() { HEARTBEAT_TIMEOUT } else { RPC_TIMEOUT };
-        let Encoded(reply) = with_timeout(limit, self.send(request)).await?;
+        let bytes = request.encoded_len();
+        let Encoded(reply) = match request.entries.is_empty() {
+            true => with_timeout(HEARTBEAT_TIMEOUT, self.send(request)).await?,
+            false => self.send_bulk(request, bytes).await?,
+        };
         Ok(match known(reply.kind).map_err(internal)? {
             AppendReplyKind::Accepted(accepted) => Ok(accepted.last.map(Into::into)),
             AppendReplyKind::Conflict(id) => Err(AppendError::Conflict { log_id: id.into(), hint: None }),
@@ -134,7 +166,7 @@ impl PeerClient {
     }
 
     async fn send_checkpoint(
-        &self,
+        &mut self,
         vote: VoteOf<Types>,
         snapshot: SnapshotOf<Types, CheckpointFile>,
     ) -> Result<SnapshotResponse<Types>> {
@@ -148,9 +180,21 @@ impl PeerClient {
                 return self.send(install).await.map(|Encoded(vote)| SnapshotResponse::new(vote.into()));
             }
             let length = bytes.len() as u64;
-            with_timeout(RPC_TIMEOUT, self.send(CheckpointChunk { transfer, offset, bytes: bytes.into() })).await?;
+            self.send_chunk(CheckpointChunk { transfer, offset, bytes: bytes.into() }).await?;
             offset += length;
         }
+    }
+
+    /// One broken connection must not discard the chunks that have arrived.
+    async fn send_chunk(&mut self, chunk: CheckpointChunk) -> Result<()> {
+        let mut backoff = Backoff::PEER;
+        for _ in 1..CHUNK_ATTEMPTS {
+            match self.send_bulk(chunk.clone(), chunk.bytes.len()).await {
+                Err(Error::Unreachable { .. }) => backoff.wait().await,
+                sent => return sent,
+            }
+        }
+        self.send_bulk(chunk.clone(), chunk.bytes.len()).await
     }
 }
 
