@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use dfs_net::http::unreachable_error;
-use dfs_types::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
+use dfs_types::calls::admin::{Balance, Balancing, DeleteUnknownBlocks, SetDuty, SetSafeMode};
 use dfs_types::cluster::Duty;
 use dfs_types::{DataNodeId, Result};
 use futures::{Stream, TryStreamExt};
@@ -14,6 +14,11 @@ impl Client {
     /// In safe mode the namespace does not change, and no replica is copied or deleted.
     pub async fn set_safe_mode(&self, on: bool) -> Result<()> {
         self.call(&SetSafeMode { on }).await
+    }
+
+    /// Leaves safe mode, and deletes for good the blocks that are newer than the namespace.
+    pub async fn delete_unknown_blocks(&self) -> Result<()> {
+        self.call(&DeleteUnknownBlocks {}).await
     }
 
     /// Takes a DataNode out of service, or puts it back. [`cluster`](Self::cluster) tells when it can be switched off.

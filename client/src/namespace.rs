@@ -1,8 +1,7 @@
-//! Namespace operations: status, list, mkdir, rename, delete, trash and block locations.
+//! Namespace operations: status, list, mkdir, rename, delete and block locations.
 
 use dfs_types::blocks::LocatedBlock;
 use dfs_types::calls::namespace::{Delete, Destination, GetStatus, List, Mkdir, Rename};
-use dfs_types::calls::trash::{Expunge, Trash};
 use dfs_types::files::FileStatus;
 use dfs_types::{DfsPath, Error, Result};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -32,13 +31,17 @@ impl Client {
         self.call(&Mkdir { path: path.clone(), parents, mode: None }).await
     }
 
+    /// Makes a directory with `mode`, in one that exists. If it is there already, it keeps its own.
+    pub async fn mkdir_with_mode(&self, path: &DfsPath, mode: u16) -> Result<()> {
+        self.call(&Mkdir { path: path.clone(), parents: false, mode: Some(mode) }).await
+    }
+
     /// Makes a directory that only this user may enter. Missing parents get the usual mode.
     pub async fn mkdir_private(&self, path: &DfsPath) -> Result<()> {
-        let private = Mkdir { path: path.clone(), parents: false, mode: Some(0o700) };
-        match (self.call(&private).await, path.parent()) {
+        match (self.mkdir_with_mode(path, 0o700).await, path.parent()) {
             (Err(Error::NotFound { .. }), Some(parent)) => {
                 self.mkdir(&parent, true).await?;
-                self.call(&private).await
+                self.mkdir_with_mode(path, 0o700).await
             }
             (made, _) => made,
         }
@@ -53,17 +56,6 @@ impl Client {
     /// Deletes a file or an empty directory, or with `recursive` a whole tree, for good.
     pub async fn delete(&self, path: &DfsPath, recursive: bool) -> Result<()> {
         self.call(&Delete { path: path.clone(), recursive }).await
-    }
-
-    /// Like [`delete`](Self::delete), but moves the path to the user's trash, and says where it lies now.
-    /// What is in a trash already is deleted for good, which gives `None`.
-    pub async fn trash(&self, path: &DfsPath, recursive: bool) -> Result<Option<DfsPath>> {
-        self.call(&Trash { path: path.clone(), recursive }).await
-    }
-
-    /// Deletes what has expired in the user's trash, or `everything` in it.
-    pub async fn expunge(&self, everything: bool) -> Result<()> {
-        self.call(&Expunge { everything }).await
     }
 
     /// Where every block of a file lies, even if the file has moved since `file` was taken.

@@ -1,6 +1,6 @@
 //! The retry policy for calls to the NameNode.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use dfs_net::Backoff;
 use dfs_types::{Error, Result};
@@ -14,6 +14,9 @@ const MAX_UNREACHABLE_ATTEMPTS: u32 = 6;
 const UNREACHABLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// A NameNode that has answered before is given this many timeouts to come back, so that work outlives its restart.
 const TIMEOUTS_PER_RESTART: u32 = 3;
+/// Well within the hour for which the NameNode recognises a retry. It is by the wall clock, which goes on while a laptop
+/// sleeps.
+const MAX_RETRY_AGE: Duration = Duration::from_mins(45);
 
 /// Tracks, across all of a client's calls, whether the NameNode has been reachable.
 #[derive(Debug, Default)]
@@ -34,6 +37,7 @@ impl RetryPolicy {
         attempt: impl Fn() -> F,
     ) -> Result<T> {
         let start = Instant::now();
+        let deadline = SystemTime::now() + MAX_RETRY_AGE;
         let mut backoff = Backoff::PEER;
         let mut unreachable = 0;
         let mut not_ready_since = None;
@@ -49,11 +53,15 @@ impl RetryPolicy {
                 matches!(outcome, Err(Error::TryAgain { .. } | Error::NotLeader | Error::SafeMode { .. }))
                     && not_ready_since.get_or_insert_with(Instant::now).elapsed() < NOT_READY_TIMEOUT
             };
-            match outcome {
-                Err(error) if worth_retrying => tracing::debug!(%error, "trying a call again"),
+            let error = match outcome {
+                Err(error) if worth_retrying => error,
                 outcome => return outcome,
-            }
+            };
             backoff.wait().await;
+            if SystemTime::now() > deadline {
+                return Err(error);
+            }
+            tracing::debug!(%error, "trying a call again");
         }
     }
 

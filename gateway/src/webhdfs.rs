@@ -76,7 +76,8 @@ async fn create(client: &Client, request: &Request) -> Result<FileWriter> {
     let CreateOptions { overwrite, parents, mode, replication, block_size } = CreateOptions::of(request)?;
     let mut options = dfs_client::CreateOptions::default().atomic(true).overwrite(overwrite).parents(parents);
     if let Some(mode) = mode {
-        options = options.mode(mode);
+        // Hadoop's clients always send one, and expect a replaced file to leave no trace.
+        options = options.mode(mode).keep_attributes(false);
     }
     if let Some(replication) = replication {
         options = options.replication(replication);

@@ -26,8 +26,7 @@ pub fn restore(backup: &Path, dir: &Path) -> Result<()> {
     restore_on(Arc::new(RealDisk), dir, namespace, now_millis()).map_err(|error| invalid(error.to_string()))
 }
 
-/// The cluster used more ids, stamps and terms after the backup was taken. So each counter jumps to a value derived
-/// from the clock, which also keeps two restores of one backup from colliding.
+/// The cluster went through more terms after the backup was taken, so the term comes from the clock.
 pub(crate) fn restore_on(disk: Arc<dyn Disk>, dir: &Path, mut namespace: Namespace, now: u64) -> io::Result<()> {
     namespace.prepare_restored(now);
     raft::seed(disk, dir, &namespace, now)

@@ -55,6 +55,7 @@ pub(crate) fn new_file(text: &str) -> NewFile {
         mode: FILE_MODE,
         replication: 3,
         block_size: 1024,
+        inherit: Default::default(),
     }
 }
 

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use dfs_types::{Error, RequestId, Result};
+use dfs_types::{Error, Result};
 use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -108,11 +108,15 @@ impl Committer {
             (state.applied.clone().ok_or(Error::NotLeader)?, Batch::new(&state.namespace))
         };
         let mut decisions = Decisions { decided_on, results: Vec::new(), transactions: Vec::new() };
+        let disk_full = self.journal.disk_full_reason();
         for (position, edit) in edits.iter().enumerate() {
             let result = match edits[..position].iter().position(|earlier| earlier.request == edit.request) {
                 Some(earlier) => decisions.results[earlier].clone(),
-                None => match self.earlier_result(&batch, edit.request) {
+                None => match self.earlier_result(&batch, edit) {
                     Some(result) => result,
+                    None if let Some(reason) = disk_full.clone().filter(|_| !edit.change.may_use_reserve()) => {
+                        Err(Error::ReadOnly { reason })
+                    }
                     None => decide_one(&mut batch, edit.clone(), &mut decisions.transactions),
                 },
             };
@@ -122,16 +126,22 @@ impl Committer {
     }
 
     /// Another leader may have accepted what this one refused, so the replicated cache comes first.
-    fn earlier_result(&self, batch: &Batch, request: RequestId) -> Option<EditResult> {
-        batch.cached_outcome(request).map(Ok).or_else(|| self.refusals.get(request).cloned().map(Err))
+    fn earlier_result(&self, batch: &Batch, edit: &Edit) -> Option<EditResult> {
+        let refusal = || match self.refusals.get(edit.request) {
+            None if !edit.change.is_idempotent() => self.refusals.check_is_new(edit.request).err(),
+            refusal => refusal.cloned(),
+        };
+        batch.cached_outcome(edit.request).map(Ok).or_else(|| refusal().map(Err))
     }
 
     fn remember_refusals(&mut self, edits: &[Edit], results: &[EditResult]) {
         for (edit, result) in edits.iter().zip(results) {
             if let Err(refusal) = result
-                && !matches!(refusal, Error::TryAgain { .. })
+                && !matches!(refusal, Error::TryAgain { .. } | Error::ReadOnly { .. })
+                && !edit.request.is_single_use()
                 && self.refusals.get(edit.request).is_none()
             {
+                self.refusals.forget_clients(self.refusals.clients_due_to_forget(edit.at));
                 self.refusals.evict(self.refusals.due_for_eviction(edit.at));
                 self.refusals.insert(edit.request, edit.at, refusal.clone());
             }

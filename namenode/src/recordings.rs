@@ -13,6 +13,7 @@ use dfs_types::{BlockId, RequestId};
 use fastrand::Rng;
 use uuid::Uuid;
 
+use crate::clock::now_millis;
 use crate::fixture::{Member, execute, image, superuser};
 use crate::namespace::{BlockState, Change, Edit, Namespace, dump};
 use crate::raft::EDITS_PER_CHECKPOINT;
@@ -100,11 +101,9 @@ async fn members_whose_checkpoints_differ_migrate_to_the_same_state() {
 async fn block_ids_jump_past_those_of_the_old_binary_without_freeing_any() {
     let mut namespace = start("random-1").await.state.read().namespace.clone();
     let old = namespace.counters();
-    execute(&mut namespace, edit(Change::CompleteMigration)).unwrap();
+    execute(&mut namespace, Edit { at: now_millis(), ..edit(Change::JumpCounters { random: 0 }) }).unwrap();
     let new = namespace.counters();
     assert!(new.block.0 - old.block.0 > 1 << 32 && new.stamp.0 - old.stamp.0 > 1 << 32);
-    execute(&mut namespace, edit(Change::CompleteMigration)).unwrap();
-    assert_eq!(namespace.counters(), new);
 
     // Replicas that an out-of-date directory does not know must not become garbage.
     let restarted = read_backup(&mut image(&namespace).as_slice()).unwrap();

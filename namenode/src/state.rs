@@ -41,10 +41,15 @@ impl State {
         self.blocks.safe_mode(&self.namespace)
     }
 
-    /// Clients retry on `SafeMode`, which ends by itself. Manual safe mode gives `ReadOnly`, which they do not retry.
+    /// Whether it is in a safe mode that does not end by itself.
+    pub(crate) fn waits_for_operator(&self) -> bool {
+        self.namespace.settings().manual_safe_mode().is_some() || self.blocks.has_found_unknown_replicas()
+    }
+
+    /// Clients retry on `SafeMode`, which ends by itself. Any other safe mode gives `ReadOnly`, which they do not retry.
     pub(crate) fn refuse_in_safe_mode(&self) -> Result<()> {
         match self.safe_mode() {
-            Some(reason) if self.namespace.settings().manual_safe_mode().is_some() => Err(Error::ReadOnly { reason }),
+            Some(reason) if self.waits_for_operator() => Err(Error::ReadOnly { reason }),
             Some(reason) => Err(Error::SafeMode { reason }),
             None => Ok(()),
         }

@@ -43,6 +43,7 @@ fn write(path: DfsPath, apply: &mut impl FnMut(Change) -> Result<Outcome>) -> Re
         mode: FILE_MODE,
         replication: DEFAULT_REPLICATION,
         block_size: DEFAULT_BLOCK_SIZE,
+        inherit: Default::default(),
     };
     let Outcome::File(status) = apply(Change::Create(new))? else { unreachable!("creating gives a file") };
     let file = OpenFile { path: status.path, id: status.id, writer };

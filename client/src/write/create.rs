@@ -1,13 +1,17 @@
 //! Opens a file for writing: create (in place, or as a draft that is renamed on close) and append.
 
-use dfs_types::calls::namespace::{Create, Destination, OpenFile};
+use dfs_types::calls::namespace::{Create, Destination, DraftDestination, Inherit, Keep, OpenFile};
 use dfs_types::calls::writing::{Append, Appended};
-use dfs_types::{DfsPath, Error, Result};
+use dfs_types::files::{FileStatus, Version};
+use dfs_types::{DfsPath, Error, InodeId, Ownership, Result};
 use uuid::Uuid;
 
 use super::lease::Lease;
 use super::{FileWriter, WriteMode};
 use crate::Client;
+
+/// Of a draft that will take the mode of the file that it replaces, which may be private.
+const PRIVATE_MODE: u16 = 0o600;
 
 /// How [`Client::create`] makes a file. What is not set takes the cluster's default.
 #[derive(Debug, Clone)]
@@ -20,11 +24,22 @@ pub struct CreateOptions {
     block_size: Option<u64>,
     replication: Option<u16>,
     mode: Option<u16>,
+    keep_attributes: bool,
+    source: Option<(Ownership, Version)>,
 }
 
 impl Default for CreateOptions {
     fn default() -> Self {
-        Self { overwrite: false, parents: true, atomic: false, block_size: None, replication: None, mode: None }
+        Self {
+            overwrite: false,
+            parents: true,
+            atomic: false,
+            block_size: None,
+            replication: None,
+            mode: None,
+            keep_attributes: true,
+            source: None,
+        }
     }
 }
 
@@ -57,31 +72,56 @@ impl CreateOptions {
     pub fn mode(self, mode: u16) -> Self {
         Self { mode: Some(mode), ..self }
     }
+
+    /// Keeps the owner, the group and the extended attributes of a file that is replaced, and its mode unless
+    /// [`mode`](Self::mode) is set. On by default.
+    pub fn keep_attributes(self, keep_attributes: bool) -> Self {
+        Self { keep_attributes, ..self }
+    }
+
+    /// Closes the file to those who cannot read `source`. If an [atomic](Self::atomic) copy replaces its own source, that
+    /// must not have changed by then.
+    pub fn copy_of(self, source: &FileStatus) -> Self {
+        Self { source: Some((Ownership::of(source), source.version())), ..self }
+    }
+
+    fn inherit(&self) -> Inherit {
+        let keep = match self.mode {
+            _ if !self.keep_attributes => Keep::Nothing,
+            Some(_) => Keep::AllButMode,
+            None => Keep::All,
+        };
+        Inherit { keep, source: self.source.clone().map(|(ownership, _)| ownership) }
+    }
 }
 
 impl Client {
     pub async fn create(&self, path: &DfsPath, options: CreateOptions) -> Result<FileWriter> {
-        let CreateOptions { overwrite, parents, atomic, block_size, replication, mode } = options;
-        let writer = self.new_writer_name();
-        let unique = Uuid::new_v4().simple();
-        let current_path = match atomic {
-            true => self.directory_for_draft(path, overwrite).await?.child(&format!(".{unique}.draft"))?,
-            false => path.clone(),
-        };
-        let create = Create {
-            path: current_path.clone(),
-            writer: writer.clone(),
+        let CreateOptions { overwrite, parents, atomic, block_size, replication, mode, .. } = options;
+        let mut create = Create {
+            path: path.clone(),
+            writer: self.new_writer_name(),
             parents,
             overwrite: overwrite && !atomic,
             temporary: atomic,
             mode,
             replication,
             block_size,
+            inherit: options.inherit(),
         };
-        let status = self.call(&create).await.map_err(|error| with_target_path(path, &current_path, error))?;
-        let file = OpenFile { path: path.clone(), id: status.id, writer };
-        let write_mode =
-            if atomic { WriteMode::Draft(Destination { path: path.clone(), overwrite }) } else { WriteMode::Create };
+        let mut write_mode = WriteMode::Create;
+        if atomic {
+            let old = self.file_to_replace(path, overwrite).await?;
+            create.path = draft_beside(path)?;
+            if old.is_some() && create.inherit.keep == Keep::All {
+                create.mode = Some(PRIVATE_MODE);
+            }
+            let replaces = options.source.map(|(_, version)| version).filter(|source| old == Some(source.id));
+            let to = Destination { path: path.clone(), overwrite };
+            write_mode = WriteMode::Draft(DraftDestination { to, inherit: create.inherit.clone(), replaces });
+        }
+        let status = self.call(&create).await.map_err(|error| with_target_path(path, &create.path, error))?;
+        let file = OpenFile { path: path.clone(), id: status.id, writer: create.writer };
         Ok(FileWriter::new(Lease::start(self, file, status), write_mode))
     }
 
@@ -103,15 +143,26 @@ impl Client {
     }
 
     /// Refuses now, before any data is sent, a target that the final rename would refuse.
-    async fn directory_for_draft(&self, path: &DfsPath, overwrite: bool) -> Result<DfsPath> {
-        let is_a_directory = || Error::IsADirectory { path: path.clone() };
+    async fn file_to_replace(&self, path: &DfsPath, overwrite: bool) -> Result<Option<InodeId>> {
         match self.status(path).await {
-            Ok(status) if status.is_dir() => Err(is_a_directory()),
+            Ok(status) if status.is_dir() => Err(Error::IsADirectory { path: path.clone() }),
             Ok(_) if !overwrite => Err(Error::AlreadyExists { path: path.clone() }),
-            Ok(_) | Err(Error::NotFound { .. }) => path.parent().ok_or_else(is_a_directory),
+            Ok(status) => Ok(Some(status.id)),
+            Err(Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(error),
         }
     }
+}
+
+fn draft_beside(path: &DfsPath) -> Result<DfsPath> {
+    let directory = path.parent().ok_or_else(|| Error::IsADirectory { path: path.clone() })?;
+    directory.child(&format!(".{}.draft", Uuid::new_v4().simple()))
+}
+
+/// Whether a file is the draft of an [atomic](CreateOptions::atomic) write that has not finished.
+pub fn is_draft(file: &FileStatus) -> bool {
+    let id = file.path.name().strip_prefix('.').and_then(|name| name.strip_suffix(".draft"));
+    file.open && id.is_some_and(|id| Uuid::try_parse(id).is_ok())
 }
 
 /// The caller does not know the draft's path, so errors name the target instead.

@@ -8,9 +8,9 @@ mod pipeline;
 mod recovery;
 
 use bytes::{Bytes, BytesMut};
-pub use create::CreateOptions;
+pub use create::{CreateOptions, is_draft};
 use dfs_types::blocks::{Block, CHUNK_BYTES, LocatedBlock};
-use dfs_types::calls::namespace::{Complete, Destination};
+use dfs_types::calls::namespace::{Complete, DraftDestination};
 use dfs_types::calls::writing::Fsync;
 use dfs_types::files::FileStatus;
 use dfs_types::{Error, Result};
@@ -49,7 +49,7 @@ pub struct FileWriter {
 enum WriteMode {
     Create,
     /// An atomic write, with the destination that it is renamed to on close.
-    Draft(Destination),
+    Draft(DraftDestination),
     Append,
 }
 

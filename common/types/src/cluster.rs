@@ -58,6 +58,9 @@ pub struct BlockHealth {
     pub copies_under_way: u64,
     /// Replicas that are surplus, or that no file has any longer. They stay while safe mode lasts.
     pub replicas_to_delete: u64,
+    /// How many of those are newer than the namespace. They keep it in safe mode until an operator has them deleted.
+    #[serde(default)]
+    pub unknown_replicas: u64,
     /// Some blocks have not been checked since DataNodes last joined or left, so the other counts may lag.
     pub surveying: bool,
 }

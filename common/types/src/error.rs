@@ -33,7 +33,8 @@ pub enum Error {
     BeingWritten { path: DfsPath, holder: ClientName },
     #[error("{path}: this writer no longer holds the file")]
     NotTheWriter { path: DfsPath },
-    #[error("{path}: changed while the job ran, so it was left as it is")]
+    /// `path` is what changed: the target of a job's commit or of a copy, or something below it.
+    #[error("{path}: changed in the meantime, so nothing was replaced")]
     TargetChanged { path: DfsPath },
     #[error("a newer scheduler has taken over")]
     SchedulerReplaced,
@@ -82,4 +83,8 @@ pub enum Error {
     /// Two servers cannot work together until one of them runs another build. Retrying does not help.
     #[error("{reason}")]
     VersionMismatch { reason: String },
+    #[error("this call was first sent so long ago that its result is forgotten; check whether it took effect")]
+    RetryTooOld,
+    #[error("{path}: is not in the trash; `dfs trash ls` shows what is")]
+    NotInTrash { path: DfsPath },
 }

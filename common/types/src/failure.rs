@@ -18,7 +18,7 @@ pub struct Failure {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match self {
-            Self::NotFound { .. } | Self::NoSuchJob { .. } => StatusCode::NOT_FOUND,
+            Self::NotFound { .. } | Self::NoSuchJob { .. } | Self::NotInTrash { .. } => StatusCode::NOT_FOUND,
             Self::InvalidPath { .. } | Self::InvalidArgument { .. } | Self::InvalidJob { .. } => {
                 StatusCode::BAD_REQUEST
             }

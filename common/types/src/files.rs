@@ -31,6 +31,12 @@ pub struct FileStatus {
     pub children: u64,
     /// Whether a writer still holds the file.
     pub open: bool,
+    /// Of a directory: rises with each change to it or to anything below it.
+    #[serde(default)]
+    pub changes: u64,
+    /// Of a file: how often it has been truncated. While this stays the same, so do the bytes that it once had.
+    #[serde(default)]
+    pub truncations: u64,
 }
 
 impl FileStatus {
@@ -39,7 +45,7 @@ impl FileStatus {
     }
 
     pub fn version(&self) -> Version {
-        Version { id: self.id, modified: self.modified }
+        Version { id: self.id, modified: self.modified, changes: self.changes }
     }
 }
 
@@ -48,6 +54,8 @@ impl FileStatus {
 pub struct Version {
     pub id: InodeId,
     pub modified: u64,
+    #[serde(default)]
+    pub changes: u64,
 }
 
 /// A file, and where some or all of its blocks lie.

@@ -62,3 +62,14 @@ pub struct RequestId {
     pub client: Uuid,
     pub call: u64,
 }
+
+impl RequestId {
+    /// For a call that cannot be recognised when it is sent again, so its result need not be kept.
+    pub fn single_use() -> Self {
+        Self { client: Uuid::new_v4(), call: u64::MAX }
+    }
+
+    pub fn is_single_use(self) -> bool {
+        self.call == u64::MAX
+    }
+}

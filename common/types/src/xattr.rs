@@ -53,6 +53,15 @@ impl XattrNamespace {
     }
 }
 
+impl XattrName {
+    /// `dfs` keeps what it knows of a file's content, such as a job's record of a part, under names that start with this.
+    pub const CONTENT_PREFIX: &str = "user.dfs.";
+
+    pub fn describes_content(&self) -> bool {
+        self.to_string().starts_with(Self::CONTENT_PREFIX)
+    }
+}
+
 impl FromStr for XattrName {
     type Err = Error;
 

@@ -16,7 +16,7 @@ use super::dispatcher::Dispatcher;
 use super::job::{Job, JobResult};
 use super::job_files::{JobFiles, JobRecord};
 use super::job_store::JobStore;
-use super::output::check_output;
+use super::output::{Target, check_output};
 use super::runner::JobRunner;
 use super::side_files;
 use super::state::SchedulerState;
@@ -40,21 +40,21 @@ impl Admission<'_> {
     /// Accepts a job, durably, or refuses it and leaves no trace.
     pub(super) async fn accept(&self, user: Identity, key: Option<String>, spec: JobSpec) -> Result<JobReport> {
         let submitter = self.client.as_user(&user);
-        let (planned, found, output) = tokio::join!(
-            self.planners.plan(&user, spec.clone()),
-            side_files::find(&submitter, &spec),
-            check_output(&submitter, &spec)
-        );
+        // The output is looked at before the inputs are listed, so the job has seen all that it replaces.
+        let output = check_output(&submitter, &spec).await;
+        let (planned, found) =
+            tokio::join!(self.planners.plan(&user, spec.clone()), side_files::find(&submitter, &spec));
         let planned = planned?;
         let found = found?;
-        let (output, replaces) = output.map_err(|error| error.at("output"))?;
+        let Target { path: output, replaces, partitions } = output.map_err(|error| error.at("output"))?;
         self.check_capacity(&planned)?;
 
         let _guard = self.copies.block_deletion().await;
         let cache = planned.copy_cached_tables(&submitter, self.client).await?;
         let files = side_files::copy_to_cache(&submitter, self.client, found).await?;
         let submitted = self.clock.now();
-        let record = JobRecord { id: new_id(submitted), user, submitted, spec, output, replaces, cache, files, key };
+        let record =
+            JobRecord { id: new_id(submitted), user, submitted, spec, output, replaces, partitions, cache, files, key };
 
         let files = self.store.files(&record.id)?;
         let job = Job::new(initial_report(&record), planned.into_stages(&record, &files.attempts_dir()?));

@@ -48,6 +48,9 @@ pub(super) struct JobRecord {
     pub(super) output: DfsPath,
     /// What the output path held at submission.
     pub(super) replaces: Option<Version>,
+    /// With `overwrite: partitions`, every partition that it held.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) partitions: BTreeMap<DfsPath, Version>,
     pub(super) cache: BTreeMap<String, Vec<CachedFile>>,
     pub(super) files: Vec<CachedSideFile>,
     /// The idempotency key, so that a retried submission creates no second job.
@@ -159,7 +162,7 @@ impl JobFiles {
     async fn publish(&self, name: &str) -> Result<()> {
         let staging = self.draft_path(name)?;
         let target = self.dir.child(name)?;
-        self.call(&Publish { staging, target, replaces: None, epoch: self.epoch }).await
+        self.call(&Publish { staging, target, replaces: None, job: None, epoch: self.epoch }).await
     }
 
     pub(super) async fn draft_outcome(&self, outcome: &JobOutcome) -> Result<()> {

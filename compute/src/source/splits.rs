@@ -174,6 +174,8 @@ pub(crate) mod tests {
             accessed: 0,
             children: 0,
             open: false,
+            changes: 0,
+            truncations: 0,
         };
         LocatedFile { status, blocks }
     }

@@ -88,6 +88,7 @@ pub(crate) async fn edit(server: &Server, edits: u64) -> Result<()> {
             mode: None,
             replication: None,
             block_size: None,
+            inherit: Default::default(),
         };
         let file = OpenFile { id: server.call(&create).await?.id, path: create.path, writer: create.writer };
         server.call(&Complete { file, last: None, rename: None }).await.map(drop)

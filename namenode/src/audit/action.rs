@@ -1,6 +1,7 @@
 //! What the audit log says of each change.
 
 use dfs_types::DfsPath;
+use dfs_types::calls::namespace::DraftDestination;
 use serde_json::{Value, json};
 
 use crate::namespace::Change;
@@ -29,7 +30,7 @@ impl Action {
                 ("create", json!({ "path": file.path, "mode": octal(file.mode), "overwrite": file.overwrite }))
             }
             Change::Complete { file, rename: None, .. } => ("close", json!({ "path": file.path })),
-            Change::Complete { rename: Some(to), .. } => {
+            Change::Complete { rename: Some(DraftDestination { to, .. }), .. } => {
                 ("close", json!({ "path": to.path, "overwrite": to.overwrite }))
             }
             Change::Append { path, .. } => ("append", json!({ "path": path })),
@@ -43,6 +44,7 @@ impl Action {
             }
             Change::Delete { path, recursive } => ("delete", json!({ "path": path, "recursive": recursive })),
             Change::Trash { path, recursive } => ("trash", json!({ "path": path, "recursive": recursive })),
+            Change::Restore(call) => ("restore", json!({ "path": call.path })),
             Change::Expunge { keep } => ("expunge", json!({ "everything": keep.is_none() })),
             Change::SweepTrash { trash, .. } => ("sweep_trash", json!({ "inode": trash })),
             Change::Publish { call, .. } => {
@@ -63,6 +65,7 @@ impl Action {
             Change::RemoveXattr(call) => ("remove_xattr", json!({ "path": call.path, "name": call.name.to_string() })),
             Change::SetDuty { node, duty } => ("set_duty", json!({ "datanode": node, "duty": duty })),
             Change::SetSafeMode { on } => ("set_safe_mode", json!({ "on": on })),
+            Change::DeleteUnknownBlocks { .. } => ("delete_unknown_blocks", json!({})),
             Change::RegisterScheduler { url } => ("register_scheduler", json!({ "url": url })),
             Change::RaiseFeatureLevel(level) => ("finalize_upgrade", json!({ "level": level })),
             Change::AbandonBlock { .. }
@@ -71,6 +74,7 @@ impl Action {
             | Change::CompleteMigration
             | Change::Format { .. }
             | Change::Fsync(_)
+            | Change::JumpCounters { .. }
             | Change::NewStamp(_)
             | Change::FreeDeleted
             | Change::RetryRecovery { .. }

@@ -28,6 +28,7 @@ mod safe_mode;
 mod simulation;
 #[cfg(test)]
 mod tests;
+mod unknown_replicas;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -54,7 +55,7 @@ use self::registry::{DataNodeRegistry, Node, Status};
 pub(crate) use self::replica_map::MappedBlock;
 use self::replicas_by_state::ClusterView;
 use self::safe_mode::SafeMode;
-use crate::namespace::{BlockEvent, BlockState, FileBlock, ManualSafeMode, Namespace};
+use crate::namespace::{BlockEvent, BlockState, FileBlock, Namespace};
 
 #[derive(Debug)]
 pub(crate) struct BlockManager {
@@ -231,6 +232,7 @@ impl BlockManager {
             self.blocks_map.remove_holder(block, index);
         }
         self.blocks_map.remove_unmatched_on(index);
+        self.safe_mode.unknown.remove_node(index);
         self.redundancy.cancel_replications(index);
         self.rescan_all_after_change_of(index);
     }
@@ -255,20 +257,19 @@ impl BlockManager {
         if !self.nodes.accept_report(index, request) {
             return ReportReply::Accepted;
         }
-        let mut future_blocks = 0;
         for &replica in &report.held {
+            if namespace.blocks().is_unknown(replica.block) {
+                self.safe_mode.unknown.add(index, replica.block);
+            }
             match namespace.blocks().state(replica.block.id) {
                 BlockState::Committed(block) => self.add_replica_of_committed(replica, block, index),
                 BlockState::UnderConstruction => self.blocks_map.add_unmatched(replica, index),
                 BlockState::Freed => self.invalidations[index].add_freed(replica.block.id, replica.block.stamp),
-                BlockState::FutureBlock => future_blocks += 1,
+                BlockState::FutureBlock => {}
             }
         }
-        if future_blocks > 0 {
-            let node = report.session.node;
-            tracing::warn!(%node, future_blocks, "a DataNode has blocks newer than this namespace; is it an old copy?");
-        }
         for &block in &report.deleted {
+            self.safe_mode.unknown.remove(index, block);
             self.invalidations[index].deleted(block);
             self.blocks_map.remove_replica(block, index, &self.nodes);
         }
@@ -439,24 +440,33 @@ impl BlockManager {
         self.safe_mode.check(namespace, &self.nodes, &self.blocks_map, now);
     }
 
-    /// For an operator who does not want to wait for the blocks that are still missing.
-    pub(crate) fn leave_startup_safe_mode(&mut self) {
+    /// For an operator, who need not wait for the blocks that are still missing. Replicas that are still unknown keep
+    /// safe mode on, and those that have become garbage are deleted.
+    pub(crate) fn leave_safe_mode(&mut self, namespace: &Namespace) {
         self.safe_mode.leave_startup();
+        for (index, replica) in self.safe_mode.unknown.take_known(namespace) {
+            if namespace.blocks().state(replica.id) == BlockState::Freed {
+                self.invalidations[index].add_freed(replica.id, replica.stamp);
+            }
+        }
     }
 
     /// Why changes are refused, if they are.
     pub(crate) fn safe_mode(&self, namespace: &Namespace) -> Option<String> {
-        match namespace.settings().manual_safe_mode() {
-            None => self.startup_progress(namespace),
-            Some(ManualSafeMode::Operator) => {
-                Some("an operator turned it on; `dfs admin safemode leave` ends it".to_owned())
-            }
-            Some(ManualSafeMode::Restored) => Some(format!(
-                "it was restored from a backup; `dfs admin safemode leave` ends it, and deletes for good what the \
-                 backup does not know ({} replicas so far)",
-                self.health().replicas_to_delete
-            )),
-        }
+        self.safe_mode.reason(namespace, &self.blocks_map)
+    }
+
+    pub(crate) fn has_found_unknown_replicas(&self) -> bool {
+        self.safe_mode.unknown.were_found()
+    }
+
+    /// Present while a live node has a replica that is newer than the namespace.
+    pub(crate) fn unknown_replicas_reason(&self) -> Option<String> {
+        self.safe_mode.unknown.reason()
+    }
+
+    pub(crate) fn newest_unknown_replica(&self) -> Option<Block> {
+        self.safe_mode.unknown.newest()
     }
 
     /// Present during start-up, when a block without replicas is more likely unreported than lost.
@@ -471,8 +481,11 @@ impl BlockManager {
     }
 
     pub(crate) fn health(&self) -> BlockHealth {
+        let unknown_replicas = self.safe_mode.unknown.len();
+        let invalidated: u64 = self.nodes.live().map(|(index, _)| self.invalidations[index].len()).sum();
         BlockHealth {
-            replicas_to_delete: self.nodes.live().map(|(index, _)| self.invalidations[index].len()).sum(),
+            replicas_to_delete: invalidated + unknown_replicas,
+            unknown_replicas,
             surveying: self.redundancy.is_scan_due() || self.nodes.any_is_joining(),
             ..self.redundancy.health()
         }

@@ -1,30 +1,46 @@
 //! Safe mode, in which the namespace does not change and no replica is copied or deleted. Start-up safe mode ends by
-//! itself, and is kept here. Manual safe mode is part of the namespace.
+//! itself. Unknown replicas begin one that only an operator ends. Manual safe mode is part of the namespace.
 
 use std::time::Instant;
 
 use super::blocks_map::BlocksMap;
 use super::registry::DataNodeRegistry;
-use crate::namespace::Namespace;
+use super::unknown_replicas::UnknownReplicas;
+use crate::namespace::{ManualSafeMode, Namespace};
 
 #[derive(Debug)]
 pub(super) struct SafeMode {
     started: Instant,
     is_starting: bool,
+    pub(super) unknown: UnknownReplicas,
 }
 
 impl SafeMode {
     pub(super) fn new(now: Instant) -> Self {
-        Self { started: now, is_starting: true }
+        Self { started: now, is_starting: true, unknown: UnknownReplicas::default() }
     }
 
     pub(super) fn is_starting(&self) -> bool {
         self.is_starting
     }
 
-    /// Whether either kind of safe mode is on.
+    /// Whether any kind of safe mode is on.
     pub(super) fn is_on(&self, namespace: &Namespace) -> bool {
-        self.is_starting || namespace.settings().manual_safe_mode().is_some()
+        self.is_starting || self.unknown.were_found() || namespace.settings().manual_safe_mode().is_some()
+    }
+
+    /// Why changes are refused, if they are.
+    pub(super) fn reason(&self, namespace: &Namespace, blocks_map: &BlocksMap) -> Option<String> {
+        if let Some(reason) = self.unknown.reason() {
+            return Some(reason);
+        }
+        let cause = match namespace.settings().manual_safe_mode() {
+            Some(ManualSafeMode::Operator) => "an operator turned it on",
+            Some(ManualSafeMode::Restored) => "it was restored from a backup",
+            None if self.unknown.were_found() => "a DataNode had blocks that are newer than this namespace",
+            None => return self.startup_progress(namespace, blocks_map),
+        };
+        Some(format!("{cause}; `dfs admin safemode leave` ends it"))
     }
 
     /// Ends start-up once every committed block has a replica. A lost block must not block the cluster for ever, so it

@@ -27,25 +27,60 @@ pub(crate) enum BlockEvent {
 }
 
 impl Namespace {
-    pub(crate) fn apply(
-        &mut self,
-        Transaction { at, mutations, replies_to_evict, reply }: Transaction,
-    ) -> Vec<BlockEvent> {
+    pub(crate) fn apply(&mut self, transaction: Transaction) -> Vec<BlockEvent> {
+        let Transaction { at, mutations, replies_to_evict, clients_to_forget, reply } = transaction;
         let mut events = Vec::new();
         for mutation in &mutations {
+            self.count_change(mutation);
             self.apply_mutation(mutation, at, &mut events);
         }
+        let is_migrating = self.is_migrating();
         let retry_cache = Arc::make_mut(&mut self.retry_cache);
+        retry_cache.forget_clients(clients_to_forget);
         retry_cache.evict(replies_to_evict);
+        if is_migrating {
+            retry_cache.forget_clients(replies_to_evict);
+        }
         if let Some((request, outcome)) = reply {
             retry_cache.insert(request, at, outcome);
         }
         events
     }
 
-    /// For an overlay, or a namespace that is being loaded, which no block manager follows.
+    /// For an overlay, which no block manager follows.
     pub(crate) fn apply_without_events(&mut self, mutation: &Mutation, at: u64) {
+        self.count_change(mutation);
         self.apply_mutation(mutation, at, &mut Vec::new());
+    }
+
+    /// For a mutation that stands for a part of a checkpoint, and so is no change.
+    pub(super) fn load_mutation(&mut self, mutation: &Mutation) {
+        self.apply_mutation(mutation, 0, &mut Vec::new());
+    }
+
+    /// Members migrate from checkpoints of different ages, and must still end up equal. So what a checkpoint of format 1
+    /// does not hold is not kept for the edits of its log either.
+    fn is_migrating(&self) -> bool {
+        self.settings.feature_level().is_none()
+    }
+
+    /// A file's bytes change only while it is open, or together with its modification time.
+    fn count_change(&mut self, mutation: &Mutation) {
+        if self.is_migrating() {
+            return;
+        }
+        match *mutation {
+            Mutation::Link { id, parent, .. } => self.tree.count_link(id, parent),
+            Mutation::Unlink(id) => self.tree.count_change(self.tree.inode(id).parent),
+            Mutation::SetAttributes(id, _)
+            | Mutation::SetQuotas(id, _)
+            | Mutation::SetXattr(id, _)
+            | Mutation::RemoveXattr(id, _)
+            | Mutation::SetReplication(id, _)
+            | Mutation::Open(id, _)
+            | Mutation::Close(id) => self.tree.count_change(id),
+            _ => {}
+        }
     }
 
     fn apply_mutation(&mut self, mutation: &Mutation, at: u64, events: &mut Vec<BlockEvent>) {
@@ -64,7 +99,8 @@ impl Namespace {
                 self.tree.advance(next.inode);
                 self.blocks.advance(next.block, next.stamp);
             }
-            Mutation::SetSkippedBlocks(ref ids) => self.blocks.set_skipped(ids.clone()),
+            Mutation::AddSkippedIds(ref ids) => self.blocks.add_skipped(ids.clone()),
+            Mutation::ForgetSkippedIds => self.blocks.forget_skipped(),
             Mutation::AddInode { id, ref owner, ref group, mode, layout } => {
                 let file = layout.map(|(replication, block_size)| Body::File(File::new(replication, block_size)));
                 self.tree.add(id, (owner, group), mode, file.unwrap_or_else(Body::empty_directory), at);
@@ -75,6 +111,8 @@ impl Namespace {
             Mutation::SetQuotas(id, quotas) => self.tree.set_quotas(id, quotas),
             Mutation::SetXattr(id, ref xattr) => self.xattrs.set(id, xattr.clone()),
             Mutation::RemoveXattr(id, ref name) => self.xattrs.remove(id, name),
+            Mutation::SetTruncations(file, count) => self.tree.set_truncations(file, count),
+            Mutation::SetDeletion(id, ref deletion) => self.deletions.set(id, deletion.clone()),
             Mutation::Delete(id) => self.pending_deletes.extend([id]),
             Mutation::DeleteChildren { dir, count } => self.pending_deletes.extend(self.tree.pop_children(dir, count)),
             Mutation::FreeInode(id) => self.free_inode(id),
@@ -116,6 +154,7 @@ impl Namespace {
         self.pending_deletes.pop(id);
         self.open_files.close(id);
         self.xattrs.remove_all(id);
+        self.deletions.set(id, None);
         self.tree.free(id);
     }
 

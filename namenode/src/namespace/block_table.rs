@@ -1,11 +1,12 @@
 //! Every block's stamp, length and replication, and the pipelines and recoveries of those under construction.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use dfs_types::blocks::Block;
 use dfs_types::{BlockId, DataNodeId, GenStamp, InodeId};
 
 use super::content_summary::ContentSummary;
+use super::skipped_ids::{SkippedIds, is_skipped};
 use super::table::Table;
 
 // The counters start where HDFS's do, since its clients and tools have only ever seen such values.
@@ -20,8 +21,7 @@ pub(crate) struct BlockTable {
     open: Table<OpenBlock>,
     next_id: BlockId,
     next_stamp: GenStamp,
-    /// Below `next_id`, but never allocated.
-    skipped: Range<BlockId>,
+    skipped: Arc<Vec<SkippedIds>>,
 }
 
 /// Each block stores its file's replication in spare bits. A reference to the file would cost memory.
@@ -94,14 +94,14 @@ impl Default for BlockTable {
             open: Table::default(),
             next_id: FIRST_BLOCK,
             next_stamp: FIRST_STAMP,
-            skipped: BlockId(0)..BlockId(0),
+            skipped: Arc::default(),
         }
     }
 }
 
 impl BlockTable {
     pub(super) fn overlay(&self) -> Self {
-        Self { blocks: self.blocks.overlay(), open: self.open.overlay(), skipped: self.skipped(), ..*self }
+        Self { blocks: self.blocks.overlay(), open: self.open.overlay(), skipped: self.skipped.clone(), ..*self }
     }
 
     pub(crate) fn next_id(&self) -> BlockId {
@@ -112,8 +112,20 @@ impl BlockTable {
         self.next_stamp
     }
 
-    pub(super) fn skipped(&self) -> Range<BlockId> {
-        self.skipped.clone()
+    pub(super) fn skipped(&self) -> &[SkippedIds] {
+        &self.skipped
+    }
+
+    /// Whether a replica comes from a newer copy of this namespace, since this one never gave out its id or its stamp.
+    pub(crate) fn is_unknown(&self, Block { id, stamp, .. }: Block) -> bool {
+        let Some(stored) = self.blocks.get(id.0) else { return !self.was_allocated(id) };
+        // No other copy knows a block that was written since the last jump. Its writer has made the stamp up.
+        let predates_jump = self.skipped.last().is_some_and(|jump| stored.stamp < jump.stamps.end);
+        predates_jump && (stamp >= self.next_stamp || is_skipped(&self.skipped, |jump| &jump.stamps, stamp))
+    }
+
+    fn was_allocated(&self, id: BlockId) -> bool {
+        id < self.next_id && !is_skipped(&self.skipped, |jump| &jump.blocks, id)
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -132,7 +144,7 @@ impl BlockTable {
         match self.blocks.get(id.0) {
             Some(_) if self.is_open(id) => BlockState::UnderConstruction,
             Some(stored) => BlockState::Committed(stored.block(id)),
-            None if id < self.next_id && !self.skipped.contains(&id) => BlockState::Freed,
+            None if self.was_allocated(id) => BlockState::Freed,
             None => BlockState::FutureBlock,
         }
     }
@@ -207,8 +219,12 @@ impl BlockTable {
         self.next_stamp = next_stamp;
     }
 
-    pub(super) fn set_skipped(&mut self, ids: Range<BlockId>) {
-        self.skipped = ids;
+    pub(super) fn add_skipped(&mut self, ids: SkippedIds) {
+        Arc::make_mut(&mut self.skipped).push(ids);
+    }
+
+    pub(super) fn forget_skipped(&mut self) {
+        self.skipped = Arc::default();
     }
 
     pub(super) fn add(&mut self, block: Block, replication: u16) {

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use dfs_types::blocks::Block;
-use dfs_types::{BlockId, GenStamp, InodeId, RequestId, SchedulerEpoch};
+use dfs_types::{BlockId, InodeId, RequestId, SchedulerEpoch};
 
-use super::{Counters, Inode, ManualSafeMode, Mutation, Namespace, Outcome, ROOT};
+use super::mutation::value_from_clock;
+use super::{Inode, ManualSafeMode, Mutation, Namespace, Outcome, ROOT};
 
 const CHILDREN_PER_RECORD: usize = 256;
 
@@ -23,6 +24,8 @@ pub(crate) enum CheckpointRecord {
     Block(Block, u16),
     /// An entry of the retry cache, with its time.
     Reply(RequestId, u64, Outcome),
+    /// The latest call of a client whose reply has left the retry cache, with its time.
+    Evicted(RequestId, u64),
     /// Everything else is stored as the mutations that make it.
     Mutation(Mutation),
 }
@@ -41,6 +44,7 @@ impl Namespace {
             .chain(blocks)
             .chain(self.side_tables().map(CheckpointRecord::Mutation))
             .chain(replies)
+            .chain(self.retry_cache.latest_evicted().map(|(request, at)| CheckpointRecord::Evicted(request, at)))
     }
 
     fn side_tables(&self) -> impl Iterator<Item = Mutation> {
@@ -52,11 +56,12 @@ impl Namespace {
             stamp: recovery.stamp,
             truncating: recovery.truncate_to.is_some(),
         });
-        let skipped = Some(self.blocks.skipped()).filter(|ids| !ids.is_empty());
         std::iter::once(Mutation::AdvanceCounters(self.counters()))
-            .chain(skipped.map(Mutation::SetSkippedBlocks))
+            .chain(self.blocks.skipped().iter().cloned().map(Mutation::AddSkippedIds))
             .chain(self.tree.all_quotas().map(|(id, quotas)| Mutation::SetQuotas(id, quotas)))
             .chain(self.xattrs.iter().map(|(id, xattr)| Mutation::SetXattr(id, xattr.clone())))
+            .chain(self.tree.all_truncations().map(|(file, count)| Mutation::SetTruncations(file, count)))
+            .chain(self.deletions.iter().map(|(id, deletion)| Mutation::SetDeletion(id, Some(deletion.clone()))))
             .chain(self.open_files.iter().map(|(file, holder)| Mutation::Open(file, holder.clone())))
             .chain(open_blocks)
             .chain(recoveries)
@@ -73,7 +78,8 @@ impl Namespace {
             CheckpointRecord::Reply(request, at, outcome) => {
                 Arc::make_mut(&mut self.retry_cache).insert(request, at, outcome);
             }
-            CheckpointRecord::Mutation(mutation) => self.apply_without_events(&mutation, 0),
+            CheckpointRecord::Evicted(request, at) => Arc::make_mut(&mut self.retry_cache).note_evicted(request, at),
+            CheckpointRecord::Mutation(mutation) => self.load_mutation(&mutation),
         }
         Ok(())
     }
@@ -88,17 +94,9 @@ impl Namespace {
         if is_whole { Ok(()) } else { Err("a part of it is missing") }
     }
 
-    /// Prepares a namespace from a backup, at `now` in milliseconds. The cluster went on after the backup, so its
-    /// counters jump.
+    /// Prepares a namespace from a backup, at `now` in milliseconds. It fences every scheduler that ran since.
     pub(crate) fn prepare_restored(&mut self, now: u64) {
-        let jump = |counter| Counters::jump(counter, now);
-        let Counters { inode, block, stamp } = self.counters();
-        let counters =
-            Counters { inode: InodeId(jump(inode.0)), block: BlockId(jump(block.0)), stamp: GenStamp(jump(stamp.0)) };
-        let epoch = SchedulerEpoch(jump(self.settings.scheduler_epoch().0));
-        self.apply_without_events(&Mutation::AdvanceCounters(counters), now);
-        // The operator decides about every unknown block, by leaving safe mode.
-        self.apply_without_events(&Mutation::SetSkippedBlocks(BlockId(0)..BlockId(0)), now);
+        let epoch = SchedulerEpoch(value_from_clock(now).max(self.settings.scheduler_epoch().0 + 1));
         self.apply_without_events(&Mutation::SetScheduler { url: None, epoch }, now);
         self.apply_without_events(&Mutation::SetSafeMode(Some(ManualSafeMode::Restored)), now);
     }

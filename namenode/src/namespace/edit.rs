@@ -6,7 +6,8 @@ use std::fmt;
 
 use dfs_types::blocks::Block;
 use dfs_types::calls::attributes::{RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr};
-use dfs_types::calls::namespace::{Destination, OpenFile, Publish, PublishPartitions};
+use dfs_types::calls::namespace::{Destination, DraftDestination, Inherit, OpenFile, Publish, PublishPartitions};
+use dfs_types::calls::trash::Restore;
 use dfs_types::calls::writing::{CloseStatus, Concat, Fsync, NewStamp, UpdatePipeline};
 use dfs_types::cluster::Duty;
 use dfs_types::files::FileStatus;
@@ -39,6 +40,15 @@ pub(crate) enum Change {
     /// The first edit after a migration from format 1.
     CompleteMigration,
     RaiseFeatureLevel(FeatureLevel),
+    /// Precedes a process's other edits, since it may have started on an old copy of its directory.
+    JumpCounters {
+        random: u32,
+    },
+    /// Leaves safe mode, and makes garbage of the replicas that are newer than the namespace. `newest` has the highest id
+    /// and the highest stamp among them.
+    DeleteUnknownBlocks {
+        newest: Option<Block>,
+    },
     Mkdir {
         path: DfsPath,
         parents: bool,
@@ -57,7 +67,7 @@ pub(crate) enum Change {
     Complete {
         file: OpenFile,
         last: Option<Block>,
-        rename: Option<Destination>,
+        rename: Option<DraftDestination>,
     },
     Rename {
         from: DfsPath,
@@ -125,6 +135,7 @@ pub(crate) enum Change {
         path: DfsPath,
         recursive: bool,
     },
+    Restore(Restore),
     /// Deletes what has been in the caller's trash for `keep` milliseconds, or else all of it.
     Expunge {
         keep: Option<u64>,
@@ -144,6 +155,34 @@ pub(crate) enum Change {
     RemoveXattr(RemoveXattr),
 }
 
+impl Change {
+    /// Whether it is made even when only the reserve of the NameNode's disk is left. It gives space back, which DataNodes
+    /// on the same disk may hold, or it is needed before a change that does.
+    pub(crate) fn may_use_reserve(&self) -> bool {
+        matches!(
+            self,
+            Self::Delete { .. }
+                | Self::FreeDeleted
+                | Self::Expunge { .. }
+                | Self::SweepTrash { .. }
+                | Self::JumpCounters { .. }
+        )
+    }
+
+    /// Whether making it again, however late, does no harm. These name their file by id, and its blocks exactly.
+    pub(crate) fn is_idempotent(&self) -> bool {
+        matches!(
+            self,
+            Self::AddBlock { .. }
+                | Self::AbandonBlock { .. }
+                | Self::NewStamp(_)
+                | Self::UpdatePipeline(_)
+                | Self::Fsync(_)
+                | Self::Complete { .. }
+        )
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct NewFile {
     pub(crate) path: DfsPath,
@@ -156,6 +195,7 @@ pub(crate) struct NewFile {
     pub(crate) mode: u16,
     pub(crate) replication: u16,
     pub(crate) block_size: u64,
+    pub(crate) inherit: Inherit,
 }
 
 pub(crate) type EditResult = Result<Outcome>;

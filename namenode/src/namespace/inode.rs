@@ -45,7 +45,23 @@ pub(crate) enum Body {
 #[derive(Debug, Clone)]
 pub(crate) struct Directory {
     pub(crate) children: Children,
-    pub(crate) content_summary: Box<ContentSummary>,
+    pub(crate) subtree: Box<Subtree>,
+}
+
+/// What a directory knows of all that is at and below it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Subtree {
+    pub(crate) summary: ContentSummary,
+    /// How many changes it has had.
+    pub(crate) changes: u64,
+    /// The entry that leads to the latest change, unless that was to the directory itself or removed an entry.
+    pub(crate) last_changed: Option<InodeId>,
+}
+
+impl From<ContentSummary> for Subtree {
+    fn from(summary: ContentSummary) -> Self {
+        Self { summary, ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -70,6 +86,13 @@ impl Inode {
         }
     }
 
+    pub(crate) fn subtree(&self) -> Option<&Subtree> {
+        match &self.body {
+            Body::File(_) => None,
+            Body::Directory(directory) => Some(&directory.subtree),
+        }
+    }
+
     /// A directory has none.
     pub(crate) fn block_ids(&self) -> &[BlockId] {
         self.file().map(|file| file.blocks.as_slice()).unwrap_or_default()
@@ -82,8 +105,8 @@ impl Body {
     }
 
     /// Without its entries, which a checkpoint stores separately since there can be millions.
-    pub(crate) fn directory(content_summary: ContentSummary) -> Self {
-        Self::Directory(Directory { children: Children::default(), content_summary: Box::new(content_summary) })
+    pub(crate) fn directory(subtree: impl Into<Subtree>) -> Self {
+        Self::Directory(Directory { children: Children::default(), subtree: Box::new(subtree.into()) })
     }
 }
 

@@ -5,6 +5,7 @@
 //! Invariants:
 //! - A [`Mutation`] is the only way to change it, and applying one checks no permission or quota.
 //! - Ids and stamps come from counters that only rise, so a block that was allocated and that no file has is garbage.
+//!   The counters jump at each start, and what they skip may belong to a newer copy of this namespace.
 //! - A clone is cheap and unaffected by later edits. Checkpoints are written from one.
 
 mod apply;
@@ -12,6 +13,7 @@ mod block_table;
 mod checkpoint;
 mod children;
 mod content_summary;
+mod deletions;
 mod edit;
 mod inode;
 mod mutation;
@@ -24,9 +26,11 @@ mod queries;
 mod resolved_path;
 mod retry_cache;
 mod settings;
+mod skipped_ids;
 mod table;
 #[cfg(test)]
 mod tests;
+mod trash_layout;
 mod tree;
 mod xattr_table;
 
@@ -40,20 +44,24 @@ use self::block_table::BlockTable;
 pub(crate) use self::block_table::{BlockState, FileBlock, Recovery};
 pub(crate) use self::checkpoint::CheckpointRecord;
 pub(crate) use self::content_summary::{ContentSummary, Quotas};
+pub(crate) use self::deletions::Deletion;
+use self::deletions::Deletions;
 pub(crate) use self::edit::{Change, Edit, EditResult, NewFile, Outcome};
-pub(crate) use self::inode::{Attributes, Body, File, Inode};
+pub(crate) use self::inode::{Attributes, Body, File, Inode, Subtree};
 pub(crate) use self::mutation::{Counters, ManualSafeMode, Mutation, Transaction};
 pub(crate) use self::open_files::LeaseHolder;
 use self::open_files::OpenFiles;
-pub(crate) use self::ops::{Batch, trash_of, trashes_to_sweep};
+pub(crate) use self::ops::{Batch, trashes_to_sweep};
 use self::pending_deletes::PendingDeletes;
 pub(crate) use self::permissions::{STICKY, User};
 pub(crate) use self::principals::PrincipalId;
 pub(crate) use self::queries::{Page, RequiredAccess, Selection, SortKey};
 pub(crate) use self::retry_cache::RetryCache;
 use self::settings::ClusterSettings;
+pub(crate) use self::skipped_ids::SkippedIds;
 #[cfg(test)]
 pub(crate) use self::tests::{dump, random_edit};
+pub(crate) use self::trash_layout::trash_of;
 use self::tree::InodeTree;
 pub(crate) use self::tree::ROOT;
 use self::xattr_table::XattrTable;
@@ -69,6 +77,7 @@ pub(crate) struct Namespace {
     blocks: BlockTable,
     open_files: OpenFiles,
     xattrs: XattrTable,
+    deletions: Deletions,
     pending_deletes: PendingDeletes,
     settings: Arc<ClusterSettings>,
     retry_cache: Arc<RetryCache<Outcome>>,
@@ -83,6 +92,7 @@ impl Namespace {
             blocks: self.blocks.overlay(),
             open_files: self.open_files.overlay(),
             xattrs: self.xattrs.overlay(),
+            deletions: self.deletions.overlay(),
             pending_deletes: self.pending_deletes.clone(),
             settings: self.settings.clone(),
             retry_cache: self.retry_cache.clone(),
@@ -103,6 +113,10 @@ impl Namespace {
 
     pub(crate) fn xattrs(&self) -> &XattrTable {
         &self.xattrs
+    }
+
+    pub(crate) fn deletions(&self) -> &Deletions {
+        &self.deletions
     }
 
     pub(crate) fn pending_deletes(&self) -> &PendingDeletes {

@@ -3,7 +3,7 @@
 //! Stored logs must apply for ever, so the meaning of a mutation never changes. New behaviour needs a new mutation or
 //! field, which the rules may use only from a new feature level.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use dfs_types::blocks::Block;
 use dfs_types::cluster::Duty;
@@ -13,9 +13,11 @@ use dfs_types::{BlockId, ClusterId, DataNodeId, GenStamp, InodeId, RequestId, Sc
 use url::Url;
 
 use super::content_summary::Quotas;
+use super::deletions::Deletion;
 use super::edit::Outcome;
 use super::inode::Attributes;
 use super::open_files::LeaseHolder;
+use super::skipped_ids::SkippedIds;
 
 /// One accepted edit, which is applied whole.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -25,6 +27,8 @@ pub(crate) struct Transaction {
     pub(crate) mutations: Vec<Mutation>,
     /// How many of the oldest replies leave the retry cache.
     pub(crate) replies_to_evict: usize,
+    /// How many of the clients whose replies were evicted longest ago the retry cache forgets before that.
+    pub(crate) clients_to_forget: usize,
     /// What a retry of this request is told.
     pub(crate) reply: Option<(RequestId, Outcome)>,
 }
@@ -44,8 +48,10 @@ pub(crate) enum Mutation {
     },
     /// Reserves the ids and stamps below these.
     AdvanceCounters(Counters),
-    /// Block ids that the counter has passed without allocating them. Their replicas are unknown, and not garbage.
-    SetSkippedBlocks(Range<BlockId>),
+    /// They are above all that were skipped before. Their replicas are unknown, and not garbage.
+    AddSkippedIds(SkippedIds),
+    /// Makes garbage of every replica that no file has, if its id is below the counter.
+    ForgetSkippedIds,
 
     /// Makes an inode that is in no directory yet. A file has a `layout`: its replication and block size.
     AddInode {
@@ -66,6 +72,9 @@ pub(crate) enum Mutation {
     SetQuotas(InodeId, Quotas),
     SetXattr(InodeId, Xattr),
     RemoveXattr(InodeId, XattrName),
+    SetTruncations(InodeId, u64),
+    /// Of an inode that has entered a trash, or `None` for one that has left.
+    SetDeletion(InodeId, Option<Arc<Deletion>>),
 
     /// Queues a subtree that has left the tree to be freed.
     Delete(InodeId),
@@ -137,12 +146,8 @@ pub(crate) struct Counters {
     pub(crate) stamp: GenStamp,
 }
 
-impl Counters {
-    /// Past every value that another copy of this namespace may have used by `now`, in milliseconds, provided that it
-    /// used under a million a second.
-    pub(super) fn jump(counter: u64, now: u64) -> u64 {
-        /// In case the clock is wrong.
-        const MIN_JUMP: u64 = 1 << 36;
-        (now * 1000).max(counter + MIN_JUMP)
-    }
+/// A value for a counter that is past all that another copy of this namespace may have used by `now`, in milliseconds,
+/// provided that it used under a million a second.
+pub(super) fn value_from_clock(now: u64) -> u64 {
+    now * 1000
 }

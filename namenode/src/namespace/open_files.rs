@@ -27,6 +27,10 @@ impl OpenFiles {
         self.get(file).is_some()
     }
 
+    pub(super) fn ids(&self) -> impl Iterator<Item = InodeId> {
+        self.0.ids().map(InodeId)
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (InodeId, &LeaseHolder)> {
         self.0.rows().iter().map(|(file, holder)| (InodeId(file), holder))
     }

@@ -2,7 +2,7 @@
 
 use dfs_types::calls::attributes::Access;
 use dfs_types::xattr::{XattrName, XattrNamespace};
-use dfs_types::{DfsPath, Error, InodeId, Result, SYSTEM_DIR};
+use dfs_types::{DfsPath, Error, InodeId, Ownership, Result, SYSTEM_DIR};
 
 use super::tree::{InodeTree, ROOT};
 
@@ -89,23 +89,25 @@ impl<'a> PermissionChecker<'a> {
 
     /// Checks the mode of `id`.
     pub(super) fn check(self, id: InodeId, access: Access, path: &DfsPath) -> Result<()> {
+        if self.allows(id, access) {
+            return Ok(());
+        }
+        let Ownership { owner, group, mode } = self.tree.ownership(id);
+        let guarded = self.tree.path_of(id, path)?;
+        Err(self.user.denied(path, format!("needs {access} access to {guarded} ({owner}:{group}, mode {mode:03o})")))
+    }
+
+    pub(super) fn allows(self, id: InodeId, access: Access) -> bool {
         let Self { tree, user } = self;
-        if user.superuser {
-            return Ok(());
-        }
-        let (owner, group, mode) = (tree.owner(id), tree.group(id), tree.inode(id).mode);
-        let class = if owner == user.name {
-            mode >> 6
-        } else if user.is_in(group) {
-            mode >> 3
-        } else {
-            mode
-        };
-        if access.is_within(class) {
-            return Ok(());
-        }
-        let guarded = tree.path_of(id, path)?;
-        Err(user.denied(path, format!("needs {access} access to {guarded} ({owner}:{group}, mode {mode:03o})")))
+        let mode = tree.inode(id).mode;
+        user.superuser
+            || access.is_within(if tree.owner(id) == user.name {
+                mode >> 6
+            } else if user.is_in(tree.group(id)) {
+                mode >> 3
+            } else {
+                mode
+            })
     }
 
     pub(super) fn owns(self, id: InodeId) -> bool {

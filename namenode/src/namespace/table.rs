@@ -51,7 +51,14 @@ impl<T: Clone> Table<T> {
         }
     }
 
-    /// For counting and scanning, which no rule does.
+    /// In no particular order.
+    pub(super) fn ids(&self) -> impl Iterator<Item = u64> {
+        let is_unchanged = |id: &u64| self.changes.as_ref().is_none_or(|changes| !changes.contains_key(id));
+        let changed = self.changes.iter().flatten().filter(|(_, row)| row.is_some()).map(|(&id, _)| id);
+        self.rows.iter().map(|(id, _)| id).filter(is_unchanged).chain(changed)
+    }
+
+    /// For counting and scanning in order, which no rule does.
     pub(super) fn rows(&self) -> &IdMap<T> {
         assert!(self.changes.is_none(), "an overlay is only read by id");
         &self.rows
@@ -74,5 +81,6 @@ mod tests {
         let rows = |table: &Table<u64>| [1, 2, 3, 4].map(|id| table.get(id).copied());
         assert_eq!(rows(&overlay), [Some(11), None, Some(30), Some(40)]);
         assert_eq!(rows(&table), [Some(10), Some(20), Some(30), None]);
+        assert_eq!(overlay.ids().collect::<Vec<_>>(), [3, 1, 4]);
     }
 }

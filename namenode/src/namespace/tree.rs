@@ -1,11 +1,11 @@
 //! The inodes and the directories that link them, with their owners, totals and quotas.
 //!
-//! Each directory's content summary is kept current. So a summary, a quota check and the move of a huge tree each cost
-//! one walk to the root.
+//! Each directory's content summary and count of changes are kept current. So a summary, a quota check, the move of a
+//! huge tree and the question whether it has changed each cost one walk to the root at most.
 
 use std::sync::Arc;
 
-use dfs_types::{BlockId, DfsPath, Error, InodeId, Result};
+use dfs_types::{BlockId, DfsPath, Error, InodeId, Ownership, Result};
 
 use super::children::{Children, Position};
 use super::content_summary::{ContentSummary, Quotas};
@@ -22,6 +22,8 @@ const NO_PARENT: InodeId = InodeId(0);
 pub(crate) struct InodeTree {
     inodes: Table<Inode>,
     quotas: Table<Quotas>,
+    /// Only of the files that have been truncated.
+    truncations: Table<u64>,
     principals: Arc<PrincipalTable>,
     next_id: InodeId,
     directories: u64,
@@ -32,6 +34,7 @@ impl Default for InodeTree {
         Self {
             inodes: Table::default(),
             quotas: Table::default(),
+            truncations: Table::default(),
             principals: Arc::default(),
             next_id: ROOT,
             directories: 0,
@@ -44,6 +47,7 @@ impl InodeTree {
         Self {
             inodes: self.inodes.overlay(),
             quotas: self.quotas.overlay(),
+            truncations: self.truncations.overlay(),
             principals: self.principals.clone(),
             ..*self
         }
@@ -82,6 +86,10 @@ impl InodeTree {
         self.principals.name(self.inode(id).group)
     }
 
+    pub(crate) fn ownership(&self, id: InodeId) -> Ownership {
+        Ownership { owner: self.owner(id).to_owned(), group: self.group(id).to_owned(), mode: self.inode(id).mode }
+    }
+
     pub(crate) fn quotas(&self, id: InodeId) -> Quotas {
         self.quotas.get(id.0).copied().unwrap_or_default()
     }
@@ -92,10 +100,21 @@ impl InodeTree {
 
     /// The directories at and below `id`.
     pub(crate) fn directories_in(&self, id: InodeId) -> u64 {
-        match &self.inode(id).body {
-            Body::Directory(directory) => directory.content_summary.directories,
-            Body::File(_) => 0,
-        }
+        self.inode(id).subtree().map_or(0, |subtree| subtree.summary.directories)
+    }
+
+    /// How many changes there have been at and below a directory.
+    pub(crate) fn changes(&self, id: InodeId) -> u64 {
+        self.inode(id).subtree().map_or(0, |subtree| subtree.changes)
+    }
+
+    /// Where the latest change at or below `id` was.
+    pub(crate) fn last_changed(&self, id: InodeId) -> InodeId {
+        std::iter::successors(Some(id), |&id| self.inode(id).subtree()?.last_changed).last().unwrap_or(id)
+    }
+
+    pub(crate) fn truncations(&self, file: InodeId) -> u64 {
+        self.truncations.get(file.0).copied().unwrap_or_default()
     }
 
     pub(crate) fn has_children(&self, id: InodeId) -> bool {
@@ -156,6 +175,10 @@ impl InodeTree {
         self.quotas.rows().iter().map(|(id, quotas)| (InodeId(id), *quotas))
     }
 
+    pub(super) fn all_truncations(&self) -> impl Iterator<Item = (InodeId, u64)> {
+        self.truncations.rows().iter().map(|(id, count)| (InodeId(id), *count))
+    }
+
     pub(super) fn principals(&self) -> &PrincipalTable {
         &self.principals
     }
@@ -206,9 +229,37 @@ impl InodeTree {
         while let Some(inode) = self.inodes.get_mut(above.0)
             && let Body::Directory(directory) = &mut inode.body
         {
-            *directory.content_summary = *directory.content_summary + growth;
+            directory.subtree.summary = directory.subtree.summary + growth;
             above = inode.parent;
         }
+    }
+
+    /// Counts a change to `id` in itself, if it is a directory, and in every directory above it.
+    pub(super) fn count_change(&mut self, id: InodeId) {
+        match self.is_dir(id) {
+            true => self.count_upwards(id, None),
+            false => self.count_upwards(self.inode(id).parent, Some(id)),
+        }
+    }
+
+    /// Counts the change to an inode that is about to be linked into `dir`.
+    pub(super) fn count_link(&mut self, id: InodeId, dir: InodeId) {
+        self.count_change(id);
+        self.count_upwards(dir, Some(id));
+    }
+
+    fn count_upwards(&mut self, mut dir: InodeId, mut entry: Option<InodeId>) {
+        while let Some(inode) = self.inodes.get_mut(dir.0)
+            && let Body::Directory(directory) = &mut inode.body
+        {
+            directory.subtree.changes += 1;
+            directory.subtree.last_changed = entry;
+            (dir, entry) = (inode.parent, Some(dir));
+        }
+    }
+
+    pub(super) fn set_truncations(&mut self, file: InodeId, count: u64) {
+        self.truncations.insert(file.0, count);
     }
 
     pub(super) fn pop_children(&mut self, dir: InodeId, count: usize) -> Vec<InodeId> {
@@ -220,6 +271,7 @@ impl InodeTree {
         assert!(!self.has_children(id) && self.inode(id).block_ids().is_empty(), "nothing is left without an owner");
         self.directories -= u64::from(self.is_dir(id));
         self.quotas.remove(id.0);
+        self.truncations.remove(id.0);
         self.inodes.remove(id.0);
     }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use dfs_net::metrics::Scrape;
 use dfs_types::calls::Caller;
-use dfs_types::calls::admin::{Balance, Balancing, SetDuty, SetSafeMode};
+use dfs_types::calls::admin::{Balance, Balancing, DeleteUnknownBlocks, SetDuty, SetSafeMode};
 use dfs_types::calls::members::{AddNameNode, HandOver, RemoveNameNode};
 use dfs_types::cluster::{ClusterReport, Duty};
 use dfs_types::security::Identity;
@@ -65,11 +65,28 @@ impl AdminService {
     pub(crate) async fn set_safe_mode(&self, caller: Caller, SetSafeMode { on }: SetSafeMode) -> Result<()> {
         let change = Change::SetSafeMode { on };
         self.edits.require_superuser_for(&caller, &change)?;
+        if !on && let Some(reason) = self.leadership.read().await?.blocks.unknown_replicas_reason() {
+            return Err(invalid(format!("cannot leave safe mode: {reason}")));
+        }
         self.edits.propose(caller, change).await?;
         if !on {
-            self.state.write().blocks.leave_startup_safe_mode();
+            self.leave_safe_mode();
         }
         Ok(())
+    }
+
+    pub(crate) async fn delete_unknown_blocks(&self, caller: Caller, _: DeleteUnknownBlocks) -> Result<()> {
+        let newest = self.leadership.read().await?.blocks.newest_unknown_replica();
+        let change = Change::DeleteUnknownBlocks { newest };
+        self.edits.require_superuser_for(&caller, &change)?;
+        self.edits.propose(caller, change).await?;
+        self.leave_safe_mode();
+        Ok(())
+    }
+
+    fn leave_safe_mode(&self) {
+        let State { namespace, blocks, .. } = &mut *self.state.write();
+        blocks.leave_safe_mode(namespace);
     }
 
     pub(crate) async fn set_duty(&self, caller: Caller, SetDuty { node, duty }: SetDuty) -> Result<()> {

@@ -3,9 +3,8 @@
 use dfs_types::RequestId;
 use dfs_types::calls::Caller;
 use dfs_types::security::Identity;
-use uuid::Uuid;
 
 /// For a call that comes without a request id, and so is never recognised as a retry.
 pub(crate) fn fresh_caller(user: impl Into<Identity>) -> Caller {
-    Caller { user: user.into(), request: RequestId { client: Uuid::new_v4(), call: 0 } }
+    Caller { user: user.into(), request: RequestId::single_use() }
 }

@@ -74,6 +74,9 @@ impl DataNodeService {
         let State { namespace, blocks, .. } = &mut *self.state.write();
         let commands = blocks.heartbeat(&call, caller.request, namespace, Instant::now());
         self.datanode_updates.notify_waiters();
+        // A DataNode ignores a lower number than it has seen. Raft's term falls back with an old copy of the directory,
+        // but the stamp counter then jumps by more.
+        let term = term + namespace.blocks().next_stamp().0;
         Ok(match commands {
             Some(Commands { delete, copy, recover }) => {
                 DataNodeCommands::Execute { cluster: self.leadership.cluster(), term, delete, copy, recover }

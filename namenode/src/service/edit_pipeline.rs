@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use dfs_net::metrics::{Histogram, Scrape, durations};
 use dfs_types::calls::Caller;
-use dfs_types::{Error, RequestId, Result};
+use dfs_types::{ClusterId, Error, RequestId, Result};
 use parking_lot::RwLock;
+use tokio::sync::OnceCell;
 
 use super::arguments::check_name;
 use super::caller::fresh_caller;
@@ -26,6 +27,8 @@ pub(super) struct EditPipeline {
     leadership: Arc<Leadership>,
     audit: Audit,
     edit_seconds: Histogram,
+    /// Set once the counters are known to be past every id that was ever given out.
+    counters_are_fresh: OnceCell<()>,
 }
 
 impl EditPipeline {
@@ -36,7 +39,33 @@ impl EditPipeline {
         leadership: Arc<Leadership>,
     ) -> Self {
         let commits = GroupCommit::start(state.clone(), journal);
-        Self { config, state, commits, leadership, audit: Audit::default(), edit_seconds: durations() }
+        let counters_are_fresh = OnceCell::new();
+        Self {
+            config,
+            state,
+            commits,
+            leadership,
+            audit: Audit::default(),
+            edit_seconds: durations(),
+            counters_are_fresh,
+        }
+    }
+
+    /// Makes the first edit of a new cluster, which has given out no id.
+    pub(super) async fn format(&self, cluster: ClusterId) -> Result<()> {
+        let format = Change::Format { cluster, level: self.config.max_feature_level };
+        self.submit(&fresh_caller(&self.config.superuser), format).await?;
+        self.counters_are_fresh.get_or_init(async || {}).await;
+        Ok(())
+    }
+
+    /// Makes the counters jump, unless this process has done so. No other edit is made before that.
+    pub(super) async fn jump_counters(&self) -> Result<()> {
+        let jump = async || {
+            let change = Change::JumpCounters { random: fastrand::u32(..) };
+            self.submit(&fresh_caller(&self.config.superuser), change).await.map(drop)
+        };
+        self.counters_are_fresh.get_or_try_init(jump).await.copied()
     }
 
     /// Makes a client's change, unless it was made before or the NameNode is in safe mode.
@@ -54,11 +83,7 @@ impl EditPipeline {
         let state = self.state.read();
         match state.namespace.retry_cache().get(self.retry_cache_key(caller)) {
             Some(cached) => Ok(Some(cached.clone())),
-            None if leader_state.skips_startup_safe_mode()
-                && state.namespace.settings().manual_safe_mode().is_none() =>
-            {
-                Ok(None)
-            }
+            None if leader_state.skips_startup_safe_mode() && !state.waits_for_operator() => Ok(None),
             None => state.refuse_in_safe_mode().map(|()| None),
         }
     }
@@ -66,14 +91,20 @@ impl EditPipeline {
     pub(super) async fn propose(&self, caller: Caller, change: Change) -> EditResult {
         let attempt = Action::of(&change).map(|action| self.audit.begin(&caller.user, action));
         let began = Instant::now();
-        let request = self.retry_cache_key(&caller);
-        let edit = Edit { request, user: self.config.user(&caller.user), at: now_millis(), change };
-        let result = self.commits.submit(edit).await;
+        let result = match self.jump_counters().await {
+            Ok(()) => self.submit(&caller, change).await,
+            Err(error) => Err(error),
+        };
         self.edit_seconds.observe(began.elapsed().as_secs_f64());
         if let Some(attempt) = attempt {
             attempt.end(&result);
         }
         result
+    }
+
+    async fn submit(&self, caller: &Caller, change: Change) -> EditResult {
+        let request = self.retry_cache_key(caller);
+        self.commits.submit(Edit { request, user: self.config.user(&caller.user), at: now_millis(), change }).await
     }
 
     /// Makes a change in the NameNode's own name.

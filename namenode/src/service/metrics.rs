@@ -24,7 +24,7 @@ pub(super) fn add_cluster(scrape: &mut Scrape, report: &ClusterReport, open_file
 
 type Gauge = (&'static str, &'static str, u64);
 
-fn block_health(health: BlockHealth) -> [Gauge; 7] {
+fn block_health(health: BlockHealth) -> [Gauge; 8] {
     [
         ("missing_blocks", "Blocks with no good replica on a live DataNode", health.missing_blocks),
         ("under_replicated_blocks", "Readable blocks with too few replicas", health.under_replicated_blocks),
@@ -33,6 +33,7 @@ fn block_health(health: BlockHealth) -> [Gauge; 7] {
         ("corrupt_replicas", "Damaged replicas that are not yet replaced", health.corrupt_replicas),
         ("copies_under_way", "Copies for repair or balancing", health.copies_under_way),
         ("replicas_to_delete", "Replicas that are surplus, or of deleted files", health.replicas_to_delete),
+        ("unknown_replicas", "Replicas that are newer than the namespace", health.unknown_replicas),
     ]
 }
 

@@ -34,7 +34,7 @@ use dfs_disk::Disk;
 use dfs_net::security::Security;
 use dfs_types::calls::Caller;
 use dfs_types::calls::members::Introduction;
-use dfs_types::{ClusterId, Result};
+use dfs_types::{ClusterId, Error, Result};
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -183,10 +183,14 @@ impl Service {
         let settings = self.state.read().namespace.settings().clone();
         let is_new_cluster = settings.cluster().is_none();
         if is_new_cluster {
-            let format = Change::Format { cluster: ClusterId(Uuid::new_v4()), level: self.config.max_feature_level };
-            self.edits.propose_as_superuser(format).await?;
+            self.edits.format(ClusterId(Uuid::new_v4())).await?;
         } else if settings.feature_level().is_none() {
             self.edits.propose_as_superuser(Change::CompleteMigration).await?;
+        }
+        match self.edits.jump_counters().await {
+            // A full disk must not keep files from being read. The next edit tries again.
+            Err(Error::ReadOnly { .. }) => {}
+            jumped => jumped?,
         }
         self.leadership.begin_term(term, is_new_cluster, &self.config);
         Ok(())

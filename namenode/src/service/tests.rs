@@ -24,7 +24,7 @@ pub(super) async fn start(disk: &SimulatedDisk) -> Result<Arc<Service>> {
 }
 
 pub(super) fn ann() -> Caller {
-    fresh_caller("ann")
+    Caller { user: "ann".into(), request: dfs_types::RequestId { client: Uuid::new_v4(), call: 0 } }
 }
 
 pub(super) async fn mkdir(service: &Service, text: &str) -> Result<()> {
@@ -41,6 +41,7 @@ pub(super) fn create(text: &str) -> Create {
         mode: None,
         replication: None,
         block_size: None,
+        inherit: Default::default(),
     }
 }
 

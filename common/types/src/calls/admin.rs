@@ -8,14 +8,20 @@ use crate::cluster::Duty;
 crate::calls! {
     for Users;
     "set-safe-mode": SetSafeMode => (),
+    "delete-unknown-blocks": DeleteUnknownBlocks => (),
     "set-duty": SetDuty => (),
     "balance": Balance => Balancing,
 }
 
+/// Leaving is refused while DataNodes hold blocks that are newer than the namespace.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SetSafeMode {
     pub on: bool,
 }
+
+/// Leaves safe mode, and deletes every block that is newer than the namespace. It is HDFS's `forceExit`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DeleteUnknownBlocks {}
 
 /// Sets a DataNode's admin state, which persists across restarts of the node and of the NameNode.
 #[derive(Debug, Clone, Serialize, Deserialize)]

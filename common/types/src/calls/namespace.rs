@@ -1,12 +1,14 @@
 //! Namespace calls to the NameNode: lookups, creating and closing files, renames, deletes and job commits.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::blocks::{Block, LocatedBlock};
 use crate::files::{FileStatus, LocatedFile, Version};
 use crate::version::ServerVersion;
-use crate::{ClientName, DataNodeId, DfsPath, InodeId, SchedulerEpoch};
+use crate::{ClientName, DataNodeId, DfsPath, InodeId, Ownership, SchedulerEpoch};
 
 crate::calls! {
     for Users;
@@ -81,6 +83,27 @@ pub struct Create {
     pub mode: Option<u16>,
     pub replication: Option<u16>,
     pub block_size: Option<u64>,
+    #[serde(default)]
+    pub inherit: Inherit,
+}
+
+/// What a new file takes from the file that it replaces, and from the one that it is a copy of.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Inherit {
+    pub keep: Keep,
+    /// The new file is closed to those who cannot read this source.
+    pub source: Option<Ownership>,
+}
+
+/// Which of a replaced file's owner, group, mode and extended attributes carry over.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    /// As in HDFS.
+    #[default]
+    Nothing,
+    AllButMode,
+    All,
 }
 
 /// An open file as its writer names it: by id, so that it survives a rename. `path` only names it in errors.
@@ -114,7 +137,24 @@ pub struct Complete {
     pub file: OpenFile,
     pub last: Option<Block>,
     /// Moves the file to its real name in the same edit.
-    pub rename: Option<Destination>,
+    pub rename: Option<DraftDestination>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DraftDestination {
+    #[serde(flatten)]
+    pub to: Destination,
+    #[serde(default)]
+    pub inherit: Inherit,
+    /// The draft was made from the file that it replaces, which must still be closed and at this version.
+    #[serde(default)]
+    pub replaces: Option<Version>,
+}
+
+impl From<Destination> for DraftDestination {
+    fn from(to: Destination) -> Self {
+        Self { to, inherit: Inherit::default(), replaces: None }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -156,13 +196,16 @@ pub struct CheckWritable {
 }
 
 /// Moves a job's finished directory to `target` in one edit, making missing parents. What it replaces goes to the
-/// caller's trash.
+/// caller's trash, and passes on its owners, modes, quotas and extended attributes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Publish {
     pub staging: DfsPath,
     pub target: DfsPath,
-    /// What `target` held when the job was submitted. The edit fails if it holds anything else now.
+    /// What `target` held when the job was submitted. The edit fails if anything at or below it has changed.
     pub replaces: Option<Version>,
+    /// The id that the trash shows as the cause.
+    #[serde(default)]
+    pub job: Option<String>,
     pub epoch: SchedulerEpoch,
 }
 
@@ -174,5 +217,10 @@ pub struct PublishPartitions {
     pub staging: DfsPath,
     pub target: DfsPath,
     pub depth: u8,
+    /// What those places held when the job was submitted. The edit fails if any of them has changed.
+    #[serde(default)]
+    pub replaces: BTreeMap<DfsPath, Version>,
+    #[serde(default)]
+    pub job: Option<String>,
     pub epoch: SchedulerEpoch,
 }

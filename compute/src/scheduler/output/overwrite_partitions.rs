@@ -6,31 +6,48 @@ use std::collections::{BTreeMap, BTreeSet};
 use datafusion::arrow::datatypes::DataType;
 use dfs_client::Recorded;
 use dfs_types::calls::attributes::GetXattrs;
+use dfs_types::files::Version;
 use dfs_types::{DfsPath, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::MAX_CONCURRENT_RENAMES;
 use crate::formats::directory::record;
 use crate::formats::partitions::canonical;
-use crate::scheduler::job_files::JobFiles;
+use crate::scheduler::job_files::{JobFiles, JobRecord};
 use crate::scheduler::namenode_calls::if_present;
 
 /// The path components from a table's root to a partition.
 type Names = Vec<String>;
 
-pub(super) async fn adopt_existing_names(
+/// Names the staged partitions, and returns the versions that the job saw of those that they replace.
+pub(super) async fn prepare(
     files: &JobFiles,
+    record: &JobRecord,
     staging: &DfsPath,
-    target: &DfsPath,
     depth: usize,
-) -> Result<()> {
+) -> Result<BTreeMap<DfsPath, Version>> {
+    adopt_existing_names(files, staging, &record.output, depth).await?;
+    let mut replaces = BTreeMap::new();
+    for names in partitions_inside(files, staging, depth).await? {
+        let path = below(&record.output, &names)?;
+        replaces.extend(record.partitions.get(&path).map(|&seen| (path, seen)));
+    }
+    Ok(replaces)
+}
+
+async fn partitions_inside(files: &JobFiles, root: &DfsPath, depth: usize) -> Result<Vec<Names>> {
+    let mut level = vec![Names::new()];
+    for _ in 0..depth {
+        level = directories_inside(files, root, level).await?;
+    }
+    Ok(level)
+}
+
+async fn adopt_existing_names(files: &JobFiles, staging: &DfsPath, target: &DfsPath, depth: usize) -> Result<()> {
     let Some(types) = key_types(files, staging).await? else { return Ok(()) };
     let values =
         |names: &[String]| -> Names { names.iter().zip(&types).map(|(name, it)| canonical(name, it)).collect() };
-    let mut staged = vec![Names::new()];
-    for _ in 0..depth {
-        staged = directories_inside(files, staging, staged).await?;
-    }
+    let staged = partitions_inside(files, staging, depth).await?;
 
     // List only the directories on the path to a staged partition.
     let wanted: BTreeSet<Names> = staged.iter().flat_map(|leaf| (1..=depth).map(|n| values(&leaf[..n]))).collect();

@@ -71,6 +71,7 @@ pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers:
         spec: JobSpec::default(),
         output,
         replaces: None,
+        partitions: BTreeMap::new(),
         cache: BTreeMap::new(),
         files: Vec::new(),
         key: None,

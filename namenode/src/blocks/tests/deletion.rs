@@ -1,16 +1,13 @@
 //! Deletion of freed, stale and excess replicas.
 
-use dfs_types::BlockId;
-
 use super::*;
 
 #[test]
-fn the_replicas_of_a_freed_block_are_deleted_and_those_of_an_unknown_one_kept() {
+fn the_replicas_of_a_freed_block_are_deleted() {
     let mut cluster = Cluster::of(2);
     let doomed = cluster.store("/d/doomed", &[2]);
     let open = cluster.namenode.create("/d/open");
     let unfinished = cluster.namenode.add_block(&open, None);
-    cluster.report(2, &[Block { id: BlockId(unfinished.id.0 + 1), ..doomed }], &[]);
     cluster.edit(Change::Delete { path: path("/d"), recursive: true });
     assert_eq!(cluster.advance(5 * SECOND).delete, [(1, deletion(unfinished)), (2, deletion(doomed))]);
     cluster.join(datanode(3), &[doomed]);

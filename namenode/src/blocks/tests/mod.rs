@@ -7,6 +7,7 @@ mod recovery;
 mod repair;
 mod replica_map;
 mod reports;
+mod rollback;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

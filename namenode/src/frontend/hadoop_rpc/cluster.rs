@@ -3,7 +3,7 @@
 use dfs_hadoop_wire::transfer::messages::Checksum;
 use dfs_types::Result;
 use dfs_types::blocks::{DEFAULT_BLOCK_SIZE, DEFAULT_REPLICATION};
-use dfs_types::calls::admin::SetSafeMode;
+use dfs_types::calls::admin::{DeleteUnknownBlocks, SetSafeMode};
 use dfs_types::cluster::{BlockHealth, DataNodeReport, Duty, Usage};
 use prost::Message;
 
@@ -70,7 +70,8 @@ impl CallContext<'_> {
         const GET: u32 = 3;
         const FORCE_EXIT: u32 = 4;
         match action {
-            LEAVE | ENTER | FORCE_EXIT => {
+            FORCE_EXIT => self.service.admin().delete_unknown_blocks(self.caller(), DeleteUnknownBlocks {}).await?,
+            LEAVE | ENTER => {
                 self.service.admin().set_safe_mode(self.caller(), SetSafeMode { on: action == ENTER }).await?
             }
             GET => {}

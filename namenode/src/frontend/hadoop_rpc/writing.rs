@@ -1,7 +1,7 @@
 //! The methods of a writer, from creating its file to completing it.
 
 use dfs_hadoop_wire::transfer::messages::ExtendedBlock;
-use dfs_types::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, OpenFile};
+use dfs_types::calls::namespace::{AbandonBlock, AddBlock, Complete, Create, Inherit, OpenFile};
 use dfs_types::calls::writing::{AddDataNode, Append, CloseStatus, NewStamp, RecoverLease, UpdatePipeline};
 use dfs_types::{ClientName, DataNodeId, InodeId, Result};
 
@@ -31,6 +31,7 @@ impl CallContext<'_> {
             mode: Some(request.mode.kept()),
             replication: Some(saturating_u16(request.replication)),
             block_size: Some(request.block_size),
+            inherit: Inherit::default(),
         };
         Ok(Status::from(self.service.client().create_inheriting(self.caller(), call).await?).into())
     }

@@ -17,6 +17,7 @@ pub(super) fn calls(http: Http) -> Router<Shared> {
         .call(async |s: Shared, _, call| s.datanode().copy_failed(call))
         .call(async |s: Shared, _, call| s.datanode().commit_recovery(call).await)
         .call(async |s: Shared, peer: Peer, call| s.admin().set_safe_mode(peer.caller, call).await)
+        .call(async |s: Shared, peer: Peer, call| s.admin().delete_unknown_blocks(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.admin().set_duty(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.admin().balance(peer.caller, call).await)
 }

@@ -27,13 +27,13 @@ pub(super) fn add_to(api: Api<Shared>) -> Api<Shared> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct UserParameter {
+pub(super) struct UserParameter {
     /// By default, the token's user; without authentication, the superuser.
     #[serde(rename = "user.name")]
-    user: Option<String>,
+    pub(super) user: Option<String>,
 }
 
-fn effective_user(service: &Shared, bearer: &Bearer, user: Option<String>) -> Result<Identity> {
+pub(super) fn effective_user(service: &Shared, bearer: &Bearer, user: Option<String>) -> Result<Identity> {
     bearer.user(user.as_deref(), service.superuser())
 }
 
@@ -112,7 +112,7 @@ async fn blocks(
         .map(Json)
 }
 
-fn checked_limit(limit: Option<usize>) -> Result<usize> {
+pub(super) fn checked_limit(limit: Option<usize>) -> Result<usize> {
     match limit.unwrap_or(DEFAULT_LIMIT) {
         limit @ ..=MAX_LIMIT => Ok(limit),
         _ => Err(Error::InvalidArgument { reason: format!("`limit` is at most {MAX_LIMIT}") }),

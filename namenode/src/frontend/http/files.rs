@@ -18,6 +18,7 @@ fn queries() -> Router<Shared> {
         .call(async |s: Shared, peer: Peer, call: GetStatus| s.client().status(&peer.caller.user, &call.path).await)
         .call(async |s: Shared, peer: Peer, call: List| s.client().list(&peer.caller.user, &call).await)
         .call(async |s: Shared, peer: Peer, call: Locate| s.client().locate(&peer.caller.user, peer.ip, &call).await)
+        .call(async |s: Shared, peer: Peer, call| s.client().list_trash(&peer.caller.user, call).await)
         .call(async |s: Shared, peer: Peer, call: Summarize| s.client().summary(&peer.caller.user, &call.path).await)
         .call(async |s: Shared, peer: Peer, call: GetXattrs| s.client().xattrs(&peer.caller.user, &call).await)
         .call(async |s: Shared, peer: Peer, CheckAccess { path, access }| {
@@ -37,6 +38,7 @@ fn changes() -> Router<Shared> {
         .call(async |s: Shared, peer: Peer, call| s.client().delete(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.client().trash(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.client().expunge(peer.caller, call).await)
+        .call(async |s: Shared, peer: Peer, call| s.client().restore(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.client().set_replication(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.client().set_times(peer.caller, call).await)
         .call(async |s: Shared, peer: Peer, call| s.client().set_owner(peer.caller, call).await)

@@ -5,6 +5,7 @@ mod blocks;
 mod browsing;
 mod files;
 mod openapi;
+mod trash;
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Json, Router};
 use dfs_net::api::{Api, Described};
-use dfs_net::http::{Bearer, Http, unreachable_error};
+use dfs_net::http::{Bearer, Http};
 use dfs_types::{Error, Result};
 
 use crate::service::Service;
@@ -38,7 +39,7 @@ pub(crate) fn routes(service: Shared, http: Http, mounted: Api<()>) -> Router {
         "The totals, the health of the blocks, and each DataNode",
         async |State(s): State<Shared>| s.admin().cluster_report().await.map(Json),
     );
-    let api = backup::add_to(browsing::add_to(api));
+    let api = trash::add_to(backup::add_to(browsing::add_to(api)));
     files::calls()
         .merge(blocks::calls(http.clone()))
         .merge(openapi::routes(api, mounted, service.clone(), http))
@@ -64,8 +65,10 @@ async fn forward(
         Some(token) => request.bearer_auth(token.reveal()),
         None => request,
     };
+    // Planning may take longer than a peer may be silent.
+    let http = http.patient();
     let answer = tokio::select! {
-        answer = request.send() => answer.map_err(unreachable_error)?,
+        answer = http.exchange(request) => answer?,
         // A paused or partitioned scheduler would otherwise hold the request for a minute.
         () = service.client().until_scheduler_leaves(&registered) => return Err(Error::SchedulerReplaced),
     };

@@ -54,6 +54,7 @@ pub(super) fn truncate(
     }
     let count = editor.blocks_of(file).filter(|file_block| file_block.offset >= length).count();
     editor.emit(Mutation::RemoveBlocks { file, count });
+    editor.emit(Mutation::SetTruncations(file, editor.tree().truncations(file) + 1));
     touch(editor, file);
     let Some((block, pipeline)) = cut else { return Ok(CloseStatus::Closed) };
     editor.emit(Mutation::Open(file, LeaseHolder { name: writer, temporary: false }));

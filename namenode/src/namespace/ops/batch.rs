@@ -26,6 +26,9 @@ impl Batch {
 
     /// Accepts or refuses an edit whose request is neither in the retry cache nor in this batch.
     pub(crate) fn decide(&mut self, Edit { request, user, at, change }: Edit) -> Result<(Outcome, Transaction)> {
+        if !change.is_idempotent() {
+            self.applied.retry_cache().check_is_new(request)?;
+        }
         let mut editor = Editor::new(&mut self.overlay, &user, at);
         let outcome = match execute(&mut editor, change) {
             Ok(outcome) => outcome,
@@ -39,10 +42,13 @@ impl Batch {
         };
         freeing::free_pending_deletes(&mut editor);
         let mutations = editor.into_mutations();
-        // The count comes from the applied cache, so only the first transaction of a batch may evict.
-        let replies_to_evict =
-            if self.accepted.is_empty() { self.applied.retry_cache().due_for_eviction(at) } else { 0 };
-        let transaction = Transaction { at, mutations, replies_to_evict, reply: Some((request, outcome.clone())) };
+        let reply = (!request.is_single_use()).then(|| (request, outcome.clone()));
+        let mut transaction = Transaction { at, mutations, reply, ..Transaction::default() };
+        // The counts come from the applied cache, so only the first transaction of a batch may evict.
+        if self.accepted.is_empty() {
+            transaction.replies_to_evict = self.applied.retry_cache().due_for_eviction(at);
+            transaction.clients_to_forget = self.applied.retry_cache().clients_due_to_forget(at);
+        }
         self.accepted.push((at, transaction.mutations.clone()));
         Ok((outcome, transaction))
     }

@@ -1,12 +1,14 @@
 //! The rules for the cluster's own settings. The service has checked that the caller is a superuser.
 
+use dfs_types::blocks::Block;
 use dfs_types::cluster::Duty;
 use dfs_types::version::FeatureLevel;
-use dfs_types::{BlockId, ClusterId, DataNodeId, GenStamp, SchedulerEpoch};
+use dfs_types::{BlockId, ClusterId, DataNodeId, GenStamp, InodeId, SchedulerEpoch};
 use url::Url;
 
 use super::Editor;
-use crate::namespace::{Counters, DIRECTORY_MODE, ManualSafeMode, Mutation, ROOT, SUPERGROUP};
+use crate::namespace::mutation::value_from_clock;
+use crate::namespace::{Counters, DIRECTORY_MODE, ManualSafeMode, Mutation, ROOT, SUPERGROUP, SkippedIds};
 
 pub(super) fn format(editor: &mut Editor, cluster: ClusterId, level: FeatureLevel) {
     if editor.settings().cluster().is_some() {
@@ -18,18 +20,36 @@ pub(super) fn format(editor: &mut Editor, cluster: ClusterId, level: FeatureLeve
     editor.emit(Mutation::AddInode { id: ROOT, owner, group: SUPERGROUP.into(), mode: DIRECTORY_MODE, layout: None });
 }
 
-/// The old binary may yet be started on the copy that the migration left, and would go on from the old counters. So
-/// block ids and stamps jump, or it could take a replica that is written from now on for one of its own.
 pub(super) fn complete_migration(editor: &mut Editor) {
-    if editor.settings().feature_level().is_some() {
-        return;
+    if editor.settings().feature_level().is_none() {
+        editor.emit(Mutation::SetFeatureLevel(FeatureLevel::MIGRATED));
     }
+}
+
+/// Moves the counters past all that a newer copy of this namespace may have used. If the clock is behind a counter, it
+/// says nothing about that, and a random distance makes it unlikely that two copies land on the same ids.
+pub(super) fn jump_counters(editor: &mut Editor, random: u32) {
+    let from_clock = value_from_clock(editor.now());
+    let jump = |counter| if counter < from_clock { from_clock } else { counter + u64::from(random) };
     let old = editor.counters();
-    let [block, stamp] = [old.block.0, old.stamp.0].map(|counter| Counters::jump(counter, editor.now()));
-    editor.emit(Mutation::AdvanceCounters(Counters { block: BlockId(block), stamp: GenStamp(stamp), ..old }));
-    // This directory may itself be such a copy, and then the jump passes blocks that somebody still wants.
-    editor.emit(Mutation::SetSkippedBlocks(old.block..BlockId(block)));
-    editor.emit(Mutation::SetFeatureLevel(FeatureLevel::MIGRATED));
+    let new = Counters {
+        inode: InodeId(jump(old.inode.0)),
+        block: BlockId(jump(old.block.0)),
+        stamp: GenStamp(jump(old.stamp.0)),
+    };
+    editor.emit(Mutation::AdvanceCounters(new));
+    editor.emit(Mutation::AddSkippedIds(SkippedIds { blocks: old.block..new.block, stamps: old.stamp..new.stamp }));
+}
+
+pub(super) fn delete_unknown_blocks(editor: &mut Editor, newest: Option<Block>) {
+    if let Some(Block { id, stamp, .. }) = newest {
+        let old = editor.counters();
+        let block = old.block.max(BlockId(id.0.saturating_add(1)));
+        let stamp = old.stamp.max(GenStamp(stamp.0.saturating_add(1)));
+        editor.emit(Mutation::AdvanceCounters(Counters { block, stamp, ..old }));
+    }
+    editor.emit(Mutation::ForgetSkippedIds);
+    set_safe_mode(editor, false);
 }
 
 pub(super) fn raise_feature_level(editor: &mut Editor, level: FeatureLevel) {
@@ -39,7 +59,7 @@ pub(super) fn raise_feature_level(editor: &mut Editor, level: FeatureLevel) {
 }
 
 pub(super) fn register_scheduler(editor: &mut Editor, url: Url) -> SchedulerEpoch {
-    let epoch = SchedulerEpoch(editor.settings().scheduler_epoch().0 + 1);
+    let epoch = SchedulerEpoch(value_from_clock(editor.now()).max(editor.settings().scheduler_epoch().0 + 1));
     editor.emit(Mutation::SetScheduler { url: Some(url), epoch });
     epoch
 }

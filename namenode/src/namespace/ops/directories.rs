@@ -3,8 +3,9 @@
 use dfs_types::calls::namespace::Destination;
 use dfs_types::{DfsPath, Error, InodeId, MAX_DEPTH, MAX_PATH_CHARS, Result};
 
-use super::{Editor, path_limits, quotas};
+use super::{Editor, path_limits, quotas, trash_records};
 use crate::namespace::resolved_path::{HOME_DEPTH, ResolvedPath};
+use crate::namespace::trash_layout::is_in_trash;
 use crate::namespace::{Attributes, ContentSummary, DIRECTORY_MODE, Mutation, ROOT, invalid};
 
 /// Lets the owner of an implicitly created parent directory create entries in it.
@@ -41,7 +42,13 @@ pub(super) fn rename(editor: &mut Editor, from: &DfsPath, mut to: Destination, i
         }
     }
     let resolved = resolve_move(editor, id, from, &to, ContentSummary::default())?;
+    let old_parent = editor.tree().inode(id).parent;
     move_to(editor, id, &resolved, DIRECTORY_MODE);
+    match (is_in_trash(from), is_in_trash(&to.path)) {
+        (false, true) => trash_records::add(editor, id, from, old_parent, None),
+        (true, false) => trash_records::remove(editor, id),
+        _ => {}
+    }
     Ok(())
 }
 

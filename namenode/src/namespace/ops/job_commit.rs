@@ -1,10 +1,11 @@
 //! Job commit: the output replaces the target in one edit, with the permissions of the user who ran the job.
+//!
+//! It replaces only what the job saw when it was submitted, so a write that came in between is never lost.
 
 use dfs_types::calls::namespace::{Publish, PublishPartitions};
-use dfs_types::files::Version;
 use dfs_types::{DfsPath, Error, InodeId, Result, SchedulerEpoch};
 
-use super::{Editor, directories, trash};
+use super::{Editor, directories, inheritance, trash, versions};
 use crate::namespace::tree::InodeTree;
 use crate::namespace::{ContentSummary, DIRECTORY_MODE, invalid};
 
@@ -13,34 +14,36 @@ const MAX_PARTITIONS: usize = 20_000;
 const SUCCESS_MARKER: &str = "_SUCCESS";
 
 pub(super) fn publish(editor: &mut Editor, call: Publish, to_trash: bool) -> Result<()> {
-    let Publish { staging, target, replaces, epoch } = call;
+    let Publish { staging, target, replaces, job, epoch } = call;
     let id = resolve_staging(editor, &staging, &target, epoch)?;
-    let existing = editor.resolve_entry(&target, true)?.existing;
-    if existing.map(|id| Version { id, modified: editor.tree().inode(id).modified.into() }) != replaces {
-        return Err(Error::TargetChanged { path: target });
+    versions::check_unchanged(editor, [(&target, replaces)])?;
+    Commit { staging, job, to_trash }.replace(editor, id, &target)?;
+    if replaces.is_none() {
+        inheritance::inherit_group(editor, id);
     }
-    replace(editor, id, &staging, &target, to_trash)
+    Ok(())
 }
 
 pub(super) fn publish_partitions(editor: &mut Editor, call: PublishPartitions, to_trash: bool) -> Result<()> {
-    let PublishPartitions { staging, target, depth, epoch } = call;
+    let PublishPartitions { staging, target, depth, replaces, job, epoch } = call;
     let id = resolve_staging(editor, &staging, &target, epoch)?;
-    let tree = editor.tree();
     let mut moves = vec![(id, target.clone())];
     for _ in 0..depth {
-        moves = directories_inside(tree, &moves, &target)?;
+        moves = directories_inside(editor.tree(), &moves, &target)?;
     }
-    let marker = tree.child(id, SUCCESS_MARKER).filter(|&marker| depth > 0 && !tree.is_dir(marker));
+    versions::check_unchanged(editor, moves.iter().map(|(_, to)| (to, replaces.get(to).copied())))?;
+
+    let commit = Commit { staging, job, to_trash };
     directories::mkdir(editor, &target, true, DIRECTORY_MODE)?;
     for (partition, to) in &moves {
-        replace(editor, *partition, &staging, to, to_trash)?;
+        commit.place(editor, *partition, to)?;
     }
-    if let Some(marker) = marker {
+    if let Some(marker) = editor.tree().child(id, SUCCESS_MARKER).filter(|&marker| !editor.tree().is_dir(marker)) {
         let to = target.child(SUCCESS_MARKER)?;
         let worth_keeping = editor.tree().find(&to).is_some_and(|old| editor.tree().is_dir(old));
-        replace(editor, marker, &staging, &to, to_trash && worth_keeping)?;
+        Commit { to_trash: to_trash && worth_keeping, ..commit.clone() }.place(editor, marker, &to)?;
     }
-    directories::delete(editor, &staging, true)
+    directories::delete(editor, &commit.staging, true)
 }
 
 fn resolve_staging(editor: &Editor, staging: &DfsPath, target: &DfsPath, epoch: SchedulerEpoch) -> Result<InodeId> {
@@ -70,12 +73,35 @@ fn directories_inside(
     Ok(next)
 }
 
-fn replace(editor: &mut Editor, id: InodeId, from: &DfsPath, to: &DfsPath, to_trash: bool) -> Result<()> {
-    if to_trash && editor.tree().find(to).is_some() {
-        trash::trash(editor, to, true)?;
+#[derive(Clone)]
+struct Commit {
+    staging: DfsPath,
+    job: Option<String>,
+    to_trash: bool,
+}
+
+impl Commit {
+    /// Moves `id` to `to`. It inherits from what it replaces there, if anything.
+    fn replace(&self, editor: &mut Editor, id: InodeId, to: &DfsPath) -> Result<()> {
+        let old = editor.tree().find(to);
+        if self.to_trash && old.is_some() {
+            trash::trash(editor, to, true, self.job.clone())?;
+        }
+        let resolved = editor.resolve_entry(to, true)?;
+        directories::check_move(editor, id, &self.staging, &resolved, ContentSummary::default())?;
+        directories::move_to(editor, id, &resolved, DIRECTORY_MODE);
+        old.map_or(Ok(()), |old| inheritance::inherit_tree(editor, id, old, to))
     }
-    let resolved = editor.resolve_entry(to, true)?;
-    directories::check_move(editor, id, from, &resolved, ContentSummary::default())?;
-    directories::move_to(editor, id, &resolved, DIRECTORY_MODE);
-    Ok(())
+
+    /// Moves `id` into a table that stays. If it replaces nothing, it and its new parents inherit from the table.
+    fn place(&self, editor: &mut Editor, id: InodeId, to: &DfsPath) -> Result<()> {
+        let before = editor.resolve_entry(to, true)?;
+        self.replace(editor, id, to)?;
+        let tree = editor.tree();
+        let top = tree.self_and_ancestors(id).find(|&above| tree.inode(above).parent == before.dir);
+        if let Some(top) = top.filter(|_| before.existing.is_none()) {
+            inheritance::inherit_from_parent(editor, top);
+        }
+        Ok(())
+    }
 }

@@ -9,11 +9,15 @@ mod cluster;
 mod directories;
 mod editor;
 mod freeing;
+mod inheritance;
 mod job_commit;
 mod path_limits;
 mod quotas;
 mod recovery;
+mod restore;
 mod trash;
+mod trash_records;
+mod versions;
 mod writing;
 mod xattrs;
 
@@ -21,7 +25,7 @@ pub(crate) use self::batch::Batch;
 use self::editor::Editor;
 #[cfg(test)]
 pub(super) use self::freeing::FREE_BATCH;
-pub(crate) use self::trash::{trash_of, trashes_to_sweep};
+pub(crate) use self::trash::trashes_to_sweep;
 use super::{Change, EditResult, Outcome};
 
 fn execute(editor: &mut Editor, change: Change) -> EditResult {
@@ -41,11 +45,14 @@ fn execute(editor: &mut Editor, change: Change) -> EditResult {
         Change::RecoverLease { path, holder } => {
             return recovery::recover_lease(editor, &path, holder).map(Outcome::CloseStatus);
         }
-        Change::Trash { path, recursive } => return trash::trash(editor, &path, recursive).map(Outcome::Trashed),
+        Change::Trash { path, recursive } => return trash::trash(editor, &path, recursive, None).map(Outcome::Trashed),
+        Change::Restore(call) => return restore::restore(editor, call).map(Outcome::File),
         Change::RegisterScheduler { url } => return Ok(Outcome::Epoch(cluster::register_scheduler(editor, url))),
         Change::Format { cluster, level } => cluster::format(editor, cluster, level),
         Change::CompleteMigration => cluster::complete_migration(editor),
         Change::RaiseFeatureLevel(level) => cluster::raise_feature_level(editor, level),
+        Change::JumpCounters { random } => cluster::jump_counters(editor, random),
+        Change::DeleteUnknownBlocks { newest } => cluster::delete_unknown_blocks(editor, newest),
         Change::SetDuty { node, duty } => cluster::set_duty(editor, node, duty),
         Change::SetSafeMode { on } => cluster::set_safe_mode(editor, on),
         Change::Mkdir { path, parents, mode } => directories::mkdir(editor, &path, parents, mode)?,

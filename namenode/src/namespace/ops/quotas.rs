@@ -32,20 +32,33 @@ fn check(
 ) -> Result<()> {
     let tree = namespace.tree();
     for dir in tree.self_and_ancestors(id) {
-        let quotas = tree.quotas(dir);
-        if quotas == Quotas::default() {
+        if tree.quotas(dir) == Quotas::default() {
             continue;
         }
         let inside = moved.filter(|&moved| tree.self_and_ancestors(moved).any(|above| above == dir));
         let before = namespace.content_summary(dir);
         let after = before + growth - inside.map(|moved| namespace.content_summary(moved)).unwrap_or_default();
-        let exceeded = |quota: Option<u64>, before: u64, after: u64| quota.filter(|&quota| after > quota.max(before));
-        if let Some(quota) = exceeded(quotas.names, before.names(), after.names()) {
-            return Err(Error::NameQuotaExceeded { path: path.clone(), directory: tree.path_of(dir, path)?, quota });
-        }
-        if let Some(quota) = exceeded(quotas.space, before.space, after.space) {
-            return Err(Error::SpaceQuotaExceeded { path: path.clone(), directory: tree.path_of(dir, path)?, quota });
-        }
+        check_directory(namespace, dir, before, after, path)?;
+    }
+    Ok(())
+}
+
+/// Checks the quotas of `dir` alone, whose content goes from `before` to `after`.
+pub(super) fn check_directory(
+    namespace: &Namespace,
+    dir: InodeId,
+    before: ContentSummary,
+    after: ContentSummary,
+    path: &DfsPath,
+) -> Result<()> {
+    let tree = namespace.tree();
+    let quotas = tree.quotas(dir);
+    let exceeded = |quota: Option<u64>, before: u64, after: u64| quota.filter(|&quota| after > quota.max(before));
+    if let Some(quota) = exceeded(quotas.names, before.names(), after.names()) {
+        return Err(Error::NameQuotaExceeded { path: path.clone(), directory: tree.path_of(dir, path)?, quota });
+    }
+    if let Some(quota) = exceeded(quotas.space, before.space, after.space) {
+        return Err(Error::SpaceQuotaExceeded { path: path.clone(), directory: tree.path_of(dir, path)?, quota });
     }
     Ok(())
 }

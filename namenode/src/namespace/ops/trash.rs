@@ -1,34 +1,42 @@
-//! Each user's trash, laid out as Hadoop's is, so that its clients can share it.
-//!
-//! What is deleted goes to `/user/NAME/.Trash/Current`, under its old path. In time `Current` becomes a checkpoint,
-//! named after that moment, and a checkpoint is deleted when it has been kept for long enough.
+//! Moves what is deleted to its user's trash, and empties the trash in time.
 
 use std::fmt::Display;
 
 use chrono::{DateTime, NaiveDateTime};
 use dfs_types::{DfsPath, Error, InodeId, MAX_NAME_BYTES, Result};
 
-use super::{Editor, directories, path_limits};
+use super::{Editor, directories, path_limits, trash_records};
+use crate::namespace::trash_layout::{CURRENT, HOMES, PRIVATE_MODE, TRASH, is_in_trash, trash_of};
 use crate::namespace::tree::InodeTree;
 use crate::namespace::{Attributes, Mutation, ROOT, invalid};
 
-const HOMES: &str = "user";
-const TRASH: &str = ".Trash";
-const CURRENT: &str = "Current";
 const CHECKPOINT_NAME: &str = "%y%m%d%H%M%S";
 /// How much longer a checkpoint's name is than `Current`.
 const CHECKPOINT_GROWTH: usize = "260131091200".len() - CURRENT.len();
-const PRIVATE_MODE: u16 = 0o700;
 /// `Current` collects files for `keep` divided by this, so a file stays at most that much longer than `keep`.
 const CHECKPOINTS_KEPT: u64 = 4;
 
 /// Returns the new path, or `None` if `path` was already in a trash and is now deleted. Quotas are not checked.
-pub(super) fn trash(editor: &mut Editor, path: &DfsPath, recursive: bool) -> Result<Option<DfsPath>> {
+/// `job` is the one whose output replaces it.
+pub(super) fn trash(
+    editor: &mut Editor,
+    path: &DfsPath,
+    recursive: bool,
+    job: Option<String>,
+) -> Result<Option<DfsPath>> {
     let id = directories::resolve_for_delete(editor, path, recursive)?;
-    if matches!(path.names().take(3).collect::<Vec<_>>()[..], [HOMES, _, TRASH]) {
+    if is_in_trash(path) {
         editor.delete_subtree(id);
         return Ok(None);
     }
+    let old_parent = editor.tree().inode(id).parent;
+    let to = move_into_trash(editor, id, path)?;
+    trash_records::add(editor, id, path, old_parent, job);
+    Ok(Some(to))
+}
+
+/// Moves `id` to where a deletion of `path` belongs, and returns that place.
+pub(super) fn move_into_trash(editor: &mut Editor, id: InodeId, path: &DfsPath) -> Result<DfsPath> {
     let current = trash_of(&editor.user().name).and_then(|trash| trash.child(CURRENT));
     let current = current.map_err(|_| trash_error(path, "this user can have no home"))?;
     let to = place_in_trash(editor, id, path, &current)?;
@@ -41,7 +49,7 @@ pub(super) fn trash(editor: &mut Editor, path: &DfsPath, recursive: bool) -> Res
         // Nothing else uses a directory's access time, so it records when this `Current` was created.
         editor.set_attributes(current, Attributes { accessed: Some(editor.now()), ..Attributes::default() });
     }
-    Ok(Some(to))
+    Ok(to)
 }
 
 /// Where `id`, which is at `path`, goes below `current`.
@@ -49,7 +57,7 @@ fn place_in_trash(editor: &Editor, id: InodeId, path: &DfsPath, current: &DfsPat
     if current.starts_with(path) {
         return Err(trash_error(path, "the trash lies inside it"));
     }
-    let to = free_path(editor.tree(), current, path, editor.now());
+    let to = free_path(editor, current, path);
     let to = to.map_err(|_| trash_error(path, "its path is too long"))?;
     if !path_limits::move_fits(editor.tree(), id, path, &to, CHECKPOINT_GROWTH) {
         return Err(trash_error(path, "a path in it is too long"));
@@ -58,16 +66,18 @@ fn place_in_trash(editor: &Editor, id: InodeId, path: &DfsPath, current: &DfsPat
 }
 
 /// `path` below `current`, with a number appended to each name that an earlier deletion already uses.
-fn free_path(tree: &InodeTree, current: &DfsPath, path: &DfsPath, now: u64) -> Result<DfsPath> {
+fn free_path(editor: &Editor, current: &DfsPath, path: &DfsPath) -> Result<DfsPath> {
+    let tree = editor.tree();
     let mut dir = tree.find(current);
     let mut names = path.names().peekable();
     let mut free_path = current.to_string();
     while let Some(name) = names.next() {
         let entry = |name: &str| tree.child(dir?, name);
         let is_ancestor = names.peek().is_some();
-        let numbered = (now..).map(|number| numbered(name, number));
+        let numbered = (editor.now()..).map(|number| numbered(name, number));
         let mut candidates = [name.to_owned()].into_iter().chain(numbered);
-        let name = candidates.find(|name| entry(name).is_none_or(|taken| is_ancestor && tree.is_dir(taken)));
+        let may_share = |taken| is_ancestor && editor.only_leads_to_deletions(taken);
+        let name = candidates.find(|name| entry(name).is_none_or(may_share));
         let name = name.expect("there are more numbers than entries");
         dir = entry(&name);
         free_path.extend(["/", &name]);
@@ -127,10 +137,6 @@ fn due_checkpoint(tree: &InodeTree, trash: InodeId, keep: u64, now: u64) -> Opti
     let name = DateTime::from_timestamp_millis(now.try_into().ok()?)?.format(CHECKPOINT_NAME).to_string();
     let is_old_enough = now.saturating_sub(tree.inode(current).accessed.into()) >= keep / CHECKPOINTS_KEPT;
     (is_old_enough && tree.child(trash, &name).is_none()).then_some((current, name))
-}
-
-pub(crate) fn trash_of(user: &str) -> Result<DfsPath> {
-    DfsPath::home(user)?.child(TRASH)
 }
 
 fn trash_error(path: &DfsPath, reason: impl Display) -> Error {

@@ -4,12 +4,12 @@
 
 use dfs_types::blocks::Block;
 use dfs_types::calls::attributes::Access;
-use dfs_types::calls::namespace::{Destination, OpenFile};
+use dfs_types::calls::namespace::{DraftDestination, OpenFile};
 use dfs_types::calls::writing::{Fsync, NewStamp, UpdatePipeline};
 use dfs_types::files::FileStatus;
 use dfs_types::{DataNodeId, Error, GenStamp, Result};
 
-use super::{Editor, directories, quotas};
+use super::{Editor, directories, inheritance, quotas, versions};
 use crate::namespace::{
     ContentSummary, Counters, DIRECTORY_MODE, FileBlock, LeaseHolder, Mutation, Namespace, NewFile, STICKY, invalid,
 };
@@ -37,6 +37,7 @@ pub(super) fn create(editor: &mut Editor, new: NewFile) -> Result<FileStatus> {
     let parents_mode = if new.parents_inherit_mode { inherited_mode } else { DIRECTORY_MODE };
     let dir = directories::delete_existing_and_make_parents(editor, &resolved, parents_mode);
     let id = directories::add_entry(editor, dir, new.path.name(), new.mode, Some((new.replication, new.block_size)));
+    inheritance::inherit_file(editor, id, resolved.existing, &new.inherit);
     editor.emit(Mutation::Open(id, LeaseHolder { name: new.writer, temporary: new.temporary }));
     Ok(editor.file_status(id, new.path))
 }
@@ -114,25 +115,27 @@ pub(super) fn complete(
     editor: &mut Editor,
     open: &OpenFile,
     last: Option<Block>,
-    rename: Option<Destination>,
+    rename: Option<DraftDestination>,
 ) -> Result<FileStatus> {
     let path = editor.tree().path_of(open.id, &open.path)?;
-    let rename = rename.filter(|to| to.path != path);
+    let rename = rename.filter(|rename| rename.to.path != path);
     let is_closed = !editor.tree().is_dir(open.id) && !editor.open_files().contains(open.id);
     if is_closed && rename.is_none() && editor.last_block(open.id) == last {
         return editor.permissions().path_of(open.id, &open.path).map(|path| editor.file_status(open.id, path));
     }
     let growth = check_last(editor, open, last)?;
     match &rename {
-        Some(to) => {
+        Some(DraftDestination { to, inherit, replaces }) => {
+            versions::check_unchanged(editor, replaces.map(|seen| (&to.path, Some(seen))))?;
             let resolved = directories::resolve_move(editor, open.id, &path, to, growth)?;
             directories::move_to(editor, open.id, &resolved, DIRECTORY_MODE);
+            inheritance::inherit_file(editor, open.id, resolved.existing, inherit);
         }
         None => quotas::check_growth(editor, open.id, growth, &open.path)?,
     }
     commit_if_open(editor, last);
     editor.emit(Mutation::Close(open.id));
-    Ok(editor.file_status(open.id, rename.map_or(path, |to| to.path)))
+    Ok(editor.file_status(open.id, rename.map_or(path, |rename| rename.to.path)))
 }
 
 fn commit_if_open(editor: &mut Editor, block: Option<Block>) {

@@ -55,7 +55,7 @@ impl Namespace {
 
     pub(crate) fn content_summary(&self, id: InodeId) -> ContentSummary {
         match &self.tree.inode(id).body {
-            Body::Directory(directory) => *directory.content_summary,
+            Body::Directory(directory) => directory.subtree.summary,
             Body::File(file) => ContentSummary::FILE + ContentSummary::bytes(self.length_of(id), file.replication),
         }
     }

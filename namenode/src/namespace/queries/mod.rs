@@ -4,10 +4,12 @@ mod access;
 mod browsing;
 mod files;
 mod status;
+mod trash;
 mod writers;
 
 pub(crate) use self::access::RequiredAccess;
 pub(crate) use self::browsing::{Page, Selection, SortKey};
+pub(super) use self::trash::Trashed;
 use super::permissions::PermissionChecker;
 use super::{Counters, Namespace, User};
 

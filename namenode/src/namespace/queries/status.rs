@@ -2,7 +2,7 @@
 
 use dfs_types::calls::attributes::{Access, GetXattrs, Summary};
 use dfs_types::calls::namespace::{Listing, Locate};
-use dfs_types::files::{FileKind, FileStatus};
+use dfs_types::files::{FileKind, FileStatus, Version};
 use dfs_types::xattr::Xattr;
 use dfs_types::{DfsPath, Error, InodeId, Result};
 
@@ -74,6 +74,10 @@ impl Namespace {
         Ok(self.file_status(self.permissions(user).resolve_file(&path, Access::READ)?, path))
     }
 
+    pub(crate) fn version(&self, id: InodeId) -> Version {
+        Version { id, modified: self.tree.inode(id).modified.into(), changes: self.tree.changes(id) }
+    }
+
     pub(crate) fn file_status(&self, id: InodeId, path: DfsPath) -> FileStatus {
         let inode = self.tree.inode(id);
         FileStatus {
@@ -90,6 +94,8 @@ impl Namespace {
             accessed: inode.accessed.into(),
             children: inode.children().map_or(0, |children| children.len()),
             open: self.open_files.contains(id),
+            changes: self.tree.changes(id),
+            truncations: self.tree.truncations(id),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::fixture::image;
 use crate::storage::read_backup;
 
 #[test]
-fn a_retry_gets_the_cached_result_until_it_is_evicted() {
+fn a_retry_gets_the_cached_result_and_is_refused_once_that_is_evicted() {
     let mut cluster = Fixture::new();
     cluster.write("/f", &[]);
     let retried = cluster.authored(delete("/f", false));
@@ -14,10 +14,12 @@ fn a_retry_gets_the_cached_result_until_it_is_evicted() {
     assert_eq!(cluster.submit(retried.clone()), Ok(Outcome::Done));
     assert_eq!(paths(&cluster), ["/f"]);
 
-    for _ in 0..MAX_ENTRIES {
+    for _ in 0..MAX_REPLIES {
         cluster.edit(Change::FreeDeleted).unwrap();
     }
-    assert_eq!(cluster.state.namespace.retry_cache().get(retried.request), None);
+    cluster.state.namespace = read_backup(&mut image(&cluster.state.namespace).as_slice()).unwrap();
+    assert_eq!(cluster.submit(retried), Err(Error::RetryTooOld));
+    assert_eq!(paths(&cluster), ["/f"]);
 }
 
 #[test]

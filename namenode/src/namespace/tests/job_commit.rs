@@ -1,8 +1,8 @@
-//! The commit of a job, and the trash that takes what it replaces.
+//! The commit of a job.
+
+use dfs_types::calls::attributes::SetTimes;
 
 use super::*;
-
-const HOUR: u64 = 3_600_000;
 
 #[test]
 fn publishing_is_fenced_by_the_epoch_and_by_the_targets_version() {
@@ -13,7 +13,7 @@ fn publishing_is_fenced_by_the_epoch_and_by_the_targets_version() {
         other => panic!("{other:?}"),
     });
     let publish = |replaces, epoch| Change::Publish {
-        call: Publish { staging: path("/tmp"), target: path("/a/out"), replaces, epoch },
+        call: Publish { staging: path("/tmp"), target: path("/a/out"), replaces, job: None, epoch },
         trash: false,
     };
     cluster.write("/tmp/first", &[1]);
@@ -23,15 +23,11 @@ fn publishing_is_fenced_by_the_epoch_and_by_the_targets_version() {
     cluster.write("/tmp/second", &[1]);
     let seen = status(&cluster, "/a/out").version();
     cluster.write("/a/out/precious", &[1]);
-    for stale in [None, Some(seen)] {
-        assert_eq!(cluster.edit(publish(stale, new)), Err(Error::TargetChanged { path: path("/a/out") }));
+    for (stale, changed) in [(None, "/a/out"), (Some(seen), "/a/out/precious")] {
+        assert_eq!(cluster.edit(publish(stale, new)), Err(Error::TargetChanged { path: path(changed) }));
     }
     cluster.edit(publish(Some(status(&cluster, "/a/out").version()), new)).unwrap();
     assert_eq!(paths(&cluster), ["/a", "/a/out", "/a/out/second"]);
-}
-
-fn files(cluster: &Fixture) -> Vec<String> {
-    paths(cluster).into_iter().filter(|text| !status(cluster, text).is_dir()).collect()
 }
 
 #[test]
@@ -44,8 +40,7 @@ fn publishing_partitions_replaces_those_that_were_written_or_else_nothing() {
         cluster.write(&format!("/tmp/{file}"), &[2]);
     }
     cluster.write("/out/y=3", &[]);
-    let call = PublishPartitions { staging: path("/tmp"), target: path("/out"), depth: 2, epoch: SchedulerEpoch(0) };
-    let (publish, before) = (Change::PublishPartitions { call, trash: true }, paths(&cluster));
+    let (publish, before) = (commit_partitions(&cluster, "/tmp", "/out", 2), paths(&cluster));
     assert_eq!(cluster.edit(publish.clone()), Err(Error::NotADirectory { path: path("/out/y=3") }));
     assert_eq!(paths(&cluster), before);
 
@@ -58,20 +53,71 @@ fn publishing_partitions_replaces_those_that_were_written_or_else_nothing() {
     assert_eq!(status(&cluster, "/out/_SUCCESS").length, 2);
 }
 
-#[test]
-fn the_trash_keeps_each_file_for_its_time_and_not_much_longer() {
-    let (mut cluster, keep, beginning) = (Fixture::new(), 24 * HOUR, 1_700_000_000_000);
-    for hour in 0..60 {
-        // The fixture's clock is its count of edits.
-        cluster.edits = beginning + hour * HOUR;
-        cluster.write(&format!("/{hour}"), &[1]);
-        cluster.edit(Change::Trash { path: path(&format!("/{hour}")), recursive: false }).unwrap();
-        for trash in trashes_to_sweep(cluster.state.namespace.tree(), keep, cluster.edits) {
-            cluster.edit(Change::SweepTrash { trash, keep }).unwrap();
-        }
-        let mut kept: Vec<u64> = files(&cluster).iter().map(|text| path(text).name().parse().unwrap()).collect();
-        kept.sort();
-        assert_eq!(kept, (kept[0]..=hour).collect::<Vec<_>>());
-        assert!((hour.saturating_sub(32)..=hour.saturating_sub(24)).contains(&kept[0]), "{kept:?} at hour {hour}");
+fn with_table_and_output() -> Fixture {
+    let mut cluster = Fixture::new();
+    for file in ["/t/day=1/a/old", "/t/day=2/old", "/tmp/day=1/new", "/elsewhere"] {
+        cluster.write(file, &[8]);
     }
+    cluster
+}
+
+#[test]
+fn any_change_below_what_a_commit_replaces_fails_it_and_is_named() {
+    let (file, dir) = ("/t/day=1/a/old", "/t/day=1/a");
+    let writer = || ClientName("writer".to_owned());
+    let changes = [
+        (Change::Create(new_file("/t/day=1/a/late")), "/t/day=1/a/late"),
+        (mkdir("/t/day=1/a/b", false), "/t/day=1/a/b"),
+        (rename("/elsewhere", to(file, true), false), file),
+        (rename(file, to("/out", false), false), dir),
+        (delete(file, false), dir),
+        (Change::Append { path: path(file), writer: writer(), last: None }, file),
+        (Change::Truncate { path: path(file), length: 0, writer: writer(), cut: None }, file),
+        (Change::SetMode(SetMode { path: path(dir), mode: 0o700 }), dir),
+        (Change::SetTimes(SetTimes { path: path(file), modified: Some(0), accessed: None }), file),
+        (set_xattr(file, "user.a", XattrFlag::Create), file),
+    ];
+    for (change, changed) in changes {
+        let mut cluster = with_table_and_output();
+        let commits = [commit_over(&cluster, "/t"), commit_partitions(&cluster, "/tmp", "/t", 1)];
+        cluster.edit(change).unwrap();
+        let before = paths(&cluster);
+        for commit in commits {
+            assert_eq!(cluster.edit(commit), Err(Error::TargetChanged { path: path(changed) }));
+            assert_eq!(paths(&cluster), before);
+        }
+    }
+}
+
+#[test]
+fn a_file_that_is_still_being_written_is_not_replaced() {
+    let mut cluster = with_table_and_output();
+    cluster.create("/t/day=1/log");
+    for commit in [commit_over(&cluster, "/t"), commit_partitions(&cluster, "/tmp", "/t", 1)] {
+        assert_eq!(cluster.edit(commit), Err(Error::TargetChanged { path: path("/t/day=1/log") }));
+    }
+}
+
+#[test]
+fn a_partition_that_has_come_or_gone_fails_the_commit() {
+    let mut cluster = with_table_and_output();
+    let saw_it = commit_partitions(&cluster, "/tmp", "/t", 1);
+    cluster.edit(delete("/t/day=1", true)).unwrap();
+    let saw_none = commit_partitions(&cluster, "/tmp", "/t", 1);
+    let refusal = Err(Error::TargetChanged { path: path("/t/day=1") });
+    assert_eq!(cluster.edit(saw_it), refusal);
+    cluster.write("/t/day=1/late", &[1]);
+    assert_eq!(cluster.edit(saw_none), refusal);
+}
+
+#[test]
+fn jobs_on_different_partitions_do_not_disturb_each_other() {
+    let mut cluster = with_table_and_output();
+    for file in ["/tmp/_SUCCESS", "/other/day=2/new", "/other/day=3/new", "/other/_SUCCESS"] {
+        cluster.write(file, &[1]);
+    }
+    for commit in ["/tmp", "/other"].map(|staging| commit_partitions(&cluster, staging, "/t", 1)) {
+        cluster.edit(commit).unwrap();
+    }
+    assert_eq!(files(&cluster)[1..5], ["/t/_SUCCESS", "/t/day=1/new", "/t/day=2/new", "/t/day=3/new"]);
 }

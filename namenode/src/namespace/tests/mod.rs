@@ -3,15 +3,17 @@
 mod checkpoint;
 mod directory_ops;
 mod dump;
+mod inheritance;
 mod job_commit;
 mod model;
 mod property;
 mod random;
+mod trash;
 mod writing;
 mod xattrs;
 
 use dfs_types::blocks::Block;
-use dfs_types::calls::attributes::SetXattr;
+use dfs_types::calls::attributes::{SetMode, SetOwner, SetXattr};
 use dfs_types::calls::namespace::{Destination, Locate, OpenFile, Publish, PublishPartitions};
 use dfs_types::calls::writing::{Fsync, NewStamp, UpdatePipeline};
 use dfs_types::files::FileStatus;
@@ -21,9 +23,9 @@ use dfs_types::{ClientName, DfsPath, Error, GenStamp, SchedulerEpoch};
 pub(crate) use self::dump::dump;
 pub(crate) use self::random::random_edit;
 use super::ops::FREE_BATCH;
-use super::retry_cache::MAX_ENTRIES;
+use super::retry_cache::MAX_REPLIES;
 use super::*;
-use crate::fixture::{Fixture, datanode, new_file, path, superuser};
+use crate::fixture::{Fixture, datanode, new_file, path, superuser, user};
 
 fn to(text: &str, overwrite: bool) -> Destination {
     Destination { path: path(text), overwrite }
@@ -47,6 +49,39 @@ fn set_xattr(text: &str, name: &str, flag: XattrFlag) -> Change {
 
 fn status(cluster: &Fixture, text: &str) -> FileStatus {
     cluster.state.namespace.status(&path(text), &superuser("root")).unwrap()
+}
+
+/// Takes `owner:group mode`, as [`ownership`] gives it. The fixture's user must be a superuser.
+fn set_ownership(cluster: &mut Fixture, text: &str, ownership: &str) {
+    let [owner, group, mode] = ownership.split([':', ' ']).collect::<Vec<_>>()[..] else { panic!("{ownership}") };
+    let (owner, group) = (Some(owner.to_owned()), Some(group.to_owned()));
+    cluster.edit(Change::SetOwner(SetOwner { path: path(text), owner, group })).unwrap();
+    cluster.edit(Change::SetMode(SetMode { path: path(text), mode: u16::from_str_radix(mode, 8).unwrap() })).unwrap();
+}
+
+fn ownership(cluster: &Fixture, text: &str) -> String {
+    let FileStatus { owner, group, mode, .. } = status(cluster, text);
+    format!("{owner}:{group} {mode:o}")
+}
+
+/// The commit of `/tmp` by a job that sees `target` as it is now.
+fn commit_over(cluster: &Fixture, target: &str) -> Change {
+    let replaces = cluster.state.namespace.status(&path(target), &superuser("root")).ok().map(|old| old.version());
+    let job = Some("job-1".to_owned());
+    let call = Publish { staging: path("/tmp"), target: path(target), replaces, job, epoch: SchedulerEpoch(0) };
+    Change::Publish { call, trash: true }
+}
+
+/// The same for `overwrite: partitions`.
+fn commit_partitions(cluster: &Fixture, staging: &str, target: &str, depth: u8) -> Change {
+    let replaces = walk(&cluster.state.namespace, &path(target)).into_iter().map(|it| (it.path.clone(), it.version()));
+    let (staging, target, replaces) = (path(staging), path(target), replaces.collect());
+    let call = PublishPartitions { staging, target, depth, replaces, job: None, epoch: SchedulerEpoch(0) };
+    Change::PublishPartitions { call, trash: true }
+}
+
+fn files(cluster: &Fixture) -> Vec<String> {
+    paths(cluster).into_iter().filter(|text| !status(cluster, text).is_dir()).collect()
 }
 
 /// Everything at and below `dir`, found by listing page after page.

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use super::model::{self, Entry, State, Tree};
 use super::{random_edit, walk};
 use crate::fixture::{image, seeds, superuser};
-use crate::namespace::{Batch, BlockEvent, Edit, Namespace, Transaction};
+use crate::namespace::{Batch, BlockEvent, Change, Edit, Namespace, Transaction};
 use crate::storage::read_backup;
 use crate::storage::records::EncodedTransaction;
 
@@ -31,6 +31,7 @@ fn observe(namespace: &Namespace) -> Tree {
             state: state_of(namespace, status.id),
             summary: namespace.summary(&status.path, &superuser("root")).unwrap(),
             xattrs: xattrs.into_iter().map(|xattr| (xattr.name, xattr.value)).collect(),
+            is_deletion: namespace.deletions().get(status.id).is_some(),
             owner: status.owner,
             group: status.group,
         };
@@ -55,6 +56,14 @@ fn block_ids(namespace: &Namespace) -> BTreeSet<BlockId> {
     namespace.blocks.all_from(BlockId(0)).map(|(block, _)| block.id).collect()
 }
 
+/// The model leaves out what a job's output inherits, which has tests of its own.
+fn adopt_inherited_attributes(tree: &mut Tree, observed: &Tree, output: &DfsPath) {
+    for (path, entry) in tree.iter_mut().filter(|(path, _)| path.starts_with(output)) {
+        let Entry { owner, group, mode, xattrs, .. } = observed[path].clone();
+        *entry = Entry { owner, group, mode, xattrs, ..entry.clone() };
+    }
+}
+
 /// Applies an edit to both, and returns its transaction if it was accepted.
 fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPath, seed: u64) -> Option<Transaction> {
     let (before, expected) = (block_ids(namespace), model::after(tree, edit, subject));
@@ -66,6 +75,9 @@ fn step(namespace: &mut Namespace, tree: &mut Tree, edit: &Edit, subject: &DfsPa
         *tree = expected;
     }
     let observed = observe(namespace);
+    if let (Change::Publish { call, .. }, true) = (&edit.change, result.is_ok()) {
+        adopt_inherited_attributes(tree, &observed, &call.target);
+    }
     for path in observed.keys().chain(tree.keys()) {
         assert_eq!(observed.get(path), tree.get(path), "{path}, {context}");
     }

@@ -79,7 +79,7 @@ impl EditGenerator<'_> {
                 let existing = self.entry(|entry| entry.path == target).filter(|_| self.random.u8(..8) > 0);
                 let replaces = existing.map(|existing| existing.version());
                 Change::Publish {
-                    call: Publish { staging, target, replaces, epoch: SchedulerEpoch(0) },
+                    call: Publish { staging, target, replaces, job: None, epoch: SchedulerEpoch(0) },
                     trash: parents,
                 }
             }
@@ -99,7 +99,7 @@ impl EditGenerator<'_> {
         match roll {
             0..5 => Change::AddBlock { file, previous: last, pipeline: vec![datanode(1).id] },
             5 => Change::Fsync(Fsync { file, last }),
-            6..10 => Change::Complete { file, last, rename: self.random.bool().then(|| self.destination()) },
+            6..10 => Change::Complete { file, last, rename: self.random.bool().then(|| self.destination().into()) },
             10 => Change::ExpireLease { file: open.id, writer: writer() },
             _ => Change::RecoverLease { path: open.path.clone(), holder: None },
         }

@@ -34,8 +34,11 @@ fn a_writers_calls_can_be_repeated() {
     assert!(last.id > abandoned.id && last.stamp > abandoned.stamp);
 
     cluster.write("/final", &[]);
-    let complete =
-        |overwrite| Change::Complete { file: file.clone(), last: Some(last), rename: Some(to("/final", overwrite)) };
+    let complete = |overwrite| Change::Complete {
+        file: file.clone(),
+        last: Some(last),
+        rename: Some(to("/final", overwrite).into()),
+    };
     assert!(matches!(cluster.edit(complete(false)), Err(Error::AlreadyExists { .. })));
     assert!(status(&cluster, "/draft").open);
     assert_eq!(cluster.edit(complete(true)).unwrap(), cluster.edit(complete(true)).unwrap());

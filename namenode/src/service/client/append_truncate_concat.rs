@@ -101,7 +101,7 @@ impl ClientService {
         let located = self.located(file_block, origin);
         let holders: Vec<_> = located.locations.iter().filter(|_| !located.corrupt).map(|node| node.id).collect();
         if let Some(reason) = starting.filter(|_| holders.len() < wanted.into()) {
-            return Err(Error::SafeMode { reason });
+            return Err(self.not_reported_yet(reason));
         }
         self.check_rejoined(path, holders.len(), wanted.into())?;
         if holders.is_empty() {

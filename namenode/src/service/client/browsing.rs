@@ -1,5 +1,6 @@
-//! Queries for the web UI: pages of a directory, and the map of a file's replicas.
+//! Queries for people who browse: pages of a directory or of the trash, and the map of a file's replicas.
 
+use dfs_types::calls::trash::{ListTrash, TrashPage};
 use dfs_types::files::FileStatus;
 use dfs_types::security::Identity;
 use dfs_types::{DfsPath, Result};
@@ -9,8 +10,9 @@ use tokio::sync::Semaphore;
 
 use super::ClientService;
 use crate::blocks::MappedBlock;
-use crate::namespace::{Page, Selection};
+use crate::namespace::{Namespace, Page, Selection, trash_of};
 use crate::raft::internal;
+use crate::service::arguments::invalid;
 
 /// A larger directory is sorted in a clone of the namespace, so that edits need not wait for it.
 const MAX_SORT_UNDER_LOCK: u64 = 10_000;
@@ -34,12 +36,34 @@ impl ClientService {
                 return namespace.page(&path, &selection, &user);
             }
         }
+        self.in_clone(move |namespace| namespace.page(&path, &selection, &user)).await
+    }
+
+    pub(crate) async fn list_trash(&self, user: &Identity, call: ListTrash) -> Result<TrashPage> {
+        if call.limit > ListTrash::MAX_LIMIT {
+            return Err(invalid(format!("`limit` is at most {}", ListTrash::MAX_LIMIT)));
+        }
+        let user = self.config.user(user);
+        {
+            let namespace = &self.leadership.read().await?.namespace;
+            let trash = namespace.tree().find(&trash_of(&user.name)?);
+            if trash.is_none_or(|trash| namespace.content_summary(trash).names() <= MAX_SORT_UNDER_LOCK) {
+                return namespace.trash_page(&call, &user);
+            }
+        }
+        self.in_clone(move |namespace| namespace.trash_page(&call, &user)).await
+    }
+
+    async fn in_clone<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Namespace) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let permit = LARGE_SORTS.acquire().await.map_err(internal)?;
         let frozen = self.state.read().namespace.clone();
         let sort = tokio::task::spawn_blocking(move || {
             // The sort continues if its caller disconnects, so it must hold the permit.
             let _permit = permit;
-            frozen.page(&path, &selection, &user)
+            query(&frozen)
         });
         sort.await.map_err(internal)?
     }

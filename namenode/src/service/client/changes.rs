@@ -5,7 +5,8 @@ use dfs_types::calls::attributes::{
     Quota, RemoveXattr, SetMode, SetOwner, SetQuota, SetReplication, SetTimes, SetXattr,
 };
 use dfs_types::calls::namespace::{Delete, Mkdir, Publish, PublishPartitions, RegisterScheduler, Rename};
-use dfs_types::calls::trash::{Expunge, Trash};
+use dfs_types::calls::trash::{Expunge, Restore, Trash};
+use dfs_types::files::FileStatus;
 use dfs_types::{DfsPath, Result, SchedulerEpoch};
 
 use super::ClientService;
@@ -37,6 +38,13 @@ impl ClientService {
         match self.edits.admit_and_propose(caller, change).await? {
             Outcome::Trashed(path) => Ok(path),
             Outcome::Done => Ok(None),
+            _ => Err(reused_request()),
+        }
+    }
+
+    pub(crate) async fn restore(&self, caller: Caller, call: Restore) -> Result<FileStatus> {
+        match self.edits.admit_and_propose(caller, Change::Restore(call)).await? {
+            Outcome::File(status) => Ok(status),
             _ => Err(reused_request()),
         }
     }

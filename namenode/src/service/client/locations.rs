@@ -97,9 +97,20 @@ impl ClientService {
         match state.blocks.startup_progress(&state.namespace) {
             // The block is probably not lost, only not reported yet.
             Some(reason) if blocks.iter().any(|located| located.locations.is_empty()) => {
-                Err(Error::SafeMode { reason })
+                Err(self.not_reported_yet(reason))
             }
             _ => Ok(blocks),
+        }
+    }
+
+    /// After a failover the error must be one that Hadoop's clients retry, as it is in HDFS.
+    pub(super) fn not_reported_yet(&self, reason: String) -> Error {
+        match self.leadership.leader_state() {
+            Ok(leader) if leader.skips_startup_safe_mode() => {
+                Error::TryAgain { reason: format!("the NameNode is in safe mode: {reason}") }
+            }
+            Ok(_) => Error::SafeMode { reason },
+            Err(not_leader) => not_leader,
         }
     }
 

@@ -44,7 +44,7 @@ impl ClientService {
     }
 
     fn new_file(&self, user: &Identity, call: Create) -> Result<NewFile> {
-        let Create { path, mut writer, parents, overwrite, temporary, mode, replication, block_size } = call;
+        let Create { path, mut writer, parents, overwrite, temporary, mode, replication, block_size, inherit } = call;
         self.renew_lease(user, &mut writer)?;
         let mode = checked_mode(mode.unwrap_or(FILE_MODE))?;
         let replication = checked_replication(replication.unwrap_or(DEFAULT_REPLICATION))?;
@@ -59,6 +59,7 @@ impl ClientService {
             mode,
             replication,
             block_size,
+            inherit,
         })
     }
 

@@ -96,7 +96,7 @@ impl Converter {
 
     /// Judges an edit, and applies what comes of it. A refused edit still frees a batch of what was deleted.
     fn convert(&mut self, Edit { request, user, at, change }: Edit) -> Transaction {
-        let mut transaction = Transaction { at, mutations: Vec::new(), replies_to_evict: 0, reply: None };
+        let mut transaction = Transaction { at, ..Transaction::default() };
         if self.answered.contains(&request) {
             return transaction;
         }

@@ -96,7 +96,23 @@ impl From<Status> for FileStatus {
         let Status { path, id, length, replication, block_size, owner, group, mode, modified, accessed, .. } = status;
         let Status { is_dir, children, open, .. } = status;
         let kind = if is_dir { FileKind::Directory } else { FileKind::File };
-        Self { path, id, kind, length, replication, block_size, owner, group, mode, modified, accessed, children, open }
+        Self {
+            path,
+            id,
+            kind,
+            length,
+            replication,
+            block_size,
+            owner,
+            group,
+            mode,
+            modified,
+            accessed,
+            children,
+            open,
+            changes: 0,
+            truncations: 0,
+        }
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::io;
 
-use dfs_types::{BlockId, InodeId};
+use dfs_types::{BlockId, InodeId, RequestId};
 use prost::{Message, Oneof};
 
 use super::mutation::MutationRecord;
 use super::reply::Reply;
-use super::{Block, known, narrow};
-use crate::namespace::{self, Body, ContentSummary, PrincipalId};
+use super::{Block, Id128, known, narrow};
+use crate::namespace::{self, Body, ContentSummary, PrincipalId, Subtree};
 
 #[derive(Clone, PartialEq, Message)]
 pub(in crate::storage) struct CheckpointRecord {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6")]
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7")]
     kind: Option<Kind>,
 }
 
@@ -30,6 +30,8 @@ enum Kind {
     Reply(CachedReply),
     #[prost(message, tag = "6")]
     Mutation(MutationRecord),
+    #[prost(message, tag = "7")]
+    Evicted(EvictedCall),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -83,6 +85,10 @@ struct Totals {
     length: u64,
     #[prost(uint64, tag = "4")]
     space: u64,
+    #[prost(uint64, tag = "5")]
+    changes: u64,
+    #[prost(uint64, optional, tag = "6")]
+    last_changed: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -109,6 +115,16 @@ struct CachedReply {
     reply: Reply,
 }
 
+#[derive(Clone, PartialEq, Message)]
+struct EvictedCall {
+    #[prost(message, required, tag = "1")]
+    client: Id128,
+    #[prost(uint64, tag = "2")]
+    call: u64,
+    #[prost(uint64, tag = "3")]
+    at: u64,
+}
+
 impl From<namespace::CheckpointRecord> for CheckpointRecord {
     fn from(record: namespace::CheckpointRecord) -> Self {
         use namespace::CheckpointRecord as Record;
@@ -122,6 +138,9 @@ impl From<namespace::CheckpointRecord> for CheckpointRecord {
                 Kind::Block(StoredBlock { block: block.into(), replication: replication.into() })
             }
             Record::Reply(request, at, outcome) => Kind::Reply(CachedReply { at, reply: Reply::new(request, outcome) }),
+            Record::Evicted(RequestId { client, call }, at) => {
+                Kind::Evicted(EvictedCall { client: client.into(), call, at })
+            }
             Record::Mutation(mutation) => Kind::Mutation(mutation.into()),
         };
         Self { kind: Some(kind) }
@@ -143,6 +162,9 @@ impl TryFrom<CheckpointRecord> for namespace::CheckpointRecord {
                 let (request, outcome) = reply.into_parts()?;
                 Self::Reply(request, at, outcome)
             }
+            Kind::Evicted(EvictedCall { client, call, at }) => {
+                Self::Evicted(RequestId { client: client.into(), call }, at)
+            }
             Kind::Mutation(mutation) => Self::Mutation(mutation.try_into()?),
         })
     }
@@ -157,8 +179,10 @@ impl Inode {
                 blocks: inode.block_ids().iter().map(|id| id.0).collect(),
             }),
             Body::Directory(directory) => {
-                let ContentSummary { files, directories, length, space } = *directory.content_summary;
-                InodeBody::Directory(Totals { files, directories, length, space })
+                let Subtree { summary, changes, last_changed } = *directory.subtree;
+                let ContentSummary { files, directories, length, space } = summary;
+                let last_changed = last_changed.map(|id| id.0);
+                InodeBody::Directory(Totals { files, directories, length, space, changes, last_changed })
             }
         };
         Self {
@@ -184,8 +208,9 @@ impl TryFrom<Inode> for namespace::Inode {
                 let file = namespace::File::new(narrow(replication)?, block_size);
                 Body::File(file.with_blocks(blocks.into_iter().map(BlockId)))
             }
-            InodeBody::Directory(Totals { files, directories, length, space }) => {
-                Body::directory(ContentSummary { files, directories, length, space })
+            InodeBody::Directory(Totals { files, directories, length, space, changes, last_changed }) => {
+                let summary = ContentSummary { files, directories, length, space };
+                Body::directory(Subtree { summary, changes, last_changed: last_changed.map(InodeId) })
             }
         };
         Ok(Self {

@@ -66,6 +66,10 @@ struct Status {
     children: u64,
     #[prost(bool, tag = "13")]
     open: bool,
+    #[prost(uint64, tag = "14")]
+    changes: u64,
+    #[prost(uint64, tag = "15")]
+    truncations: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -141,6 +145,8 @@ impl From<FileStatus> for Status {
             accessed: status.accessed,
             children: status.children,
             open: status.open,
+            changes: status.changes,
+            truncations: status.truncations,
         }
     }
 }
@@ -163,6 +169,8 @@ impl TryFrom<Status> for FileStatus {
             accessed: status.accessed,
             children: status.children,
             open: status.open,
+            changes: status.changes,
+            truncations: status.truncations,
         })
     }
 }

@@ -20,6 +20,8 @@ struct TransactionRecord {
     replies_to_evict: u64,
     #[prost(message, optional, tag = "4")]
     reply: Option<Reply>,
+    #[prost(uint64, tag = "5")]
+    clients_to_forget: u64,
 }
 
 /// A transaction as Raft holds it. The leader encodes it once, so every member stores and applies the same bytes.
@@ -27,24 +29,22 @@ struct TransactionRecord {
 pub(crate) struct EncodedTransaction(pub(crate) Bytes);
 
 impl EncodedTransaction {
-    pub(crate) fn new(Transaction { at, mutations, replies_to_evict, reply }: Transaction) -> Self {
+    pub(crate) fn new(Transaction { at, mutations, replies_to_evict, clients_to_forget, reply }: Transaction) -> Self {
         let mutations = mutations.into_iter().map(Into::into).collect();
         let reply = reply.map(|(request, outcome)| Reply::new(request, outcome));
-        Self(
-            TransactionRecord { at, mutations, replies_to_evict: replies_to_evict as u64, reply }
-                .encode_to_vec()
-                .into(),
-        )
+        let (replies_to_evict, clients_to_forget) = (replies_to_evict as u64, clients_to_forget as u64);
+        Self(TransactionRecord { at, mutations, replies_to_evict, clients_to_forget, reply }.encode_to_vec().into())
     }
 
     pub(crate) fn decode(&self) -> io::Result<Transaction> {
-        let TransactionRecord { at, mutations, replies_to_evict, reply } =
+        let TransactionRecord { at, mutations, replies_to_evict, clients_to_forget, reply } =
             Message::decode(&*self.0).map_err(unreadable)?;
         let mutations = mutations.into_iter().map(TryInto::try_into).collect::<io::Result<_>>()?;
         Ok(Transaction {
             at,
             mutations,
             replies_to_evict: replies_to_evict as usize,
+            clients_to_forget: clients_to_forget as usize,
             reply: reply.map(Reply::into_parts).transpose()?,
         })
     }

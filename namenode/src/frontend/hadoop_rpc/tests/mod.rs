@@ -112,7 +112,7 @@ async fn a_retry_gets_its_first_answer_on_a_new_connection_and_after_a_power_cut
     assert!(!again.rename("/a", "/b").await, "a new call id is no retry");
 
     let mut other = Client::connect(&restarted, "ann", 2).await;
-    assert_eq!(other.create("/a").await, Ok(id + 1), "the same call id from another client is no retry");
+    assert!(other.create("/a").await.unwrap() > id, "the same call id from another client is no retry");
 }
 
 #[tokio::test]

@@ -33,6 +33,8 @@ pub(super) struct Entry {
     pub(super) blocks: Vec<u64>,
     pub(super) state: State,
     pub(super) xattrs: BTreeMap<XattrName, Vec<u8>>,
+    /// It went to a trash in one step, and has not itself been moved out.
+    pub(super) is_deletion: bool,
     /// Counted afresh after each edit.
     pub(super) summary: Summary,
 }
@@ -84,7 +86,7 @@ impl Model<'_> {
             Change::Publish { call, trash } => self.publish(call, trash)?,
             Change::AddBlock { previous, .. } => self.add_block(subject, previous)?,
             Change::Fsync(call) => self.fill(subject, call.last)?,
-            Change::Complete { last, rename, .. } => self.complete(subject, last, rename)?,
+            Change::Complete { last, rename, .. } => self.complete(subject, last, rename.map(|rename| rename.to))?,
             Change::ExpireLease { .. } => self.take_from_writer(subject, true),
             Change::RecoverLease { path, .. } => {
                 self.file(&path, WRITE).map(drop).map(|()| self.take_from_writer(&path, false))?

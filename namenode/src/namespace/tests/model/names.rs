@@ -10,6 +10,10 @@ use crate::namespace::NewFile;
 /// Unlinked entries, each with its path relative to the subtree's root.
 type Subtree = Vec<(String, Entry)>;
 
+fn is_in_trash(path: &DfsPath) -> bool {
+    path.names().next() == Some("user") && path.names().nth(2) == Some(".Trash")
+}
+
 impl Model<'_> {
     fn home(&self) -> DfsPath {
         DfsPath::home(&self.user.name).unwrap()
@@ -113,33 +117,55 @@ impl Model<'_> {
         if into_directory && self.find(&to.path).is_some_and(|target| target.is_dir) {
             to.path = to.path.child(from.name()).unwrap();
         }
-        if into_directory && to.path == *from { Some(()) } else { self.move_exactly(from, to) }
+        if into_directory && to.path == *from {
+            return Some(());
+        }
+        self.move_exactly(from, to.clone())?;
+        if is_in_trash(from) != is_in_trash(&to.path) {
+            self.entry(&to.path).is_deletion = is_in_trash(&to.path);
+        }
+        Some(())
     }
 
     pub(super) fn publish(&mut self, Publish { staging, target, replaces, .. }: Publish, trash: bool) -> Option<()> {
         self.find(&staging)?;
         require(replaces.is_some() == self.tree.contains_key(&target) && !staging.starts_with(&target))?;
+        require(self.subtree(&target).all(|(_, old)| old.state == State::Closed))?;
+        let old = self.clone_subtree(&target);
         if trash && replaces.is_some() {
             self.trash(&target, true)?;
             self.recount();
         }
-        self.relocate(&staging, &target, true, 0o755)
+        self.relocate(&staging, &target, true, 0o755)?;
+        // Quotas carry over by name, and compare with what was there. The caller takes over the other attributes.
+        for (path, old) in old {
+            let quotas = (old.summary.name_quota, old.summary.space_quota);
+            if let Some(new) = self.tree.get_mut(&path).filter(|new| new.is_dir && quotas != (None, None)) {
+                new.summary = old.summary;
+            }
+        }
+        Some(())
+    }
+
+    fn clone_subtree(&self, top: &DfsPath) -> Vec<(DfsPath, Entry)> {
+        self.subtree(top).map(|(path, entry)| (path.clone(), entry.clone())).collect()
     }
 
     pub(super) fn trash(&mut self, from: &DfsPath, recursive: bool) -> Option<()> {
         self.may_delete(from, recursive)?;
         let names: Vec<_> = from.names().collect();
-        if names.starts_with(&["user"]) && names.get(2) == Some(&".Trash") {
+        if is_in_trash(from) {
             self.take(from);
             return Some(());
         }
         let mut to = self.home().resolve(".Trash/Current").unwrap();
         for (depth, name) in names.iter().enumerate() {
             let leads_on = depth + 1 < names.len();
-            let taken = self.tree.get(&to.child(name).unwrap()).is_some_and(|old| !(leads_on && old.is_dir));
+            let may_share = |old: &Entry| leads_on && old.is_dir && old.mode == 0o700 && !old.is_deletion;
+            let taken = self.tree.get(&to.child(name).unwrap()).is_some_and(|old| !may_share(old));
             to = to.child(&if taken { format!("{name}{}", self.now) } else { name.to_string() }).unwrap();
         }
-        self.relocate(from, &to, true, 0o700)
+        self.relocate(from, &to, true, 0o700).map(|()| self.entry(&to).is_deletion = true)
     }
 
     pub(super) fn expunge(&mut self) -> Option<()> {

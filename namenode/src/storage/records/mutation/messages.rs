@@ -8,7 +8,7 @@ use crate::storage::records::{Block, Empty, Id128, Pipeline};
 pub(in crate::storage::records) struct Mutation {
     #[prost(
         oneof = "Kind",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31"
     )]
     pub(super) kind: Option<Kind>,
 }
@@ -70,7 +70,13 @@ pub(super) enum Kind {
     #[prost(message, tag = "27")]
     SetScheduler(Scheduler),
     #[prost(message, tag = "28")]
-    SetSkippedBlocks(IdRange),
+    AddSkippedIds(SkippedIds),
+    #[prost(message, tag = "29")]
+    ForgetSkippedIds(Empty),
+    #[prost(message, tag = "30")]
+    SetTruncations(Count),
+    #[prost(message, tag = "31")]
+    SetDeletion(SetDeletion),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -254,9 +260,45 @@ pub(super) enum AdminStateKind {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub(super) struct IdRange {
+pub(super) struct SkippedIds {
     #[prost(uint64, tag = "1")]
-    pub(super) start: u64,
+    pub(super) first_block: u64,
     #[prost(uint64, tag = "2")]
-    pub(super) end: u64,
+    pub(super) next_block: u64,
+    #[prost(uint64, tag = "3")]
+    pub(super) first_stamp: u64,
+    #[prost(uint64, tag = "4")]
+    pub(super) next_stamp: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct SetDeletion {
+    #[prost(uint64, tag = "1")]
+    pub(super) id: u64,
+    #[prost(message, optional, tag = "2")]
+    pub(super) deletion: Option<Deletion>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Deletion {
+    #[prost(string, tag = "1")]
+    pub(super) path: String,
+    #[prost(uint64, tag = "2")]
+    pub(super) at: u64,
+    #[prost(string, optional, tag = "3")]
+    pub(super) job: Option<String>,
+    #[prost(message, repeated, tag = "4")]
+    pub(super) parents: Vec<Ownership>,
+    #[prost(uint64, tag = "5")]
+    pub(super) changes: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Ownership {
+    #[prost(string, tag = "1")]
+    pub(super) owner: String,
+    #[prost(string, tag = "2")]
+    pub(super) group: String,
+    #[prost(uint32, tag = "3")]
+    pub(super) mode: u32,
 }

@@ -3,16 +3,17 @@
 mod messages;
 
 use std::io;
+use std::sync::Arc;
 
 use dfs_types::cluster::Duty;
 use dfs_types::version::FeatureLevel;
 use dfs_types::xattr::Xattr;
-use dfs_types::{BlockId, ClientName, ClusterId, DataNodeId, GenStamp, InodeId, SchedulerEpoch};
+use dfs_types::{BlockId, ClientName, ClusterId, DataNodeId, GenStamp, InodeId, Ownership, SchedulerEpoch};
 
 pub(super) use self::messages::Mutation as MutationRecord;
-use self::messages::{AdminStateKind, Count, IdRange, Kind, Layout, OpenBlock};
+use self::messages::{AdminStateKind, Count, Kind, Layout, OpenBlock};
 use super::{Empty, known, narrow, unreadable};
-use crate::namespace::{Attributes, Counters, LeaseHolder, ManualSafeMode, Mutation, Quotas};
+use crate::namespace::{Attributes, Counters, Deletion, LeaseHolder, ManualSafeMode, Mutation, Quotas, SkippedIds};
 
 impl From<Mutation> for MutationRecord {
     fn from(mutation: Mutation) -> Self {
@@ -32,7 +33,13 @@ impl From<Mutation> for MutationRecord {
             Mutation::AdvanceCounters(Counters { inode, block, stamp }) => {
                 Kind::AdvanceCounters(messages::Counters { inode: inode.0, block: block.0, stamp: stamp.0 })
             }
-            Mutation::SetSkippedBlocks(ids) => Kind::SetSkippedBlocks(IdRange { start: ids.start.0, end: ids.end.0 }),
+            Mutation::AddSkippedIds(ids) => Kind::AddSkippedIds(ids.into()),
+            Mutation::ForgetSkippedIds => Kind::ForgetSkippedIds(Empty {}),
+            Mutation::SetTruncations(InodeId(inode), count) => Kind::SetTruncations(Count { inode, count }),
+            Mutation::SetDeletion(InodeId(id), deletion) => {
+                let deletion = deletion.map(|deletion| Arc::unwrap_or_clone(deletion).into());
+                Kind::SetDeletion(messages::SetDeletion { id, deletion })
+            }
             Mutation::AddInode { id, owner, group, mode, layout } => {
                 let layout = layout.map(|(replicas, block_size)| Layout { replication: replicas.into(), block_size });
                 Kind::AddInode(messages::AddInode { id: id.0, owner, group, mode: mode.into(), layout })
@@ -107,7 +114,12 @@ impl TryFrom<MutationRecord> for Mutation {
             Kind::AdvanceCounters(messages::Counters { inode, block, stamp }) => {
                 Self::AdvanceCounters(Counters { inode: InodeId(inode), block: BlockId(block), stamp: GenStamp(stamp) })
             }
-            Kind::SetSkippedBlocks(IdRange { start, end }) => Self::SetSkippedBlocks(BlockId(start)..BlockId(end)),
+            Kind::AddSkippedIds(ids) => Self::AddSkippedIds(ids.into()),
+            Kind::ForgetSkippedIds(_) => Self::ForgetSkippedIds,
+            Kind::SetTruncations(Count { inode, count }) => Self::SetTruncations(InodeId(inode), count),
+            Kind::SetDeletion(messages::SetDeletion { id, deletion }) => {
+                Self::SetDeletion(InodeId(id), deletion.map(TryInto::try_into).transpose()?.map(Arc::new))
+            }
             Kind::AddInode(messages::AddInode { id, owner, group, mode, layout }) => {
                 let layout = layout.map(|layout| narrow(layout.replication).map(|copies| (copies, layout.block_size)));
                 Self::AddInode { id: InodeId(id), owner, group, mode: narrow(mode)?, layout: layout.transpose()? }
@@ -183,5 +195,37 @@ impl From<AdminStateKind> for Duty {
             AdminStateKind::Decommission(_) => Self::Decommission,
             AdminStateKind::MaintenanceUntil(until) => Self::Maintenance { until },
         }
+    }
+}
+
+impl From<SkippedIds> for messages::SkippedIds {
+    fn from(SkippedIds { blocks, stamps }: SkippedIds) -> Self {
+        let (first_block, next_block) = (blocks.start.0, blocks.end.0);
+        Self { first_block, next_block, first_stamp: stamps.start.0, next_stamp: stamps.end.0 }
+    }
+}
+
+impl From<messages::SkippedIds> for SkippedIds {
+    fn from(ids: messages::SkippedIds) -> Self {
+        let blocks = BlockId(ids.first_block)..BlockId(ids.next_block);
+        Self { blocks, stamps: GenStamp(ids.first_stamp)..GenStamp(ids.next_stamp) }
+    }
+}
+
+impl From<Deletion> for messages::Deletion {
+    fn from(Deletion { path, at, job, parents, changes }: Deletion) -> Self {
+        let record = |Ownership { owner, group, mode }| messages::Ownership { owner, group, mode: mode.into() };
+        Self { path: path.into(), at, job, parents: parents.into_iter().map(record).collect(), changes }
+    }
+}
+
+impl TryFrom<messages::Deletion> for Deletion {
+    type Error = io::Error;
+
+    fn try_from(messages::Deletion { path, at, job, parents, changes }: messages::Deletion) -> io::Result<Self> {
+        let ownership =
+            |messages::Ownership { owner, group, mode }| Ok(Ownership { owner, group, mode: narrow(mode)? });
+        let parents = parents.into_iter().map(ownership).collect::<io::Result<_>>()?;
+        Ok(Self { path: path.parse().map_err(unreadable)?, at, job, parents, changes })
     }
 }

@@ -1,0 +1,179 @@
+//! What replaces a file or directory takes over its owner, group, mode, quotas and extended attributes, as if it had been
+//! rewritten in place. So replacing never widens access.
+
+use dfs_types::calls::attributes::Access;
+use dfs_types::calls::namespace::{Inherit, Keep};
+use dfs_types::{DfsPath, InodeId, Ownership, Result};
+
+use super::{Editor, quotas};
+use crate::namespace::tree::InodeTree;
+use crate::namespace::{Attributes, Mutation, Quotas};
+
+/// `old` is what `file` has replaced in this edit. Inodes are freed only at the end of one.
+pub(super) fn inherit_file(editor: &mut Editor, file: InodeId, old: Option<InodeId>, inherit: &Inherit) {
+    let mut ownership = editor.tree().ownership(file);
+    if let Some(old) = old.filter(|_| inherit.keep != Keep::Nothing) {
+        let mode = if inherit.keep == Keep::All { editor.tree().inode(old).mode } else { ownership.mode };
+        ownership =
+            permitted(editor, file, Ownership { mode, ..editor.tree().ownership(old) }, may_rewrite(editor, old));
+        copy_xattrs(editor, old, file);
+    }
+    if let Some(source) = &inherit.source {
+        ownership.mode = source.limit_copy(&ownership.group, ownership.mode);
+    }
+    set_ownership(editor, file, ownership);
+}
+
+/// Each entry at and below `new` inherits from the one that had its name below `old`. Fails if that breaks a quota.
+pub(super) fn inherit_tree(editor: &mut Editor, new: InodeId, old: InodeId, path: &DfsPath) -> Result<()> {
+    let mut pairs = vec![(new, old)];
+    while let Some((new, old)) = pairs.pop() {
+        let trusted = may_rewrite(editor, old);
+        if editor.tree().is_dir(new) != editor.tree().is_dir(old) {
+            let template = Template::narrowest(editor, [old]);
+            template.apply(editor, new, trusted);
+            continue;
+        }
+        let ownership = permitted(editor, new, editor.tree().ownership(old), trusted);
+        set_ownership(editor, new, ownership);
+        copy_xattrs(editor, old, new);
+        copy_quotas(editor, old, new, path)?;
+
+        let tree = editor.tree();
+        let mut unmatched = Vec::new();
+        for entry in tree.entries(new) {
+            match tree.child(old, tree.name(entry)) {
+                Some(namesake) => pairs.push((entry, namesake)),
+                None => unmatched.push(entry),
+            }
+        }
+        if !unmatched.is_empty() {
+            // Their rows may have come from any of the old entries.
+            let template = match tree.has_children(old) {
+                true => Template::narrowest(editor, tree.entries(old)),
+                false => Template::narrowest(editor, [old]),
+            };
+            unmatched.into_iter().for_each(|entry| template.apply(editor, entry, trusted));
+        }
+    }
+    Ok(())
+}
+
+/// For a partition that replaces none: it joins its table's group, and is as private as its table.
+pub(super) fn inherit_from_parent(editor: &mut Editor, partition: InodeId) {
+    const LISTED_BY_ALL: u16 = 0o005;
+    let parent = editor.tree().inode(partition).parent;
+    if editor.tree().inode(parent).mode & LISTED_BY_ALL == LISTED_BY_ALL {
+        return inherit_group(editor, partition);
+    }
+    let directory = editor.tree().ownership(parent);
+    Template { file: directory.clone().for_file(), directory }.apply(editor, partition, may_rewrite(editor, parent));
+}
+
+/// Gives a tree that was written elsewhere the group of its directory, as if it had been written there.
+pub(super) fn inherit_group(editor: &mut Editor, top: InodeId) {
+    let group = editor.tree().group(editor.tree().inode(top).parent).to_owned();
+    if editor.tree().group(top) == group {
+        return;
+    }
+    for id in at_and_below(editor.tree(), [top]) {
+        let own = editor.tree().ownership(id);
+        set_ownership(editor, id, Ownership { mode: own.mode_in_group(&group), group: group.clone(), ..own });
+    }
+}
+
+/// The ownership of the entries that have no namesake to inherit from.
+struct Template {
+    file: Ownership,
+    directory: Ownership,
+}
+
+impl Template {
+    /// No more open than any entry at or below `tops`, of which there is at least one.
+    fn narrowest(editor: &Editor, tops: impl IntoIterator<Item = InodeId>) -> Self {
+        let tree = editor.tree();
+        let all = at_and_below(tree, tops);
+        let common = |of_directories: bool| {
+            let alike = all.iter().filter(|&&id| tree.is_dir(id) == of_directories).map(|&id| tree.ownership(id));
+            alike.reduce(|common, next| common.intersection(&next, &editor.user().name))
+        };
+        match (common(false), common(true)) {
+            (Some(file), None) => Self { directory: file.clone().for_directory(), file },
+            (None, Some(directory)) => Self { file: directory.clone().for_file(), directory },
+            // A file that lay in a private directory was private too.
+            (Some(file), Some(directory)) => {
+                Self { file: Ownership { mode: directory.limit_copy(&file.group, file.mode), ..file }, directory }
+            }
+            (None, None) => unreachable!("there is at least one entry"),
+        }
+    }
+
+    fn apply(&self, editor: &mut Editor, top: InodeId, trusted: bool) {
+        for id in at_and_below(editor.tree(), [top]) {
+            let wanted = if editor.tree().is_dir(id) { &self.directory } else { &self.file };
+            let ownership = permitted(editor, id, wanted.clone(), trusted);
+            set_ownership(editor, id, ownership);
+        }
+    }
+}
+
+fn at_and_below(tree: &InodeTree, tops: impl IntoIterator<Item = InodeId>) -> Vec<InodeId> {
+    let mut found = Vec::from_iter(tops);
+    let mut next = 0;
+    while let Some(&id) = found.get(next) {
+        found.extend(tree.entries(id));
+        next += 1;
+    }
+    found
+}
+
+/// Whether the user could have changed the content of `old` in place, which keeps its owner and group.
+fn may_rewrite(editor: &Editor, old: InodeId) -> bool {
+    editor.permissions().owns(old) || editor.permissions().allows(old, Access::WRITE)
+}
+
+/// As much of `wanted` as the user may give to `id`. Unless `trusted`, that is what `chown` allows, or anyone who may
+/// write in a directory could pass off their own file as another's.
+pub(super) fn permitted(editor: &Editor, id: InodeId, wanted: Ownership, trusted: bool) -> Ownership {
+    if trusted || editor.user().superuser {
+        return wanted;
+    }
+    let own = editor.tree().ownership(id);
+    let group = if editor.user().is_in(&wanted.group) { wanted.group.clone() } else { own.group };
+    Ownership { owner: own.owner, mode: wanted.mode_in_group(&group), group }
+}
+
+/// Logs only what differs, since a job's commit may cover many thousands of files.
+pub(super) fn set_ownership(editor: &mut Editor, id: InodeId, Ownership { owner, group, mode }: Ownership) {
+    let tree = editor.tree();
+    let attributes = Attributes {
+        owner: Some(owner).filter(|owner| owner != tree.owner(id)),
+        group: Some(group).filter(|group| group != tree.group(id)),
+        mode: Some(mode).filter(|&mode| mode != tree.inode(id).mode),
+        ..Attributes::default()
+    };
+    if attributes != Attributes::default() {
+        editor.set_attributes(id, attributes);
+    }
+}
+
+/// Attributes are as private as their file's content, so a user who could not read them gets none.
+fn copy_xattrs(editor: &mut Editor, old: InodeId, new: InodeId) {
+    if !may_rewrite(editor, old) && !editor.permissions().allows(old, Access::READ) {
+        return;
+    }
+    for xattr in editor.xattrs().of(old).to_vec() {
+        if !xattr.name.describes_content() && !editor.xattrs().contains(new, &xattr.name) {
+            editor.emit(Mutation::SetXattr(new, xattr));
+        }
+    }
+}
+
+fn copy_quotas(editor: &mut Editor, old: InodeId, new: InodeId, path: &DfsPath) -> Result<()> {
+    let kept = editor.tree().quotas(old);
+    if kept == Quotas::default() {
+        return Ok(());
+    }
+    editor.emit(Mutation::SetQuotas(new, kept));
+    quotas::check_directory(editor, new, editor.content_summary(old), editor.content_summary(new), path)
+}

@@ -1,0 +1,144 @@
+//! What a replacement takes over from what it replaces.
+
+use dfs_types::Ownership;
+use dfs_types::calls::attributes::{Quota, SetQuota};
+use dfs_types::calls::namespace::{DraftDestination, Inherit, Keep};
+
+use super::*;
+
+fn xattr_names(cluster: &Fixture, text: &str) -> Vec<String> {
+    cluster.state.namespace.xattrs.of(status(cluster, text).id).iter().map(|xattr| xattr.name.to_string()).collect()
+}
+
+/// Writes `/d/f` again by way of a draft.
+fn replace(cluster: &mut Fixture, inherit: Inherit, replaces: Option<dfs_types::files::Version>) -> EditResult {
+    let file = cluster.create("/d/draft");
+    let rename = Some(DraftDestination { to: to("/d/f", true), inherit, replaces });
+    cluster.edit(Change::Complete { file, last: None, rename })
+}
+
+fn with_file(ownership: &str) -> Fixture {
+    let mut cluster = Fixture::new();
+    cluster.write("/d/f", &[1]);
+    set_ownership(&mut cluster, "/d", "ann:staff 777");
+    set_ownership(&mut cluster, "/d/f", ownership);
+    cluster
+}
+
+const ALL: Inherit = Inherit { keep: Keep::All, source: None };
+
+#[test]
+fn a_file_keeps_what_its_writer_could_have_kept_in_place() {
+    for (writer, groups, old, new) in [
+        ("eve", &[][..], "eve:finance 640", "eve:finance 640"),
+        ("bob", &["finance"], "eve:finance 660", "eve:finance 660"),
+        ("bob", &["finance"], "eve:finance 640", "bob:finance 640"),
+        ("bob", &[], "eve:finance 640", "bob:staff 600"),
+        ("bob", &[], "eve:finance 604", "bob:staff 600"),
+    ] {
+        let mut cluster = with_file(old);
+        cluster.user = User { groups: groups.iter().map(|group| group.to_string()).collect(), ..user(writer) };
+        replace(&mut cluster, ALL, None).unwrap();
+        assert_eq!(ownership(&cluster, "/d/f"), new, "{writer} over {old}");
+    }
+}
+
+#[test]
+fn a_file_keeps_the_attributes_that_do_not_describe_its_content() {
+    let mut cluster = with_file("eve:finance 600");
+    for name in ["user.origin", "trusted.level", "user.dfs.record.00"] {
+        cluster.edit(set_xattr("/d/f", name, XattrFlag::Create)).unwrap();
+    }
+    cluster.edit(Change::Create(NewFile { overwrite: true, inherit: ALL, ..new_file("/d/f") })).unwrap();
+    assert_eq!(ownership(&cluster, "/d/f"), "eve:finance 600");
+    assert_eq!(xattr_names(&cluster, "/d/f"), ["user.origin", "trusted.level"]);
+
+    cluster.edit(Change::Create(NewFile { overwrite: true, ..new_file("/d/f") })).unwrap();
+    assert_eq!((ownership(&cluster, "/d/f").as_str(), xattr_names(&cluster, "/d/f").len()), ("ann:staff 644", 0));
+}
+
+#[test]
+fn a_copy_is_no_more_open_than_its_source_and_never_replaces_a_source_that_has_changed() {
+    let mut cluster = with_file("eve:finance 664");
+    let seen = status(&cluster, "/d/f").version();
+    let source = Some(Ownership { owner: "ann".to_owned(), group: "finance".to_owned(), mode: 0o640 });
+    replace(&mut cluster, Inherit { source, ..ALL }, Some(seen)).unwrap();
+    assert_eq!(ownership(&cluster, "/d/f"), "eve:finance 660");
+    assert_eq!(replace(&mut cluster, ALL, Some(seen)), Err(Error::TargetChanged { path: path("/d/f") }));
+}
+
+fn with_output(old: &[(&str, &str)], new: &[&str]) -> Fixture {
+    let mut cluster = Fixture::new();
+    for (name, _) in old.iter().filter(|(name, _)| name.contains("part")) {
+        cluster.write(&format!("/out/{name}"), &[1]);
+    }
+    old.iter().for_each(|(name, ownership)| set_ownership(&mut cluster, &format!("/out/{name}"), ownership));
+    new.iter().for_each(|name| drop(cluster.write(&format!("/tmp/{name}"), &[1])));
+    cluster
+}
+
+fn ownerships(cluster: &Fixture) -> Vec<String> {
+    let all = walk(&cluster.state.namespace, &path("/out"));
+    all.iter().map(|entry| format!("{} {}", entry.path, ownership(cluster, entry.path.as_str()))).collect()
+}
+
+#[test]
+fn an_output_inherits_by_name_and_what_is_new_is_no_more_open_than_any_of_the_old() {
+    let old = [
+        ("", "eve:finance 755"),
+        ("k=1", "eve:finance 750"),
+        ("k=1/part-0", "eve:finance 640"),
+        ("k=2", "eve:finance 755"),
+        ("k=2/part-0", "eve:finance 644"),
+    ];
+    let mut cluster = with_output(&old, &["k=2/part-0", "k=2/part-1", "k=3/part-0"]);
+    cluster.edit(set_xattr("/out", "user.team", XattrFlag::Create)).unwrap();
+    cluster.edit(commit_over(&cluster, "/out")).unwrap();
+    let expected = [
+        "/out eve:finance 755",
+        "/out/k=2 eve:finance 755",
+        "/out/k=2/part-0 eve:finance 644",
+        "/out/k=2/part-1 eve:finance 644",
+        "/out/k=3 eve:finance 750",
+        "/out/k=3/part-0 eve:finance 640",
+    ];
+    assert_eq!(ownerships(&cluster), expected);
+    assert_eq!(xattr_names(&cluster, "/out"), ["user.team"]);
+}
+
+#[test]
+fn an_output_that_replaces_a_private_file_is_private() {
+    let mut cluster = with_output(&[], &["part-0"]);
+    cluster.write("/out", &[1]);
+    set_ownership(&mut cluster, "/out", "eve:finance 640");
+    cluster.edit(commit_over(&cluster, "/out")).unwrap();
+    assert_eq!(ownerships(&cluster), ["/out eve:finance 750", "/out/part-0 eve:finance 640"]);
+}
+
+#[test]
+fn a_new_partition_is_as_private_as_its_table() {
+    let old = [("", "eve:finance 750"), ("y=1/m=1", "eve:finance 700"), ("y=1/m=1/part-0", "eve:finance 600")];
+    let mut cluster = with_output(&old, &["y=1/m=1/part-1", "y=2/m=1/part-0"]);
+    cluster.edit(commit_partitions(&cluster, "/tmp", "/out", 2)).unwrap();
+    let expected = [
+        "/out/y=1/m=1 eve:finance 700",
+        "/out/y=1/m=1/part-1 eve:finance 600",
+        "/out/y=2 eve:finance 750",
+        "/out/y=2/m=1 eve:finance 750",
+        "/out/y=2/m=1/part-0 eve:finance 640",
+    ];
+    assert_eq!(ownerships(&cluster)[2..], expected);
+}
+
+#[test]
+fn an_output_keeps_its_quota_and_must_fit_in_it() {
+    let mut cluster = with_output(&[("part-0", "ann:staff 644")], &["part-0", "part-1", "part-2"]);
+    cluster
+        .edit(Change::SetQuota(SetQuota { path: path("/out"), names: Some(Quota::AtMost(3)), space: None }))
+        .unwrap();
+    let refusal = Error::NameQuotaExceeded { path: path("/out"), directory: path("/out"), quota: 3 };
+    assert_eq!(cluster.edit(commit_over(&cluster, "/out")), Err(refusal));
+    cluster.edit(delete("/tmp/part-2", false)).unwrap();
+    cluster.edit(commit_over(&cluster, "/out")).unwrap();
+    assert_eq!(cluster.state.namespace.summary(&path("/out"), &cluster.user).unwrap().name_quota, Some(3));
+}
