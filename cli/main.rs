@@ -12,6 +12,7 @@ mod security;
 mod shell;
 mod signals;
 mod sql;
+mod table;
 mod terminal;
 mod tokens;
 mod units;

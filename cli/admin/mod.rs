@@ -9,7 +9,6 @@ mod quota;
 mod report;
 mod safe_mode;
 mod state_hashes;
-mod table;
 mod upgrade;
 
 use std::process::ExitCode;

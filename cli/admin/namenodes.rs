@@ -5,9 +5,9 @@ use dfs_client::{Client, Error, NameNodeReport};
 use serde_json::json;
 use url::Url;
 
-use super::table::print_table;
 use super::{ProgressLog, state_hashes};
 use crate::connection::server_url;
+use crate::table::print_table;
 use crate::terminal::{print, print_json, print_stderr};
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use dfs_client::{Client, DfsPath, Quota, Summary};
 use indicatif::BinaryBytes;
 use serde::Serialize;
 
-use super::table::print_table;
+use crate::table::print_table;
 use crate::terminal::print_json;
 use crate::units::parse_size;
 

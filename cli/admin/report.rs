@@ -5,7 +5,7 @@ use dfs_client::{Client, ClusterReport, DataNodeReport, Duty, Usage};
 use indicatif::BinaryBytes;
 
 use super::nodes::{address, short_id};
-use super::table::print_table;
+use crate::table::print_table;
 use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]
@@ -57,6 +57,7 @@ fn totals(cluster: &ClusterReport) -> Vec<(&'static str, String)> {
         ("Blocks no node can take", health.unplaceable_blocks),
         ("Copies under way", health.copies_under_way),
         ("Replicas to delete", health.replicas_to_delete),
+        ("Unknown replicas", health.unknown_replicas),
     ];
     let counts = always.into_iter().chain(if_any.into_iter().filter(|(_, count)| *count > 0));
     lines.extend(counts.map(|(name, count)| (name, count.to_string())));

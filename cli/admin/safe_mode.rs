@@ -1,5 +1,6 @@
 //! `dfs admin safemode`.
 
+use anyhow::ensure;
 use dfs_client::Client;
 use serde_json::json;
 use tokio::time::sleep;
@@ -11,6 +12,9 @@ use crate::terminal::{print, print_json, print_stderr};
 pub(super) struct SafeMode {
     #[arg(value_enum, default_value_t = Action::Get)]
     action: Action,
+    /// With `leave`: delete for good the blocks that are newer than the namespace, after a restore or a start on an old copy
+    #[arg(long)]
+    delete_unknown_blocks: bool,
     /// Print the outcome as JSON
     #[arg(long)]
     json: bool,
@@ -22,16 +26,26 @@ enum Action {
     Get,
     /// Refuse changes, and copy and delete no replica, even after a restart
     Enter,
-    /// End it, whatever began it
+    /// End it, unless DataNodes hold blocks that are newer than the namespace
     Leave,
+    /// Hadoop's spelling of `leave --delete-unknown-blocks`
+    #[value(name = "forceExit")]
+    ForceExit,
     /// Wait until it is off
     Wait,
 }
 
 impl SafeMode {
     pub(super) async fn run(self, client: &Client) -> anyhow::Result<()> {
-        if let Action::Enter | Action::Leave = self.action {
-            client.set_safe_mode(self.action == Action::Enter).await?;
+        ensure!(
+            !self.delete_unknown_blocks || self.action == Action::Leave,
+            "--delete-unknown-blocks goes with `leave`"
+        );
+        match self.action {
+            Action::Enter => client.set_safe_mode(true).await?,
+            Action::Leave if !self.delete_unknown_blocks => client.set_safe_mode(false).await?,
+            Action::Leave | Action::ForceExit => client.delete_unknown_blocks().await?,
+            Action::Get | Action::Wait => {}
         }
         let mut progress_log = ProgressLog::default();
         let reason = loop {

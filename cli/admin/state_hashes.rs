@@ -5,7 +5,7 @@ use dfs_client::{Client, NamespaceHash};
 use futures::future::try_join_all;
 use serde_json::json;
 
-use super::table::print_table;
+use crate::table::print_table;
 use crate::terminal::{print, print_json};
 
 pub(super) async fn verify(client: &Client, as_json: bool) -> anyhow::Result<()> {

@@ -2,7 +2,7 @@
 
 use dfs_client::{Client, ServerStatus, UpgradeStatus};
 
-use super::table::print_table;
+use crate::table::print_table;
 use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]

@@ -10,6 +10,7 @@ mod namespace;
 mod operands;
 mod progress;
 mod reports;
+mod trash;
 mod walk;
 
 use std::cell::Cell;
@@ -75,6 +76,9 @@ pub(crate) enum Command {
     Rm(Invocation<namespace::Rm>),
     /// Delete empty directories
     Rmdir(Invocation<namespace::Rmdir>),
+    /// See what is in your trash, and put it back
+    #[command(subcommand)]
+    Trash(TrashCommand),
     /// Delete what has expired in your trash, or all of it
     Expunge(Invocation<namespace::Expunge>),
     /// Set files' times, and make empty files
@@ -97,6 +101,15 @@ pub(crate) enum Command {
     /// Check that every block has its replicas, and show where they lie
     #[command(after_help = fsck::EXIT_CODES)]
     Fsck(Invocation<fsck::Fsck>),
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum TrashCommand {
+    /// List each deletion with its old path, its time and its cause, newest first
+    #[command(alias = "list")]
+    Ls(Invocation<trash::Ls>),
+    /// Put back the newest deletion of a path, making missing parents and replacing nothing
+    Restore(Invocation<trash::Restore>),
 }
 
 impl Command {
@@ -126,6 +139,8 @@ impl Command {
             Self::Mv(command) => command.run().await,
             Self::Rm(command) => command.run().await,
             Self::Rmdir(command) => command.run().await,
+            Self::Trash(TrashCommand::Ls(command)) => command.run().await,
+            Self::Trash(TrashCommand::Restore(command)) => command.run().await,
             Self::Expunge(command) => command.run().await,
             Self::Touch(command) => command.run().await,
             Self::Touchz(command) => command.run().await,

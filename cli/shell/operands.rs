@@ -1,7 +1,7 @@
 //! Path arguments: expands globs, resolves destinations, and prints paths in the style in which they were given.
 
 use anyhow::{anyhow, bail, ensure};
-use dfs_client::{DfsPath, Error, FileReader, FileStatus, escape_glob};
+use dfs_client::{DfsPath, Error, FileReader, FileStatus, escape_glob, is_draft};
 
 use super::Shell;
 
@@ -96,7 +96,9 @@ impl Shell {
 
     pub(super) async fn matches(&self, glob: &str) -> anyhow::Result<Vec<Operand>> {
         let style = PathStyle::of(glob, self.home()?);
-        let found = self.client.glob(glob).await?;
+        let mut found = self.client.glob(glob).await?;
+        // A draft is no file yet, so `*` passes over it.
+        found.retain(|status| !is_draft(status) || glob.ends_with(".draft"));
         Ok(found.into_iter().map(|status| Operand { status, style: style.clone() }).collect())
     }
 

@@ -1,6 +1,6 @@
 //! Recursive traversal of a directory tree in the cluster.
 
-use dfs_client::{Client, FileStatus, Result};
+use dfs_client::{Client, FileStatus, Result, is_draft};
 use futures::future::{FutureExt, ready};
 use futures::stream::{self, BoxStream, LocalBoxStream, StreamExt, TryStreamExt};
 
@@ -25,6 +25,12 @@ pub(super) fn walk(client: &Client, root: FileStatus) -> BoxStream<'_, Result<Fi
         }
     });
     entries.boxed()
+}
+
+/// As [`walk`], without the drafts of unfinished uploads below `root`, which a copy must not take in.
+pub(super) fn walk_to_copy(client: &Client, root: FileStatus) -> BoxStream<'_, Result<FileStatus>> {
+    let top = root.id;
+    walk(client, root).try_filter(move |entry| ready(entry.id == top || !is_draft(entry))).boxed()
 }
 
 /// Applies `change` to `root` and, if `recursive`, to all below it. Yields the results in the order of [`walk`].

@@ -4,9 +4,10 @@ use anyhow::ensure;
 use dfs_client::{DfsPath, FileStatus};
 use futures::StreamExt;
 
-use super::upload::{Attributes, Plan, Source, Upload, UploadOptions};
+use super::attributes::Attributes;
+use super::upload::{Plan, Source, Upload, UploadOptions};
 use crate::shell::operands::Destination;
-use crate::shell::walk::walk;
+use crate::shell::walk::walk_to_copy;
 use crate::shell::{FileCommand, Shell};
 
 #[derive(clap::Args)]
@@ -52,9 +53,9 @@ impl Cp {
         ensure!(root == from || !root.starts_with(&from), "cannot copy {from} to {root}, which lies inside it");
         plan.claim(&from, &root)?;
         if source.is_dir() {
-            shell.client.mkdir(&root, false).await?;
+            Attributes::from(source.clone()).make_directory(&shell.client, &root, self.upload.preserve).await?;
         }
-        let mut entries = walk(&shell.client, source);
+        let mut entries = walk_to_copy(&shell.client, source);
         while let Some(entry) = entries.next().await {
             let Some(entry) = shell.ok_or_report(entry)? else { continue };
             let target =
@@ -66,8 +67,7 @@ impl Cp {
 }
 
 fn add_entry(plan: &mut Plan, entry: FileStatus, target: DfsPath) {
-    let ownership = Some((entry.owner.clone(), entry.group.clone()));
-    let attributes = Attributes { mode: entry.mode, modified: entry.modified, accessed: entry.accessed, ownership };
+    let attributes = Attributes::from(entry.clone());
     if entry.is_dir() {
         plan.directories.push((target, attributes));
     } else {

@@ -1,16 +1,17 @@
 //! `dfs get`.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::DirBuilder;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use dfs_client::FileStatus;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::temp_file::TempFile;
-use crate::shell::walk::walk;
+use super::temp_file::{TempFile, local_mode};
+use crate::shell::walk::walk_to_copy;
 use crate::shell::{FileCommand, Shell};
 use crate::signals::StopSignals;
 
@@ -73,7 +74,7 @@ impl Get {
     }
 
     async fn fetch(&self, shell: &Shell, file: FileStatus, target: PathBuf) -> anyhow::Result<()> {
-        let temp_file = TempFile::beside(target, self.force, self.preserve.then(|| file.clone()))?;
+        let temp_file = TempFile::beside(target, self.force, local_mode(&file), self.preserve.then(|| file.clone()))?;
         temp_file.append(shell, file).await?;
         temp_file.commit().await
     }
@@ -86,7 +87,7 @@ async fn plan_tree(
     files: &mut Vec<(FileStatus, PathBuf)>,
 ) -> anyhow::Result<()> {
     let depth = source.path.names().count();
-    let mut entries = walk(&shell.client, source);
+    let mut entries = walk_to_copy(&shell.client, source);
     while let Some(entry) = entries.next().await {
         let Some(entry) = shell.ok_or_report(entry)? else { continue };
         let mut target = root.to_owned();
@@ -94,7 +95,10 @@ async fn plan_tree(
         if !entry.is_dir() {
             files.push((entry, target));
         } else if !target.is_dir() {
-            fs::create_dir(&target).with_context(|| target.display().to_string())?;
+            DirBuilder::new()
+                .mode(u32::from(local_mode(&entry)) | 0o700)
+                .create(&target)
+                .with_context(|| target.display().to_string())?;
         }
     }
     Ok(())

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use dfs_client::FileStatus;
+use dfs_client::{FileStatus, is_draft};
 use futures::TryStreamExt;
 
-use super::temp_file::TempFile;
+use super::temp_file::{TempFile, local_mode};
 use crate::shell::{FileCommand, Shell};
 use crate::signals::StopSignals;
 
@@ -31,7 +31,11 @@ impl FileCommand for Getmerge {
         for source in shell.expand(&self.sources).await? {
             // Listing a file returns that file.
             let entries: Vec<_> = shell.client.list(&source.status.path).try_collect().await?;
-            files.extend(entries.into_iter().filter(|entry| !entry.is_dir()));
+            files.extend(
+                entries
+                    .into_iter()
+                    .filter(|entry| !entry.is_dir() && (entry.id == source.status.id || !is_draft(entry))),
+            );
         }
         // Write nothing if a source is missing: a partial merge would look complete.
         if shell.has_failed() {
@@ -44,7 +48,8 @@ impl FileCommand for Getmerge {
 
 impl Getmerge {
     async fn merge(self, shell: &Shell, files: Vec<FileStatus>) -> anyhow::Result<()> {
-        let temp_file = TempFile::beside(self.destination, true, None)?;
+        let allowed = files.iter().fold(0o777, |mode, file| mode & local_mode(file));
+        let temp_file = TempFile::beside(self.destination, true, allowed, None)?;
         for file in files {
             let skipped = self.skip_empty_file && file.length == 0;
             temp_file.append(shell, file).await?;

@@ -1,6 +1,7 @@
 //! The commands that copy data into the cluster, out of it, and within it.
 
 mod append;
+mod attributes;
 mod cp;
 mod get;
 mod getmerge;

@@ -10,7 +10,8 @@ use dfs_client::DfsPath;
 use tokio::task::block_in_place;
 use walkdir::{DirEntry, WalkDir};
 
-use super::upload::{Attributes, Plan, Source, Upload, UploadOptions};
+use super::attributes::Attributes;
+use super::upload::{Plan, Source, Upload, UploadOptions};
 use crate::shell::local::LocalSource;
 use crate::shell::operands::Destination;
 use crate::shell::{FileCommand, Shell};
@@ -122,7 +123,7 @@ fn attributes(metadata: &Metadata) -> Attributes {
         mode: (metadata.mode() & 0o1777) as u16,
         modified: millis(metadata.mtime(), metadata.mtime_nsec()),
         accessed: millis(metadata.atime(), metadata.atime_nsec()),
-        ownership: None,
+        in_cluster: None,
     }
 }
 

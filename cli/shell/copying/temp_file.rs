@@ -1,14 +1,14 @@
 //! Downloads go to a temporary file beside the target, which is then renamed, so that a failure leaves the target
 //! intact.
 
-use std::fs::{self, FileTimes, Metadata, Permissions};
+use std::fs::{self, File, FileTimes, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail};
-use dfs_client::FileStatus;
+use dfs_client::{FileStatus, Ownership};
 use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;
 
@@ -25,9 +25,11 @@ pub(super) struct TempFile {
 }
 
 impl TempFile {
+    /// Unless permissions are preserved, the file has none beyond `allowed`.
     pub(super) fn beside(
         target: PathBuf,
         may_replace: bool,
+        allowed: u16,
         preserve_from: Option<FileStatus>,
     ) -> anyhow::Result<Self> {
         let display_path = || target.display().to_string();
@@ -35,10 +37,13 @@ impl TempFile {
         // Create the temporary file with the final permissions, so that private data is never exposed.
         let permissions = match (&preserve_from, &replaced) {
             (Some(source), _) => Permissions::from_mode(source.mode.into()),
-            (None, Some(replaced)) => replaced.permissions(),
-            (None, None) => Permissions::from_mode(0o666),
+            (None, Some(_)) => Permissions::from_mode(0o600),
+            (None, None) => Permissions::from_mode(0o666 & u32::from(allowed)),
         };
         let file = hidden_file_beside(&target, permissions).with_context(display_path)?;
+        if let Some(replaced) = replaced.as_ref().filter(|_| preserve_from.is_none()) {
+            inherit(file.as_file(), replaced, allowed).with_context(display_path)?;
+        }
         Ok(Self { file, target, replaces: replaced.is_some(), preserve_from })
     }
 
@@ -80,6 +85,20 @@ impl TempFile {
     fn display_path(&self) -> String {
         self.target.display().to_string()
     }
+}
+
+/// The most that a local copy of `source` may allow. The cluster's groups mean nothing here.
+pub(super) fn local_mode(source: &FileStatus) -> u16 {
+    let is_public = Ownership::of(source).mode_in_group("") & 0o005 >= if source.is_dir() { 0o005 } else { 0o004 };
+    if is_public { 0o777 } else { 0o700 }
+}
+
+/// Gives `file` the owner, the group and the mode of the one that it replaces, as far as this account may.
+fn inherit(file: &File, replaced: &Metadata, allowed: u16) -> io::Result<()> {
+    let keeps_group = fchown(file, Some(replaced.uid()), Some(replaced.gid())).is_ok()
+        || fchown(file, None, Some(replaced.gid())).is_ok();
+    let mode = replaced.mode() & u32::from(allowed);
+    file.set_permissions(Permissions::from_mode(if keeps_group { mode } else { mode & !0o070 }))
 }
 
 /// The metadata of the file at `target`, if any. Fails if that file may not be replaced.

@@ -7,11 +7,12 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::ensure;
-use dfs_client::{Client, CreateOptions, DfsPath, Error, FileStatus, FileWriter};
+use dfs_client::{Client, CreateOptions, DfsPath, Error, FileStatus, FileWriter, Recorded};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::attributes::{Attributes, copy_record};
 use super::with_graceful_shutdown;
 use crate::shell::Shell;
 use crate::shell::local::LocalSource;
@@ -28,7 +29,6 @@ const SMALL_FILE_BYTES: u64 = 256 << 10;
 /// Every source and its target, listed before the copy starts so that the progress bar knows its total.
 #[derive(Default)]
 pub(super) struct Plan {
-    /// Parents come before their children.
     pub(super) directories: Vec<(DfsPath, Attributes)>,
     pub(super) uploads: Vec<Upload>,
     roots: HashSet<DfsPath>,
@@ -61,36 +61,12 @@ pub(super) enum Source {
     Cluster(FileStatus),
 }
 
-/// The attributes that `-p` preserves.
-pub(super) struct Attributes {
-    pub(super) mode: u16,
-    pub(super) modified: u64,
-    pub(super) accessed: u64,
-    /// The owner and the group. `None` for a local file, whose owner means nothing in the cluster.
-    pub(super) ownership: Option<(String, String)>,
-}
-
-impl Attributes {
-    async fn apply_to(&self, client: &Client, path: &DfsPath) -> dfs_client::Result<()> {
-        client.set_times(path, Some(self.modified), Some(self.accessed)).await?;
-        client.set_mode(path, self.mode).await?;
-        let Some((owner, group)) = &self.ownership else { return Ok(()) };
-        let current = client.status(path).await?;
-        let owner = (*owner != current.owner).then_some(owner.as_str());
-        let group = (*group != current.group).then_some(group.as_str());
-        if owner.is_none() && group.is_none() {
-            return Ok(());
-        }
-        client.set_owner(path, owner, group).await
-    }
-}
-
 #[derive(clap::Args)]
 pub(super) struct UploadOptions {
-    /// Replace files that exist
+    /// Replace files that exist, keeping their owner, group, mode and extended attributes
     #[arg(short, long)]
     force: bool,
-    /// Keep permissions and times, and within the cluster owners too
+    /// Keep permissions and times, and within the cluster owners and extended attributes too
     #[arg(short, long)]
     pub(super) preserve: bool,
     /// Write under the final name from the start, not to a draft
@@ -112,14 +88,19 @@ impl UploadOptions {
         with_graceful_shutdown("a draft may be left", async |cancel| self.copy(shell, plan, cancel).await).await
     }
 
-    async fn copy(&self, shell: &Shell, plan: Plan, cancel: &CancellationToken) -> anyhow::Result<()> {
+    async fn copy(&self, shell: &Shell, mut plan: Plan, cancel: &CancellationToken) -> anyhow::Result<()> {
         shell.progress.start(plan.uploads.iter().map(|upload| upload.length).sum());
         let threads = |default| self.threads.map_or(default, NonZeroUsize::get);
-        let directories = stream::iter(&plan.directories).take_until(cancel.cancelled()).map(Ok);
-        let make = async |(path, source): &(_, _)| {
-            shell.ok_or_report(self.make_directory(shell, path, source).await).map(drop)
+        let make = async |(path, source): &(DfsPath, Attributes)| {
+            shell.ok_or_report(source.make_directory(&shell.client, path, self.preserve).await).map(drop)
         };
-        directories.try_for_each_concurrent(threads(MAX_CONCURRENT_SMALL_FILES), &make).await?;
+        // One level at a time, so that each is made with its own mode before anything is put into it.
+        let depth = |(path, _): &(DfsPath, Attributes)| path.names().count();
+        plan.directories.sort_by_key(depth);
+        for level in plan.directories.chunk_by(|one, other| depth(one) == depth(other)) {
+            let directories = stream::iter(level).take_until(cancel.cancelled()).map(Ok);
+            directories.try_for_each_concurrent(threads(MAX_CONCURRENT_SMALL_FILES), &make).await?;
+        }
         let (small, large): (Vec<_>, _) = plan.uploads.into_iter().partition(Upload::is_small);
         for (uploads, concurrency) in [(small, MAX_CONCURRENT_SMALL_FILES), (large, MAX_CONCURRENT_FILES)] {
             let uploads = stream::iter(uploads).take_until(cancel.cancelled()).map(Ok);
@@ -132,26 +113,27 @@ impl UploadOptions {
             if !self.preserve || cancel.is_cancelled() {
                 break;
             }
-            shell.ok_or_report(attributes.apply_to(&shell.client, path).await)?;
+            shell.ok_or_report(self.finish_directory(&shell.client, path, attributes).await)?;
         }
         Ok(())
     }
 
-    async fn make_directory(&self, shell: &Shell, path: &DfsPath, source: &Attributes) -> dfs_client::Result<()> {
-        shell.client.mkdir(path, true).await?;
-        // Restrict the mode before filling the directory, so that private data is never exposed.
-        if self.preserve { shell.client.set_mode(path, source.mode | 0o700).await } else { Ok(()) }
+    async fn finish_directory(&self, client: &Client, path: &DfsPath, source: &Attributes) -> dfs_client::Result<()> {
+        source.preserve(client, &client.status(path).await?, source.xattrs(client).await?).await
     }
 
     async fn upload(&self, shell: &Shell, upload: Upload, cancel: &CancellationToken) -> anyhow::Result<()> {
         let preserved = upload.attributes.as_ref().filter(|_| self.preserve);
-        // Copy a job output's part record too, so that the copy is parsed the same way. Read the record first, because
-        // the copy may replace its source.
-        let recorded = match &upload.source {
-            Source::Cluster(file) => shell.client.part_record(file).await?.filter(|recorded| recorded.unchanged),
-            Source::Local(_) => None,
+        // Read these first, because the copy may replace its source.
+        let (xattrs, recorded) = match &upload.source {
+            Source::Cluster(file) => {
+                let xattrs = shell.client.xattrs(&file.path, &[]).await?;
+                (xattrs.clone(), Recorded::among(xattrs, file)?.filter(|recorded| recorded.unchanged))
+            }
+            Source::Local(_) => (Vec::new(), None),
         };
-        let mut writer = match shell.client.create(&upload.target, self.options(shell, preserved)).await {
+        let mut writer = match shell.client.create(&upload.target, self.options(shell, &upload.source, preserved)).await
+        {
             Err(error @ Error::AlreadyExists { .. }) => anyhow::bail!("{error}; pass -f to replace it"),
             created => created?,
         };
@@ -168,21 +150,24 @@ impl UploadOptions {
         };
         if let Some(recorded) = recorded {
             copy.modified = preserved.map_or(copy.modified, |attributes| attributes.modified);
-            shell.client.set_part_record(&copy, &recorded.record).await?;
+            copy_record(&shell.client, &copy, &recorded).await?;
         }
         if let Some(attributes) = preserved {
-            attributes.apply_to(&shell.client, &upload.target).await?;
+            attributes.preserve(&shell.client, &copy, xattrs).await?;
         }
         Ok(())
     }
 
-    fn options(&self, shell: &Shell, preserved: Option<&Attributes>) -> CreateOptions {
+    fn options(&self, shell: &Shell, source: &Source, preserved: Option<&Attributes>) -> CreateOptions {
         let mut options = shell.properties.create_options().atomic(!self.direct).overwrite(self.force);
         if let Some(block_size) = self.block_size {
             options = options.block_size(block_size);
         }
         if let Some(replication) = self.replication {
             options = options.replication(replication);
+        }
+        if let Source::Cluster(file) = source {
+            options = options.copy_of(file).keep_attributes(preserved.is_none());
         }
         if let Some(attributes) = preserved {
             // The owner needs write permission until the times are set.

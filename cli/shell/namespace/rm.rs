@@ -6,6 +6,8 @@ use crate::shell::operands::Operand;
 use crate::shell::{FileCommand, Shell, print_change};
 use crate::terminal::print_stderr;
 
+const TRASH: &str = ".Trash";
+
 #[derive(clap::Args)]
 pub(crate) struct Rm {
     /// Remove directories and all that they hold
@@ -30,6 +32,11 @@ impl FileCommand for Rm {
                 false => shell.expand(std::slice::from_ref(glob)).await?,
             };
             for operand in operands {
+                // Removing a trash is for good, so `rm -r '*'` in a home must not do it in passing.
+                if is_a_trash(&operand) && !glob.contains(TRASH) && !self.skip_trash {
+                    print_stderr(format_args!("Left the trash {} alone", operand.display_path()));
+                    continue;
+                }
                 shell.ok_or_report(self.remove(shell, operand).await)?;
             }
         }
@@ -51,4 +58,8 @@ impl Rm {
         }
         Ok(print_change(format_args!("Deleted {display_path}"))?)
     }
+}
+
+fn is_a_trash(operand: &Operand) -> bool {
+    matches!(operand.status.path.names().collect::<Vec<_>>()[..], ["user", _, TRASH])
 }

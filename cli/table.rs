@@ -1,4 +1,4 @@
-//! Prints the admin commands' tables.
+//! Prints a report as a table.
 
 use std::ops::RangeInclusive;
 
@@ -7,7 +7,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use crate::terminal::{StdoutError, print, printable};
 
 /// The columns in `numbers` are right-aligned.
-pub(super) fn print_table<const N: usize>(
+pub(crate) fn print_table<const N: usize>(
     header: [&str; N],
     numbers: RangeInclusive<usize>,
     rows: impl Iterator<Item = [String; N]>,

@@ -1,0 +1,83 @@
+//! The attributes that a copy takes from its source.
+
+use dfs_client::{Client, DfsPath, Error, FileStatus, Ownership, Recorded, Result, Xattr, XattrFlag};
+
+const OWNER_WRITE: u16 = 0o200;
+
+/// What `-p` preserves.
+pub(super) struct Attributes {
+    pub(super) mode: u16,
+    pub(super) modified: u64,
+    pub(super) accessed: u64,
+    /// `None` for a local file, whose owner and group mean nothing in the cluster.
+    pub(super) in_cluster: Option<FileStatus>,
+}
+
+impl From<FileStatus> for Attributes {
+    fn from(source: FileStatus) -> Self {
+        Self { mode: source.mode, modified: source.modified, accessed: source.accessed, in_cluster: Some(source) }
+    }
+}
+
+impl Attributes {
+    pub(super) async fn xattrs(&self, client: &Client) -> Result<Vec<Xattr>> {
+        match &self.in_cluster {
+            Some(source) => client.xattrs(&source.path, &[]).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Gives `copy` these, and the `xattrs` of the source.
+    pub(super) async fn preserve(&self, client: &Client, copy: &FileStatus, xattrs: Vec<Xattr>) -> Result<()> {
+        for xattr in xattrs.into_iter().filter(|xattr| !xattr.name.describes_content()) {
+            client.set_xattr(&copy.path, xattr, XattrFlag::CreateOrReplace).await?;
+        }
+        client.set_times(&copy.path, Some(self.modified), Some(self.accessed)).await?;
+        let mode = match &self.in_cluster {
+            Some(source) => preserve_ownership(client, copy, &Ownership::of(source)).await?,
+            None => self.mode,
+        };
+        if mode == copy.mode { Ok(()) } else { client.set_mode(&copy.path, mode).await }
+    }
+
+    /// Makes the directory `path` for a copy of this one, unless it is there. It is never more open than its source.
+    pub(super) async fn make_directory(&self, client: &Client, path: &DfsPath, preserve: bool) -> Result<()> {
+        const OWNER: u16 = 0o700;
+        let Some(source) = &self.in_cluster else {
+            client.mkdir(path, false).await?;
+            return if preserve { client.set_mode(path, self.mode | OWNER).await } else { Ok(()) };
+        };
+        let is_new = matches!(client.status(path).await, Err(Error::NotFound { .. }));
+        client.mkdir_with_mode(path, OWNER).await?;
+        if !is_new && !preserve {
+            return Ok(());
+        }
+        let group = client.status(path).await?.group;
+        client.set_mode(path, Ownership::of(source).mode_in_group(&group) & 0o755 | OWNER).await
+    }
+}
+
+/// Keeps the owner and the group as far as the user may, as `cp -p` does, and returns the mode that is then safe.
+async fn preserve_ownership(client: &Client, copy: &FileStatus, source: &Ownership) -> Result<u16> {
+    if (&copy.owner, &copy.group) == (&source.owner, &source.group) {
+        return Ok(source.mode);
+    }
+    for owner in [Some(source.owner.as_str()), None] {
+        match client.set_owner(&copy.path, owner, Some(&source.group)).await {
+            Err(Error::PermissionDenied { .. }) => {}
+            set => return set.map(|()| source.mode),
+        }
+    }
+    Ok(source.mode_in_group(&copy.group))
+}
+
+/// Gives the copy of a job's part the same record, so that it is parsed in the same way.
+pub(super) async fn copy_record(client: &Client, copy: &FileStatus, recorded: &Recorded) -> Result<()> {
+    // It may have taken the mode of a read-only file that it replaced.
+    let is_read_only = copy.mode & OWNER_WRITE == 0 && copy.owner == client.user();
+    if is_read_only {
+        client.set_mode(&copy.path, copy.mode | OWNER_WRITE).await?;
+    }
+    client.set_part_record(copy, &recorded.record).await?;
+    if is_read_only { client.set_mode(&copy.path, copy.mode).await } else { Ok(()) }
+}
