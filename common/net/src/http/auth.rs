@@ -118,8 +118,8 @@ pub(super) async fn refuse_strangers(State(scheme): State<AuthScheme>, request: 
     let (mut head, body) = request.into_parts();
     let stranger = head.extensions.remove::<Stranger>().filter(|_| !is_among(&MONITORING_ROUTES, &head));
     let Some(Stranger(error)) = stranger else { return next.run(Request::from_parts(head, body)).await };
-    let is_browser = head.headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
-    let response = if is_browser {
+    // A browser shows the web UI's refusal to a person. `Accept` cannot tell: Java's WebHDFS client also asks for HTML.
+    let response = if head.uri.path() == "/" {
         (StatusCode::FORBIDDEN, format!("{error}\n")).into_response()
     } else {
         error_response(scheme.or_native(&head), &head, error)

@@ -324,10 +324,11 @@ mod tests {
         tokio::spawn(listener.serve(routes, async |_| Ok(())));
         let http = Http::new(&Security::default()).unwrap();
         assert_eq!([http.get(&url, "/healthz").await, http.get(&url, "/metrics").await], [Ok(7), Ok(7)]);
-        for path in ["/", "/data", "/healthz/", "/unknown"] {
-            assert!(matches!(http.get::<u8>(&url, path).await, Err(Error::Forbidden { .. })), "{path}");
+        for path in ["/data", "/healthz/", "/unknown"] {
+            let from_java = http.request(Method::GET, &url, path).header("accept", "text/html, image/gif");
+            assert!(matches!(http.send(from_java).await, Err(Error::Forbidden { .. })), "{path}");
         }
-        let page = http.exchange(http.request(Method::GET, &url, "/").header("accept", "text/html")).await.unwrap();
+        let page = http.exchange(http.request(Method::GET, &url, "/")).await.unwrap();
         assert_eq!(page.status(), StatusCode::FORBIDDEN);
         assert!(page.text().await.unwrap().starts_with("this server admits only root and"));
     }
