@@ -155,6 +155,8 @@ impl Http {
         let body = response.bytes().await.map_err(unreachable_error)?;
         Err(match serde_json::from_slice::<Failure>(&body) {
             Ok(failure) => failure.error,
+            // A proxy on the way answers so for a server that it cannot reach.
+            Err(_) if status.is_server_error() => Error::Unreachable { address: server, reason: status.to_string() },
             Err(_) => Error::Internal { reason: format!("{server} answered {status}; is it the right dfs server?") },
         })
     }
@@ -166,6 +168,9 @@ pub async fn json_reply<T: DeserializeOwned>(response: reqwest::Response) -> Res
     let body = response.bytes().await.map_err(unreachable_error)?;
     serde_json::from_slice(&body).map_err(|error| {
         let server = url.origin().ascii_serialization();
+        if error.is_eof() {
+            return Error::Unreachable { address: server, reason: "its answer was cut short".to_owned() };
+        }
         Error::Internal { reason: format!("{server} gave an answer that makes no sense: {error}") }
     })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use axum::routing::{get, post};
 use dfs_types::{Error, Result};
 use futures::{Stream, StreamExt, stream};
@@ -39,6 +39,8 @@ async fn server() -> Url {
         .route("/length", post(async |body: Bytes| body.len().to_string()))
         .route("/trickle", get(async || Body::from_stream(trickle(30, LIMIT / 20))))
         .route("/stall", get(async || Body::from_stream(trickle(1, Duration::ZERO).chain(stream::pending()))))
+        .route("/cut", get("[1, 2"))
+        .route("/bad-gateway", get(StatusCode::BAD_GATEWAY))
         .route("/slow", get(slow))
         .route("/never", post(async |_unread: Body| pending::<()>().await));
     let listener = Listen::any_port().bind().await.unwrap();
@@ -98,4 +100,12 @@ async fn a_patient_client_waits_only_for_a_server_that_lives() {
         patient.get::<u8>(&paused, "/slow")
     );
     assert_eq!(outcomes, (silent(&server), Ok(7), silent(&paused)));
+}
+
+#[tokio::test]
+async fn an_answer_that_was_lost_on_the_way_is_worth_a_retry() {
+    let (http, server) = (client(), server().await);
+    for route in ["/cut", "/bad-gateway"] {
+        assert!(matches!(http.get::<Vec<u8>>(&server, route).await, Err(Error::Unreachable { .. })), "{route}");
+    }
 }
