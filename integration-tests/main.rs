@@ -4,6 +4,7 @@ mod certificates;
 mod cluster;
 mod command;
 mod http;
+mod mounts;
 mod proxy;
 mod wait;
 

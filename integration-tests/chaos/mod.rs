@@ -1,81 +1,110 @@
-//! Writers, appenders and readers work while servers are killed, paused and restarted. A call may fail, but no read
-//! may give a wrong byte or miss an acknowledged one, work must go on after each fault, and the cluster must heal.
+//! Clients and jobs work while servers are killed, paused and rolled back, disks fill up, and every link misbehaves. A
+//! call or a job may fail, but no read may give a wrong byte or row or miss an acknowledged one, no server may exit,
+//! work must go on after each round of faults, and the cluster must heal.
 //!
-//! `DFS_CHAOS_ROUNDS` runs every fault that many times. `DFS_CHAOS_SEED` fixes the choices, though not their timing.
+//! A round has each kind of fault. `DFS_CHAOS_FAULTS` repeats rounds until that many have struck in each test.
+//! `DFS_CHAOS_SEED` fixes the choices, though not their timing.
 
 mod faults;
-mod model;
-mod workers;
+mod links;
+mod rollback;
+mod server;
+mod servers;
+mod tally;
+mod workload;
 
+use std::collections::VecDeque;
 use std::fmt::Display;
-use std::sync::atomic::Ordering;
-use std::thread::{self, ScopedJoinHandle};
-use std::time::Duration;
+use std::sync::Mutex;
+use std::thread;
+use std::time::Instant;
 
 use chrono::Utc;
 use fastrand::Rng;
 
 use self::faults::Fault;
-use self::model::Model;
-use self::workers::{Role, Workload};
-use crate::cluster::Cluster;
-use crate::wait::{block_on, wait_until};
+use self::servers::Servers;
+use self::tally::Tally;
+use self::workload::Workload;
+use crate::mounts::{Mounts, with_own_mounts};
+use crate::wait::{DEADLINE, wait_until};
 
-/// Every timeout is short, so that a pause outlasts it.
-const TIMEOUT: Duration = Duration::from_secs(1);
-const FLAGS: [&str; 4] = ["--datanodes", "4", "--dead-after", "2s"];
-const LEASES: [(&str, &str); 2] = [("DFS_LEASE_SOFT_LIMIT", "1s"), ("DFS_LEASE_HARD_LIMIT", "3s")];
-const ROLES: [Role; 5] = [Role::Writer, Role::Writer, Role::Appender, Role::Appender, Role::Reader];
+const FAULTS_AT_ONCE: usize = 4;
 
 #[test]
-fn acknowledged_writes_read_back_intact_under_faults() {
-    let seed = env_number("DFS_CHAOS_SEED").unwrap_or(0);
-    eprintln!("DFS_CHAOS_SEED={seed}");
-    let mut random = Rng::with_seed(seed);
-    let mut cluster = Cluster::start_with_env(&FLAGS, &LEASES);
-    let model = Model::default();
-    let workload = Workload::new(cluster.client().with_timeout(TIMEOUT), &model, &ROLES);
-
-    thread::scope(|scope| {
-        let workers = workload.start(scope, &mut random);
-        let _stop_guard = workload.stop_guard();
-        for _ in 0..env_number("DFS_CHAOS_ROUNDS").unwrap_or(1) {
-            let mut faults = Fault::ALL;
-            random.shuffle(&mut faults);
-            for fault in faults {
-                wait_for_progress(&workload, &workers);
-                fault.inject(&mut cluster, &mut random);
-            }
-        }
-        wait_for_progress(&workload, &workers);
-    });
-
-    log("the faults are over");
-    wait_until("every file is closed, and every draft gone", || {
-        let entries = cluster.dfs(&["ls", "-R", "--json", "/"]).json();
-        entries.as_array().unwrap().iter().all(|entry| entry["open"] == false)
-    });
-    wait_until("every block has its replicas", || cluster.dfs(&["fsck", "/"]).run().code == Some(0));
-    cluster.dfs(&["fsck", "--verify", "/"]).ok();
-    let present = block_on(model.check_all(&cluster.client()));
-    assert_eq!(cluster.tree("/"), present);
+fn nothing_is_lost_and_no_row_is_wrong_with_one_namenode() {
+    with_own_mounts(|mounts| run(1, mounts));
 }
 
-/// Timestamped like the servers' logs, which a failed test also prints.
+#[test]
+fn nothing_is_lost_and_no_row_is_wrong_with_three_namenodes() {
+    with_own_mounts(|mounts| run(3, mounts));
+}
+
+fn run(namenodes: usize, mounts: Option<Mounts>) {
+    let seed = env_number("DFS_CHAOS_SEED").unwrap_or(0);
+    log(format_args!("DFS_CHAOS_SEED={seed}"));
+    if mounts.is_none() {
+        log("without user namespaces no disk can be filled, so only DataNodes run out of space, by their --reserve");
+    }
+    let mut random = Rng::with_seed(seed);
+    let servers = Servers::start(namenodes, mounts);
+    let workload = Workload::new(&servers);
+    let tally = Tally::default();
+    let workers = workload.run_during(random.fork(), || {
+        workload.wait_for_progress();
+        rollback::take_copies(&servers);
+        while tally.total() < env_number("DFS_CHAOS_FAULTS").unwrap_or(1) {
+            inject_round(&servers, &workload, &tally, &mut random);
+            log(format_args!("{} faults have struck", tally.total()));
+            workload.wait_for_progress();
+        }
+    });
+    wait_until_healed(&servers);
+    workers.into_iter().for_each(|mut worker| worker.check_at_rest());
+    workload.check_files();
+    servers.assert_running();
+    eprintln!("With {namenodes} NameNode(s), {tally}");
+}
+
+/// A fault that found no traffic to strike is tried again after the others.
+fn inject_round(servers: &Servers, workload: &Workload, tally: &Tally, random: &mut Rng) {
+    let waiting = Mutex::new(VecDeque::from(Fault::round(servers, random)));
+    let next = || waiting.lock().unwrap().pop_front().filter(|_| !workload.is_stopped());
+    let began = Instant::now();
+    let inject = |mut random: Rng| {
+        let _stop_on_panic = workload.stop_on_panic();
+        while let Some(fault) = next() {
+            if fault.inject(servers, workload, &mut random) {
+                tally.add(&fault);
+            } else {
+                assert!(began.elapsed() < 2 * DEADLINE, "{fault:?} never struck");
+                waiting.lock().unwrap().push_back(fault);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for random in (0..FAULTS_AT_ONCE).map(|_| random.fork()) {
+            scope.spawn(move || inject(random));
+        }
+    });
+}
+
+fn wait_until_healed(servers: &Servers) {
+    wait_until("every file is closed, and every draft gone", || {
+        let listing = servers.dfs("ls -R --json /").run();
+        listing.code == Some(0) && listing.json().as_array().unwrap().iter().all(|entry| entry["open"] == false)
+    });
+    for check in ["fsck /", "fsck --verify /", "admin namenodes verify"] {
+        wait_until(&format!("`dfs {check}` passes"), || servers.dfs(check).run().code == Some(0));
+    }
+}
+
+/// Timestamped like the servers' logs.
 fn log(event: impl Display) {
     eprintln!("{} {event}", Utc::now().format("%T%.3f"));
 }
 
 fn env_number(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().expect(name))
-}
-
-/// Waits until every worker has had another success.
-fn wait_for_progress(workload: &Workload, workers: &[ScopedJoinHandle<()>]) {
-    let successes = || workload.successes.iter().map(|count| count.load(Ordering::Relaxed));
-    let before: Vec<_> = successes().collect();
-    wait_until("every worker makes progress", || {
-        assert!(!workers.iter().any(ScopedJoinHandle::is_finished), "a worker has found a fault");
-        successes().zip(&before).all(|(now, &before)| now > before)
-    });
 }

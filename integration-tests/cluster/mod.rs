@@ -4,6 +4,7 @@ mod faults;
 mod process;
 mod proxies;
 mod secured;
+mod standalone;
 
 use std::collections::HashMap;
 use std::fs;
@@ -18,6 +19,7 @@ use tokio::net::TcpSocket;
 
 pub(crate) use self::process::Process;
 pub(crate) use self::secured::Transport;
+pub(crate) use self::standalone::{Port, serve, try_serve};
 use crate::certificates::AUTHORITY;
 use crate::command::{Dfs, Running, USER, dfs};
 use crate::http;

@@ -1,47 +1,16 @@
 //! Three NameNodes that were started as an operator would start them, each behind a proxy, and two DataNodes.
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use dfs_client::{Client, Url};
 use rustix::process::Signal;
 use tempfile::TempDir;
-use tokio::net::TcpSocket;
 use walkdir::WalkDir;
 
-use crate::command::{Running, USER, dfs};
+use crate::cluster::{Port, serve};
+use crate::command::{Running, USER};
 use crate::proxy::{Injection, Proxy};
 use crate::wait::{block_on, wait_for, wait_until};
-
-/// A port that stays reserved across restarts of the process that listens on it.
-pub(super) struct Port(TcpSocket);
-
-impl Port {
-    pub(super) fn reserve() -> Self {
-        let socket = TcpSocket::new_v4().unwrap();
-        socket.set_reuseaddr(true).and_then(|()| socket.bind(([0, 0, 0, 0], 0).into())).unwrap();
-        Self(socket)
-    }
-
-    pub(super) fn address(&self) -> SocketAddr {
-        ([127, 0, 0, 1], self.0.local_addr().unwrap().port()).into()
-    }
-}
-
-/// Runs `dfs` with these words as a server that ends with the test, however that ends.
-pub(super) fn serve(words: &str, dir: PathBuf) -> Running {
-    let words: Vec<_> = words.split(' ').chain(["--supervised", "--dir", dir.to_str().unwrap()]).collect();
-    let (mut running, stdin, mut stdout) = dfs(&words).spawn_piped();
-    running.hold_open(stdin);
-    let report = std::io::BufRead::lines(std::io::BufReader::new(&mut stdout)).next();
-    assert!(
-        report.as_ref().is_some_and(|line| line.as_ref().unwrap().contains("Ok")),
-        "{report:?} {}",
-        running.stderr()
-    );
-    running
-}
 
 pub(super) struct Group {
     /// The proxies' addresses, by which everybody knows the NameNodes.

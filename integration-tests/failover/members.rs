@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use super::group::{Port, serve};
 use super::load::Load;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Port, serve};
 use crate::wait::wait_until;
 
 #[test]

@@ -1,7 +1,6 @@
 //! A second scheduler stands by, and takes over from one that has hung.
 
-use super::group::serve;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, serve};
 use crate::http;
 use crate::wait::wait_until;
 

@@ -4,19 +4,26 @@
 //! effect, so that length is a range.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use dfs_client::{Bytes, Client, DfsPath, Error, Result};
 use fastrand::Rng;
 use futures::TryStreamExt;
+use futures::future::join_all;
+use tokio::time::timeout;
 
-use super::log;
+use super::read;
+use crate::chaos::log;
+
+/// The readers keep to this many of the newest files, since most older ones are deleted.
+const RECENT_FILES: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct File(usize);
+pub(in crate::chaos) struct File(usize);
 
 impl File {
     pub(super) fn path(self) -> DfsPath {
-        format!("/{:06}", self.0).parse().unwrap()
+        format!("/files/{:06}", self.0).parse().unwrap()
     }
 
     /// Its bytes from `start` to `end`.
@@ -60,21 +67,22 @@ impl Model {
         self.0.lock().unwrap()[file.0]
     }
 
-    pub(super) fn any_file(&self, random: &mut Rng) -> Option<File> {
-        random.choice(0..self.0.lock().unwrap().len()).map(File)
+    pub(super) fn recent_file(&self, random: &mut Rng) -> Option<File> {
+        let count = self.0.lock().unwrap().len();
+        random.choice(count.saturating_sub(RECENT_FILES)..count).map(File)
     }
 
     /// Reads a file, and returns whether it exists. A failed read is an error, and a violation of the model panics.
     pub(super) async fn check(&self, client: &Client, file: File) -> Result<bool> {
         let before = self.expectation(file);
-        let read = async { client.open(&file.path()).await?.into_stream().try_collect::<Vec<_>>().await }.await;
+        let read = read(client, &file.path()).await;
         let after = self.expectation(file);
         let bytes = match read {
             Err(Error::NotFound { .. }) => {
                 assert!([before.presence, after.presence] != [Presence::Acknowledged; 2], "{file:?} is lost");
                 return Ok(false);
             }
-            read => read?.concat(),
+            read => read?,
         };
         assert!(before.presence != Presence::Deleted, "{file:?} exists after its deletion");
         let length = bytes.len();
@@ -94,4 +102,17 @@ impl Model {
         log(format_args!("{} files of {count} are present", present.len()));
         present
     }
+}
+
+/// Checks the bytes of whatever can be read of the files that `client` lists.
+pub(super) async fn check_bytes_of_listed_files(client: &Client) {
+    let entries: Vec<_> = client.list(&"/files".parse().unwrap()).try_collect().await.unwrap();
+    let check = async |path: DfsPath| {
+        // In safe mode, a client waits long for a block that was deleted since.
+        let read = timeout(Duration::from_secs(1), read(client, &path)).await;
+        if let (Ok(number), Ok(Ok(bytes))) = (path.name().parse(), read) {
+            assert!(bytes == File(number).bytes(0, bytes.len()), "{path} has wrong bytes");
+        }
+    };
+    join_all(entries.into_iter().map(|entry| check(entry.path))).await;
 }
