@@ -28,7 +28,7 @@ const MODULES: [(&str, &str); CRATES.len()] = [
         "common/types",
         "ids limits path error failure path_parsing size xattr security blocks files cluster version calls",
     ),
-    ("common/disk", "real simulated"),
+    ("common/disk", "real reserves simulated"),
     ("common/net", "backoff silence trace admission accept metrics security http api"),
     ("common/job-spec", "suggestion short_forms schema_types commands data spec schema spec_file report"),
     ("common/hadoop-wire", "vlong exception delegation_token transfer block_token rpc webhdfs"),
@@ -46,7 +46,7 @@ const MODULES: [(&str, &str); CRATES.len()] = [
     ("datanode", "error store recovery metrics scrubber deletions transfer api commands namenode"),
     (
         "compute",
-        "ids stack workspace floats spec_text rows type_names error views printing shuffle operators sql formats \
+        "ids stack index workspace floats spec_text rows type_names error views printing shuffle operators sql formats \
          source messages command plan planner worker scheduler",
     ),
 ];

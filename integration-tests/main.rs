@@ -12,6 +12,7 @@ mod browsing;
 mod chaos;
 mod durability;
 mod failover;
+mod full_disk;
 mod healing;
 mod installation;
 mod jobs;

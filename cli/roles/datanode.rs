@@ -37,7 +37,7 @@ pub(crate) struct Flags {
     /// The most to store on each disk [default: all of it]
     #[arg(long, env = "DFS_CAPACITY", value_name = "SIZE", value_parser = parse_size)]
     capacity: Option<u64>,
-    /// The space to leave free on each disk [default: 1% of it, up to 1g]
+    /// The space to leave free on each disk [default: 1% of it, from 64m to 1g]
     #[arg(long, env = "DFS_RESERVE", value_name = "SIZE", value_parser = parse_size)]
     reserve: Option<u64>,
     /// How often every replica is read against its checksums

@@ -8,6 +8,7 @@ mod error;
 mod floats;
 mod formats;
 mod ids;
+mod index;
 mod messages;
 mod operators;
 mod plan;

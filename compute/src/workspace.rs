@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use dfs_disk::{DirLock, Disk, RealDisk};
 use dfs_types::{Error, Result};
 
+use crate::index::Index;
+
 /// Holds a lock on the directory, since start-up deletes files that another process might be using.
 pub(crate) struct Workspace {
     dir: PathBuf,
@@ -40,11 +42,9 @@ impl Workspace {
     }
 
     /// An empty index. sled neither survives a power cut nor detects damage, so the index is rebuilt at every start.
-    pub(crate) fn fresh_index(&self, name: &str) -> Result<sled::Db> {
-        const CACHE_BYTES: u64 = 8 << 20;
+    pub(crate) fn fresh_index(&self, name: &str) -> Result<Index> {
         let dir = self.empty_dir(name)?;
-        let config = sled::Config::new().path(&dir).cache_capacity(CACHE_BYTES);
-        config.open().map_err(|error| dir_error(&dir, error.into()))
+        Index::open(&dir).map_err(|error| dir_error(&dir, error.into()))
     }
 }
 

@@ -57,7 +57,7 @@ pub struct Config {
     pub rack: String,
     /// The most bytes to store on each disk.
     pub capacity: Option<u64>,
-    /// The bytes to leave free on each disk: unless set, a hundredth of it, up to 1 GiB.
+    /// The bytes to leave free on each disk: unless set, a hundredth of it, from 64 MiB to 1 GiB.
     pub reserve: Option<u64>,
     /// How often the scrubber verifies every replica's checksums.
     pub scrub_every: Duration,

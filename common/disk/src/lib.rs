@@ -4,6 +4,7 @@
 //! same goes for a rename or a removal. Every call blocks, so keep them off the async threads.
 
 mod real;
+mod reserves;
 #[cfg(feature = "simulated")]
 mod simulated;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use real::RealDisk;
+pub use reserves::{ScratchWriter, check_scratch_room, scratch_room};
 #[cfg(feature = "simulated")]
 pub use simulated::SimulatedDisk;
 

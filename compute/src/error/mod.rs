@@ -95,6 +95,9 @@ impl From<DataFusionError> for TaskError {
         let reason = rewording::describe(root);
         match root {
             DataFusionError::IoError(_) | DataFusionError::ResourcesExhausted(_) => Self::Transient(reason),
+            DataFusionError::ArrowError(inner, _) if matches!(&**inner, ArrowError::IoError(_, cause) if cause.kind() == io::ErrorKind::StorageFull) => {
+                Self::Transient(reason)
+            }
             _ => Self::Fatal(reason),
         }
     }

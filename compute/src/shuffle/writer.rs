@@ -7,6 +7,7 @@ use std::path::Path;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::interleave_record_batch;
 use datafusion::execution::SendableRecordBatchStream;
+use dfs_disk::ScratchWriter;
 use dfs_job_spec::Counters;
 use futures::TryStreamExt;
 
@@ -37,7 +38,7 @@ pub(crate) async fn write(
     dir: &Path,
 ) -> Result<(MapOutput, WriteMetrics)> {
     let (file, path) = tempfile::NamedTempFile::new_in(dir)?.into_parts();
-    let mut writer = Writer::new(file, partitioner);
+    let mut writer = Writer::new(ScratchWriter::new(file, dir), partitioner);
     while let Some(batch) = rows.try_next().await? {
         // Yield: a sort emits all its rows without suspending, and a task can be cancelled only where it suspends.
         tokio::task::consume_budget().await;
@@ -59,7 +60,7 @@ pub(crate) async fn write(
 
 struct Writer<'a> {
     /// Written on the task's own thread, as it only reaches the page cache. Another thread would cost a copy.
-    file: BufWriter<File>,
+    file: BufWriter<ScratchWriter<File>>,
     partitioner: &'a Partitioner,
     segments: Vec<Segment>,
     counters: Counters,
@@ -75,7 +76,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(file: File, partitioner: &'a Partitioner) -> Self {
+    fn new(file: ScratchWriter<File>, partitioner: &'a Partitioner) -> Self {
         Self {
             file: BufWriter::with_capacity(WRITE_BYTES, file),
             partitioner,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use dfs_disk::check_scratch_room;
 use dfs_job_spec::JobId;
 use flate2::bufread::MultiGzDecoder;
 use parking_lot::Mutex;
@@ -47,7 +48,10 @@ impl Archives {
             let dir = Unpacked(ScratchDir::new(parent)?);
             let unpacked = tokio::task::spawn_blocking(move || unpack(&copy.path, kind, &dir.path()).map(|()| dir));
             // A damaged archive and a full disk look alike here, so another worker may try.
-            let failed = |error| TaskError::Transient(format!("files: {} cannot be unpacked: {error}", side.name));
+            let failed = |error: io::Error| {
+                let cause = if error.kind() == io::ErrorKind::StorageFull { "the disk ran out of space: " } else { "" };
+                TaskError::Transient(format!("files: {} cannot be unpacked: {cause}{error}", side.name))
+            };
             let dir = unpacked.await?.map_err(failed)?;
             if let Some(account) = account {
                 account.allow_traversal(dir.0.path())?;
@@ -64,7 +68,7 @@ impl Archives {
 
 /// Both libraries keep entries from reaching outside `dir`.
 fn unpack(archive: &Path, kind: Archive, dir: &Path) -> io::Result<()> {
-    let file = BufReader::new(File::open(archive)?);
+    let file = BufReader::new(WhileRoom { archive: File::open(archive)?, dir });
     fs::create_dir(dir)?;
     match kind {
         Archive::Zip => zip::ZipArchive::new(file)?.extract(dir)?,
@@ -79,4 +83,25 @@ fn unpack(archive: &Path, kind: Archive, dir: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Reads an archive while `dir` has room. The libraries write the files themselves, so that cannot be checked.
+struct WhileRoom<'a> {
+    archive: File,
+    dir: &'a Path,
+}
+
+impl Read for WhileRoom<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // Deflate expands a byte to at most 1,032, so this many give at most 4 MiB.
+        let length = buffer.len().min(4096);
+        check_scratch_room(self.dir, 0)?;
+        self.archive.read(&mut buffer[..length])
+    }
+}
+
+impl Seek for WhileRoom<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.archive.seek(to)
+    }
 }

@@ -52,7 +52,13 @@ impl Executor {
             let assignment = Arc::new(assignment);
             let log = Arc::<Mutex<StderrLog>>::default();
             let client = self.client.as_user(&assignment.stage.user);
-            with_log(&client, &assignment.id, &log, self.run(&client, &assignment, &log, metrics)).await
+            let run = async {
+                tokio::select! {
+                    outcome = self.run(&client, &assignment, &log, metrics) => outcome,
+                    full = self.until_disk_is_full(), if assignment.stage.commands.is_some() => Err(full.into()),
+                }
+            };
+            with_log(&client, &assignment.id, &log, run).await
         }))
     }
 
@@ -107,5 +113,8 @@ impl Executor {
         self.plans.remove_jobs(&matches, &self.threads);
         self.archives.remove_jobs(&matches);
         self.shuffle.remove_jobs(matches);
+        if let Err(error) = self.cache.evict() {
+            tracing::warn!(%error, "cannot shrink the cache");
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! The worker's half of the distributed cache: files named by their SHA-256, kept across jobs and restarts.
 //!
 //! A file is fetched once, however many tasks ask at the same time, and is checked against its name before its
-//! first use in this process. Over the size limit, the least recently used files that no task holds are deleted.
+//! first use in this process. Over the size limit, or half the room on the disk, the least recently used files that no
+//! task holds are deleted.
 
 use std::collections::HashMap;
 use std::io;
@@ -10,6 +11,7 @@ use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use dfs_client::Client;
+use dfs_disk::{check_scratch_room, scratch_room};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -17,6 +19,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::error::{Result, TaskError};
 use crate::formats::{ByteSource, LocalFile};
+use crate::index::Index;
 use crate::messages::TaskMetrics;
 use crate::source::CachedFile;
 use crate::workspace::{Workspace, dir_error};
@@ -28,7 +31,7 @@ pub(super) struct Cache {
     dir: PathBuf,
     limit: u64,
     /// From digest to [`Entry`].
-    index: sled::Db,
+    index: Index,
     in_use: Mutex<HashMap<String, Weak<FetchLock>>>,
 }
 
@@ -139,6 +142,7 @@ impl Cache {
         let mut reader = CachedFile::reader(client).open(&file.copy).await?;
         while let Some(bytes) = reader.read().await? {
             hasher.update(&bytes);
+            check_scratch_room(&self.dir, bytes.len() as u64)?;
             temp_file.write_all(&bytes).await?;
         }
         temp_file.flush().await?;
@@ -152,18 +156,19 @@ impl Cache {
         Ok(temp_path.persist(path).map_err(io::Error::from)?)
     }
 
-    fn evict(&self) -> io::Result<()> {
+    pub(super) fn evict(&self) -> io::Result<()> {
         // Held throughout, so that no task pins a file between the check and its deletion.
         let in_use = self.in_use.lock();
         let mut entries = Vec::new();
-        for row in self.index.iter() {
+        for row in self.index.entries() {
             let (digest, entry) = row?;
             entries.push((String::from_utf8_lossy(&digest).into_owned(), parse(&entry)?));
         }
         entries.sort_by_key(|(_, entry)| entry.used);
         let mut total: u64 = entries.iter().map(|(_, entry)| entry.length).sum();
+        let limit = self.limit.min((total + scratch_room(&self.dir)?) / 2);
         for (digest, entry) in entries {
-            if total > self.limit && in_use.get(&digest).is_none_or(|fetch_lock| fetch_lock.strong_count() == 0) {
+            if total > limit && in_use.get(&digest).is_none_or(|fetch_lock| fetch_lock.strong_count() == 0) {
                 self.index.remove(&digest)?;
                 std::fs::remove_file(self.dir.join(&digest))?;
                 total -= entry.length;

@@ -5,7 +5,9 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
+use dfs_disk::check_scratch_room;
 use parking_lot::Mutex;
 
 use super::archives::Unpacked;
@@ -17,12 +19,24 @@ use crate::error::Result;
 use crate::messages::{Assignment, CommandSetup};
 use crate::operators::input::TaskInputs;
 
+const DISK_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+
 enum Origin {
     File(PinnedFile),
     Unpacked(Arc<Unpacked>),
 }
 
 impl Executor {
+    /// What commands write cannot be checked beforehand, so their attempts end once the disk has no more room.
+    pub(super) async fn until_disk_is_full(&self) -> io::Error {
+        loop {
+            tokio::time::sleep(DISK_CHECK_INTERVAL).await;
+            if let Err(error) = check_scratch_room(&self.host.dir, 0) {
+                return error;
+            }
+        }
+    }
+
     pub(super) async fn prepare_command_env(
         &self,
         setup: &CommandSetup,
@@ -93,6 +107,7 @@ fn place(origin: &Origin, target: &Path) -> io::Result<()> {
         Origin::File(copy) => {
             if let Some(parent) = target.parent() {
                 fs::create_dir_all(parent)?;
+                check_scratch_room(parent, fs::metadata(&copy.path)?.len())?;
             }
             fs::copy(&copy.path, target)?;
             fs::set_permissions(target, Permissions::from_mode(0o755))

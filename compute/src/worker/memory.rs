@@ -9,12 +9,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::common::resources_err;
-use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{DiskManager, TaskContext};
 use datafusion::prelude::SessionConfig;
 use parking_lot::Mutex;
 
+use super::spill_files::SpillFiles;
 use crate::error::Result;
 use crate::sql;
 
@@ -33,13 +34,13 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn new(budget: usize, slots: usize, spill_dir: &Path) -> Result<Self> {
+        let disk = DiskManager::builder()
+            .with_temp_file_factory(Arc::new(SpillFiles::new(spill_dir)?))
+            .with_max_spill_merge_fan_in(MAX_RUNS_MERGED);
         // One pool for all slots, since they share a cached table's hash table.
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(Pool { budget, slots, usage: Mutex::default() }))
-            .with_temp_file_path(spill_dir)
-            // The disk's size is the limit, not DataFusion's 100 GiB.
-            .with_max_temp_directory_size(u64::MAX)
-            .with_max_spill_merge_fan_in(MAX_RUNS_MERGED)
+            .with_disk_manager_builder(disk)
             .build_arc()?;
         Ok(Self { runtime, per_slot: budget / slots })
     }

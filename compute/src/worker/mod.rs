@@ -12,6 +12,7 @@ mod metrics;
 mod part_file;
 mod plans;
 mod session;
+mod spill_files;
 mod spiller;
 mod stopped_attempts;
 

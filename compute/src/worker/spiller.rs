@@ -9,6 +9,7 @@ use bytes::{Buf, Bytes};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
+use dfs_disk::ScratchWriter;
 use futures::{Stream, TryStreamExt, stream};
 
 use crate::error::Result;
@@ -20,7 +21,7 @@ const ROWS_PER_BATCH: usize = 8192;
 /// Like the shuffle, it uses the local disk from the task's own thread.
 pub(super) struct PartitionSpiller {
     converter: RowConverter,
-    file: std::fs::File,
+    file: ScratchWriter<std::fs::File>,
     file_length: u64,
     buffered_bytes: usize,
     max_buffered_bytes: usize,
@@ -44,7 +45,7 @@ impl PartitionSpiller {
     pub(super) fn new(schema: &Schema, scratch: &Path, max_buffered_bytes: usize) -> Result<Self> {
         let fields = schema.fields().iter().map(|field| SortField::new(field.data_type().clone())).collect();
         let converter = RowConverter::new(fields)?;
-        let file = tempfile::tempfile_in(scratch)?;
+        let file = ScratchWriter::new(tempfile::tempfile_in(scratch)?, scratch);
         Ok(Self { converter, file, file_length: 0, buffered_bytes: 0, max_buffered_bytes })
     }
 
@@ -77,7 +78,7 @@ impl PartitionSpiller {
     pub(super) fn read(&self, bucket: Bucket) -> impl Stream<Item = Result<RecordBatch>> + Send + Unpin {
         let load = move |run: Range<u64>| -> Result<Vec<u8>> {
             let mut bytes = vec![0; (run.end - run.start) as usize];
-            self.file.read_exact_at(&mut bytes, run.start)?;
+            self.file.get_ref().read_exact_at(&mut bytes, run.start)?;
             Ok(bytes)
         };
         let runs = stream::iter(bucket.spilled.into_iter().map(load).chain([Ok(bucket.buffered)]));

@@ -10,10 +10,6 @@ use super::Store;
 use super::index::VolumeId;
 use super::volume::Volume;
 
-/// The default reserve is the disk's capacity divided by this, up to `MAX_DEFAULT_RESERVE`.
-const RESERVE_DIVISOR: u64 = 100;
-const MAX_DEFAULT_RESERVE: u64 = 1 << 30;
-
 /// Limits on the DataNode's use of each disk, in bytes.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct SpaceLimits {
@@ -25,7 +21,7 @@ pub(crate) struct SpaceLimits {
 
 impl SpaceLimits {
     fn usable_space(self, disk: Space, used: u64) -> Space {
-        let reserve = self.reserve.unwrap_or((disk.capacity / RESERVE_DIVISOR).min(MAX_DEFAULT_RESERVE));
+        let reserve = self.reserve.unwrap_or(disk.datanode_reserve());
         let capacity = disk.capacity.saturating_sub(reserve).min(self.capacity.unwrap_or(u64::MAX));
         Space { capacity, available: disk.available.saturating_sub(reserve).min(capacity.saturating_sub(used)) }
     }
