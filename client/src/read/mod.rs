@@ -14,7 +14,7 @@ use dfs_types::blocks::{DataNodeInfo, LocatedBlock};
 use dfs_types::calls::namespace::Locate;
 use dfs_types::calls::repair::ReportCorrupt;
 use dfs_types::files::FileStatus;
-use dfs_types::{DfsPath, Error, Result};
+use dfs_types::{DfsPath, Error, InodeId, Result};
 use futures::future::Either;
 use futures::{Stream, StreamExt, stream};
 
@@ -36,7 +36,8 @@ pub struct Traffic {
     pub remote: u64,
 }
 
-/// Reads one file as it was when opened, whatever is later done to its name.
+/// Reads one file as it was when opened, whatever is later done to its name. If the file is truncated meanwhile, the
+/// reader fails rather than give bytes that were written afterwards.
 ///
 /// No byte is handed out before its checksum is verified. If a replica is damaged, or its node is dead or silent, the
 /// reader goes on from another. Damage is reported, so that the replica is replaced.
@@ -59,8 +60,18 @@ pub struct FileReader {
 impl Client {
     /// A file that is being written ends with the last byte that has been flushed.
     pub async fn open(&self, path: &DfsPath) -> Result<FileReader> {
+        self.open_located(path, None).await
+    }
+
+    /// Opens a file by its id, wherever it has moved. `known_as` names it in errors, and in the reader's status.
+    pub async fn open_by_id(&self, id: InodeId, known_as: &DfsPath) -> Result<FileReader> {
+        self.open_located(known_as, Some(id)).await
+    }
+
+    async fn open_located(&self, path: &DfsPath, id: Option<InodeId>) -> Result<FileReader> {
         // The first block comes with the status, so a small file takes one call.
-        let file = self.call(&Locate { path: path.clone(), id: None, offset: 0, length: 1, near: self.near }).await?;
+        let mut file = self.call(&Locate { path: path.clone(), id, offset: 0, length: 1, near: self.near }).await?;
+        file.status.path = path.clone();
         if file.status.open {
             return self.reader(self.flushed(file.status).await?);
         }

@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -37,6 +38,8 @@ struct ShortCircuitReplica {
     data: File,
     checksums: File,
     checksums_start: u64,
+    /// It holds the generation stamp, so the DataNode renames it before it changes the replica.
+    checksums_path: PathBuf,
     /// Used to report the bytes read to the DataNode.
     connection: Connection,
 }
@@ -92,15 +95,16 @@ impl ShortCircuitReplica {
         let (mut connection, response) = source.send(node, timeout, request).await?;
         let opened = response.short_circuit_files.and_then(|paths| {
             let files = open(&paths).inspect_err(|error| tracing::debug!(%error, "cannot open a replica's files"));
-            files.ok().zip(Some(paths.checksums_start))
+            files.ok().zip(Some(paths))
         });
-        let Some(([data, checksums], checksums_start)) = opened else {
+        let Some(([data, checksums], paths)) = opened else {
             with_timeout(timeout, finish_read(&mut connection)).await?;
             source.client.datanodes().keep_idle(node.id, connection);
             return Ok(None);
         };
         with_timeout(timeout, read_last_packet(&mut connection)).await?;
-        Ok(Some(Self { data, checksums, checksums_start, connection }))
+        let checksums_path = OsStr::from_bytes(&paths.checksums).into();
+        Ok(Some(Self { data, checksums, checksums_start: paths.checksums_start, checksums_path, connection }))
     }
 
     fn read_verified(&self, chunks: Range<u64>) -> io::Result<Bytes> {
@@ -110,6 +114,8 @@ impl ShortCircuitReplica {
         if checksums::valid_len(&data, &sums) < data.len() {
             return Err(io::Error::new(ErrorKind::InvalidData, "it fails its checksum"));
         }
+        // After a truncation and an append, the open files would hold other bytes, with checksums to match.
+        self.checksums_path.metadata()?;
         Ok(data.into())
     }
 }

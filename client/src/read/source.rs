@@ -1,4 +1,5 @@
-//! Sends read requests for a block, and renews its token if that has expired since the block was located.
+//! Sends read requests for a block. It renews a token that has expired since the block was located, and refuses a
+//! replica that has been truncated since then.
 
 use std::io;
 use std::time::Duration;
@@ -32,7 +33,9 @@ impl BlockSource<'_> {
         loop {
             let request = request(OperationHeader::new(&self.located, client.user()));
             match with_timeout(limit, client.datanodes().send(node, &request)).await? {
-                (connection, response) if response.is_success() => return Ok((connection, response)),
+                (connection, response) if response.is_success() => {
+                    return self.check_version(&response).await.map(|()| (connection, response));
+                }
                 (_, response) if renewed || !response.is_token_error() => return Err(malformed(response.message())),
                 _ => renewed = true,
             }
@@ -40,5 +43,14 @@ impl BlockSource<'_> {
             let mut located = located.map_err(|error| malformed(format!("cannot renew the block token: {error}")))?;
             self.located.token = located.swap_remove(0).token;
         }
+    }
+
+    /// An append and a truncation both give a replica a new generation stamp, and only the NameNode knows which it was.
+    async fn check_version(&self, response: &Response) -> io::Result<()> {
+        if response.read.is_some() && response.stamp != Some(self.located.block.stamp.0) {
+            let located = self.client.locate_to_read(self.file, self.located.offset, 1).await;
+            located.map_err(|error| malformed(format!("the replica has changed: {error}")))?;
+        }
+        Ok(())
     }
 }

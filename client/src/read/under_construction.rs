@@ -52,7 +52,8 @@ impl Client {
         {
             last_block.block.length = file.length - last_block.offset;
         }
-        if !blocks.first().is_some_and(|first| contains_offset(first, offset)) {
+        if status.truncations != file.truncations || !blocks.first().is_some_and(|first| contains_offset(first, offset))
+        {
             let reason = format!("{}: it was truncated while it was being read", file.path);
             return Err(Error::Internal { reason });
         }

@@ -27,7 +27,7 @@ mod writer;
 
 use std::io;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use dfs_types::blocks::Block;
 use dfs_types::calls::datanode::{InvalidateCommand, Replica};
@@ -59,6 +59,8 @@ pub(crate) struct Store {
     disks: usize,
     limits: SpaceLimits,
     next_volume: AtomicUsize,
+    /// How many replicas recovery has shortened. It rises before the files change.
+    truncations: AtomicU64,
     index: Mutex<Index>,
     /// Notified when a replica is unlocked, and so may have changed.
     unlocked: Condvar,

@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use dfs_hadoop_wire::transfer::checksums;
@@ -24,6 +25,8 @@ pub(crate) struct ReplicaReader {
     block: BlockId,
     entry: Entry,
     visible: u64,
+    /// The store's count when the replica was opened.
+    truncations: u64,
     /// The checksum of a partial last chunk, cached because a writer overwrites it on disk as the chunk grows.
     last_checksum: Option<Checksum>,
 }
@@ -41,7 +44,18 @@ impl Store {
         }
         let last_checksum = lock.track_errors(entry, files.partial_checksum(entry.length))?;
         let visible = self.index.lock().visible(block, entry);
-        Ok(ReplicaReader { files, block, entry, visible, last_checksum })
+        let truncations = self.truncations.load(Ordering::SeqCst);
+        Ok(ReplicaReader { files, block, entry, visible, truncations, last_checksum })
+    }
+
+    /// Fails if the replica may have been truncated since it was opened, so that its files may hold other bytes now.
+    /// An append or a deletion alone leaves the reader's bytes as they were.
+    pub(crate) fn check_not_truncated(&self, replica: &ReplicaReader) -> io::Result<()> {
+        let is_any_truncated = self.truncations.load(Ordering::SeqCst) != replica.truncations;
+        if is_any_truncated && !self.index.lock().is_current(replica.block, replica.entry.epoch) {
+            return Err(io::Error::other("the replica changed while it was being read"));
+        }
+        Ok(())
     }
 
     /// The paths for a short-circuit read. Only finalized replicas qualify, since the files of others still change.

@@ -1,6 +1,7 @@
 //! One replica's part in block recovery: stop its writer and report its length, then finalize it at the agreed length.
 
 use std::io::{self, ErrorKind};
+use std::sync::atomic::Ordering;
 
 use dfs_types::GenStamp;
 use dfs_types::blocks::Block;
@@ -41,6 +42,9 @@ impl Store {
             return Err(io::Error::new(ErrorKind::InvalidInput, "its replica has not been prepared for this recovery"));
         };
         let files = lock.open(entry)?;
+        if block.length < entry.length {
+            self.truncations.fetch_add(1, Ordering::SeqCst);
+        }
         if (entry.state, entry.length) != (ReplicaState::Finalized, block.length) {
             // Startup trusts a finalized replica, so it must not be marked finalized while it is truncated.
             entry = lock.rename_meta(entry, entry.stamp, ReplicaState::AwaitingRecovery)?;

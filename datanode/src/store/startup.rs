@@ -46,6 +46,7 @@ impl Store {
             disks: disks.len(),
             limits,
             next_volume: AtomicUsize::new(0),
+            truncations: Default::default(),
             unlocked: Condvar::new(),
             pending_reports: PendingReports::default(),
         };

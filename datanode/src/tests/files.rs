@@ -60,6 +60,20 @@ impl Cluster {
     }
 }
 
+/// Cuts a file inside its first block, and fills it to its old length with other bytes.
+pub(super) async fn truncate_and_refill(client: &Client, name: &str) {
+    let length = client.status(&path(name)).await.unwrap().length as usize;
+    client.truncate(&path(name), 100).await.unwrap();
+    eventually("the file is closed", async || !client.status(&path(name)).await.unwrap().open).await;
+    append(client, name, vec![7; length]).await;
+}
+
+async fn append(client: &Client, name: &str, bytes: Vec<u8>) {
+    let mut writer = client.append(&path(name)).await.unwrap();
+    writer.write(bytes.into()).await.unwrap();
+    writer.close().await.unwrap();
+}
+
 pub(super) fn path(text: &str) -> DfsPath {
     text.parse().unwrap()
 }
@@ -249,4 +263,32 @@ async fn globs_walk_the_tree() {
         let found = cluster.client.glob(glob).await.unwrap();
         assert_eq!(found.iter().map(|status| status.path.as_str()).collect::<Vec<_>>(), expected, "{glob}");
     }
+}
+
+#[tokio::test]
+async fn a_reader_fails_rather_than_mix_bytes_from_before_and_after_a_truncation() {
+    let cluster = Cluster::start().await;
+    // One that has only located its block, one between two blocks, and one in the middle of a block that no socket's
+    // buffers can hold.
+    for (name, length, block_size, reads) in
+        [("/located", 1000, 1 << 20, 0), ("/between", 2000, 1024, 1), ("/within", 24 << 20, 128 << 20, 1)]
+    {
+        cluster.put(name, &sample(length), block_size).await.unwrap();
+        let mut reader = cluster.client.open(&path(name)).await.unwrap();
+        for _ in 0..reads {
+            reader.read().await.unwrap();
+        }
+        truncate_and_refill(&cluster.client, name).await;
+        let error = rest_of(&mut reader).await.map(|rest| rest.len()).unwrap_err();
+        assert_eq!(error.to_string(), format!("{name}: it was truncated while it was being read"));
+    }
+}
+
+#[tokio::test]
+async fn an_append_does_not_disturb_a_reader() {
+    let cluster = Cluster::start().await;
+    cluster.put("/f", &sample(1000), 1 << 20).await.unwrap();
+    let mut reader = cluster.client.open(&path("/f")).await.unwrap();
+    append(&cluster.client, "/f", vec![7; 1000]).await;
+    assert_eq!(rest_of(&mut reader).await.unwrap(), sample(1000));
 }

@@ -10,7 +10,7 @@ use rustix::io::{ReadWriteFlags, preadv2};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use super::files::{Cluster, path, rest_of};
+use super::files::{Cluster, path, rest_of, truncate_and_refill};
 use super::{Arc, Config, DataNode, Error, Node, eventually, sample};
 
 const LENGTH: usize = 3_000_001;
@@ -86,4 +86,16 @@ async fn a_reader_fails_over_when_its_local_replica_is_corrupted_or_truncated() 
         assert_eq!([start, rest_of(&mut reader).await.unwrap()].concat(), sample(LENGTH));
         assert!(reader.traffic().remote > 0);
     }
+}
+
+#[tokio::test]
+async fn open_files_are_not_read_once_their_replica_is_truncated_and_refilled() {
+    let cluster = LocalCluster::start().await;
+    let mut reader = cluster.open().await;
+    reader.set_limit(1 << 20);
+    rest_of(&mut reader).await.unwrap();
+    truncate_and_refill(&cluster.client, "/f").await;
+    reader.set_limit(LENGTH as u64);
+    let error = rest_of(&mut reader).await.map(|rest| rest.len()).unwrap_err();
+    assert!(error.to_string().contains("it was truncated"), "{error}");
 }

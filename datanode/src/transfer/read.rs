@@ -52,13 +52,16 @@ impl ReplicaRange {
         let wants_files = self.short_circuit && is_local(&socket.tcp)?;
         let short_circuit_files = if wants_files { node.store.short_circuit_files(&self.replica) } else { None };
         let is_short_circuit = short_circuit_files.is_some();
-        let mut preamble = delimited(&Response { read, short_circuit_files, ..Response::default() });
+        let stamp = Some(self.replica.block().stamp.0);
+        let mut preamble = delimited(&Response { read, short_circuit_files, stamp, ..Response::default() });
         // With TLS the data is copied through a buffer, so use small packets to limit each read's memory.
         let mut seqno = 0;
         let packet_bytes = socket.unencrypted().map_or(TLS_BUFFER_BYTES, |_| PACKET_BYTES);
         for offset in self.range.clone().step_by(packet_bytes) {
             let length = (self.range.end - offset).min(packet_bytes as u64) as usize;
             self.append_preamble(PacketHead::data(seqno, offset, length), &mut preamble)?;
+            // Checking after the checksums are read is enough, since other data would not match them.
+            node.store.check_not_truncated(&self.replica)?;
             if let Some(tcp) = socket.unencrypted() {
                 socket.write_all(&preamble)?;
                 self.replica.send_data(tcp, offset, length)?;

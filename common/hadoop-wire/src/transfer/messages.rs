@@ -285,6 +285,9 @@ pub struct Response {
     pub message: Option<String>,
     #[prost(message, optional, tag = "1000")]
     pub short_circuit_files: Option<ShortCircuitFiles>,
+    /// The generation stamp of the replica that is read, which may be newer than the one that was asked for.
+    #[prost(uint64, optional, tag = "1001")]
+    pub stamp: Option<u64>,
 }
 
 impl Response {
