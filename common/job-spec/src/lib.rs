@@ -18,5 +18,10 @@ pub use report::{
 };
 pub use schema::spec_schema;
 pub use spec::*;
-pub use spec_file::{MAX_SPEC_BYTES, parse_specs};
+pub use spec_file::{MAX_SPEC_BYTES, QueryPosition, amend, document, parse_specs, to_yaml};
 pub use suggestion::suggestion;
+
+/// Starts the name of the directory that holds a spec's local files while it is submitted.
+pub const UPLOAD_DIR_PREFIX: &str = ".dfs-upload-";
+/// Starts the name of the private directory through which `dfs sql` gets its rows.
+pub const QUERY_DIR_PREFIX: &str = ".dfs-sql-";

@@ -2,9 +2,13 @@
 
 mod diagnostics;
 mod outline;
+mod query_position;
+mod text;
 
 use dfs_types::{Error, Result};
 
+pub use self::query_position::QueryPosition;
+pub use self::text::{amend, document, to_yaml};
 use crate::JobSpec;
 
 /// Far above any real spec, and low enough that planning one stays quick.

@@ -1,4 +1,6 @@
-//! The position and key path of each value in a spec, for error messages.
+//! The position and key path of each value in a spec, for error messages and for edits to its text.
+
+use std::ops::Range;
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
@@ -9,6 +11,18 @@ pub(super) struct Node {
     /// The keys that lead to it, such as `input.header`. A key belongs to itself.
     pub(super) key: String,
     pub(super) kind: Kind,
+    /// Where a scalar is in the text, with its quotes.
+    pub(super) bytes: Option<Range<usize>>,
+}
+
+impl Node {
+    /// The value of a scalar that is not a key.
+    pub(super) fn scalar(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Unquoted(value) | Kind::Quoted(value) => Some(value),
+            Kind::Key | Kind::List | Kind::Map => None,
+        }
+    }
 }
 
 pub(super) enum Kind {
@@ -54,7 +68,8 @@ pub(super) fn nodes(text: &str) -> impl Iterator<Item = Node> {
             (_, Some(map @ Open::AfterKey(_))) => *map = Open::BeforeKey,
             _ => {}
         }
-        Some(Node { line: span.start.line() as u64, column: span.start.col() as u64 + 1, key, kind: kind? })
+        let (line, column) = (span.start.line() as u64, span.start.col() as u64 + 1);
+        Some(Node { line, column, key, kind: kind?, bytes: span.byte_range() })
     })
 }
 
