@@ -1,5 +1,6 @@
-//! Waits for a job to end, with a progress bar if standard error is a terminal.
+//! Waits for a job to be accepted and to end, with a progress bar if standard error is a terminal.
 
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -8,12 +9,33 @@ use dfs_client::{Client, Error};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::signals::StopSignals;
+use crate::terminal::print_stderr;
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 /// The long poll's timeout when there is no progress bar to update.
 const LONG_POLL_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long enough for a scheduler or NameNode to be restarted, after which the job goes on.
 const MAX_OUTAGE: Duration = Duration::from_secs(120);
+/// How long an interrupted submission may go on, since only its answer gives the id by which to kill the job.
+const SUBMISSION_GRACE: Duration = Duration::from_secs(30);
+
+/// Waits for a submission, which at a busy cluster may take minutes. After a signal, it kills the job if there is one.
+pub(crate) async fn submit(
+    client: &Client,
+    submission: impl Future<Output = anyhow::Result<JobReport>>,
+    signals: &mut StopSignals,
+) -> anyhow::Result<JobReport> {
+    let mut submission = pin!(submission);
+    let interrupted = tokio::select! {
+        report = &mut submission => return report,
+        interrupted = signals.next() => interrupted,
+    };
+    match signals.interrupt(async { Ok(tokio::time::timeout(SUBMISSION_GRACE, submission).await?) }).await {
+        Ok(submitted) => drop(kill(client, &submitted?.id, signals).await?),
+        Err(_) => print_stderr("dfs: the job may have been accepted; see `dfs job list`"),
+    }
+    Err(interrupted.into())
+}
 
 pub(crate) async fn follow(client: &Client, id: &JobId) -> anyhow::Result<JobReport> {
     let style =

@@ -14,7 +14,7 @@ use clap::Subcommand;
 use dfs_client::Client;
 use dfs_client::jobs::{JobId, JobReport, JobState, spec_schema};
 
-pub(crate) use self::follow::{follow, kill};
+pub(crate) use self::follow::{follow, kill, submit};
 use self::logs::Logs;
 use self::spec_file::{SpecArgs, SpecFile};
 pub(crate) use self::streaming::parse_command_line;
@@ -92,7 +92,7 @@ impl Job {
             Action::Status { id, .. } => self.show(&client.job(&JobId(id.clone()), Duration::ZERO).await?)?,
             Action::List { limit } if self.json => client.jobs(*limit).await?.iter().try_for_each(print_json)?,
             Action::List { limit } => show::list(&client.jobs(*limit).await?)?,
-            Action::Kill { id } => self.show(&client.kill_job(&JobId(id.clone())).await?)?,
+            Action::Kill { id } => self.kill(&client, &JobId(id.clone())).await?,
             Action::Logs(logs) => logs.show(&client, self.json).await?,
             Action::Streaming(flags) => return Ok(self.streaming(&client, flags).await),
             Action::Schema => print_raw(format_args!("{:#}\n", spec_schema()))?,
@@ -103,9 +103,8 @@ impl Job {
 
     async fn run_all(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         let mut signals = StopSignals::catch()?;
-        for (index, spec) in file.jobs.iter().enumerate() {
-            // Submission is not interruptible: without the job's id, a signal could not kill the job.
-            let id = client.submit_job(spec, &file.dir).await.map_err(|error| file.locate_error(index, error))?.id;
+        for index in 0..file.jobs.len() {
+            let id = submit(client, file.submit(client, index), &mut signals).await?.id;
             self.run_to_completion(client, &id, &mut signals).await?;
         }
         Ok(())
@@ -125,8 +124,15 @@ impl Job {
 
     async fn submit(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         ensure!(file.jobs.len() == 1, "each job in this file must wait for the one before; use `dfs job run`");
-        let report = client.submit_job(&file.jobs[0], &file.dir).await.map_err(|error| file.locate_error(0, error))?;
-        self.print_submitted(&report)
+        self.print_submitted(&file.submit(client, 0).await?)
+    }
+
+    async fn kill(&self, client: &Client, id: &JobId) -> anyhow::Result<()> {
+        let report = client.kill_job(id).await?;
+        if report.state == JobState::Succeeded && !self.json {
+            print(format_args!("{id} was not killed: it had already succeeded, and written {}", report.output))?;
+        }
+        self.show(&report)
     }
 
     fn print_submitted(&self, started: &JobReport) -> anyhow::Result<()> {
@@ -134,9 +140,8 @@ impl Job {
     }
 
     async fn explain(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
-        for (index, spec) in file.jobs.iter().enumerate() {
-            let explanation =
-                client.explain_job(spec, &file.dir).await.map_err(|error| file.locate_error(index, error))?;
+        for index in 0..file.jobs.len() {
+            let explanation = file.explain(client, index).await?;
             if self.json { print_json(&explanation)? } else { show::explanation(&explanation)? }
         }
         Ok(())

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use dfs_client::Error;
-use dfs_client::jobs::{JobSpec, MAX_SPEC_BYTES, parse_specs};
+use dfs_client::jobs::{Explanation, JobReport, JobSpec, MAX_SPEC_BYTES, document, parse_specs};
+use dfs_client::{Client, Error};
 
 #[derive(clap::Args)]
 pub(super) struct SpecArgs {
@@ -26,8 +26,9 @@ pub(super) struct SpecArgs {
 pub(super) struct SpecFile {
     pub(super) jobs: Vec<JobSpec>,
     /// The directory against which the spec's local paths are resolved.
-    pub(super) dir: PathBuf,
+    dir: PathBuf,
     name: String,
+    text: String,
 }
 
 impl SpecArgs {
@@ -59,7 +60,8 @@ impl SpecFile {
             if name == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path).context(name.clone())?) };
         let mut bytes = Vec::new();
         source.take(MAX_SPEC_BYTES as u64 + 1).read_to_end(&mut bytes).context(name.clone())?;
-        let mut jobs = dfs_compute::spec_text(&bytes).and_then(|text| parse_specs(&text)).context(name.clone())?;
+        let text = dfs_compute::spec_text(&bytes).context(name.clone())?;
+        let mut jobs = parse_specs(&text).context(name.clone())?;
         if name != "-"
             && let Some(stem) = path.file_stem()
         {
@@ -67,11 +69,23 @@ impl SpecFile {
                 job.name.get_or_insert_with(|| stem.to_string_lossy().into_owned());
             }
         }
-        Ok(Self { jobs, dir: path.parent().map(Path::to_owned).unwrap_or_default(), name })
+        Ok(Self { jobs, dir: path.parent().map(Path::to_owned).unwrap_or_default(), name, text })
+    }
+
+    pub(super) async fn submit(&self, client: &Client, index: usize) -> anyhow::Result<JobReport> {
+        let text = document(&self.text, index);
+        let submitted = client.submit_job_as_written(&self.jobs[index], text.as_deref(), &self.dir).await;
+        submitted.map_err(|error| self.locate_error(index, error))
+    }
+
+    pub(super) async fn explain(&self, client: &Client, index: usize) -> anyhow::Result<Explanation> {
+        let text = document(&self.text, index);
+        let explained = client.explain_job_as_written(&self.jobs[index], text.as_deref(), &self.dir).await;
+        explained.map_err(|error| self.locate_error(index, error))
     }
 
     /// Adds the file's name and the job's number to an error that the spec caused.
-    pub(super) fn locate_error(&self, index: usize, error: Error) -> anyhow::Error {
+    fn locate_error(&self, index: usize, error: Error) -> anyhow::Error {
         match error {
             Error::InvalidJob { reason } if self.jobs.len() > 1 => {
                 anyhow!("{}, job {}: {reason}", self.name, index + 1)

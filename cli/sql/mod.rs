@@ -7,14 +7,15 @@ mod table;
 use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
-use dfs_client::jobs::{JobSpec, JobState};
+use dfs_client::jobs::{JobSpec, JobState, QUERY_DIR_PREFIX};
 use dfs_client::{Client, DfsPath, Error, escape_glob};
 
 use self::results::Format;
 use self::sources::Setting;
 use crate::connection::Connection;
-use crate::job::{follow, kill};
+use crate::job::{follow, kill, submit};
 use crate::signals::StopSignals;
+use crate::terminal::print_error;
 
 #[derive(clap::Args)]
 pub(crate) struct Sql {
@@ -33,7 +34,7 @@ pub(crate) struct Sql {
 impl Sql {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let client = self.connection.client()?;
-        let scratch = client.resolve(&format!(".dfs-sql-{}", uuid::Uuid::new_v4().simple()))?;
+        let scratch = client.resolve(&format!("{QUERY_DIR_PREFIX}{}", uuid::Uuid::new_v4().simple()))?;
         let result = scratch.child("result")?;
         let spec = self.spec(&result)?;
         // Keep the result private: its rows may come from files that other users cannot read.
@@ -64,12 +65,16 @@ impl Sql {
 
     async fn run_query(&self, client: &Client, spec: &JobSpec, result: &DfsPath) -> anyhow::Result<()> {
         let mut signals = StopSignals::catch()?;
-        let id = client.submit_job(spec, ".".as_ref()).await?.id;
-        let report = tokio::select! {
-            report = follow(client, &id) => report?,
-            interrupted = signals.next() => {
-                kill(client, &id, &mut signals).await?;
-                return Err(interrupted.into());
+        let submission = async { Ok(client.submit_job(spec, ".".as_ref()).await?) };
+        let id = submit(client, submission, &mut signals).await?.id;
+        let report = match signals.interrupt(follow(client, &id)).await {
+            Ok(report) => report,
+            Err(error) => {
+                // Nobody would read or remove the job's output.
+                if let Err(not_killed) = kill(client, &id, &mut signals).await {
+                    print_error(&not_killed);
+                }
+                return Err(error);
             }
         };
         if report.state != JobState::Succeeded {

@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, JobSpec, WorkerReport};
+use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, JobSpec, WorkerReport, amend};
+use dfs_net::Backoff;
 use dfs_net::http::json_reply;
 use dfs_types::calls::namespace::FindScheduler;
 use dfs_types::{Error, Result};
+use reqwest::header::{CONNECTION, CONTENT_TYPE};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 use url::Url;
 use uuid::Uuid;
 
@@ -17,24 +19,61 @@ use crate::Client;
 use crate::job_uploads::Uploads;
 
 const JOBS: &str = "/api/v1/jobs";
-const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+const WORKERS: &str = "/api/v1/workers";
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(2));
+/// How many of the client's timeouts a request waits for its turn at a busy cluster: five minutes by default.
+const TIMEOUTS_WHILE_BUSY: u32 = 15;
+/// The pause after a long poll that a busy scheduler has answered at once.
+const SHORT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const SCHEDULER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Client {
     /// Returns once the job is accepted. Local paths under `cache` and `files` are taken from `spec_dir`, and uploaded.
     pub async fn submit_job(&self, spec: &JobSpec, spec_dir: &Path) -> Result<JobReport> {
+        self.submit_job_as_written(spec, None, spec_dir).await
+    }
+
+    /// As [`submit_job`](Self::submit_job), with the text that `spec` was parsed from before its parameters or paths
+    /// were changed. The scheduler keeps the text, and errors name its lines.
+    pub async fn submit_job_as_written(
+        &self,
+        spec: &JobSpec,
+        text: Option<&str>,
+        spec_dir: &Path,
+    ) -> Result<JobReport> {
         // An idempotency key: the job is accepted once, however often the request is retried.
-        self.post_spec(JOBS, &[("key", Uuid::new_v4().to_string())], spec, spec_dir).await
+        self.post_spec(JOBS, &[("key", Uuid::new_v4().to_string())], spec, text, spec_dir).await
     }
 
     /// Plans a job without running it.
     pub async fn explain_job(&self, spec: &JobSpec, spec_dir: &Path) -> Result<Explanation> {
-        self.post_spec(&format!("{JOBS}/explain"), &[], spec, spec_dir).await
+        self.explain_job_as_written(spec, None, spec_dir).await
     }
 
-    /// The job's report, as soon as it has ended or `wait` has passed. The scheduler waits 30 seconds at most.
+    /// As [`explain_job`](Self::explain_job), with errors that name the lines of `text`.
+    pub async fn explain_job_as_written(
+        &self,
+        spec: &JobSpec,
+        text: Option<&str>,
+        spec_dir: &Path,
+    ) -> Result<Explanation> {
+        self.post_spec(&format!("{JOBS}/explain"), &[], spec, text, spec_dir).await
+    }
+
+    /// The job's report, as soon as it has ended or `wait` has passed. The scheduler waits 30 seconds at most, and less
+    /// if very many clients are waiting.
     pub async fn job(&self, id: &JobId, wait: Duration) -> Result<JobReport> {
-        self.request_json(Method::GET, &route(id)?, &[("wait", format!("{}ms", wait.as_millis()))]).await
+        let route = route(id)?;
+        let asked = Instant::now();
+        let poll = |leader: &Url| {
+            let request = self.http().request(Method::GET, leader, &route);
+            closing_if(wait >= SHORT_POLL_INTERVAL, request.query(&[("wait", format!("{}ms", wait.as_millis()))]))
+        };
+        let report: JobReport = self.call_scheduler(self.patience(), poll).await?;
+        if report.finished.is_none() {
+            sleep_until(asked + wait.min(SHORT_POLL_INTERVAL)).await;
+        }
+        Ok(report)
     }
 
     /// The newest jobs, newest first.
@@ -47,13 +86,16 @@ impl Client {
         self.request_json(Method::GET, &format!("{}/attempts", route(id)?), &[]).await
     }
 
-    /// Stops a job, leaving its output path as it was. A job that has already ended is left as it is.
+    /// Stops a job, leaving its output path as it was, and returns its final report once that is durable. A job that
+    /// ends first is left as it is, and its report says so.
     pub async fn kill_job(&self, id: &JobId) -> Result<JobReport> {
-        self.request_json(Method::DELETE, &route(id)?, &[]).await
+        let route = route(id)?;
+        // Whoever kills a job should hear soon if that cannot be recorded.
+        self.call_scheduler(self.timeouts.timeout(), |leader| self.http().request(Method::DELETE, leader, &route)).await
     }
 
     pub async fn workers(&self) -> Result<Vec<WorkerReport>> {
-        self.request_json(Method::GET, "/api/v1/workers", &[]).await
+        self.request_json(Method::GET, WORKERS, &[]).await
     }
 
     async fn request_json<T: DeserializeOwned>(
@@ -62,37 +104,68 @@ impl Client {
         route: &str,
         query: &[(&str, String)],
     ) -> Result<T> {
-        self.call_scheduler(|leader| self.http().request(method.clone(), leader, route).query(query)).await
+        let request = |leader: &Url| self.http().request(method.clone(), leader, route).query(query);
+        self.call_scheduler(self.patience(), request).await
     }
 
-    /// Retries while the scheduler restarts or is replaced, and more briefly while its workers register.
-    async fn call_scheduler<T: DeserializeOwned>(&self, request: impl Fn(&Url) -> RequestBuilder) -> Result<T> {
+    fn patience(&self) -> Duration {
+        self.timeouts.timeout() * TIMEOUTS_WHILE_BUSY
+    }
+
+    /// Retries while the scheduler restarts or is replaced, and for as long as `patience` while the cluster is busy.
+    /// A cluster without workers is given only the time that they take to register.
+    async fn call_scheduler<T: DeserializeOwned>(
+        &self,
+        patience: Duration,
+        request: impl Fn(&Url) -> RequestBuilder,
+    ) -> Result<T> {
+        let timeout = self.timeouts.timeout();
+        let started = Instant::now();
+        let mut backoff = BACKOFF;
+        let mut unreachable_since = None;
+        let mut busy_since = None;
+        loop {
+            let is_busy = busy_since.is_some();
+            let result = self.ask_scheduler(|leader| closing_if(is_busy, request(leader))).await?;
+            let gives_up = match &result {
+                Ok(_) => true,
+                Err(Error::Unreachable { .. } | Error::SchedulerReplaced) => {
+                    unreachable_since.get_or_insert_with(Instant::now).elapsed() > timeout / 2
+                }
+                Err(Error::TryAgain { .. }) => {
+                    unreachable_since = None;
+                    let is_lasting = busy_since.get_or_insert_with(Instant::now).elapsed() > timeout / 8;
+                    started.elapsed() > patience || (is_lasting && self.lacks_workers().await)
+                }
+                Err(_) => true,
+            };
+            if gives_up {
+                return result;
+            }
+            drop(result);
+            backoff.wait().await;
+        }
+    }
+
+    /// Sends a request through the NameNode. The outer error is a failure to reach that, and the inner one its answer.
+    async fn ask_scheduler<T: DeserializeOwned>(&self, request: impl Fn(&Url) -> RequestBuilder) -> Result<Result<T>> {
         let attempt = |leader: Url| {
             let request = request(&leader);
             async move {
-                let reply = async { json_reply(self.http().send(request).await?).await };
+                let reply = async { json_reply(self.http().patient().send(request).await?).await };
                 match reply.await {
                     Err(error) if self.is_namenode_error(&error) => Err(error),
                     result => Ok(result),
                 }
             }
         };
-        let mut unreachable_since = None;
-        let mut busy_since = None;
-        loop {
-            let result = self.retry(|| self.at_leader(&attempt)).await?;
-            let (since, limit) = match result {
-                Err(Error::Unreachable { .. } | Error::SchedulerReplaced) => {
-                    (&mut unreachable_since, self.timeouts.timeout() / 2)
-                }
-                Err(Error::TryAgain { .. }) => (&mut busy_since, self.timeouts.timeout() / 8),
-                _ => return result,
-            };
-            if since.get_or_insert_with(Instant::now).elapsed() > limit {
-                return result;
-            }
-            sleep(RETRY_INTERVAL).await;
-        }
+        self.retry(|| self.at_leader(&attempt)).await
+    }
+
+    async fn lacks_workers(&self) -> bool {
+        let request = |leader: &Url| closing_if(true, self.http().request(Method::GET, leader, WORKERS));
+        let workers = self.ask_scheduler::<Vec<WorkerReport>>(request).await;
+        matches!(workers, Ok(Ok(workers)) if !workers.iter().any(|worker| worker.live))
     }
 
     fn is_namenode_error(&self, error: &Error) -> bool {
@@ -121,14 +194,22 @@ impl Client {
         route: &str,
         query: &[(&str, String)],
         spec: &JobSpec,
+        text: Option<&str>,
         spec_dir: &Path,
     ) -> Result<T> {
         let mut uploads = Uploads::new(self, spec_dir)?;
         let result = async {
             let spec = uploads.replace_local_paths(spec).await?;
-            let post = |leader: &Url| self.http().request(Method::POST, leader, route);
-            self.call_scheduler(|leader| post(leader).query(&[("user.name", self.user())]).query(query).json(&spec))
-                .await
+            let text = text.and_then(|text| amend(text, &spec));
+            let post = |leader: &Url| {
+                let request = self.http().request(Method::POST, leader, route);
+                let request = request.query(&[("user.name", self.user())]).query(query);
+                match &text {
+                    Some(text) => request.header(CONTENT_TYPE, "application/yaml").body(text.clone()),
+                    None => request.json(&spec),
+                }
+            };
+            self.call_scheduler(self.patience(), post).await
         };
         let result = result.await;
         if !matches!(result, Err(Error::Unreachable { .. })) {
@@ -136,6 +217,11 @@ impl Client {
         }
         result
     }
+}
+
+/// A client that is about to wait gives up its connection, which the servers may need for the jobs that it waits for.
+fn closing_if(will_wait: bool, request: RequestBuilder) -> RequestBuilder {
+    if will_wait { request.header(CONNECTION, "close") } else { request }
 }
 
 fn route(id: &JobId) -> Result<String> {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use dfs_job_spec::{JobSpec, MOST_SIDE_FILES, Source};
+use dfs_job_spec::{JobSpec, MOST_SIDE_FILES, Source, UPLOAD_DIR_PREFIX};
 use dfs_types::{DfsPath, Error, Result};
 use tokio::io::AsyncReadExt;
 use walkdir::WalkDir;
@@ -19,7 +19,7 @@ pub(crate) struct Uploads<'a> {
 
 impl<'a> Uploads<'a> {
     pub(crate) fn new(client: &'a Client, spec_dir: &'a Path) -> Result<Self> {
-        let dir = client.resolve(&format!(".dfs-upload-{}", uuid::Uuid::new_v4().simple()))?;
+        let dir = client.resolve(&format!("{UPLOAD_DIR_PREFIX}{}", uuid::Uuid::new_v4().simple()))?;
         Ok(Self { client, spec_dir, dir, count: 0 })
     }
 

@@ -33,15 +33,22 @@ pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("DFS
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RegisterWorker {
     pub(crate) build: Option<String>,
-    /// A [`WorkerInfo`]. It is parsed only once the builds are known to match, since another's may have other fields.
+    /// A [`Registration`]. It is parsed only once the builds are known to match, since another's may have other fields.
     #[serde(default)]
     pub(crate) info: serde_json::Value,
 }
 
 impl RegisterWorker {
-    pub(crate) fn new(info: &WorkerInfo) -> Self {
-        Self { build: Some(BUILD.to_owned()), info: serde_json::json!(info) }
+    pub(crate) fn new(registration: &Registration) -> Self {
+        Self { build: Some(BUILD.to_owned()), info: serde_json::json!(registration) }
     }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Registration {
+    /// The worker draws it, so that a repeated message is not taken for a restart.
+    pub(crate) id: WorkerId,
+    pub(crate) worker: WorkerInfo,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

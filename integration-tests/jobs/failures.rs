@@ -9,7 +9,7 @@ use super::{SMALL_BLOCKS, WORD_COUNT, counter, sorted, words};
 use crate::cluster::Cluster;
 use crate::wait::wait_until;
 
-fn with_words(flags: &[&str]) -> (Cluster, Vec<String>) {
+pub(super) fn with_words(flags: &[&str]) -> (Cluster, Vec<String>) {
     let (cluster, (text, counts)) = (Cluster::start_with(flags), words(100));
     cluster.put("/in", text, &SMALL_BLOCKS);
     (cluster, counts)
@@ -17,16 +17,16 @@ fn with_words(flags: &[&str]) -> (Cluster, Vec<String>) {
 
 impl Cluster {
     /// Submits a job that cannot finish until the named workers are resumed or gone.
-    fn submit_stalled(&self, spec: &str, workers: &[&str]) -> String {
+    pub(super) fn submit_stalled(&self, spec: &str, workers: &[&str]) -> String {
         workers.iter().for_each(|worker| self.process(worker).signal(Signal::STOP));
         self.job("submit", spec, &[]).ok().trim().to_owned()
     }
 
-    fn resume_workers(&self) {
+    pub(super) fn resume_workers(&self) {
         self.processes("worker").iter().for_each(|worker| worker.signal(Signal::CONT));
     }
 
-    fn wait_for_job(&self, id: &str) -> Value {
+    pub(super) fn wait_for_job(&self, id: &str) -> Value {
         self.dfs(&["job", "status", "--wait", "--json", id]).json()
     }
 

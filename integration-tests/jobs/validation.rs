@@ -11,7 +11,11 @@ fn a_faulty_job_is_refused_in_one_line_and_changes_nothing() {
     cluster.dfs(&["mkdir", "/taken"]).ok();
     let before = cluster.dfs(&["ls", "-R", "/"]).ok();
     for (right, wrong, words) in [
-        ("/out", "/taken", &["job.yaml: output: /taken already exists", "`overwrite: true`"][..]),
+        (
+            "/out",
+            "/taken",
+            &["job.yaml: output: /taken already exists", "write `output: {path: \"/taken\", overwrite: true}`"][..],
+        ),
         ("/out", "/in/below", &["output: /in: is not a directory"]),
         ("/out", "{path: /, overwrite: true}", &["output: / cannot be"]),
         ("/out", "./out", &["output", "`dfs get`"]),
@@ -22,7 +26,7 @@ fn a_faulty_job_is_refused_in_one_line_and_changes_nothing() {
         ("/in", "/logs/${day}", &["`day` is not declared"]),
         ("/in", "{path: /in, format: csv, columns: [line txet]}", &["input: columns", "`txet`", "`text`"]),
         ("reducers", "reducres", &["job.yaml: line 5: unknown key `reducres`; did you mean `reducers`?"]),
-        ("SELECT word,", "SELECT wrod,", &["job.yaml: reduce: unknown column `wrod`; did you mean `word`?"]),
+        ("SELECT word,", "SELECT wrod,", &["job.yaml: line 4: reduce: unknown column `wrod`; did you mean `word`?"]),
         ("reducers: 3", "reducers: 99999999", &["reducers", "at most"]),
         ("reducers: 3", "cache: {t: ./missing.csv}", &["missing.csv", "No such file"]),
         ("reducers: 3", "reducers: [", &["job.yaml", "line"]),
@@ -47,6 +51,6 @@ fn a_later_job_in_a_file_is_checked_at_its_turn_and_stops_the_rest() {
     cluster.put("/in", "some words\n", &[]);
     let jobs =
         [WORD_COUNT, "\ninput: /out\nmap: SELECT x FROM input\noutput: /second\n", "\ninput: /in\noutput: /third"];
-    cluster.job("run", &jobs.join("---"), &[]).fails_with(&["job.yaml, job 2: map: unknown column `x`"]);
+    cluster.job("run", &jobs.join("---"), &[]).fails_with(&["job.yaml, job 2: line 9: map: unknown column `x`"]);
     assert_eq!(cluster.dfs(&["ls", "-C", "/"]).ok(), "/.dfs\n/in\n/out\n");
 }

@@ -16,7 +16,7 @@ use dfs_client::{Client, Error};
 pub(super) use self::aggregate::aggregate;
 pub(super) use self::flags::Flags;
 pub(crate) use self::flags::parse_command_line;
-use super::Job;
+use super::{Job, submit};
 use crate::signals::{Interrupted, StopSignals};
 use crate::terminal::{print_error, print_stderr};
 
@@ -64,7 +64,9 @@ impl Job {
         }
         check_paths(client, &spec).await?;
         let mut signals = StopSignals::catch()?;
-        let report = client.submit_job(&spec, Path::new(ROOT)).await?;
+        let submission = async { Ok(client.submit_job(&spec, Path::new(ROOT)).await?) };
+        let submitted = submit(client, submission, &mut signals).await;
+        let report = submitted.map_err(|error| error.downcast::<Error>().map_or_else(Failure::from, Failure::from))?;
         if flags.background {
             return Ok(self.print_submitted(&report)?);
         }

@@ -99,6 +99,7 @@ counters! {
     reduce_tasks,
     /// Rows read from `input` and `tables`, but not from `cache`.
     input_records,
+    /// Zero, as `output_bytes` is, once a job has failed or been killed: nothing of it was published.
     output_records,
     bad_records,
     shuffle_records,
@@ -157,6 +158,9 @@ pub struct WorkerReport {
     pub slots: usize,
     pub running: usize,
     pub live: bool,
+    /// It still counts as live, but has been silent for a while.
+    #[serde(default)]
+    pub stale: bool,
     /// Tasks that failed on it succeeded elsewhere, so for a while it gets none.
     pub avoided: bool,
 }

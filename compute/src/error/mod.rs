@@ -1,11 +1,13 @@
 //! Errors of planning and of task attempts, classified by how the scheduler should react.
 
+pub(crate) mod position;
 pub(crate) mod rewording;
 
 use std::io;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
+use dfs_job_spec::QueryPosition;
 use dfs_types::Error;
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +20,15 @@ pub(crate) enum TaskError {
     /// The job or its data is wrong, and another attempt would fail in the same way.
     #[error("{0}")]
     Fatal(String),
+    /// A fatal error at a known place in the query of `step`.
+    #[error("{reason}")]
+    InQuery { reason: String, step: Option<String>, position: QueryPosition },
     /// Another attempt, perhaps elsewhere, may succeed.
     #[error("{0}")]
     Transient(String),
-    /// The task that wrote this shuffle output must run again.
+    /// The task that wrote this shuffle output must run again. If its worker is `unreachable`, so must the others there.
     #[error("the output of {producer} cannot be fetched: {reason}")]
-    FetchFailed { producer: AttemptId, reason: String },
+    FetchFailed { producer: AttemptId, reason: String, unreachable: bool },
 }
 
 impl TaskError {
@@ -31,6 +36,10 @@ impl TaskError {
     pub(crate) fn at(self, location: &str) -> Self {
         match self {
             Self::Fatal(reason) => Self::Fatal(format!("{location}: {reason}")),
+            Self::InQuery { reason, step, position } => {
+                let step = step.or_else(|| Some(location.to_owned()));
+                Self::InQuery { reason: format!("{location}: {reason}"), step, position }
+            }
             other => other,
         }
     }
@@ -60,7 +69,7 @@ impl From<Error> for TaskError {
 impl From<TaskError> for Error {
     fn from(error: TaskError) -> Self {
         match error {
-            TaskError::Fatal(reason) => Self::InvalidJob { reason },
+            TaskError::Fatal(reason) | TaskError::InQuery { reason, .. } => Self::InvalidJob { reason },
             other => Self::Internal { reason: other.to_string() },
         }
     }

@@ -43,6 +43,7 @@ static REWORDINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             r"^Correlated scalar subquery must be aggregated.*",
             "not supported: a correlated subquery that may give several rows; wrap its column in max or any_value, or write a LEFT JOIN",
         ),
+        (r"^.*?Invalid function '(.*?)'\. Did you mean '(.*?)'\?", "unknown function `$1`; did you mean `$2`?"),
         (r"^Substring without for/from.*", "substr takes a text, a position and perhaps a length"),
         (r"^LIKE does not support escape_char.*", "not supported: an ESCAPE other than the backslash"),
         (r#"^No infix parser for token .*?(?:value: "(\w+)".*)? (at Line.*)"#, "not supported: the operator $1 $2"),

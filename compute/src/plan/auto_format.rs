@@ -3,22 +3,26 @@
 use std::collections::BTreeMap;
 
 use dfs_client::Client;
-use dfs_job_spec::{Format, JobSpec, Source, Step};
+use dfs_job_spec::{Format, JobSpec, Step};
 
+use super::steps::INPUT;
 use super::{Steps, sources};
 use crate::error::{Result, TaskError};
 use crate::formats::OutputFormat;
-use crate::source::CachedFile;
-use crate::source::Table;
+use crate::source::{Pins, Table};
 
-/// Looks up the sources that the steps name. `pinned` holds the files of cached tables whose version is already fixed.
+/// Looks up the sources that the steps name. `pins` has the files of those whose version is already fixed.
 pub(crate) async fn find_tables(
     client: &Client,
     spec: &JobSpec,
     steps: &Steps,
-    pinned: &BTreeMap<String, Vec<CachedFile>>,
+    pins: &Pins,
 ) -> Result<BTreeMap<String, Table>> {
-    let as_text = sources::find_tables(client, spec, steps, pinned).await;
+    if !pins.listings.is_empty() {
+        let was_auto = |name: &str| pins.listings.get(name).is_some_and(|listing| listing.auto_format);
+        return sources::find_tables(client, &with_auto(spec, was_auto), steps, pins).await;
+    }
+    let as_text = sources::find_tables(client, spec, steps, pins).await;
     if steps.sources(spec).iter().all(|named| named.source.format.is_some()) {
         return as_text;
     }
@@ -27,7 +31,7 @@ pub(crate) async fn find_tables(
         Ok(_) | Err(TaskError::Fatal(_)) => {}
         Err(_) => return as_text,
     }
-    let by_name = sources::find_tables(client, &with_auto(spec), steps, pinned).await;
+    let by_name = sources::find_tables(client, &with_auto(spec, |_| true), steps, pins).await;
     match (&as_text, &by_name) {
         _ if !mentions(spec, "line") => return by_name,
         (_, Ok(tables)) if can_read(spec, steps, tables).await => return by_name,
@@ -45,10 +49,13 @@ pub(crate) async fn find_tables(
     as_text.or(by_name)
 }
 
-fn with_auto(spec: &JobSpec) -> JobSpec {
+/// The spec, with `format: auto` for the `chosen` among the sources that name no format.
+fn with_auto(spec: &JobSpec, chosen: impl Fn(&str) -> bool) -> JobSpec {
     let mut auto = spec.clone();
-    let all = auto.input.iter_mut().chain(auto.tables.values_mut()).chain(auto.cache.values_mut());
-    all.for_each(|source: &mut Source| source.format = source.format.or(Some(Format::Auto)));
+    let named = auto.tables.iter_mut().chain(&mut auto.cache).map(|(name, source)| (name.as_str(), source));
+    for (_, source) in named.chain(auto.input.iter_mut().map(|input| (INPUT, input))).filter(|(name, _)| chosen(name)) {
+        source.format.get_or_insert(Format::Auto);
+    }
     auto
 }
 

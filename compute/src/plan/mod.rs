@@ -27,6 +27,7 @@ mod untyped;
 use std::collections::BTreeMap;
 
 pub(crate) use auto_format::find_tables;
+use chrono::{DateTime, Utc};
 pub(crate) use codec::{decode, encode};
 use datafusion::logical_expr::LogicalPlan;
 use dfs_job_spec::JobSpec;
@@ -40,14 +41,20 @@ use crate::source::Table;
 
 const MAX_REDUCERS: u32 = 10_000;
 
-/// Every stage comes after those that it reads. The last one writes the output.
-pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<String, Table>) -> Result<Vec<Stage>> {
+/// Every stage comes after those that it reads. The last one writes the output. `now` is what `now()` gives.
+pub(crate) async fn stages(
+    spec: &JobSpec,
+    steps: &Steps,
+    tables: &mut BTreeMap<String, Table>,
+    now: DateTime<Utc>,
+) -> Result<Vec<Stage>> {
     if spec.reducers.is_some_and(|reducers| reducers > MAX_REDUCERS) {
         return Err(fatal!("reducers: a job has at most {MAX_REDUCERS}"));
     }
     let chain = untyped::guarded_chain(steps, spec, tables).await?;
     for (location, plan) in &chain.maps {
-        let stages = physical::stages(plan, OutputRequirements::default()).await.map_err(|error| error.at(location))?;
+        let stages =
+            physical::stages(plan, OutputRequirements::default(), now).await.map_err(|error| error.at(location))?;
         if stages.iter().any(Stage::shuffles) {
             return Err(fatal!(
                 "{location}: this step needs rows from other splits, and so a shuffle; move it to `reduce`, \
@@ -55,7 +62,7 @@ pub(crate) async fn stages(spec: &JobSpec, steps: &Steps, tables: &mut BTreeMap<
             ));
         }
     }
-    let stages = physical::stages(&chain.whole, output_requirements(spec, &chain.whole)).await?;
+    let stages = physical::stages(&chain.whole, output_requirements(spec, &chain.whole), now).await?;
     if spec.reducers == Some(0) && stages.iter().any(Stage::shuffles) {
         return Err(fatal!("reducers: 0 allows no shuffle, but the job needs one"));
     }

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use datafusion::catalog::Session;
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
@@ -21,13 +22,17 @@ use super::materialize::{self, MaterializePlanner};
 use super::shuffle_step::ShufflePlanner;
 use crate::operators::Plan;
 
-pub(super) async fn stages(plan: &LogicalPlan, requirements: OutputRequirements) -> crate::error::Result<Vec<Stage>> {
+pub(super) async fn stages(
+    plan: &LogicalPlan,
+    requirements: OutputRequirements,
+    now: DateTime<Utc>,
+) -> crate::error::Result<Vec<Stage>> {
     let rule = Arc::new(Distribute { requirements, stages: Mutex::default() });
     let session =
         crate::sql::session().with_query_planner(Arc::new(Planner)).with_physical_optimizer_rules(vec![rule.clone()]);
     let mut session = session.build();
-    // This fixes `now()` for the whole job.
     session.mark_start_execution();
+    session.execution_props_mut().query_execution_start_time = Some(now);
     session.create_physical_plan(&materialize::mark(plan.clone())?).await?;
     Ok(std::mem::take(&mut *rule.stages.lock()))
 }

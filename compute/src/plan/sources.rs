@@ -8,19 +8,19 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Steps;
 use crate::error::Result;
-use crate::source::{CachedFile, Table, find_table};
+use crate::source::{Pins, Table, find_table};
 
 const MAX_CONCURRENT_TABLES: usize = 4;
 
-/// Looks up the sources that the steps name. `pinned` holds the files of cached tables whose version is already fixed.
+/// Looks up the sources that the steps name. `pins` has the files of those whose version is already fixed.
 pub(crate) async fn find_tables(
     client: &Client,
     spec: &JobSpec,
     steps: &Steps,
-    pinned: &BTreeMap<String, Vec<CachedFile>>,
+    pins: &Pins,
 ) -> Result<BTreeMap<String, Table>> {
     let finding = steps.sources(spec).into_iter().map(|named| async move {
-        let table = find_table(client, spec, &named, pinned.get(named.name).map(Vec::as_slice)).await;
+        let table = find_table(client, spec, &named, pins).await;
         Ok((named.name.to_owned(), table.map_err(|error| error.at(&named.location))?))
     });
     stream::iter(finding.collect::<Vec<_>>()).buffered(MAX_CONCURRENT_TABLES).try_collect().await

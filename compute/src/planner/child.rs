@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use chrono::Utc;
 use dfs_client::Client;
 use dfs_job_spec::{JobSpec, MAX_SPEC_BYTES, parse_specs};
 use dfs_net::Trace;
@@ -12,6 +13,7 @@ use serde::Serialize;
 use super::planned::PhysicalJobPlan;
 use super::{Request, Work};
 use crate::error::{Result, TaskError, fatal};
+use crate::source::Pins;
 use crate::stack::QUERY_STACK_BYTES;
 
 /// YAML aliases can expand a spec many times over, and the scheduler keeps and stores the result.
@@ -62,11 +64,14 @@ async fn answer(Request { work, user, namenodes, token, .. }: Request, tls: Opti
             }
             line => Ok(line),
         },
-        Work::Explain(spec) => {
-            encode_line(PhysicalJobPlan::new(&client()?, &spec, &Default::default()).await?.explain(&spec))
-        }
-        Work::Plan(spec, cache) => encode_line(PhysicalJobPlan::new(&client()?, &spec, &cache).await?.finish()),
+        Work::Explain(spec, text) => encode_line(plan_now(&client()?, &spec, &text).await?.explain(&spec)),
+        Work::Plan(spec, text) => encode_line(plan_now(&client()?, &spec, &text).await?.finish()),
+        Work::Replan(spec, pins) => encode_line(PhysicalJobPlan::new(&client()?, &spec, &pins).await?.finish()),
     }
+}
+
+async fn plan_now(client: &Client, spec: &JobSpec, text: &str) -> Result<PhysicalJobPlan> {
+    PhysicalJobPlan::new(client, spec, &Pins::at(Utc::now())).await.map_err(|error| error.with_line_in(text))
 }
 
 fn only_spec(text: &str) -> Result<JobSpec> {

@@ -11,8 +11,6 @@ mod planned;
 mod pool;
 mod process;
 
-use std::collections::BTreeMap;
-
 pub use child::run_planner;
 use dfs_job_spec::JobSpec;
 use dfs_net::TraceId;
@@ -23,7 +21,7 @@ pub use process::PlanningLimits;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::source::CachedFile;
+use crate::source::Pins;
 
 #[derive(Serialize, Deserialize)]
 struct Request {
@@ -42,8 +40,10 @@ struct Request {
 enum Work {
     /// Returns a `JobSpec`.
     Parse(String),
-    /// Returns an `Explanation`.
-    Explain(JobSpec),
-    /// Returns a [`PlannedJob`]. The map holds the versions of cached tables that an earlier submission fixed.
-    Plan(JobSpec, BTreeMap<String, Vec<CachedFile>>),
+    /// Returns an `Explanation`. Errors name the lines of the text, as do those of `Plan`.
+    Explain(JobSpec, String),
+    /// Returns a [`PlannedJob`].
+    Plan(JobSpec, String),
+    /// Returns a [`PlannedJob`] for the inputs and the time of an earlier submission.
+    Replan(JobSpec, Pins),
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use dfs_client::Client;
 use dfs_job_spec::{Explanation, JobSpec, SplitPiece, SplitPlan, StagePlan};
 use dfs_types::blocks::DataNodeInfo;
@@ -14,7 +15,7 @@ use crate::formats::{InputFormat, OutputFormat};
 use crate::plan::{self, Stage, Steps, TaskPlan};
 use crate::shuffle::Partitioner;
 use crate::source::splits::{FileRange, Split};
-use crate::source::{CachedFile, SourceFile, Table};
+use crate::source::{Pins, Table};
 
 /// Bounded because the scheduler scans a job's stages on every event.
 const MAX_STAGES: usize = 5_000;
@@ -24,15 +25,10 @@ const MAX_TASKS: usize = 2_000_000;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PlannedJob {
     pub(crate) stages: Vec<PlannedStage>,
-    pub(crate) cached: BTreeMap<String, CachedTable>,
+    /// The approximate size of each cached table, as text.
+    pub(crate) cached_bytes: BTreeMap<String, u64>,
+    pub(crate) pins: Pins,
     pub(crate) format: OutputFormat,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct CachedTable {
-    pub(crate) files: Vec<SourceFile>,
-    /// The approximate size of the table as text.
-    pub(crate) bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,17 +59,14 @@ pub(super) struct PhysicalJobPlan {
     tables: BTreeMap<String, Table>,
     stages: Vec<(Stage, Vec<TaskPlan>)>,
     format: OutputFormat,
+    now: DateTime<Utc>,
 }
 
 impl PhysicalJobPlan {
-    pub(super) async fn new(
-        client: &Client,
-        spec: &JobSpec,
-        cache: &BTreeMap<String, Vec<CachedFile>>,
-    ) -> Result<Self> {
+    pub(super) async fn new(client: &Client, spec: &JobSpec, pins: &Pins) -> Result<Self> {
         let steps = Steps::parse(spec)?;
-        let mut tables = plan::find_tables(client, spec, &steps, cache).await?;
-        let stages = plan::stages(spec, &steps, &mut tables).await?;
+        let mut tables = plan::find_tables(client, spec, &steps, pins).await?;
+        let stages = plan::stages(spec, &steps, &mut tables, pins.now()).await?;
         let schema = stages.last().expect("every plan has a last stage").plan.schema();
         let format =
             OutputFormat::new(&spec.output.clone().unwrap_or_default(), &schema).map_err(|e| e.at("output"))?;
@@ -87,14 +80,16 @@ impl PhysicalJobPlan {
             ));
         }
         let tasks: Vec<_> = stages.iter().map(Stage::tasks).collect();
-        Ok(Self { tables, stages: stages.into_iter().zip(tasks).collect(), format })
+        Ok(Self { tables, stages: stages.into_iter().zip(tasks).collect(), format, now: pins.now() })
     }
 
     pub(super) fn finish(self) -> Result<PlannedJob> {
         let stages = self.stages.iter().map(|(stage, tasks)| self.encode(stage, tasks)).collect::<Result<_>>()?;
-        let cached = self.tables.into_iter().filter(|(_, table)| table.cached);
-        let cached = cached.map(|(name, table)| (name, CachedTable { bytes: table.bytes(), files: table.files }));
-        Ok(PlannedJob { stages, cached: cached.collect(), format: self.format })
+        let cached = self.tables.iter().filter(|(_, table)| table.cached);
+        let cached_bytes = cached.map(|(name, table)| (name.clone(), table.bytes())).collect();
+        let mut pins = Pins::at(self.now);
+        pins.listings.extend(self.tables.into_iter().map(|(name, table)| (name, table.listing)));
+        Ok(PlannedJob { stages, cached_bytes, pins, format: self.format })
     }
 
     fn encode(&self, stage: &Stage, tasks: &[TaskPlan]) -> Result<PlannedStage> {

@@ -1,11 +1,12 @@
 //! The pool of planner processes: limits on concurrency and waiting, and idle planners that are kept warm.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use dfs_client::Client;
 use dfs_job_spec::{Explanation, JobSpec};
+use dfs_net::accept::connection_limit;
 use dfs_net::security::Tls;
 use dfs_net::{Trace, TraceId};
 use dfs_types::security::Identity;
@@ -17,12 +18,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use super::process::Process;
 use super::{PlannedJob, PlanningLimits, Request, Work};
 use crate::error::{self, TaskError};
-use crate::source::CachedFile;
+use crate::source::Pins;
 
 const MAX_PLANNERS: usize = 4;
 /// However many slow queries one user sends, a planner is left for the others.
 const MAX_PLANNERS_PER_USER: usize = MAX_PLANNERS - 1;
 const MAX_WAITING: usize = 1000;
+/// A waiting request holds a connection here and at the NameNode, so they may take only this part of the limit.
+const CONNECTIONS_PER_WAITING: usize = 4;
 /// Shorter than the timeout after which a client considers the scheduler dead.
 const MAX_WAIT: Duration = Duration::from_secs(25);
 
@@ -39,7 +42,7 @@ type Permits<'a> = (OwnedSemaphorePermit, SemaphorePermit<'a>);
 
 impl PlannerPool {
     pub(crate) fn new(client: Client, limits: PlanningLimits) -> Self {
-        let waiting = Semaphore::new(MAX_WAITING);
+        let waiting = Semaphore::new(MAX_WAITING.min(connection_limit().div_ceil(CONNECTIONS_PER_WAITING)));
         let slots = Semaphore::new(MAX_PLANNERS);
         Self { client, limits, idle: Mutex::default(), waiting, slots, slots_by_user: Mutex::default() }
     }
@@ -58,22 +61,17 @@ impl PlannerPool {
         self.call(self.acquire_permits_in_time(user).await?, user, Work::Parse(text)).await
     }
 
-    pub(crate) async fn explain(&self, user: &Identity, spec: JobSpec) -> Result<Explanation> {
-        self.call(self.acquire_permits_in_time(user).await?, user, Work::Explain(spec)).await
+    pub(crate) async fn explain(&self, user: &Identity, spec: JobSpec, text: String) -> Result<Explanation> {
+        self.call(self.acquire_permits_in_time(user).await?, user, Work::Explain(spec, text)).await
     }
 
-    pub(crate) async fn plan(&self, user: &Identity, spec: JobSpec) -> Result<PlannedJob> {
-        self.call(self.acquire_permits_in_time(user).await?, user, Work::Plan(spec, BTreeMap::new())).await
+    pub(crate) async fn plan(&self, user: &Identity, spec: JobSpec, text: String) -> Result<PlannedJob> {
+        self.call(self.acquire_permits_in_time(user).await?, user, Work::Plan(spec, text)).await
     }
 
     /// Plans a job that was accepted before a restart, and so waits for a planner without a timeout.
-    pub(crate) async fn replan(
-        &self,
-        user: &Identity,
-        spec: JobSpec,
-        cache: BTreeMap<String, Vec<CachedFile>>,
-    ) -> Result<PlannedJob> {
-        self.call(self.acquire_permits(user).await, user, Work::Plan(spec, cache)).await
+    pub(crate) async fn replan(&self, user: &Identity, spec: JobSpec, pins: Pins) -> Result<PlannedJob> {
+        self.call(self.acquire_permits(user).await, user, Work::Replan(spec, pins)).await
     }
 
     async fn acquire_permits_in_time(&self, user: &Identity) -> Result<Permits<'_>> {

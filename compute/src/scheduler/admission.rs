@@ -22,6 +22,7 @@ use super::side_files;
 use super::state::SchedulerState;
 use super::submission::initial_report;
 use crate::planner::{PlannedJob, PlannerPool};
+use crate::source::Pins;
 
 const MAX_RUNNING_JOBS: usize = 1000;
 
@@ -38,13 +39,19 @@ pub(super) struct Admission<'a> {
 
 impl Admission<'_> {
     /// Accepts a job, durably, or refuses it and leaves no trace.
-    pub(super) async fn accept(&self, user: Identity, key: Option<String>, spec: JobSpec) -> Result<JobReport> {
+    pub(super) async fn accept(
+        &self,
+        user: Identity,
+        key: Option<String>,
+        spec: JobSpec,
+        text: String,
+    ) -> Result<JobReport> {
         let submitter = self.client.as_user(&user);
         // The output is looked at before the inputs are listed, so the job has seen all that it replaces.
         let output = check_output(&submitter, &spec).await;
         let (planned, found) =
-            tokio::join!(self.planners.plan(&user, spec.clone()), side_files::find(&submitter, &spec));
-        let planned = planned?;
+            tokio::join!(self.planners.plan(&user, spec.clone(), text.clone()), side_files::find(&submitter, &spec));
+        let mut planned = planned?;
         let found = found?;
         let Target { path: output, replaces, partitions } = output.map_err(|error| error.at("output"))?;
         self.check_capacity(&planned)?;
@@ -52,15 +59,28 @@ impl Admission<'_> {
         let _guard = self.copies.block_deletion().await;
         let cache = planned.copy_cached_tables(&submitter, self.client).await?;
         let files = side_files::copy_to_cache(&submitter, self.client, found).await?;
+        let pins = planned.pins.take();
+        let text = as_written(&spec, &text);
         let submitted = self.clock.now();
-        let record =
-            JobRecord { id: new_id(submitted), user, submitted, spec, output, replaces, partitions, cache, files, key };
+        let record = JobRecord {
+            id: new_id(submitted),
+            user,
+            submitted,
+            spec,
+            text,
+            output,
+            replaces,
+            partitions,
+            cache,
+            files,
+            key,
+        };
 
         let files = self.store.files(&record.id)?;
         let job = Job::new(initial_report(&record), planned.into_stages(&record, &files.attempts_dir()?));
         let report = job.report();
         files.make_dir().await?;
-        match self.store_and_start(&record, job, &files).await {
+        match self.store_and_start(&record, &pins, job, &files).await {
             Ok(result) => self.runner.clone().run_to_commit(record, files, result),
             Err(error) => return files.discard().await.and(Err(error)),
         }
@@ -83,20 +103,27 @@ impl Admission<'_> {
     async fn store_and_start(
         &self,
         record: &JobRecord,
+        pins: &Pins,
         job: Job,
         files: &JobFiles,
     ) -> Result<oneshot::Receiver<JobResult>> {
         if record.spec.has_commands() {
-            let (stored, made) = tokio::join!(files.store_record(record), files.make_work_dirs(record));
+            let (stored, made) = tokio::join!(files.store_record(record, pins), files.make_work_dirs(record));
             return stored.and(made).map(|()| self.runner.start(record, job));
         }
         let started = async { files.make_work_dirs(record).await.map(|()| self.runner.start(record, job)) };
-        let (stored, result) = tokio::join!(files.store_record(record), started);
+        let (stored, result) = tokio::join!(files.store_record(record, pins), started);
         if stored.is_err() {
             self.runner.abandon(&record.id);
         }
         stored.and(result)
     }
+}
+
+/// `None` for the JSON that the client library makes of a spec. Leading blank lines only stood for earlier documents.
+fn as_written(spec: &JobSpec, text: &str) -> Option<String> {
+    let is_generated = serde_json::to_string(spec).is_ok_and(|json| json == text);
+    (!is_generated).then(|| text.trim_start_matches('\n').to_owned())
 }
 
 /// The UTC time, to the millisecond, and a random suffix.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::{Path, State};
 use axum::routing::get;
 use axum::{Json, Router};
-use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, WorkerReport};
+use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, JobState, WorkerReport};
 use dfs_net::Trace;
 use dfs_net::api::{Api, Created, Params};
 use dfs_net::http::{Bearer, CallRoutes, Peer};
@@ -32,7 +32,7 @@ pub(super) fn routes(service: Arc<Service>) -> Router {
         .post("/api/v1/jobs/explain", "The stages and splits that a job would have; nothing runs", explain)
         .get("/api/v1/jobs", "The reports of the newest jobs, newest first", list)
         .get("/api/v1/jobs/{id}", "A job's report", status)
-        .delete("/api/v1/jobs/{id}", "Kill a job, unless it has ended", kill)
+        .delete("/api/v1/jobs/{id}", "Kill a job unless it ends first, and get its final report", kill)
         .get("/api/v1/jobs/{id}/attempts", "Where and when each attempt at each task ran", attempts)
         .get("/api/v1/workers", "The workers and their slots", workers)
         .into_router()
@@ -51,8 +51,8 @@ async fn submit(
     PostedSpec(text): PostedSpec,
 ) -> Result<Created<JobReport>> {
     let user = bearer.user(params.user.as_deref(), service.client().user())?;
-    let spec = service.planners().parse(&user, text).await?;
-    run_detached(async move { service.submit(user, params.key, spec).await }).await.map(Created)
+    let spec = service.planners().parse(&user, text.clone()).await?;
+    run_detached(async move { service.submit(user, params.key, spec, text).await }).await.map(Created)
 }
 
 async fn explain(
@@ -62,9 +62,9 @@ async fn explain(
     PostedSpec(text): PostedSpec,
 ) -> Result<Json<Explanation>> {
     let client = Principal::new(&service, &bearer, params.user.as_deref())?.client().clone();
-    let spec = service.planners().parse(client.identity(), text).await?;
+    let spec = service.planners().parse(client.identity(), text.clone()).await?;
     side_files::find(&client, &spec).await?;
-    service.planners().explain(client.identity(), spec).await.map(Json)
+    service.planners().explain(client.identity(), spec, text).await.map(Json)
 }
 
 /// Runs `work` to completion even if the caller disconnects.
@@ -91,21 +91,36 @@ async fn status(
     Path(id): Path<JobId>,
     Params(query): Params<Waiting>,
 ) -> Result<Json<JobReport>> {
-    let wait = query.wait.map_or(Ok(Duration::ZERO), |wait| humantime::parse_duration(&wait));
-    let wait = wait.map_err(|error| Error::InvalidArgument { reason: format!("`wait` must be like 10s: {error}") })?;
+    let wait = parse_wait(query.wait.as_deref())?.unwrap_or_default();
     Principal::new(&service, &bearer, query.user.as_deref())?.job(&id).await?;
-    service.runner().wait_for_end(&id, wait.min(MAX_WAIT)).await.map(Json)
+    service.long_poll(&id, wait).await.map(Json)
 }
 
+fn parse_wait(wait: Option<&str>) -> Result<Option<Duration>> {
+    let wait = wait.map(humantime::parse_duration).transpose();
+    let wait = wait.map_err(|error| Error::InvalidArgument { reason: format!("`wait` must be like 10s: {error}") })?;
+    Ok(wait.map(|wait| wait.min(MAX_WAIT)))
+}
+
+/// Succeeds only once the job's end is durable.
 async fn kill(
     State(service): Shared,
     bearer: Bearer,
     Path(id): Path<JobId>,
-    Params(params): Params<Viewer>,
+    Params(query): Params<Waiting>,
 ) -> Result<Json<JobReport>> {
-    Principal::new(&service, &bearer, params.user.as_deref())?.job(&id).await?;
+    let wait = parse_wait(query.wait.as_deref())?.unwrap_or(MAX_WAIT);
+    Principal::new(&service, &bearer, query.user.as_deref())?.job(&id).await?;
     service.dispatcher().kill_job(&id);
-    service.runner().wait_for_end(&id, MAX_WAIT).await.map(Json)
+    let report = service.runner().wait_for_end(&id, wait).await?;
+    if report.state == JobState::Running {
+        let reason = format!(
+            "{id} runs no more tasks, but the NameNode has not recorded its end, so a restarted scheduler would run it \
+             again"
+        );
+        return Err(Error::TryAgain { reason });
+    }
+    Ok(Json(report))
 }
 
 async fn attempts(

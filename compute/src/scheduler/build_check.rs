@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use dfs_types::{Error, Result};
 use parking_lot::Mutex;
 
-use crate::messages::{BUILD, RegisterWorker, WorkerInfo};
+use crate::messages::{BUILD, RegisterWorker, Registration};
 
 /// After this many distinct refusals, earlier ones are forgotten and so logged again.
 const MAX_REMEMBERED_REFUSALS: usize = 10_000;
@@ -21,7 +21,7 @@ pub(super) struct BuildCheck {
 
 impl BuildCheck {
     /// The worker's description, if the worker runs this build.
-    pub(super) fn admit(&self, host: IpAddr, registration: RegisterWorker) -> Result<WorkerInfo> {
+    pub(super) fn admit(&self, host: IpAddr, registration: RegisterWorker) -> Result<Registration> {
         let theirs = match registration.build.as_deref() {
             Some(BUILD) => {
                 return serde_json::from_value(registration.info)

@@ -26,8 +26,7 @@ pub(super) async fn copy_to_cache(submitter: &Client, scheduler: &Client, file: 
         SystemDir::Cache.make(scheduler).await?;
         make_copy(submitter, scheduler, file, &copy).await?;
     }
-    let record = file.part_record(submitter).await?;
-    Ok(CachedFile { path: file.path.clone(), digest, copy, length: file.length, record })
+    Ok(CachedFile { path: file.path.clone(), digest, copy, length: file.length, record: None })
 }
 
 async fn make_copy(submitter: &Client, scheduler: &Client, file: &SourceFile, copy: &DfsPath) -> Result<()> {

@@ -17,7 +17,7 @@ use super::stage::StageState;
 use super::state::SchedulerState;
 use super::timing::Timing;
 use crate::ids::WorkerId;
-use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
+use crate::messages::{PollCommands, Registration, ReportAttempt, WorkerCommand};
 
 const MAX_POLL_MILLIS: u64 = 1000;
 const TICK: Duration = Duration::from_millis(250);
@@ -52,14 +52,13 @@ impl Dispatcher {
         self.read(|state| state.workers(self.clock.now()))
     }
 
-    pub(super) fn register_worker(&self, info: WorkerInfo) -> WorkerId {
-        let id = WorkerId(fastrand::u64(..));
+    pub(super) fn register_worker(&self, Registration { id, worker: info }: Registration) -> WorkerId {
         tracing::info!(worker = info.url.authority(), slots = info.slots, "worker registered");
         self.apply(|state, now| state.register(id, info, now));
         id
     }
 
-    /// Waits a short time for the worker to have commands. `None` if the worker is unknown or dead.
+    /// Waits a short time for the worker to have commands. `None` if the worker is unknown.
     pub(super) async fn poll(&self, poll: &PollCommands) -> Option<Vec<WorkerCommand>> {
         self.apply(|state, now| state.heartbeat(poll, now));
         let waker = Arc::new(Notify::new());

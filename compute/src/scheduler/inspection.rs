@@ -7,7 +7,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use dfs_job_spec::{BadRecords, Format, JobId, JobSpec, Source};
+use dfs_job_spec::{BadRecords, Format, JobId, JobSpec, Source, UPLOAD_DIR_PREFIX, to_yaml};
 use dfs_net::api::{Api, Operation, Output, Params};
 use dfs_net::http::Bearer;
 use dfs_types::calls::attributes::Access;
@@ -19,6 +19,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::access::Principal;
+use super::job_files::JobRecord;
 use super::namenode_calls::if_present;
 use super::requests::Viewer;
 use super::service::Service;
@@ -37,6 +38,7 @@ type Shared = State<Arc<Service>>;
 pub(super) fn add_to(api: Api<Arc<Service>>) -> Api<Arc<Service>> {
     api.get("/api/v1/preview", "A file's first rows, as a job would read them", preview)
         .get("/api/v1/jobs/{id}/spec", "A job's spec, as it was accepted", spec)
+        .get("/api/v1/jobs/{id}/text", "A job's spec, as it was written", text)
         .get("/api/v1/jobs/{id}/logs/{stage}/{task}/{attempt}", "What an attempt wrote to standard error", log)
 }
 
@@ -121,19 +123,45 @@ impl Output for AcceptedSpec {
 }
 
 /// A spec may hold secrets, so even without authentication it is for the job's own user and for superusers.
-async fn spec(
-    State(service): Shared,
-    bearer: Bearer,
-    Path(id): Path<JobId>,
-    Params(params): Params<Viewer>,
-) -> Result<AcceptedSpec> {
-    let principal = Principal::new(&service, &bearer, params.user.as_deref())?;
+async fn record(service: &Service, bearer: &Bearer, id: JobId, viewer: &Viewer) -> Result<Box<JobRecord>> {
+    let principal = Principal::new(service, bearer, viewer.user.as_deref())?;
     let report = principal.job(&id).await?;
     let files = service.store().files(&id)?;
     if principal.client().user() != report.user {
         principal.client().check_access(&files.record_path()?, Access::READ).await?;
     }
-    Ok(AcceptedSpec(files.record().await?.ok_or(Error::NoSuchJob { id: id.0 })?.spec))
+    files.record().await?.ok_or(Error::NoSuchJob { id: id.0 })
+}
+
+async fn spec(
+    State(service): Shared,
+    bearer: Bearer,
+    Path(id): Path<JobId>,
+    Params(viewer): Params<Viewer>,
+) -> Result<AcceptedSpec> {
+    Ok(AcceptedSpec(record(&service, &bearer, id, &viewer).await?.spec))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SpecText {
+    /// What was posted, or YAML for a job that a program built.
+    text: String,
+    /// The local files that were uploaded for the job. The uploads are gone, so the text cannot be posted again as it is.
+    local_files: Vec<String>,
+}
+
+async fn text(
+    State(service): Shared,
+    bearer: Bearer,
+    Path(id): Path<JobId>,
+    Params(viewer): Params<Viewer>,
+) -> Result<Json<SpecText>> {
+    let JobRecord { spec, text, .. } = *record(&service, &bearer, id, &viewer).await?;
+    let cached = spec.cache.values().flat_map(|source| &source.path).map(String::as_str);
+    let paths = cached.chain(spec.files.iter().map(|file| file.path_and_name().0));
+    let uploaded = paths.filter(|path| path.split('/').any(|name| name.starts_with(UPLOAD_DIR_PREFIX)));
+    let local_files = uploaded.filter_map(|path| path.rsplit('/').next()).map(str::to_owned).collect();
+    Ok(Json(SpecText { text: text.unwrap_or_else(|| to_yaml(&spec)), local_files }))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! /.dfs/jobs/ID/job.json            the spec, as accepted
+//! /.dfs/jobs/ID/inputs.json         the pinned files and time, until the job ends
 //! /.dfs/jobs/ID/work-EPOCH/         one scheduler's scratch space: attempts/ and output/
 //! /.dfs/jobs/ID/draft-EPOCH-NAME    job.json or outcome.json, until it is published
 //! /.dfs/jobs/ID/logs/               what commands wrote to standard error, by attempt
@@ -13,28 +14,35 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::time::Duration;
 
 use dfs_client::{Client, CreateOptions, FileStatus};
-use dfs_job_spec::{AttemptReport, JobId, JobReport, JobSpec};
+use dfs_job_spec::{AttemptReport, JobId, JobReport, JobSpec, JobState, QUERY_DIR_PREFIX};
 use dfs_types::calls::Call;
 use dfs_types::calls::namespace::{Destination, Mkdir, Publish, Rename};
 use dfs_types::files::Version;
 use dfs_types::security::Identity;
 use dfs_types::{DfsPath, Error, Result, SchedulerEpoch};
 use futures::TryStreamExt;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::namenode_calls::{if_present, retry_forever};
+use super::stored_json;
 use super::system_dirs::{SystemDir, is_secured, jobs_dir};
 use crate::messages::CachedSideFile;
-use crate::source::CachedFile;
+use crate::source::{CachedFile, Pins};
 
-const FORMAT_VERSION: u32 = 1;
 const RECORD: &str = "job.json";
+const INPUTS: &str = "inputs.json";
 const OUTCOME: &str = "outcome.json";
+/// A failure has its own draft, so that it is never taken for that of a success, nor the other way round.
+const FAILURE: &str = "failure.json";
 const PRIVATE_DIRECTORY: u16 = 0o700;
-const PRIVATE_FILE: u16 = 0o600;
+/// How long a silent DataNode may hold up a job's end, before the outcome is stored without it.
+const OUTCOME_TIMEOUT: Duration = Duration::from_secs(5);
+/// An outcome without blocks takes the NameNode's memory, so a longer report loses its details.
+const MAX_ABRIDGED_BYTES: usize = 16_000;
+const MAX_ABRIDGED_TEXT_CHARS: usize = 2000;
 
 /// All that is needed to run a job again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,6 +53,9 @@ pub(super) struct JobRecord {
     pub(super) user: Identity,
     pub(super) submitted: u64,
     pub(super) spec: JobSpec,
+    /// The spec as it was written, unless a program built it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) text: Option<String>,
     pub(super) output: DfsPath,
     /// What the output path held at submission.
     pub(super) replaces: Option<Version>,
@@ -71,10 +82,28 @@ pub(super) struct JobOutcome {
     pub(super) attempts: Vec<AttemptReport>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    content: T,
+impl JobOutcome {
+    /// Attempts count what they write, but only a success publishes it.
+    pub(super) fn forget_unpublished_output(&mut self) {
+        if self.report.state != JobState::Succeeded {
+            self.report.counters.output_records = 0;
+            self.report.counters.output_bytes = 0;
+        }
+    }
+
+    /// The job's fate, without its attempts.
+    fn abridged(&self) -> Self {
+        let mut report = self.report.clone();
+        if serde_json::to_vec(&report).is_ok_and(|json| json.len() > MAX_ABRIDGED_BYTES) {
+            let shorten = |text: &str| text.chars().take(MAX_ABRIDGED_TEXT_CHARS).collect();
+            report.name = shorten(&report.name);
+            report.error = report.error.as_deref().map(shorten);
+            report.stages.clear();
+            report.bad_record_samples.clear();
+            report.counters.user.clear();
+        }
+        Self { report, attempts: Vec::new() }
+    }
 }
 
 /// What an earlier scheduler left of a job.
@@ -125,7 +154,7 @@ impl JobFiles {
         Ok(())
     }
 
-    pub(super) async fn make_work_dirs(&self, JobRecord { id, user, spec, .. }: &JobRecord) -> Result<()> {
+    pub(super) async fn make_work_dirs(&self, JobRecord { id, user, spec, output, .. }: &JobRecord) -> Result<()> {
         let logs_dir = spec.has_commands().then_some(id.logs_dir()?);
         for dir in std::iter::once(self.work.clone()).chain(logs_dir) {
             self.client.call(&Mkdir { path: dir.clone(), parents: false, mode: Some(PRIVATE_DIRECTORY) }).await?;
@@ -133,21 +162,34 @@ impl JobFiles {
         }
         let client = self.client.as_user(user);
         let attempts = self.attempts_dir()?;
-        let output = self.staging_dir()?;
-        tokio::try_join!(client.mkdir(&attempts, false), client.mkdir(&output, false)).map(drop)
+        // `dfs sql` may have removed its private directory by the time that the commit makes it again.
+        let is_query = output.parent().is_some_and(|parent| parent.name().starts_with(QUERY_DIR_PREFIX));
+        let staging = Mkdir { path: self.staging_dir()?, parents: false, mode: is_query.then_some(PRIVATE_DIRECTORY) };
+        tokio::try_join!(client.mkdir(&attempts, false), client.call(&staging)).map(drop)
     }
 
     pub(super) fn record_path(&self) -> Result<DfsPath> {
         self.dir.child(RECORD)
     }
 
-    pub(super) async fn store_record(&self, record: &JobRecord) -> Result<()> {
-        self.write(&self.draft_path(RECORD)?, record).await?;
-        self.publish(RECORD).await
+    /// The record is published last, so a job that has one has its inputs too.
+    pub(super) async fn store_record(&self, record: &JobRecord, pins: &Pins) -> Result<()> {
+        let draft = self.draft_path(RECORD)?;
+        let inputs = self.dir.child(INPUTS)?;
+        let (drafted, pinned) = tokio::join!(
+            stored_json::write(&self.client, &draft, record),
+            stored_json::write(&self.client, &inputs, pins)
+        );
+        drafted.and(pinned)?;
+        self.publish(draft, RECORD).await
     }
 
     pub(super) async fn record(&self) -> Result<Option<Box<JobRecord>>> {
-        self.read(&self.record_path()?).await
+        stored_json::read(&self.client, &self.record_path()?).await
+    }
+
+    pub(super) async fn pins(&self) -> Result<Option<Pins>> {
+        stored_json::read(&self.client, &self.dir.child(INPUTS)?).await
     }
 
     fn draft_path(&self, name: &str) -> Result<DfsPath> {
@@ -159,32 +201,68 @@ impl JobFiles {
     }
 
     /// Renames a draft into place. The edit is fenced by the epoch, so it fails if a newer scheduler has registered.
-    async fn publish(&self, name: &str) -> Result<()> {
-        let staging = self.draft_path(name)?;
+    async fn publish(&self, staging: DfsPath, name: &str) -> Result<()> {
         let target = self.dir.child(name)?;
         self.call(&Publish { staging, target, replaces: None, job: None, epoch: self.epoch }).await
     }
 
+    /// Precedes the commit of the job's output.
     pub(super) async fn draft_outcome(&self, outcome: &JobOutcome) -> Result<()> {
-        let draft = self.draft_path(OUTCOME)?;
-        retry_forever(|| self.write(&draft, outcome)).await
+        self.write_outcome(&self.draft_path(OUTCOME)?, outcome).await
+    }
+
+    /// Needs only the NameNode, so that a job can end on a cluster whose DataNodes are full or gone.
+    async fn write_outcome(&self, draft: &DfsPath, outcome: &JobOutcome) -> Result<()> {
+        let client = self.client.with_timeout(OUTCOME_TIMEOUT);
+        let Err(error) = retry_forever(|| stored_json::write(&client, draft, outcome)).await else { return Ok(()) };
+        tracing::warn!(job = %outcome.report.id, %error, "storing a job's outcome without its attempts");
+        let abridged = outcome.abridged();
+        retry_forever(|| stored_json::write_without_blocks(&self.client, draft, &abridged)).await
+    }
+
+    /// Whether the output has been committed, by the signs that a later scheduler would go by.
+    pub(super) async fn is_published(&self) -> Result<bool> {
+        Ok(!self.exists(&self.staging_dir()?).await?
+            && self.exists(&self.work).await?
+            && self.exists(&self.draft_path(OUTCOME)?).await?)
     }
 
     /// Follows the commit of the job's output.
     pub(super) async fn store_success(&self) -> Result<()> {
         self.rename(self.draft_path(OUTCOME)?, self.dir.child(OUTCOME)?).await?;
-        self.client.delete(&self.work, true).await
+        let inputs = self.dir.child(INPUTS)?;
+        tokio::try_join!(self.remove(&self.work), self.remove(&inputs)).map(drop)
     }
 
+    /// Once this succeeds, no scheduler runs the job again. It may be called again after an error.
     pub(super) async fn store_failure(&self, outcome: &JobOutcome) -> Result<()> {
-        // The scratch space goes first: it may be what has filled the disks.
-        if_present(retry_forever(|| self.client.delete(&self.work, true)).await)?;
-        self.draft_outcome(outcome).await?;
-        self.publish(OUTCOME).await
+        // Beside a scratch space that has no output, the draft of a failed commit would pass for a success.
+        self.remove(&self.draft_path(OUTCOME)?).await?;
+        // The scratch space goes next: it may be what has filled the disks.
+        self.remove(&self.work).await?;
+        let draft = self.draft_path(FAILURE)?;
+        let stored = async {
+            self.write_outcome(&draft, outcome).await?;
+            self.publish(draft.clone(), OUTCOME).await
+        };
+        match stored.await {
+            Err(error) if error == Error::SchedulerReplaced || !self.is_settled(&outcome.report).await? => Err(error),
+            _ => self.remove(&self.dir.child(INPUTS)?).await,
+        }
+    }
+
+    /// Whether this outcome is stored although its reply was lost, or the job's files have been deleted.
+    async fn is_settled(&self, report: &JobReport) -> Result<bool> {
+        match self.outcome().await? {
+            Some(stored) => Ok(stored.report.state == report.state && stored.report.finished == report.finished),
+            None => Ok(!self.exists(&self.record_path()?).await?),
+        }
     }
 
     pub(super) async fn outcome(&self) -> Result<Option<JobOutcome>> {
-        self.read(&self.dir.child(OUTCOME)?).await
+        let mut outcome: Option<JobOutcome> = stored_json::read(&self.client, &self.dir.child(OUTCOME)?).await?;
+        outcome.iter_mut().for_each(JobOutcome::forget_unpublished_output);
+        Ok(outcome)
     }
 
     /// Deletes earlier schedulers' scratch space, but keeps the outcome of any commit that they completed.
@@ -219,7 +297,15 @@ impl JobFiles {
 
     /// Removes all trace of the job.
     pub(super) async fn discard(&self) -> Result<()> {
-        if_present(self.client.delete(&self.dir, true).await).map(drop)
+        self.remove(&self.dir).await
+    }
+
+    async fn remove(&self, path: &DfsPath) -> Result<()> {
+        if_present(retry_forever(|| self.client.delete(path, true)).await).map(drop)
+    }
+
+    async fn exists(&self, path: &DfsPath) -> Result<bool> {
+        Ok(if_present(retry_forever(|| self.client.status(path)).await)?.is_some())
     }
 
     pub(super) async fn list(&self, dir: &DfsPath) -> Result<Vec<FileStatus>> {
@@ -240,38 +326,12 @@ impl JobFiles {
         retry_forever(|| self.client.attempt(&caller, call)).await
     }
 
-    async fn write<T: Serialize>(&self, path: &DfsPath, content: &T) -> Result<()> {
-        let json = serde_json::to_vec(&Versioned { version: FORMAT_VERSION, content });
-        let json = json.map_err(|error| unreadable(path, &error))?;
-        // Create no parents: a missing directory was deleted by a newer scheduler, and must stay deleted.
-        self.store(path, json, CreateOptions::default().mode(PRIVATE_FILE).parents(false)).await
-    }
-
     pub(super) async fn write_bytes(&self, path: &DfsPath, bytes: Vec<u8>) -> Result<()> {
-        self.store(path, bytes, CreateOptions::default()).await
+        let write = || async {
+            let mut writer = self.client.create(path, CreateOptions::default().atomic(true).overwrite(true)).await?;
+            writer.write(bytes.clone().into()).await?;
+            writer.close().await.map(drop)
+        };
+        retry_forever(write).await
     }
-
-    async fn store(&self, path: &DfsPath, bytes: Vec<u8>, options: CreateOptions) -> Result<()> {
-        let mut writer = self.client.create(path, options.atomic(true).overwrite(true)).await?;
-        writer.write(bytes.into()).await?;
-        writer.close().await.map(drop)
-    }
-
-    async fn read<T: DeserializeOwned>(&self, path: &DfsPath) -> Result<Option<T>> {
-        let Some(mut reader) = if_present(self.client.open(path).await)? else { return Ok(None) };
-        let mut json = Vec::new();
-        while let Some(bytes) = reader.read().await? {
-            json.extend_from_slice(&bytes);
-        }
-        let stored: Versioned<serde_json::Value> =
-            serde_json::from_slice(&json).map_err(|error| unreadable(path, &error))?;
-        if stored.version > FORMAT_VERSION {
-            return Err(unreadable(path, &format!("format {} is from a newer version of dfs", stored.version)));
-        }
-        serde_json::from_value(stored.content).map(Some).map_err(|error| unreadable(path, &error))
-    }
-}
-
-fn unreadable(path: &DfsPath, reason: &dyn Display) -> Error {
-    Error::Internal { reason: format!("{path}: {reason}") }
 }

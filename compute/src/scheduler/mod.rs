@@ -34,6 +34,7 @@ mod side_files;
 mod stage;
 mod standby;
 mod state;
+mod stored_json;
 mod submission;
 mod system_dirs;
 mod task;
@@ -164,10 +165,13 @@ impl Scheduler {
             }
             service.planners().warm_up().await;
             let registration = RegisterScheduler { url, version: ServerVersion::current() };
-            service.recover(retry_forever(|| self.client.call(&registration)).await?).await?;
+            // One request id for all attempts, or a late one would raise the epoch again and fence this scheduler.
+            let caller = self.client.http().caller(self.client.identity());
+            let epoch = retry_forever(|| self.client.attempt(&caller, &registration)).await?;
+            let unrecovered = service.recover(epoch).await?;
             phase.send_replace(Phase::Serving);
             tokio::select! {
-                () = service.run_background_tasks(self.keep_history) => Ok(()),
+                () = service.run_background_tasks(self.keep_history, unrecovered) => Ok(()),
                 // The NameNode already refuses this scheduler's commits. Stopping also frees its workers for the new
                 // one.
                 () = self.client.until_scheduler_leaves(&registration.url) => Err(Error::SchedulerReplaced),

@@ -65,6 +65,12 @@ impl TaskQueue {
         }
     }
 
+    pub(super) fn remove(&mut self, task: usize) {
+        self.located.remove(&task);
+        self.anywhere.retain(|queued| *queued != task);
+        self.retries.retain(|(queued, _)| *queued != task);
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.located.is_empty() && self.anywhere.is_empty() && self.retries.is_empty()
     }

@@ -1,9 +1,13 @@
 //! Recovers the jobs that an earlier scheduler left in the filesystem.
 
+use std::future::ready;
 use std::sync::Arc;
+use std::time::Duration;
 
+use chrono::DateTime;
 use dfs_job_spec::JobId;
-use dfs_types::{DfsPath, Result, SchedulerEpoch};
+use dfs_net::Backoff;
+use dfs_types::{DfsPath, Error, Result};
 use futures::{StreamExt, stream};
 
 use super::clock::Clock;
@@ -18,6 +22,7 @@ use super::runner::JobRunner;
 use super::stage::StageState;
 use super::submission::initial_report;
 use crate::planner::PlannerPool;
+use crate::source::Pins;
 
 const MAX_CONCURRENT_JOBS: usize = 16;
 
@@ -33,17 +38,24 @@ pub(super) struct Recovery<'a> {
 }
 
 impl Recovery<'_> {
-    /// Rebuilds the history, and starts again the jobs that an earlier scheduler left unfinished.
-    pub(super) async fn run(&self, epoch: SchedulerEpoch) -> Result<()> {
-        let ids = self.store.open(epoch).await?;
+    /// Rebuilds the history, and starts again the jobs that an earlier scheduler left unfinished. Returns the jobs whose
+    /// files no DataNode can give at present.
+    pub(super) async fn recover_all(&self, ids: Vec<JobId>) -> Vec<JobId> {
         let recover = |id: JobId| async move {
             // One job's damaged files must not keep all others from running.
-            if let Err(error) = self.recover_job(&id).await {
-                tracing::error!(job = %id, %error, "cannot recover a job");
-            }
+            let error = self.recover_job(&id).await.err()?;
+            tracing::error!(job = %id, %error, "cannot recover a job");
+            matches!(error, Error::BlockUnreadable { .. }).then_some(id)
         };
-        stream::iter(ids).for_each_concurrent(MAX_CONCURRENT_JOBS, recover).await;
-        Ok(())
+        stream::iter(ids).map(recover).buffer_unordered(MAX_CONCURRENT_JOBS).filter_map(ready).collect().await
+    }
+
+    pub(super) async fn keep_trying(&self, mut unrecovered: Vec<JobId>) {
+        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
+        while !unrecovered.is_empty() {
+            backoff.wait().await;
+            unrecovered = self.recover_all(unrecovered).await;
+        }
     }
 
     async fn recover_job(&self, id: &JobId) -> Result<()> {
@@ -51,7 +63,10 @@ impl Recovery<'_> {
         match retry_forever(|| files.recover()).await? {
             RecoveredJob::Nothing => {}
             RecoveredJob::Ended(outcome) => self.add_to_history(&outcome, &files).await?,
-            RecoveredJob::Unfinished(record) => self.restart(*record, files).await,
+            RecoveredJob::Unfinished(record) => {
+                let pins = pins_of(&record, &files).await?;
+                self.restart(*record, pins, files).await;
+            }
         }
         Ok(())
     }
@@ -67,15 +82,15 @@ impl Recovery<'_> {
 
     /// Adds the job without stages and plans it in the background, so that it can be watched and killed, and delays no
     /// other.
-    async fn restart(&self, record: JobRecord, files: JobFiles) {
+    async fn restart(&self, record: JobRecord, pins: Pins, files: JobFiles) {
         self.remember_key(&record);
-        let attempts_dir = files.make_work_dirs(&record).await.and_then(|()| files.attempts_dir());
+        let attempts_dir = retry_forever(|| files.make_work_dirs(&record)).await.and_then(|()| files.attempts_dir());
         let result = self.runner.start(&record, Job::new(initial_report(&record), Vec::new()));
         self.runner.clone().run_to_commit(record.clone(), files, result);
         let planners = self.planners.clone();
         let dispatcher = self.dispatcher.clone();
         tokio::spawn(async move {
-            let stages = replan(&planners, &record, attempts_dir).await;
+            let stages = replan(&planners, &record, pins, attempts_dir).await;
             dispatcher.resume_job(&record.id, stages.map_err(|error| error.to_string()));
         });
     }
@@ -87,8 +102,21 @@ impl Recovery<'_> {
     }
 }
 
-async fn replan(planners: &PlannerPool, record: &JobRecord, attempts_dir: Result<DfsPath>) -> Result<Vec<StageState>> {
+/// Earlier releases stored only the time and the cached tables, so the other inputs of their jobs are listed again.
+async fn pins_of(record: &JobRecord, files: &JobFiles) -> Result<Pins> {
+    let submitted = DateTime::from_timestamp_millis(record.submitted.cast_signed()).unwrap_or_default();
+    let mut pins = retry_forever(|| files.pins()).await?.unwrap_or_else(|| Pins::at(submitted));
+    pins.copies.clone_from(&record.cache);
+    Ok(pins)
+}
+
+async fn replan(
+    planners: &PlannerPool,
+    record: &JobRecord,
+    pins: Pins,
+    attempts_dir: Result<DfsPath>,
+) -> Result<Vec<StageState>> {
     let attempts_dir = attempts_dir?;
-    let planned = planners.replan(&record.user, record.spec.clone(), record.cache.clone()).await?;
+    let planned = retry_forever(|| planners.replan(&record.user, record.spec.clone(), pins.clone())).await?;
     Ok(planned.into_stages(record, &attempts_dir))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_job_spec::{JobId, JobReport, JobState};
-use dfs_net::Trace;
+use dfs_net::{Backoff, Trace};
 use dfs_types::{Error, Result};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout_at};
@@ -20,6 +20,7 @@ use super::history::History;
 use super::job::{Job, JobResult};
 use super::job_files::{JobFiles, JobOutcome, JobRecord};
 use super::output;
+use crate::ids::AttemptId;
 
 pub(super) struct JobRunner {
     clock: Clock,
@@ -106,7 +107,7 @@ impl JobRunner {
         outcome.report.finished = Some(self.clock.now());
         outcome.report.state = JobState::Succeeded;
         let failure = match result {
-            JobResult::Succeeded(winners) => match output::commit(files, record, &winners, &outcome).await {
+            JobResult::Succeeded(winners) => match commit(files, record, &winners, &outcome).await {
                 Ok(()) => None,
                 // The new scheduler owns the job now.
                 Err(Error::SchedulerReplaced) => return,
@@ -119,13 +120,18 @@ impl JobRunner {
             None => files.store_success().await,
             Some(failure) => {
                 (outcome.report.state, outcome.report.error) = failure;
-                files.store_failure(&outcome).await
+                outcome.forget_unpublished_output();
+                store_failure(record, files, &outcome).await
             }
         };
         if stored == Err(Error::SchedulerReplaced) {
             return;
         }
-        tracing::info!(job = %record.id, state = ?outcome.report.state, error = outcome.report.error, "job ended");
+        tracing::info!(job = %record.id, state = ?outcome.report.state, "job ended");
+        if let Some(error) = &outcome.report.error {
+            // An error may quote the user's rows.
+            tracing::debug!(job = %record.id, error, "why the job failed");
+        }
         self.ended_jobs.count(&outcome.report);
         if let Err(error) = stored.and(self.history.insert(&outcome.report)) {
             tracing::error!(job = %record.id, %error, "cannot store a job's outcome");
@@ -137,5 +143,26 @@ impl JobRunner {
         self.dispatcher.remove_job(id);
         self.copies.remove(id);
         self.job_removed.notify_waiters();
+    }
+}
+
+/// An error may mean only that the reply to the publishing edit was lost, so the filesystem has the last word.
+async fn commit(files: &JobFiles, record: &JobRecord, winners: &[AttemptId], outcome: &JobOutcome) -> Result<()> {
+    match output::commit(files, record, winners, outcome).await {
+        Err(error @ (Error::SchedulerReplaced | Error::NotFound { .. })) => Err(error),
+        Err(_) if files.is_published().await? => Ok(()),
+        committed => committed,
+    }
+}
+
+/// Tries for as long as this scheduler is in charge, since a job whose end is not stored would run again.
+async fn store_failure(record: &JobRecord, files: &JobFiles, outcome: &JobOutcome) -> Result<()> {
+    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+    loop {
+        match files.store_failure(outcome).await {
+            stored @ (Ok(()) | Err(Error::SchedulerReplaced)) => return stored,
+            Err(error) => tracing::warn!(job = %record.id, %error, "cannot store a job's outcome yet"),
+        }
+        backoff.wait().await;
     }
 }

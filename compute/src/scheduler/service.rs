@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::Client;
-use dfs_job_spec::{JobReport, JobSpec};
+use dfs_job_spec::{JobId, JobReport, JobSpec};
+use dfs_net::accept::connection_limit;
 use dfs_types::security::Identity;
 use dfs_types::{Result, SchedulerEpoch};
+use tokio::sync::Semaphore;
 
 use super::admission::Admission;
 use super::build_check::BuildCheck;
@@ -25,6 +27,10 @@ use crate::ids::WorkerId;
 use crate::messages::RegisterWorker;
 use crate::planner::PlannerPool;
 
+/// A long poll holds a connection here and at the NameNode, so they may take only this part of the limit. The jobs that
+/// they wait for need the rest.
+const CONNECTIONS_PER_LONG_POLL: usize = 4;
+
 pub(super) struct Service {
     client: Client,
     clock: Clock,
@@ -36,6 +42,7 @@ pub(super) struct Service {
     copies: Arc<CopiesInUse>,
     keys: IdempotencyKeys,
     build_check: BuildCheck,
+    long_polls: Semaphore,
 }
 
 impl Service {
@@ -49,6 +56,7 @@ impl Service {
             planners: Arc::new(planners),
             keys: IdempotencyKeys::default(),
             build_check: BuildCheck::default(),
+            long_polls: Semaphore::new(connection_limit().div_ceil(CONNECTIONS_PER_LONG_POLL)),
             client,
             clock,
             dispatcher,
@@ -79,29 +87,48 @@ impl Service {
     }
 
     pub(super) fn register_worker(&self, host: IpAddr, registration: RegisterWorker) -> Result<WorkerId> {
-        let info = self.build_check.admit(host, registration)?;
-        Ok(self.dispatcher.register_worker(info))
+        Ok(self.dispatcher.register_worker(self.build_check.admit(host, registration)?))
     }
 
     /// Accepts a job, unless its user has submitted one under the same key before.
-    pub(super) async fn submit(&self, user: Identity, key: Option<String>, spec: JobSpec) -> Result<JobReport> {
+    pub(super) async fn submit(
+        &self,
+        user: Identity,
+        key: Option<String>,
+        spec: JobSpec,
+        text: String,
+    ) -> Result<JobReport> {
         let Self { client, clock, planners, dispatcher, copies, store, runner, .. } = self;
         let admission = Admission { client, clock: *clock, planners, dispatcher, copies, store, runner };
-        let Some(key) = key else { return admission.accept(user, None, spec).await };
-        let accept = async { Ok(admission.accept(user.clone(), Some(key.clone()), spec).await?.id) };
+        let Some(key) = key else { return admission.accept(user, None, spec, text).await };
+        let accept = async { Ok(admission.accept(user.clone(), Some(key.clone()), spec, text).await?.id) };
         let id = self.keys.submit_once(&user.name, &key, accept).await?;
         runner.report(&id)
     }
 
-    pub(super) async fn recover(&self, epoch: SchedulerEpoch) -> Result<()> {
+    /// The job's report, once it has ended or `wait` has passed, or at once if too many are waiting already.
+    pub(super) async fn long_poll(&self, id: &JobId, wait: Duration) -> Result<JobReport> {
+        match self.long_polls.try_acquire() {
+            Ok(_place) => self.runner.wait_for_end(id, wait).await,
+            Err(_) => self.runner.report(id),
+        }
+    }
+
+    /// Returns the jobs whose files cannot be read yet.
+    pub(super) async fn recover(&self, epoch: SchedulerEpoch) -> Result<Vec<JobId>> {
+        Ok(self.recovery().recover_all(self.store.open(epoch).await?).await)
+    }
+
+    fn recovery(&self) -> Recovery<'_> {
         let Self { clock, store, history, keys, planners, dispatcher, runner, .. } = self;
-        Recovery { clock: *clock, store, history, keys, planners, dispatcher, runner }.run(epoch).await
+        Recovery { clock: *clock, store, history, keys, planners, dispatcher, runner }
     }
 
     /// Never returns.
-    pub(super) async fn run_background_tasks(&self, keep_history: Duration) {
+    pub(super) async fn run_background_tasks(&self, keep_history: Duration, unrecovered: Vec<JobId>) {
         let Self { client, clock, store, history, copies, .. } = self;
         let cleanup = Cleanup { client, clock: *clock, store, history, copies };
-        tokio::join!(self.dispatcher.run_timer(), cleanup.run(keep_history));
+        let recovery = self.recovery();
+        tokio::join!(self.dispatcher.run_timer(), cleanup.run(keep_history), recovery.keep_trying(unrecovered));
     }
 }

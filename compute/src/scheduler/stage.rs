@@ -107,7 +107,7 @@ impl StageState {
         let attempt = &mut self.tasks[task].attempts[number];
         debug_assert_eq!(attempt.state, AttemptState::Running, "only a running attempt can win");
         attempt.state = AttemptState::Succeeded;
-        attempt.finished = Some(now);
+        attempt.finished.get_or_insert(now);
         attempt.metrics = metrics;
         self.running.remove(&(attempt.started, (task, number)));
         self.won.tasks += 1;

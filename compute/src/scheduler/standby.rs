@@ -11,6 +11,7 @@ use axum::http::Method;
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use dfs_client::Client;
+use dfs_net::silence;
 use dfs_types::calls::namespace::FindScheduler;
 use dfs_types::{Error, Result};
 use tokio::sync::watch;
@@ -52,7 +53,8 @@ pub(super) async fn wait_for_takeover(client: &Client, own: &Url, takeover_after
 }
 
 async fn is_healthy(client: &Client, scheduler: &Url, within: Duration) -> bool {
-    client.http().send(client.http().request(Method::GET, scheduler, "/healthz").timeout(within)).await.is_ok()
+    let probe = client.http().send(client.http().request(Method::GET, scheduler, "/healthz"));
+    matches!(silence::timeout(within, probe).await, Ok(Ok(_)))
 }
 
 /// Holds requests during recovery. Health checks are still answered, or a standby would mistake a long recovery for a

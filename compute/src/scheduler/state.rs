@@ -14,6 +14,9 @@ use super::worker_state::WorkerState;
 use crate::ids::WorkerId;
 use crate::messages::{PollCommands, ReportAttempt, WorkerCommand, WorkerInfo};
 
+/// The timer advances the state several times a second, so any longer gap is the scheduler's own pause.
+const MAX_TICK: Millis = 1000;
+
 /// What the service must do after an event.
 #[derive(Debug, Default)]
 pub(super) struct Effects {
@@ -30,14 +33,28 @@ pub(super) struct SchedulerState {
     /// The jobs whose result has not been announced yet.
     active: BTreeSet<JobId>,
     assignment_count: u64,
+    last_advance: Option<Millis>,
+    /// When the scheduler last came back from a pause of its own.
+    resumed: Option<Millis>,
 }
 
 impl SchedulerState {
     pub(super) fn new(timing: Timing) -> Self {
-        Self { timing, workers: BTreeMap::new(), jobs: BTreeMap::new(), active: BTreeSet::new(), assignment_count: 0 }
+        Self {
+            timing,
+            workers: BTreeMap::new(),
+            jobs: BTreeMap::new(),
+            active: BTreeSet::new(),
+            assignment_count: 0,
+            last_advance: None,
+            resumed: None,
+        }
     }
 
     pub(super) fn register(&mut self, id: WorkerId, info: WorkerInfo, now: Millis) {
+        if self.workers.contains_key(&id) {
+            return;
+        }
         // An earlier worker at this address has restarted, and has lost its tasks and shuffle output.
         let earlier: Vec<_> = self.workers.extract_if(.., |_, worker| worker.info.url == info.url).collect();
         for (earlier, _) in earlier {
@@ -47,24 +64,28 @@ impl SchedulerState {
     }
 
     pub(super) fn heartbeat(&mut self, poll: &PollCommands, now: Millis) {
-        if let Some(worker) = self.workers.get_mut(&poll.worker) {
-            worker.acknowledge(poll.received, now);
+        let Some(worker) = self.workers.get_mut(&poll.worker) else { return };
+        if worker.dead || worker.suspect {
+            tracing::info!(worker = worker.name(), "worker is back");
+            self.jobs.values_mut().for_each(|job| job.regain_worker(poll.worker, now));
         }
+        worker.acknowledge(poll.received, now);
     }
 
-    /// `None` if the worker is unknown or dead.
+    /// `None` if the worker is unknown.
     pub(super) fn commands(&self, poll: &PollCommands) -> Option<Vec<WorkerCommand>> {
-        self.workers.get(&poll.worker).filter(|worker| !worker.dead).map(|worker| worker.commands_after(poll.received))
+        self.workers.get(&poll.worker).map(|worker| worker.commands_after(poll.received))
     }
 
     pub(super) fn attempt_stopped(&mut self, report: ReportAttempt, now: Millis) {
         let Some(worker) = self.workers.get_mut(&report.worker) else { return };
-        // This drops a repeated report, or one from a dead worker.
+        // This drops a repeated report.
         if !worker.running.remove(&report.attempt) {
             return;
         }
         if let Some(job) = self.jobs.get_mut(&report.attempt.job) {
-            job.attempt_stopped(&report.attempt, report.error, report.metrics, now);
+            let is_silent = |id| self.workers.get(&id).is_none_or(|worker| worker.is_silent(now));
+            job.attempt_stopped(&report.attempt, report.error, report.metrics, &is_silent, now);
         }
     }
 
@@ -101,7 +122,8 @@ impl SchedulerState {
     }
 
     pub(super) fn workers(&self, now: Millis) -> Vec<WorkerReport> {
-        let mut reports: Vec<_> = self.workers.values().map(|worker| worker.report(now)).collect();
+        let mut reports: Vec<_> =
+            self.workers.values().map(|worker| worker.report(now, self.timing.dead_after)).collect();
         reports.sort_by(|a, b| a.name.cmp(&b.name));
         reports
     }
@@ -114,6 +136,7 @@ impl SchedulerState {
     /// Applies timeouts and pending events, and then assigns tasks.
     pub(super) fn advance(&mut self, now: Millis) -> Effects {
         let mut effects = Effects::default();
+        self.discount_own_pause(now);
         self.expire_silent_workers(now);
         self.apply_worker_events(now, &mut effects);
         self.announce_ended_jobs(now, &mut effects);
@@ -121,11 +144,30 @@ impl SchedulerState {
         effects
     }
 
+    /// The scheduler could hear no worker while it was stopped or starved, so that time is not the workers' silence.
+    fn discount_own_pause(&mut self, now: Millis) {
+        let gap = now - self.last_advance.replace(now).unwrap_or(now);
+        let pause = gap.saturating_sub(MAX_TICK.min(self.timing.dead_after / 4));
+        if pause > 0 {
+            self.workers.values_mut().for_each(|worker| worker.last_seen = now.min(worker.last_seen + pause));
+        }
+        if gap > MAX_TICK {
+            self.resumed = Some(now);
+        }
+    }
+
+    /// After a pause every attempt looks slow, although its report may be on its way.
+    fn timing_at(&self, now: Millis) -> Timing {
+        let has_just_resumed = self.resumed.is_some_and(|resumed| now - resumed < self.timing.straggler_after);
+        if has_just_resumed { Timing { straggler_after: Millis::MAX, ..self.timing } } else { self.timing }
+    }
+
     fn expire_silent_workers(&mut self, now: Millis) {
+        self.workers.retain(|_, worker| !worker.is_past_hope());
         for (id, worker) in &mut self.workers {
             if !worker.dead && now - worker.last_seen > self.timing.dead_after {
                 tracing::warn!(worker = worker.name(), "worker lost");
-                worker.mark_dead();
+                worker.dead = true;
                 self.jobs.values_mut().for_each(|job| job.lose_worker(*id, now));
             }
         }
@@ -161,7 +203,8 @@ impl SchedulerState {
 
     /// Assigns tasks round-robin, least busy worker first, so that even a few tasks spread out.
     fn fill_slots(&mut self, now: Millis, effects: &mut Effects) {
-        let mut queue = FairShareQueue::new(self.jobs.values_mut(), now, self.timing);
+        let timing = self.timing_at(now);
+        let mut queue = FairShareQueue::new(self.jobs.values_mut(), now, timing);
         if queue.is_empty() {
             return;
         }
@@ -174,7 +217,7 @@ impl SchedulerState {
             let mut round: Vec<_> = candidates.iter_mut().filter(|(_, worker)| worker.has_free_slot()).collect();
             while !round.is_empty() {
                 round.retain_mut(|(id, worker)| {
-                    let offer = Offer { worker: *id, info: &worker.info, workers, now, timing: self.timing };
+                    let offer = Offer { worker: *id, info: &worker.info, workers, now, timing };
                     let Some(assignment) = claim(&mut queue, &offer) else { return false };
                     self.assignment_count += 1;
                     worker.last_assignment = self.assignment_count;

@@ -23,9 +23,9 @@ const DEFAULT_ATTEMPTS: usize = 4;
 
 impl PlannedJob {
     pub(super) fn check_cache_fits(&self, memory: u64) -> Result<()> {
-        let total = self.cached.values().map(|table| table.bytes).sum::<u64>();
+        let total = self.cached_bytes.values().sum::<u64>();
         let room = memory / MEMORY_PER_CACHED_BYTE;
-        match self.cached.iter().max_by_key(|(_, table)| table.bytes) {
+        match self.cached_bytes.iter().max_by_key(|(_, bytes)| **bytes) {
             Some((name, _)) if total > room => Err(fatal!(
                 "cache.{name}: {total} bytes are cached, and the smallest worker has memory for {room}; move it to `tables`"
             )),
@@ -39,10 +39,11 @@ impl PlannedJob {
         scheduler: &Client,
     ) -> Result<BTreeMap<String, Vec<CachedFile>>> {
         let mut cache: BTreeMap<String, Vec<CachedFile>> = BTreeMap::new();
-        for (name, table) in &self.cached {
+        for (name, listing) in self.pins.listings.iter().filter(|(name, _)| self.cached_bytes.contains_key(*name)) {
             let copies = cache.entry(name.clone()).or_default();
-            for file in &table.files {
-                copies.push(cache_copies::copy_to_cache(submitter, scheduler, file).await?);
+            for (index, file) in listing.files.iter().enumerate() {
+                let copy = cache_copies::copy_to_cache(submitter, scheduler, file).await?;
+                copies.push(CachedFile { record: listing.record(index), ..copy });
             }
         }
         Ok(cache)

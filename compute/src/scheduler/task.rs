@@ -28,6 +28,8 @@ pub(super) struct Attempt {
     pub(super) started: Millis,
     pub(super) finished: Option<Millis>,
     pub(super) metrics: TaskMetrics,
+    /// The state that it had when its worker fell silent, for as long as its result would still be valid.
+    pub(super) suspended: Option<AttemptState>,
     /// Started as a duplicate of a straggler.
     speculative: bool,
     /// Failed because its worker or its output was lost.
@@ -76,6 +78,7 @@ impl Task {
             started: offer.now,
             finished: None,
             metrics: TaskMetrics::default(),
+            suspended: None,
             speculative,
             lost: false,
         });
@@ -132,6 +135,13 @@ impl Attempt {
             AttemptEndReason::Failed(reason) | AttemptEndReason::Lost(reason) => (AttemptState::Failed, Some(reason)),
         };
         self.finished.get_or_insert(now);
+    }
+
+    /// Undoes [`Self::invalidate`], so that the attempt can win.
+    pub(super) fn reinstate(&mut self) {
+        self.state = AttemptState::Running;
+        self.error = None;
+        self.lost = false;
     }
 
     /// How long it ran, if it has stopped.

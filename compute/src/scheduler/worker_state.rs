@@ -10,6 +10,10 @@ use crate::messages::{Assignment, WorkerCommand, WorkerInfo};
 
 /// A worker polls at least once a second. After this much silence it gets no new tasks, long before it counts as dead.
 const STALE_AFTER: Millis = 3000;
+/// A worker is shown as stale after this part of the time that makes it dead, as a DataNode is.
+const STALE_FRACTION: u64 = 6;
+/// A dead worker's commands are kept in case it was only paused. With this many, it is forgotten.
+const MAX_COMMANDS_WHILE_DEAD: usize = 20_000;
 /// A worker is avoided while it has been at fault this many times within `FAULT_WINDOW`.
 const MAX_FAULTS: usize = 3;
 const FAULT_WINDOW: Millis = 10 * 60 * 1000;
@@ -22,6 +26,7 @@ pub(super) struct WorkerState {
     pub(super) last_assignment: u64,
     /// A shuffle fetch from this worker failed, and it has not polled since.
     pub(super) suspect: bool,
+    /// Its tasks have been given to others. It lives again if it polls.
     pub(super) dead: bool,
     /// The last few times that a task failed here and then succeeded elsewhere.
     faults: VecDeque<Millis>,
@@ -52,7 +57,15 @@ impl WorkerState {
     }
 
     pub(super) fn is_responsive(&self, now: Millis) -> bool {
-        !self.dead && !self.suspect && now - self.last_seen < STALE_AFTER
+        !self.suspect && !self.is_silent(now)
+    }
+
+    pub(super) fn is_silent(&self, now: Millis) -> bool {
+        self.dead || now - self.last_seen >= STALE_AFTER
+    }
+
+    pub(super) fn is_past_hope(&self) -> bool {
+        self.dead && self.outbox.len() >= MAX_COMMANDS_WHILE_DEAD
     }
 
     pub(super) fn has_free_slot(&self) -> bool {
@@ -86,9 +99,7 @@ impl WorkerState {
     }
 
     pub(super) fn send(&mut self, command: WorkerCommand) {
-        if !self.dead {
-            self.outbox.push_back(command);
-        }
+        self.outbox.push_back(command);
     }
 
     /// A command stays queued until a poll acknowledges it, so a lost reply loses nothing.
@@ -98,19 +109,14 @@ impl WorkerState {
         }
         self.last_seen = now;
         self.suspect = false;
+        self.dead = false;
     }
 
     pub(super) fn commands_after(&self, received: u64) -> Vec<WorkerCommand> {
         self.outbox.iter().skip(received.saturating_sub(self.acknowledged) as usize).cloned().collect()
     }
 
-    pub(super) fn mark_dead(&mut self) {
-        self.dead = true;
-        self.outbox.clear();
-        self.running.clear();
-    }
-
-    pub(super) fn report(&self, now: Millis) -> WorkerReport {
+    pub(super) fn report(&self, now: Millis, dead_after: Millis) -> WorkerReport {
         let WorkerInfo { url, datanode, rack, slots, .. } = self.info.clone();
         WorkerReport {
             name: self.name().to_owned(),
@@ -118,8 +124,9 @@ impl WorkerState {
             datanode,
             rack,
             slots,
-            running: self.running.len(),
+            running: if self.dead { 0 } else { self.running.len() },
             live: !self.dead,
+            stale: !self.dead && now - self.last_seen >= STALE_AFTER.max(dead_after / STALE_FRACTION),
             avoided: self.is_avoided(now),
         }
     }

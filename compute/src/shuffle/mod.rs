@@ -6,6 +6,7 @@
 
 mod partitioner;
 mod reader;
+mod remote;
 mod segment;
 mod store;
 mod writer;

@@ -1,9 +1,7 @@
 //! Fetches a task's partition of an earlier stage's shuffle output.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
-use std::pin::Pin;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,14 +12,17 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
 use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
-use dfs_net::http::{Http, unreachable_error};
+use dfs_net::http::Http;
+use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncBufRead;
+use tempfile::SpooledTempFile;
 use tokio_util::io::StreamReader;
 use url::Url;
 
-use super::{PartitionRange, Partitioner, ShuffleStore, segment, store};
+use super::remote::{self, RemoteOutput};
+use super::segment::{self, Verified};
+use super::{PartitionRange, Partitioner, ShuffleStore};
 use crate::error::{Result, TaskError};
 use crate::ids::AttemptId;
 use crate::rows::rows;
@@ -31,8 +32,6 @@ const REQUESTS_AHEAD: usize = 4;
 /// A sorted fetch up to this size is held in memory until the merge. A larger one is spooled to a file, and read back in
 /// chunks of this size.
 const SMALL_FETCH_BYTES: usize = 32 << 10;
-
-type Body = Pin<Box<dyn AsyncBufRead + Send>>;
 
 /// What a task reads of an earlier stage's output, and the location of each producer, in task order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -98,16 +97,6 @@ fn merge(
     rows(schema, merged.try_flatten_stream())
 }
 
-fn next_chunk(file: &File) -> io::Result<Option<Bytes>> {
-    let mut chunk = Vec::with_capacity(SMALL_FETCH_BYTES);
-    let length = file.take(SMALL_FETCH_BYTES as u64).read_to_end(&mut chunk)?;
-    Ok((length > 0).then(|| chunk.into()))
-}
-
-fn fetch_failed(producer: &AttemptId, reason: impl ToString) -> TaskError {
-    TaskError::FetchFailed { producer: producer.clone(), reason: reason.to_string() }
-}
-
 struct Fetcher {
     reader: Reader,
     partitioner: Partitioner,
@@ -117,56 +106,20 @@ struct Fetcher {
 
 impl Fetcher {
     async fn open(self: Arc<Self>, producer: AttemptId, url: Url) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-        let body = if url == self.reader.local.url {
-            self.local(&producer)?
-        } else if self.will_merge {
-            // Download first: a merge opens every producer at once, and may leave one unread for minutes. Connections
-            // would time out, and each would hold large buffers at both ends.
-            self.download(&producer, &url).await?
+        let Reader { http, local, scratch } = &self.reader;
+        let segments = if url == local.url {
+            let chunks = local.read(&producer, &self.range).ok_or_else(|| remote::gone(&producer))?;
+            segments_in(chunks).map_err(move |error| remote::lost(&producer, &error)).boxed()
         } else {
-            self.stream_remote(&producer, &url).await?
+            let output = RemoteOutput::open(http.clone(), url, producer, self.range.clone()).await?;
+            match self.will_merge {
+                // Download first: a merge opens every producer at once, and may leave one unread for minutes.
+                // Connections would time out, and each would hold large buffers at both ends.
+                true => spooled_segments(download(output, scratch).await?),
+                false => stream::try_unfold(output, next_remote).boxed(),
+            }
         };
-        Ok(self.rows(producer, body))
-    }
-
-    fn local(&self, producer: &AttemptId) -> Result<Body> {
-        let segments = self.reader.local.read(producer, &self.range).map_err(|error| fetch_failed(producer, error))?;
-        Ok(Box::pin(StreamReader::new(stream::iter(segments))))
-    }
-
-    async fn request(&self, producer: &AttemptId, url: &Url) -> Result<reqwest::Response> {
-        let http = &self.reader.http;
-        let request = http.request(reqwest::Method::GET, url, &store::route_of(producer)).query(&self.range);
-        http.send(request).await.map_err(|error| fetch_failed(producer, error))
-    }
-
-    async fn stream_remote(&self, producer: &AttemptId, url: &Url) -> Result<Body> {
-        let chunks = self.request(producer, url).await?.bytes_stream();
-        Ok(Box::pin(StreamReader::new(chunks.map_err(|error| io::Error::other(unreachable_error(error))))))
-    }
-
-    async fn download(&self, producer: &AttemptId, url: &Url) -> Result<Body> {
-        let mut response = self.request(producer, url).await?;
-        let cut_off = |error| fetch_failed(producer, unreachable_error(error));
-        if response.content_length().is_some_and(|length| length <= SMALL_FETCH_BYTES as u64) {
-            return Ok(Box::pin(io::Cursor::new(response.bytes().await.map_err(cut_off)?)));
-        }
-        // Blocking I/O is fine on a task thread. Async files would start a thread, with a heap, for every producer.
-        let mut file = tempfile::tempfile_in(&self.reader.scratch)?;
-        while let Some(chunk) = response.chunk().await.map_err(cut_off)? {
-            file.write_all(&chunk)?;
-        }
-        file.rewind()?;
-        Ok(Box::pin(StreamReader::new(stream::iter(std::iter::from_fn(move || next_chunk(&file).transpose())))))
-    }
-
-    fn rows(self: Arc<Self>, producer: AttemptId, body: Body) -> impl Stream<Item = Result<RecordBatch>> {
-        let segments = stream::try_unfold(body, async |mut body| {
-            // Yield: file reads never suspend, and a task can be cancelled only where it does.
-            tokio::task::consume_budget().await;
-            Ok::<_, io::Error>(segment::read(&mut body).await?.map(|batch| (batch, body)))
-        });
-        segments.map(move |batch| self.trim(&batch.map_err(|error| fetch_failed(&producer, error))?))
+        Ok(segments.map(move |segment| self.trim(&segment?.decode()?)))
     }
 
     /// Drops the rows of a sorted segment that are outside the range, and the computed key columns.
@@ -177,5 +130,55 @@ impl Fetcher {
         };
         let (start, end) = (below(&self.range.from, 0)?, below(&self.range.to, batch.num_rows())?);
         Ok(batch.slice(start, end - start).project(&Vec::from_iter(0..self.partitioner.data_columns))?)
+    }
+}
+
+async fn next_remote(mut output: RemoteOutput) -> Result<Option<(Verified, RemoteOutput)>> {
+    Ok(output.next().await?.map(|segment| (segment, output)))
+}
+
+/// Blocking I/O is fine on a task thread. Async files would start a thread, with a heap, for every producer.
+async fn download(mut output: RemoteOutput, scratch: &Path) -> Result<SpooledTempFile> {
+    let mut spool = tempfile::spooled_tempfile_in(SMALL_FETCH_BYTES, scratch);
+    while let Some(segment) = output.next().await? {
+        segment.write_to(&mut spool)?;
+    }
+    spool.rewind()?;
+    Ok(spool)
+}
+
+/// The segments were whole when they arrived, so an error here is this worker's own, and not the producer's.
+fn spooled_segments(mut spool: SpooledTempFile) -> BoxStream<'static, Result<Verified>> {
+    let mut next_chunk = move || {
+        let mut chunk = Vec::with_capacity(SMALL_FETCH_BYTES);
+        let length = spool.by_ref().take(SMALL_FETCH_BYTES as u64).read_to_end(&mut chunk)?;
+        Ok((length > 0).then(|| chunk.into()))
+    };
+    segments_in(std::iter::from_fn(move || next_chunk().transpose())).map_err(TaskError::from).boxed()
+}
+
+fn segments_in(
+    chunks: impl Iterator<Item = io::Result<Bytes>> + Send + 'static,
+) -> BoxStream<'static, io::Result<Verified>> {
+    let next = |mut input| async move {
+        // Yield: file reads never suspend, and a task can be cancelled only where it does.
+        tokio::task::consume_budget().await;
+        Ok(segment::read(&mut input).await?.map(|segment| (segment, input)))
+    };
+    stream::try_unfold(StreamReader::new(stream::iter(chunks)), next).boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_damaged_spool_file_fails_the_reader_and_not_the_producer() {
+        let mut spool = tempfile::spooled_tempfile(0);
+        spool.write_all(b"\0\0\0\x04not its checksum").and_then(|()| spool.rewind()).unwrap();
+        let error = spooled_segments(spool).try_next().await.err();
+        assert!(matches!(error, Some(TaskError::Transient(_))), "{error:?}");
     }
 }

@@ -1,5 +1,6 @@
 //! One batch on disk and on the wire: its length and CRC32C, then an Arrow IPC stream.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
@@ -55,21 +56,43 @@ pub(super) fn encode(batch: &RecordBatch) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The next batch, or `None` where the input ends between segments.
-pub(super) async fn read(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<RecordBatch>> {
+/// A segment whose checksum matches.
+pub(super) struct Verified {
+    checksum: u32,
+    body: Vec<u8>,
+}
+
+/// The next segment, or `None` where the input ends between two. Damage has the kind [`io::ErrorKind::InvalidData`].
+pub(super) async fn read(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Verified>> {
     if input.fill_buf().await?.is_empty() {
         return Ok(None);
     }
-    let damaged = || io::Error::new(io::ErrorKind::InvalidData, "it is damaged");
     let (length, checksum) = (input.read_u32().await? as usize, input.read_u32().await?);
     if length > MAX_SEGMENT_BYTES {
         return Err(damaged());
     }
     let mut body = vec![0; length];
-    input.read_exact(&mut body).await?;
-    if crc32c::crc32c(&body) != checksum {
-        return Err(damaged());
+    match input.read_exact(&mut body).await {
+        // The input has ended in good order, so the length was wrong.
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(damaged()),
+        Err(error) => Err(error),
+        Ok(_) if crc32c::crc32c(&body) != checksum => Err(damaged()),
+        Ok(_) => Ok(Some(Verified { checksum, body })),
     }
-    let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(body)).map_err(io::Error::other)?;
-    batch.map(Some).ok_or_else(damaged)
+}
+
+impl Verified {
+    pub(super) fn write_to(&self, output: &mut impl Write) -> io::Result<()> {
+        output.write_all([self.body.len() as u32, self.checksum].map(u32::to_be_bytes).as_flattened())?;
+        output.write_all(&self.body)
+    }
+
+    pub(super) fn decode(self) -> io::Result<RecordBatch> {
+        let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(self.body)).map_err(io::Error::other)?;
+        batch.ok_or_else(damaged)
+    }
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "it is damaged")
 }

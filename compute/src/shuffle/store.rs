@@ -19,6 +19,7 @@ use dfs_net::http::Bearer;
 use dfs_types::Error;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 use url::Url;
 
@@ -82,9 +83,10 @@ impl ShuffleStore {
         tokio::task::spawn_blocking(move || drop(outputs));
     }
 
+    /// Fails with [`Error::NoSuchJob`] if the output is gone, so that a reader knows not to ask again.
     fn get(&self, attempt: &AttemptId) -> Result<Arc<MapOutput>, Error> {
-        let gone = || Error::Internal { reason: "its worker no longer has it".to_owned() };
-        self.outputs.lock().get(attempt).cloned().ok_or_else(gone)
+        let output = self.outputs.lock().get(attempt).cloned();
+        output.filter(|output| output.path.exists()).ok_or_else(|| Error::NoSuchJob { id: attempt.job.0.clone() })
     }
 
     /// Reads local output without HTTP. Each iteration reads one segment, on the caller's thread.
@@ -92,12 +94,14 @@ impl ShuffleStore {
         &self,
         attempt: &AttemptId,
         range: &PartitionRange,
-    ) -> Result<impl Iterator<Item = io::Result<Bytes>> + use<>, Error> {
-        let output = self.get(attempt)?;
+    ) -> Option<impl Iterator<Item = io::Result<Bytes>> + use<>> {
+        let output = self.get(attempt).ok()?;
         let reads: Vec<_> = output.segments_of(range).map(|segment| (segment.offset, segment.length)).collect();
-        Ok(reads
-            .into_iter()
-            .map(move |(offset, length)| Ok(output.read_into(vec![0; length as usize], offset)?.into())))
+        Some(
+            reads
+                .into_iter()
+                .map(move |(offset, length)| Ok(output.read_into(vec![0; length as usize], offset)?.into())),
+        )
     }
 
     pub(crate) fn routes(&self) -> Router {
@@ -109,15 +113,24 @@ pub(super) fn route_of(AttemptId { job, stage, task, attempt }: &AttemptId) -> S
     format!("/shuffle/v1/{job}/{stage}/{task}/{attempt}")
 }
 
+/// Where a fetch that broke off goes on.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Resume {
+    /// How many of the range's segments the reader has already.
+    pub(super) skip: usize,
+}
+
 async fn serve(
     State(store): State<ShuffleStore>,
     bearer: Bearer,
     Path(attempt): Path<AttemptId>,
     Query(range): Query<PartitionRange>,
+    Query(Resume { skip }): Query<Resume>,
 ) -> Result<impl IntoResponse, Error> {
     bearer.require_server()?;
     let output = store.get(&attempt)?;
-    let wanted = reads_for(output.segments_of(&range));
+    let wanted = reads_for(output.segments_of(&range).skip(skip));
     // The stated length lets the reader tell a cut connection from the end of the rows.
     let length: u64 = wanted.iter().map(|(_, length)| length).sum();
     let segments = stream::iter(wanted).then(move |(offset, length)| read_at(output.clone(), offset, length));

@@ -2,8 +2,9 @@
 
 use dfs_client::Client;
 use dfs_types::DfsPath;
-use dfs_types::security::Identity;
 use serde::{Deserialize, Serialize};
+
+use super::file::with_submitted_rights;
 
 /// One version of a file in the distributed cache.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,6 @@ impl CachedFile {
     /// A client that reads copies as admin, since users may have no access to them. This is safe: a job has a copy only
     /// because its user read the whole source at submission.
     pub(crate) fn reader(job: &Client) -> Client {
-        job.as_user(Identity { admin: true, ..job.identity().clone() })
+        with_submitted_rights(job)
     }
 }

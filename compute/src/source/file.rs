@@ -1,17 +1,19 @@
 //! One version of one of a table's files, and how to open it.
 
-use dfs_client::{Client, FileStatus, Recorded};
+use dfs_client::{Client, FileReader, FileStatus};
+use dfs_types::security::Identity;
 use dfs_types::{DfsPath, Error, InodeId};
 use serde::{Deserialize, Serialize};
 
-use super::CachedFile;
 use crate::error::{Result, fatal};
 use crate::formats::{ByteSource, ClusterFile};
 
-/// A file as it was when the job was planned. Bytes that are appended later are not read.
+/// A file as it was when the job was submitted. Bytes that are appended later are not read.
+///
+/// It is stored with the job, so later builds must be able to read this form.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SourceFile {
-    /// The name that users know it by, which gives its compression, its partition columns and `_path`.
+    /// The name that it had then, which gives its compression, its partition columns and `_path`.
     pub(crate) path: DfsPath,
     pub(crate) length: u64,
     location: Location,
@@ -20,46 +22,51 @@ pub(crate) struct SourceFile {
 /// Where the bytes are, and what shows that they are still the pinned ones.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 enum Location {
-    /// In the cluster, at the file's own path.
-    Cluster { inode: InodeId, modified: u64 },
+    /// In the cluster, wherever the file has moved.
+    Cluster { inode: InodeId, truncations: u64 },
     /// In a copy under `/.dfs/cache`.
-    CacheCopy { path: DfsPath, inode: InodeId },
+    CacheCopy { inode: InodeId },
+}
+
+/// A client for the files that the job's user was seen to have the right to read, at submission. Like an open file
+/// descriptor, that right lasts even if the file moves to where the user may not look, such as another user's trash.
+pub(crate) fn with_submitted_rights(job: &Client) -> Client {
+    job.as_user(Identity { admin: true, ..job.identity().clone() })
 }
 
 impl SourceFile {
     pub(crate) fn in_cluster(status: &FileStatus) -> Self {
-        let location = Location::Cluster { inode: status.id, modified: status.modified };
+        let location = Location::Cluster { inode: status.id, truncations: status.truncations };
         Self { path: status.path.clone(), length: status.length, location }
     }
 
     pub(super) fn in_cache(original: DfsPath, copy: &FileStatus) -> Self {
-        let location = Location::CacheCopy { path: copy.path.clone(), inode: copy.id };
-        Self { path: original, length: copy.length, location }
+        Self { path: original, length: copy.length, location: Location::CacheCopy { inode: copy.id } }
     }
 
     /// `client` acts as the job's user. Fails if the pinned version is gone.
     pub(crate) async fn open(&self, client: &Client) -> Result<Box<dyn ByteSource>> {
-        let file = match &self.location {
-            Location::Cluster { inode, .. } => self.open_inode(client, &self.path, *inode).await?,
-            Location::CacheCopy { path, inode } => self.open_inode(&CachedFile::reader(client), path, *inode).await?,
-        };
-        Ok(Box::new(file))
+        Ok(Box::new(ClusterFile::prefix(self.reader(client).await?, self.length)))
     }
 
-    async fn open_inode(&self, client: &Client, path: &DfsPath, inode: InodeId) -> Result<ClusterFile> {
-        match client.open(path).await {
-            Ok(reader) if reader.status().id == inode && reader.status().length >= self.length => {
-                Ok(ClusterFile::prefix(reader, self.length))
+    /// The file's status, with the name and the length that are pinned.
+    pub(super) async fn status(&self, client: &Client) -> Result<FileStatus> {
+        Ok(FileStatus { length: self.length, ..self.reader(client).await?.status().clone() })
+    }
+
+    async fn reader(&self, client: &Client) -> Result<FileReader> {
+        let path = &self.path;
+        let (opened, truncations) = match self.location {
+            Location::Cluster { inode, truncations } => (client.open_by_id(inode, path).await, truncations),
+            Location::CacheCopy { inode } => (with_submitted_rights(client).open_by_id(inode, path).await, 0),
+        };
+        match opened {
+            Ok(reader) if reader.status().truncations == truncations && reader.status().length >= self.length => {
+                Ok(reader)
             }
-            Ok(_) | Err(Error::NotFound { .. }) => Err(fatal!("{path}: was deleted or replaced after the job started")),
+            Ok(_) => Err(fatal!("{path}: was truncated after the job started")),
+            Err(Error::NotFound { .. }) => Err(fatal!("{path}: was deleted or replaced after the job started")),
             Err(error) => Err(error.into()),
         }
-    }
-
-    /// What a job recorded about this version, if a job wrote it. A cache copy has no record of its own.
-    pub(crate) async fn part_record(&self, client: &Client) -> Result<Option<Recorded>> {
-        let Location::Cluster { modified, .. } = self.location else { return Ok(None) };
-        let pinned = FileStatus { length: self.length, modified, ..client.status(&self.path).await? };
-        Ok(client.part_record(&pinned).await?)
     }
 }

@@ -11,7 +11,9 @@ mod cached;
 mod cached_file;
 mod directory;
 mod file;
+mod pins;
 pub(crate) mod splits;
+mod stored;
 mod table;
 
 use async_trait::async_trait;
@@ -22,8 +24,10 @@ use dfs_types::DfsPath;
 use self::cached::CachedSource;
 pub(crate) use self::cached_file::CachedFile;
 use self::directory::DirectorySource;
-pub(crate) use self::file::SourceFile;
+pub(crate) use self::file::{SourceFile, with_submitted_rights};
+pub(crate) use self::pins::{PinnedListing, Pins};
 use self::splits::Split;
+use self::stored::StoredSource;
 pub(crate) use self::table::Table;
 use crate::error::Result;
 use crate::formats::InputFormat;
@@ -82,15 +86,14 @@ impl NamedSource<'_> {
     }
 }
 
-/// `copies` are the files of a cached table, if the job's submission has already copied them.
-pub(crate) async fn find_table(
-    client: &Client,
-    spec: &JobSpec,
-    named: &NamedSource<'_>,
-    copies: Option<&[CachedFile]>,
-) -> Result<Table> {
-    match copies {
-        Some(copies) => Table::load(&CachedSource::new(client, named, copies), client, spec, named).await,
-        None => Table::load(&DirectorySource::new(client, spec, named), client, spec, named).await,
+/// Lists a table, unless `pins` has its files already.
+pub(crate) async fn find_table(client: &Client, spec: &JobSpec, named: &NamedSource<'_>, pins: &Pins) -> Result<Table> {
+    match (pins.copies.get(named.name), pins.listings.get(named.name)) {
+        (Some(copies), _) => Table::load(&CachedSource::new(client, named, copies), client, spec, named).await,
+        (None, Some(listing)) => {
+            let client = &with_submitted_rights(client);
+            Table::load(&StoredSource { client, named, listing }, client, spec, named).await
+        }
+        (None, None) => Table::load(&DirectorySource::new(client, spec, named), client, spec, named).await,
     }
 }

@@ -8,7 +8,7 @@ use dfs_job_spec::{Format, JobSpec, Source};
 use dfs_types::DfsPath;
 
 use super::splits::Split;
-use super::{NamedSource, SourceFile, TableListing, TableSource};
+use super::{NamedSource, PinnedListing, SourceFile, TableListing, TableSource};
 use crate::error::{Result, fatal};
 use crate::formats::directory::record::PartRecords;
 use crate::formats::{ByteSource, Files, InputFormat, WrittenFormat, infer_schema, partitions};
@@ -17,7 +17,7 @@ use crate::formats::{ByteSource, Files, InputFormat, WrittenFormat, infer_schema
 #[derive(Debug, Clone)]
 pub(crate) struct Table {
     pub(crate) format: Arc<InputFormat>,
-    pub(crate) files: Vec<SourceFile>,
+    pub(crate) listing: PinnedListing,
     pub(crate) cached: bool,
     /// Empty for a cached table, since every task reads all of it.
     pub(crate) splits: Vec<Split>,
@@ -39,12 +39,13 @@ impl Table {
         }
         let splits = from.split(entries, &format).await?;
         debug_assert_eq!(splits.is_empty(), named.cached, "only a cached table has no split");
-        Ok(Self { format: Arc::new(format), files: pinned.files, cached: named.cached, splits })
+        let listing = PinnedListing::new(named.source.format == Some(Format::Auto), pinned.files, &pinned.records);
+        Ok(Self { format: Arc::new(format), listing, cached: named.cached, splits })
     }
 
     /// The approximate size of the table as text.
     pub(crate) fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| self.format.plain_bytes(&file.path, file.length)).sum()
+        self.listing.files.iter().map(|file| self.format.plain_bytes(&file.path, file.length)).sum()
     }
 
     pub(crate) fn rows(&self) -> f64 {

@@ -59,6 +59,8 @@ pub(crate) fn config() -> SessionConfig {
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.parse_float_as_decimal = true;
+    // With spans, an error says where in the query it lies.
+    options.sql_parser.collect_spans = true;
     // A subquery's ORDER BY decides what a LIMIT or an `array_agg` above it sees.
     options.sql_parser.enable_subquery_sort_elimination = false;
     // These share state between partitions, which here run in different processes.

@@ -16,7 +16,7 @@ use super::retry_forever;
 use crate::error::TaskError;
 use crate::ids::{AttemptId, WorkerId};
 use crate::messages::{
-    Assignment, PollCommands, RegisterWorker, ReportAttempt, TaskMetrics, WorkerCommand, WorkerInfo,
+    Assignment, PollCommands, RegisterWorker, Registration, ReportAttempt, TaskMetrics, WorkerCommand, WorkerInfo,
 };
 
 pub(super) struct Session {
@@ -39,14 +39,17 @@ impl Session {
     pub(super) async fn poll_commands(self: Arc<Self>) {
         let mut received = 0;
         let mut stages = BTreeMap::new();
-        while let Some(commands) = self.scheduler.call(&PollCommands { worker: self.id, received }).await {
+        'session: while let Some(commands) = self.scheduler.call(&PollCommands { worker: self.id, received }).await {
             received += commands.len() as u64;
             for command in commands {
                 match command {
                     WorkerCommand::Run(mut assignment) => {
-                        let stage = stages.entry((assignment.id.job.clone(), assignment.id.stage));
-                        let stage = stage
-                            .or_insert_with(|| assignment.stage.take().expect("a stage comes with its first task"));
+                        let key = (assignment.id.job.clone(), assignment.id.stage);
+                        stages.extend(assignment.stage.take().map(|stage| (key.clone(), stage)));
+                        let Some(stage) = stages.get(&key) else {
+                            tracing::error!("{} came without its stage; registering again", assignment.id);
+                            break 'session;
+                        };
                         self.clone().start(assignment.with_stage(stage.clone()));
                     }
                     WorkerCommand::Cancel(id) => self.cancel(|attempt| *attempt == id),
@@ -85,7 +88,9 @@ impl Session {
                 }
             };
             if let Some(error) = &error {
-                tracing::info!(job = %id.job, %error, "{id} failed");
+                tracing::info!(job = %id.job, "{id} failed");
+                // An error may quote the user's rows.
+                tracing::debug!(job = %id.job, %error, "why {id} failed");
                 self.executor.plans.discard(&id, &self.executor.threads);
             }
             let metrics = std::mem::take(&mut *metrics.lock());
@@ -108,7 +113,7 @@ struct SchedulerClient {
 impl SchedulerClient {
     /// Keeps trying while the scheduler is of another build: in an upgrade, the scheduler may be the next to restart.
     async fn register(&self, info: &WorkerInfo) -> WorkerId {
-        let registration = RegisterWorker::new(info);
+        let registration = RegisterWorker::new(&Registration { id: WorkerId(fastrand::u64(..)), worker: info.clone() });
         let try_register = || async {
             match self.try_call(&registration).await {
                 Err(Error::VersionMismatch { reason }) => Ok(Err(reason)),

@@ -68,5 +68,11 @@ fn a_table_with_a_transaction_log_is_read_by_that_log_or_refused() {
     cluster.write_local("stream/_spark_metadata/9.compact", format!("v1{}{}", entry("a"), entry("k=1/b%20b")));
     cluster.write_local("stream/_spark_metadata/10", format!("v1{}", entry("c")));
     cluster.put_files("stream", &["a", "k=1/b b", "c", "uncommitted"]);
-    assert_eq!(cluster.select("path: /stream", LINES).1, ["a", "c", "k=1/b b"]);
+    cluster.put("/stream/k=1/uncommitted", "uncommitted", &[]);
+    for whole in ["/stream", "/stream/*"] {
+        assert_eq!(cluster.select(&format!("path: '{whole}'"), LINES).1, ["a", "c", "k=1/b b"], "{whole}");
+    }
+    for partition in ["/stream/k=1", "/stream/*/*"] {
+        assert_eq!(cluster.select(&format!("path: '{partition}'"), LINES).1, ["k=1/b b"], "{partition}");
+    }
 }

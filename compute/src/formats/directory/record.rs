@@ -105,6 +105,14 @@ impl PartRecords {
         Ok(())
     }
 
+    pub(crate) fn distinct(&self) -> impl Iterator<Item = &PartRecord> {
+        self.distinct.iter().map(|(record, _)| record)
+    }
+
+    pub(crate) fn of_files(&self) -> &[Option<(usize, bool)>] {
+        &self.of_files
+    }
+
     /// The format that `auto` resolves to, if the records decide it. Text is split into columns only if every file is a
     /// job's unchanged output.
     pub(crate) fn format(&self) -> Option<Format> {

@@ -23,7 +23,7 @@ use crate::plan::*;
 use crate::shuffle::{self, ShuffleFetch, ShuffleStore, range_bounds};
 use crate::source::splits::Split;
 use crate::source::splits::tests::file;
-use crate::source::{SourceFile, Table};
+use crate::source::{PinnedListing, SourceFile, Table};
 use crate::sql;
 
 /// `input` and `b` are split, `c` is cached, and `none` is empty. All have these columns.
@@ -66,10 +66,11 @@ pub(super) async fn plan(spec: &JobSpec, data: &Data) -> Result<Vec<Stage>> {
     let table = |(name, batches): (&String, &Vec<RecordBatch>)| {
         let splits = vec![Split::default(); batches.len()];
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        let files = vec![SourceFile::in_cluster(&file("/x", 512, &[(30 * rows as u64, &[1])]).status)];
-        (name.clone(), Table { format: format(), files, cached: name == "c", splits })
+        let mut listing = PinnedListing::default();
+        listing.files.push(SourceFile::in_cluster(&file("/x", 512, &[(30 * rows as u64, &[1])]).status));
+        (name.clone(), Table { format: format(), listing, cached: name == "c", splits })
     };
-    stages(spec, &Steps::parse(spec)?, &mut data.iter().map(table).collect()).await
+    stages(spec, &Steps::parse(spec)?, &mut data.iter().map(table).collect(), chrono::Utc::now()).await
 }
 
 struct FromMemory {

@@ -3,6 +3,7 @@
 mod report;
 mod rerun;
 mod row_counts;
+mod suspension;
 
 use dfs_job_spec::{AttemptState, JobReport};
 
@@ -27,7 +28,7 @@ pub(super) enum JobResult {
 pub(super) enum WorkerEvent {
     /// This attempt was invalidated while it ran on the worker.
     Cancel(AttemptId),
-    /// A shuffle fetch from the worker failed.
+    /// A shuffle fetch could not reach the worker.
     Unreachable,
     /// A task failed on the worker and then succeeded elsewhere, so the worker was at fault.
     CausedFailure,
@@ -123,12 +124,13 @@ impl Job {
         }
     }
 
-    /// Handles an attempt's final report.
+    /// Handles an attempt's final report. `is_silent` tells whether the scheduler has lost touch with a worker.
     pub(super) fn attempt_stopped(
         &mut self,
         id: &AttemptId,
         error: Option<TaskError>,
         metrics: TaskMetrics,
+        is_silent: &dyn Fn(WorkerId) -> bool,
         now: Millis,
     ) {
         let stage = id.stage;
@@ -141,8 +143,11 @@ impl Job {
             return self.succeed(stage, index, metrics, now);
         }
         attempt.metrics = metrics;
-        if let Some(error) = error.filter(|_| is_running) {
-            self.fail(stage, index, error, now);
+        let was_suspended = attempt.suspended.take().is_some();
+        match error {
+            Some(error) if is_running => self.fail(stage, index, error, is_silent, now),
+            None if was_suspended => self.reinstate(stage, index, now),
+            _ => {}
         }
     }
 

@@ -14,17 +14,27 @@ use crate::scheduler::task::{Attempt, AttemptEndReason};
 /// Losing a worker is rarely the task's fault, but a task that crashes every worker in turn must stop eventually.
 const MAX_LOSSES: usize = 10;
 
+/// [`Job::invalidate`], or [`Job::suspend`].
+type Discard = fn(&mut Job, usize, AttemptIndex, AttemptEndReason, Millis);
+
 impl Job {
-    pub(super) fn fail(&mut self, stage: usize, index: AttemptIndex, error: TaskError, now: Millis) {
+    pub(super) fn fail(
+        &mut self,
+        stage: usize,
+        index: AttemptIndex,
+        error: TaskError,
+        is_silent: &dyn Fn(WorkerId) -> bool,
+        now: Millis,
+    ) {
         match error {
             TaskError::Transient(reason) => self.invalidate(stage, index, AttemptEndReason::Failed(reason), now),
-            TaskError::Fatal(reason) => {
+            TaskError::Fatal(reason) | TaskError::InQuery { reason, .. } => {
                 self.invalidate(stage, index, AttemptEndReason::Failed(reason.clone()), now);
                 self.result = Some(JobResult::Failed(reason));
             }
-            TaskError::FetchFailed { producer, reason } => {
+            TaskError::FetchFailed { producer, reason, unreachable } => {
                 self.invalidate(stage, index, AttemptEndReason::Cancelled, now);
-                self.handle_fetch_failure(&producer, &reason, now);
+                self.handle_fetch_failure(&producer, &reason, unreachable, is_silent, now);
             }
         }
     }
@@ -33,28 +43,40 @@ impl Job {
     pub(in crate::scheduler) fn lose_worker(&mut self, worker: WorkerId, now: Millis) {
         for stage in 0..self.stages.len() {
             for index in self.stages[stage].live_attempts(is_on(worker, AttemptState::Running)) {
-                self.invalidate(stage, index, AttemptEndReason::Lost("its worker was lost".to_owned()), now);
+                self.suspend(stage, index, AttemptEndReason::Lost("its worker was lost".to_owned()), now);
             }
         }
-        self.lose_outputs_on(worker, now);
+        self.lose_outputs_on(worker, Self::suspend, now);
     }
 
-    fn handle_fetch_failure(&mut self, producer: &AttemptId, reason: &str, now: Millis) {
+    /// Discards only what is lost. That is one output, unless its worker cannot be reached at all.
+    fn handle_fetch_failure(
+        &mut self,
+        producer: &AttemptId,
+        reason: &str,
+        unreachable: bool,
+        is_silent: &dyn Fn(WorkerId) -> bool,
+        now: Millis,
+    ) {
         // If the producer is no longer the winner, its task is already being re-run.
         let lost = self.attempt(producer).filter(|attempt| attempt.state == AttemptState::Succeeded);
         let Some(worker) = lost.map(|lost| lost.worker) else { return };
+        // A worker that polls but cannot be reached is of no use to readers, whereas a silent one may come back.
+        let discard: Discard = if is_silent(worker) { Self::suspend } else { Self::invalidate };
         let end_reason = AttemptEndReason::Lost(format!("its output cannot be fetched: {reason}"));
-        self.invalidate(producer.stage, (producer.task, producer.attempt), end_reason, now);
-        self.lose_outputs_on(worker, now);
-        self.worker_events.push((worker, WorkerEvent::Unreachable));
+        discard(self, producer.stage, (producer.task, producer.attempt), end_reason, now);
+        if unreachable || is_silent(worker) {
+            self.lose_outputs_on(worker, discard, now);
+            self.worker_events.push((worker, WorkerEvent::Unreachable));
+        }
     }
 
-    fn lose_outputs_on(&mut self, worker: WorkerId, now: Millis) {
+    fn lose_outputs_on(&mut self, worker: WorkerId, discard: Discard, now: Millis) {
         // Visit later stages first: a stage that must re-run needs its inputs again.
         for stage in (0..self.stages.len()).rev() {
             if self.consumers(stage).any(|reader| !self.stages[reader].is_complete()) {
                 for index in self.stages[stage].live_attempts(is_on(worker, AttemptState::Succeeded)) {
-                    self.invalidate(stage, index, AttemptEndReason::Cancelled, now);
+                    discard(self, stage, index, AttemptEndReason::Cancelled, now);
                 }
             }
         }
@@ -109,6 +131,7 @@ impl Job {
         for later in stage + 1..self.stages.len() {
             if !self.stages[later].inputs.is_disjoint(&stale) {
                 stale.insert(later);
+                self.forget_suspended(later);
                 for index in self.stages[later].live_attempts(|_| true) {
                     self.invalidate_one(later, index, AttemptEndReason::Cancelled, now);
                 }

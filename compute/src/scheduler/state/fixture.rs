@@ -69,6 +69,7 @@ pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers:
         user: (&user).into(),
         submitted: 0,
         spec: JobSpec::default(),
+        text: None,
         output,
         replaces: None,
         partitions: BTreeMap::new(),

@@ -142,7 +142,9 @@ impl World {
         let lost = fetches.values().flat_map(|fetch| &fetch.producers).find(|(_, url)| self.is_down(holder(url)));
         let (time, error) = match (self.machines[n].health, lost) {
             (Health::Failing, _) => (0, Some(TaskError::Transient("disk".into()))),
-            (_, Some((id, _))) => (0, Some(TaskError::FetchFailed { producer: id.clone(), reason: "refused".into() })),
+            (_, Some((id, _))) => {
+                (0, Some(TaskError::FetchFailed { producer: id.clone(), reason: "refused".into(), unreachable: true }))
+            }
             // So slow that only a speculative attempt lets the job end in time.
             (Health::Slow, _) => (100 * self.random.u64(TASK_TIMES), None),
             _ => (self.random.u64(TASK_TIMES), None),

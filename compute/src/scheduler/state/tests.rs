@@ -48,7 +48,15 @@ impl Scenario {
         self.advance(0);
     }
 
+    /// Lets time pass with the scheduler awake.
     fn advance(&mut self, time: Millis) {
+        (0..time / MAX_TICK).for_each(|_| self.jump(MAX_TICK));
+        if time == 0 || !time.is_multiple_of(MAX_TICK) {
+            self.jump(time % MAX_TICK);
+        }
+    }
+
+    fn jump(&mut self, time: Millis) {
         self.now += time;
         let poll = |(&n, &received): (&u16, &u64)| (n, PollCommands { worker: WorkerId(n.into()), received });
         let polls: Vec<_> = self.received.iter().map(poll).collect();
@@ -90,6 +98,31 @@ impl Scenario {
     fn crash(&mut self, worker: u16) {
         self.received.remove(&worker);
         self.running.remove(&worker);
+    }
+
+    /// Runs `meanwhile` while a worker is silent, and then lets it poll again.
+    fn while_paused(&mut self, worker: u16, meanwhile: impl FnOnce(&mut Self)) {
+        let received = self.received.remove(&worker).unwrap();
+        meanwhile(self);
+        self.received.insert(worker, received);
+        self.advance(0);
+    }
+
+    fn fail_to_fetch(&mut self, reader: u16, task: usize, unreachable: bool) {
+        let producer = self.running[&reader].fetches[&0].producers[task].0.clone();
+        self.stop(reader, Some(TaskError::FetchFailed { producer, reason: "no".into(), unreachable }));
+    }
+
+    /// Finishes the job, and counts the attempts at each map task.
+    fn map_attempts_at_success(&mut self) -> Vec<usize> {
+        for _ in 0..10 {
+            self.finish_all();
+            self.advance(WAIT);
+        }
+        assert!(matches!(&self.ended[..], [JobResult::Succeeded(_)]), "{:?}", self.ended);
+        let attempts = self.state.jobs().values().next().unwrap().attempts();
+        let maps: Vec<_> = attempts.iter().filter(|attempt| attempt.stage == 0).collect();
+        maps.chunk_by(|a, b| a.task == b.task).map(<[_]>::len).collect()
     }
 
     /// Each busy worker, with the stage and task that it runs.
@@ -186,7 +219,7 @@ fn a_fetch_failure_reruns_the_producer_and_its_consumers_unless_it_is_determinis
         scenario.submit("job", &[1, 2], 2, StagePolicy { deterministic, ..PLAIN });
         [1, 2, 1].into_iter().for_each(|worker| scenario.stop(worker, None));
         let producer = scenario.running[&2].fetches[&0].producers[0].0.clone();
-        scenario.stop(2, Some(TaskError::FetchFailed { producer, reason: "gone".into() }));
+        scenario.stop(2, Some(TaskError::FetchFailed { producer, reason: "refused".into(), unreachable: true }));
         // The producer's worker is suspect until it polls again.
         assert_eq!(scenario.busy(), []);
         scenario.advance(0);
@@ -345,4 +378,97 @@ fn a_worker_is_sent_each_stage_once() {
         assert_eq!(scenario.running[&1].stage.is_some(), is_first);
         scenario.stop(1, None);
     }
+}
+
+#[test]
+fn the_schedulers_own_pause_kills_no_worker_and_makes_no_straggler() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[1, 2], 1, PLAIN);
+    scenario.stop(1, None);
+    scenario.now += DEAD_AFTER + 3000;
+    scenario.state.advance(scenario.now);
+    assert!(scenario.state.workers(scenario.now).iter().all(|worker| worker.live && !worker.stale));
+    scenario.advance(0);
+    assert_eq!(scenario.busy(), [(2, 0, 1)]);
+    assert_eq!(scenario.map_attempts_at_success(), [1, 1]);
+}
+
+#[test]
+fn a_silent_worker_is_shown_as_stale_long_before_it_is_dead() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.advance(0);
+    scenario.crash(1);
+    let mut health_after = |time| {
+        scenario.advance(time);
+        let report = scenario.state.workers(scenario.now).remove(0);
+        (report.live, report.stale)
+    };
+    assert_eq!([9000, 1000, DEAD_AFTER].map(&mut health_after), [(true, false), (true, true), (false, false)]);
+}
+
+#[test]
+fn a_worker_that_returns_from_the_dead_keeps_what_it_finished() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("job", &[1, 1, 1], 1, PLAIN);
+    scenario.stop(1, None);
+    scenario.stop(1, None);
+    scenario.while_paused(1, |scenario| {
+        scenario.advance(2 * DEAD_AFTER);
+        assert!(!scenario.state.workers(scenario.now)[0].live);
+        // The third map finishes before the worker learns that it was given up.
+        scenario.stop(1, None);
+    });
+    assert_eq!(scenario.map_attempts_at_success(), [1, 1, 1]);
+    assert_eq!(scenario.counters().failed_attempts, 0);
+}
+
+#[test]
+fn a_task_that_was_made_again_during_a_pause_keeps_its_new_winner() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[2, 2, 2], 1, PLAIN);
+    (0..3).for_each(|_| scenario.stop(2, None));
+    scenario.while_paused(2, |scenario| {
+        scenario.advance(WAIT);
+        scenario.fail_to_fetch(1, 2, true);
+        scenario.advance(WAIT);
+        scenario.stop(1, None);
+    });
+    // The second re-run was under way, and is cancelled.
+    assert_eq!(scenario.cancelled, [1]);
+    assert_eq!(scenario.map_attempts_at_success().iter().sum::<usize>(), 5);
+    let report = scenario.state.jobs().values().next().unwrap().report();
+    assert_eq!(report.stages[0].workers, BTreeMap::from([("worker-1".into(), 1), ("worker-2".into(), 2)]));
+}
+
+#[test]
+fn a_suspended_attempt_does_not_win_once_its_input_is_to_be_made_again() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("job", &[1], 1, StagePolicy { deterministic: false, ..PLAIN });
+    scenario.stop(1, None);
+    scenario.while_paused(1, |scenario| {
+        scenario.advance(2 * DEAD_AFTER);
+        scenario.stop(1, None);
+        assert_eq!(scenario.ended, []);
+    });
+    assert_eq!(scenario.busy(), [(1, 1, 0)]);
+}
+
+#[test]
+fn a_fetch_failure_discards_one_output_unless_its_worker_cannot_be_reached() {
+    for (unreachable, attempts) in [(false, [1, 2, 1]), (true, [2, 2, 2])] {
+        let mut scenario = Scenario::new(&[1]);
+        scenario.submit("job", &[1, 1, 1], 1, PLAIN);
+        (0..3).for_each(|_| scenario.stop(1, None));
+        scenario.fail_to_fetch(1, 1, unreachable);
+        assert_eq!(scenario.map_attempts_at_success(), attempts);
+    }
+}
+
+#[test]
+fn a_repeated_registration_is_no_restart() {
+    let mut scenario = Scenario::new(&[1]);
+    scenario.submit("job", &[1, 1], 1, PLAIN);
+    scenario.stop(1, None);
+    scenario.state.register(WorkerId(1), worker(&node(1), 1), 0);
+    assert_eq!(scenario.map_attempts_at_success(), [1, 1]);
 }

@@ -1,10 +1,10 @@
 //! The files that a source's paths stand for. Each is there once, and none is hidden, half-copied or uncommitted.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use dfs_client::{Client, FileStatus, escape_glob};
 use dfs_job_spec::Source;
-use dfs_types::DfsPath;
+use dfs_types::{DfsPath, Error};
 use futures::TryStreamExt;
 
 use super::transactions::{self, STREAMING_LOG};
@@ -23,25 +23,49 @@ pub(super) struct Listing<'a> {
     seen: HashSet<DfsPath>,
     /// The files that a path names outright, which are read wherever they lie.
     named: HashSet<DfsPath>,
+    /// Each glob, and what it matched before the walk began.
+    roots: Vec<(String, Vec<FileStatus>)>,
+    /// The names in the streaming log of each directory that has one, or `None` if it was found to have none.
+    logs: HashMap<DfsPath, Option<HashSet<String>>>,
 }
 
 impl<'a> Listing<'a> {
     pub(super) fn new(client: &'a Client, output: Option<DfsPath>) -> Self {
-        Self { client, output, files: Vec::new(), seen: HashSet::new(), named: HashSet::new() }
+        let (files, seen, named, roots, logs) = Default::default();
+        Self { client, output, files, seen, named, roots, logs }
     }
 
     /// Adds the files at and below what a glob matches, in the order of their paths. Says whether it matched anything.
     pub(super) async fn add(&mut self, glob: &str) -> Result<bool> {
         let roots = self.client.glob_data(glob).await?;
+        self.roots.push((glob.to_owned(), roots.clone()));
         for root in &roots {
             let first = self.files.len();
             if !root.is_dir() && spells_out(glob, &root.path) {
                 self.named.insert(root.path.clone());
+            } else {
+                self.find_log_above(root).await?;
             }
             self.descend(root.clone()).await?;
             self.refuse_own_output(glob, &root.path, &self.files[first..])?;
         }
         Ok(!roots.is_empty())
+    }
+
+    /// Whether nothing has changed since the walk began. A directory's status changes with anything below it.
+    pub(super) async fn is_current(&self) -> Result<bool> {
+        for (glob, roots) in &self.roots {
+            if self.client.glob_data(glob).await? != *roots {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether every file of an earlier listing is still in its place.
+    pub(super) fn includes(&self, earlier: &Self) -> bool {
+        let present: HashSet<_> = self.files.iter().map(|file| (&file.path, file.id)).collect();
+        earlier.files.iter().all(|file| present.contains(&(&file.path, file.id)))
     }
 
     /// Refuses the files of a table in which a log says which rows count. Only Hive keeps such tables in text.
@@ -55,10 +79,33 @@ impl<'a> Listing<'a> {
         &self.files
     }
 
+    /// Reads the log of the streaming query that wrote a file or a partition, which lies above the `key=value` levels.
+    async fn find_log_above(&mut self, root: &FileStatus) -> Result<()> {
+        let is_partition = |dir: &DfsPath| dir.name().contains('=');
+        let start = if root.is_dir() { Some(root.path.clone()) } else { root.path.parent() };
+        let table = std::iter::successors(start, DfsPath::parent).find(|dir| !is_partition(dir));
+        let Some(table) = table.filter(|table| *table != root.path && !self.logs.contains_key(table)) else {
+            return Ok(());
+        };
+        let names = match self.client.status(&table.child(STREAMING_LOG)?).await {
+            Ok(log) => Some(transactions::committed_names(self.client, &log.path).await?),
+            Err(Error::NotFound { .. }) => None,
+            Err(error) => return Err(error.into()),
+        };
+        self.logs.insert(table, names);
+        Ok(())
+    }
+
+    fn is_committed(&self, file: &DfsPath) -> bool {
+        if self.logs.is_empty() || self.named.contains(file) {
+            return true;
+        }
+        let mut above = std::iter::successors(file.parent(), DfsPath::parent);
+        above.find_map(|dir| self.logs.get(&dir)?.as_ref()).is_none_or(|names| names.contains(file.name()))
+    }
+
     async fn descend(&mut self, root: FileStatus) -> Result<()> {
-        let top = root.path.clone();
         let mut pending = vec![root];
-        let mut committed = None;
         while let Some(entry) = pending.pop() {
             let name = entry.path.name();
             if !self.seen.insert(entry.path.clone()) {
@@ -67,8 +114,9 @@ impl<'a> Listing<'a> {
                 let mut children = self.client.list(&entry.path);
                 let first = pending.len();
                 while let Some(child) = children.try_next().await? {
-                    if child.path.name() == STREAMING_LOG && entry.path == top {
-                        committed = Some(transactions::committed_names(self.client, &child.path).await?);
+                    if child.path.name() == STREAMING_LOG {
+                        let names = transactions::committed_names(self.client, &child.path).await?;
+                        self.logs.insert(entry.path.clone(), Some(names));
                     } else if !Source::skips(child.path.name()) {
                         pending.push(child);
                         self.check_count(pending.len())?;
@@ -77,7 +125,7 @@ impl<'a> Listing<'a> {
                 pending[first..].reverse();
             } else if UNREADABLE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
                 return Err(fatal!("{}: such a file cannot be read; unpack it, or save it as CSV", entry.path));
-            } else if committed.as_ref().is_none_or(|committed| committed.contains(name)) {
+            } else if self.is_committed(&entry.path) {
                 self.files.push(entry);
                 self.check_count(pending.len())?;
             }

@@ -1,7 +1,8 @@
-//! A table that is the files at and below some paths of the cluster. `listing` finds them, and `transactions` deals with
-//! directories in which a log says which files count.
+//! A table that is the files at and below some paths of the cluster. `listing` finds them, `open_files` fixes the ends of
+//! those that are being written, and `transactions` deals with directories in which a log says which files count.
 
 mod listing;
+mod open_files;
 mod transactions;
 
 use std::collections::BTreeSet;
@@ -22,7 +23,10 @@ use crate::formats::directory::record::PartRecords;
 
 /// Bounds the planner's memory for one source.
 const MAX_SPLITS: u64 = 1_000_000;
-const MAX_CONCURRENT_CALLS: usize = 16;
+pub(super) const MAX_CONCURRENT_CALLS: usize = 16;
+/// How often a source that changes is listed before files may be added to it meanwhile, and before it is refused.
+const LISTINGS_WHILE_GROWING: usize = 3;
+const MAX_LISTINGS: usize = 6;
 
 pub(super) struct DirectorySource<'a> {
     client: &'a Client,
@@ -35,14 +39,39 @@ impl<'a> DirectorySource<'a> {
         Self { client, spec, named }
     }
 
-    async fn expand_paths(&self) -> Result<Listing<'a>> {
-        let Self { client, spec, named } = *self;
+    /// A listing takes many calls, and one that spans another job's commit would have a part of each version. So it is
+    /// repeated until nothing changes meanwhile, or until the source is seen only to grow.
+    async fn list_one_version(&self) -> Result<(Listing<'a>, PartRecords)> {
+        // An invalid output path is reported elsewhere.
+        let output = self.spec.output.as_ref().and_then(|output| self.spec.expand(&output.path, |value| value).ok());
+        let output = output.and_then(|path| self.client.resolve(&path).ok());
+        let mut previous: Option<(Listing, PartRecords)> = None;
+        let mut failure = fatal!("its files keep being moved or deleted while they are listed; try again later");
+        for count in 1..=MAX_LISTINGS {
+            let mut listing = Listing::new(self.client, output.clone());
+            let records = match self.expand_paths(&mut listing).await {
+                Ok(()) => self.read_records(listing.files()).await,
+                Err(error) => Err(error),
+            };
+            if listing.is_current().await? {
+                return Ok((listing, records?));
+            }
+            match (records, previous.take()) {
+                (Err(error), _) => failure = error,
+                (_, Some(earlier)) if count >= LISTINGS_WHILE_GROWING && listing.includes(&earlier.0) => {
+                    return Ok(earlier);
+                }
+                (Ok(records), _) => previous = Some((listing, records)),
+            }
+        }
+        Err(failure)
+    }
+
+    async fn expand_paths(&self, listing: &mut Listing<'a>) -> Result<()> {
+        let Self { spec, named, .. } = *self;
         if named.source.path.is_empty() {
             return Err(fatal!("`path` is missing"));
         }
-        // An invalid output path is reported elsewhere.
-        let output = spec.output.as_ref().and_then(|output| spec.expand(&output.path, |value| value).ok());
-        let mut listing = Listing::new(client, output.and_then(|path| client.resolve(&path).ok()));
         for path in &named.source.path {
             if Source::is_local(path) {
                 let advice =
@@ -52,7 +81,7 @@ impl<'a> DirectorySource<'a> {
                 return Err(fatal!("{}: no such file or directory", spec.expand(path, |value| value)?));
             }
         }
-        Ok(listing)
+        Ok(())
     }
 
     async fn read_records(&self, files: &[FileStatus]) -> Result<PartRecords> {
@@ -67,11 +96,20 @@ impl<'a> DirectorySource<'a> {
         Ok(records)
     }
 
-    async fn locate(&self, files: Vec<FileStatus>) -> Result<Vec<LocatedFile>> {
-        let locate = |status: FileStatus| async move {
-            self.client.locate(&status).await.map(|blocks| LocatedFile { status, blocks })
+    /// `auto` goes by the first file's name, so a stray README would have all the others read as text.
+    fn refuse_mixed_formats(&self, files: &[FileStatus], chosen: &Source) -> Result<()> {
+        let differs = |file: &&FileStatus| {
+            let own = self.named.source.resolved(file.path.name());
+            file.length > 0 && (own.format != chosen.format || own.delimiter != chosen.delimiter)
         };
-        Ok(stream::iter(files).map(locate).buffered(MAX_CONCURRENT_CALLS).try_collect().await?)
+        match files.iter().find(differs) {
+            Some(other) => Err(fatal!(
+                "{} and {} have the names of different formats; set `format`, or use a glob that matches one kind",
+                files[0].path,
+                other.path
+            )),
+            None => Ok(()),
+        }
     }
 }
 
@@ -80,11 +118,14 @@ impl TableSource for DirectorySource<'_> {
     type Entry = FileStatus;
 
     async fn list(&self) -> Result<TableListing<FileStatus>> {
-        let listing = self.expand_paths().await?;
+        let (listing, records) = self.list_one_version().await?;
         let mut files = listing.files().to_vec();
-        let records = self.read_records(&files).await?;
         let source = self.named.resolved(&paths(&files), &records);
         listing.refuse_transactional(source.format == Some(Format::Parquet)).await?;
+        if self.named.source.format == Some(Format::Auto) && records.format().is_none() {
+            self.refuse_mixed_formats(&files, &source)?;
+        }
+        open_files::fix_lengths(self.client, &mut files, &source).await?;
         if matches!(source.format, Some(Format::Sequence | Format::MapFile)) {
             drop_map_file_indexes(&mut files)?;
         }
@@ -96,20 +137,32 @@ impl TableSource for DirectorySource<'_> {
     }
 
     async fn split(&self, files: Vec<FileStatus>, format: &InputFormat) -> Result<Vec<Split>> {
-        if self.named.cached {
-            return Ok(Vec::new());
-        }
-        let size = self.named.source.split_size.or_else(|| format.split_size(files.first()?.block_size));
-        if size == Some(0) {
-            return Err(fatal!("`split_size` cannot be 0"));
-        }
-        let rule = SplitRule { size, splittable: format.splittable() };
-        let files = self.locate(files).await?;
-        if files.iter().map(|file| rule.count(file)).sum::<u64>() > MAX_SPLITS {
-            return Err(fatal!("a source has at most {MAX_SPLITS} splits; raise `split_size`"));
-        }
-        Ok(compute_splits(&files, rule))
+        split_files(self.client, self.named, files, format).await
     }
+}
+
+/// Locating a file is also what checks that the job's user may read it.
+pub(super) async fn split_files(
+    client: &Client,
+    named: &NamedSource<'_>,
+    files: Vec<FileStatus>,
+    format: &InputFormat,
+) -> Result<Vec<Split>> {
+    if named.cached {
+        return Ok(Vec::new());
+    }
+    let size = named.source.split_size.or_else(|| format.split_size(files.first()?.block_size));
+    if size == Some(0) {
+        return Err(fatal!("`split_size` cannot be 0"));
+    }
+    let rule = SplitRule { size, splittable: format.splittable() };
+    let locate =
+        |status: FileStatus| async move { client.locate(&status).await.map(|blocks| LocatedFile { status, blocks }) };
+    let files: Vec<_> = stream::iter(files).map(locate).buffered(MAX_CONCURRENT_CALLS).try_collect().await?;
+    if files.iter().map(|file| rule.count(file)).sum::<u64>() > MAX_SPLITS {
+        return Err(fatal!("a source has at most {MAX_SPLITS} splits; raise `split_size`"));
+    }
+    Ok(compute_splits(&files, rule))
 }
 
 fn paths(files: &[FileStatus]) -> Vec<DfsPath> {

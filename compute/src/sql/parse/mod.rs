@@ -12,13 +12,14 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 pub(crate) use size::expanded_size;
 
+use crate::error::position::in_query;
 use crate::error::{Result, TaskError, fatal};
 
 /// The deepest nesting of brackets, calls and subqueries. The parser counts a subquery as two levels.
 const MAX_NESTING: usize = 1000;
 
 pub(super) fn query(sql: &str) -> Result<ast::Statement> {
-    let mut parser = DFParserBuilder::new(sql).with_recursion_limit(MAX_NESTING).build()?;
+    let mut parser = DFParserBuilder::new(sql).with_recursion_limit(MAX_NESTING).build().map_err(in_query)?;
     refuse_suffixes(&parser.parser)?;
     let mut statements = parser.parse_statements().map_err(parse_error)?;
     match statements.pop_front() {
@@ -49,7 +50,7 @@ fn parse_error(error: DataFusionError) -> TaskError {
         DataFusionError::SQL(cause, _) if **cause == ParserError::RecursionLimitExceeded => {
             fatal!("brackets, calls and subqueries nest at most {MAX_NESTING} deep")
         }
-        _ => error.into(),
+        _ => in_query(error),
     }
 }
 

@@ -18,6 +18,7 @@ use datafusion::sql::sqlparser::tokenizer::Span;
 
 use super::wildcards;
 use crate::error::Result;
+use crate::error::position::in_query;
 
 pub(crate) fn match_name<'a>(name: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let alike: Vec<&str> = valid.filter(|valid| valid.to_lowercase() == name.to_lowercase()).collect();
@@ -33,7 +34,7 @@ pub(in crate::sql) async fn plan_in_any_case(mut query: ast::Statement, session:
             Err(error) => error,
         };
         let Some((wrong, right)) = other_case(&error).filter(|(wrong, _)| !respelt.contains(wrong)) else {
-            return Err(error.into());
+            return Err(in_query(error));
         };
         let alias = Alias { name: &wrong.name, ctes: HashSet::new() };
         let mut respeller = Respeller { wrong: &wrong, right: &right, alias, sees_alias: Vec::new(), kept: Vec::new() };
