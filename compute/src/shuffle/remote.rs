@@ -124,6 +124,7 @@ mod tests {
 
     use axum::Router;
     use axum::extract::Query;
+    use axum::routing::get;
     use datafusion::arrow::array::{AsArray, Int64Array, RecordBatch};
     use datafusion::arrow::datatypes::Int64Type;
     use dfs_job_spec::JobId;
@@ -146,7 +147,7 @@ mod tests {
         };
         let listener = Listen::any_port().bind().await?;
         let url = listener.url().clone();
-        tokio::spawn(listener.serve(Router::new().fallback(serve), async |_| Ok(())));
+        tokio::spawn(listener.serve(Router::new().route("/{*any}", get(serve)), async |_| Ok(())));
         let producer = AttemptId { job: JobId("job".into()), stage: 0, task: 0, attempt: 0 };
         let http = Http::new(&Default::default())?;
         let mut output = RemoteOutput::open(http, url, producer, PartitionRange::default()).await?;
