@@ -118,3 +118,20 @@ fn a_rolling_restart_of_every_role_fails_no_call() {
     let submitted = jobs.stop();
     assert_eq!(cluster.typed("job list --json --limit 10000").ok().lines().count(), submitted);
 }
+
+#[test]
+fn a_block_that_the_new_leader_has_not_heard_of_is_an_error_that_hadoop_retries() {
+    let mut cluster = Cluster::start_with(&["--namenodes", "3", "--datanodes", "1"]);
+    cluster.put("/f", "data", &[]);
+    let old = cluster.leader();
+    cluster.kill("datanode-0");
+    cluster.kill(&old);
+    let survivor = cluster.processes("namenode").into_iter().find(|process| process.name != old).unwrap();
+    let locate = || http::get(&format!("{}/webhdfs/v1/f?op=GETFILEBLOCKLOCATIONS", survivor.url())).json();
+    let refusal = wait_for("a new leader answers", || {
+        Some(locate()["RemoteException"].take()).filter(|refusal| refusal["message"].to_string().contains("0 of 1"))
+    });
+    assert_eq!(refusal["exception"], "RetriableException");
+    cluster.restart("datanode-0");
+    wait_until("the block is located", || locate().get("BlockLocations").is_some());
+}

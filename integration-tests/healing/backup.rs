@@ -21,11 +21,12 @@ fn a_restored_namenode_serves_the_backup_and_deletes_later_blocks_only_when_told
 
     assert_eq!(cluster.tree("/"), ["/kept"]);
     assert_sample_is_intact(&cluster, "/kept");
-    wait_until("the later replicas are counted", || report(&cluster)["replicas_to_delete"] == 3);
+    wait_until("the later replicas are counted", || report(&cluster)["unknown_replicas"] == 3);
     cluster.dfs(&["mkdir", "/d"]).fails_with(&["safe mode", "restored from a backup", "3 replicas"]);
     assert_eq!(THREE.map(|name| replicas_on(&cluster, name)), [BLOCKS + 1; 3]);
 
-    cluster.dfs(&["admin", "safemode", "leave"]).ok();
+    cluster.typed("admin safemode leave").fails_with(&["3 replicas", "--delete-unknown-blocks"]);
+    cluster.typed("admin safemode leave --delete-unknown-blocks").ok();
     wait_for_replicas(&cluster, &THREE, 3);
     cluster.put("/new", "after the restore", &[]);
     assert_eq!(cluster.cat("/new"), b"after the restore");

@@ -6,6 +6,7 @@ mod balance;
 mod corruption;
 mod quotas;
 mod repair;
+mod rollback;
 mod safe_mode;
 
 use std::fs;

@@ -16,7 +16,7 @@ fn cp_copies_files_and_trees() {
     cluster.assert_silent(&["-cp -p t kept", "-cp t/x plain"]);
     cluster.assert_prints(&[
         ("-stat '%a %u:%g %y' kept kept/x", "700 bob:ops 2020-01-02 03:04:05\n600 bob:ops 2020-01-02 03:04:05\n"),
-        ("-stat '%a %u' plain", "644 ada\n"),
+        ("-stat '%a %u' plain", "600 ada\n"),
     ]);
 }
 

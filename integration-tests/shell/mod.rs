@@ -8,7 +8,9 @@ mod cp;
 mod hadoop_syntax;
 mod listing;
 mod namespace;
+mod replacing;
 mod reports;
+mod trash;
 
 use crate::cluster::Cluster;
 use crate::command::dfs;

@@ -1,5 +1,6 @@
 //! Directories of files, read and written as one table.
 
+mod commit;
 mod listing;
 mod partitions;
 mod records;

@@ -62,9 +62,9 @@ impl UnknownReplicas {
     pub(super) fn reason(&self) -> Option<String> {
         let count = Some(self.len()).filter(|&count| count > 0)?;
         Some(format!(
-            "DataNodes hold {count} replicas that are newer than this namespace, so it is a backup or an old copy. Start \
-             the NameNode on the newest copy of its directory. If that is lost, `dfs admin safemode leave \
-             --delete-unknown-blocks` deletes them for good"
+            "DataNodes hold {count} replicas that are newer than this namespace, so it was restored from a backup or is \
+             an old copy. Start the NameNode on the newest copy of its directory. If that is lost, `dfs admin safemode \
+             leave --delete-unknown-blocks` deletes them for good"
         ))
     }
 }

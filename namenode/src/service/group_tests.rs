@@ -1,15 +1,20 @@
 //! Members that catch up from a checkpoint. This needs a shorter checkpoint interval than a real process can be given.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::extract::Request;
+use axum::middleware::{Next, from_fn};
 use dfs_disk::SimulatedDisk;
 use dfs_net::http::{Http, Listen};
 use dfs_types::Error;
 use dfs_types::calls::members::{AddNameNode, HandOver};
 use dfs_types::calls::namespace::Mkdir;
 use futures::future::join_all;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::tests::ann;
+use super::tests::{ann, mkdir};
 use super::*;
 use crate::fixture::{image, path};
 
@@ -23,6 +28,11 @@ struct Member {
 
 /// With `peers`, an empty disk waits to be added.
 async fn start(disk: &SimulatedDisk, peers: &[Url]) -> Member {
+    start_behind(disk, peers, |routes| routes).await
+}
+
+/// `link` may wrap the member's routes, to delay or count requests.
+async fn start_behind(disk: &SimulatedDisk, peers: &[Url], link: impl FnOnce(Router) -> Router) -> Member {
     let config = Config { init: true, superuser: "ann".to_owned(), peers: peers.to_vec(), ..Config::new("/nn") };
     let service = Service::open(Arc::new(disk.clone()), &config, EDITS_PER_CHECKPOINT).await.unwrap();
     let (listener, mut serving) = (Listen::any_port().bind().await.unwrap(), JoinSet::new());
@@ -33,6 +43,7 @@ async fn start(disk: &SimulatedDisk, peers: &[Url]) -> Member {
         Http::new(service.security()).unwrap(),
         url.clone(),
     );
+    let routes = link(routes);
     serving.spawn(async move { drop(tokio::join!(listener.serve(routes, async |_| Ok(())), running.run())) });
     Member { service, url, _serving: serving }
 }
@@ -100,4 +111,44 @@ async fn a_new_member_and_one_that_was_away_get_a_checkpoint_and_keep_it_through
         at_any(&[&third, &first, &second], async |at| at.service.client().status(&"ann".into(), &path("/")).await)
             .await;
     assert_eq!(root.children, 300);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_member_on_a_slow_link_needs_one_checkpoint_however_many_are_made_meanwhile() {
+    let disks = [(); 2].map(|()| SimulatedDisk::new(1 << 28));
+    let first = start(&disks[0], &[]).await;
+    let checkpoint = || disks[0].read("/nn/snapshot".as_ref()).ok();
+    let edit_until_checkpoints = async |top: &str, count| {
+        for round in 0..count {
+            let before = checkpoint();
+            for number in (0..).take_while(|_| checkpoint() == before) {
+                mkdir(&first.service, &format!("/{top}/{round}/{number}")).await.unwrap();
+            }
+        }
+    };
+    edit_until_checkpoints("early", 1).await;
+    first.service.journal.wait_until(|metrics| metrics.purged.is_some()).await.unwrap();
+
+    let (is_slow, transfers) = (watch::Sender::new(true), Arc::new(AtomicUsize::new(0)));
+    let (slowness, counted) = (is_slow.subscribe(), transfers.clone());
+    let link = from_fn(move |request: Request, next: Next| {
+        let (mut slowness, counted) = (slowness.clone(), counted.clone());
+        async move {
+            if request.uri().path().ends_with("install-checkpoint") {
+                counted.fetch_add(1, Ordering::SeqCst);
+                slowness.wait_for(|is_slow| !is_slow).await.unwrap();
+            }
+            next.run(request).await
+        }
+    });
+    let second = start_behind(&disks[1], std::slice::from_ref(&first.url), |routes| routes.layer(link)).await;
+    let write_meanwhile = async {
+        at_any(&[&first], async |_| (transfers.load(Ordering::SeqCst) > 0).then_some(()).ok_or(Error::NotLeader)).await;
+        edit_until_checkpoints("late", 10).await;
+        is_slow.send_replace(false);
+    };
+    let members = [&first];
+    tokio::join!(add(&members, &second), write_meanwhile);
+    until_equal(&first, &second).await;
+    assert_eq!(transfers.load(Ordering::SeqCst), 1);
 }

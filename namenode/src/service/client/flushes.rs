@@ -6,13 +6,13 @@
 use std::time::Duration;
 
 use dfs_net::http::{Http, Peer};
+use dfs_net::silence::timeout;
 use dfs_types::blocks::{Block, DataNodeInfo};
 use dfs_types::calls::namespace::OpenFile;
 use dfs_types::calls::replicas::{SyncReplica, url_of};
 use dfs_types::calls::writing::Fsync;
 use dfs_types::{Error, Result};
 use futures::future::join_all;
-use tokio::time::timeout;
 
 use super::ClientService;
 use crate::blocks::Origin;

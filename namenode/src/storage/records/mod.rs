@@ -1,8 +1,8 @@
 //! Format 2's records, as protocol buffers. They are converted explicitly from the types in memory and on the wire, so
 //! those can change freely.
 //!
-//! A tag is never reused, and never changes its meaning. Readers skip fields that they do not know, so a new field or
-//! kind of record may be written only from a new feature level.
+//! A tag is never reused, and never changes its meaning. Readers skip fields that they do not know, so a field or
+//! kind of record that no release of this format has may be written only from a new feature level.
 
 mod checkpoint;
 mod mutation;
