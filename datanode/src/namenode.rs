@@ -30,7 +30,7 @@ struct Unregistered;
 
 /// Returns only when this node cannot be part of the cluster.
 pub(crate) async fn run_sessions(node: &Arc<Node>) -> Error {
-    let mut highest_term = 0;
+    let mut newest_leader = (0, 0);
     loop {
         let registration = match register(node).await {
             Ok(registration) => registration,
@@ -41,7 +41,7 @@ pub(crate) async fn run_sessions(node: &Arc<Node>) -> Error {
         let (queues, executor) = commands::start(node, registration.session, &deletions, &command_done);
         tokio::select! {
             Err(Unregistered) = send_block_reports(node, registration.session) => {}
-            Unregistered = send_heartbeats(node, &registration, &mut highest_term, &queues, &command_done) => {}
+            Unregistered = send_heartbeats(node, &registration, &mut newest_leader, &queues, &command_done) => {}
             () = executor => {}
         }
         deletions.stop().await;
@@ -106,7 +106,7 @@ async fn send_report(node: &Node, session: Session, blocks: &[BlockId], more_pag
 async fn send_heartbeats(
     node: &Arc<Node>,
     registration: &Registration,
-    highest_term: &mut u64,
+    newest_leader: &mut (u64, u64),
     queues: &CommandQueues<'_>,
     command_done: &Notify,
 ) -> Unregistered {
@@ -115,16 +115,16 @@ async fn send_heartbeats(
         timeout(Duration::from_millis(registration.heartbeat_millis), command_done.notified()).await.ok();
         let usage = Usage { deletions: queues.deletions.pending(), ..node.usage().await };
         let heartbeat = Heartbeat { session: registration.session, usage };
-        let DataNodeCommands::Execute { cluster, term, delete, copy, recover } =
+        let DataNodeCommands::Execute { cluster, next_stamp, term, delete, copy, recover } =
             call_with_retry(node, &heartbeat).await
         else {
             return Unregistered;
         };
-        if cluster != registration.cluster || term < *highest_term {
+        if cluster != registration.cluster || (next_stamp, term) < *newest_leader {
             tracing::warn!(%cluster, term, "ignoring commands from another cluster or a stale leader");
             continue;
         }
-        *highest_term = term;
+        *newest_leader = (next_stamp, term);
         queues.add(delete, copy, recover);
     }
 }

@@ -95,7 +95,7 @@ impl ScriptedNameNode {
     pub(super) fn send_repairs(&self, datanode: &TestNode, copy: Vec<ReplicateCommand>, recover: Vec<RecoverCommand>) {
         self.send_commands(
             datanode,
-            DataNodeCommands::Execute { cluster: CLUSTER, term: 9, delete: Vec::new(), copy, recover },
+            DataNodeCommands::Execute { cluster: CLUSTER, next_stamp: 0, term: 9, delete: Vec::new(), copy, recover },
         );
     }
 
@@ -125,5 +125,5 @@ async fn record<T>(script: Shared, report: T, kind: fn(&mut Script) -> &mut Vec<
 
 pub(super) fn work(cluster: ClusterId, term: u64, delete: &[u64]) -> DataNodeCommands {
     let delete = delete.iter().map(|&id| InvalidateCommand { block: BlockId(id), stamp: STAMP }).collect();
-    DataNodeCommands::Execute { cluster, term, delete, copy: Vec::new(), recover: Vec::new() }
+    DataNodeCommands::Execute { cluster, next_stamp: 0, term, delete, copy: Vec::new(), recover: Vec::new() }
 }

@@ -45,7 +45,7 @@ fn an_output_stays_as_private_and_as_limited_as_it_was() {
     assert!(cluster.typed("getfattr -d /t").ok().contains("user.a"));
 
     let too_many = spec("(1), (2), (3), (4), (5), (6)", "true");
-    cluster.job("run", &too_many, &["--quiet"]).fails_with(&["quota of 12"]);
+    assert!(cluster.errors_after(&[too_many], || {})[0].contains("quota of 12"));
     assert_eq!(cluster.csv_of("SELECT count(*) AS n FROM '/t'"), ["n", "4"]);
 }
 

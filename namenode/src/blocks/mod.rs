@@ -258,10 +258,13 @@ impl BlockManager {
             return ReportReply::Accepted;
         }
         for &replica in &report.held {
-            if namespace.blocks().is_unknown(replica.block) {
+            let state = namespace.blocks().state(replica.block.id);
+            // A writer can make up a stamp, but not an id. So a stamp counts only at start-up, which its block prolongs.
+            let is_evidence = state == BlockState::FutureBlock || self.safe_mode.is_starting();
+            if is_evidence && namespace.blocks().is_unknown(replica.block) {
                 self.safe_mode.unknown.add(index, replica.block);
             }
-            match namespace.blocks().state(replica.block.id) {
+            match state {
                 BlockState::Committed(block) => self.add_replica_of_committed(replica, block, index),
                 BlockState::UnderConstruction => self.blocks_map.add_unmatched(replica, index),
                 BlockState::Freed => self.invalidations[index].add_freed(replica.block.id, replica.block.stamp),
@@ -465,8 +468,8 @@ impl BlockManager {
         self.safe_mode.unknown.reason()
     }
 
-    pub(crate) fn newest_unknown_replica(&self) -> Option<Block> {
-        self.safe_mode.unknown.newest()
+    pub(crate) fn highest_unknown_block(&self) -> Option<BlockId> {
+        self.safe_mode.unknown.highest_id()
     }
 
     /// Present during start-up, when a block without replicas is more likely unreported than lost.

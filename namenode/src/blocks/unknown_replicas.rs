@@ -42,10 +42,8 @@ impl UnknownReplicas {
         self.were_found
     }
 
-    /// A block with the highest id and the highest stamp among them.
-    pub(super) fn newest(&self) -> Option<Block> {
-        let id = self.on_live_nodes.keys().map(|&(_, id)| id).max()?;
-        Some(Block { id, stamp: *self.on_live_nodes.values().max()?, length: 0 })
+    pub(super) fn highest_id(&self) -> Option<BlockId> {
+        self.on_live_nodes.keys().map(|&(_, id)| id).max()
     }
 
     /// Takes out those that the namespace has come to account for, after an operator's decision.

@@ -116,12 +116,12 @@ impl BlockTable {
         &self.skipped
     }
 
-    /// Whether a replica comes from a newer copy of this namespace, since this one never gave out its id or its stamp.
+    /// Whether a replica has an id, or a stamp for a block from before the last jump, that only a newer copy of this
+    /// namespace can have given out.
     pub(crate) fn is_unknown(&self, Block { id, stamp, .. }: Block) -> bool {
         let Some(stored) = self.blocks.get(id.0) else { return !self.was_allocated(id) };
-        // No other copy knows a block that was written since the last jump. Its writer has made the stamp up.
         let predates_jump = self.skipped.last().is_some_and(|jump| stored.stamp < jump.stamps.end);
-        predates_jump && (stamp >= self.next_stamp || is_skipped(&self.skipped, |jump| &jump.stamps, stamp))
+        predates_jump && stamp > stored.stamp && is_skipped(&self.skipped, |jump| &jump.stamps, stamp)
     }
 
     fn was_allocated(&self, id: BlockId) -> bool {

@@ -44,10 +44,9 @@ pub(crate) enum Change {
     JumpCounters {
         random: u32,
     },
-    /// Leaves safe mode, and makes garbage of the replicas that are newer than the namespace. `newest` has the highest id
-    /// and the highest stamp among them.
+    /// Leaves safe mode, and makes garbage of the replicas that are newer than the namespace, up to `highest` at least.
     DeleteUnknownBlocks {
-        newest: Option<Block>,
+        highest: Option<BlockId>,
     },
     Mkdir {
         path: DfsPath,
@@ -169,7 +168,8 @@ impl Change {
         )
     }
 
-    /// Whether making it again, however late, does no harm. These name their file by id, and its blocks exactly.
+    /// Whether making it again, however late, does no harm. A writer's calls name their file by id, and its blocks
+    /// exactly. A job's commit takes its source away.
     pub(crate) fn is_idempotent(&self) -> bool {
         matches!(
             self,
@@ -179,6 +179,8 @@ impl Change {
                 | Self::UpdatePipeline(_)
                 | Self::Fsync(_)
                 | Self::Complete { .. }
+                | Self::Publish { .. }
+                | Self::PublishPartitions { .. }
         )
     }
 }

@@ -3,6 +3,7 @@
 //! A member that is catching up needs the entries after its own log, or after the checkpoint that it is being sent. If
 //! they were dropped meanwhile it would need another checkpoint, and on a slow link it would never catch up.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,17 +12,17 @@ use openraft::{Raft, RaftMetrics};
 use parking_lot::RwLock;
 use tokio::time::sleep;
 
-use super::Types;
 use super::network::Network;
 use super::state_machine::StateMachine;
+use super::{EDITS_PER_CHECKPOINT, Types};
 use crate::state::State;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// A member that has been silent for this long is not waited for.
 const MAX_SILENCE: Duration = Duration::from_secs(60);
-/// The log is in memory, so it is held up to this many entries, or as many as the namespace has inodes and blocks. A link
-/// that can carry the edits at all carries the checkpoint before that many have piled up.
-const MIN_HELD_ENTRIES: u64 = 1_000_000;
+/// The log is in memory, so it is held across this many checkpoints at most, or for as many edits as the namespace has
+/// inodes and blocks. A link that can carry the edits at all carries the checkpoint before that many have piled up.
+const MIN_HELD_CHECKPOINTS: u64 = 16;
 
 pub(super) struct LogPurger {
     pub(super) raft: Raft<Types, StateMachine>,
@@ -35,21 +36,26 @@ impl LogPurger {
     /// Ends when Raft does.
     pub(super) async fn run(self) {
         let mut metrics = self.raft.metrics();
+        // For each checkpoint that the log has not been cut at yet, the last entry that it lets go.
+        let mut cuts = VecDeque::new();
+        let mut latest = None;
         loop {
-            let (last, held) = {
+            let (covered, needed_by_none) = {
                 let metrics = metrics.borrow_watched();
-                let purged = metrics.purged.map(|purged| purged.index);
-                let covered = metrics.snapshot.and_then(|checkpoint| checkpoint.index.checked_sub(self.keep));
-                let last = covered.min(self.needed_by_none(&metrics));
-                (last.filter(|_| last > purged), last < covered)
+                (metrics.snapshot.and_then(|last| last.index.checked_sub(self.keep)), self.needed_by_none(&metrics))
             };
-            if let Some(last) = last
+            if std::mem::replace(&mut latest, covered) < covered {
+                cuts.extend(covered);
+            }
+            // Each purge rewrites the log's file, so it is cut only there, and does not follow a member entry by entry.
+            let passed = cuts.partition_point(|&cut| Some(cut) <= needed_by_none);
+            let due = passed.max(cuts.len().saturating_sub(self.max_held_checkpoints()));
+            if let Some(last) = cuts.drain(..due).next_back()
                 && self.raft.trigger().purge_log(last).await.is_err()
             {
                 return;
             }
-            // Each purge rewrites the log's file, so do not follow a lagging member entry by entry.
-            sleep(if held { 10 * CHECK_INTERVAL } else { CHECK_INTERVAL }).await;
+            sleep(CHECK_INTERVAL).await;
             if metrics.changed().await.is_err() {
                 return;
             }
@@ -58,16 +64,14 @@ impl LogPurger {
 
     /// The last entry that every member worth waiting for already has.
     fn needed_by_none(&self, metrics: &RaftMetrics<Types>) -> Option<u64> {
-        let oldest_held = metrics.last_log_index.unwrap_or_default().saturating_sub(self.max_held_entries());
-        let is_within_limit = metrics.purged.map_or(0, |purged| purged.index) >= oldest_held;
         let members = metrics.replication.iter().flatten();
-        let answering = members.filter(|&(&id, _)| is_within_limit && self.network.has_answered(id, MAX_SILENCE));
+        let answering = members.filter(|&(&id, _)| self.network.has_answered(id, MAX_SILENCE));
         answering.map(|(_, matched)| matched.map(|matched| matched.index)).min().unwrap_or(Some(u64::MAX))
     }
 
-    fn max_held_entries(&self) -> u64 {
+    fn max_held_checkpoints(&self) -> usize {
         let namespace = &self.state.read().namespace;
-        let tree = namespace.tree();
-        MIN_HELD_ENTRIES.max(tree.file_count() + tree.directory_count() + namespace.blocks().count())
+        let records = namespace.tree().file_count() + namespace.tree().directory_count() + namespace.blocks().count();
+        MIN_HELD_CHECKPOINTS.max(records / EDITS_PER_CHECKPOINT) as usize
     }
 }

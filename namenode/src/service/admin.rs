@@ -76,8 +76,8 @@ impl AdminService {
     }
 
     pub(crate) async fn delete_unknown_blocks(&self, caller: Caller, _: DeleteUnknownBlocks) -> Result<()> {
-        let newest = self.leadership.read().await?.blocks.newest_unknown_replica();
-        let change = Change::DeleteUnknownBlocks { newest };
+        let highest = self.leadership.read().await?.blocks.highest_unknown_block();
+        let change = Change::DeleteUnknownBlocks { highest };
         self.edits.require_superuser_for(&caller, &change)?;
         self.edits.propose(caller, change).await?;
         self.leave_safe_mode();

@@ -11,7 +11,7 @@ use dfs_types::calls::datanode::{
 };
 use dfs_types::calls::repair::{CommitRecovery, CopyFailed, ReportCorrupt};
 use dfs_types::calls::replicas::{CheckReplica, url_of};
-use dfs_types::{Error, Result};
+use dfs_types::{Error, GenStamp, Result};
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -74,12 +74,10 @@ impl DataNodeService {
         let State { namespace, blocks, .. } = &mut *self.state.write();
         let commands = blocks.heartbeat(&call, caller.request, namespace, Instant::now());
         self.datanode_updates.notify_waiters();
-        // A DataNode ignores a lower number than it has seen. Raft's term falls back with an old copy of the directory,
-        // but the stamp counter then jumps by more.
-        let term = term + namespace.blocks().next_stamp().0;
+        let (cluster, GenStamp(next_stamp)) = (self.leadership.cluster(), namespace.blocks().next_stamp());
         Ok(match commands {
             Some(Commands { delete, copy, recover }) => {
-                DataNodeCommands::Execute { cluster: self.leadership.cluster(), term, delete, copy, recover }
+                DataNodeCommands::Execute { cluster, next_stamp, term, delete, copy, recover }
             }
             None => DataNodeCommands::Register,
         })

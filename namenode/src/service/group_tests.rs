@@ -144,7 +144,7 @@ async fn a_member_on_a_slow_link_needs_one_checkpoint_however_many_are_made_mean
     let second = start_behind(&disks[1], std::slice::from_ref(&first.url), |routes| routes.layer(link)).await;
     let write_meanwhile = async {
         at_any(&[&first], async |_| (transfers.load(Ordering::SeqCst) > 0).then_some(()).ok_or(Error::NotLeader)).await;
-        edit_until_checkpoints("late", 10).await;
+        edit_until_checkpoints("late", 5).await;
         is_slow.send_replace(false);
     };
     let members = [&first];

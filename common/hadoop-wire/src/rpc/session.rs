@@ -121,7 +121,7 @@ fn login(token: Option<HadoopToken>, user: String) -> Result<Login, Fatal> {
 
 /// A client without a proper id cannot be told from another, so its calls are never taken for retries.
 fn request_id(header: &RequestHeader) -> RequestId {
-    let client = Uuid::from_slice(&header.client).unwrap_or_else(|_| Uuid::new_v4());
+    let Ok(client) = Uuid::from_slice(&header.client) else { return RequestId::single_use() };
     RequestId { client, call: header.call.unsigned_abs().into() }
 }
 

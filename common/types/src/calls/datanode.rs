@@ -61,10 +61,13 @@ pub struct Heartbeat {
 pub enum DataNodeCommands {
     /// The NameNode does not know this session.
     Register,
-    /// Executed only if `cluster` is the node's own and `term` is the highest that it has seen.
+    /// Executed only if `cluster` is the node's own, and `next_stamp` and then `term` are the highest that it has seen.
     #[serde(rename = "work")]
     Execute {
         cluster: ClusterId,
+        /// It never falls. Raft's term does, on an old copy of the NameNode's directory, but then this jumps.
+        #[serde(default)]
+        next_stamp: u64,
         term: u64,
         delete: Vec<InvalidateCommand>,
         copy: Vec<ReplicateCommand>,

@@ -31,7 +31,11 @@ pub(super) async fn commit(
     let gathered = gather(&as_user, record, &attempts, &staging, winners, shuffled);
     // Draft the outcome before publishing, so that it can be recovered if the scheduler dies just after.
     tokio::try_join!(gathered, files.draft_outcome(outcome))?;
-    publish(&as_user, record, staging, files.epoch()).await
+    match publish(&as_user, record, staging.clone(), files.epoch()).await {
+        // A retry whose first attempt succeeded, and whose reply the NameNode no longer has.
+        Err(Error::NotFound { path }) if path == staging => Ok(()),
+        published => published,
+    }
 }
 
 /// Moves the winners' parts from `attempts` into `staging`, under the names that users will see.

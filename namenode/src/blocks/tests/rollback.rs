@@ -51,8 +51,8 @@ fn newer_blocks_keep_it_in_safe_mode_until_the_operator_has_them_deleted() {
     assert!(cluster.namenode.state.safe_mode().unwrap().contains("1 replicas that are newer"));
     assert!(cluster.namenode.state.waits_for_operator());
 
-    let newest = cluster.namenode.state.blocks.newest_unknown_replica();
-    leave(&mut cluster, Change::DeleteUnknownBlocks { newest });
+    let highest = cluster.namenode.state.blocks.highest_unknown_block();
+    leave(&mut cluster, Change::DeleteUnknownBlocks { highest });
     assert_eq!(cluster.advance(SECOND).delete, [(1, deletion(freed)), (1, deletion(newer))]);
     assert_eq!((cluster.namenode.state.safe_mode(), cluster.health().unknown_replicas), (None, 0));
 }
@@ -67,8 +67,10 @@ fn a_later_append_shows_the_rollback_but_a_stamp_that_a_writer_made_up_does_not(
     let restamped = |block: Block| Block { stamp: GenStamp(block.stamp.0 + 7), ..block };
 
     cluster.join(datanode(1), &[before, since]);
-    cluster.join(datanode(2), &[restamped(since)]);
+    cluster.join(datanode(2), &[restamped(since), restamped(before)]);
     assert!(!cluster.namenode.state.waits_for_operator());
+
+    roll_back(&mut cluster, &old, 1 << 41, 0);
     cluster.join(datanode(3), &[restamped(before)]);
     assert_eq!(cluster.health().unknown_replicas, 1);
 

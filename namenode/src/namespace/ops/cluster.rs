@@ -1,6 +1,5 @@
 //! The rules for the cluster's own settings. The service has checked that the caller is a superuser.
 
-use dfs_types::blocks::Block;
 use dfs_types::cluster::Duty;
 use dfs_types::version::FeatureLevel;
 use dfs_types::{BlockId, ClusterId, DataNodeId, GenStamp, InodeId, SchedulerEpoch};
@@ -41,12 +40,9 @@ pub(super) fn jump_counters(editor: &mut Editor, random: u32) {
     editor.emit(Mutation::AddSkippedIds(SkippedIds { blocks: old.block..new.block, stamps: old.stamp..new.stamp }));
 }
 
-pub(super) fn delete_unknown_blocks(editor: &mut Editor, newest: Option<Block>) {
-    if let Some(Block { id, stamp, .. }) = newest {
-        let old = editor.counters();
-        let block = old.block.max(BlockId(id.0.saturating_add(1)));
-        let stamp = old.stamp.max(GenStamp(stamp.0.saturating_add(1)));
-        editor.emit(Mutation::AdvanceCounters(Counters { block, stamp, ..old }));
+pub(super) fn delete_unknown_blocks(editor: &mut Editor, highest: Option<BlockId>) {
+    if let Some(BlockId(highest)) = highest.filter(|&highest| highest >= editor.counters().block) {
+        editor.emit(Mutation::AdvanceCounters(Counters { block: BlockId(highest + 1), ..editor.counters() }));
     }
     editor.emit(Mutation::ForgetSkippedIds);
     set_safe_mode(editor, false);

@@ -1,5 +1,7 @@
 //! What replaces a file or directory takes over its owner, group, mode, quotas and extended attributes, as if it had been
 //! rewritten in place. So replacing never widens access.
+//!
+//! Only the user's own inodes inherit. Otherwise anyone who can move another's file could take it over.
 
 use dfs_types::calls::attributes::Access;
 use dfs_types::calls::namespace::{Inherit, Keep};
@@ -11,23 +13,33 @@ use crate::namespace::{Attributes, Mutation, Quotas};
 
 /// `old` is what `file` has replaced in this edit. Inodes are freed only at the end of one.
 pub(super) fn inherit_file(editor: &mut Editor, file: InodeId, old: Option<InodeId>, inherit: &Inherit) {
+    if !editor.permissions().owns(file) {
+        return;
+    }
+    let limited = |ownership: Ownership| match &inherit.source {
+        Some(source) => Ownership { mode: source.limit_copy(&ownership.group, ownership.mode), ..ownership },
+        None => ownership,
+    };
     let mut ownership = editor.tree().ownership(file);
     if let Some(old) = old.filter(|_| inherit.keep != Keep::Nothing) {
-        let mode = if inherit.keep == Keep::All { editor.tree().inode(old).mode } else { ownership.mode };
-        ownership =
-            permitted(editor, file, Ownership { mode, ..editor.tree().ownership(old) }, may_rewrite(editor, old));
-        copy_xattrs(editor, old, file);
+        let before = editor.tree().ownership(old);
+        let mode = if inherit.keep == Keep::All { before.mode } else { ownership.mode };
+        let wanted = limited(Ownership { mode, ..before.clone() });
+        // Writing in place would not have let anyone but the owner change the mode.
+        let trusted = editor.permissions().owns(old) || (may_rewrite(editor, old) && wanted == before);
+        ownership = permitted(editor, file, wanted, trusted);
+        copy_xattrs(editor, old, file, trusted);
     }
-    if let Some(source) = &inherit.source {
-        ownership.mode = source.limit_copy(&ownership.group, ownership.mode);
-    }
-    set_ownership(editor, file, ownership);
+    set_ownership(editor, file, limited(ownership));
 }
 
 /// Each entry at and below `new` inherits from the one that had its name below `old`. Fails if that breaks a quota.
 pub(super) fn inherit_tree(editor: &mut Editor, new: InodeId, old: InodeId, path: &DfsPath) -> Result<()> {
     let mut pairs = vec![(new, old)];
     while let Some((new, old)) = pairs.pop() {
+        if !editor.permissions().owns(new) {
+            continue;
+        }
         let trusted = may_rewrite(editor, old);
         if editor.tree().is_dir(new) != editor.tree().is_dir(old) {
             let template = Template::narrowest(editor, [old]);
@@ -36,7 +48,7 @@ pub(super) fn inherit_tree(editor: &mut Editor, new: InodeId, old: InodeId, path
         }
         let ownership = permitted(editor, new, editor.tree().ownership(old), trusted);
         set_ownership(editor, new, ownership);
-        copy_xattrs(editor, old, new);
+        copy_xattrs(editor, old, new, trusted);
         copy_quotas(editor, old, new, path)?;
 
         let tree = editor.tree();
@@ -76,7 +88,7 @@ pub(super) fn inherit_group(editor: &mut Editor, top: InodeId) {
     if editor.tree().group(top) == group {
         return;
     }
-    for id in at_and_below(editor.tree(), [top]) {
+    for id in own_at_and_below(editor, top) {
         let own = editor.tree().ownership(id);
         set_ownership(editor, id, Ownership { mode: own.mode_in_group(&group), group: group.clone(), ..own });
     }
@@ -108,13 +120,23 @@ impl Template {
         }
     }
 
+    /// These entries are new, so they stay their writer's, unless that is a superuser who works on another's behalf.
     fn apply(&self, editor: &mut Editor, top: InodeId, trusted: bool) {
-        for id in at_and_below(editor.tree(), [top]) {
-            let wanted = if editor.tree().is_dir(id) { &self.directory } else { &self.file };
-            let ownership = permitted(editor, id, wanted.clone(), trusted);
+        const WRITTEN_BY_ALL: u16 = 0o002;
+        for id in own_at_and_below(editor, top) {
+            let mut wanted = if editor.tree().is_dir(id) { self.directory.clone() } else { self.file.clone() };
+            wanted.mode &= !WRITTEN_BY_ALL;
+            if !editor.user().superuser {
+                wanted.owner.clone_from(&editor.user().name);
+            }
+            let ownership = permitted(editor, id, wanted, trusted);
             set_ownership(editor, id, ownership);
         }
     }
+}
+
+fn own_at_and_below(editor: &Editor, top: InodeId) -> Vec<InodeId> {
+    at_and_below(editor.tree(), [top]).into_iter().filter(|&id| editor.permissions().owns(id)).collect()
 }
 
 fn at_and_below(tree: &InodeTree, tops: impl IntoIterator<Item = InodeId>) -> Vec<InodeId> {
@@ -157,9 +179,9 @@ pub(super) fn set_ownership(editor: &mut Editor, id: InodeId, Ownership { owner,
     }
 }
 
-/// Attributes are as private as their file's content, so a user who could not read them gets none.
-fn copy_xattrs(editor: &mut Editor, old: InodeId, new: InodeId) {
-    if !may_rewrite(editor, old) && !editor.permissions().allows(old, Access::READ) {
+/// Attributes are as private as their file's content, so they reach no user who could not read them.
+fn copy_xattrs(editor: &mut Editor, old: InodeId, new: InodeId, keeps_ownership: bool) {
+    if !keeps_ownership && !editor.permissions().allows(old, Access::READ) {
         return;
     }
     for xattr in editor.xattrs().of(old).to_vec() {

@@ -52,7 +52,7 @@ fn execute(editor: &mut Editor, change: Change) -> EditResult {
         Change::CompleteMigration => cluster::complete_migration(editor),
         Change::RaiseFeatureLevel(level) => cluster::raise_feature_level(editor, level),
         Change::JumpCounters { random } => cluster::jump_counters(editor, random),
-        Change::DeleteUnknownBlocks { newest } => cluster::delete_unknown_blocks(editor, newest),
+        Change::DeleteUnknownBlocks { highest } => cluster::delete_unknown_blocks(editor, highest),
         Change::SetDuty { node, duty } => cluster::set_duty(editor, node, duty),
         Change::SetSafeMode { on } => cluster::set_safe_mode(editor, on),
         Change::Mkdir { path, parents, mode } => directories::mkdir(editor, &path, parents, mode)?,

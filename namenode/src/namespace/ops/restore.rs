@@ -1,5 +1,6 @@
 //! Takes a deletion, or a part of one, back out of the trash.
 
+use dfs_types::calls::attributes::Access;
 use dfs_types::calls::trash::Restore;
 use dfs_types::files::FileStatus;
 use dfs_types::{DfsPath, Error, InodeId, Ownership, Result};
@@ -49,7 +50,8 @@ fn find(editor: &Editor, path: &DfsPath, location: Option<&DfsPath>) -> Result<F
             continue;
         }
         let mut below = path.names().skip(top.names().count());
-        if let Some(id) = below.try_fold(trashed.id, |dir, name| tree.child(dir, name)) {
+        let enter = |dir, name| tree.child(dir, name).filter(|_| editor.permissions().allows(dir, Access::EXECUTE));
+        if let Some(id) = below.try_fold(trashed.id, enter) {
             let inside = all[..position].iter().filter(|later| tree.self_and_ancestors(later.id).any(|it| it == id));
             let strays = inside.map(|&later| Ok((later.id, editor.path_before_trash(later)?)));
             return Ok(Found { id, parents: parents_of(editor, trashed, id), strays: strays.collect::<Result<_>>()? });

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use dfs_types::calls::attributes::Access;
 use dfs_types::files::Version;
 use dfs_types::{DfsPath, Error, InodeId, Result};
 
@@ -39,7 +40,11 @@ fn check_closed(editor: &Editor, replaced: &BTreeSet<InodeId>) -> Result<()> {
     }
 }
 
-/// Names `id`, or `top` above it if the user may not see that far.
+/// Names `id`, or `top` above it if the user may not list the directories in between.
 fn changed(editor: &Editor, id: InodeId, top: &DfsPath) -> Error {
-    Error::TargetChanged { path: editor.permissions().path_of(id, top).unwrap_or_else(|_| top.clone()) }
+    let (tree, permissions) = (editor.tree(), editor.permissions());
+    let levels = tree.self_and_ancestors(id).count() - top.names().count();
+    let mut between = tree.self_and_ancestors(id).take(levels).skip(1);
+    let is_visible = between.all(|dir| permissions.allows(dir, Access::READ | Access::EXECUTE));
+    Error::TargetChanged { path: tree.path_of(id, top).ok().filter(|_| is_visible).unwrap_or_else(|| top.clone()) }
 }

@@ -126,8 +126,8 @@ pub(super) fn complete(
     let growth = check_last(editor, open, last)?;
     match &rename {
         Some(DraftDestination { to, inherit, replaces }) => {
-            versions::check_unchanged(editor, replaces.map(|seen| (&to.path, Some(seen))))?;
             let resolved = directories::resolve_move(editor, open.id, &path, to, growth)?;
+            versions::check_unchanged(editor, replaces.map(|seen| (&to.path, Some(seen))))?;
             directories::move_to(editor, open.id, &resolved, DIRECTORY_MODE);
             inheritance::inherit_file(editor, open.id, resolved.existing, inherit);
         }

@@ -142,3 +142,39 @@ fn an_output_keeps_its_quota_and_must_fit_in_it() {
     cluster.edit(commit_over(&cluster, "/out")).unwrap();
     assert_eq!(cluster.state.namespace.summary(&path("/out"), &cluster.user).unwrap().name_quota, Some(3));
 }
+
+#[test]
+fn only_its_owner_changes_a_files_mode_by_replacing_it() {
+    let private = Some(Ownership { owner: "bob".to_owned(), group: "bob".to_owned(), mode: 0o600 });
+    for (inherit, expected) in [
+        (Inherit { keep: Keep::AllButMode, source: None }, "bob:finance 644"),
+        (Inherit { source: private, ..ALL }, "bob:finance 600"),
+    ] {
+        let mut cluster = with_file("eve:finance 620");
+        cluster.edit(set_xattr("/d/f", "user.secret", XattrFlag::Create)).unwrap();
+        cluster.user = User { groups: vec!["finance".to_owned()], ..user("bob") };
+        replace(&mut cluster, inherit, None).unwrap();
+        assert_eq!((ownership(&cluster, "/d/f").as_str(), xattr_names(&cluster, "/d/f").len()), (expected, 0));
+    }
+}
+
+#[test]
+fn a_job_neither_takes_over_what_is_anothers_nor_gives_away_what_is_new() {
+    let mut cluster = with_output(&[], &["part-0", "moved/part-0"]);
+    cluster.edit(mkdir("/out", false)).unwrap();
+    for (name, ownership) in [
+        ("/", "root:staff 777"),
+        ("/out", "root:staff 777"),
+        ("/tmp", "bob:staff 755"),
+        ("/tmp/part-0", "bob:staff 644"),
+        ("/tmp/moved", "eve:eve 700"),
+        ("/tmp/moved/part-0", "eve:eve 600"),
+    ] {
+        set_ownership(&mut cluster, name, ownership);
+    }
+    cluster.user = user("bob");
+    cluster.edit(commit_over(&cluster, "/out")).unwrap();
+    let expected =
+        ["/out root:staff 777", "/out/moved eve:eve 700", "/out/moved/part-0 eve:eve 600", "/out/part-0 bob:staff 664"];
+    assert_eq!(ownerships(&cluster), expected);
+}

@@ -121,3 +121,13 @@ fn jobs_on_different_partitions_do_not_disturb_each_other() {
     }
     assert_eq!(files(&cluster)[1..5], ["/t/_SUCCESS", "/t/day=1/new", "/t/day=2/new", "/t/day=3/new"]);
 }
+
+#[test]
+fn a_refusal_names_nothing_that_its_user_may_not_list() {
+    let mut cluster = with_table_and_output();
+    let commit = commit_over(&cluster, "/t");
+    set_ownership(&mut cluster, "/t/day=1", "eve:eve 711");
+    cluster.write("/t/day=1/a/secret", &[1]);
+    cluster.user = user("bob");
+    assert_eq!(cluster.edit(commit), Err(Error::TargetChanged { path: path("/t") }));
+}
