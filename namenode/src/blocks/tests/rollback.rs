@@ -67,6 +67,7 @@ fn a_later_append_shows_the_rollback_but_a_stamp_that_a_writer_made_up_does_not(
     let restamped = |block: Block| Block { stamp: GenStamp(block.stamp.0 + 7), ..block };
 
     cluster.join(datanode(1), &[before, since]);
+    cluster.tick();
     cluster.join(datanode(2), &[restamped(since), restamped(before)]);
     assert!(!cluster.namenode.state.waits_for_operator());
 
