@@ -45,6 +45,8 @@ pub(crate) enum Condition {
     Stale,
     /// Its DataNode is switched off for maintenance.
     Offline,
+    /// Its DataNode is dead. It was good until then.
+    Dead,
     /// Repair is making it.
     Copying,
     Writing,
@@ -75,6 +77,8 @@ pub(super) fn map_block(
         replicas.push(replica(index, if is_corrupt(index) { Condition::Corrupt } else { Condition::Stale }));
     }
     replicas.extend(pending.targets(block.id).map(|index| replica(index, Condition::Copying)));
+    let dead = view.blocks_map.dead_holders(block.id, view.nodes);
+    replicas.extend(dead.into_iter().map(|datanode| MappedReplica { datanode, state: Condition::Dead }));
 
     let health = if !counts.good().any(is_live) {
         Health::Missing

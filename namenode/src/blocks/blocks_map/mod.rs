@@ -12,6 +12,7 @@ use dfs_types::{BlockId, DataNodeId};
 use self::holders::Holders;
 use super::ids::NodeIndex;
 use super::registry::DataNodeRegistry;
+use crate::id_map::IdMap;
 
 #[derive(Debug, Default)]
 pub(super) struct BlocksMap {
@@ -20,6 +21,8 @@ pub(super) struct BlocksMap {
     unmatched: BTreeMap<BlockId, BTreeMap<NodeIndex, Replica>>,
     /// Replicas that failed their checksums. A restart does not repair one, so these outlast a node's session.
     corrupt: BTreeMap<BlockId, BTreeSet<DataNodeId>>,
+    /// The blocks that each dead node held. It tells an operator which node to start, and counts toward nothing.
+    lost: BTreeMap<DataNodeId, IdMap<()>>,
 }
 
 impl BlocksMap {
@@ -31,6 +34,13 @@ impl BlocksMap {
     /// The nodes with a good replica of a committed block. A dead node is listed until the block's next check.
     pub(super) fn holders(&self, block: BlockId) -> impl Iterator<Item = NodeIndex> {
         self.holders.of(block)
+    }
+
+    /// The nodes that are dead now, and had a good replica when they died.
+    pub(super) fn dead_holders(&self, block: BlockId, nodes: &DataNodeRegistry) -> BTreeSet<DataNodeId> {
+        let listed = self.holders(block).map(|index| nodes[index].info.id);
+        let removed = self.lost.iter().filter(|(_, blocks)| blocks.get(block.0).is_some()).map(|(&node, _)| node);
+        listed.chain(removed).filter(|&node| nodes.index_of(node).is_some_and(|index| nodes[index].is_dead())).collect()
     }
 
     pub(super) fn is_holder(&self, block: BlockId, index: NodeIndex) -> bool {
@@ -57,6 +67,8 @@ impl BlocksMap {
         index: NodeIndex,
         nodes: &DataNodeRegistry,
     ) {
+        // A node that is back says what it has now.
+        self.lost.remove(&nodes[index].info.id);
         if replica == finalized(committed) && !self.is_corrupt(committed.id, nodes[index].info.id) {
             self.remove_unmatched(committed.id, index);
             self.holders.add(committed.id, index, nodes);
@@ -82,10 +94,21 @@ impl BlocksMap {
     }
 
     pub(super) fn remove_dead_holders(&mut self, block: BlockId, nodes: &DataNodeRegistry) {
+        for holder in self.holders.of(block).filter(|&holder| nodes[holder].is_dead()) {
+            let node = nodes[holder].info.id;
+            let has_registered_again = nodes.index_of(node) != Some(holder);
+            if !has_registered_again {
+                self.lost.entry(node).or_default().insert(block.0, ());
+            }
+        }
         self.holders.retain(block, |holder| !nodes[holder].is_dead());
     }
 
     pub(super) fn take_holders(&mut self, block: BlockId) -> Vec<NodeIndex> {
+        self.lost.retain(|_, blocks| {
+            blocks.remove(block.0);
+            blocks.len() > 0
+        });
         self.holders.take(block)
     }
 

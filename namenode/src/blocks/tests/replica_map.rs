@@ -22,7 +22,21 @@ fn the_map_follows_a_block_from_damage_through_repair_to_loss() {
 
     (1..=3).for_each(|node| cluster.silence(node));
     cluster.advance(2 * DEAD_AFTER);
-    assert_eq!(shown(&cluster, block), (Health::Missing, vec![]));
+    assert_eq!(shown(&cluster, block), (Health::Missing, vec![(1, Dead), (2, Dead)]));
+}
+
+#[test]
+fn a_dead_node_is_shown_with_what_it_held_until_it_is_back() {
+    let mut cluster = Cluster::of(2);
+    let held = cluster.store("/held", &[1, 2]);
+    let other = cluster.store("/other", &[1]);
+    cluster.silence(2);
+    cluster.advance(2 * DEAD_AFTER);
+    assert_eq!(shown(&cluster, held).1, [(1, Good), (2, Dead)]);
+    assert_eq!(shown(&cluster, other).1, [(1, Good)]);
+
+    cluster.join(datanode(2), &[]);
+    assert!(!shown(&cluster, held).1.contains(&(2, Dead)));
 }
 
 #[test]
