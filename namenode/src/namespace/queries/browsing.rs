@@ -50,7 +50,8 @@ struct Ranked<'a> {
 }
 
 impl Namespace {
-    /// Takes time in proportion to the size of the directory, since only the page itself is sorted.
+    /// Takes time in proportion to the size of the directory, since only the page itself is sorted. It leaves out
+    /// the drafts of atomic writes, which are no files to their users until they get their names.
     pub(crate) fn page(&self, path: &DfsPath, selection: &Selection, user: &User) -> Result<Page> {
         let id = self.permissions(user).resolve(path)?;
         let status = self.file_status(id, path.clone());
@@ -61,11 +62,16 @@ impl Namespace {
         let needle = selection.contains.to_lowercase();
         let matches = |&id: &InodeId| needle.is_empty() || self.tree.name(id).to_lowercase().contains(&needle);
         let rank = |(position, id)| self.rank(id, position, selection.sort);
-        let mut ranked: Vec<Ranked> = self.tree.entries(id).filter(matches).enumerate().map(rank).collect();
+        let entries = self.tree.entries(id).filter(matches).filter(|&id| !self.is_draft(id));
+        let mut ranked: Vec<Ranked> = entries.enumerate().map(rank).collect();
         let total = ranked.len();
         let file_status = |&Ranked { id, .. }: &Ranked| Ok(self.file_status(id, path.child(self.tree.name(id))?));
         let entries = selection.pick(&mut ranked).iter().map(file_status).collect::<Result<_>>()?;
         Ok(Page { status, total, entries })
+    }
+
+    fn is_draft(&self, id: InodeId) -> bool {
+        self.open_files().get(id).is_some_and(|writer| writer.temporary)
     }
 
     fn rank(&self, id: InodeId, position: usize, sort: SortKey) -> Ranked<'_> {
@@ -141,6 +147,14 @@ mod tests {
         assert_eq!(sorted(SortKey::Size, false), "z a c Äb b");
         assert_eq!(sorted(SortKey::Modified, true), "z a Äb c b");
         assert_eq!(names(&cluster, Selection { contains: "äB".to_owned(), ..all() }), (1, "Äb".to_owned()));
+    }
+
+    #[test]
+    fn a_draft_is_not_listed() {
+        let mut cluster = Fixture::new();
+        cluster.write("/d/f", &[1]);
+        cluster.create("/d/draft");
+        assert_eq!(names(&cluster, all()), (1, "f".to_owned()));
     }
 
     #[test]
