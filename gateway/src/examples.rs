@@ -16,12 +16,12 @@ static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../examples");
 const SPEC: &str = "job.yaml";
 
 pub(crate) fn add_to(api: Api<()>, client: &Client) -> Api<()> {
-    let client = client.clone();
-    let handler = move |bearer, name, parameters| install(client, bearer, name, parameters);
-    api.get("/api/v1/examples", "The example jobs", list).post(
+    let lister = client.clone();
+    let installer = client.clone();
+    api.get("/api/v1/examples", "The example jobs", move |bearer, parameters| list(lister, bearer, parameters)).post(
         "/api/v1/examples/{name}",
         "Store those of an example's files that the cluster lacks",
-        handler,
+        move |bearer, name, parameters| install(installer, bearer, name, parameters),
     )
 }
 
@@ -35,16 +35,26 @@ struct Example {
 }
 
 impl Example {
-    fn of(dir: &Dir) -> Option<Self> {
+    /// `base` holds `examples` and `results`.
+    fn of(dir: &Dir, base: &DfsPath) -> Option<Self> {
         let name = dir.path().to_str()?;
-        let spec = dir.get_file(dir.path().join(SPEC))?.contents_utf8()?;
-        let directory = in_cluster(dir.path()).ok()?;
-        Some(Self { name: name.to_owned(), spec: spec.replace("./", &format!("{directory}/")), directory })
+        let written = dir.get_file(dir.path().join(SPEC))?.contents_utf8()?;
+        let mut spec = written.replace("./", &format!("/examples/{name}/"));
+        if *base != DfsPath::root() {
+            // A relative path is in the user's home, and needs no quoting whatever the user's name.
+            spec = spec.replace("/examples/", "examples/").replace("/results/", "results/");
+        }
+        Some(Self { name: name.to_owned(), spec, directory: in_cluster(base, dir.path()).ok()? })
     }
 }
 
-fn in_cluster(path: &std::path::Path) -> Result<DfsPath> {
-    format!("/examples/{}", path.display()).parse()
+/// The root for the superuser, whose client is `superuser`. Other users can write only in their homes.
+fn base_of(user: &Client, superuser: &Client) -> Result<DfsPath> {
+    if user.user() == superuser.user() { Ok(DfsPath::root()) } else { DfsPath::home(user.user()) }
+}
+
+fn in_cluster(base: &DfsPath, path: &std::path::Path) -> Result<DfsPath> {
+    format!("{base}/examples/{}", path.display()).parse()
 }
 
 /// The files that an example's job reads.
@@ -53,29 +63,36 @@ fn inputs<'a>(dir: &Dir<'a>) -> Vec<&'a File<'a>> {
     dir.files().filter(|file| !file.path().ends_with(SPEC)).chain(data).collect()
 }
 
-async fn list() -> Json<Vec<Example>> {
-    Json(EXAMPLES.dirs().filter_map(Example::of).collect())
+async fn list(
+    superuser: Client,
+    bearer: Bearer,
+    Params(parameters): Params<UserParameter>,
+) -> Result<Json<Vec<Example>>> {
+    let base = base_of(&client_for(&superuser, &bearer, parameters.user.as_deref())?, &superuser)?;
+    Ok(Json(EXAMPLES.dirs().filter_map(|dir| Example::of(dir, &base)).collect()))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct InstallParameters {
+struct UserParameter {
     /// By default, the token's user; without authentication, the superuser.
     #[serde(rename = "user.name")]
     user: Option<String>,
 }
 
 async fn install(
-    client: Client,
+    superuser: Client,
     bearer: Bearer,
     Path(name): Path<String>,
-    Params(parameters): Params<InstallParameters>,
+    Params(parameters): Params<UserParameter>,
 ) -> Result<Json<Example>> {
-    let found = EXAMPLES.get_dir(&name).and_then(|dir| Some((dir, Example::of(dir)?)));
-    let (dir, example) = found.ok_or(Error::NotFound { path: in_cluster(name.as_ref())? })?;
-    let client = client_for(&client, &bearer, parameters.user.as_deref())?;
+    let client = client_for(&superuser, &bearer, parameters.user.as_deref())?;
+    let base = base_of(&client, &superuser)?;
+    let found = EXAMPLES.get_dir(&name).and_then(|dir| Some((dir, Example::of(dir, &base)?)));
+    let (dir, example) = found.ok_or(Error::NotFound { path: in_cluster(&base, name.as_ref())? })?;
     for file in inputs(dir) {
-        let mut writer = match client.create(&in_cluster(file.path())?, CreateOptions::default().atomic(true)).await {
+        let path = in_cluster(&base, file.path())?;
+        let mut writer = match client.create(&path, CreateOptions::default().atomic(true)).await {
             Err(Error::AlreadyExists { .. }) => continue,
             created => created?,
         };
