@@ -3,10 +3,12 @@
 import { unauthorized } from "./app/api.js";
 import { h } from "./app/dom.js";
 import { currentRoute, navigate, link, onNavigation, setTitle } from "./app/router.js";
+import { withScrollRestoration } from "./app/scroll-restoration.js";
 import { shell } from "./app/shell.js";
 import { showSignIn } from "./app/sign-in.js";
 import { clusterView } from "./cluster/cluster.js";
 import { pathView } from "./files/path.js";
+import { trashView } from "./files/trash.js";
 import { uploadTray } from "./files/uploads.js";
 import { editorView } from "./jobs/editor.js";
 import { jobView } from "./jobs/job.js";
@@ -30,6 +32,7 @@ function unknownView(root) {
  */
 function viewOf([section, name, ...rest]) {
   if (section === "files") return pathView;
+  if (section === "trash" && !name) return trashView;
   if (section === "cluster" && !name) return clusterView;
   if (section !== "jobs" || rest.length > 0) return unknownView;
   if (!name) return jobListView;
@@ -50,7 +53,6 @@ function show() {
   const isFirst = !shown.path;
   main.replaceChildren(root);
   if (!isFirst) main.focus({ preventScroll: true });
-  scrollTo(0, 0);
   shown = { path, stop, update: viewOf(names)(root, stop.signal) };
 }
 
@@ -59,5 +61,6 @@ unauthorized.addEventListener("abort", () => {
   shown.stop.abort();
   showSignIn(unauthorized.reason);
 });
-onNavigation(show, unauthorized);
-show();
+const showInPlace = withScrollRestoration(main, show);
+onNavigation(showInPlace, unauthorized);
+showInPlace();

@@ -2,9 +2,18 @@
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, openSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 
 import { expect } from "@playwright/test";
@@ -18,13 +27,15 @@ export class Cluster {
   #log = openSync(join(this.dir, "log"), "a");
   #children = [];
   #processes = [];
+  #paused = new Set();
   #environment = { ...ENVIRONMENT };
 
   /** Runs `use` on a cluster that `dfs up` starts with these flags, and stops it whatever happens. */
-  static async with(flags, use, { secured = false } = {}) {
+  static async with(flags, use, { secured = false, tls = false } = {}) {
     const cluster = new Cluster();
     try {
       if (secured) await cluster.#secure();
+      if (tls) await cluster.#certify();
       await cluster.#up(flags);
       await use(cluster);
     } finally {
@@ -37,6 +48,20 @@ export class Cluster {
     this.#environment.DFS_SECRET_FILE = join(this.dir, "secret");
     await this.#run(["secret", "create", this.#environment.DFS_SECRET_FILE]);
     this.#environment.DFS_TOKEN = await this.tokenOf("admin", "--admin");
+  }
+
+  /** From here on the cluster speaks only TLS, with a certificate from an authority of its own. */
+  async #certify() {
+    const create = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+    const openssl = (words) => promisify(execFile)("openssl", `${create} ${words}`.split(" "), { cwd: this.dir });
+    await openssl("-subj /CN=authority -keyout ca.key -out ca.pem");
+    await openssl(
+      "-subj /CN=server -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key " +
+        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    );
+    for (const name of ["cert", "key", "ca"]) {
+      this.#environment[`DFS_TLS_${name.toUpperCase()}`] = join(this.dir, `${name}.pem`);
+    }
   }
 
   async tokenOf(...words) {
@@ -63,7 +88,18 @@ export class Cluster {
     const manifest = join(this.dir, "data/cluster.json");
     await expect.poll(() => existsSync(manifest) || up.exitCode !== null, DEADLINE).toBe(true);
     expect(up.exitCode, this.log()).toBeNull();
-    ({ namenode: this.url, processes: this.#processes } = JSON.parse(readFileSync(manifest, "utf8")));
+    const { namenode, processes } = JSON.parse(readFileSync(manifest, "utf8"));
+    this.#processes = processes;
+    this.namenodes = namenode.split(",");
+    // The browser is given a follower, if there is one, so that it outlives the leader.
+    const leader = this.namenodes.length > 1 && (await this.leader());
+    this.url = this.namenodes.find((_, index) => `namenode-${index}` !== leader);
+  }
+
+  /** The name of the leading NameNode's process. */
+  async leader() {
+    const row = (await this.dfs("admin", "namenodes")).split("\n").find((line) => /\bleader\b/.test(line));
+    return `namenode-${this.namenodes.findIndex((url) => row.includes(new URL(url).host))}`;
   }
 
   #start(words) {
@@ -76,6 +112,7 @@ export class Cluster {
   }
 
   async #stop() {
+    for (const name of this.#paused) this.resume(name);
     for (const { child } of this.#children) child.kill();
     await Promise.allSettled(this.#children.map(({ ended }) => ended));
     rmSync(this.dir, { recursive: true });
@@ -87,7 +124,7 @@ export class Cluster {
 
   /** Returns the command's standard output, and throws unless it succeeds. */
   dfs(...words) {
-    return this.#run([...words, "--namenode", this.url]);
+    return this.#run([...words, "--namenode", this.namenodes.join(",")]);
   }
 
   async api(route, request) {
@@ -107,7 +144,10 @@ export class Cluster {
 
   /** Returns the job's final report, however it ends. */
   async run(spec) {
-    let job = await this.submit(spec);
+    return this.finished(await this.submit(spec));
+  }
+
+  async finished(job) {
     while (job.state === "running") job = await this.api(`jobs/${job.id}?wait=30s`);
     return job;
   }
@@ -115,6 +155,34 @@ export class Cluster {
   /** `name` is as in `cluster.json`, such as `datanode-0`. */
   kill(name) {
     process.kill(this.#process(name).pid, "SIGKILL");
+  }
+
+  /** The process keeps accepting connections, and answers none. */
+  pause(name) {
+    this.#paused.add(name);
+    process.kill(this.#process(name).pid, "SIGSTOP");
+  }
+
+  resume(name) {
+    this.#paused.delete(name);
+    process.kill(this.#process(name).pid, "SIGCONT");
+  }
+
+  /** A shell command that ends once `release(name)` is called, or the cluster has gone. */
+  gate(name) {
+    return `until [ -e ${join(this.dir, name)} ] || [ ! -d ${this.dir} ]; do sleep 0.1; done`;
+  }
+
+  release(name) {
+    this.localFile(name, "");
+  }
+
+  /** Writes a file on this machine, and returns its path. */
+  localFile(name, contents) {
+    const path = join(this.dir, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, contents);
+    return path;
   }
 
   restart(name) {

@@ -2,10 +2,26 @@
 
 import { writeFileSync } from "node:fs";
 
-import { destructiveTest as test, expect, link, names, region } from "./fixtures.js";
+import {
+  button,
+  confirm,
+  download,
+  expect,
+  health,
+  jobState,
+  link,
+  names,
+  pick,
+  region,
+  testWith,
+  toast,
+} from "./fixtures.js";
+
+const test = testWith(["--dead-after", "5s"]);
+const testWithDefaults = testWith([]);
+const testWithThreeNameNodes = testWith(["--namenodes", "3", "--datanodes", "1"]);
 
 const copies = (page) => page.locator(".block-grid .copies");
-const health = (page) => page.locator(".health");
 
 test("the block map shows a DataNode die, heals, and shows damage", async ({ page, cluster }) => {
   await cluster.put("/f", "x".repeat(2048), { block_size: 512 });
@@ -18,7 +34,7 @@ test("the block map shows a DataNode die, heals, and shows damage", async ({ pag
   await expect(page.getByText("All short of replicas")).toBeVisible();
   await expect(copies(page)).toHaveText(["2", "2", "2", "2"]);
   await expect(dead).toHaveCount(1);
-  await expect(dead.getByRole("img")).toHaveCount(0);
+  await expect(dead.getByRole("img", { name: "Lost replica" })).toHaveCount(4);
 
   const added = `127.0.0.1:${(await cluster.addDataNode("/new-rack")).data_port}`;
   await expect(page.getByText("All healthy")).toBeVisible();
@@ -46,6 +62,7 @@ test("the pages say what is down, and catch up when it is back", async ({ page, 
   await expect(page.getByText("No job has run yet")).toBeVisible();
   await expect(health(page)).toHaveText("Healthy");
   cluster.kill("scheduler");
+  await expect(health(page)).toHaveText("Scheduler unreachable");
   await expect(page.getByText("The scheduler does not answer")).toBeVisible();
 
   await cluster.put("/f", "still here");
@@ -59,9 +76,104 @@ test("the pages say what is down, and catch up when it is back", async ({ page, 
   await expect(names(page).last()).toHaveText("f");
   cluster.kill("namenode-0");
   await expect(page.getByRole("alert")).toContainText("The NameNode does not answer.");
+  await expect(health(page)).toHaveText("NameNode unreachable");
   await expect(names(page).last()).toHaveText("f");
   cluster.restart("namenode-0");
   await expect(page.getByRole("alert")).toBeHidden();
   await cluster.dfs("mv", "/f", "/g");
   await expect(names(page).last()).toHaveText("g");
 });
+
+test("a dead DataNode is shown with the replicas that it held, and a download that needs them says so", async ({
+  page,
+  cluster,
+}) => {
+  await cluster.put("/f", "x".repeat(40 * 512), { block_size: 512, replication: 1 });
+  const { blocks } = await cluster.api("files/blocks?path=/f");
+  cluster.kill("datanode-1");
+  await page.goto("/#/files/f?view=blocks");
+  const dead = page.getByRole("row", { name: "Dead" });
+  await expect(dead).toBeVisible();
+
+  const { id } = (await cluster.api("cluster")).datanodes.find(({ live }) => !live);
+  const held = blocks.flatMap(({ replicas }, index) => (replicas[0].datanode === id ? [index] : []));
+  await expect(dead.getByRole("img")).toHaveCount(held.length);
+  for (const index of held)
+    await expect(dead.getByRole("img", { name: `Lost replica of block ${index} on` })).toBeVisible();
+  await link(page, `Block ${held[0]}, missing`).click();
+  await expect(page.locator(".block-details")).toContainText("Start one of the dead DataNodes that held it.");
+
+  await link(page, "Download").click();
+  await expect(toast(page, "cannot be downloaded")).toContainText(`a good replica of ${held.length} of its 40 blocks`);
+
+  cluster.restart("datanode-1");
+  await expect(page.getByText("All healthy")).toBeVisible();
+  await expect(page.getByRole("img", { name: "Lost replica" })).toHaveCount(0);
+  expect((await download(page, link(page, "Download"))).bytes).toHaveLength(40 * 512);
+});
+
+testWithDefaults(
+  "the header tells of a paused scheduler, a paused NameNode and killed workers",
+  async ({ page, cluster, provoked }) => {
+    provoked.push(/status of 503/);
+    await page.goto("/#/jobs");
+    await expect(health(page)).toHaveText("Healthy");
+
+    cluster.pause("scheduler");
+    // Each key makes a call that hangs. Together they must not use up the browser's connections.
+    await page.getByRole("searchbox").pressSequentially("impatient");
+    await expect(health(page)).toHaveText("Scheduler unreachable");
+    await expect(page.getByRole("heading", { name: "The scheduler does not answer" })).toBeVisible();
+    await link(page, "Cluster").click();
+    await expect(region(page, "Replication")).toBeVisible();
+    await expect(region(page, "Workers")).toContainText("Loading");
+    cluster.resume("scheduler");
+    await expect(health(page)).toHaveText("Healthy");
+
+    cluster.pause("namenode-0");
+    await expect(page.getByRole("alert")).toContainText("The NameNode has not answered for 10 s.");
+    await expect(health(page)).toHaveText("NameNode unreachable");
+    cluster.resume("namenode-0");
+    await expect(health(page)).toHaveText("Healthy");
+
+    // This is long before they count as dead.
+    for (const worker of [0, 1, 2]) cluster.kill(`worker-${worker}`);
+    await expect(health(page)).toHaveText("No worker answers");
+    await expect(region(page, "Workers").getByText("Silent")).toHaveCount(3);
+  },
+);
+
+testWithThreeNameNodes(
+  "the pages, and the jobs that they run in turn, carry on through a failover",
+  async ({ page, cluster, provoked }) => {
+    provoked.push(/status of 503/);
+    await cluster.put("/work/in", "a\n");
+    await page.goto("/#/jobs/new");
+    await page.getByLabel("Job spec")
+      .fill(`{name: first, input: /work/in, map: {run: "${cluster.gate("go")}; cat"}, output: /work/1}
+---
+{name: second, input: /work/1, output: /work/2}`);
+    await button(page, "Run").click();
+    await expect(jobState(page)).toHaveText("Running");
+
+    const leader = await cluster.leader();
+    cluster.kill(leader);
+    cluster.release("go");
+    await expect(page).toHaveTitle("second, succeeded · dfs");
+    await expect(health(page)).toHaveText("Healthy");
+
+    await page.goto("/#/files/work");
+    await pick(page, { after: "the failover" });
+    expect((await download(page, link(page, "Download after"))).bytes.toString()).toBe("the failover");
+    await confirm(page, "Delete in", "Delete");
+    await expect(names(page)).toHaveText(["1", "2", "after"]);
+
+    // The page's own NameNode is now the only one, and cannot lead.
+    const other = cluster.namenodes.findIndex((url, index) => url !== cluster.url && `namenode-${index}` !== leader);
+    cluster.kill(`namenode-${other}`);
+    await expect(health(page)).toHaveText("No leader");
+    await expect(names(page)).toHaveText(["1", "2", "after"]);
+    cluster.restart(leader);
+    await expect(health(page)).toHaveText("Healthy");
+  },
+);

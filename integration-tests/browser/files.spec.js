@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 
-import { button, confirm, download, expect, link, names, pick, region, test } from "./fixtures.js";
+import { button, choose, download, expect, link, names, pick, region, test, toast } from "./fixtures.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
@@ -113,8 +113,7 @@ test("a listing is paged, sorted and filtered, and its address holds all three",
   await expect(page.getByRole("searchbox")).toHaveValue("");
 });
 
-test("a listing refreshes by itself, and can be worked from the keyboard", async ({ page, cluster, provoked }) => {
-  provoked.push(/403.*op=RENAME/);
+test("a listing refreshes by itself, and can be worked from the keyboard", async ({ page, cluster }) => {
   await Promise.all(["b", "c"].map((name) => cluster.put(`/keys/${name}`, name)));
   await page.goto("/#/files/keys");
   await link(page, "b").focus();
@@ -133,24 +132,149 @@ test("a listing refreshes by itself, and can be worked from the keyboard", async
   await page.keyboard.press("Enter");
   await expect(page.getByRole("dialog")).toBeHidden();
   expect(await cluster.dfs("cat", "/keys/*")).toBe("abc");
+
+  await page.keyboard.press("F2");
+  await page.keyboard.type("0\n");
+  await expect(link(page, "0")).toBeFocused();
+  await page.keyboard.press("Delete");
+  await button(page, "Delete").press("Enter");
+  await expect(names(page)).toHaveText(["a", "b"]);
+  await expect(link(page, "a")).toBeFocused();
 });
 
-test("what is deleted goes to the trash and can come back, unless the trash is skipped", async ({ page, cluster }) => {
-  await Promise.all(["a", "b/inner", "c"].map((name) => cluster.put(`/bin/${name}`, name)));
-  await page.goto("/#/files/bin");
-  await page.getByLabel("Select a", { exact: true }).check();
-  await page.getByLabel("Select b").check();
-  await confirm(page, "Delete 2", "Delete");
-  await expect(names(page)).toHaveText(["c"]);
-  await button(page, "Undo").click();
-  await expect(names(page)).toHaveText(["b", "a", "c"]);
+test("the next page is shown from its top, and Back returns to the same place", async ({ page, cluster }) => {
+  const folders = Array.from({ length: 210 }, (_, index) => `/place/d${String(index).padStart(3, "0")}`);
+  await cluster.dfs("mkdir", "-p", ...folders);
+  await page.goto("/#/files/place");
+  await link(page, "d099").scrollIntoViewIfNeeded();
+  await link(page, "Next page").press("Enter");
+  await expect(link(page, "d100")).toBeInViewport();
+  await expect(link(page, "Next page")).toBeFocused();
+  await expect(link(page, "Next page")).toBeInViewport();
 
-  await button(page, "Delete c").click();
-  await page.getByLabel("Skip the trash").check();
-  await button(page, "Delete").click();
-  await expect(names(page)).toHaveText(["b", "a"]);
-  const { trash } = await cluster.api("session");
-  expect(await cluster.dfs("find", trash, "-name", "c")).toBe("");
+  await link(page, "d160").focus();
+  const top = await page.evaluate(() => scrollY);
+  await page.keyboard.press("Enter");
+  await expect(page.getByText("This folder is empty")).toBeVisible();
+  await page.goBack();
+  await expect(link(page, "d160")).toBeFocused();
+  expect(await page.evaluate(() => scrollY)).toBe(top);
+  await page.goBack();
+  await expect(link(page, "d099")).toBeInViewport();
+});
+
+test("a name that is taken or blank is refused in plain words, and a folder's path moves into it", async ({
+  page,
+  cluster,
+}) => {
+  await cluster.put("/naming/file", "");
+  await cluster.dfs("mkdir", "/naming/folder");
+  await page.goto("/#/files/naming");
+  const submit = async (name) => {
+    await page.getByRole("textbox").fill(name);
+    await page.keyboard.press("Enter");
+  };
+  for (const opener of ["New folder", "Rename file"]) {
+    await button(page, opener).click();
+    await submit("folder");
+    await expect(page.getByRole("alert")).toContainText("A folder named “folder” already exists in /naming.");
+    await submit("   ");
+    await expect(page.getByRole("alert")).toHaveText("A name cannot be only spaces.");
+    await page.keyboard.press("Escape");
+  }
+  await button(page, "Rename file").click();
+  await submit("folder/");
+  await expect(toast(page, "Moved “file” to /naming/folder/file.")).toBeVisible();
+  await expect(names(page)).toHaveText(["folder"]);
+  expect(await cluster.dfs("ls", "-C", "/naming/folder")).toBe("/naming/folder/file\n");
+});
+
+test("a folder is uploaded by keyboard or by dropping, all but what has a bad name", async ({
+  page,
+  cluster,
+  context,
+  provoked,
+}) => {
+  provoked.push(/400.*b%3Ad/);
+  for (const name of ["a/1", "b:d/2", "b:d/3", "c/4"]) cluster.localFile(`mixed/${name}`, name);
+  const folder = join(cluster.dir, "mixed");
+  const tray = region(page, "Uploads");
+  async function drop() {
+    const browser = await context.newCDPSession(page);
+    const data = { items: [], files: [folder], dragOperationsMask: 1 };
+    for (const type of ["dragEnter", "dragOver", "drop"])
+      await browser.send("Input.dispatchDragEvent", { type, x: 400, y: 400, data });
+  }
+  const byKeyboard = () => choose(page, () => button(page, "Upload folder").press("Enter"), folder);
+  for (const [target, upload] of Object.entries({ "/by-keyboard": byKeyboard, "/by-drop": drop })) {
+    await cluster.dfs("mkdir", target);
+    await page.goto(`/#/files${target}`);
+    await expect(page.getByText("This folder is empty")).toBeVisible();
+    await upload();
+    await expect(tray).toContainText("Uploaded 2 of 4 files, 2 failed");
+    await expect(tray.getByText("a name cannot contain ':'")).toHaveCount(2);
+    expect(await cluster.dfs("cat", `${target}/mixed/*/*`)).toBe("a/1c/4");
+    await expect(button(tray, "Try all again")).toBeVisible();
+    await button(tray, "Undo").click();
+    await button(page.getByRole("dialog"), "Delete").click();
+    await expect(tray).toBeHidden();
+    expect(await cluster.dfs("find", target)).toBe(`${target}\n`);
+  }
+});
+
+test("uploads that failed are all tried again at once", async ({ page, cluster, provoked }) => {
+  provoked.push(/Failed.*path=%2Ffull/);
+  await cluster.dfs("mkdir", "/full");
+  await cluster.dfs("admin", "quota", "--names", "1", "/full");
+  await page.goto("/#/files/full");
+  await pick(page, { a: "a", b: "b" });
+  await expect(region(page, "Uploads")).toContainText("Uploaded 0 of 2 files, 2 failed");
+  await cluster.dfs("admin", "quota", "--names", "none", "/full");
+  await button(page, "Try all again").click();
+  await expect(names(page)).toHaveText(["a", "b"]);
+});
+
+test("a file that changed on disk after it was chosen is named as the cause", async ({ page, cluster, provoked }) => {
+  provoked.push(/409.*changing/, /ERR_UPLOAD_FILE_CHANGED/);
+  await cluster.put("/changing/report", "stored");
+  const local = cluster.localFile("report", "first");
+  utimesSync(local, 1, 1);
+  await page.goto("/#/files/changing");
+  await choose(page, () => button(page, "Upload").click(), local);
+  await expect(region(page, "Uploads")).toContainText("This name is taken.");
+  writeFileSync(local, "second");
+  await button(page, "Replace").click();
+  await expect(region(page, "Uploads")).toContainText("It was changed, moved or deleted on this computer");
+  await choose(page, () => button(page, "Choose again").click(), local);
+  await expect(region(page, "Uploads")).toContainText("Uploaded 1 file");
+  expect(await cluster.dfs("cat", "/changing/report")).toBe("second");
+});
+
+test("a file is not listed until its upload is complete", async ({ page, cluster }) => {
+  await cluster.put("/drafts/older", "");
+  const { readable, writable } = new TransformStream();
+  const stored = cluster.api("files/content?path=/drafts/slow", { method: "PUT", body: readable, duplex: "half" });
+  const writer = writable.getWriter();
+  await writer.write(Buffer.from("a start"));
+  await expect.poll(() => cluster.dfs("find", "/drafts")).toContain(".draft");
+  await page.goto("/#/files/drafts");
+  await expect(names(page)).toHaveText(["older"]);
+  await expect(page.getByText("1 item", { exact: true })).toBeVisible();
+  await writer.close();
+  await stored;
+  await expect(names(page)).toHaveText(["older", "slow"]);
+});
+
+test("a download says which block is lost, even before the NameNode knows", async ({ page, cluster, provoked }) => {
+  provoked.push(/Failed.*path=%2Fholed/);
+  await cluster.put("/holed", "x".repeat(1536), { block_size: 512 });
+  const { blocks } = await cluster.api("files/blocks?path=/holed");
+  await page.goto("/#/files?q=holed");
+  for (const replica of cluster.replicas(blocks[1].id)) rmSync(replica);
+  await link(page, "Download holed").click();
+  await expect(toast(page, "“holed” cannot be downloaded.")).toContainText("good replica of");
+  await button(page, "Show its blocks").click();
+  await expect(page.locator(".block-grid")).toBeVisible();
 });
 
 test("CSV, Parquet and compressed text are previewed as a job reads them", async ({ page, cluster }) => {

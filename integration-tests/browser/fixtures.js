@@ -8,6 +8,9 @@ import { Cluster } from "./cluster.js";
 
 export { expect };
 
+/** How the pages learn that a name is free. */
+const EXISTENCE_CHECK = /status of 404.*api\/v1\/files\?.*limit=0$/;
+
 export const test = base.extend({
   // Playwright reads a fixture's needs from this pattern, so it must be there even when empty.
   // eslint-disable-next-line no-empty-pattern
@@ -17,7 +20,7 @@ export const test = base.extend({
 
   /** Chromium logs each failed request as an error. A test that provokes some adds patterns for them here. */
   // eslint-disable-next-line no-empty-pattern
-  provoked: ({}, use) => use([]),
+  provoked: ({}, use) => use([EXISTENCE_CHECK]),
 
   page: async ({ page, provoked, cluster }, use, testInfo) => {
     const faults = [];
@@ -42,21 +45,23 @@ export const test = base.extend({
   },
 });
 
-/** For a test that harms its cluster, and so needs one of its own. */
-export const destructiveTest = test.extend({
+/** For a test that needs a cluster of its own. */
+export const testWith = (flags, options) =>
   // eslint-disable-next-line no-empty-pattern
-  cluster: ({}, use) => Cluster.with(["--dead-after", "5s"], use),
-});
-
-export const securedTest = test.extend({
-  // eslint-disable-next-line no-empty-pattern
-  cluster: ({}, use) => Cluster.with(["--datanodes", "1"], use, { secured: true }),
-});
+  test.extend({ cluster: ({}, use) => Cluster.with(flags, use, options) });
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 export const link = (scope, name) => scope.getByRole("link", { name, exact: true });
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 export const names = (page) => page.locator("a.entry bdi");
+export const health = (page) => page.locator(".health .badge");
+export const jobState = (page) => page.locator(".page-head .badge");
+export const toast = (page, text) => page.locator(".toast", { hasText: text });
+
+export async function signIn(page, token) {
+  await page.getByLabel("Token").fill(token);
+  await button(page, "Sign in").click();
+}
 
 /** Presses a button, and then the button of the dialog that it opens. */
 export async function confirm(page, opener, verb) {
@@ -66,11 +71,15 @@ export async function confirm(page, opener, verb) {
 }
 
 /** Chooses files, given as names and contents, in the browser's file picker. */
-export async function pick(page, files) {
-  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button(page, "Upload").click()]);
-  await chooser.setFiles(
-    Object.entries(files).map(([name, text]) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) })),
-  );
+export function pick(page, files) {
+  const payload = ([name, text]) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+  return choose(page, () => button(page, "Upload").click(), Object.entries(files).map(payload));
+}
+
+/** Answers the file picker that `open` opens. */
+export async function choose(page, open, files) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), open()]);
+  await chooser.setFiles(files);
 }
 
 export async function download(page, target) {

@@ -1,17 +1,22 @@
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-import { button, confirm, expect, link, region, test } from "./fixtures.js";
+import { button, confirm, expect, jobState, link, region, test, toast } from "./fixtures.js";
 
-const state = (page) => page.locator(".page-head .badge");
+/** Its sixth line names a column that only the lines before it have. */
+const CTE = `  WITH a AS (
+    SELECT line AS word FROM input
+  ), b AS (
+    SELECT upper(word) AS loud FROM a
+  )
+  SELECT word
+  FROM b
+`;
 
-/** A command that ends once the file is there, or its directory has gone with the cluster. */
-const waitFor = (cluster, file) =>
-  `until [ -e ${join(cluster.dir, file)} ] || [ ! -d ${cluster.dir} ]; do sleep 0.1; done`;
+const editor = (page) => page.getByLabel("Job spec");
 
 test("an example brings its data, and its jobs run in turn", async ({ page, cluster }) => {
   await page.goto("/#/jobs/new");
-  await expect(page.getByLabel("Job spec")).toHaveValue(/name: word-count/);
+  await expect(editor(page)).toHaveValue(/name: word-count/);
   await page.getByRole("link", { name: /^count-then-sort/ }).click();
   await expect(page.getByText("These 2 jobs run one after the other")).toBeVisible();
   await page.keyboard.press("Control+Enter");
@@ -35,10 +40,16 @@ test("a refusal is shown at its line", async ({ page, cluster, provoked }) => {
       4,
       "step 2",
     ],
+    [`input: /wrong/in\nsql: |\n${CTE}output: /wrong/out`, 8, "unknown column"],
+    [
+      "input: /wrong/in\nmap: |\n  SELECT line AS lenght,\n    lenght(line)\n  FROM input\noutput: /wrong/out",
+      4,
+      "did you mean length?",
+    ],
     ["cache:\n  a: /wrong/in\n  b: /wrong/absent\nsql: SELECT * FROM b\noutput: /wrong/out", 3, "cache.b"],
     ["input: /wrong/in\noutput: /wrong", 2, "output"],
   ]) {
-    await page.getByLabel("Job spec").fill(spec);
+    await editor(page).fill(spec);
     await expect(page.getByRole("alert")).toBeHidden();
     await button(page, "Run").click();
     await expect(page.getByRole("alert")).toContainText(cause);
@@ -46,12 +57,12 @@ test("a refusal is shown at its line", async ({ page, cluster, provoked }) => {
     await expect(page.locator(".blamed")).toHaveText(spec.split("\n")[line - 1]);
   }
   await page.reload();
-  await expect(page.getByLabel("Job spec")).toHaveValue("input: /wrong/in\noutput: /wrong");
+  await expect(editor(page)).toHaveValue("input: /wrong/in\noutput: /wrong");
 });
 
 test("a job's page follows it to its end", async ({ page, cluster }) => {
   await cluster.put("/live/in", "a\n");
-  const run = `${waitFor(cluster, "go")}; echo reporter:counter:Sea,gulls,7 >&2; cat`;
+  const run = `${cluster.gate("go")}; echo reporter:counter:Sea,gulls,7 >&2; cat`;
   const job = await cluster.submit(
     `{name: live, input: /live/in, map: {run: "${run}"}, reduce: {run: cat}, speculate: false, output: /live/out}`,
   );
@@ -59,21 +70,56 @@ test("a job's page follows it to its end", async ({ page, cluster }) => {
   await page.getByRole("link", { name: job.id }).click();
   await expect(region(page, "Stages")).toContainText("0 of 1 task, 1 running");
   await expect(page.locator(".bar")).toHaveClass(["bar kind-node running"]);
-  writeFileSync(join(cluster.dir, "go"), "");
-  await expect(state(page)).toHaveText("Succeeded");
+  cluster.release("go");
+  await expect(jobState(page)).toHaveText("Succeeded");
   await expect(page.locator(".bar.kind-reduce.succeeded")).toHaveCount(1);
   await expect(region(page, "Counters")).toContainText("Sea.gulls7");
 });
 
-test("a job can be killed", async ({ page, cluster }) => {
-  await cluster.put("/killed/in", "a\n");
+test("a job that is killed after one reducer has ended has written nothing", async ({ page, cluster }) => {
+  await cluster.put("/killed/in", "a\nb\nc\nd\ne\nf\ng\nh\n");
+  const onlyTheFirst = `mkdir ${join(cluster.dir, "first")} || ${cluster.gate("never")}; cat`;
   const job = await cluster.submit(
-    `{input: /killed/in, map: {run: "${waitFor(cluster, "never")}"}, output: /killed/out}`,
+    `{name: half, input: /killed/in, reduce: {run: "${onlyTheFirst}"}, reducers: 2, speculate: false, output: /killed/out}`,
   );
   await page.goto(`/#/jobs/${job.id}`);
+  await expect(region(page, "Stages")).toContainText("1 of 2 tasks");
   await confirm(page, "Kill", "Kill");
-  await expect(state(page)).toHaveText("Killed");
-  expect((await cluster.api(`jobs/${job.id}`)).state).toBe("killed");
+  await expect(toast(page, "Killed “half”. It wrote no output.")).toBeVisible();
+  await expect(jobState(page)).toHaveText("Killed");
+  await expect(page.locator(".tile", { hasText: "Records written" }).locator(".tile-value")).toHaveText("0");
+  await expect(region(page, "Counters")).toContainText("Output records0");
+  expect(await cluster.dfs("ls", "-C", "/killed")).toBe("/killed/in\n");
+});
+
+test("a kill that comes too late says so", async ({ page, cluster }) => {
+  await cluster.put("/late/in", "a\n");
+  const job = await cluster.submit(`{input: /late/in, map: {run: "${cluster.gate("late")}; cat"}, output: /late/out}`);
+  await page.goto(`/#/jobs/${job.id}`);
+  await button(page, "Kill").click();
+  cluster.release("late");
+  await cluster.finished(job);
+  await button(page.getByRole("dialog"), "Kill").click();
+  await expect(toast(page, "was not killed")).toContainText("already succeeded, and written its output to /late/out");
+  await expect(jobState(page)).toHaveText("Succeeded");
+});
+
+test("a long log opens at its end, and follows it until it is scrolled", async ({ page, cluster }) => {
+  await cluster.put("/long/in", "a\n");
+  const run = `seq 500 >&2; ${cluster.gate("more")}; seq 501 600 >&2; ${cluster.gate("last")}; seq 601 700 >&2`;
+  const job = await cluster.submit(`{input: /long/in, map: {run: "${run}"}, speculate: false, output: /long/out}`);
+  await page.goto(`/#/jobs/${job.id}?attempt=0-0-0`);
+  const log = page.getByRole("dialog").locator("pre");
+  const hiddenBelow = () => log.evaluate((pre) => pre.scrollHeight - pre.scrollTop - pre.clientHeight);
+  await expect(log).toContainText("500");
+  expect(await hiddenBelow()).toBeLessThan(2);
+  cluster.release("more");
+  await expect(log).toContainText("600");
+  expect(await hiddenBelow()).toBeLessThan(2);
+  await log.evaluate((pre) => pre.scrollTo(0, 100));
+  cluster.release("last");
+  await expect(log).toContainText("700");
+  expect(await log.evaluate((pre) => pre.scrollTop)).toBe(100);
 });
 
 test("a failed attempt's log is one click away, as text", async ({ page, cluster }) => {
@@ -94,24 +140,103 @@ test("a failed attempt's log is one click away, as text", async ({ page, cluster
   await expect(page.getByRole("dialog").locator("pre")).toContainText("<img");
 });
 
-test("the copy of a job's spec means what the original did", async ({ page, cluster }) => {
-  await cluster.put("/copied/t.csv", "n;s\n1;a: b\n");
-  const original = await cluster.run(
-    JSON.stringify({
-      name: "true",
-      params: { skip: 0, day: "2026-01-31", format: "text" },
-      input: { path: "/copied/t.csv", format: "csv", delimiter: ";", header: false, skip: 1, columns: ["n int", "s"] },
-      cache: { path: "/copied/t.csv" },
-      map: ["SELECT s, 'x: #y' AS t\n  FROM input -- 数\n", { run: "cat\ncat", columns: ["s", "t"] }],
-      output: { path: "/copied/out", overwrite: true },
-    }),
-  );
+test("the copy of a job is its spec as it was written", async ({ page, cluster }) => {
+  await cluster.put("/copied/in", "a\n");
+  const spec = `# JavaScript has neither number.
+name: copied
+params: {d: 2.0, id: 9007199254740993}
+input: /copied/in
+sql: SELECT $d AS d, $id AS id FROM input
+output: {path: /copied/out, overwrite: true}
+`;
+  const original = await cluster.run(spec);
   await page.goto(`/#/jobs/${original.id}`);
   await button(page, "Edit a copy").click();
-  await expect(page.getByLabel("Job spec")).toHaveValue(/^name: "true"/);
+  await expect(editor(page)).toHaveValue(spec);
   await button(page, "Run").click();
-  await expect(state(page)).toHaveText("Succeeded");
-  const copy = page.url().split("/").pop();
-  expect(copy).not.toBe(original.id);
-  expect(await cluster.api(`jobs/${copy}/spec`)).toEqual(await cluster.api(`jobs/${original.id}/spec`));
+  await expect(jobState(page)).toHaveText("Succeeded");
+  expect(page.url()).not.toContain(original.id);
+  expect(await cluster.dfs("cat", "/copied/out/part-*")).toBe("2.0\t9007199254740993\n");
+});
+
+test("neither a copy nor an output is offered once its files are gone", async ({ page, cluster }) => {
+  await cluster.put("/gone/in", "a\n");
+  const openNewestJob = async () => page.goto(`/#/jobs/${(await cluster.api("jobs?limit=1"))[0].id}`);
+  cluster.localFile("shipping/map.sh", "cat");
+  const spec = "input: /gone/in\nfiles: [./map.sh]\nmap: {run: sh map.sh}\noutput: /gone/out";
+  await cluster.dfs("job", "run", cluster.localFile("shipping/job.yaml", spec));
+  await openNewestJob();
+  await expect(page.getByText("It shipped local files (map.sh)")).toBeVisible();
+  await expect(link(page, "Open the output")).toBeVisible();
+  await expect(button(page, "Edit a copy")).toBeHidden();
+
+  await cluster.dfs("sql", "SELECT * FROM '/gone/in'");
+  await openNewestJob();
+  await expect(page.getByText("Its output is no longer there to open.")).toBeVisible();
+  await expect(page.locator('main a[href^="#/files"]')).toHaveCount(0);
+  await button(page, "Edit a copy").click();
+  await button(page, "Run").click();
+  await expect(link(page, "Open the output")).toBeVisible();
+});
+
+test("the answer to a long spec is in view", async ({ page, cluster, provoked }) => {
+  provoked.push(/400.*api\/v1\/jobs/);
+  await cluster.put("/tall/in", "a\n");
+  const columns = Array.from({ length: 33 }, (_, index) => `    ${index} AS c${index},\n`).join("");
+  const spec = (first) =>
+    `input: /tall/in\noutput: /tall/out\nsql: |\n  SELECT ${first},\n${columns}  1 AS last FROM input`;
+  await page.goto("/#/jobs/new");
+  await editor(page).fill(spec("lien"));
+  for (const action of ["Run", "Explain"]) {
+    await page.evaluate((top) => scrollTo(0, top), action === "Run" ? 0 : 500);
+    await button(page, action).click();
+    await expect(page.getByRole("alert")).toBeInViewport({ ratio: 1 });
+    await expect(page.locator(".blamed")).toBeInViewport({ ratio: 1 });
+  }
+  await editor(page).fill(spec("line"));
+  await page.keyboard.press("Control+Shift+Enter");
+  await expect(region(page, "Plan").getByRole("heading", { name: "Plan" })).toBeInViewport({ ratio: 1 });
+});
+
+test("what was typed just before leaving the editor is kept", async ({ page }) => {
+  // No timer fires, so each way of leaving comes before the URL has been saved.
+  await page.clock.install();
+  await page.goto("/#/cluster");
+  await page.goto("/#/jobs/new?spec=");
+  await expect(page.locator(".examples")).toBeVisible();
+  await page.clock.pauseAt(Date.now() + 600_000);
+  const type = async (text) => {
+    await editor(page).press("Control+End");
+    await editor(page).pressSequentially(text);
+  };
+  await type("a");
+  await link(page, "Files").click();
+  await expect(editor(page)).toBeHidden();
+  await page.goBack();
+  await expect(editor(page)).toHaveValue("a");
+  await type("b");
+  await page.goBack();
+  await expect(editor(page)).toBeHidden();
+  await page.goForward();
+  await expect(editor(page)).toHaveValue("ab");
+  await type("c");
+  await page.reload();
+  await expect(editor(page)).toHaveValue("abc");
+  expect(page.url()).toContain("spec=abc");
+});
+
+test("the advice on running an example again works as it is typed", async ({ page, provoked }) => {
+  provoked.push(/400.*api\/v1\/jobs/);
+  await page.goto("/#/jobs/new?example=top-five");
+  await expect(editor(page)).toHaveValue(/name: top-five/);
+  await button(page, "Run").click();
+  await expect(jobState(page)).toHaveText("Succeeded");
+  await page.goBack();
+  await button(page, "Run").click();
+  await expect(page.getByRole("alert")).toContainText("already exists");
+  const advice = await page.getByRole("alert").locator("code").last().textContent();
+  const marked = await page.locator(".blamed").textContent();
+  await editor(page).fill((await editor(page).inputValue()).replace(marked, advice));
+  await button(page, "Run").click();
+  await expect(jobState(page)).toHaveText("Succeeded");
 });

@@ -64,6 +64,8 @@ test("every view fits a phone", async ({ page, cluster }) => {
   const job = await cluster.run(
     `{name: ${"long".repeat(30)}, input: ${long}, sql: SELECT * FROM input LIMIT 1, output: /phone/out}`,
   );
+  await cluster.put(`${long}.old`, "");
+  await cluster.dfs("rm", `${long}.old`);
   await page.setViewportSize({ width: 360, height: 740 });
   for (const [view, sign] of [
     ["files/phone", ".listing"],
@@ -73,6 +75,7 @@ test("every view fits a phone", async ({ page, cluster }) => {
     ["jobs/new", ".examples"],
     [`jobs/${job.id}`, ".timeline"],
     ["cluster", ".nodes"],
+    ["trash", ".trash .table"],
   ]) {
     await page.goto(`/#/${view}`);
     await expect(page.locator(sign)).toBeVisible();

@@ -1,11 +1,11 @@
 // A cluster with authentication: signing in and out, acting as oneself, and losing one's token.
 
-import { button, download, expect, link, names, pick, securedTest as test } from "./fixtures.js";
+import { readFileSync } from "node:fs";
 
-async function signIn(page, token) {
-  await page.getByLabel("Token").fill(token);
-  await button(page, "Sign in").click();
-}
+import { button, download, expect, jobState, link, names, pick, signIn, testWith } from "./fixtures.js";
+
+const test = testWith(["--datanodes", "1"], { secured: true });
+const testOverTls = testWith(["--datanodes", "1"], { secured: true, tls: true }).extend({ ignoreHTTPSErrors: true });
 
 test("a user signs in, works as themselves, and is sent back when the token is revoked", async ({
   page,
@@ -41,3 +41,30 @@ test("a user signs in, works as themselves, and is sent back when the token is r
   await expect(page.getByRole("heading", { name: "Sign in to dfs" })).toBeVisible();
   expect(await page.evaluate(() => localStorage.getItem("token"))).toBeNull();
 });
+
+testOverTls(
+  "over TLS, an ordinary user runs the first example in their home, and works with its output",
+  async ({ page, cluster, provoked }) => {
+    provoked.push(/status of 401/);
+    await page.goto("/#/jobs/new");
+    expect(page.url()).toMatch(/^https:/);
+    await signIn(page, await cluster.tokenOf("ann"));
+    await expect(page.getByText("store the sample data in /user/ann/examples/word-count")).toBeVisible();
+    await button(page, "Run").click();
+    await expect(jobState(page)).toHaveText("Succeeded");
+    await link(page, "Open the output").click();
+    await link(page, "part-r-00000").click();
+    const { bytes } = await download(page, link(page, "Download"));
+    expect(bytes).toEqual(readFileSync(new URL("../../examples/word-count/expected/part-r-00000", import.meta.url)));
+    expect(page.url()).toContain("#/files/user/ann/results/word-count/");
+    expect(await page.context().cookies()).toMatchObject([{ name: "dfs-token", secure: true }]);
+
+    await page.goto("/#/files/user/ann");
+    await pick(page, { "notes.txt": "mine\n" });
+    await link(page.getByRole("table"), "notes.txt").click();
+    await link(page, "Use in a job").click();
+    await button(page, "Run").click();
+    await expect(jobState(page)).toHaveText("Succeeded");
+    expect(await cluster.dfs("cat", "/user/ann/results/first-rows/part-*")).toBe("line\nmine\n");
+  },
+);

@@ -5,18 +5,26 @@ import { authorization } from "./credentials.js";
 /** @import * as T from "./types.js" */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Parameters */
 
+/**
+ * How long a server may stay silent before a call is given up. A paused server accepts connections, and never answers.
+ * `work` is for calls that plan a job or read blocks, and so may wait for other servers.
+ */
+const PATIENCE_MILLIS = { read: 10_000, change: 30_000, work: 300_000 };
+/** The routes that the NameNode forwards to the scheduler. */
+const SCHEDULER_ROUTE = /^\/api\/v1\/(jobs|workers|preview)/;
+
 export class ApiError extends Error {
   /**
-   * @param {number} status 0 if nothing answered.
-   * @param {any} [body] An error of `/api/v1`, or of WebHDFS.
+   * @param {string} kind Such as `not_found`. It is `offline` if the NameNode did not answer, `no_leader` if it found
+   *   no leader that did, and `unreachable` if the scheduler did not.
+   * @param {string} message
    */
-  constructor(status, body) {
-    const fallback = status ? `The server answered with status ${status}.` : "The NameNode does not answer.";
-    super(body?.message ?? body?.RemoteException?.message ?? fallback);
-    this.status = status;
-    this.isOffline = status === 0;
-    /** @type {string | undefined} Such as `not_found`. */
-    this.kind = typeof body?.error === "object" ? Object.keys(body.error)[0] : body?.error;
+  constructor(kind, message) {
+    super(message);
+    this.kind = kind;
+    this.isOffline = kind === "offline" || kind === "no_leader";
+    /** A server is away, so the same call may succeed later. */
+    this.isOutage = this.isOffline || ["unreachable", "no_scheduler", "scheduler_replaced"].includes(kind);
   }
 
   /**
@@ -34,11 +42,37 @@ const unauthorizedController = new AbortController();
 /** Aborts on the first 401, when the token is missing or rejected. Its reason is that error. */
 export const unauthorized = unauthorizedController.signal;
 
-/** @type {(status: number, body: unknown) => ApiError} */
-function toApiError(status, body) {
-  const error = new ApiError(status, body);
-  if (status === 401) unauthorizedController.abort(error);
+const offline = () => new ApiError("offline", "The NameNode does not answer.");
+
+/**
+ * @param {string} route
+ * @param {number} code The HTTP status.
+ * @param {any} body An error of `/api/v1`, or of WebHDFS.
+ */
+function toApiError(route, code, body) {
+  const named = body?.error ?? body?.RemoteException?.exception ?? "";
+  const kind = typeof named === "object" ? Object.keys(named)[0] : named;
+  const isLeaderAway =
+    kind === "not_leader" || kind === "StandbyException" || (kind === "unreachable" && !SCHEDULER_ROUTE.test(route));
+  if (isLeaderAway) return new ApiError("no_leader", "The NameNodes have no leader that answers.");
+  const message = body?.message ?? body?.RemoteException?.message ?? `The server answered with status ${code}.`;
+  const error = new ApiError(kind, message);
+  if (code === 401) unauthorizedController.abort(error);
   return error;
+}
+
+/** When the NameNode last answered any call, by `performance.now()`. */
+let lastAnswer = -Infinity;
+
+/** @type {(method: string, route: string, patience: number) => ApiError} */
+function timeoutError(method, route, patience) {
+  const doubt = method === "GET" ? "" : " It may still carry out the request.";
+  const silence = `has not answered for ${patience / 1000} s.${doubt}`;
+  // The shell keeps calling the NameNode, which tells its silence from the scheduler's.
+  const isNameNodeUp = performance.now() - lastAnswer < PATIENCE_MILLIS.read / 2;
+  return isNameNodeUp && SCHEDULER_ROUTE.test(route)
+    ? new ApiError("unreachable", `The scheduler ${silence}`)
+    : new ApiError("offline", `The NameNode ${silence}`);
 }
 
 /** How far the cluster's clock is ahead of the browser's, in milliseconds. */
@@ -64,28 +98,77 @@ function url(route, parameters) {
   return `${route}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
 }
 
-/** @returns {never} */
-function throwOffline() {
-  throw new ApiError(0);
-}
+/**
+ * @typedef {object} Options
+ * @property {string} [body]
+ * @property {Record<string, string>} [headers]
+ * @property {AbortSignal} [signal] Gives up the call, which frees one of the browser's six connections.
+ * @property {keyof typeof PATIENCE_MILLIS} [patience]
+ */
 
 /**
- * @param {string} method
- * @param {string} route
- * @param {Parameters} [parameters]
- * @param {string} [body]
+ * Returns the response's body.
+ * @type {(method: string, route: string, parameters?: Parameters, options?: Options) => Promise<ArrayBuffer>}
  */
-async function send(method, route, parameters = {}, body, headers = authorization()) {
-  const response = await fetch(url(route, parameters), { method, headers, body, cache: "no-store" }).catch(
-    throwOffline,
-  );
-  updateClockSkew(response);
-  if (!response.ok) throw toApiError(response.status, await response.json().catch(() => undefined));
-  return response;
+async function send(method, route, parameters = {}, options = {}) {
+  const { body, headers = authorization(), patience = method === "GET" ? "read" : "change" } = options;
+  const silence = silenceTimer(PATIENCE_MILLIS[patience]);
+  const signal = AbortSignal.any(options.signal ? [silence.signal, options.signal] : [silence.signal]);
+  let response, bytes;
+  try {
+    response = await fetch(url(route, parameters), { method, headers, body, signal, cache: "no-store" });
+    lastAnswer = performance.now();
+    updateClockSkew(response);
+    bytes = await readBody(response, silence.restart);
+  } catch {
+    throw silence.signal.aborted ? timeoutError(method, route, PATIENCE_MILLIS[patience]) : offline();
+  } finally {
+    silence.stop();
+  }
+  if (!response.ok) throw toApiError(route, response.status, parseJson(bytes));
+  return bytes;
 }
 
-/** @type {(method: string, route: string, parameters?: Parameters, body?: string) => Promise<any>} */
-const json = async (...request) => (await send(...request)).json().catch(throwOffline);
+/** @param {number} millis */
+function silenceTimer(millis) {
+  const expired = new AbortController();
+  let timer = 0;
+  const stop = () => clearTimeout(timer);
+  function restart() {
+    stop();
+    timer = setTimeout(() => expired.abort(), millis);
+  }
+  restart();
+  return { signal: expired.signal, restart, stop };
+}
+
+/** @type {(response: Response, onProgress: () => void) => Promise<ArrayBuffer>} */
+function readBody(response, onProgress) {
+  const watched = new TransformStream({
+    transform(chunk, controller) {
+      onProgress();
+      controller.enqueue(chunk);
+    },
+  });
+  return new Response(response.body?.pipeThrough(watched)).arrayBuffer();
+}
+
+/** @param {ArrayBuffer} bytes */
+function parseJson(bytes) {
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    // A proxy has answered with a page of its own.
+    return undefined;
+  }
+}
+
+/** @type {(...request: [string, string, Parameters?, Options?]) => Promise<any>} */
+async function json(...request) {
+  const answer = parseJson(await send(...request));
+  if (answer === undefined) throw offline();
+  return answer;
+}
 
 /** @type {T.Session | undefined} */
 let cachedSession;
@@ -94,7 +177,7 @@ let cachedSession;
 export const session = async () => (cachedSession ??= await json("GET", "/api/v1/session"));
 
 /** @param {string} token */
-export const tryToken = (token) => send("GET", "/api/v1/session", {}, undefined, authorization(token));
+export const tryToken = (token) => send("GET", "/api/v1/session", {}, { headers: authorization(token) });
 
 /** Names our user: without authentication, WebHDFS and the scheduler would each use their own default. */
 const asUser = async () => ({ "user.name": (await session()).user });
@@ -109,8 +192,8 @@ const webHdfsPut = async (path, parameters) =>
 /** @type {() => Promise<T.Cluster>} */
 export const cluster = () => json("GET", "/api/v1/cluster");
 
-/** @type {() => Promise<T.Worker[]>} */
-export const workers = () => json("GET", "/api/v1/workers");
+/** @type {(signal: AbortSignal) => Promise<T.Worker[]>} */
+export const workers = (signal) => json("GET", "/api/v1/workers", {}, { signal });
 
 /** @type {(path: string, selection: Parameters) => Promise<T.Page>} */
 export const page = (path, selection) => json("GET", "/api/v1/files", { path, ...selection });
@@ -118,12 +201,24 @@ export const page = (path, selection) => json("GET", "/api/v1/files", { path, ..
 /** @type {(path: string, offset: number, limit: number) => Promise<T.BlockMap>} */
 export const blockMap = (path, offset, limit) => json("GET", "/api/v1/files/blocks", { path, offset, limit });
 
-/** @type {(path: string, source: Parameters) => Promise<T.Preview>} */
-export const preview = async (path, source) => json("GET", "/api/v1/preview", { path, ...source, ...(await asUser()) });
+/**
+ * A path's status, if anything is there.
+ * @param {string} path
+ */
+export async function status(path) {
+  const outcome = await page(path, { limit: 0 }).catch(ApiError.caught);
+  if (!(outcome instanceof ApiError)) return outcome.status;
+  if (outcome.kind === "not_found") return undefined;
+  throw outcome;
+}
 
-/** @type {(path: string, length: number) => Promise<ArrayBuffer>} */
-export const head = async (path, length) =>
-  (await send("GET", "/api/v1/files/content", { path, length })).arrayBuffer().catch(throwOffline);
+/** @type {(path: string, source: Parameters, signal: AbortSignal) => Promise<T.Preview>} */
+export const preview = async (path, source, signal) =>
+  json("GET", "/api/v1/preview", { path, ...source, ...(await asUser()) }, { signal, patience: "work" });
+
+/** @type {(path: string, offset: number, length: number, signal?: AbortSignal) => Promise<ArrayBuffer>} */
+export const read = (path, offset, length, signal) =>
+  send("GET", "/api/v1/files/content", { path, offset, length }, { signal, patience: "work" });
 
 /** @param {string} path */
 export const downloadUrl = (path) => url("/api/v1/files/content", { path });
@@ -138,8 +233,17 @@ export const rename = (path, destination) => webHdfsPut(path, { op: "RENAME", de
 export const remove = (path, skipTrash) =>
   json("DELETE", "/api/v1/files", { path, recursive: true, skip_trash: skipTrash });
 
+/** @type {(offset: number, limit: number) => Promise<T.TrashPage>} */
+export const trash = (offset, limit) => json("GET", "/api/v1/trash", { offset, limit });
+
+/** @type {(entry: T.Deletion) => Promise<T.Status>} */
+export const restore = ({ path, location }) => json("POST", "/api/v1/trash/restore", { path, location });
+
+export const emptyTrash = () => send("DELETE", "/api/v1/trash");
+
 /**
- * Uses XMLHttpRequest because, unlike `fetch`, it reports upload progress.
+ * Uses XMLHttpRequest because, unlike `fetch`, it reports upload progress. It has no timeout, so that a large upload
+ * outlasts a server's pause.
  * @param {string} path
  * @param {Blob} file
  * @param {Parameters} options
@@ -149,13 +253,16 @@ export const remove = (path, skipTrash) =>
  */
 export function upload(path, file, options, onProgress, signal) {
   return new Promise((resolve, reject) => {
+    const route = "/api/v1/files/content";
     const request = new XMLHttpRequest();
-    request.open("PUT", url("/api/v1/files/content", { path, ...options }));
+    request.open("PUT", url(route, { path, ...options }));
     for (const [name, value] of Object.entries(authorization())) request.setRequestHeader(name, value);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded);
-    request.onloadend = () =>
-      request.status === 201 ? resolve() : reject(toApiError(request.status, request.response));
+    request.onloadend = () => {
+      if (request.status === 201) resolve();
+      else reject(request.status ? toApiError(route, request.status, request.response) : offline());
+    };
     signal.addEventListener("abort", () => request.abort());
     request.send(file);
   });
@@ -164,33 +271,44 @@ export function upload(path, file, options, onProgress, signal) {
 /** @type {(id: string, rest?: string) => string} */
 const jobRoute = (id, rest = "") => `/api/v1/jobs/${encodeURIComponent(id)}${rest}`;
 
-/** @type {(limit: number) => Promise<T.Job[]>} */
-export const jobs = (limit) => json("GET", "/api/v1/jobs", { limit });
+/** @type {(limit: number, signal: AbortSignal) => Promise<T.Job[]>} */
+export const jobs = (limit, signal) => json("GET", "/api/v1/jobs", { limit }, { signal });
 
-/** @type {(id: string, wait?: string) => Promise<T.Job>} */
-export const job = (id, wait) => json("GET", jobRoute(id), { wait });
+/** @type {(id: string, signal: AbortSignal) => Promise<T.Job>} */
+export const job = (id, signal) => json("GET", jobRoute(id), {}, { signal });
 
-/** @type {(id: string) => Promise<T.Attempt[]>} */
-export const attempts = (id) => json("GET", jobRoute(id, "/attempts"));
+/**
+ * Answers when the job ends, or else a little before the call would be given up.
+ * @type {(id: string) => Promise<T.Job>}
+ */
+export const awaitJob = (id) => json("GET", jobRoute(id), { wait: `${PATIENCE_MILLIS.read / 2}ms` });
 
-/** @type {(id: string, attempt: T.Attempt) => Promise<{ text: string }>} */
-export const log = async (id, { stage, task, attempt }) =>
-  json("GET", jobRoute(id, `/logs/${stage}/${task}/${attempt}`), await asUser());
+/** @type {(id: string, signal: AbortSignal) => Promise<T.Attempt[]>} */
+export const attempts = (id, signal) => json("GET", jobRoute(id, "/attempts"), {}, { signal });
 
-/** @type {(id: string) => Promise<object>} */
-export const specOf = async (id) => json("GET", jobRoute(id, "/spec"), await asUser());
+/** @type {(id: string, attempt: T.Attempt, signal: AbortSignal) => Promise<{ text: string }>} */
+export const log = async (id, { stage, task, attempt }, signal) =>
+  json("GET", jobRoute(id, `/logs/${stage}/${task}/${attempt}`), await asUser(), { signal });
 
-/** @type {(id: string) => Promise<T.Job>} */
-export const kill = (id) => json("DELETE", jobRoute(id));
+/** @type {(id: string, signal: AbortSignal) => Promise<T.SpecText>} */
+export const specText = async (id, signal) => json("GET", jobRoute(id, "/text"), await asUser(), { signal });
+
+/**
+ * Returns the job's final report, which says whether it ended by itself first.
+ * @type {(id: string) => Promise<T.Job>}
+ */
+export const kill = (id) => json("DELETE", jobRoute(id), { wait: `${PATIENCE_MILLIS.change / 2}ms` });
 
 /** @type {(spec: string) => Promise<T.Job>} */
-export const submit = async (spec) => json("POST", "/api/v1/jobs", await asUser(), spec);
+export const submit = async (spec) => json("POST", "/api/v1/jobs", await asUser(), { body: spec, patience: "work" });
 
 /** @type {(spec: string) => Promise<T.Explanation>} */
-export const explain = async (spec) => json("POST", "/api/v1/jobs/explain", await asUser(), spec);
+export const explain = async (spec) =>
+  json("POST", "/api/v1/jobs/explain", await asUser(), { body: spec, patience: "work" });
 
 /** @type {() => Promise<T.Example[]>} */
 export const examples = () => json("GET", "/api/v1/examples");
 
 /** @type {(name: string) => Promise<T.Example>} */
-export const installExample = (name) => json("POST", `/api/v1/examples/${encodeURIComponent(name)}`);
+export const installExample = (name) =>
+  json("POST", `/api/v1/examples/${encodeURIComponent(name)}`, {}, { patience: "work" });

@@ -128,6 +128,22 @@ function patch(old, fresh) {
 }
 
 /**
+ * Like `render`, for a table whose rows come and go. If the focused row goes, the focus passes to the one in its place.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function renderRows(parent, ...children) {
+  const rows = () => [...parent.querySelectorAll("tbody tr")];
+  const focused = document.activeElement;
+  const index = rows().findIndex((row) => row.contains(focused));
+  render(parent, ...children);
+  if (index < 0 || document.activeElement === focused) return;
+  // A row that has only moved loses the focus too.
+  const heir = focused?.isConnected ? focused : (rows()[index] ?? rows().at(-1))?.querySelector("a");
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+}
+
+/**
  * A `keydown` listener with which the arrow keys, Home and End move among the elements that match `selector`.
  * @param {string} selector
  */

@@ -8,7 +8,7 @@ const DEFAULT_INTERVAL_MILLIS = 2000;
  * @template T
  * @param {AbortSignal} signal
  * @param {object} options
- * @param {() => Promise<T>} options.load
+ * @param {(signal: AbortSignal) => Promise<T>} options.load Its signal aborts once the answer is of no use.
  * @param {(data: T) => void} options.show
  * @param {(error: ApiError) => void} options.fail
  * @param {(data: T) => number} [options.interval] In milliseconds. After `Infinity`, only a refresh loads again.
@@ -16,16 +16,18 @@ const DEFAULT_INTERVAL_MILLIS = 2000;
  * @returns {() => Promise<void>} Refreshes at once.
  */
 export function poll(signal, { load, show, fail, interval = () => DEFAULT_INTERVAL_MILLIS, keepStale = true }) {
-  let latestRequestId = 0;
+  let latest = new AbortController();
   let timer = 0;
   let isShown = false;
 
   async function refresh() {
     clearTimeout(timer);
     if (signal.aborted) return;
-    const requestId = ++latestRequestId;
-    const outcome = await load().catch(ApiError.caught);
-    if (signal.aborted || requestId !== latestRequestId) return;
+    latest.abort();
+    latest = new AbortController();
+    const unwanted = latest.signal;
+    const outcome = await load(unwanted).catch(ApiError.caught);
+    if (unwanted.aborted) return;
     const failed = outcome instanceof ApiError;
     isShown = !failed || (isShown && keepStale && outcome.isOffline);
     if (!failed) show(outcome);
@@ -39,6 +41,7 @@ export function poll(signal, { load, show, fail, interval = () => DEFAULT_INTERV
     else refresh();
   }
 
+  signal.addEventListener("abort", () => latest.abort());
   refresh();
   return refresh;
 }

@@ -1,6 +1,6 @@
 // The app shell around every view: navigation, cluster health, the theme, and cluster-wide notices.
 
-import { clusterHealth } from "../cluster/health.js";
+import { computeProblem, storageProblem } from "../cluster/health.js";
 import { badge, iconButton } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { notice, withCode } from "../widgets/states.js";
@@ -12,7 +12,9 @@ import { poll } from "./poll.js";
 import { currentRoute, link, onNavigation } from "./router.js";
 import { storageIfAllowed } from "./storage.js";
 
-const SECTIONS = /** @type {const} */ (["files", "jobs", "cluster"]);
+/** @import { Cluster, Worker } from "./types.js" */
+
+const SECTIONS = /** @type {const} */ (["files", "jobs", "cluster", "trash"]);
 
 /** @param {HTMLElement} main */
 export function shell(main) {
@@ -51,23 +53,54 @@ function sections() {
   return nav;
 }
 
-/** @type {(health: HTMLElement, user: HTMLElement, notices: HTMLElement) => void} */
+/**
+ * The NameNode and the scheduler are polled apart, so that the silence of one does not hold up news of the other.
+ * @type {(health: HTMLElement, user: HTMLElement, notices: HTMLElement) => void}
+ */
 function watchCluster(health, user, notices) {
+  /** @type {{ cluster?: Cluster | api.ApiError, workers?: Worker[] | api.ApiError }} */
+  const known = {};
+  /** @param {typeof known} news */
+  function learn(news) {
+    const { cluster, workers } = Object.assign(known, news);
+    if (!cluster) return;
+    render(health, healthBadges(cluster, workers));
+    render(notices, clusterNotice(cluster));
+  }
   poll(api.unauthorized, {
     load: () => Promise.all([api.cluster(), api.session()]),
     keepStale: false,
-    fail(error) {
-      render(health, badge("bad", "Unreachable"));
-      render(notices, notice("bad", `${error.message} This page may be out of date, and will catch up by itself.`));
-    },
+    fail: (cluster) => learn({ cluster }),
     show([cluster, session]) {
-      const { tone, text } = clusterHealth(cluster);
-      render(health, badge(tone, text));
       render(user, icon("user"), session.user);
-      const safeMode = `Safe mode: ${cluster.safe_mode_reason}. Files can be read, but not changed.`;
-      render(notices, cluster.safe_mode && notice("warn", withCode(safeMode)));
+      learn({ cluster });
     },
   });
+  poll(api.unauthorized, {
+    load: api.workers,
+    keepStale: false,
+    fail: (error) => learn({ workers: error.isOffline ? undefined : error }),
+    show: (workers) => learn({ workers }),
+  });
+}
+
+/** @type {(cluster: Cluster | api.ApiError, workers?: Worker[] | api.ApiError) => HTMLElement[]} */
+function healthBadges(cluster, workers) {
+  if (cluster instanceof Error) {
+    return [badge("bad", cluster.kind === "no_leader" ? "No leader" : "NameNode unreachable")];
+  }
+  const problems = [storageProblem(cluster), workers && computeProblem(workers)].filter((problem) => !!problem);
+  if (problems.length > 0) return problems.map(({ tone, text }) => badge(tone, text));
+  return [workers ? badge("good", "Healthy") : badge("quiet", "Checking")];
+}
+
+/** @param {Cluster | api.ApiError} cluster */
+function clusterNotice(cluster) {
+  if (cluster instanceof Error) {
+    return notice("bad", withCode(cluster.message), " This page may be out of date, and will catch up by itself.");
+  }
+  const safeMode = `Safe mode: ${cluster.safe_mode_reason}. Files can be read, but not changed.`;
+  return cluster.safe_mode && notice("warn", withCode(safeMode));
 }
 
 /** The theme follows the system's until the user picks the other one. */

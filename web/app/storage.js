@@ -1,8 +1,9 @@
-// Access to localStorage, which the browser may forbid.
+// Access to the browser's storage, which it may forbid.
 
-export function storageIfAllowed() {
+/** @param {"localStorage" | "sessionStorage"} name */
+export function storageIfAllowed(name = "localStorage") {
   try {
-    return localStorage;
+    return window[name];
   } catch {
     // The browser blocks site data.
     return undefined;

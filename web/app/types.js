@@ -9,12 +9,21 @@
  *   open: boolean }} Status
  */
 /** @typedef {{ status: Status, total: number, entries: Status[] }} Page */
+/** @typedef {{ path: string, location: string }} Deletion A path, and where it now lies in the trash. */
+/**
+ * @typedef {Deletion & { deleted: number, cause: string, job: string | null, kind: Status["kind"],
+ *   length: number }} TrashEntry
+ */
+/** @typedef {{ total: number, entries: TrashEntry[] }} TrashPage */
 /**
  * @typedef {{ columns: { name: string, type: string }[], hidden_columns: number, rows: (string | null)[][],
  *   more: boolean, bad_records: string[] }} Preview
  */
 
-/** @typedef {{ datanode: string, state: "good" | "corrupt" | "stale" | "offline" | "copying" | "writing" }} Replica */
+/**
+ * @typedef {{ datanode: string,
+ *   state: "good" | "corrupt" | "stale" | "offline" | "dead" | "copying" | "writing" }} Replica
+ */
 /**
  * @typedef {{ id: number, offset: number, length: number, replicas: Replica[],
  *   health: "healthy" | "under_replicated" | "missing" | "writing" }} Block
@@ -31,11 +40,11 @@
  * @typedef {{ id: string, safe_mode: boolean, safe_mode_reason: string | null, files: number, directories: number,
  *   blocks: number, under_replicated_blocks: number, missing_blocks: number, single_rack_blocks: number,
  *   unplaceable_blocks: number, corrupt_replicas: number, copies_under_way: number, replicas_to_delete: number,
- *   surveying: boolean, datanodes: DataNode[], scheduler: string | null }} Cluster
+ *   unknown_replicas: number, surveying: boolean, datanodes: DataNode[], scheduler: string | null }} Cluster
  */
 /**
  * @typedef {{ name: string, datanode: string, rack: string, slots: number, running: number, live: boolean,
- *   avoided: boolean }} Worker
+ *   stale: boolean, avoided: boolean }} Worker
  */
 
 /** @typedef {{ kind: string, inputs: number[], tasks: number, running?: number, succeeded?: number }} Stage */
@@ -52,6 +61,7 @@
 /** @typedef {{ task: number, pieces: { path: string, offset: number, length: number }[], nodes: string[] }} Split */
 /** @typedef {Stage & { operators: string, writes: string, splits: Split[] }} StagePlan */
 /** @typedef {{ name: string, stages: StagePlan[] }} Explanation */
+/** @typedef {{ text: string, local_files: string[] }} SpecText */
 /** @typedef {{ name: string, spec: string, directory: string }} Example */
 
 export {};

@@ -19,25 +19,35 @@ export function clusterView(root, signal) {
   setTitle("Cluster");
   const head = (id = "") => h("div.page-head", h("div", h("h1", "Cluster"), h("p.subtitle.mono", id)));
   render(root, head(), loading());
-  return poll(signal, {
-    load: () => Promise.all([api.cluster(), api.workers().catch(api.ApiError.caught)]),
-    fail: (error) => render(root, head(), h("section.card", errorState(error))),
-    show: ([cluster, workers]) =>
+  /** @type {{ cluster?: Cluster | api.ApiError, workers?: Worker[] | api.ApiError }} */
+  const known = {};
+  /** @param {typeof known} news */
+  function learn(news) {
+    const { cluster, workers } = Object.assign(known, news);
+    if (cluster instanceof Error) render(root, head(), h("section.card", errorState(cluster)));
+    else if (cluster)
       render(
         root,
         head(cluster.id),
-        totals(cluster, workers instanceof Error ? [] : workers),
+        totals(cluster, Array.isArray(workers) ? workers : undefined),
         replicationCard(cluster),
         racks(cluster),
-        workerList(workers, cluster),
-      ),
+        workers ? workerList(workers, cluster) : card("Workers", null, loading()),
+      );
+  }
+  // Polled apart, so that a silent scheduler does not hold up the rest.
+  poll(signal, { load: api.workers, fail: (workers) => learn({ workers }), show: (workers) => learn({ workers }) });
+  return poll(signal, {
+    load: api.cluster,
+    fail: (cluster) => learn({ cluster }),
+    show: (cluster) => learn({ cluster }),
   });
 }
 
-/** @type {(cluster: Cluster, workers: Worker[]) => HTMLElement} */
+/** @type {(cluster: Cluster, workers?: Worker[]) => HTMLElement} */
 function totals(cluster, workers) {
   const nodes = cluster.datanodes.filter((node) => node.live);
-  const liveWorkers = workers.filter((worker) => worker.live);
+  const liveWorkers = workers?.filter((worker) => worker.live) ?? [];
   const used = sum(nodes, (node) => node.used);
   const remaining = sum(nodes, (node) => node.remaining);
   const capacity = sum(nodes, (node) => node.capacity);
@@ -50,7 +60,9 @@ function totals(cluster, workers) {
     tile("Stored", bytes(used), space({ used, remaining, capacity }), `${bytes(remaining)} free of ${bytes(capacity)}`),
     tile("Files", number(cluster.files), `${count(cluster.directories, "folder")}, ${count(cluster.blocks, "block")}`),
     tile("Live DataNodes", outOf(nodes.length, cluster.datanodes.length), `on ${count(byRack(nodes).length, "rack")}`),
-    tile("Busy slots", outOf(running, slots), `on ${count(liveWorkers.length, "worker")}`),
+    workers
+      ? tile("Busy slots", outOf(running, slots), `on ${count(liveWorkers.length, "worker")}`)
+      : tile("Busy slots", "–", "no word from the scheduler"),
   );
 }
 
@@ -89,6 +101,7 @@ function replicationCard(cluster) {
         ["On one rack only", figure("warn", cluster.single_rack_blocks)],
         ["Copies under way", figure("busy", cluster.copies_under_way)],
         ["Replicas to delete", figure("busy", cluster.replicas_to_delete)],
+        ["Unknown replicas", figure("warn", cluster.unknown_replicas)],
       ]),
       missing > 0 &&
         notice(
@@ -173,8 +186,9 @@ function workerList(workers, cluster) {
 }
 
 /** @param {Worker} worker */
-function workerBadge({ live: isLive, avoided }) {
+function workerBadge({ live: isLive, stale, avoided }) {
   if (!isLive) return badge("bad", "Dead");
+  if (stale) return badge("warn", "Silent");
   return avoided ? badge("warn", "Avoided") : badge("good", "Live");
 }
 

@@ -33,6 +33,7 @@ const REPLICA_LABELS = {
   corrupt: "Corrupt",
   stale: "Outdated",
   offline: "In maintenance",
+  dead: "Lost",
 };
 
 /** @type {import("./file.js").Panel} */
@@ -205,8 +206,14 @@ function details(block, datanodes, replication) {
       ["State", badge(tone, label(text))],
       [
         `Replicas, ${replicaCount(block)} of ${replication}`,
-        replicas.length > 0 ? h("ul.legend", replicas) : "No live DataNode has it. Start any dead ones again.",
+        [replicas.length > 0 && h("ul.legend", replicas), block.health === "missing" && adviceOnMissing(block)],
       ],
     ]),
   );
+}
+
+/** @param {Block} block */
+function adviceOnMissing({ replicas }) {
+  if (replicas.some(({ state }) => state === "dead")) return "Start one of the dead DataNodes that held it.";
+  return replicas.length === 0 && "No live DataNode has it. Start any dead ones again.";
 }

@@ -1,14 +1,15 @@
 // A directory, a page at a time. The NameNode sorts and filters, so its size makes no difference here.
 
-import * as api from "../app/api.js";
-import { arrowKeys, h, render } from "../app/dom.js";
+import { arrowKeys, h, render, renderRows } from "../app/dom.js";
 import { bytes, count, nameOf, number, permissions } from "../app/format.js";
 import { currentRoute, fileLink, navigate, linkWith, numberInQuery } from "../app/router.js";
 import { badge, button, filterBox, iconButton, timeAgo, pager } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { emptyState } from "../widgets/states.js";
-import { deleteDialog, newFolderDialog, renameDialog } from "./dialogs.js";
-import { acceptDrops, filePicker } from "./picker.js";
+import { deleteDialog } from "./deleting.js";
+import { newFolderDialog, renameDialog } from "./dialogs.js";
+import { downloadProps } from "./download.js";
+import { acceptDrops, pickFiles, pickFolder } from "./picker.js";
 import { uploadSettingsDialog, onUploaded } from "./uploads.js";
 
 /** @import { Page, Status } from "../app/types.js" */
@@ -30,23 +31,27 @@ export function listingQuery() {
 
 /** @type {import("./path.js").PathView} */
 export function directoryView({ path, actions, body, refresh, signal }) {
-  const picker = filePicker(path);
   const summary = h("div.actions");
   const list = h("div");
-  const upload = () => button("upload", "Upload", () => picker.click(), "primary");
-  const settings = iconButton("settings", "Upload settings", uploadSettingsDialog);
+  /** @type {Set<string>} */
+  let selectedPaths = new Set();
+  /** @type {string[]} After a change, the first of these paths that is still listed gets the focus. */
+  let focusCandidates = [];
+  /** @param {string[]} candidates */
+  function refreshAndFocus(candidates) {
+    focusCandidates = candidates;
+    refresh();
+  }
+
   actions.append(
-    button("newFolder", "New folder", () => newFolderDialog(path, refresh)),
-    upload(),
-    settings,
-    picker,
+    button("newFolder", "New folder", () => newFolderDialog(path, (made) => refreshAndFocus([made]))),
+    button("uploadFolder", "Upload folder", () => pickFolder(path)),
+    button("upload", "Upload", () => pickFiles(path), "primary"),
+    iconButton("settings", "Upload settings", uploadSettingsDialog),
   );
   body.append(h("section.card", h("header.card-head", filterBox("Filter by name", signal), summary), list));
   body.append(acceptDrops(path, signal));
   onUploaded(refresh, signal);
-
-  /** @type {Set<string>} */
-  let selectedPaths = new Set();
 
   /** @param {Page} page */
   function show(page) {
@@ -57,37 +62,59 @@ export function directoryView({ path, actions, body, refresh, signal }) {
     // Deselect entries that are no longer on the page, so that a delete removes only visible ones.
     const selected = entries.filter((entry) => selectedPaths.has(entry.path));
     selectedPaths = new Set(selected.map((entry) => entry.path));
-    /** @type {Checkbox} */
-    const checkbox = (name, targets) => {
-      const isChecked = targets.every((entry) => selectedPaths.has(entry.path));
-      const change = () => {
-        for (const entry of targets) {
-          if (isChecked) selectedPaths.delete(entry.path);
-          else selectedPaths.add(entry.path);
-        }
-        show(page);
-      };
-      return h("input", { type: "checkbox", "aria-label": name, checked: isChecked, on: { change } });
-    };
-    const deleteSelected = button(
-      "trash",
-      `Delete ${number(selected.length)}`,
-      () => deleteDialog(selected, refresh),
-      "danger",
-    );
+    const checkbox = checkboxes(selectedPaths, () => show(page));
+    /** @type {Changed} */
+    const changed = (entry, newPath = entry.path) => refreshAndFocus([newPath, ...neighbours(entries, entry)]);
+    const remove = () => deleteDialog(selected, () => changed(selected[0]));
+    const deleteSelected = button("trash", `Delete ${number(selected.length)}`, remove, "danger");
     render(summary, selected.length > 0 ? deleteSelected : h("span.muted", count(total, "item")));
-    if (total > 0) render(list, listing(entries, checkbox, refresh), pager(offset / PAGE_SIZE, PAGE_SIZE, total));
-    else if (contains)
-      render(list, emptyState("search", "No name matches", `Nothing in this folder has “${contains}” in its name.`));
-    else render(list, emptyState("upload", "This folder is empty", "Drop files or whole folders here to store them."));
+    if (total > 0) renderRows(list, listing(entries, checkbox, changed), pager(offset / PAGE_SIZE, PAGE_SIZE, total));
+    else render(list, nothingListed(contains));
+    focusEntry(list, focusCandidates.splice(0));
   }
   return show;
 }
 
+/** @param {string} contains */
+const nothingListed = (contains) =>
+  contains
+    ? emptyState("search", "No name matches", `Nothing in this folder has “${contains}” in its name.`)
+    : emptyState("upload", "This folder is empty", "Drop files or whole folders here to store them.");
+
+/**
+ * The paths of the entries after this one, and then of those before it, nearest first.
+ * @type {(entries: Status[], entry: Status) => string[]}
+ */
+function neighbours(entries, entry) {
+  const at = entries.indexOf(entry);
+  return [...entries.slice(at + 1), ...entries.slice(0, at).reverse()].map(({ path }) => path);
+}
+
+/** @type {(list: HTMLElement, candidates: string[]) => void} */
+function focusEntry(list, candidates) {
+  const linkOf = (/** @type {string} */ path) => list.querySelector(`tr[data-key="${CSS.escape(path)}"] a.entry`);
+  const link = candidates.map(linkOf).find(Boolean);
+  if (link instanceof HTMLElement) link.focus();
+}
+
+/** @type {(selectedPaths: Set<string>, redraw: () => void) => Checkbox} */
+const checkboxes = (selectedPaths, redraw) => (name, targets) => {
+  const isChecked = targets.every((entry) => selectedPaths.has(entry.path));
+  const change = () => {
+    for (const entry of targets) {
+      if (isChecked) selectedPaths.delete(entry.path);
+      else selectedPaths.add(entry.path);
+    }
+    redraw();
+  };
+  return h("input", { type: "checkbox", "aria-label": name, checked: isChecked, on: { change } });
+};
+
+/** @typedef {(entry: Status, newPath?: string) => void} Changed Called when an entry has been renamed or deleted. */
 /** @typedef {(name: string, entries: Status[]) => HTMLElement} Checkbox A checkbox that selects these entries. */
 
-/** @type {(entries: Status[], checkbox: Checkbox, refresh: () => void) => HTMLElement} */
-function listing(entries, checkbox, refresh) {
+/** @type {(entries: Status[], checkbox: Checkbox, changed: Changed) => HTMLElement} */
+function listing(entries, checkbox, changed) {
   const headings = h(
     "tr",
     h("th.tick", checkbox("Select all on this page", entries)),
@@ -99,7 +126,7 @@ function listing(entries, checkbox, refresh) {
     h("th.wide", "Mode"),
     h("th", h("span.unseen", "Actions")),
   );
-  const rows = entries.map((entry) => row(entry, checkbox, refresh));
+  const rows = entries.map((entry) => row(entry, checkbox, changed));
   return h("table.table.listing", h("thead", headings), h("tbody", { on: { keydown: arrowKeys("a.entry") } }, rows));
 }
 
@@ -118,23 +145,18 @@ function sortHeading(key, text, kind) {
   );
 }
 
-/** @type {(entry: Status, checkbox: Checkbox, refresh: () => void) => HTMLElement} */
-function row(entry, checkbox, refresh) {
+/** @type {(entry: Status, checkbox: Checkbox, changed: Changed) => HTMLElement} */
+function row(entry, checkbox, changed) {
   const name = nameOf(entry.path);
   const isFile = entry.kind === "file";
-  const rename = () => renameDialog(entry, refresh);
-  const remove = () => deleteDialog([entry], refresh);
+  const rename = () => renameDialog(entry, (path) => changed(entry, path));
+  const remove = () => deleteDialog([entry], () => changed(entry));
   /** @param {KeyboardEvent} event */
   function keydown({ key }) {
     if (key === "F2") rename();
     if (key === "Delete") remove();
   }
-  const download = {
-    href: api.downloadUrl(entry.path),
-    download: name,
-    title: "Download",
-    "aria-label": `Download ${name}`,
-  };
+  const download = { ...downloadProps(entry.path), title: "Download", "aria-label": `Download ${name}` };
   return h(
     "tr",
     { key: entry.path, on: { keydown } },

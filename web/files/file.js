@@ -1,14 +1,15 @@
 // A file: its attributes, and either its contents or its blocks.
 
-import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
-import { bytes, dateAndTime, nameOf, number, parentOf, permissions } from "../app/format.js";
+import { bytes, dateAndTime, number, parentOf, permissions } from "../app/format.js";
 import { currentRoute, fileLink, navigate, link } from "../app/router.js";
 import { starterSpec } from "../jobs/spec-text.js";
 import { badge, button, definitionList, tabs } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { blockMap } from "./block-map.js";
-import { deleteDialog, renameDialog } from "./dialogs.js";
+import { deleteDialog } from "./deleting.js";
+import { renameDialog } from "./dialogs.js";
+import { downloadProps } from "./download.js";
 import { formatOf, preview } from "./preview.js";
 
 /** @import { Status } from "../app/types.js" */
@@ -57,7 +58,7 @@ function buttons(status) {
     ),
     button("edit", "Rename", () => renameDialog(status, leaveFor)),
     button("trash", "Delete", () => deleteDialog([status], () => leaveFor(parentOf(path))), "danger"),
-    h("a.button.primary", { href: api.downloadUrl(path), download: nameOf(path) }, icon("download"), "Download"),
+    h("a.button.primary", downloadProps(path), icon("download"), "Download"),
   ];
 }
 

@@ -2,20 +2,30 @@
 
 import * as api from "../app/api.js";
 import { h } from "../app/dom.js";
-import { childOf } from "../app/format.js";
+import { childOf, count } from "../app/format.js";
+import { chooseFiles } from "../widgets/file-chooser.js";
 import { icon } from "../widgets/icons.js";
 import { toast } from "../widgets/toast.js";
 import { enqueue } from "./uploads.js";
 
 /** @param {string} directory */
-export function filePicker(directory) {
-  const change = () => {
-    for (const file of picker.files ?? []) enqueue(childOf(directory, file.name), file);
-    picker.value = "";
-  };
-  const picker = h("input", { type: "file", multiple: true, hidden: true, on: { change } });
-  return picker;
+export async function pickFiles(directory) {
+  for (const file of await chooseFiles({ multiple: true })) enqueue(childOf(directory, file.name), file);
 }
+
+/** @param {string} directory */
+export async function pickFolder(directory) {
+  const files = await chooseFiles({ webkitdirectory: true });
+  if (files.length === 0) return;
+  const newFolder = await ifAbsent(childOf(directory, files[0].webkitRelativePath.split("/")[0]));
+  for (const file of files) enqueue(childOf(directory, file.webkitRelativePath), file, newFolder);
+}
+
+/**
+ * The path, if the cluster is known to have nothing there. The uploads themselves will report any error.
+ * @param {string} path
+ */
+const ifAbsent = async (path) => ((await api.status(path).catch(api.ApiError.caught)) ? undefined : path);
 
 /**
  * Returns the overlay that shows while files are dragged over the window.
@@ -39,9 +49,7 @@ export function acceptDrops(directory, signal) {
     for (const item of event.dataTransfer?.items ?? []) {
       const entry = item.webkitGetAsEntry();
       const file = item.getAsFile();
-      const failed = (/** @type {Error} */ error) =>
-        toast("bad", `${entry?.name} was not all uploaded: ${error.message}`);
-      if (entry?.isDirectory) walk(entry, directory).catch(failed);
+      if (entry?.isDirectory) enqueueFolder(entry, directory);
       else if (file) enqueue(childOf(directory, file.name), file);
     }
   }
@@ -51,17 +59,32 @@ export function acceptDrops(directory, signal) {
   return overlay;
 }
 
-/** @type {(entry: FileSystemEntry, directory: string) => Promise<void>} */
-async function walk(entry, directory) {
-  const path = childOf(directory, entry.name);
-  if (entry.isFile) {
-    return enqueue(path, await new Promise((...settle) => /** @type {FileSystemFileEntry} */ (entry).file(...settle)));
+/** @type {(folder: FileSystemEntry, directory: string) => Promise<void>} */
+async function enqueueFolder(folder, directory) {
+  /** @type {string[]} */
+  const unreadable = [];
+  const newFolder = await ifAbsent(childOf(directory, folder.name));
+  /** @param {FileSystemEntry} entry */
+  async function walk(entry) {
+    const path = childOf(directory, entry.fullPath.slice(1));
+    const contents = await contentsOf(entry).catch(() => void unreadable.push(entry.fullPath.slice(1)));
+    if (contents instanceof File) enqueue(path, contents, newFolder);
+    // Any other folder is made with its first file.
+    else if (contents?.length === 0) enqueue(path, undefined, newFolder);
+    else for (const child of contents ?? []) await walk(child);
   }
-  await api.mkdir(path);
+  await walk(folder);
+  if (unreadable.length === 0) return;
+  toast("bad", `The browser could not read ${count(unreadable.length, "item")}, such as “${unreadable[0]}”.`);
+}
+
+/** @type {(entry: FileSystemEntry) => Promise<File | FileSystemEntry[]>} */
+async function contentsOf(entry) {
+  if (entry.isFile) return new Promise((...settle) => /** @type {FileSystemFileEntry} */ (entry).file(...settle));
   const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
   /** @type {() => Promise<FileSystemEntry[]>} */
   const nextBatch = () => new Promise((...settle) => reader.readEntries(...settle));
-  for (let batch = await nextBatch(); batch.length > 0; batch = await nextBatch()) {
-    for (const child of batch) await walk(child, path);
-  }
+  const children = [];
+  for (let batch = await nextBatch(); batch.length > 0; batch = await nextBatch()) children.push(...batch);
+  return children;
 }

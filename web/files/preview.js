@@ -96,13 +96,13 @@ export function preview(root, path, signal) {
       render(captionElement, caption);
       render(contents, body);
     };
-    /** @returns {Promise<[string, Child]>} */
-    async function load() {
+    /** @type {(unwanted: AbortSignal) => Promise<[string, Child]>} */
+    async function load(unwanted) {
       if (status.length === 0 && !status.open)
         return ["", emptyState("file", "This file is empty", "It has no bytes to show.")];
       if (source.format === "text" && !COMPRESSED.test(path))
-        return text(await api.head(path, TEXT_BYTES), status.length, source.encoding);
-      const answer = await api.preview(path, source).catch(api.ApiError.caught);
+        return text(await api.read(path, 0, TEXT_BYTES, unwanted), status.length, source.encoding);
+      const answer = await api.preview(path, source, unwanted).catch(api.ApiError.caught);
       if (!(answer instanceof Error)) return rows(answer);
       // A parse error is permanent, so show it instead of throwing, which would poll again.
       if (answer.kind === "invalid_job") return ["", unreadable(withCode(answer.message))];

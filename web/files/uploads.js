@@ -6,14 +6,17 @@ import { bytes, count, nameOf, number, percent, sum } from "../app/format.js";
 import { fileLink } from "../app/router.js";
 import { iconButton, meter } from "../widgets/basics.js";
 import { confirmDialog, field } from "../widgets/dialog.js";
+import { chooseFiles } from "../widgets/file-chooser.js";
 import { icon } from "../widgets/icons.js";
 import { withCode } from "../widgets/states.js";
+import { deleteDialog } from "./deleting.js";
 
 /**
  * @typedef {object} Upload
  * @property {number} key
  * @property {string} path
- * @property {File} file
+ * @property {File} [file] Without one, the upload makes an empty folder.
+ * @property {string} [newFolder] The folder that it was chosen with, unless the cluster had that already.
  * @property {{ overwrite: boolean, replication: number, block_size: number }} options
  * @property {typeof STATES[number]} state
  * @property {number} sent
@@ -22,7 +25,7 @@ import { withCode } from "../widgets/states.js";
  */
 
 /** In the order in which the tray lists them. */
-const STATES = /** @type {const} */ (["sending", "failed", "exists", "waiting", "done"]);
+const STATES = /** @type {const} */ (["sending", "failed", "changed", "exists", "waiting", "done"]);
 /** A browser opens six connections to a server, and the views need some. */
 const MAX_CONCURRENT = 3;
 const MAX_LISTED = 50;
@@ -48,13 +51,14 @@ addEventListener("beforeunload", (event) => uploads.some(isPending) && event.pre
 /** @type {(listener: () => void, signal: AbortSignal) => void} */
 export const onUploaded = (listener, signal) => events.addEventListener("uploaded", listener, { signal });
 
-/** @type {(path: string, file: File) => void} */
-export function enqueue(path, file) {
+/** @type {(path: string, file?: File, newFolder?: string) => void} */
+export function enqueue(path, file, newFolder) {
   const options = { ...settings, overwrite: false };
   uploads.push({
     key: ++lastKey,
     path,
     file,
+    newFolder,
     options,
     state: "waiting",
     sent: 0,
@@ -107,23 +111,46 @@ function startMore() {
 
 /** @param {Upload} upload */
 async function send(upload) {
-  const { path, file, options, stop } = upload;
   Object.assign(upload, { state: "sending", sent: 0 });
-  const mustCheck = file.size > MAX_UNCHECKED_BYTES && !options.overwrite;
-  const isTaken = mustCheck && !((await api.page(path, { limit: 0 }).catch(api.ApiError.caught)) instanceof Error);
+  const error = await store(upload).catch(api.ApiError.caught);
+  if (upload.stop.signal.aborted) return;
+  Object.assign(upload, { state: error ? await stateAfter(error, upload) : "done", error: error?.message });
+  startMore();
+  scheduleUpdate();
+  if (!uploads.some(isPending)) events.dispatchEvent(new Event("uploaded"));
+}
+
+/** @param {Upload} upload */
+async function store(upload) {
+  const { path, file, options, stop } = upload;
+  if (!file) return void (await api.mkdir(path));
+  if (file.size > MAX_UNCHECKED_BYTES && !options.overwrite && (await api.status(path))) {
+    throw new api.ApiError("already_exists", `${path}: already exists`);
+  }
   const progress = (/** @type {number} */ sent) => {
     upload.sent = sent;
     scheduleUpdate();
   };
-  if (stop.signal.aborted) return;
-  const error = isTaken
-    ? undefined
-    : await api.upload(path, file, options, progress, stop.signal).catch(api.ApiError.caught);
-  if (isTaken || (error?.kind === "already_exists" && !options.overwrite)) upload.state = "exists";
-  else Object.assign(upload, { state: error ? "failed" : "done", error: error?.message });
-  startMore();
-  scheduleUpdate();
-  if (!uploads.some(isPending)) events.dispatchEvent(new Event("uploaded"));
+  if (!stop.signal.aborted) await api.upload(path, file, options, progress, stop.signal);
+}
+
+/** @type {(error: api.ApiError, upload: Upload) => Promise<Upload["state"]>} */
+async function stateAfter(error, { file, options }) {
+  if (file && error.kind === "already_exists" && !options.overwrite) return "exists";
+  // The browser refuses to read a file that has changed since it was chosen, and reports that as a network error.
+  return file && error.isOffline && !(await isReadable(file)) ? "changed" : "failed";
+}
+
+/** @param {File} file */
+async function isReadable(file) {
+  const [{ status }] = await Promise.allSettled([file.slice(0, 1).arrayBuffer()]);
+  return status === "fulfilled";
+}
+
+/** @param {Upload} upload */
+async function chooseAgain(upload) {
+  const [file] = await chooseFiles({});
+  if (file) retry([Object.assign(upload, { file })]);
 }
 
 /** @param {Upload[]} batch */
@@ -142,32 +169,51 @@ function cancel(batch) {
   scheduleUpdate();
 }
 
+/**
+ * Offers to delete what these uploads have added.
+ * @param {Upload[]} batch
+ */
+function undo(batch) {
+  const added = Map.groupBy(batch, ({ path, newFolder }) => newFolder ?? path);
+  const entries = [...added].map(([path, stored]) => ({ path, children: stored[0].newFolder ? stored.length : 0 }));
+  deleteDialog(entries, () => {
+    cancel(uploads.filter(({ path, newFolder }) => added.has(newFolder ?? path)));
+    events.dispatchEvent(new Event("uploaded"));
+  });
+}
+
+/** @param {Upload} upload */
+const sizeOf = ({ file }) => file?.size ?? 0;
+
 function showTray() {
-  const byState = Object.groupBy(uploads, (upload) => upload.state);
-  const { done = [], exists = [] } = byState;
+  // An empty folder is worth a row only if it could not be made.
+  const shown = uploads.filter(({ file, state }) => file || state === "failed");
+  const byState = Object.groupBy(shown, (upload) => upload.state);
+  const { done = [], exists = [], failed = [], changed = [] } = byState;
   const isBusy = uploads.some(isPending);
-  const title =
-    done.length === uploads.length
-      ? count(done.length, "file")
-      : `${number(done.length)} of ${count(uploads.length, "file")}`;
-  const total = meter(
-    "All uploads",
-    sum(uploads, ({ file }) => file.size),
-    ["busy", sum(uploads, ({ sent }) => sent)],
-  );
+  const files = shown.filter(({ file }) => file).length;
+  const amount = done.length === files ? count(files, "file") : `${number(done.length)} of ${count(files, "file")}`;
+  const failures = failed.length + changed.length;
+  // Deleting a file that replaced another would not bring that one back.
+  const added = done.filter(({ options }) => !options.overwrite);
   const listed = STATES.flatMap((state) => byState[state] ?? []).slice(0, MAX_LISTED);
-  uploadTray.hidden = uploads.length === 0;
+  uploadTray.hidden = shown.length === 0;
   render(
     uploadTray,
     h(
       "header",
-      h("h2", { "aria-live": "polite" }, `Uploaded ${title}`),
-      exists.length > 1 && smallButton("Replace all", () => retry(exists)),
+      h("h2", { "aria-live": "polite" }, `Uploaded ${amount}`, failures > 0 && `, ${number(failures)} failed`),
       isBusy
         ? smallButton("Cancel all", () => cancel(uploads.filter(isPending)))
         : iconButton("close", "Close", () => cancel(uploads)),
     ),
-    isBusy && uploads.length > 1 && total,
+    h(
+      "div.actions",
+      exists.length > 1 && smallButton("Replace all", () => retry(exists)),
+      failed.length > 1 && smallButton("Try all again", () => retry(failed)),
+      !isBusy && failures > 0 && added.length > 0 && smallButton("Undo", () => undo(added)),
+    ),
+    isBusy && shown.length > 1 && meter("All uploads", sum(shown, sizeOf), ["busy", sum(shown, ({ sent }) => sent)]),
     h("ul", listed.map(trayRow)),
   );
 }
@@ -177,14 +223,16 @@ const smallButton = (text, click) => h("button.button.small", { key: text, on: {
 
 /** @param {Upload} upload */
 function trayRow(upload) {
-  const { key, path, file, state, sent } = upload;
+  const { key, path, state, sent } = upload;
   const name = nameOf(path);
-  const size = bytes(file.size);
+  const length = sizeOf(upload);
+  const size = bytes(length);
   const detail = {
     waiting: `${size}, waiting`,
-    sending: sent > 0 && sent === file.size ? "Storing the replicas…" : `${percent(sent, file.size)} of ${size}`,
+    sending: sent > 0 && sent === length ? "Storing the replicas…" : `${percent(sent, length)} of ${size}`,
     done: size,
     exists: "This name is taken.",
+    changed: "It was changed, moved or deleted on this computer after it was chosen.",
     failed: withCode(upload.error ?? ""),
   }[state];
   return h(
@@ -194,11 +242,12 @@ function trayRow(upload) {
     h(
       "div",
       h("a.quiet-link", { href: state === "done" && fileLink(path), title: path }, h("bdi", name)),
-      state === "sending" && meter(name, file.size, ["busy", sent]),
+      state === "sending" && meter(name, length, ["busy", sent]),
       h("small", detail),
     ),
     state === "exists" && smallButton("Replace", () => retry([upload])),
     state === "failed" && smallButton("Try again", () => retry([upload])),
+    state === "changed" && smallButton("Choose again", () => chooseAgain(upload)),
     state !== "done" && iconButton("close", `Cancel ${name}`, () => cancel([upload])),
   );
 }

@@ -44,16 +44,9 @@ export function attemptDialog(job, signal) {
       if (location.hash === opened) navigate(linkWith({ attempt: null }), { replace: true });
     });
     poll(AbortSignal.any([signal, closed.signal]), {
-      load: () => api.log(job, attempt),
+      load: (unwanted) => api.log(job, attempt, unwanted),
       fail: (error) => render(log, errorState(error)),
-      show: ({ text }) =>
-        render(
-          log,
-          h("h3", "Standard error"),
-          text
-            ? h("pre.log", { tabindex: 0 }, text)
-            : h("p.muted", "Nothing was written. Only commands have a log; SQL steps do not."),
-        ),
+      show: ({ text }) => showLog(log, text),
     });
     return { key: attemptKey(attempt), show: (/** @type {Attempt} */ latest) => render(about, details(latest)) };
   }
@@ -65,6 +58,22 @@ export function attemptDialog(job, signal) {
     if (open?.key !== key) open = start(attempt);
     open.show(attempt);
   };
+}
+
+/**
+ * A log opens at its end, where the cause of a failure is, and follows it unless the user has scrolled up.
+ * @type {(parent: HTMLElement, text: string) => void}
+ */
+function showLog(parent, text) {
+  const old = parent.querySelector("pre");
+  const isAtEnd = !old || old.scrollHeight - old.scrollTop - old.clientHeight < 2;
+  const nothing = h("p.muted", "Nothing was written. Only commands have a log; SQL steps do not.");
+  render(parent, h("h3", "Standard error"), text ? h("pre.log", { tabindex: 0 }, text) : nothing);
+  const log = parent.querySelector("pre");
+  if (!log || !isAtEnd) return;
+  log.scrollTop = log.scrollHeight;
+  // The error above the log may be long enough to push it out of the dialog.
+  if (!old) log.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {Attempt} attempt */

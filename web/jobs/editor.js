@@ -2,6 +2,7 @@
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
+import { entryKey, entryStore } from "../app/history-entry.js";
 import { poll } from "../app/poll.js";
 import { currentRoute, navigate, link, linkWith, setTitle } from "../app/router.js";
 import { button, card } from "../widgets/basics.js";
@@ -18,29 +19,36 @@ const FIRST_EXAMPLE = "word-count";
 /** Saves are debounced, because browsers limit how often a page may change its URL. */
 const SAVE_MILLIS = 400;
 
+/** @type {import("../app/history-entry.js").EntryStore<string>} What was typed, until the URL holds it. */
+const unsaved = entryStore("unsaved-specs");
+
 /** @type {import("../app/router.js").View} */
 export function editorView(root, signal) {
   const sidebar = h("div", loading());
   const notesArea = h("div.remarks");
-  const explanation = h("div.stack");
+  const explanation = h("div.stack.explanation");
   /** @type {Example[]} */
   let examples = [];
+  let entry = entryKey();
   let saveTimer = 0;
   let isBusy = false;
 
   function save() {
     clearTimeout(saveTimer);
-    if (currentRoute().names.at(-1) === "new") history.replaceState(null, "", linkWith({ spec: code.text() }));
+    if (entryKey() !== entry) return;
+    history.replaceState(history.state, "", linkWith({ spec: code.text() }));
+    unsaved.set(entry);
   }
 
-  const code = codeArea(() => {
+  const code = codeArea((text) => {
     clearTimeout(saveTimer);
     saveTimer = setTimeout(save, SAVE_MILLIS);
+    unsaved.set(entry, text);
     render(explanation);
     showNotes();
   });
 
-  const examplesInUse = () => examples.filter(({ directory }) => code.text().includes(`${directory}/`));
+  const examplesInUse = () => examples.filter(({ name }) => code.text().includes(`examples/${name}/`));
 
   function showNotes() {
     const jobs = documents(code.text()).length;
@@ -79,6 +87,7 @@ export function editorView(root, signal) {
     if (text !== code.text()) render(explanation);
     if (error) showError(error, text === code.text() ? first : undefined);
     else showNotes();
+    if (explanation.hasChildNodes()) explanation.scrollIntoView({ block: "nearest" });
   }
 
   const explain = () => withSpec(async (first) => render(explanation, plan(await api.explain(first))));
@@ -91,7 +100,10 @@ export function editorView(root, signal) {
 
   function show() {
     clearTimeout(saveTimer);
-    code.set(currentRoute().query.get("spec") ?? examples.find(({ name }) => name === chosenExample())?.spec ?? "");
+    entry = entryKey();
+    const example = examples.find(({ name }) => name === chosenExample());
+    code.set(unsaved.get(entry) ?? currentRoute().query.get("spec") ?? example?.spec ?? "");
+    if (unsaved.get(entry) !== undefined) save();
     if (examples.length > 0) render(sidebar, exampleList(examples, save));
     render(explanation);
     showNotes();
@@ -106,7 +118,7 @@ export function editorView(root, signal) {
   const actions = h("div.actions", button("search", "Explain", explain), button("run", "Run", run, "primary"));
   const keys = h("span.muted.wide", h("kbd", "Ctrl"), " ", h("kbd", "Enter"), " runs it");
   const editor = h(
-    "section.card",
+    "section.card.editor",
     h("header.card-head", h("div.actions", h("h2", "Spec"), keys), actions),
     code.element,
     notesArea,

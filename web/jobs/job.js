@@ -12,12 +12,11 @@ import { errorState, loading, notice, withCode } from "../widgets/states.js";
 import { toast } from "../widgets/toast.js";
 import { attemptDialog, attemptKey, attemptName } from "./attempt.js";
 import { jobsWaitingFor } from "./sequence.js";
-import { toYaml } from "./spec-text.js";
 import { stageGraph } from "./stage-graph.js";
 import { elapsed, jobsHeading, progress, stateBadge } from "./status.js";
 import { timeline } from "./timeline.js";
 
-/** @import { Attempt, Job } from "../app/types.js" */
+/** @import { Attempt, Job, SpecText } from "../app/types.js" */
 
 const MAX_FAILURES_LISTED = 20;
 /** Each counter goes under the first title that matches its name. User counters have a dot in their name. */
@@ -34,23 +33,28 @@ export function jobView(root, signal) {
   const followAttempt = attemptDialog(id, signal);
   setTitle(id);
   render(root, loading());
-  async function load() {
+  /** @type {SpecText | api.ApiError | undefined} It never changes, so it is fetched once. */
+  let spec;
+  /** @param {AbortSignal} unwanted */
+  async function load(unwanted) {
     // Fetch the report first: polling stops once it says the job has ended, so the attempts must not be older.
-    const job = await api.job(id);
-    return { job, attempts: await api.attempts(id) };
+    const job = await api.job(id, unwanted);
+    spec ??= await api.specText(id, unwanted).catch(refusal);
+    const output = job.state === "succeeded" && (await api.status(job.output).catch(refusal));
+    return { job, attempts: await api.attempts(id, unwanted), hasOutput: !!output && !(output instanceof Error) };
   }
   const refresh = poll(signal, {
     load,
     interval: ({ job, attempts }) => (job.state === "running" ? 500 + attempts.length / 2 : Infinity),
     fail: (error) =>
       render(root, h("section.card", errorState(error, h("a.button", { href: link("/jobs") }, "Show all jobs")))),
-    show({ job, attempts }) {
+    show({ job, attempts, hasOutput }) {
       setTitle(`${job.name}, ${job.state}`);
-      const stages =
-        job.stages.length > 0 && card("Stages", null, stageGraph(job.stages, { path: job.output, state: job.state }));
+      const output = { path: job.output, state: job.state, exists: hasOutput };
+      const stages = job.stages.length > 0 && card("Stages", null, stageGraph(job.stages, output));
       render(
         root,
-        head(job, refresh),
+        head(job, spec instanceof Error ? undefined : spec, hasOutput, refresh),
         notices(job),
         totals(job),
         stages,
@@ -64,31 +68,49 @@ export function jobView(root, signal) {
   return refresh;
 }
 
-/** @type {(job: Job, refresh: () => void) => HTMLElement} */
-function head(job, refresh) {
-  const warning = h("p", h("strong", job.name), " will stop, and write no output.");
-  const kill = () =>
-    confirmDialog({ title: "Kill the job", verb: "Kill", danger: true }, warning, () => api.kill(job.id).then(refresh));
-  async function edit() {
-    const spec = await api.specOf(job.id).catch(api.ApiError.caught);
-    if (spec instanceof Error) toast("bad", spec.message);
-    else navigate(link("/jobs/new", { spec: toYaml(spec) }));
-  }
+/**
+ * For `catch`: returns a lasting error as a value. An outage is rethrown, so that the call is made again.
+ * @param {unknown} thrown
+ */
+function refusal(thrown) {
+  const error = api.ApiError.caught(thrown);
+  if (error.isOutage) throw error;
+  return error;
+}
+
+/** @type {(job: Job, spec: SpecText | undefined, hasOutput: boolean, refresh: () => void) => HTMLElement} */
+function head(job, spec, hasOutput, refresh) {
+  const shipped = spec?.local_files.join(", ");
+  const edit = () => navigate(link("/jobs/new", { spec: spec?.text }));
   return h(
     "div.page-head",
     h(
       "div",
       h("div.actions", jobsHeading(job.name), stateBadge(job)),
       h("p.subtitle", h("span.mono", job.id), ` by ${job.user}, ${dateAndTime(job.submitted)}`),
+      shipped && h("p.subtitle", `It shipped local files (${shipped}), so only the command line can run it again.`),
+      job.state === "succeeded" && !hasOutput && h("p.subtitle", "Its output is no longer there to open."),
     ),
     h(
       "div.actions",
-      button("edit", "Edit a copy", edit),
-      job.state === "running" && button("stop", "Kill", kill, "danger"),
-      job.state === "succeeded" &&
-        h("a.button.primary", { href: fileLink(job.output) }, icon("files"), "Open the output"),
+      spec && !shipped && button("edit", "Edit a copy", edit),
+      job.state === "running" && button("stop", "Kill", () => killDialog(job, refresh), "danger"),
+      hasOutput && h("a.button.primary", { href: fileLink(job.output) }, icon("files"), "Open the output"),
     ),
   );
+}
+
+/** @type {(job: Job, refresh: () => void) => void} */
+function killDialog({ id, name }, refresh) {
+  const warning = h("p", h("strong", name), " will stop, and write no output.");
+  confirmDialog({ title: "Kill the job", verb: "Kill", danger: true }, warning, async () => {
+    const { state, output } = await api.kill(id);
+    const tooLate = `“${name}” was not killed: it had already`;
+    if (state === "killed") toast("good", `Killed “${name}”. It wrote no output.`);
+    else if (state === "succeeded") toast("bad", `${tooLate} succeeded, and written its output to ${output}.`);
+    else toast("bad", `${tooLate} failed, and written no output.`);
+    refresh();
+  });
 }
 
 /** @param {Job} job */
@@ -109,7 +131,7 @@ function notices({ id, state, error, counters: { bad_records: bad }, bad_record_
 /** @param {Job} job */
 function totals(job) {
   const { tasks, done, bar } = progress(job);
-  const { data_local_tasks: local, rack_local_tasks: rack, remote_tasks: remote, ...counted } = job.counters;
+  const { data_local_tasks: local, rack_local_tasks: rack, remote_tasks: remote } = job.counters;
   const placed = local + rack + remote;
   return h(
     "div.tiles",
@@ -120,8 +142,18 @@ function totals(job) {
       placed > 0 ? percent(local, placed) : "–",
       `${number(local)} of ${count(placed, "finished map task")}`,
     ),
-    tile("Records written", number(counted.output_records), `from ${number(counted.input_records)} read`),
+    recordsTile(job),
   );
+}
+
+/**
+ * A job's output appears all at once when it succeeds, or never.
+ * @param {Job} job
+ */
+function recordsTile({ state, counters: { input_records: read, output_records: written } }) {
+  if (state === "succeeded") return tile("Records written", number(written), `from ${number(read)} read`);
+  if (state === "running") return tile("Records read", number(read), "the output appears when the job succeeds");
+  return tile("Records written", "0", `${number(read)} read, but the output was discarded`);
 }
 
 /** @param {Attempt[]} attempts */

@@ -4,7 +4,7 @@ import * as api from "../app/api.js";
 import { arrowKeys, h, render } from "../app/dom.js";
 import { count, label, number } from "../app/format.js";
 import { poll } from "../app/poll.js";
-import { currentRoute, fileLink, link, linkWith, numberInQuery, setTitle } from "../app/router.js";
+import { currentRoute, link, linkWith, numberInQuery, setTitle } from "../app/router.js";
 import { filterBox, timeAgo, table, tabs } from "../widgets/basics.js";
 import { icon } from "../widgets/icons.js";
 import { emptyState, errorState, loading } from "../widgets/states.js";
@@ -30,7 +30,7 @@ export function jobListView(root, signal) {
     h("section.card", h("header.card-head", filter, states), list),
   );
   return poll(signal, {
-    load: () => api.jobs(limit()),
+    load: (unwanted) => api.jobs(limit(), unwanted),
     interval: (jobs) => 1000 + 2 * jobs.length,
     fail: (error) => render(list, errorState(error)),
     show(jobs) {
@@ -90,8 +90,6 @@ function jobTable(jobs) {
 /** @param {Job} job */
 function row(job) {
   const { tasks, done, bar } = progress(job);
-  const output =
-    job.state === "succeeded" ? h("a", { href: fileLink(job.output) }, job.output) : h("span.muted", job.output);
   return h(
     "tr",
     { key: job.id },
@@ -101,6 +99,6 @@ function row(job) {
     h("td.wide.muted", job.user),
     h("td.wide.muted", timeAgo(job.submitted)),
     h("td.number", elapsed(job)),
-    h("td.wide.output", { title: job.output }, output),
+    h("td.wide.muted.output", { title: job.output }, job.output),
   );
 }

@@ -5,6 +5,9 @@ import { count } from "../app/format.js";
 import { currentRoute, navigate, link } from "../app/router.js";
 import { toast } from "../widgets/toast.js";
 
+/** Between two calls, since a scheduler that is away or busy answers at once. */
+const PAUSE_MILLIS = 500;
+
 /** @type {Map<string, number>} How many jobs wait for each running one. */
 const waiting = new Map();
 
@@ -23,7 +26,7 @@ export async function runAfter({ id, name }, later) {
   const next = await submitAfter(id, later[0]).catch(api.ApiError.caught);
   waiting.delete(id);
   if (!next || next instanceof Error) {
-    return toast(
+    return void toast(
       "bad",
       `${count(later.length, "job")} after “${name}” did not start: ${next?.message ?? "it did not succeed."}`,
     );
@@ -37,8 +40,13 @@ export async function runAfter({ id, name }, later) {
  * @param {string} spec
  */
 async function submitAfter(id, spec) {
-  let job;
-  do job = await api.job(id, "30s");
-  while (job.state === "running");
-  return job.state === "succeeded" ? api.submit(spec) : undefined;
+  for (;;) {
+    const job = await api.awaitJob(id).catch(api.ApiError.caught);
+    // The job outlives a failover, and so must the wait for it.
+    if (job instanceof Error && !job.isOutage) throw job;
+    if (!(job instanceof Error) && job.state !== "running") {
+      return job.state === "succeeded" ? api.submit(spec) : undefined;
+    }
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLIS));
+  }
 }

@@ -1,4 +1,4 @@
-// Spec text: splitting it into jobs, finding the line of an error, and writing YAML.
+// Spec text: splitting it into jobs, finding the line of an error, and writing a first one.
 
 /**
  * Splits a text into its YAML documents. Each is padded with blank lines, so that its line numbers match the editor's.
@@ -77,66 +77,23 @@ function section(lines, range, test, skipped = 0) {
 }
 
 /**
- * A spec that copies the first rows of a file.
+ * A spec that copies the first rows of a file into the user's home, where every user may write.
  * @param {string} path
  * @param {object} source The keys that say how to read it.
  */
 export function starterSpec(path, source) {
-  const input = { path: path.replace(/[\\*?[\]{}]/g, "\\$&"), ...source };
-  return toYaml({
-    name: "first-rows",
-    input,
-    sql: "SELECT * FROM input LIMIT 100",
-    output: { path: "/results/first-rows", format: "csv", header: true },
-  });
-}
-
-/** Default values, which the scheduler includes in a stored spec. */
-const DEFAULTS = ["multiline:false", "bad_records:fail", "excel:false", "overwrite:false"];
-
-/** @param {object} spec As `GET /api/v1/jobs/ID/spec` gives it. */
-export const toYaml = (spec) => `${block(simplify(spec, "") ?? {}, "").slice(1)}\n`;
-
-/**
- * Leaves out defaults, and takes the short forms.
- * @param {any} value
- * @param {string} key
- * @returns {any}
- */
-function simplify(value, key) {
-  if (Array.isArray(value)) {
-    const items = value.map((item) => simplify(item, ""));
-    return items.length > 1 ? items : items[0];
-  }
-  if (typeof value !== "object" || value === null)
-    return DEFAULTS.includes(`${key}:${value}`) ? undefined : (value ?? undefined);
-  // The names under these keys are the user's, so they have no defaults.
-  const hasUserKeys = ["params", "tables", "cache", "env"].includes(key);
-  const isDefault = (/** @type {string} */ name) =>
-    key === "output" && ["header:false", "format:text"].includes(`${name}:${value[name]}`);
-  const entries = Object.entries(value)
-    .map(([name, inner]) => [name, simplify(inner, hasUserKeys ? "" : name)])
-    .filter(([name, inner]) => inner !== undefined && !isDefault(name));
-  if (!hasUserKeys && entries.length === 1 && entries[0][0] === "path") return entries[0][1];
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-/**
- * The YAML text that follows a key's colon or an item's dash.
- * @type {(value: unknown, indent: string) => string}
- */
-function block(value, indent) {
-  const deeper = `${indent}  `;
-  if (Array.isArray(value)) return value.map((item) => `\n${indent}-${block(item, deeper)}`).join("");
-  if (typeof value === "object" && value !== null) {
-    return Object.entries(value)
-      .map(([key, inner]) => `\n${indent}${scalar(key)}:${block(inner, deeper)}`)
-      .join("");
-  }
-  if (typeof value !== "string" || !/^\S[^\r]*\n[^\r]*$/.test(value) || value.endsWith("\n\n"))
-    return ` ${scalar(value)}`;
-  const lines = value.replace(/\n$/, "").split("\n");
-  return ` |${value.endsWith("\n") ? "" : "-"}${lines.map((line) => `\n${indent}${line}`).join("")}`;
+  const keys = Object.entries({ path: path.replace(/[\\*?[\]{}]/g, "\\$&"), ...source });
+  const lines = [
+    "name: first-rows",
+    "input:",
+    ...keys.filter(([, value]) => value !== undefined).map(([key, value]) => `  ${key}: ${scalar(value)}`),
+    "sql: SELECT * FROM input LIMIT 100",
+    "output:",
+    "  path: results/first-rows",
+    "  format: csv",
+    "  header: true",
+  ];
+  return `${lines.join("\n")}\n`;
 }
 
 /** @param {unknown} value */

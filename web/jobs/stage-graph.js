@@ -17,7 +17,7 @@ const ROW_GAP = 16;
 
 /**
  * @param {Stage[]} stages
- * @param {{ path: string, state: Job["state"] }} [output] A plan has none.
+ * @param {{ path: string, state: Job["state"], exists: boolean }} [output] A plan has none.
  */
 export function stageGraph(stages, output) {
   const inputs = stages.map((stage) => stage.inputs).concat(output ? [[stages.length - 1]] : []);
@@ -42,7 +42,7 @@ export function stageGraph(stages, output) {
     output &&
     h(
       "a.stage.destination",
-      { href: output.state === "succeeded" && fileLink(output.path), title: output.path, style: box(stages.length) },
+      { href: output.exists && fileLink(output.path), title: output.path, style: box(stages.length) },
       h("header", h("strong", "Output"), icon("files")),
       h("small", output.path),
     );

@@ -28,15 +28,16 @@ const EXPLANATIONS = {
   not_found: ["Nothing is at this path", "It may have been renamed or deleted."],
   no_such_job: ["There is no such job", "Check the link. Old jobs are forgotten in time."],
   no_scheduler: ["No scheduler is running", ""],
-  unreachable: ["The scheduler does not answer", "Start it again with `dfs scheduler`. This page will catch up."],
+  unreachable: ["The scheduler does not answer", "Check that `dfs scheduler` is running. This page will catch up."],
+  offline: ["The cluster cannot be reached", "Check that `dfs up` or `dfs namenode` is still running."],
+  no_leader: ["The cluster has no leader", "More than half of its NameNodes must be running. This page will catch up."],
   permission_denied: ["You may not see this", "Ask its owner for access."],
   block_unreadable: ["This file cannot be read", "Its blocks show which DataNodes are needed."],
 };
 
 /** @type {(error: ApiError, ...actions: Child[]) => HTMLElement} */
 export function errorState(error, ...actions) {
-  const offline = ["The cluster cannot be reached", "Check that `dfs up` or `dfs namenode` is still running."];
-  const [title, advice] = error.isOffline ? offline : (EXPLANATIONS[error.kind ?? ""] ?? ["This cannot be shown", ""]);
+  const [title, advice] = EXPLANATIONS[error.kind] ?? ["This cannot be shown", ""];
   return emptyState("warning", title, [withCode(error.message), h("br"), withCode(advice)], actions);
 }
 
