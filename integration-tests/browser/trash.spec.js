@@ -4,13 +4,21 @@ import { button, confirm, expect, link, names, test, toast } from "./fixtures.js
 
 test.beforeEach(({ cluster }) => cluster.dfs("expunge", "--immediate"));
 
-test("what is deleted goes to the trash and can come back, unless the trash is skipped", async ({ page, cluster }) => {
+test("what is deleted goes to the trash and can come back, unless the trash is skipped", async ({
+  page,
+  cluster,
+  provoked,
+}) => {
+  provoked.push(/404.*trash\/restore/);
+  const { trash } = await cluster.api("session");
   await Promise.all(["a", "b/inner", "c"].map((name) => cluster.put(`/bin/${name}`, name)));
   await page.goto("/#/files/bin");
   await page.getByLabel("Select a", { exact: true }).check();
   await page.getByLabel("Select b").check();
   await confirm(page, "Delete 2", "Delete");
   await expect(names(page)).toHaveText(["c"]);
+  // The NameNode does this every few hours.
+  await cluster.dfs("mv", `${trash}/Current`, `${trash}/991231000000`);
   await button(page, "Undo").click();
   await expect(names(page)).toHaveText(["b", "a", "c"]);
 

@@ -14,6 +14,8 @@ import { toast } from "../widgets/toast.js";
  */
 
 const MAX_CAUSES_LISTED = 3;
+/** How far back in the trash Undo looks for a deletion. */
+const MAX_SEARCHED = 1000;
 
 /** @param {{ path: string }[]} entries */
 const describe = (entries) => (entries.length === 1 ? `“${nameOf(entries[0].path)}”` : count(entries.length, "item"));
@@ -67,11 +69,25 @@ async function deleteAll(entries, skipTrash, done) {
 
 /** @type {(deletions: Deletion[], done: () => void) => Promise<void>} */
 async function restoreAll(deletions, done) {
-  const failures = await tryEach(deletions, api.restore);
+  const failures = await tryEach(deletions, restore);
   const again = retryAction(failures, (left) => restoreAll(left, done));
   const rest = again ? " The rest is not back:" : "";
   toast(again ? "bad" : "good", [`Restored ${share(deletions, failures)}.${rest}`, ...causes(failures)], again);
   done();
+}
+
+/**
+ * A location goes out of date when the NameNode renames the trash's `Current` to a timestamp.
+ * @param {Deletion} deletion
+ */
+async function restore(deletion) {
+  const outcome = await api.restore(deletion).catch(api.ApiError.caught);
+  if (!(outcome instanceof Error)) return;
+  const tail = (/** @type {Deletion} */ { location }) => location.replace(/^.*?\/\.Trash\/[^/]+/, "");
+  const newest = outcome.kind === "not_found" ? (await api.trash(0, MAX_SEARCHED)).entries : [];
+  const renamed = newest.find((entry) => tail(entry) === tail(deletion));
+  if (!renamed) throw outcome;
+  await api.restore(renamed);
 }
 
 /**
