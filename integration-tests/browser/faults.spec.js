@@ -19,7 +19,7 @@ import {
 
 const test = testWith(["--dead-after", "5s"]);
 const testWithDefaults = testWith([]);
-const testWithThreeNameNodes = testWith(["--namenodes", "3", "--datanodes", "1"]);
+const testWithThreeNameNodes = testWith(["--namenodes", "3"]);
 
 const copies = (page) => page.locator(".block-grid .copies");
 

@@ -88,7 +88,9 @@ test("the Trash page lists each deletion with its old path and time, and restore
 test("an output that a job replaced is in the trash, with a link to that job", async ({ page, cluster }) => {
   await cluster.put("/replaced/in", "new\n");
   await cluster.put("/replaced/out/part", "old\n");
-  const job = await cluster.run("{input: /replaced/in, output: {path: /replaced/out, overwrite: true}}");
+  const spec = "{input: /replaced/in, output: {path: /replaced/out, overwrite: true}}";
+  await cluster.dfs("job", "run", cluster.localFile("replace.yaml", spec));
+  const [job] = await cluster.api("jobs?limit=1");
   await page.goto("/#/trash");
   await link(page, "/replaced/out").click();
   await expect(names(page)).toHaveText(["part"]);
