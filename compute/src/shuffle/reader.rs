@@ -12,6 +12,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
 use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
+use dfs_disk::ScratchWriter;
 use dfs_net::http::Http;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
@@ -141,7 +142,7 @@ async fn next_remote(mut output: RemoteOutput) -> Result<Option<(Verified, Remot
 async fn download(mut output: RemoteOutput, scratch: &Path) -> Result<SpooledTempFile> {
     let mut spool = tempfile::spooled_tempfile_in(SMALL_FETCH_BYTES, scratch);
     while let Some(segment) = output.next().await? {
-        segment.write_to(&mut spool)?;
+        segment.write_to(&mut ScratchWriter::new(&mut spool, scratch))?;
     }
     spool.rewind()?;
     Ok(spool)
