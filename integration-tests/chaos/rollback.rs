@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use dfs_client::{Client, Error, Introduction};
+use dfs_client::{BlockId, Client, Error, Introduction};
 use dfs_types::calls::members::Introduce;
 use dfs_types::calls::namespace::Mkdir;
 use fastrand::Rng;
@@ -36,13 +36,17 @@ pub(super) fn inject(role: Role, servers: &Servers, workload: &Workload, random:
     // The others stay up, since they hold what this one forgets.
     let mut others = servers.lock(|server| server.role == role);
     let mut target = others.swap_remove(random.usize(..others.len()));
-    log(format_args!("roll back {}", target.server.name));
     target.kill();
+    let Ok(lone_blocks) = (if role == Role::DataNode { workload.lone_last_blocks() } else { Ok(Vec::new()) }) else {
+        target.start();
+        return false;
+    };
+    log(format_args!("roll back {}", target.server.name));
     swap_copies(target.server);
     match role {
         Role::NameNode => start_member(target, &others, &servers.client()),
         Role::DataNode => {
-            keep_only_replicas(target.server, &others);
+            keep_only_replicas(target.server, &others, &lone_blocks);
             target.start();
         }
         Role::Scheduler | Role::Worker => target.start(),
@@ -70,13 +74,15 @@ fn introduce(client: &Client, namenode: &Server) -> Option<Introduction> {
 }
 
 /// No system survives the loss of a block's last replica, so those that no other DataNode has are not rolled back.
-fn keep_only_replicas(datanode: &Server, others: &[Locked]) {
+/// Neither are those of `lone_blocks`: an append makes any copy stale that the NameNode has not heard of.
+fn keep_only_replicas(datanode: &Server, others: &[Locked], lone_blocks: &[BlockId]) {
     let (newer, older) = (other_copy(datanode), datanode.dir());
     let older_metas = meta_files(&older);
     for meta in meta_files(&newer) {
         let data = data_file(&meta);
         let length = |dir: &Path| dir.join(&meta).exists().then(|| Some(fs::metadata(dir.join(&data)).ok()?.len()))?;
-        if others.iter().all(|other| length(&other.server.dir()) < length(&newer)) {
+        let is_lone = lone_blocks.iter().any(|block| data.ends_with(format!("blk_{block}")));
+        if is_lone || others.iter().all(|other| length(&other.server.dir()) < length(&newer)) {
             let outdated = older_metas.iter().filter(|old| old.parent() == meta.parent() && data_file(old) == data);
             outdated.for_each(|old| drop(fs::remove_file(older.join(old))));
             fs::create_dir_all(older.join(meta.parent().unwrap())).unwrap();

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use dfs_client::{Client, DfsPath, Result};
+use dfs_client::{BlockId, Client, DfsPath, Error, FileStatus, Result};
 use fastrand::Rng;
 use futures::TryStreamExt;
+use futures::future::try_join_all;
 
 use self::files::{Activity, FileWorker};
 use self::jobs::{JobWorker, Query};
@@ -117,6 +118,19 @@ impl<'a> Workload<'a> {
     /// Stores a file that nobody deletes.
     pub(super) fn store_file(&self) -> Result<File> {
         block_on(files::store(&self.client, &self.model, self.model.add_file(1000)))
+    }
+
+    /// The blocks that may be appended to, and of which the NameNode knows one replica at most.
+    pub(super) fn lone_last_blocks(&self) -> Result<Vec<BlockId>> {
+        let last_block = async |file: FileStatus| match self.client.locate(&file).await {
+            Ok(mut blocks) => Ok(blocks.pop().filter(|last| last.locations.len() < 2).map(|last| last.block.id)),
+            Err(Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(error),
+        };
+        block_on(async {
+            let files: Vec<_> = self.client.list(&"/files".parse()?).try_collect().await?;
+            Ok(try_join_all(files.into_iter().map(last_block)).await?.into_iter().flatten().collect())
+        })
     }
 
     pub(super) fn wait_until_readable(&self, file: File) {
