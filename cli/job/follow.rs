@@ -1,10 +1,12 @@
 //! Waits for a job to be accepted and to end, with a progress bar if standard error is a terminal.
 
+use std::path::Path;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use dfs_client::jobs::{JobId, JobReport, JobState};
+use dfs_client::jobs::{JobId, JobReport, JobSpec, JobState};
 use dfs_client::{Client, Error};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -19,22 +21,37 @@ const MAX_OUTAGE: Duration = Duration::from_secs(120);
 /// How long an interrupted submission may go on, since only its answer gives the id by which to kill the job.
 const SUBMISSION_GRACE: Duration = Duration::from_secs(30);
 
-/// Waits for a submission, which at a busy cluster may take minutes. After a signal, it kills the job if there is one.
+/// Submits a job, which at a busy cluster may take minutes. A signal ends the retries, and kills the job if there is one.
 pub(crate) async fn submit(
     client: &Client,
-    submission: impl Future<Output = anyhow::Result<JobReport>>,
+    spec: &JobSpec,
+    text: Option<&str>,
+    spec_dir: &Path,
     signals: &mut StopSignals,
 ) -> anyhow::Result<JobReport> {
-    let mut submission = pin!(submission);
+    let abandoned = AtomicBool::new(false);
+    let mut submission = pin!(client.submit_job_as_written(spec, text, spec_dir, &abandoned));
     let interrupted = tokio::select! {
-        report = &mut submission => return report,
+        report = &mut submission => return Ok(report?),
         interrupted = signals.next() => interrupted,
     };
+    abandoned.store(true, Ordering::Relaxed);
     match signals.interrupt(async { Ok(tokio::time::timeout(SUBMISSION_GRACE, submission).await?) }).await {
-        Ok(submitted) => drop(kill(client, &submitted?.id, signals).await?),
-        Err(_) => print_stderr("dfs: the job may have been accepted; see `dfs job list`"),
+        Ok(Ok(accepted)) => print_stderr(fate_after_kill(&kill(client, &accepted.id, signals).await?)),
+        Err(_) | Ok(Err(Error::Unreachable { .. } | Error::SchedulerReplaced)) => {
+            print_stderr("dfs: the job may have been accepted; see `dfs job list`");
+        }
+        Ok(Err(_refused)) => {}
     }
     Err(interrupted.into())
+}
+
+fn fate_after_kill(JobReport { id, state, error, output, .. }: &JobReport) -> String {
+    match (state, error) {
+        (JobState::Succeeded, _) => format!("dfs: {id} had already succeeded, and written {output}"),
+        (_, Some(error)) => format!("dfs: {id} failed: {error}"),
+        (_, None) => format!("dfs: {id} was killed, and {output} was left as it was"),
+    }
 }
 
 pub(crate) async fn follow(client: &Client, id: &JobId) -> anyhow::Result<JobReport> {

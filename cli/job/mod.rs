@@ -104,7 +104,7 @@ impl Job {
     async fn run_all(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         let mut signals = StopSignals::catch()?;
         for index in 0..file.jobs.len() {
-            let id = submit(client, file.submit(client, index), &mut signals).await?.id;
+            let id = file.submit(client, index, &mut signals).await?.id;
             self.run_to_completion(client, &id, &mut signals).await?;
         }
         Ok(())
@@ -124,7 +124,7 @@ impl Job {
 
     async fn submit(&self, client: &Client, file: &SpecFile) -> anyhow::Result<()> {
         ensure!(file.jobs.len() == 1, "each job in this file must wait for the one before; use `dfs job run`");
-        self.print_submitted(&file.submit(client, 0).await?)
+        self.print_submitted(&file.submit(client, 0, &mut StopSignals::catch()?).await?)
     }
 
     async fn kill(&self, client: &Client, id: &JobId) -> anyhow::Result<()> {

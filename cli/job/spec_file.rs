@@ -8,6 +8,9 @@ use anyhow::{Context, anyhow};
 use dfs_client::jobs::{Explanation, JobReport, JobSpec, MAX_SPEC_BYTES, document, parse_specs};
 use dfs_client::{Client, Error};
 
+use super::follow::submit;
+use crate::signals::StopSignals;
+
 #[derive(clap::Args)]
 pub(super) struct SpecArgs {
     /// A YAML or JSON file, or - for standard input
@@ -72,10 +75,15 @@ impl SpecFile {
         Ok(Self { jobs, dir: path.parent().map(Path::to_owned).unwrap_or_default(), name, text })
     }
 
-    pub(super) async fn submit(&self, client: &Client, index: usize) -> anyhow::Result<JobReport> {
+    pub(super) async fn submit(
+        &self,
+        client: &Client,
+        index: usize,
+        signals: &mut StopSignals,
+    ) -> anyhow::Result<JobReport> {
         let text = document(&self.text, index);
-        let submitted = client.submit_job_as_written(&self.jobs[index], text.as_deref(), &self.dir).await;
-        submitted.map_err(|error| self.locate_error(index, error))
+        let submitted = submit(client, &self.jobs[index], text.as_deref(), &self.dir, signals).await;
+        submitted.map_err(|error| error.downcast().map_or_else(|other| other, |error| self.locate_error(index, error)))
     }
 
     pub(super) async fn explain(&self, client: &Client, index: usize) -> anyhow::Result<Explanation> {

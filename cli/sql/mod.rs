@@ -65,8 +65,7 @@ impl Sql {
 
     async fn run_query(&self, client: &Client, spec: &JobSpec, result: &DfsPath) -> anyhow::Result<()> {
         let mut signals = StopSignals::catch()?;
-        let submission = async { Ok(client.submit_job(spec, ".".as_ref()).await?) };
-        let id = submit(client, submission, &mut signals).await?.id;
+        let id = submit(client, spec, None, ".".as_ref(), &mut signals).await?.id;
         let report = match signals.interrupt(follow(client, &id)).await {
             Ok(report) => report,
             Err(error) => {

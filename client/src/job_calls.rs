@@ -1,6 +1,7 @@
 //! Submitting jobs and following them. The NameNode forwards these requests to the scheduler.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use dfs_job_spec::{AttemptReport, Explanation, JobId, JobReport, JobSpec, WorkerReport, amend};
@@ -27,22 +28,33 @@ const TIMEOUTS_WHILE_BUSY: u32 = 15;
 const SHORT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const SCHEDULER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
+/// When a request that the cluster is too busy for is given up.
+struct Patience<'a> {
+    while_busy: Duration,
+    abandoned: Option<&'a AtomicBool>,
+}
+
 impl Client {
     /// Returns once the job is accepted. Local paths under `cache` and `files` are taken from `spec_dir`, and uploaded.
     pub async fn submit_job(&self, spec: &JobSpec, spec_dir: &Path) -> Result<JobReport> {
-        self.submit_job_as_written(spec, None, spec_dir).await
+        self.submit_job_as_written(spec, None, spec_dir, &AtomicBool::new(false)).await
     }
 
     /// As [`submit_job`](Self::submit_job), with the text that `spec` was parsed from before its parameters or paths
     /// were changed. The scheduler keeps the text, and errors name its lines.
+    ///
+    /// Once `abandoned` is set, it waits for the answer to a request that is under way, but sends no other.
     pub async fn submit_job_as_written(
         &self,
         spec: &JobSpec,
         text: Option<&str>,
         spec_dir: &Path,
+        abandoned: &AtomicBool,
     ) -> Result<JobReport> {
         // An idempotency key: the job is accepted once, however often the request is retried.
-        self.post_spec(JOBS, &[("key", Uuid::new_v4().to_string())], spec, text, spec_dir).await
+        let key = [("key", Uuid::new_v4().to_string())];
+        self.post_spec(JOBS, &key, spec, text, spec_dir, Patience { abandoned: Some(abandoned), ..self.patience() })
+            .await
     }
 
     /// Plans a job without running it.
@@ -57,7 +69,7 @@ impl Client {
         text: Option<&str>,
         spec_dir: &Path,
     ) -> Result<Explanation> {
-        self.post_spec(&format!("{JOBS}/explain"), &[], spec, text, spec_dir).await
+        self.post_spec(&format!("{JOBS}/explain"), &[], spec, text, spec_dir, self.patience()).await
     }
 
     /// The job's report, as soon as it has ended or `wait` has passed. The scheduler waits 30 seconds at most, and less
@@ -69,7 +81,8 @@ impl Client {
             let request = self.http().request(Method::GET, leader, &route);
             closing_if(wait >= SHORT_POLL_INTERVAL, request.query(&[("wait", format!("{}ms", wait.as_millis()))]))
         };
-        let report: JobReport = self.call_scheduler(self.patience(), poll).await?;
+        let patience = if wait.is_zero() { self.short_patience() } else { self.patience() };
+        let report: JobReport = self.call_scheduler(patience, poll).await?;
         if report.finished.is_none() {
             sleep_until(asked + wait.min(SHORT_POLL_INTERVAL)).await;
         }
@@ -91,7 +104,7 @@ impl Client {
     pub async fn kill_job(&self, id: &JobId) -> Result<JobReport> {
         let route = route(id)?;
         // Whoever kills a job should hear soon if that cannot be recorded.
-        self.call_scheduler(self.timeouts.timeout(), |leader| self.http().request(Method::DELETE, leader, &route)).await
+        self.call_scheduler(self.short_patience(), |leader| self.http().request(Method::DELETE, leader, &route)).await
     }
 
     pub async fn workers(&self) -> Result<Vec<WorkerReport>> {
@@ -108,15 +121,19 @@ impl Client {
         self.call_scheduler(self.patience(), request).await
     }
 
-    fn patience(&self) -> Duration {
-        self.timeouts.timeout() * TIMEOUTS_WHILE_BUSY
+    fn patience(&self) -> Patience<'static> {
+        Patience { while_busy: self.timeouts.timeout() * TIMEOUTS_WHILE_BUSY, abandoned: None }
+    }
+
+    fn short_patience(&self) -> Patience<'static> {
+        Patience { while_busy: self.timeouts.timeout(), abandoned: None }
     }
 
     /// Retries while the scheduler restarts or is replaced, and for as long as `patience` while the cluster is busy.
     /// A cluster without workers is given only the time that they take to register.
     async fn call_scheduler<T: DeserializeOwned>(
         &self,
-        patience: Duration,
+        patience: Patience<'_>,
         request: impl Fn(&Url) -> RequestBuilder,
     ) -> Result<T> {
         let timeout = self.timeouts.timeout();
@@ -127,23 +144,25 @@ impl Client {
         loop {
             let is_busy = busy_since.is_some();
             let result = self.ask_scheduler(|leader| closing_if(is_busy, request(leader))).await?;
-            let gives_up = match &result {
-                Ok(_) => true,
-                Err(Error::Unreachable { .. } | Error::SchedulerReplaced) => {
-                    unreachable_since.get_or_insert_with(Instant::now).elapsed() > timeout / 2
+            let Err(error) = result else { return result };
+            let is_worth_retrying = match error {
+                Error::Unreachable { .. } | Error::SchedulerReplaced => {
+                    unreachable_since.get_or_insert_with(Instant::now).elapsed() <= timeout / 2
                 }
-                Err(Error::TryAgain { .. }) => {
+                Error::TryAgain { .. } => {
                     unreachable_since = None;
                     let is_lasting = busy_since.get_or_insert_with(Instant::now).elapsed() > timeout / 8;
-                    started.elapsed() > patience || (is_lasting && self.lacks_workers().await)
+                    started.elapsed() <= patience.while_busy && !(is_lasting && self.lacks_workers().await)
                 }
-                Err(_) => true,
+                _ => false,
             };
-            if gives_up {
-                return result;
+            if !is_worth_retrying {
+                return Err(error);
             }
-            drop(result);
             backoff.wait().await;
+            if patience.abandoned.is_some_and(|abandoned| abandoned.load(Ordering::Relaxed)) {
+                return Err(error);
+            }
         }
     }
 
@@ -196,6 +215,7 @@ impl Client {
         spec: &JobSpec,
         text: Option<&str>,
         spec_dir: &Path,
+        patience: Patience<'_>,
     ) -> Result<T> {
         let mut uploads = Uploads::new(self, spec_dir)?;
         let result = async {
@@ -209,7 +229,7 @@ impl Client {
                     None => request.json(&spec),
                 }
             };
-            self.call_scheduler(self.patience(), post).await
+            self.call_scheduler(patience, post).await
         };
         let result = result.await;
         if !matches!(result, Err(Error::Unreachable { .. })) {

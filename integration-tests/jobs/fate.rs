@@ -1,10 +1,14 @@
 //! A job's end is durable before it is reported, and the report says what really happened.
 
+use std::time::Duration;
+
+use rustix::process::Signal;
 use serde_json::Value;
 
 use super::counter;
 use crate::cluster::Cluster;
 use crate::http;
+use crate::proxy::{Fault, Proxy};
 use crate::wait::wait_until;
 
 const OVERWRITE: &str = "input: /in\nmap: SELECT * FROM input\noutput: {path: /out, overwrite: true}";
@@ -24,6 +28,13 @@ impl Cluster {
         wait_until("no block can be written", || {
             self.typed("put -f - /probe").stdin("x").run().stderr.contains("no DataNode can take a block")
         });
+    }
+
+    /// Asks for a kill that cannot be acknowledged at once, and gives the reason.
+    fn try_kill(&self, id: &str) -> String {
+        let refused = http::request("DELETE", &format!("{}/api/v1/jobs/{id}?wait=200ms", self.url()), &[], b"");
+        assert_eq!(refused.status, 503);
+        refused.json()["message"].as_str().unwrap().to_owned()
     }
 
     fn report_of(&self, id: &str) -> Value {
@@ -56,9 +67,7 @@ fn a_kill_is_not_acknowledged_while_the_namenode_cannot_record_it() {
     let cluster = with_input_and_output();
     let id = cluster.submit_stalled(OVERWRITE, &["worker-0"]);
     cluster.typed("admin safemode enter").ok();
-    let refused = http::request("DELETE", &format!("{}/api/v1/jobs/{id}?wait=200ms", cluster.url()), &[], b"");
-    assert_eq!(refused.status, 503);
-    assert!(refused.json()["message"].as_str().unwrap().contains("has not recorded its end"));
+    assert!(cluster.try_kill(&id).contains("has not recorded its end"));
     assert_eq!(cluster.report_of(&id)["state"], "running");
     cluster.typed("admin safemode leave").ok();
     wait_until("the kill is recorded", || cluster.report_of(&id)["state"] == "killed");
@@ -109,8 +118,45 @@ fn a_job_whose_files_cannot_be_read_at_a_restart_is_recovered_once_they_can() {
     let id = cluster.submit_stalled(OVERWRITE, &["worker-0"]);
     ["datanode-0", "scheduler", "worker-0"].into_iter().for_each(|name| cluster.kill(name));
     cluster.restart("scheduler");
-    wait_until("recovery has failed", || cluster.log().contains("cannot recover a job"));
+    let refused = cluster.try_kill(&id);
+    assert!(refused.contains("is not recovered yet"), "{refused}");
     ["datanode-0", "worker-0"].into_iter().for_each(|name| cluster.restart(name));
     wait_until("the job has succeeded", || cluster.get("/api/v1/jobs")[0]["state"] == "succeeded");
     assert_eq!(cluster.rows("/out"), ["new"], "{id}");
+}
+
+#[test]
+fn a_kill_stops_a_commit_until_its_edit_is_sent() {
+    let mut cluster = with_input_and_output();
+    let proxy = cluster.proxy_to_namenode("scheduler");
+    wait_until("the worker has registered", || cluster.get("/api/v1/workers")[0]["live"] == true);
+    for (stalled_at, answer, state, row) in [
+        ("_SUCCESS", "has not recorded its end", "killed", "old"),
+        ("\"staging\"", "is committing its output", "succeeded", "new"),
+    ] {
+        let id = cluster.submit_stalled(OVERWRITE, &["worker-0"]);
+        let held = proxy.hold(stalled_at);
+        cluster.resume_workers();
+        held.wait();
+        assert!(cluster.try_kill(&id).contains(answer));
+        drop(held);
+        wait_until("the job has ended", || cluster.report_of(&id)["state"] != "running");
+        assert_eq!(cluster.report_of(&id)["state"], state);
+        assert_eq!(cluster.rows("/out"), [row]);
+    }
+}
+
+#[test]
+fn an_interrupted_submission_is_not_sent_again() {
+    let mut cluster = with_input_and_output();
+    cluster.kill("scheduler");
+    let proxy = Proxy::to(cluster.process("namenode-0").addresses()[0]);
+    let first = proxy.once("POST /api/v1/jobs", Fault::Delay(Duration::from_millis(1)));
+    let mut run = cluster.job("run", OVERWRITE, &[]).env("DFS_NAMENODE", proxy.url()).spawn();
+    first.wait();
+    // One more may be under way when the signal is noticed.
+    let later = proxy.once_after(2, "POST /api/v1/jobs", Fault::Delay(Duration::from_millis(1)));
+    run.signal(Signal::INT);
+    assert_eq!(run.wait().code, Some(130));
+    assert!(!later.has_struck());
 }

@@ -81,7 +81,6 @@ fn a_restarted_scheduler_keeps_the_inputs_and_the_time_of_the_submission() {
     let (lines, times): (Vec<_>, Vec<_>) = rows.iter().map(|row| row.split_once('\t').unwrap()).unzip();
     assert_eq!(lines, ["old a", "old b", "old side"]);
     assert!(times.iter().all(|time| (before..after).contains(&time.parse().unwrap())), "{times:?}, {before}..{after}");
-    assert!(!cluster.tree("/.dfs/jobs").iter().any(|path| path.ends_with("inputs.json")));
 }
 
 #[test]
@@ -128,12 +127,37 @@ fn a_file_that_is_being_written_ends_with_its_last_flushed_line() {
     let _writer = block_on(async {
         let options = CreateOptions::default().block_size(SMALL_BLOCKS[1].parse().unwrap());
         let mut writer = cluster.client().create(&"/log".parse().unwrap(), options).await.unwrap();
-        writer.write((lines.join("\n") + "\nhalf a li").into()).await.unwrap();
+        writer.write((lines.join("\n") + "\nhalf a \0 li").into()).await.unwrap();
         writer.hflush().await.unwrap();
         writer
     });
     cluster.run_job(&COPY.replace("/t", "/log"));
     assert_eq!(cluster.rows("/out"), lines);
+
+    // The start of a compressed file cannot be read by itself.
+    let _gzip = block_on(async {
+        let mut writer = cluster.client().create(&"/t/c.gz".parse().unwrap(), CreateOptions::default()).await.unwrap();
+        writer.write(vec![0x1f, 0x8b, 0x08].into()).await.unwrap();
+        writer.hflush().await.unwrap();
+        writer
+    });
+    cluster.run_job(&COPY.replace("/out", "/other"));
+    assert_eq!(cluster.rows("/other"), ["old a", "old b"]);
+}
+
+#[test]
+fn a_restarted_job_with_a_long_listing_does_not_miss_a_partition_that_it_never_reads() {
+    let mut cluster = Cluster::start_with(&["--datanodes", "1"]);
+    (0..60).for_each(|day| cluster.write_local(&format!("days/day={day}/f"), format!("row {day}\n")));
+    cluster.typed("put days /").ok();
+    let spec = "input: /days\nmap: SELECT line FROM input WHERE day = 7\noutput: /out";
+    let id = cluster.submit_and_change(spec, &["rm -r -skipTrash /days/day=9", "put - /days/day=7/late"]);
+    let has_listing = |cluster: &Cluster| cluster.tree("/.dfs/jobs").iter().any(|path| path.ends_with("inputs.json"));
+    assert!(has_listing(&cluster));
+    cluster.restart_compute();
+    cluster.wait_for_job(&id);
+    assert_eq!(cluster.rows("/out"), ["row 7"]);
+    assert!(!has_listing(&cluster));
 }
 
 #[test]

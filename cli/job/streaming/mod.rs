@@ -64,8 +64,7 @@ impl Job {
         }
         check_paths(client, &spec).await?;
         let mut signals = StopSignals::catch()?;
-        let submission = async { Ok(client.submit_job(&spec, Path::new(ROOT)).await?) };
-        let submitted = submit(client, submission, &mut signals).await;
+        let submitted = submit(client, &spec, None, Path::new(ROOT), &mut signals).await;
         let report = submitted.map_err(|error| error.downcast::<Error>().map_or_else(Failure::from, Failure::from))?;
         if flags.background {
             return Ok(self.print_submitted(&report)?);

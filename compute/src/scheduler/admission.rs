@@ -25,6 +25,8 @@ use crate::planner::{PlannedJob, PlannerPool};
 use crate::source::Pins;
 
 const MAX_RUNNING_JOBS: usize = 1000;
+/// The record is kept with the history, so a longer listing gets a file of its own.
+const MAX_FILES_IN_RECORD: usize = 50;
 
 /// The parts of the scheduler that one submission uses.
 pub(super) struct Admission<'a> {
@@ -46,6 +48,8 @@ impl Admission<'_> {
         spec: JobSpec,
         text: String,
     ) -> Result<JobReport> {
+        // Checked before planning too, so that clients which wait their turn cost little.
+        self.check_job_count()?;
         let submitter = self.client.as_user(&user);
         // The output is looked at before the inputs are listed, so the job has seen all that it replaces.
         let output = check_output(&submitter, &spec).await;
@@ -59,7 +63,9 @@ impl Admission<'_> {
         let _guard = self.copies.block_deletion().await;
         let cache = planned.copy_cached_tables(&submitter, self.client).await?;
         let files = side_files::copy_to_cache(&submitter, self.client, found).await?;
-        let pins = planned.pins.take();
+        let pins = std::mem::take(&mut planned.pins);
+        let is_small = pins.file_count() <= MAX_FILES_IN_RECORD;
+        let (pins, large_pins) = if is_small { (Some(pins), None) } else { (None, Some(pins)) };
         let text = as_written(&spec, &text);
         let submitted = self.clock.now();
         let record = JobRecord {
@@ -71,6 +77,7 @@ impl Admission<'_> {
             output,
             replaces,
             partitions,
+            pins,
             cache,
             files,
             key,
@@ -80,7 +87,7 @@ impl Admission<'_> {
         let job = Job::new(initial_report(&record), planned.into_stages(&record, &files.attempts_dir()?));
         let report = job.report();
         files.make_dir().await?;
-        match self.store_and_start(&record, &pins, job, &files).await {
+        match self.store_and_start(&record, large_pins.as_ref(), job, &files).await {
             Ok(result) => self.runner.clone().run_to_commit(record, files, result),
             Err(error) => return files.discard().await.and(Err(error)),
         }
@@ -92,6 +99,10 @@ impl Admission<'_> {
             return Err(Error::TryAgain { reason: "no `dfs worker` is running".to_owned() });
         };
         planned.check_cache_fits(memory)?;
+        self.check_job_count()
+    }
+
+    fn check_job_count(&self) -> Result<()> {
         if self.dispatcher.read(|state| state.jobs().len()) >= MAX_RUNNING_JOBS {
             return Err(Error::TryAgain { reason: format!("{MAX_RUNNING_JOBS} jobs are running already") });
         }
@@ -103,16 +114,16 @@ impl Admission<'_> {
     async fn store_and_start(
         &self,
         record: &JobRecord,
-        pins: &Pins,
+        large_pins: Option<&Pins>,
         job: Job,
         files: &JobFiles,
     ) -> Result<oneshot::Receiver<JobResult>> {
         if record.spec.has_commands() {
-            let (stored, made) = tokio::join!(files.store_record(record, pins), files.make_work_dirs(record));
+            let (stored, made) = tokio::join!(files.store_record(record, large_pins), files.make_work_dirs(record));
             return stored.and(made).map(|()| self.runner.start(record, job));
         }
         let started = async { files.make_work_dirs(record).await.map(|()| self.runner.start(record, job)) };
-        let (stored, result) = tokio::join!(files.store_record(record, pins), started);
+        let (stored, result) = tokio::join!(files.store_record(record, large_pins), started);
         if stored.is_err() {
             self.runner.abandon(&record.id);
         }

@@ -112,8 +112,12 @@ async fn kill(
     let wait = parse_wait(query.wait.as_deref())?.unwrap_or(MAX_WAIT);
     Principal::new(&service, &bearer, query.user.as_deref())?.job(&id).await?;
     service.dispatcher().kill_job(&id);
+    let is_too_late = service.dispatcher().read(|state| state.is_publishing(&id));
     let report = service.runner().wait_for_end(&id, wait).await?;
-    if report.state == JobState::Running {
+    if report.state == JobState::Running && is_too_late {
+        let reason = format!("{id} cannot be killed: it is committing its output, and may succeed");
+        return Err(Error::TryAgain { reason });
+    } else if report.state == JobState::Running {
         let reason = format!(
             "{id} runs no more tasks, but the NameNode has not recorded its end, so a restarted scheduler would run it \
              again"

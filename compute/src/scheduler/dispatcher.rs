@@ -91,6 +91,11 @@ impl Dispatcher {
         self.apply(|state, _| state.kill(id));
     }
 
+    /// Whether the job's output may be published, which it may unless the job has been killed.
+    pub(super) fn begin_publishing(&self, id: &JobId) -> bool {
+        self.state.lock().begin_publishing(id)
+    }
+
     pub(super) fn remove_job(&self, id: &JobId) {
         self.apply(|state, _| state.remove(id));
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! /.dfs/jobs/ID/job.json            the spec, as accepted
-//! /.dfs/jobs/ID/inputs.json         the pinned files and time, until the job ends
+//! /.dfs/jobs/ID/inputs.json         a long listing of the pinned files, until the job ends
 //! /.dfs/jobs/ID/work-EPOCH/         one scheduler's scratch space: attempts/ and output/
 //! /.dfs/jobs/ID/draft-EPOCH-NAME    job.json or outcome.json, until it is published
 //! /.dfs/jobs/ID/logs/               what commands wrote to standard error, by attempt
@@ -24,6 +24,7 @@ use dfs_types::files::Version;
 use dfs_types::security::Identity;
 use dfs_types::{DfsPath, Error, Result, SchedulerEpoch};
 use futures::TryStreamExt;
+use futures::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 
 use super::namenode_calls::{if_present, retry_forever};
@@ -62,6 +63,9 @@ pub(super) struct JobRecord {
     /// With `overwrite: partitions`, every partition that it held.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) partitions: BTreeMap<DfsPath, Version>,
+    /// The inputs and the time of the submission, unless they are in a file of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) pins: Option<Pins>,
     pub(super) cache: BTreeMap<String, Vec<CachedFile>>,
     pub(super) files: Vec<CachedSideFile>,
     /// The idempotency key, so that a retried submission creates no second job.
@@ -95,7 +99,6 @@ impl JobOutcome {
     fn abridged(&self) -> Self {
         let mut report = self.report.clone();
         if serde_json::to_vec(&report).is_ok_and(|json| json.len() > MAX_ABRIDGED_BYTES) {
-            let shorten = |text: &str| text.chars().take(MAX_ABRIDGED_TEXT_CHARS).collect();
             report.name = shorten(&report.name);
             report.error = report.error.as_deref().map(shorten);
             report.stages.clear();
@@ -104,6 +107,10 @@ impl JobOutcome {
         }
         Self { report, attempts: Vec::new() }
     }
+}
+
+fn shorten(text: &str) -> String {
+    text.chars().take(MAX_ABRIDGED_TEXT_CHARS).collect()
 }
 
 /// What an earlier scheduler left of a job.
@@ -173,14 +180,12 @@ impl JobFiles {
     }
 
     /// The record is published last, so a job that has one has its inputs too.
-    pub(super) async fn store_record(&self, record: &JobRecord, pins: &Pins) -> Result<()> {
+    pub(super) async fn store_record(&self, record: &JobRecord, large_pins: Option<&Pins>) -> Result<()> {
         let draft = self.draft_path(RECORD)?;
         let inputs = self.dir.child(INPUTS)?;
-        let (drafted, pinned) = tokio::join!(
-            stored_json::write(&self.client, &draft, record),
-            stored_json::write(&self.client, &inputs, pins)
-        );
-        drafted.and(pinned)?;
+        let pinned = OptionFuture::from(large_pins.map(|pins| stored_json::write(&self.client, &inputs, pins)));
+        let (drafted, pinned) = tokio::join!(stored_json::write(&self.client, &draft, record), pinned);
+        drafted.and(pinned.transpose())?;
         self.publish(draft, RECORD).await
     }
 

@@ -43,9 +43,13 @@ impl Recovery<'_> {
     pub(super) async fn recover_all(&self, ids: Vec<JobId>) -> Vec<JobId> {
         let recover = |id: JobId| async move {
             // One job's damaged files must not keep all others from running.
-            let error = self.recover_job(&id).await.err()?;
-            tracing::error!(job = %id, %error, "cannot recover a job");
-            matches!(error, Error::BlockUnreadable { .. }).then_some(id)
+            let error = self.recover_job(&id).await.err();
+            let will_retry = matches!(error, Some(Error::BlockUnreadable { .. }));
+            self.runner.set_awaiting_recovery(&id, will_retry);
+            if let Some(error) = error {
+                tracing::error!(job = %id, %error, "cannot recover a job");
+            }
+            will_retry.then_some(id)
         };
         stream::iter(ids).map(recover).buffer_unordered(MAX_CONCURRENT_JOBS).filter_map(ready).collect().await
     }
@@ -105,7 +109,10 @@ impl Recovery<'_> {
 /// Earlier releases stored only the time and the cached tables, so the other inputs of their jobs are listed again.
 async fn pins_of(record: &JobRecord, files: &JobFiles) -> Result<Pins> {
     let submitted = DateTime::from_timestamp_millis(record.submitted.cast_signed()).unwrap_or_default();
-    let mut pins = retry_forever(|| files.pins()).await?.unwrap_or_else(|| Pins::at(submitted));
+    let mut pins = match record.pins.clone() {
+        Some(pins) => pins,
+        None => retry_forever(|| files.pins()).await?.unwrap_or_else(|| Pins::at(submitted)),
+    };
     pins.copies.clone_from(&record.cache);
     Ok(pins)
 }

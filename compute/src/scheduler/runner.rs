@@ -2,13 +2,14 @@
 //!
 //! A job is always in the dispatcher or in the history: it enters the history before it leaves the dispatcher.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_job_spec::{JobId, JobReport, JobState};
 use dfs_net::{Backoff, Trace};
 use dfs_types::{Error, Result};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout_at};
 
@@ -19,7 +20,7 @@ use super::ended_jobs::EndedJobs;
 use super::history::History;
 use super::job::{Job, JobResult};
 use super::job_files::{JobFiles, JobOutcome, JobRecord};
-use super::output;
+use super::output::{self, Commit};
 use crate::ids::AttemptId;
 
 pub(super) struct JobRunner {
@@ -30,18 +31,41 @@ pub(super) struct JobRunner {
     ended_jobs: EndedJobs,
     /// Notified when a job leaves the dispatcher.
     job_removed: Notify,
+    /// The stored jobs whose files cannot be read yet. Any of them may still run.
+    awaiting_recovery: Mutex<BTreeSet<JobId>>,
 }
 
 impl JobRunner {
     pub(super) fn new(clock: Clock, dispatcher: Arc<Dispatcher>, history: History, copies: Arc<CopiesInUse>) -> Self {
-        Self { clock, dispatcher, history, copies, ended_jobs: EndedJobs::default(), job_removed: Notify::new() }
+        Self {
+            clock,
+            dispatcher,
+            history,
+            copies,
+            ended_jobs: EndedJobs::default(),
+            job_removed: Notify::new(),
+            awaiting_recovery: Mutex::default(),
+        }
     }
 
     pub(super) fn ended_jobs(&self) -> &EndedJobs {
         &self.ended_jobs
     }
 
+    pub(super) fn set_awaiting_recovery(&self, id: &JobId, is_awaiting: bool) {
+        let mut awaiting = self.awaiting_recovery.lock();
+        match is_awaiting {
+            true => awaiting.insert(id.clone()),
+            false => awaiting.remove(id),
+        };
+    }
+
     pub(super) fn report(&self, id: &JobId) -> Result<JobReport> {
+        if self.awaiting_recovery.lock().contains(id) {
+            return Err(Error::TryAgain {
+                reason: format!("{id} is not recovered yet: no DataNode can give its files"),
+            });
+        }
         // Ask the dispatcher first, or a job that is just ending could be missed in both places.
         match self.dispatcher.read(|state| state.jobs().get(id).map(Job::report)) {
             Some(report) => Ok(report),
@@ -107,8 +131,9 @@ impl JobRunner {
         outcome.report.finished = Some(self.clock.now());
         outcome.report.state = JobState::Succeeded;
         let failure = match result {
-            JobResult::Succeeded(winners) => match commit(files, record, &winners, &outcome).await {
-                Ok(()) => None,
+            JobResult::Succeeded(winners) => match self.commit(files, record, &winners, &outcome).await {
+                Ok(Commit::Published) => None,
+                Ok(Commit::Withheld) => Some((JobState::Killed, None)),
                 // The new scheduler owns the job now.
                 Err(Error::SchedulerReplaced) => return,
                 Err(error) => Some((JobState::Failed, Some(error.to_string()))),
@@ -139,19 +164,26 @@ impl JobRunner {
         self.remove(&record.id);
     }
 
+    /// An error may mean only that the reply to the publishing edit was lost, so the filesystem has the last word.
+    async fn commit(
+        &self,
+        files: &JobFiles,
+        record: &JobRecord,
+        winners: &[AttemptId],
+        outcome: &JobOutcome,
+    ) -> Result<Commit> {
+        let may_publish = || self.dispatcher.begin_publishing(&record.id);
+        match output::commit(files, record, winners, outcome, may_publish).await {
+            Err(error @ (Error::SchedulerReplaced | Error::NotFound { .. })) => Err(error),
+            Err(_) if files.is_published().await? => Ok(Commit::Published),
+            committed => committed,
+        }
+    }
+
     fn remove(&self, id: &JobId) {
         self.dispatcher.remove_job(id);
         self.copies.remove(id);
         self.job_removed.notify_waiters();
-    }
-}
-
-/// An error may mean only that the reply to the publishing edit was lost, so the filesystem has the last word.
-async fn commit(files: &JobFiles, record: &JobRecord, winners: &[AttemptId], outcome: &JobOutcome) -> Result<()> {
-    match output::commit(files, record, winners, outcome).await {
-        Err(error @ (Error::SchedulerReplaced | Error::NotFound { .. })) => Err(error),
-        Err(_) if files.is_published().await? => Ok(()),
-        committed => committed,
     }
 }
 

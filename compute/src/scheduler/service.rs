@@ -27,9 +27,9 @@ use crate::ids::WorkerId;
 use crate::messages::RegisterWorker;
 use crate::planner::PlannerPool;
 
-/// A long poll holds a connection here and at the NameNode, so they may take only this part of the limit. The jobs that
+/// A long poll holds a connection here and at the NameNode, so they get the limit divided by this. The jobs that
 /// they wait for need the rest.
-const CONNECTIONS_PER_LONG_POLL: usize = 4;
+const LONG_POLL_DIVISOR: usize = 4;
 
 pub(super) struct Service {
     client: Client,
@@ -56,7 +56,7 @@ impl Service {
             planners: Arc::new(planners),
             keys: IdempotencyKeys::default(),
             build_check: BuildCheck::default(),
-            long_polls: Semaphore::new(connection_limit().div_ceil(CONNECTIONS_PER_LONG_POLL)),
+            long_polls: Semaphore::new(connection_limit().div_ceil(LONG_POLL_DIVISOR)),
             client,
             clock,
             dispatcher,

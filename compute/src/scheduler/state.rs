@@ -6,7 +6,7 @@ use dfs_job_spec::{JobId, WorkerReport};
 
 use super::Millis;
 use super::fair_share::FairShareQueue;
-use super::job::{Job, JobResult, WorkerEvent};
+use super::job::{Job, JobResult, Verdict, WorkerEvent};
 use super::queue::Offer;
 use super::stage::StageState;
 use super::timing::Timing;
@@ -109,7 +109,17 @@ impl SchedulerState {
     pub(super) fn kill(&mut self, id: &JobId) {
         if let Some(job) = self.jobs.get_mut(id) {
             job.result.get_or_insert(JobResult::Killed);
+            job.verdict.get_or_insert(Verdict::Killed);
         }
+    }
+
+    /// Whether the job's output may be published. If so, no later kill can stop it.
+    pub(super) fn begin_publishing(&mut self, id: &JobId) -> bool {
+        self.jobs.get_mut(id).is_some_and(|job| *job.verdict.get_or_insert(Verdict::Publishing) == Verdict::Publishing)
+    }
+
+    pub(super) fn is_publishing(&self, id: &JobId) -> bool {
+        self.jobs.get(id).is_some_and(|job| job.verdict == Some(Verdict::Publishing))
     }
 
     pub(super) fn remove(&mut self, id: &JobId) {

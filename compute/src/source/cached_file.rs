@@ -4,7 +4,7 @@ use dfs_client::Client;
 use dfs_types::DfsPath;
 use serde::{Deserialize, Serialize};
 
-use super::file::with_submitted_rights;
+use super::file::as_admin;
 
 /// One version of a file in the distributed cache.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,6 @@ impl CachedFile {
     /// A client that reads copies as admin, since users may have no access to them. This is safe: a job has a copy only
     /// because its user read the whole source at submission.
     pub(crate) fn reader(job: &Client) -> Client {
-        with_submitted_rights(job)
+        as_admin(job)
     }
 }

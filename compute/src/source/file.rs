@@ -1,6 +1,8 @@
 //! One version of one of a table's files, and how to open it.
 
 use dfs_client::{Client, FileReader, FileStatus};
+use dfs_types::calls::namespace::Locate;
+use dfs_types::files::LocatedFile;
 use dfs_types::security::Identity;
 use dfs_types::{DfsPath, Error, InodeId};
 use serde::{Deserialize, Serialize};
@@ -28,9 +30,20 @@ enum Location {
     CacheCopy { inode: InodeId },
 }
 
-/// A client for the files that the job's user was seen to have the right to read, at submission. Like an open file
-/// descriptor, that right lasts even if the file moves to where the user may not look, such as another user's trash.
-pub(crate) fn with_submitted_rights(job: &Client) -> Client {
+impl Location {
+    /// The file's id, and how often it had been truncated.
+    fn version(&self) -> (InodeId, u64) {
+        match *self {
+            Self::Cluster { inode, truncations } => (inode, truncations),
+            Self::CacheCopy { inode } => (inode, 0),
+        }
+    }
+}
+
+/// A client with every right, under the name of the job's user. Use it only to open files that this user was seen to
+/// have the right to read, at submission. Like an open file descriptor, that right lasts even if the file moves to where
+/// the user may not look, such as another user's trash.
+pub(crate) fn as_admin(job: &Client) -> Client {
     job.as_user(Identity { admin: true, ..job.identity().clone() })
 }
 
@@ -49,18 +62,27 @@ impl SourceFile {
         Ok(Box::new(ClusterFile::prefix(self.reader(client).await?, self.length)))
     }
 
-    /// The file's status, with the name and the length that are pinned.
-    pub(super) async fn status(&self, client: &Client) -> Result<FileStatus> {
-        Ok(FileStatus { length: self.length, ..self.reader(client).await?.status().clone() })
+    /// The pinned version's status and blocks, or `None` if it is gone.
+    pub(super) async fn locate(&self, client: &Client) -> Result<Option<LocatedFile>> {
+        let (id, truncations) = self.location.version();
+        let find = Locate { path: self.path.clone(), id: Some(id), offset: 0, length: self.length, near: None };
+        let LocatedFile { status, blocks } = match client.call(&find).await {
+            Ok(found) if found.status.truncations == truncations => found,
+            Ok(_) | Err(Error::NotFound { .. }) => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
+        let status = FileStatus { path: self.path.clone(), length: self.length, ..status };
+        let has_all = blocks.last().map_or(0, |last| last.offset + last.block.length) >= self.length;
+        let blocks = if has_all { blocks } else { client.locate(&status).await? };
+        Ok(Some(LocatedFile { status, blocks }))
     }
 
     async fn reader(&self, client: &Client) -> Result<FileReader> {
         let path = &self.path;
-        let (opened, truncations) = match self.location {
-            Location::Cluster { inode, truncations } => (client.open_by_id(inode, path).await, truncations),
-            Location::CacheCopy { inode } => (with_submitted_rights(client).open_by_id(inode, path).await, 0),
-        };
-        match opened {
+        let (id, truncations) = self.location.version();
+        let is_copy = matches!(self.location, Location::CacheCopy { .. });
+        let client = if is_copy { &as_admin(client) } else { client };
+        match client.open_by_id(id, path).await {
             Ok(reader) if reader.status().truncations == truncations && reader.status().length >= self.length => {
                 Ok(reader)
             }

@@ -24,7 +24,7 @@ use dfs_types::DfsPath;
 use self::cached::CachedSource;
 pub(crate) use self::cached_file::CachedFile;
 use self::directory::DirectorySource;
-pub(crate) use self::file::{SourceFile, with_submitted_rights};
+pub(crate) use self::file::{SourceFile, as_admin};
 pub(crate) use self::pins::{PinnedListing, Pins};
 use self::splits::Split;
 use self::stored::StoredSource;
@@ -91,7 +91,7 @@ pub(crate) async fn find_table(client: &Client, spec: &JobSpec, named: &NamedSou
     match (pins.copies.get(named.name), pins.listings.get(named.name)) {
         (Some(copies), _) => Table::load(&CachedSource::new(client, named, copies), client, spec, named).await,
         (None, Some(listing)) => {
-            let client = &with_submitted_rights(client);
+            let client = &as_admin(client);
             Table::load(&StoredSource { client, named, listing }, client, spec, named).await
         }
         (None, None) => Table::load(&DirectorySource::new(client, spec, named), client, spec, named).await,

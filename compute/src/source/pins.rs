@@ -12,7 +12,7 @@ use super::{CachedFile, SourceFile};
 use crate::error::Result;
 use crate::formats::directory::record::PartRecords;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Pins {
     /// What `now()` gives, in nanoseconds since the epoch.
     now: i64,
@@ -30,9 +30,8 @@ impl Pins {
         Self { now, listings: BTreeMap::new(), copies: BTreeMap::new() }
     }
 
-    /// Moves the listings out, which may be too large to copy.
-    pub(crate) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::at(self.now()))
+    pub(crate) fn file_count(&self) -> usize {
+        self.listings.values().map(|listing| listing.files.len()).sum()
     }
 
     pub(crate) fn now(&self) -> DateTime<Utc> {

@@ -109,12 +109,16 @@ impl Executor {
         }
     }
 
-    pub(super) fn remove_jobs(&self, matches: impl Fn(&JobId) -> bool) {
+    pub(super) fn remove_jobs(self: &Arc<Self>, matches: impl Fn(&JobId) -> bool) {
         self.plans.remove_jobs(&matches, &self.threads);
         self.archives.remove_jobs(&matches);
         self.shuffle.remove_jobs(matches);
-        if let Err(error) = self.cache.evict() {
-            tracing::warn!(%error, "cannot shrink the cache");
-        }
+        // Eviction reads the whole index, which must not hold up the next poll.
+        let executor = self.clone();
+        tokio::task::spawn_blocking(move || {
+            if let Err(error) = executor.cache.evict() {
+                tracing::warn!(%error, "cannot shrink the cache");
+            }
+        });
     }
 }

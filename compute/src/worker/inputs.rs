@@ -22,8 +22,8 @@ use crate::messages::{Assignment, BAD_RECORD_SAMPLES, TaskMetrics};
 use crate::operators::input::{Input, OpenInput};
 use crate::rows::rows;
 use crate::shuffle;
+use crate::source::as_admin;
 use crate::source::splits::FileRange;
-use crate::source::with_submitted_rights;
 
 #[derive(Clone)]
 pub(super) struct Inputs {
@@ -111,7 +111,7 @@ impl InputFile {
         let reader = match &self {
             Self::Cached(path, copy) => scan.open(Box::new(LocalFile::open(copy).await?), path, 0..u64::MAX).await?,
             Self::Split(FileRange { file, start, end }) => {
-                scan.open(file.open(&with_submitted_rights(&client)).await?, &file.path, *start..*end).await?
+                scan.open(file.open(&as_admin(&client)).await?, &file.path, *start..*end).await?
             }
         };
         Ok(OpenFile { reader, metrics, counts_as_input: matches!(self, Self::Split(_)) })

@@ -24,6 +24,13 @@ pub(super) enum JobResult {
     Killed,
 }
 
+/// Which came first: a kill, or the edit that publishes the output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Killed,
+    Publishing,
+}
+
 /// An event about a worker, which a job queues for the scheduler's state to apply.
 pub(super) enum WorkerEvent {
     /// This attempt was invalidated while it ran on the worker.
@@ -42,6 +49,8 @@ pub(super) struct Job {
     /// When the job last got a slot.
     pub(super) last_served: Option<Millis>,
     pub(super) result: Option<JobResult>,
+    /// A job whose tasks have all succeeded can still be killed, until this is set.
+    pub(super) verdict: Option<Verdict>,
     pub(super) worker_events: Vec<(WorkerId, WorkerEvent)>,
 }
 
@@ -50,7 +59,15 @@ impl Job {
         for (number, stage) in stages.iter().enumerate() {
             debug_assert!(stage.inputs.iter().all(|&input| input < number), "a stage reads only earlier stages");
         }
-        Self { initial_report, stages, rerun_epoch: 0, last_served: None, result: None, worker_events: Vec::new() }
+        Self {
+            initial_report,
+            stages,
+            rerun_epoch: 0,
+            last_served: None,
+            result: None,
+            verdict: None,
+            worker_events: Vec::new(),
+        }
     }
 
     pub(super) fn running(&self) -> usize {

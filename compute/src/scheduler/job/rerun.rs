@@ -64,7 +64,9 @@ impl Job {
         // A worker that polls but cannot be reached is of no use to readers, whereas a silent one may come back.
         let discard: Discard = if is_silent(worker) { Self::suspend } else { Self::invalidate };
         let end_reason = AttemptEndReason::Lost(format!("its output cannot be fetched: {reason}"));
-        discard(self, producer.stage, (producer.task, producer.attempt), end_reason, now);
+        // An output that its worker has said is gone does not come back with that worker.
+        let discard_named: Discard = if unreachable { discard } else { Self::invalidate };
+        discard_named(self, producer.stage, (producer.task, producer.attempt), end_reason, now);
         if unreachable || is_silent(worker) {
             self.lose_outputs_on(worker, discard, now);
             self.worker_events.push((worker, WorkerEvent::Unreachable));

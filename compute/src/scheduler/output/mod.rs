@@ -17,13 +17,21 @@ const MAX_CONCURRENT_RENAMES: usize = 32;
 /// For each part that is being gathered.
 const MAX_CONCURRENT_PARTITIONS: usize = 8;
 
-/// Gathers the winners' files and publishes them in one edit. Nothing shows at the output path before that.
+pub(super) enum Commit {
+    Published,
+    /// The job was killed before the edit was sent.
+    Withheld,
+}
+
+/// Gathers the winners' files and publishes them in one edit, if `may_publish` then agrees. Nothing shows at the output
+/// path before that.
 pub(super) async fn commit(
     files: &JobFiles,
     record: &JobRecord,
     winners: &[AttemptId],
     outcome: &JobOutcome,
-) -> Result<(), Error> {
+    may_publish: impl FnOnce() -> bool,
+) -> Result<Commit, Error> {
     let staging = files.staging_dir()?;
     let attempts = files.attempts_dir()?;
     let shuffled = outcome.report.stages.len() > 1;
@@ -31,9 +39,9 @@ pub(super) async fn commit(
     let gathered = gather(&as_user, record, &attempts, &staging, winners, shuffled);
     // Draft the outcome before publishing, so that it can be recovered if the scheduler dies just after.
     tokio::try_join!(gathered, files.draft_outcome(outcome))?;
-    match publish(&as_user, record, staging.clone(), files.epoch()).await {
+    match publish(&as_user, record, staging.clone(), files.epoch(), may_publish).await {
         // A retry whose first attempt succeeded, and whose reply the NameNode no longer has.
-        Err(Error::NotFound { path }) if path == staging => Ok(()),
+        Err(Error::NotFound { path }) if path == staging => Ok(Commit::Published),
         published => published,
     }
 }
@@ -90,15 +98,30 @@ async fn gather_partitions(
 }
 
 /// Afterwards `staging` is gone, which tells a later scheduler that the output was published.
-async fn publish(files: &JobFiles, record: &JobRecord, staging: DfsPath, epoch: SchedulerEpoch) -> Result<(), Error> {
+async fn publish(
+    files: &JobFiles,
+    record: &JobRecord,
+    staging: DfsPath,
+    epoch: SchedulerEpoch,
+    may_publish: impl FnOnce() -> bool,
+) -> Result<Commit, Error> {
     let target = record.output.clone();
     let job = Some(record.id.0.clone());
-    match record.spec.output.as_ref().filter(|output| output.overwrite == Overwrite::Partitions) {
+    let partitions = match record.spec.output.as_ref().filter(|output| output.overwrite == Overwrite::Partitions) {
         Some(output) => {
             let depth = output.partition_by.len();
-            let replaces = overwrite_partitions::prepare(files, record, &staging, depth).await?;
-            files.call(&PublishPartitions { staging, target, depth: depth as u8, replaces, job, epoch }).await
+            Some((depth as u8, overwrite_partitions::prepare(files, record, &staging, depth).await?))
+        }
+        None => None,
+    };
+    if !may_publish() {
+        return Ok(Commit::Withheld);
+    }
+    let published = match partitions {
+        Some((depth, replaces)) => {
+            files.call(&PublishPartitions { staging, target, depth, replaces, job, epoch }).await
         }
         None => files.call(&Publish { staging, target, replaces: record.replaces, job, epoch }).await,
-    }
+    };
+    published.map(|()| Commit::Published)
 }

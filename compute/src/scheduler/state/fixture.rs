@@ -73,6 +73,7 @@ pub(super) fn job(name: &str, preferred_nodes: Vec<Vec<DataNodeInfo>>, reducers:
         output,
         replaces: None,
         partitions: BTreeMap::new(),
+        pins: None,
         cache: BTreeMap::new(),
         files: Vec::new(),
         key: None,

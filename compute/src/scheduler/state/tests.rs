@@ -472,3 +472,15 @@ fn a_repeated_registration_is_no_restart() {
     scenario.state.register(WorkerId(1), worker(&node(1), 1), 0);
     assert_eq!(scenario.map_attempts_at_success(), [1, 1]);
 }
+
+#[test]
+fn an_output_that_is_known_to_be_gone_does_not_return_with_its_worker() {
+    let mut scenario = Scenario::new(&[1, 2]);
+    scenario.submit("job", &[2, 2], 1, PLAIN);
+    (0..2).for_each(|_| scenario.stop(2, None));
+    scenario.while_paused(2, |scenario| {
+        scenario.advance(WAIT);
+        scenario.fail_to_fetch(1, 1, false);
+    });
+    assert_eq!(scenario.map_attempts_at_success(), [1, 2]);
+}

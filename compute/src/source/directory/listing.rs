@@ -5,13 +5,14 @@ use std::collections::{HashMap, HashSet};
 use dfs_client::{Client, FileStatus, escape_glob};
 use dfs_job_spec::Source;
 use dfs_types::{DfsPath, Error};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::transactions::{self, STREAMING_LOG};
 use crate::error::{Result, fatal};
 
 /// Bounds the planner's memory for one source.
 const MAX_FILES: usize = 1_000_000;
+const MAX_CONCURRENT_CALLS: usize = 16;
 /// Archives, workbooks and other codecs, whose bytes would otherwise be taken for text.
 const UNREADABLE_SUFFIXES: [&str; 8] = [".zip", ".tar.gz", ".tgz", ".7z", ".xz", ".lzo", ".xlsx", ".xls"];
 
@@ -39,12 +40,11 @@ impl<'a> Listing<'a> {
     pub(super) async fn add(&mut self, glob: &str) -> Result<bool> {
         let roots = self.client.glob_data(glob).await?;
         self.roots.push((glob.to_owned(), roots.clone()));
+        self.find_logs_above(&roots).await?;
         for root in &roots {
             let first = self.files.len();
             if !root.is_dir() && spells_out(glob, &root.path) {
                 self.named.insert(root.path.clone());
-            } else {
-                self.find_log_above(root).await?;
             }
             self.descend(root.clone()).await?;
             self.refuse_own_output(glob, &root.path, &self.files[first..])?;
@@ -62,12 +62,6 @@ impl<'a> Listing<'a> {
         Ok(true)
     }
 
-    /// Whether every file of an earlier listing is still in its place.
-    pub(super) fn includes(&self, earlier: &Self) -> bool {
-        let present: HashSet<_> = self.files.iter().map(|file| (&file.path, file.id)).collect();
-        earlier.files.iter().all(|file| present.contains(&(&file.path, file.id)))
-    }
-
     /// Refuses the files of a table in which a log says which rows count. Only Hive keeps such tables in text.
     pub(super) async fn refuse_transactional(&self, is_parquet: bool) -> Result<()> {
         let files = self.files.iter().map(|file| &file.path).filter(|path| !self.named.contains(path));
@@ -79,20 +73,20 @@ impl<'a> Listing<'a> {
         &self.files
     }
 
-    /// Reads the log of the streaming query that wrote a file or a partition, which lies above the `key=value` levels.
-    async fn find_log_above(&mut self, root: &FileStatus) -> Result<()> {
-        let is_partition = |dir: &DfsPath| dir.name().contains('=');
-        let start = if root.is_dir() { Some(root.path.clone()) } else { root.path.parent() };
-        let table = std::iter::successors(start, DfsPath::parent).find(|dir| !is_partition(dir));
-        let Some(table) = table.filter(|table| *table != root.path && !self.logs.contains_key(table)) else {
-            return Ok(());
+    /// Reads the logs of the streaming queries that wrote these files or partitions.
+    async fn find_logs_above(&mut self, roots: &[FileStatus]) -> Result<()> {
+        let tables: HashSet<_> =
+            roots.iter().filter_map(table_above).filter(|it| !self.logs.contains_key(it)).collect();
+        let client = self.client;
+        let find = |table: DfsPath| async move {
+            match client.status(&table.child(STREAMING_LOG)?).await {
+                Ok(log) => Ok((table, Some(transactions::committed_names(client, &log.path).await?))),
+                Err(Error::NotFound { .. }) => Ok((table, None)),
+                Err(error) => Result::<_>::Err(error.into()),
+            }
         };
-        let names = match self.client.status(&table.child(STREAMING_LOG)?).await {
-            Ok(log) => Some(transactions::committed_names(self.client, &log.path).await?),
-            Err(Error::NotFound { .. }) => None,
-            Err(error) => return Err(error.into()),
-        };
-        self.logs.insert(table, names);
+        let logs: Vec<_> = stream::iter(tables).map(find).buffer_unordered(MAX_CONCURRENT_CALLS).try_collect().await?;
+        self.logs.extend(logs);
         Ok(())
     }
 
@@ -153,6 +147,13 @@ impl<'a> Listing<'a> {
         }
         Ok(())
     }
+}
+
+/// The directory above the `key=value` levels over a file or a partition.
+fn table_above(root: &FileStatus) -> Option<DfsPath> {
+    let start = if root.is_dir() { Some(root.path.clone()) } else { root.path.parent() };
+    let table = std::iter::successors(start, DfsPath::parent).find(|dir| !dir.name().contains('='));
+    table.filter(|table| *table != root.path)
 }
 
 /// Whether a glob has the last name of `path` in it as it stands, and does not just match it.

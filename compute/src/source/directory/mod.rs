@@ -1,6 +1,7 @@
 //! A table that is the files at and below some paths of the cluster. `listing` finds them, `open_files` fixes the ends of
 //! those that are being written, and `transactions` deals with directories in which a log says which files count.
 
+mod change;
 mod listing;
 mod open_files;
 mod transactions;
@@ -8,12 +9,14 @@ mod transactions;
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use dfs_client::{Client, FileStatus};
+use dfs_client::{Client, FileStatus, Recorded};
 use dfs_job_spec::{Format, JobSpec, Source};
 use dfs_types::DfsPath;
+use dfs_types::calls::namespace::Locate;
 use dfs_types::files::LocatedFile;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use self::change::Change;
 use self::listing::Listing;
 use super::splits::{Split, SplitRule, compute_splits};
 use super::{NamedSource, SourceFile, TableListing, TableSource};
@@ -24,9 +27,8 @@ use crate::formats::directory::record::PartRecords;
 /// Bounds the planner's memory for one source.
 const MAX_SPLITS: u64 = 1_000_000;
 pub(super) const MAX_CONCURRENT_CALLS: usize = 16;
-/// How often a source that changes is listed before files may be added to it meanwhile, and before it is refused.
-const LISTINGS_WHILE_GROWING: usize = 3;
-const MAX_LISTINGS: usize = 6;
+/// How often a source that keeps changing is listed before it is refused.
+const MAX_LISTINGS: usize = 8;
 
 pub(super) struct DirectorySource<'a> {
     client: &'a Client,
@@ -39,30 +41,30 @@ impl<'a> DirectorySource<'a> {
         Self { client, spec, named }
     }
 
-    /// A listing takes many calls, and one that spans another job's commit would have a part of each version. So it is
-    /// repeated until nothing changes meanwhile, or until the source is seen only to grow.
-    async fn list_one_version(&self) -> Result<(Listing<'a>, PartRecords)> {
+    /// A walk takes many calls, and one that spans a commit or a move may miss files, or have parts of two versions. So
+    /// it is repeated until nothing changes meanwhile, two walks agree, or three show that files are only being added.
+    async fn list_one_version(&self) -> Result<Listing<'a>> {
         // An invalid output path is reported elsewhere.
         let output = self.spec.output.as_ref().and_then(|output| self.spec.expand(&output.path, |value| value).ok());
         let output = output.and_then(|path| self.client.resolve(&path).ok());
-        let mut previous: Option<(Listing, PartRecords)> = None;
+        let mut previous: Option<Listing> = None;
+        let mut has_grown = false;
         let mut failure = fatal!("its files keep being moved or deleted while they are listed; try again later");
-        for count in 1..=MAX_LISTINGS {
+        for _ in 0..MAX_LISTINGS {
             let mut listing = Listing::new(self.client, output.clone());
-            let records = match self.expand_paths(&mut listing).await {
-                Ok(()) => self.read_records(listing.files()).await,
-                Err(error) => Err(error),
-            };
+            let walked = self.expand_paths(&mut listing).await;
             if listing.is_current().await? {
-                return Ok((listing, records?));
+                return walked.map(|()| listing);
+            } else if let Err(error) = walked {
+                failure = error;
+                continue;
             }
-            match (records, previous.take()) {
-                (Err(error), _) => failure = error,
-                (_, Some(earlier)) if count >= LISTINGS_WHILE_GROWING && listing.includes(&earlier.0) => {
-                    return Ok(earlier);
-                }
-                (Ok(records), _) => previous = Some((listing, records)),
+            match previous.take().map(|earlier| (Change::between(earlier.files(), listing.files()), earlier)) {
+                Some((Change::None, _)) => return Ok(listing),
+                Some((Change::FilesAdded, earlier)) if has_grown => return Ok(earlier),
+                compared => has_grown = matches!(compared, Some((Change::FilesAdded, _))),
             }
+            previous = Some(listing);
         }
         Err(failure)
     }
@@ -84,16 +86,22 @@ impl<'a> DirectorySource<'a> {
         Ok(())
     }
 
-    async fn read_records(&self, files: &[FileStatus]) -> Result<PartRecords> {
-        let mut records = PartRecords::default();
-        if self.named.needs_records(&paths(files)) {
-            let record = |file: FileStatus| async move { self.client.part_record(&file).await };
-            let mut found = stream::iter(files.to_vec()).map(record).buffered(MAX_CONCURRENT_CALLS);
-            while let Some(record) = found.try_next().await? {
-                records.push(record)?;
-            }
+    async fn read_records(&self, listing: &Listing<'_>) -> Result<PartRecords> {
+        if !self.named.needs_records(&paths(listing.files())) {
+            return Ok(PartRecords::default());
         }
-        Ok(records)
+        let by_path = |file: FileStatus| async move { self.client.part_record(&file).await };
+        let records = collect_records(listing.files(), by_path).await;
+        if listing.is_current().await? {
+            return records;
+        }
+        // A path may name another file by now.
+        let by_id = |file: FileStatus| async move {
+            let find = Locate { path: file.path.clone(), id: Some(file.id), offset: 0, length: 0, near: None };
+            let path = self.client.call(&find).await?.status.path;
+            self.client.part_record(&FileStatus { path, ..file }).await
+        };
+        collect_records(listing.files(), by_id).await
     }
 
     /// `auto` goes by the first file's name, so a stray README would have all the others read as text.
@@ -118,7 +126,8 @@ impl TableSource for DirectorySource<'_> {
     type Entry = FileStatus;
 
     async fn list(&self) -> Result<TableListing<FileStatus>> {
-        let (listing, records) = self.list_one_version().await?;
+        let listing = self.list_one_version().await?;
+        let records = self.read_records(&listing).await?;
         let mut files = listing.files().to_vec();
         let source = self.named.resolved(&paths(&files), &records);
         listing.refuse_transactional(source.format == Some(Format::Parquet)).await?;
@@ -137,32 +146,40 @@ impl TableSource for DirectorySource<'_> {
     }
 
     async fn split(&self, files: Vec<FileStatus>, format: &InputFormat) -> Result<Vec<Split>> {
-        split_files(self.client, self.named, files, format).await
+        if self.named.cached {
+            return Ok(Vec::new());
+        }
+        // Locating a file is also what checks that the job's user may read it.
+        let locate = |status: FileStatus| async move {
+            self.client.locate(&status).await.map(|blocks| LocatedFile { status, blocks })
+        };
+        let files: Vec<_> = stream::iter(files).map(locate).buffered(MAX_CONCURRENT_CALLS).try_collect().await?;
+        split_files(self.named, &files, format)
     }
 }
 
-/// Locating a file is also what checks that the job's user may read it.
-pub(super) async fn split_files(
-    client: &Client,
-    named: &NamedSource<'_>,
-    files: Vec<FileStatus>,
-    format: &InputFormat,
-) -> Result<Vec<Split>> {
-    if named.cached {
-        return Ok(Vec::new());
-    }
-    let size = named.source.split_size.or_else(|| format.split_size(files.first()?.block_size));
+pub(super) fn split_files(named: &NamedSource<'_>, files: &[LocatedFile], format: &InputFormat) -> Result<Vec<Split>> {
+    let size = named.source.split_size.or_else(|| format.split_size(files.first()?.status.block_size));
     if size == Some(0) {
         return Err(fatal!("`split_size` cannot be 0"));
     }
     let rule = SplitRule { size, splittable: format.splittable() };
-    let locate =
-        |status: FileStatus| async move { client.locate(&status).await.map(|blocks| LocatedFile { status, blocks }) };
-    let files: Vec<_> = stream::iter(files).map(locate).buffered(MAX_CONCURRENT_CALLS).try_collect().await?;
     if files.iter().map(|file| rule.count(file)).sum::<u64>() > MAX_SPLITS {
         return Err(fatal!("a source has at most {MAX_SPLITS} splits; raise `split_size`"));
     }
-    Ok(compute_splits(&files, rule))
+    Ok(compute_splits(files, rule))
+}
+
+async fn collect_records<F: Future<Output = dfs_types::Result<Option<Recorded>>>>(
+    files: &[FileStatus],
+    read: impl Fn(FileStatus) -> F,
+) -> Result<PartRecords> {
+    let mut records = PartRecords::default();
+    let mut found = stream::iter(files.to_vec()).map(read).buffered(MAX_CONCURRENT_CALLS);
+    while let Some(record) = found.try_next().await? {
+        records.push(record)?;
+    }
+    Ok(records)
 }
 
 fn paths(files: &[FileStatus]) -> Vec<DfsPath> {
