@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use dfs_client::jobs::{JobReport, Locality, parse_specs};
 use dfs_client::{Client, CreateOptions, DataNodeId, DfsPath};
+use dfs_net::security::Secret;
 use futures::TryStreamExt;
 
 use crate::job::{follow, show};
@@ -40,7 +41,9 @@ const JOBS: [(&str, &str); 2] = [
 pub(crate) async fn run() -> anyhow::Result<ExitCode> {
     let mut signals = StopSignals::catch()?;
     let dir = tempfile::Builder::new().prefix("dfs-demo-").tempdir().context("cannot make a temporary directory")?;
-    let mut cluster = LocalCluster::new(Settings::temporary(dir.path().join("cluster")))?;
+    let secret = tempfile::NamedTempFile::new_in(dir.path()).context("cannot make a temporary secret")?;
+    std::fs::write(&secret, Secret::generate()?).context("cannot write the temporary secret")?;
+    let mut cluster = LocalCluster::new(Settings::temporary(dir.path().join("cluster"), secret.path().to_owned()))?;
     let outcome = signals.interrupt(tour(&mut cluster, dir.path())).await;
     cluster.stop().await?;
     outcome?;
@@ -54,7 +57,7 @@ async fn tour(cluster: &mut LocalCluster, dir: &Path) -> anyhow::Result<()> {
     print(format_args!(
         "Started a NameNode at {namenode}, a scheduler, and three DataNodes with a worker beside each."
     ))?;
-    let client = crate::connection::client_for(namenode, &Default::default())?;
+    let client = crate::connection::client_for(namenode, cluster.security())?;
     let demo = Demo { nodes: node_names(cluster, &client).await?, client };
     heading(&format!("Storing files in blocks of {BLOCK_SIZE} bytes, {REPLICATION} replicas of each"))?;
     for (path, text) in DATA {

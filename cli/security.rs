@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use dfs_net::admission::{ServerAccounts, can_tell_accounts, own_uid, uid_of};
 use dfs_net::security::{Secret, Security, Tls, Token};
 
 #[derive(clap::Args, Default)]
@@ -21,11 +22,41 @@ pub(crate) struct ServerSecurity {
     /// The authority that signed the servers' certificates [default: those that this system trusts]
     #[arg(long, env = "DFS_TLS_CA", value_name = "FILE", requires = "tls_cert")]
     tls_ca: Option<PathBuf>,
+    /// The accounts, besides this one and root, that run the cluster's servers on this machine; no other is called
+    #[arg(long, env = "DFS_SERVER_USERS", value_name = "ACCOUNT,ACCOUNT")]
+    server_users: Option<String>,
 }
 
 impl ServerSecurity {
-    pub(crate) fn load(&self) -> anyhow::Result<Security> {
+    pub(crate) fn with_secret(secret_file: PathBuf) -> Self {
+        Self { secret_file: Some(secret_file), ..Self::default() }
+    }
+
+    /// For servers that all run under this account: keeps their tokens from a stranger on the port of one that is down.
+    pub(crate) fn under_one_account(mut self) -> Self {
+        if self.server_users.is_none() && self.secret_file.is_some() && self.tls_cert.is_none() && can_tell_accounts() {
+            self.server_users = Some(own_uid().to_string());
+        }
+        self
+    }
+
+    pub(crate) fn server_users(&self) -> Option<&str> {
+        self.server_users.as_deref()
+    }
+
+    /// With a secret or `--insecure`, servers may run under any accounts unless those are listed.
+    fn server_accounts(&self, insecure: bool) -> anyhow::Result<Option<ServerAccounts>> {
+        let Some(list) = &self.server_users else {
+            return Ok((self.secret_file.is_none() && !insecure).then(|| ServerAccounts::own_root_and([])));
+        };
+        ensure!(can_tell_accounts(), "--server-users: this system does not tell which account listens on a port");
+        let uid = |name| uid_of(name).with_context(|| format!("--server-users: there is no account {name:?}"));
+        Ok(Some(ServerAccounts::own_root_and(list.split(',').map(uid).collect::<anyhow::Result<Vec<_>>>()?)))
+    }
+
+    pub(crate) fn load(&self, insecure: bool) -> anyhow::Result<Security> {
         let mut security = Security::default();
+        security.server_accounts = self.server_accounts(insecure)?;
         security.secret = self.secret_file.as_deref().map(Secret::open).transpose()?;
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             security.tls = Some(Tls::trusting(self.tls_ca.as_deref())?.showing(certificate, key)?);
@@ -33,9 +64,9 @@ impl ServerSecurity {
         Ok(security)
     }
 
-    /// These flags for a child process, with absolute paths so that its working directory does not matter.
-    pub(crate) fn flags(&self) -> anyhow::Result<Vec<(&'static str, PathBuf)>> {
-        let Self { secret_file, tls_cert, tls_key, tls_ca } = self;
+    /// The flags that name files, for a child process, with absolute paths so that its working directory does not matter.
+    pub(crate) fn file_flags(&self) -> anyhow::Result<Vec<(&'static str, PathBuf)>> {
+        let Self { secret_file, tls_cert, tls_key, tls_ca, server_users: _ } = self;
         let all =
             [("--secret-file", secret_file), ("--tls-cert", tls_cert), ("--tls-key", tls_key), ("--tls-ca", tls_ca)];
         let given = all.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)));

@@ -1,7 +1,6 @@
 //! `dfs datanode`.
 
 use std::env;
-use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -12,7 +11,6 @@ use dfs_datanode::{Config, DataNode};
 use dfs_types::blocks::DEFAULT_RACK;
 use futures::TryFutureExt;
 
-use super::private_dir::make_private;
 use super::{CommandUser, Endpoints, Network, Role, Started};
 use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
@@ -57,7 +55,7 @@ fn parse_rate(text: &str) -> anyhow::Result<NonZeroU64> {
     NonZeroU64::new(parse_size(text)?).context("it must be more than zero")
 }
 
-impl Flags {
+impl Role for Flags {
     /// Splits `DFS_DIR` at `:`. Clap's `value_delimiter` would also split a directory given with `--dir`.
     fn dirs(&self) -> Vec<PathBuf> {
         match env::var_os("DFS_DIR") {
@@ -65,12 +63,9 @@ impl Flags {
             _ => self.dirs.clone(),
         }
     }
-}
 
-impl Role for Flags {
     async fn start(self, network: &Network) -> anyhow::Result<Started> {
-        let dirs = self.dirs();
-        let mut config = Config::new(dirs.clone(), self.namenode.first());
+        let mut config = Config::new(self.dirs(), self.namenode.first());
         config.other_namenodes = self.namenode.others();
         config.listen = network.listen_for_commands(self.listen, &self.commands)?;
         config.data_listen = network.listen_for_commands(self.data_listen, &self.commands)?;
@@ -83,13 +78,6 @@ impl Role for Flags {
         let node = DataNode::start(config).await?;
         let gateway = dfs_gateway::datanode_routes(node.client());
         let node = node.mount(gateway);
-        for dir in dirs.iter().filter(|dir| dir.is_dir()) {
-            match make_private(dir, false) {
-                // The disk has failed, and the node carries on with its others.
-                Err(error) if error.kind() != ErrorKind::PermissionDenied => tracing::warn!("{error}"),
-                outcome => outcome?,
-            }
-        }
         let endpoints =
             Endpoints::new(node.url(), &[("--listen", node.address()), ("--data-listen", node.data_address())]);
         Ok(Started { endpoints, serving: Box::pin(node.run().err_into()) })

@@ -11,13 +11,15 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::builder::BoolishValueParser;
-use dfs_net::admission::Admission;
+use dfs_net::admission::{AllowedCallers, uid_of};
 use dfs_net::http::Listen;
 use dfs_net::security::Security;
 use futures::future::BoxFuture;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::private_dir::{Closing, PrivateDir, Trusted};
 use self::supervision::Endpoints;
 use crate::logging::Logging;
 use crate::security::ServerSecurity;
@@ -48,6 +50,12 @@ impl Command {
 
 /// The flags of one role.
 pub(crate) trait Role: clap::Args {
+    fn dirs(&self) -> Vec<PathBuf>;
+
+    fn closing(&self) -> Closing {
+        Closing::Fully
+    }
+
     async fn start(self, network: &Network) -> anyhow::Result<Started>;
 }
 
@@ -86,9 +94,24 @@ impl<R: Role> Server<R> {
         until_stopped.await
     }
 
+    async fn start(self) -> anyhow::Result<Started> {
+        let network = self.network.load()?;
+        let (closing, trusted) = (self.role.closing(), Trusted::new(&network.security, network.insecure));
+        let check = |dir| PrivateDir::check(dir, closing, trusted.clone());
+        let dirs = self.role.dirs().into_iter().map(check).collect::<anyhow::Result<Vec<_>>>()?;
+        // Such a worker would change the mode as it starts, and not log it.
+        if matches!(closing, Closing::ExceptToCommands { .. }) {
+            dirs.iter().try_for_each(PrivateDir::close)?;
+        }
+        let started = self.role.start(&network).await?;
+        dirs.iter().try_for_each(PrivateDir::close)?;
+        Ok(started)
+    }
+
     async fn serve(self) -> anyhow::Result<()> {
-        let started = async { self.role.start(&self.network.load()?).await }.await;
-        let started = if self.supervised {
+        let supervised = self.supervised;
+        let started = self.start().await;
+        let started = if supervised {
             supervision::report(started.as_ref().map(|started| &started.endpoints))?;
             // After a failed start, the parent reports the error and kills this process.
             let Ok(started) = started else { return std::future::pending().await };
@@ -115,7 +138,7 @@ struct NetworkFlags {
 
 impl NetworkFlags {
     fn load(self) -> anyhow::Result<Network> {
-        let security = self.security.load()?;
+        let security = self.security.load(self.insecure)?;
         Ok(Network { advertise: self.advertise, insecure: self.insecure, security, tls_key: self.security.tls_key })
     }
 }
@@ -130,16 +153,23 @@ pub(crate) struct Network {
 
 impl Network {
     fn listen(&self, address: SocketAddr) -> Listen {
-        let admission = if self.insecure { Admission::Anyone } else { Admission::default() };
+        let admission = match &self.security.server_accounts {
+            Some(accounts) if !self.insecure && self.security.secret.is_none() => {
+                AllowedCallers::Accounts { uids: accounts.uids.clone(), command_uid: None }
+            }
+            _ => AllowedCallers::Anyone,
+        };
         Listen { address, advertise: self.advertise.clone(), admission, security: self.security.clone() }
     }
 
     /// For a port that jobs' commands call.
     fn listen_for_commands(&self, address: SocketAddr, commands: &CommandUser) -> anyhow::Result<Listen> {
         let mut listen = self.listen(address);
-        if let Some(name) = commands.command_user.as_ref().filter(|_| !self.insecure && self.security.secret.is_none())
+        if let (Some(name), AllowedCallers::Accounts { command_uid, .. }) =
+            (&commands.command_user, &mut listen.admission)
         {
-            listen.admission = Admission::with_commands_of(name)?;
+            *command_uid =
+                Some(uid_of(name).with_context(|| format!("--command-user {name}: there is no such account"))?);
         }
         Ok(listen)
     }

@@ -10,7 +10,6 @@ use dfs_namenode::{Config, Group, NameNode};
 use futures::TryFutureExt;
 use humantime::parse_duration;
 
-use super::private_dir::make_private;
 use super::{CommandUser, Endpoints, Network, Role, Started};
 use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
@@ -64,6 +63,10 @@ pub(crate) struct Flags {
 }
 
 impl Role for Flags {
+    fn dirs(&self) -> Vec<PathBuf> {
+        vec![self.dir.clone()]
+    }
+
     async fn start(self, network: &Network) -> anyhow::Result<Started> {
         let mut config = Config::new(&self.dir);
         config.init = self.init;
@@ -83,7 +86,6 @@ impl Role for Flags {
         let node = NameNode::start(config).await?;
         let client = Client::with_security([node.url().clone()], &superuser, &network.security)?;
         let node = node.mount(dfs_gateway::namenode_routes(&client));
-        make_private(&self.dir, false)?;
         let endpoints =
             Endpoints::new(node.url(), &[("--listen", node.address()), ("--rpc-listen", node.rpc_address())]);
         Ok(Started { endpoints, serving: Box::pin(node.run().err_into()) })

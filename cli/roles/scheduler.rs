@@ -8,7 +8,6 @@ use clap::builder::BoolishValueParser;
 use dfs_compute::{PlanningLimits, Scheduler, SchedulerConfig};
 use futures::TryFutureExt;
 
-use super::private_dir::make_private;
 use super::{Endpoints, Network, Role, Started};
 use crate::connection::NameNodeUrls;
 use crate::units::{parse_size, parse_timeout};
@@ -58,8 +57,12 @@ pub(crate) struct Flags {
 }
 
 impl Role for Flags {
+    fn dirs(&self) -> Vec<PathBuf> {
+        vec![self.dir.clone()]
+    }
+
     async fn start(self, network: &Network) -> anyhow::Result<Started> {
-        let mut config = SchedulerConfig::new(self.dir.clone(), self.namenode.first());
+        let mut config = SchedulerConfig::new(self.dir, self.namenode.first());
         config.other_namenodes = self.namenode.others();
         config.listen = network.listen(self.listen);
         config.dead_after = self.dead_after;
@@ -71,7 +74,6 @@ impl Role for Flags {
         config.user = self.user.unwrap_or(config.user);
         config.standby = self.standby.then_some(self.take_over_after);
         let scheduler = Scheduler::start(config).await?;
-        make_private(&self.dir, false)?;
         let endpoints = Endpoints::new(scheduler.url(), &[("--listen", scheduler.address())]);
         Ok(Started { endpoints, serving: Box::pin(scheduler.run().err_into()) })
     }

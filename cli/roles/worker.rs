@@ -8,7 +8,7 @@ use dfs_compute::{Worker, WorkerConfig};
 use futures::TryFutureExt;
 use url::Url;
 
-use super::private_dir::make_private;
+use super::private_dir::Closing;
 use super::{Endpoints, Network, Role, Started};
 use crate::connection::{NameNodeUrls, server_url};
 use crate::units::parse_size;
@@ -16,6 +16,8 @@ use crate::units::parse_size;
 /// A busy slot frees tens of megabytes a second. With less memory per slot than this, the allocator's purge delay would
 /// take the worker over its budget.
 const LOW_MEMORY_SLOT_BYTES: u64 = 256 << 20;
+/// All that a worker makes in its directory.
+const FOLDERS: [&str; 4] = ["cache", "cache-index", "commands", "scratch"];
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -46,20 +48,30 @@ pub(crate) struct Flags {
 }
 
 impl Role for Flags {
+    fn dirs(&self) -> Vec<PathBuf> {
+        vec![self.dir.clone()]
+    }
+
+    fn closing(&self) -> Closing {
+        match self.command_user {
+            Some(_) => Closing::ExceptToCommands { is_ours: |name| FOLDERS.contains(&name) },
+            None => Closing::Fully,
+        }
+    }
+
     async fn start(self, network: &Network) -> anyhow::Result<Started> {
-        let mut config = WorkerConfig::new(self.dir.clone(), self.namenode.first(), self.datanode);
+        let mut config = WorkerConfig::new(self.dir, self.namenode.first(), self.datanode);
         config.other_namenodes = self.namenode.others();
         config.listen = network.listen(self.listen);
         config.slots = self.slots.map_or(config.slots, NonZeroUsize::get);
         config.memory = self.memory;
         config.cache_size = self.cache_size;
-        config.command_user = self.command_user.clone();
+        config.command_user = self.command_user;
         config.other_keys.extend(network.tls_key.clone());
         if config.memory / (config.slots as u64) < LOW_MEMORY_SLOT_BYTES {
             crate::allocator::disable_purge_delay();
         }
         let worker = Worker::start(config).await?;
-        make_private(&self.dir, self.command_user.is_some())?;
         let endpoints = Endpoints::new(worker.url(), &[("--listen", worker.address())]);
         Ok(Started { endpoints, serving: Box::pin(worker.run().err_into()) })
     }

@@ -12,6 +12,7 @@ use super::ports::Ports;
 use super::process::{Children, Logs, Process, ProcessSpec};
 use crate::admin;
 use crate::connection::NameNodeUrls;
+use crate::roles::private_dir::Trusted;
 use crate::security::ServerSecurity;
 
 /// A superuser of every cluster.
@@ -42,8 +43,9 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    /// The defaults, on free ports, with the children's logs kept off the terminal.
-    pub(crate) fn temporary(dir: PathBuf) -> Self {
+    /// The defaults, on free ports, with the children's logs kept off the terminal. With a secret, it starts even on a
+    /// system that cannot tell accounts apart.
+    pub(crate) fn temporary(dir: PathBuf, secret_file: PathBuf) -> Self {
         let dead_after = Duration::from_secs(60);
         Self {
             dir,
@@ -56,7 +58,7 @@ impl Settings {
             memory: None,
             command_user: None,
             insecure: false,
-            security: ServerSecurity::default(),
+            security: ServerSecurity::with_secret(secret_file),
             logs: Logs::Files,
         }
     }
@@ -73,9 +75,11 @@ pub(crate) struct LocalCluster {
 
 impl LocalCluster {
     /// Locks the directory. Starts no process yet.
-    pub(crate) fn new(settings: Settings) -> anyhow::Result<Self> {
-        let security = settings.security.load()?;
-        let directory = Directory::lock(&settings.dir, settings.command_user.is_some())?;
+    pub(crate) fn new(mut settings: Settings) -> anyhow::Result<Self> {
+        settings.security = settings.security.under_one_account();
+        let security = settings.security.load(settings.insecure)?;
+        let trusted = Trusted::new(&security, settings.insecure);
+        let directory = Directory::lock(&settings.dir, settings.command_user.is_some(), trusted)?;
         Ok(Self { children: Children::new(settings.logs), processes: Vec::new(), directory, security, settings })
     }
 
@@ -192,9 +196,10 @@ impl LocalCluster {
 
     /// Starts the processes concurrently, and waits until each has bound its ports.
     async fn launch(&mut self, specs: impl IntoIterator<Item = ProcessSpec>) -> anyhow::Result<&[Process]> {
-        let security = self.settings.security.flags()?;
+        let security = self.settings.security.file_flags()?;
         let secured = |spec: ProcessSpec| {
             let spec = spec.switch("--insecure", self.settings.insecure);
+            let spec = spec.flag_if_set("--server-users", self.settings.security.server_users());
             security.iter().fold(spec, |spec, (flag, file)| spec.flag(flag, file.display()))
         };
         let spawn = |spec| self.children.spawn(self.directory.path(), secured(spec));

@@ -1,16 +1,18 @@
 //! A local cluster's directory: a folder for each process, a lock, and `cluster.json`.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use serde::Serialize;
 
 use super::process::Process;
-use crate::roles::private_dir::make_private;
+use crate::roles::private_dir::{Closing, PrivateDir, Trusted, create_private_file};
 
 const MANIFEST: &str = "cluster.json";
+const NEW_MANIFEST: &str = ".cluster.json.new";
+const LOCK: &str = "up.lock";
 
 /// The contents of `cluster.json`.
 #[derive(Serialize)]
@@ -27,12 +29,14 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    /// Takes the lock before changing anything, then closes the directory and removes an earlier run's `cluster.json`.
-    pub(super) fn lock(path: &Path, has_command_user: bool) -> anyhow::Result<Self> {
+    /// Checks the directory and takes the lock, then closes it and removes an earlier run's `cluster.json`.
+    pub(super) fn lock(path: &Path, has_command_user: bool, trusted: Trusted) -> anyhow::Result<Self> {
+        let closing = Closing::IfOnlyOurs { is_ours, lets_commands_pass: has_command_user };
+        let private = PrivateDir::check(path.to_owned(), closing, trusted)?;
         let context = || format!("cannot use {}", path.display());
         fs::create_dir_all(path).with_context(context)?;
         let path = std::path::absolute(path).with_context(context)?;
-        let lock = File::options().create(true).append(true).open(path.join("up.lock")).with_context(context)?;
+        let lock = create_private_file(&path.join(LOCK)).with_context(context)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
@@ -40,7 +44,7 @@ impl Directory {
             }
             Err(TryLockError::Error(error)) => return Err(error).with_context(context),
         }
-        make_private(&path, has_command_user)?;
+        private.close()?;
         let directory = Self { path, _lock: lock };
         directory.remove_manifest()?;
         Ok(directory)
@@ -57,11 +61,12 @@ impl Directory {
 
     /// Writes atomically, because scripts wait for the file to appear.
     pub(super) fn write_manifest(&self, manifest: &Manifest) -> anyhow::Result<()> {
-        let temp_path = self.path.join(".cluster.json.new");
+        let temp_path = self.path.join(NEW_MANIFEST);
         let path = self.path.join(MANIFEST);
         let context = || format!("cannot write {}", path.display());
         let text = serde_json::to_string_pretty(manifest).with_context(context)? + "\n";
-        fs::write(&temp_path, text).and_then(|()| fs::rename(&temp_path, &path)).with_context(context)
+        let written = create_private_file(&temp_path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.and_then(|()| fs::rename(&temp_path, &path)).with_context(context)
     }
 
     pub(super) fn remove_manifest(&self) -> anyhow::Result<()> {
@@ -71,4 +76,15 @@ impl Directory {
             outcome => outcome.with_context(|| format!("cannot remove {}", path.display())),
         }
     }
+}
+
+/// Whether a cluster makes an entry of this name.
+fn is_ours(name: &str) -> bool {
+    let process = name.strip_suffix(".log").unwrap_or(name);
+    let is_numbered = |(role, index): (&str, &str)| {
+        ["namenode", "datanode", "worker"].contains(&role) && index.parse::<usize>().is_ok()
+    };
+    [MANIFEST, NEW_MANIFEST, LOCK].contains(&name)
+        || process == "scheduler"
+        || process.split_once('-').is_some_and(is_numbered)
 }

@@ -1,7 +1,6 @@
 //! The child processes of a local cluster: starting them, watching for their exit, and killing them.
 
 use std::env;
-use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -14,11 +13,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::logging::LogFormat;
+use crate::roles::private_dir::create_private_file;
 use crate::roles::supervision::{Endpoints, Report};
 
 /// Variables that children do not inherit: each is specific to one server, is passed as a flag, or is a user's
 /// credential.
-const NOT_INHERITED: [&str; 18] = [
+const NOT_INHERITED: [&str; 19] = [
     "DFS_ADVERTISE",
     "DFS_COMMAND_USER",
     "DFS_DATANODE",
@@ -32,6 +32,7 @@ const NOT_INHERITED: [&str; 18] = [
     "DFS_RACK",
     "DFS_RPC_LISTEN",
     "DFS_SECRET_FILE",
+    "DFS_SERVER_USERS",
     "DFS_TLS_CA",
     "DFS_TLS_CERT",
     "DFS_TLS_KEY",
@@ -137,7 +138,7 @@ impl Children {
             }
             Logs::Files => {
                 let log = dir.with_extension("log");
-                File::create(&log).with_context(|| format!("cannot write {}", log.display()))?.into()
+                create_private_file(&log).with_context(|| format!("cannot write {}", log.display()))?.into()
             }
         };
         let spawned = supervised(&command).args(first_start_flags).stderr(stderr).spawn();

@@ -59,7 +59,7 @@ impl Client {
         let http = Http::new(&security)?;
         let namenodes = NameNodes::new(namenodes, http.clone(), user.clone())?;
         let shared =
-            Shared { namenodes, http, retry_policy: RetryPolicy::default(), datanodes: DataNodes::new(security.tls) };
+            Shared { namenodes, http, retry_policy: RetryPolicy::default(), datanodes: DataNodes::new(security) };
         Ok(Self {
             shared: Arc::new(shared),
             user: user.into(),

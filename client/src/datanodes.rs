@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use dfs_hadoop_wire::transfer::messages::Response;
 use dfs_hadoop_wire::transfer::{IdleConnections, Request, read_message_async};
-use dfs_net::security::{Stream, Tls};
+use dfs_net::security::{Security, Stream};
 use dfs_types::blocks::{Block, DataNodeInfo, LocatedBlock};
 use dfs_types::{DataNodeId, DfsPath, Error};
 use parking_lot::Mutex;
@@ -23,15 +23,14 @@ pub(crate) type Connection = BufReader<Stream>;
 
 #[derive(Debug)]
 pub(crate) struct DataNodes {
-    /// If set, every connection uses TLS.
-    tls: Option<Tls>,
+    security: Security,
     idle: IdleConnections<DataNodeId, Connection>,
     failed: Mutex<HashMap<DataNodeId, Instant>>,
 }
 
 impl DataNodes {
-    pub(crate) fn new(tls: Option<Tls>) -> Self {
-        Self { tls, idle: IdleConnections::default(), failed: Mutex::default() }
+    pub(crate) fn new(security: Security) -> Self {
+        Self { security, idle: IdleConnections::default(), failed: Mutex::default() }
     }
 
     /// Sends a request over an idle connection, or over a new one if there is none or the node has closed it.
@@ -49,7 +48,10 @@ impl DataNodes {
         let host = node.host.trim_matches(['[', ']']);
         let socket = with_timeout(CONNECT_TIMEOUT, TcpStream::connect((host, node.data_port))).await?;
         socket.set_nodelay(true)?;
-        let Some(tls) = &self.tls else { return Ok(BufReader::new(Stream::Left(socket))) };
+        if let Some(accounts) = &self.security.server_accounts {
+            accounts.check(socket.local_addr()?, socket.peer_addr()?).await?;
+        }
+        let Some(tls) = &self.security.tls else { return Ok(BufReader::new(Stream::Left(socket))) };
         // Boxed, since a handshake's state would swell the future of every read and write.
         let stream = Box::pin(tls.connect(host, socket)).await;
         stream.map(BufReader::new).map_err(|error| io::Error::other(format!("TLS failed: {error}")))
@@ -107,5 +109,36 @@ pub(crate) fn describe_failure(node: &DataNodeInfo, error: &io::Error) -> String
     match error.kind() {
         io::ErrorKind::UnexpectedEof => format!("DataNode {}:{} hung up", node.host, node.data_port),
         _ => format!("DataNode {}:{}: {error}", node.host, node.data_port),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dfs_net::admission::ServerAccounts;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_server_minds_who_listens_on_a_data_port() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let node = DataNodeInfo {
+            id: DataNodeId(Default::default()),
+            host: address.ip().to_string(),
+            ip: address.ip(),
+            data_port: address.port(),
+            http_port: 0,
+            rack: String::new(),
+        };
+        let connect = async |accounts| {
+            let mut security = Security::default();
+            security.server_accounts = accounts;
+            DataNodes::new(security).connect(&node).await.map(drop)
+        };
+        connect(None).await.unwrap();
+        connect(Some(ServerAccounts::own_root_and([]))).await.unwrap();
+        let refusal = connect(Some(ServerAccounts { uids: Vec::new() })).await.unwrap_err();
+        assert!(refusal.to_string().contains("--server-users"), "{refusal}");
     }
 }

@@ -4,9 +4,10 @@
 //! Only a refusal to register the node ends it. Any other error may come from the network, so the call is made again.
 
 use std::convert::Infallible;
-use std::mem::discriminant;
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use dfs_net::Backoff;
 use dfs_types::calls::Call;
@@ -24,6 +25,9 @@ use crate::commands::{self, CommandQueues};
 use crate::deletions::Deletions;
 use crate::store::Membership;
 use crate::{Error, Node, USER};
+
+/// How often a call that keeps failing in the same way is logged.
+const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
 /// The NameNode does not know the session, most likely after a restart or a failover.
 struct Unregistered;
@@ -54,6 +58,7 @@ async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
     let call =
         Register { info: node.info.clone(), cluster, usage: node.usage().await, version: ServerVersion::current() };
     let registration = call_until_refused(node, &call, refusal_to_register).await?;
+    node.has_registered.store(true, Ordering::Relaxed);
     let membership = Membership::from(&registration);
     node.with_store(|store| store.join(membership)).await?;
     tracing::info!(node = %node.info.id, cluster = %registration.cluster, "registered with the NameNode");
@@ -142,7 +147,7 @@ async fn call_until_refused<C: Call, Refusal>(
 ) -> Result<C::Reply, Refusal> {
     let caller = node.client.http().caller(USER);
     let mut backoff = Backoff::PEER;
-    let mut last_kind = None;
+    let mut warnings = Warnings::default();
     loop {
         let error = match node.client.attempt(&caller, call).await {
             Ok(reply) => return Ok(reply),
@@ -151,7 +156,7 @@ async fn call_until_refused<C: Call, Refusal>(
         if let Some(refusal) = as_refusal(&error) {
             return Err(refusal);
         }
-        if last_kind.replace(discriminant(&error)) != Some(discriminant(&error)) {
+        if warnings.is_due(&error, Instant::now()) {
             tracing::warn!(%error, "waiting for the NameNode");
         }
         backoff.wait().await;
@@ -161,4 +166,33 @@ async fn call_until_refused<C: Call, Refusal>(
 /// An unknown route or a garbled request gives `InvalidArgument`, so that is no refusal.
 fn refusal_to_register(error: &CallError) -> Option<CallError> {
     matches!(error, CallError::Forbidden { .. } | CallError::VersionMismatch { .. }).then(|| error.clone())
+}
+
+/// Thins out the warnings about one call: the first of each kind of error, and then one every [`WARNING_INTERVAL`].
+#[derive(Default)]
+struct Warnings {
+    last: Option<(Discriminant<CallError>, Instant)>,
+}
+
+impl Warnings {
+    fn is_due(&mut self, error: &CallError, now: Instant) -> bool {
+        let kind = discriminant(error);
+        let is_due = self.last.is_none_or(|(last_kind, at)| last_kind != kind || now >= at + WARNING_INTERVAL);
+        if is_due {
+            self.last = Some((kind, now));
+        }
+        is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lasting_failure_is_logged_again_and_again_but_not_at_every_attempt() {
+        let (mut warnings, start) = (Warnings::default(), Instant::now());
+        let mut is_due = |seconds| warnings.is_due(&CallError::NotLeader, start + Duration::from_secs(seconds));
+        assert_eq!(Vec::from_iter((0..70).filter(|&seconds| is_due(seconds))), [0, 30, 60]);
+    }
 }

@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::admission::Admission;
+use crate::admission::AllowedCallers;
 
 const MAX_CONNECTIONS: u64 = 10_000;
 /// How many connections over the limit get an error at a time, and the timeout for sending it. Others are just closed.
@@ -23,7 +23,7 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 pub struct ServerSocket {
     pub tcp: TcpListener,
-    pub admission: Admission,
+    pub admission: AllowedCallers,
 }
 
 /// A port gets at most a third of the process's descriptors, so that a NameNode with both ports full can still open its

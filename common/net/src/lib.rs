@@ -4,7 +4,6 @@
 
 #[cfg(feature = "server")]
 pub mod accept;
-#[cfg(feature = "server")]
 pub mod admission;
 #[cfg(feature = "server")]
 pub mod api;

@@ -52,10 +52,12 @@ fn serve(runtime: &tokio::runtime::Runtime) -> io::Result<()> {
     Ok(())
 }
 
-async fn answer(Request { work, user, namenodes, token, .. }: Request, tls: Option<Tls>) -> Result<Vec<u8>> {
+async fn answer(request: Request, tls: Option<Tls>) -> Result<Vec<u8>> {
+    let Request { work, user, namenodes, token, server_accounts, .. } = request;
     let mut security = Security::default();
     security.token = token.map(|token| token.parse()).transpose()?;
     security.tls = tls;
+    security.server_accounts = server_accounts;
     let client = || Client::with_security(namenodes, &user.name, &security).map(|client| client.as_user(&user));
     match work {
         Work::Parse(text) => match encode_line(Ok(only_spec(&text)?))? {

@@ -14,6 +14,7 @@ mod process;
 pub use child::run_planner;
 use dfs_job_spec::JobSpec;
 use dfs_net::TraceId;
+use dfs_net::admission::ServerAccounts;
 use dfs_types::security::Identity;
 pub(crate) use planned::{PlannedJob, PlannedStage, PlannedTask};
 pub(crate) use pool::PlannerPool;
@@ -32,6 +33,7 @@ struct Request {
     namenodes: Vec<Url>,
     /// Expires within minutes. A planner is never given the secret.
     token: Option<String>,
+    server_accounts: Option<ServerAccounts>,
     trace: TraceId,
 }
 

@@ -24,8 +24,8 @@ const MAX_PLANNERS: usize = 4;
 /// However many slow queries one user sends, a planner is left for the others.
 const MAX_PLANNERS_PER_USER: usize = MAX_PLANNERS - 1;
 const MAX_WAITING: usize = 1000;
-/// A waiting request holds a connection here and at the NameNode, so they may take only this part of the limit.
-const CONNECTIONS_PER_WAITING: usize = 4;
+/// A waiting request holds a connection here and at the NameNode, so they get the limit divided by this.
+const WAITING_DIVISOR: usize = 4;
 /// Shorter than the timeout after which a client considers the scheduler dead.
 const MAX_WAIT: Duration = Duration::from_secs(25);
 
@@ -42,7 +42,7 @@ type Permits<'a> = (OwnedSemaphorePermit, SemaphorePermit<'a>);
 
 impl PlannerPool {
     pub(crate) fn new(client: Client, limits: PlanningLimits) -> Self {
-        let waiting = Semaphore::new(MAX_WAITING.min(connection_limit().div_ceil(CONNECTIONS_PER_WAITING)));
+        let waiting = Semaphore::new(MAX_WAITING.min(connection_limit().div_ceil(WAITING_DIVISOR)));
         let slots = Semaphore::new(MAX_PLANNERS);
         Self { client, limits, idle: Mutex::default(), waiting, slots, slots_by_user: Mutex::default() }
     }
@@ -123,7 +123,8 @@ impl PlannerPool {
         namenodes.sort_by_key(|url| url != self.client.namenode());
         let token = self.client.http().security().proof().map(|token| token.reveal().to_owned());
         let trace = Trace::current().map_or_else(TraceId::random, |trace| trace.id);
-        Request { work, user: user.clone(), namenodes, token, trace }
+        let server_accounts = self.client.http().security().server_accounts.clone();
+        Request { work, user: user.clone(), namenodes, token, server_accounts, trace }
     }
 
     async fn take(&self) -> Result<Process> {

@@ -21,6 +21,9 @@ impl Link {
     pub(super) fn open(node: &Node, target: &Target, request: WriteBlock) -> Result<Self, TransferError> {
         let open = || {
             let tcp = connect(target, PipelineTimeout::from_wire(request.timeout_millis).extension())?;
+            if let Some(accounts) = &node.security().server_accounts {
+                accounts.check_blocking(tcp.local_addr()?, tcp.peer_addr()?)?;
+            }
             tcp.set_nodelay(true)?;
             set_timeouts(&tcp, timeout_for(&request))?;
             let socket = Socket::connect(tcp.into(), &target.address.host, node.security().tls.as_ref())?;

@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 use dfs_hadoop_wire::transfer::messages::{BaseHeader, Response, Status};
 use dfs_hadoop_wire::transfer::{KEEP_ALIVE, Request, delimited};
 use dfs_net::accept::ServerSocket;
-use dfs_net::admission::Admission;
+use dfs_net::admission::AllowedCallers;
 use dfs_types::blocks::Block;
 use tokio::runtime::Handle;
 
@@ -47,7 +47,7 @@ type SocketReader<'a> = BufReader<&'a Socket>;
 /// The open connections. Dropping it closes them, which ends their threads.
 struct Connections {
     open: Vec<Weak<TcpStream>>,
-    admission: Admission,
+    admission: AllowedCallers,
 }
 
 impl Drop for Connections {
@@ -91,10 +91,10 @@ impl Connections {
 fn serve_connection(
     node: Arc<Node>,
     socket: Arc<TcpStream>,
-    admission: &Admission,
+    admission: &AllowedCallers,
     runtime: &Handle,
 ) -> io::Result<()> {
-    let admitted = admission.check(&socket);
+    let admitted = admission.check_blocking(&socket);
     socket.set_nonblocking(false)?;
     socket.set_read_timeout(Some(node.traffic.timeouts.read))?;
     if rpc::is_rpc(&socket)? {

@@ -57,9 +57,11 @@ pub(super) async fn serve_with_limit<P: Protocol + 'static>(
 ) -> Infallible {
     let protocol = Arc::new(protocol);
     let serve = |(stream, from): (TcpStream, SocketAddr)| {
-        let protocol = protocol.clone();
-        let admitted = socket.admission.check(&stream);
-        async move { serve_connection(stream, from, admitted, &*protocol).await }
+        let (protocol, admission) = (protocol.clone(), socket.admission.clone());
+        async move {
+            let admitted = admission.check(&stream).await;
+            serve_connection(stream, from, admitted, &*protocol).await;
+        }
     };
     let refuse = |(mut stream, _): (TcpStream, SocketAddr)| async move {
         send_and_close(&mut stream, &Fatal(ErrorCode::Unknown, busy(limit).into()).into_frame()).await

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink, recv, send, socket_with};
 
-use super::{Ends, SocketInfo};
+use super::socket::{Ends, SocketInfo};
 
 const NLMSG_ERROR: u16 = 2;
 const SOCK_DIAG_BY_FAMILY: u16 = 20;

@@ -4,9 +4,20 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 
-use super::{Ends, SocketInfo};
+use super::socket::{Ends, SocketInfo};
+
+/// The kernel gives a table a page at a time, and skips a row if sockets close in between.
+const MAX_READS: usize = 5;
 
 pub(super) fn find(ends: Ends) -> io::Result<Option<SocketInfo>> {
+    reread_on_miss(|| read_tables(ends))
+}
+
+pub(super) fn reread_on_miss<T>(mut read: impl FnMut() -> io::Result<Option<T>>) -> io::Result<Option<T>> {
+    (0..MAX_READS).find_map(|_| read().transpose()).transpose()
+}
+
+fn read_tables(ends: Ends) -> io::Result<Option<SocketInfo>> {
     if let Some(socket) = search(File::open("/proc/net/tcp")?, ends)? {
         return Ok(Some(socket));
     }
@@ -19,11 +30,18 @@ pub(super) fn find(ends: Ends) -> io::Result<Option<SocketInfo>> {
 
 fn search(table: File, wanted: Ends) -> io::Result<Option<SocketInfo>> {
     for line in BufReader::new(table).lines() {
-        if let Some((_, socket)) = parse_row(&line?).filter(|(ends, _)| *ends == wanted) {
+        if let Some((_, socket)) = parse_row(&line?).filter(|(row, _)| *row == wanted || covers(*row, wanted)) {
             return Ok(Some(socket));
         }
     }
     Ok(None)
+}
+
+/// Whether the wanted listener is one on every address. One on IPv6's takes IPv4 too.
+fn covers(row: Ends, wanted: Ends) -> bool {
+    let are_listeners = row.remote.port() == 0 && wanted.remote.port() == 0;
+    let has_family = row.local.is_ipv6() || wanted.local.is_ipv4();
+    are_listeners && has_family && row.local.ip().is_unspecified() && row.local.port() == wanted.local.port()
 }
 
 /// `None` for the heading.

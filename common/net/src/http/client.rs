@@ -7,11 +7,15 @@ use std::time::Duration;
 use dfs_types::calls::{Call, Caller, Envelope};
 use dfs_types::security::Identity;
 use dfs_types::{Error, Failure, RequestId, Result};
+use hyper_util::client::legacy::connect::{Connection, HttpInfo};
 use serde::de::DeserializeOwned;
+use tower::BoxError;
+use tower::util::AndThenLayer;
 use url::Url;
 use uuid::Uuid;
 
 use super::bodies::{Progress, root_cause, with_silence_limit};
+use crate::admission::ServerAccounts;
 use crate::security::{Security, Tls};
 use crate::silence::{self, Silent};
 use crate::{Trace, trace};
@@ -49,6 +53,10 @@ impl Http {
         // The default would drop, after 30 seconds, a server that is slow to take an upload.
         #[cfg(target_os = "linux")]
         let pool = pool.tcp_user_timeout(None);
+        let pool = match security.server_accounts.clone() {
+            Some(accounts) => pool.connector_layer(AndThenLayer::new(move |new| check_server(accounts, new))),
+            None => pool,
+        };
         let pool =
             pool.build().map_err(|error| Error::Internal { reason: format!("cannot make an HTTP client: {error}") })?;
         let security = Arc::new(security.clone());
@@ -160,6 +168,15 @@ impl Http {
             Err(_) => Error::Internal { reason: format!("{server} answered {status}; is it the right dfs server?") },
         })
     }
+}
+
+/// Passes on a new connection, unless a stranger listens at its other end.
+async fn check_server<C: Connection>(accounts: ServerAccounts, connection: C) -> Result<C, BoxError> {
+    let mut extras = http::Extensions::new();
+    connection.connected().get_extras(&mut extras);
+    let ends = extras.remove::<HttpInfo>().ok_or("the connection was reset")?;
+    accounts.check(ends.local_addr(), ends.remote_addr()).await?;
+    Ok(connection)
 }
 
 /// Reads the body of a successful answer.

@@ -48,17 +48,20 @@ impl Limits {
 pub(super) async fn serve(socket: ServerSocket, routes: Router, tls: Option<Tls>, limits: Limits) -> Infallible {
     let ServerSocket { tcp, admission } = socket;
     let serve = |(socket, from): (TcpStream, SocketAddr)| {
-        let caller = Caller { from, stranger: admission.check(&socket).err().map(Stranger) };
-        handshake(socket, caller, routes.clone(), tls.clone(), limits)
+        let (admission, routes, tls) = (admission.clone(), routes.clone(), tls.clone());
+        async move {
+            let remote = RemoteEnd { from, stranger: admission.check(&socket).await.err().map(Stranger) };
+            handshake(socket, remote, routes, tls, limits).await;
+        }
     };
     let refusing = refusing_router(busy(limits.connections));
     let refuse =
-        |(socket, from)| handshake(socket, Caller { from, stranger: None }, refusing.clone(), tls.clone(), limits);
+        |(socket, from)| handshake(socket, RemoteEnd { from, stranger: None }, refusing.clone(), tls.clone(), limits);
     accept(tcp, limits.connections, serve, refuse).await
 }
 
 /// The other end of a connection.
-struct Caller {
+struct RemoteEnd {
     from: SocketAddr,
     stranger: Option<Stranger>,
 }
@@ -67,22 +70,22 @@ fn refusing_router(error: Error) -> Router {
     Router::new().fallback(async move || ([("connection", "close")], error.clone()))
 }
 
-async fn handshake(socket: TcpStream, caller: Caller, routes: Router, tls: Option<Tls>, limits: Limits) {
+async fn handshake(socket: TcpStream, remote: RemoteEnd, routes: Router, tls: Option<Tls>, limits: Limits) {
     if let Err(error) = socket.set_nodelay(true) {
         tracing::debug!(%error, "cannot turn off Nagle's algorithm");
     }
-    let Some(tls) = tls else { return serve_connection(Stream::Left(socket), caller, routes, limits).await };
+    let Some(tls) = tls else { return serve_connection(Stream::Left(socket), remote, routes, limits).await };
     match timeout(limits.head, tls.accept(socket)).await.unwrap_or_else(|late| Err(late.into())) {
         Ok(plain @ Stream::Left(_)) => {
             let reason = "this server speaks only TLS: use an https:// address, and --tls-ca".to_owned();
-            serve_connection(plain, caller, refusing_router(Error::Forbidden { reason }), limits).await;
+            serve_connection(plain, remote, refusing_router(Error::Forbidden { reason }), limits).await;
         }
-        Ok(encrypted) => serve_connection(encrypted, caller, routes, limits).await,
-        Err(error) => tracing::debug!(%error, from = %caller.from, "a handshake failed"),
+        Ok(encrypted) => serve_connection(encrypted, remote, routes, limits).await,
+        Err(error) => tracing::debug!(%error, from = %remote.from, "a handshake failed"),
     }
 }
 
-async fn serve_connection(stream: Stream, Caller { from, stranger }: Caller, routes: Router, limits: Limits) {
+async fn serve_connection(stream: Stream, RemoteEnd { from, stranger }: RemoteEnd, routes: Router, limits: Limits) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(from));
@@ -181,7 +184,7 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::admission::Admission;
+    use crate::admission::AllowedCallers;
 
     const BRIEF: Duration = Duration::from_millis(50);
     const DEADLINE: Duration = Duration::from_secs(30);
@@ -194,7 +197,7 @@ mod tests {
             Router::new().route("/", get("hello").merge(post(async |_: Bytes| ()))).route("/endless", get(endless));
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = socket.local_addr().unwrap();
-        tokio::spawn(serve(ServerSocket { tcp: socket, admission: Admission::Anyone }, routes, None, limits));
+        tokio::spawn(serve(ServerSocket { tcp: socket, admission: AllowedCallers::Anyone }, routes, None, limits));
         address
     }
 

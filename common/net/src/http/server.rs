@@ -22,7 +22,7 @@ use super::auth::{AuthScheme, Bearer, Revocations, refuse_strangers, require_tok
 use super::connections;
 use super::observe::observe;
 use crate::accept::ServerSocket;
-use crate::admission::Admission;
+use crate::admission::AllowedCallers;
 use crate::metrics::Requests;
 use crate::security::Security;
 use crate::silence;
@@ -38,7 +38,7 @@ pub struct Listen {
     pub address: SocketAddr,
     pub advertise: Option<String>,
     /// Who may connect if there is no secret. Only `Anyone` allows an address that other machines can reach.
-    pub admission: Admission,
+    pub admission: AllowedCallers,
     /// Also used for the server's outgoing calls.
     pub security: Security,
 }
@@ -47,13 +47,13 @@ impl Listen {
     /// A free port on loopback.
     pub fn any_port() -> Self {
         let address = ([127, 0, 0, 1], 0).into();
-        Self { address, advertise: None, admission: Admission::default(), security: Security::default() }
+        Self { address, advertise: None, admission: AllowedCallers::default(), security: Security::default() }
     }
 
     pub async fn bind(&self) -> Result<Listener> {
         let address = self.address;
-        let admission = if self.security.secret.is_some() { Admission::Anyone } else { self.admission.clone() };
-        if !address.ip().to_canonical().is_loopback() && !matches!(admission, Admission::Anyone) {
+        let admission = if self.security.secret.is_some() { AllowedCallers::Anyone } else { self.admission.clone() };
+        if !address.ip().to_canonical().is_loopback() && !matches!(admission, AllowedCallers::Anyone) {
             let reason = format!(
                 "{address} would let anyone on the network in; pass --secret-file, or --insecure if you trust it"
             );
@@ -316,7 +316,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_stranger_gets_health_and_metrics_and_is_told_why_nothing_else() {
-        let admission = Admission::Accounts { uids: Vec::new(), command_uid: None };
+        let admission = AllowedCallers::Accounts { uids: Vec::new(), command_uid: None };
         let listener = Listen { admission, ..Listen::any_port() }.bind().await.unwrap();
         let url = listener.url().clone();
         let served = ["/", "/healthz", "/metrics", "/data"];

@@ -10,11 +10,14 @@ use axum::http::{Method, StatusCode};
 use axum::routing::{get, post};
 use dfs_types::{Error, Result};
 use futures::{Stream, StreamExt, stream};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 use tokio::time::sleep;
 use url::Url;
 
 use super::{Http, Listen, json_reply, unreachable_error};
+use crate::admission::ServerAccounts;
+use crate::security::Security;
 
 const LIMIT: Duration = Duration::from_millis(600);
 
@@ -108,4 +111,20 @@ async fn an_answer_that_was_lost_on_the_way_is_worth_a_retry() {
     for route in ["/cut", "/bad-gateway"] {
         assert!(matches!(http.get::<Vec<u8>>(&server, route).await, Err(Error::Unreachable { .. })), "{route}");
     }
+}
+
+#[tokio::test]
+async fn nothing_is_sent_to_a_stranger_on_a_servers_port() {
+    let trusting = |accounts| Http::new(&Security { server_accounts: Some(accounts), ..Security::default() }).unwrap();
+    let stranger = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url: Url = format!("http://{}", stranger.local_addr().unwrap()).parse().unwrap();
+    let refused = trusting(ServerAccounts { uids: Vec::new() }).get::<u8>(&url, "/").await;
+    let Err(Error::Unreachable { address, reason }) = refused else { panic!("{refused:?}") };
+    assert!(address == url.origin().ascii_serialization() && reason.contains("--server-users"), "{address}: {reason}");
+    assert_eq!(stranger.accept().await.unwrap().0.read(&mut [0]).await.unwrap(), 0);
+
+    let listener = Listen::any_port().bind().await.unwrap();
+    let url = listener.url().clone();
+    tokio::spawn(listener.serve(Router::new().route("/", get("7")), async |_| Ok(())));
+    assert_eq!(trusting(ServerAccounts::own_root_and([])).get(&url, "/").await, Ok(7));
 }

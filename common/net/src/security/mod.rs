@@ -9,6 +9,7 @@ use dfs_types::security::Claims;
 pub use self::secret::{Purpose, Secret, Signature};
 pub use self::tls::{Stream, Tls, Trust};
 pub use self::token::Token;
+use crate::admission::ServerAccounts;
 
 /// A process's credentials and TLS settings. By default, none.
 #[derive(Debug, Clone, Default)]
@@ -19,6 +20,8 @@ pub struct Security {
     /// Makes this process one of the cluster's servers: it checks its callers' tokens, and signs its own.
     pub secret: Option<Secret>,
     pub tls: Option<Tls>,
+    /// If set, a connection to a port of this machine is used only if one of these accounts listens there.
+    pub server_accounts: Option<ServerAccounts>,
 }
 
 impl Security {

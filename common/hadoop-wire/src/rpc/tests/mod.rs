@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use dfs_net::accept::ServerSocket;
-use dfs_net::admission::Admission;
+use dfs_net::admission::AllowedCallers;
 use dfs_net::security::Purpose;
 use fastrand::Rng;
 use prost::bytes::Buf;
@@ -258,7 +258,7 @@ async fn a_peer_that_stops_sending_or_reading_is_disconnected() {
 async fn a_connection_past_the_limit_is_told_so() {
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = socket.local_addr().unwrap();
-    let socket = ServerSocket { tcp: socket, admission: Admission::default() };
+    let socket = ServerSocket { tcp: socket, admission: AllowedCallers::default() };
     tokio::spawn(serve_with_limit(1, socket, Arc::<TestProtocol>::default()));
     let _first = TcpStream::connect(address).await.unwrap();
     let mut received = Vec::new();
@@ -270,7 +270,7 @@ async fn a_connection_past_the_limit_is_told_so() {
 async fn a_stranger_is_told_how_to_share_and_none_of_its_calls_is_answered() {
     let tcp = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut stranger = TcpStream::connect(tcp.local_addr().unwrap()).await.unwrap();
-    let admission = Admission::Accounts { uids: Vec::new(), command_uid: None };
+    let admission = AllowedCallers::Accounts { uids: Vec::new(), command_uid: None };
     tokio::spawn(serve(ServerSocket { tcp, admission }, Arc::<TestProtocol>::default()));
     stranger.write_all(&[opening(), call(0, "greet")].concat()).await.unwrap();
     let mut received = Vec::new();
