@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::units::parse_size;
 
-const DEFAULT_RPC_PORT: u16 = 8020;
+pub(super) const DEFAULT_RPC_PORT: u16 = 8020;
 const DEFAULT_HTTP_PORT: u16 = 9870;
 /// Options that may come before the command, each with a value. They are not global, since not every command has them.
 const LEADING_OPTIONS: [&str; 4] = ["-D", "-fs", "--fs", "--namenode"];

@@ -8,6 +8,7 @@ pub(crate) mod hadoop;
 mod local;
 mod namespace;
 mod operands;
+mod other_clusters;
 mod progress;
 mod reports;
 mod trash;
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 use dfs_client::{Client, Error};
 
 use self::hadoop::{GenericOptions, Properties};
+use self::other_clusters::CheckedAddresses;
 use self::progress::Progress;
 use crate::connection::Connection;
 use crate::logging;
@@ -179,7 +181,13 @@ impl<C: FileCommand> Invocation<C> {
             }
             None => self.connection.client()?,
         };
-        let shell = Shell { client, properties, progress: Progress::new(), exit_code: Cell::new(0) };
+        let shell = Shell {
+            client,
+            properties,
+            addresses: CheckedAddresses::default(),
+            progress: Progress::new(),
+            exit_code: Cell::new(0),
+        };
         match Box::pin(self.command.run(&shell)).await {
             // After a broken pipe, the exit code still reflects any earlier failure.
             Err(error) if !error.downcast_ref().is_some_and(StdoutError::is_broken_pipe) => Err(error),
@@ -192,6 +200,7 @@ impl<C: FileCommand> Invocation<C> {
 pub(crate) struct Shell {
     client: Client,
     properties: Properties,
+    addresses: CheckedAddresses,
     progress: Progress,
     exit_code: Cell<u8>,
 }

@@ -66,6 +66,12 @@ impl Destination {
 }
 
 impl Shell {
+    /// The path that an argument names literally.
+    pub(super) async fn resolve(&self, argument: &str) -> anyhow::Result<DfsPath> {
+        self.addresses.check(&self.client, argument).await?;
+        Ok(self.client.resolve(argument)?)
+    }
+
     /// Expands each glob in turn. One that matches nothing is reported, and fails the command.
     pub(super) async fn expand(&self, globs: &[String]) -> anyhow::Result<Vec<Operand>> {
         let mut operands = Vec::new();
@@ -95,6 +101,7 @@ impl Shell {
     }
 
     pub(super) async fn matches(&self, glob: &str) -> anyhow::Result<Vec<Operand>> {
+        self.addresses.check(&self.client, glob).await?;
         let style = PathStyle::of(glob, self.home()?);
         let mut found = self.client.glob(glob).await?;
         // A draft is no file yet, so `*` passes over it.
@@ -105,7 +112,7 @@ impl Shell {
     /// Resolves the destination for this many sources. Its parent must exist, as in Hadoop, except for the user's home,
     /// which the NameNode creates on the first write.
     pub(super) async fn destination(&self, argument: &str, sources: usize) -> anyhow::Result<Destination> {
-        let path = self.client.resolve(argument)?;
+        let path = self.resolve(argument).await?;
         let status = self.status_if_present(&path).await?;
         if status.as_ref().map_or(path == self.home()?, FileStatus::is_dir) {
             return Ok(Destination::Inside(path));

@@ -67,7 +67,7 @@ impl FileCommand for Restore {
 
 impl Restore {
     async fn restore(&self, shell: &Shell, path: &str) -> anyhow::Result<()> {
-        let path = shell.client.resolve(path)?;
+        let path = shell.resolve(path).await?;
         ensure!(!path.is_root(), "name a path that was deleted; `dfs trash ls` shows them");
         let from = self.from.as_deref().map(|from| shell.client.resolve(from)).transpose()?;
         match shell.client.restore(&path, from.as_ref()).await {

@@ -33,3 +33,16 @@ fn fs_picks_the_cluster_by_any_of_its_addresses() {
         assert_eq!(command.ok(), "hello\n");
     }
 }
+
+#[test]
+fn a_path_in_another_running_cluster_is_refused() {
+    let (cluster, other) = (cluster(), cluster());
+    cluster.assert_silent(&["put a.txt /f"]);
+    let (ours, theirs, retired) =
+        (&cluster.manifest.hdfs, &other.manifest.hdfs, http::closed_url().replace("http", "hdfs"));
+    for line in [format!("rm -skipTrash {theirs}/f"), format!("cp /f {theirs}/g"), format!("mkdir {theirs}/d")] {
+        cluster.assert_fails(&[(&line, "is another cluster")]);
+    }
+    cluster.assert_prints(&[(&format!("cat {ours}/f {retired}/f hdfs:///f"), "hello\nhello\nhello\n")]);
+    assert_eq!(cluster.tree("/"), ["/f"]);
+}

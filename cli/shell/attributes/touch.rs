@@ -73,7 +73,7 @@ async fn find_or_create(shell: &Shell, argument: &str, create: bool) -> anyhow::
         return Ok(found.into_iter().map(|operand| operand.status).collect());
     }
     ensure!(!argument.contains(['*', '?', '[', '{', '\\']), shell.not_found_error(argument));
-    let writer = shell.client.create(&shell.client.resolve(argument)?, shell.properties.create_options()).await?;
+    let writer = shell.client.create(&shell.resolve(argument).await?, shell.properties.create_options()).await?;
     Ok(vec![writer.close().await?])
 }
 

@@ -38,7 +38,7 @@ impl FileCommand for Append {
         let sources: Vec<_> = self.sources.iter().map(|source| LocalSource::named(source)).collect();
         // Check every source first, because an append cannot be undone.
         let lengths: Vec<_> = sources.iter().map(length_of).collect::<Result<_, _>>()?;
-        let path = shell.client.resolve(&self.destination)?;
+        let path = shell.resolve(&self.destination).await?;
         with_graceful_shutdown("the file may stay open for a while", async |cancel| {
             let Some(opened) = cancel.run_until_cancelled(self.open_when_lease_is_free(shell, &path)).await else {
                 return Ok(());

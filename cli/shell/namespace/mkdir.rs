@@ -24,11 +24,11 @@ impl FileCommand for Mkdir {
 }
 
 impl Mkdir {
-    async fn make(&self, shell: &Shell, argument: &str) -> dfs_client::Result<()> {
-        let path = shell.client.resolve(argument)?;
+    async fn make(&self, shell: &Shell, argument: &str) -> anyhow::Result<()> {
+        let path = shell.resolve(argument).await?;
         if !self.parents && shell.status_if_present(&path).await?.is_some() {
-            return Err(Error::AlreadyExists { path });
+            return Err(Error::AlreadyExists { path }.into());
         }
-        shell.client.mkdir(&path, self.parents).await
+        Ok(shell.client.mkdir(&path, self.parents).await?)
     }
 }

@@ -196,6 +196,11 @@ impl Service {
         Ok(())
     }
 
+    /// Absent until the group has been formed.
+    pub(crate) fn cluster_id(&self) -> Option<ClusterId> {
+        self.state.read().namespace.settings().cluster()
+    }
+
     pub(crate) fn check_leading(&self) -> Result<()> {
         self.leadership.check_leading()
     }

@@ -99,9 +99,10 @@ impl Protocol for ClientProtocol {
         }
     }
 
-    /// Our own shell, given only an `hdfs://` address, asks here for the other port.
+    /// Our own shell, given only an `hdfs://` address, asks here for the other port, and which cluster this is.
     fn reply_to_http(&self) -> Vec<u8> {
-        let body = serde_json::json!({ "http_port": self.web.port_or_known_default(), "scheme": self.web.scheme() });
+        let (http_port, cluster) = (self.web.port_or_known_default(), self.service.cluster_id());
+        let body = serde_json::json!({ "http_port": http_port, "scheme": self.web.scheme(), "cluster": cluster });
         format!("HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n{body}").into()
     }
 }
