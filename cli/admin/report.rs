@@ -43,6 +43,7 @@ fn totals(cluster: &ClusterReport) -> Vec<(&'static str, String)> {
         ("DataNodes", format!("{} live, {} down", live().count(), cluster.datanodes.len() - live().count())),
         ("Space", format!("{used} used and {free} free, of {capacity}")),
     ];
+    lines.extend(cluster.disk_full.clone().map(|reason| ("NameNode's disk", reason)));
     let health = &cluster.health;
     let always = [
         ("Directories", cluster.directories),

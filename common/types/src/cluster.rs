@@ -12,6 +12,9 @@ pub struct ClusterReport {
     pub id: ClusterId,
     pub safe_mode: bool,
     pub safe_mode_reason: Option<String>,
+    /// Why the NameNode refuses changes, if its disk is full.
+    #[serde(default)]
+    pub disk_full: Option<String>,
     pub files: u64,
     pub directories: u64,
     pub blocks: u64,

@@ -53,6 +53,7 @@ impl AdminService {
             id: self.leadership.cluster(),
             safe_mode: state.safe_mode().is_some(),
             safe_mode_reason: state.safe_mode(),
+            disk_full: self.journal.disk_full_reason(),
             health: state.blocks.health(),
             files: state.namespace.tree().file_count(),
             directories: state.namespace.tree().directory_count(),

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::DfsPath;
 use crate::files::{FileKind, FileStatus};
+use crate::{DfsPath, InodeId};
 
 crate::calls! {
     for Users;
@@ -48,6 +48,8 @@ pub struct TrashPage {
 /// One deletion: a file, or a directory with all that it held.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TrashEntry {
+    /// The same as before it was deleted. Unlike `location`, it never comes to mean another deletion.
+    pub id: InodeId,
     /// Where it was.
     pub path: DfsPath,
     /// Where it lies in the trash.

@@ -29,6 +29,7 @@ impl Namespace {
     fn trash_entry(&self, trashed: Trashed) -> Result<TrashEntry> {
         let job = trashed.record.and_then(|record| record.job.clone());
         Ok(TrashEntry {
+            id: trashed.id,
             path: self.path_before_trash(trashed)?,
             location: self.tree.path_of(trashed.id, &DfsPath::root())?,
             deleted: trashed.at,
