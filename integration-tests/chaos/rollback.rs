@@ -54,19 +54,15 @@ pub(super) fn inject(role: Role, servers: &Servers, workload: &Workload, random:
     true
 }
 
-/// It must catch up, or else refuse to run, and then it gets its true directory back.
+/// It must catch up.
 fn start_member(mut member: Locked, others: &[Locked], client: &Client) {
     let applied = |member: &Locked| introduce(client, member.server).map(|answer| answer.applied);
     let goal = wait_for("the others answer", || others.iter().filter_map(applied).max());
-    if member.try_start("").is_ok() {
-        wait_until("the member catches up or exits", || member.has_exited() || applied(&member) >= Some(goal));
-    }
-    if member.has_exited() {
-        log(format_args!("{} refuses its older directory", member.server.name));
-        member.kill();
-        swap_copies(member.server);
-        member.start();
-    }
+    member.start();
+    wait_until("the member catches up", || {
+        member.assert_running();
+        applied(&member) >= Some(goal)
+    });
 }
 
 fn introduce(client: &Client, namenode: &Server) -> Option<Introduction> {
@@ -134,7 +130,7 @@ fn assert_refuses(namenode: &Server, datanodes: usize, workload: &Workload) {
     let client = Client::new(url.clone(), USER).unwrap().with_timeout(Duration::from_secs(1));
     let leave = || dfs(&["admin", "safemode", "leave"]).env("DFS_NAMENODE", url.as_str()).run();
     wait_until("it has heard of blocks that it does not know", || {
-        let cluster = block_on(client.cluster()).unwrap();
+        let Ok(cluster) = block_on(client.cluster()) else { return false };
         let reason = cluster.safe_mode_reason.unwrap_or_default();
         cluster.datanodes.len() == datanodes && reason.contains("--delete-unknown-blocks")
     });

@@ -96,7 +96,7 @@ impl Locked<'_> {
         Ok(())
     }
 
-    pub(super) fn has_exited(&mut self) -> bool {
+    fn has_exited(&mut self) -> bool {
         self.process.running.as_mut().is_none_or(Running::has_ended)
     }
 

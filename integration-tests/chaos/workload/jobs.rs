@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::{Worker, read};
 use crate::chaos::log;
 use crate::chaos::servers::Servers;
-use crate::wait::{block_on, wait_until};
+use crate::wait::{block_on, wait_for, wait_until};
 
 /// Not the other clients' user, so that a proxy can tell the tasks' calls from theirs.
 const USER: &str = "joe";
@@ -26,13 +26,24 @@ const GROUPS: u64 = 50;
 const PARTITIONS: u64 = 5;
 const KILL_ONE_IN: u64 = 4;
 const MAX_MILLIS_UNTIL_KILL: u64 = 600;
+const MAX_LISTED_JOBS: usize = 10_000;
 const POLL_WAIT: Duration = Duration::from_secs(1);
 
 /// The rows of each directory, by its path within the table.
 type Table = BTreeMap<String, Vec<String>>;
 
+fn numbers() -> String {
+    (0..ROWS).map(|n| format!("{n}\n")).collect()
+}
+
+/// The input is older than every copy of a directory, so any of them must serve it.
+pub(super) fn check_input(client: &Client) {
+    let bytes = wait_for("the input is read", || block_on(read(client, &"/numbers".parse().unwrap())).ok());
+    assert!(bytes == numbers().as_bytes(), "/numbers has wrong bytes");
+}
+
 pub(super) fn prepare(servers: &Servers) {
-    servers.dfs("put --block-size 1k - /numbers").stdin((0..ROWS).map(|n| format!("{n}\n")).collect::<String>()).ok();
+    servers.dfs("put --block-size 1k - /numbers").stdin(numbers()).ok();
     servers.dfs("mkdir /tables").ok();
     servers.dfs(&format!("chown {USER} /tables")).ok();
 }
@@ -195,7 +206,11 @@ impl Worker for JobWorker {
         match report.state {
             JobState::Running => return Ok(false),
             JobState::Succeeded => self.table.extend(self.query.output(job)),
-            JobState::Failed => log(format_args!("{} failed: {}", report.id, report.error.unwrap_or_default())),
+            JobState::Failed => {
+                let error = report.error.unwrap_or_default();
+                assert!(!error.contains("changed in the meantime"), "nobody else writes this table: {error}");
+                log(format_args!("{} failed: {error}", report.id));
+            }
             JobState::Killed => {}
         }
         block_on(self.check_table())?;
@@ -211,6 +226,10 @@ impl Worker for JobWorker {
         for (id, state) in &self.ended {
             assert_eq!(block_on(self.client.job(id, Duration::ZERO)).unwrap().state, *state, "the end of {id} changed");
         }
+        let all = block_on(self.client.jobs(MAX_LISTED_JOBS)).unwrap();
+        let ours = all.iter().filter(|report| report.output == self.query.path());
+        let strays: Vec<_> = ours.filter(|report| self.ended.iter().all(|(id, _)| *id != report.id)).collect();
+        assert!(strays.is_empty(), "a submission made a second job: {strays:?}");
         let count = |state| self.ended.iter().filter(|(_, end)| *end == state).count();
         let [succeeded, killed, failed] = [JobState::Succeeded, JobState::Killed, JobState::Failed].map(count);
         log(format_args!("{:?} jobs: {succeeded} succeeded, {killed} were killed, {failed} failed", self.query));

@@ -139,6 +139,7 @@ impl<'a> Workload<'a> {
 
     /// Through a NameNode that has an older namespace, a file may be missing or shorter, but has no wrong byte.
     pub(super) fn check_older_files(&self, client: &Client) {
+        jobs::check_input(client);
         block_on(model::check_bytes_of_listed_files(client));
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dfs_client::{Client, CreateOptions, DfsPath, Error, Result};
+use dfs_client::{Client, CreateOptions, DfsPath, Error, FileStatus, Result, is_draft};
 use fastrand::Rng;
 use futures::TryStreamExt;
 
 use super::{Worker, read};
 use crate::cluster::random_bytes;
-use crate::wait::block_on;
+use crate::wait::{block_on, wait_for};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 
@@ -48,20 +48,34 @@ impl<'a> Renamer<'a> {
         }
     }
 
+    async fn entries(&self) -> Result<Vec<FileStatus>> {
+        match self.client.list(&self.path("")).try_collect().await {
+            Err(Error::NotFound { .. }) => Ok(Vec::new()),
+            entries => entries,
+        }
+    }
+
+    /// A call that failed has taken effect or not, and all that came before it is there.
+    fn check_after_failure(&self, before: &BTreeMap<String, u64>) {
+        let mut entries = wait_for("the directory is listed", || block_on(self.entries()).ok());
+        entries.retain(|entry| !is_draft(entry));
+        let found = lengths_of(&entries);
+        assert!(found == *before || found == self.lengths, "{found:?} is neither {before:?} nor {:?}", self.lengths);
+    }
+
     async fn check(&self) -> Result<()> {
-        let dir = self.path("");
-        let entries: Vec<_> = match self.client.list(&dir).try_collect().await {
-            Err(Error::NotFound { .. }) => Vec::new(),
-            entries => entries?,
-        };
-        let lengths = entries.iter().map(|entry| (entry.path.name().to_owned(), entry.length)).collect();
-        assert_eq!(self.lengths, lengths, "{dir} differs from the model");
+        let entries = self.entries().await?;
+        assert_eq!(self.lengths, lengths_of(&entries), "{} differs from the model", self.path(""));
         for entry in entries {
             let bytes = read(self.client, &entry.path).await?;
             assert!(bytes == random_bytes(entry.length as usize), "{} has wrong bytes", entry.path);
         }
         Ok(())
     }
+}
+
+fn lengths_of(entries: &[FileStatus]) -> BTreeMap<String, u64> {
+    entries.iter().map(|entry| (entry.path.name().to_owned(), entry.length)).collect()
 }
 
 impl Worker for Renamer<'_> {
@@ -71,6 +85,7 @@ impl Worker for Renamer<'_> {
 
     fn step(&mut self) -> Result<bool> {
         block_on(self.check())?;
+        let before = self.lengths.clone();
         let changed = block_on(self.change());
         if let Err(error) = &changed {
             assert!(!matches!(error, Error::AlreadyExists { .. }), "a call has acted twice: {error}");
@@ -80,6 +95,7 @@ impl Worker for Renamer<'_> {
                 !matches!(error, Error::NotFound { path } if is_its_source(path)),
                 "a call has acted twice: {error}"
             );
+            self.check_after_failure(&before);
             block_on(self.client.delete(&self.path(""), true)).ok();
             self.directory += 1;
             self.lengths.clear();
