@@ -120,6 +120,8 @@ fn a_job_whose_files_cannot_be_read_at_a_restart_is_recovered_once_they_can() {
     cluster.restart("scheduler");
     let refused = cluster.try_kill(&id);
     assert!(refused.contains("is not recovered yet"), "{refused}");
+    let retried = http::request("POST", &format!("{}/api/v1/jobs?key=any", cluster.url()), &[], OVERWRITE.as_bytes());
+    assert!(retried.json()["message"].as_str().unwrap().contains("may repeat"), "{}", retried.json());
     ["datanode-0", "worker-0"].into_iter().for_each(|name| cluster.restart(name));
     wait_until("the job has succeeded", || cluster.get("/api/v1/jobs")[0]["state"] == "succeeded");
     assert_eq!(cluster.rows("/out"), ["new"], "{id}");

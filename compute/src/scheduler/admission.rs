@@ -138,7 +138,7 @@ fn as_written(spec: &JobSpec, text: &str) -> Option<String> {
 }
 
 /// The UTC time, to the millisecond, and a random suffix.
-fn new_id(now: Millis) -> JobId {
+pub(super) fn new_id(now: Millis) -> JobId {
     let time = DateTime::from_timestamp_millis(now.cast_signed()).unwrap_or_default();
     JobId(format!("job-{}{:05x}", time.format("%Y%m%d-%H%M%S-%3f"), fastrand::u32(..1 << 20)))
 }

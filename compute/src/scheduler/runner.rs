@@ -60,6 +60,10 @@ impl JobRunner {
         };
     }
 
+    pub(super) fn newest_awaiting_recovery(&self) -> Option<JobId> {
+        self.awaiting_recovery.lock().last().cloned()
+    }
+
     pub(super) fn report(&self, id: &JobId) -> Result<JobReport> {
         if self.awaiting_recovery.lock().contains(id) {
             return Err(Error::TryAgain {

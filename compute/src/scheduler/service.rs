@@ -8,16 +8,16 @@ use dfs_client::Client;
 use dfs_job_spec::{JobId, JobReport, JobSpec};
 use dfs_net::accept::connection_limit;
 use dfs_types::security::Identity;
-use dfs_types::{Result, SchedulerEpoch};
+use dfs_types::{Error, Result, SchedulerEpoch};
 use tokio::sync::Semaphore;
 
-use super::admission::Admission;
+use super::admission::{Admission, new_id};
 use super::build_check::BuildCheck;
 use super::clock::Clock;
 use super::copies_in_use::CopiesInUse;
 use super::dispatcher::Dispatcher;
 use super::history::History;
-use super::idempotency::IdempotencyKeys;
+use super::idempotency::{IdempotencyKeys, KEY_RETENTION};
 use super::job_store::JobStore;
 use super::recovery::Recovery;
 use super::retention::Cleanup;
@@ -101,9 +101,21 @@ impl Service {
         let Self { client, clock, planners, dispatcher, copies, store, runner, .. } = self;
         let admission = Admission { client, clock: *clock, planners, dispatcher, copies, store, runner };
         let Some(key) = key else { return admission.accept(user, None, spec, text).await };
-        let accept = async { Ok(admission.accept(user.clone(), Some(key.clone()), spec, text).await?.id) };
+        let accept = async {
+            self.check_keys_are_known()?;
+            Ok(admission.accept(user.clone(), Some(key.clone()), spec, text).await?.id)
+        };
         let id = self.keys.submit_once(&user.name, &key, accept).await?;
         runner.report(&id)
+    }
+
+    /// A recent job that is not recovered yet may have any key, so a submission could be a retry of it.
+    fn check_keys_are_known(&self) -> Result<()> {
+        let oldest_recent = new_id(self.clock.now().saturating_sub(KEY_RETENTION));
+        match self.runner.newest_awaiting_recovery().filter(|id| *id > oldest_recent) {
+            Some(id) => Err(Error::TryAgain { reason: format!("this may repeat {id}, which is not recovered yet") }),
+            None => Ok(()),
+        }
     }
 
     /// The job's report, once it has ended or `wait` has passed, or at once if too many are waiting already.
