@@ -34,7 +34,7 @@ const MODULES: [(&str, &str); CRATES.len()] = [
     ("common/hadoop-wire", "vlong exception delegation_token transfer block_token rpc webhdfs"),
     (
         "client",
-        "retry leader datanodes client admin attributes members upgrade tokens namespace glob part_record read write \
+        "retry leader datanodes client admin attributes members upgrade tokens namespace trash glob part_record read write \
          checksum file_ops job_uploads job_calls",
     ),
     ("gateway", "ui content examples webhdfs"),

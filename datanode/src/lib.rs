@@ -18,7 +18,6 @@ use std::net::SocketAddr;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use axum::Router;
@@ -138,7 +137,6 @@ impl DataNode {
             store,
             traffic,
             check_permits: Semaphore::new(api::MAX_CONCURRENT_CHECKS).into(),
-            has_registered: AtomicBool::new(false),
         };
         Ok(Self { node: Arc::new(node), http, data, scrub_schedule, mounted: Router::new() })
     }
@@ -188,8 +186,6 @@ struct Node {
     traffic: Traffic,
     /// Limits concurrent checks of replicas that users reported as corrupt.
     check_permits: Arc<Semaphore>,
-    /// Stays set while the NameNode is down, which is no fault of this node's.
-    has_registered: AtomicBool,
 }
 
 impl Node {

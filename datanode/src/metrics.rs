@@ -1,7 +1,6 @@
 //! A DataNode's health check and Prometheus metrics.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -10,12 +9,9 @@ use dfs_net::metrics::Scrape;
 use crate::Node;
 
 pub(crate) async fn health(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
-    if node.store.healthy_volumes().is_empty() {
-        (StatusCode::SERVICE_UNAVAILABLE, "every disk has failed\n")
-    } else if !node.has_registered.load(Ordering::Relaxed) {
-        (StatusCode::SERVICE_UNAVAILABLE, "not registered with a NameNode yet; the log says why\n")
-    } else {
-        (StatusCode::OK, "ok\n")
+    match node.store.healthy_volumes().is_empty() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "every disk has failed\n"),
+        false => (StatusCode::OK, "ok\n"),
     }
 }
 

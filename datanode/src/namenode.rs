@@ -6,7 +6,6 @@
 use std::convert::Infallible;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use dfs_net::Backoff;
@@ -58,7 +57,6 @@ async fn register(node: &Arc<Node>) -> Result<Registration, Error> {
     let call =
         Register { info: node.info.clone(), cluster, usage: node.usage().await, version: ServerVersion::current() };
     let registration = call_until_refused(node, &call, refusal_to_register).await?;
-    node.has_registered.store(true, Ordering::Relaxed);
     let membership = Membership::from(&registration);
     node.with_store(|store| store.join(membership)).await?;
     tracing::info!(node = %node.info.id, cluster = %registration.cluster, "registered with the NameNode");

@@ -1,18 +1,14 @@
-//! Which of a NameNode's answers end a DataNode, and which leave it unhealthy.
+//! Which of a NameNode's answers end a DataNode.
 
-use axum::Router;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use dfs_net::http::Listen;
 use dfs_types::Error as CallError;
 use dfs_types::calls::Call;
 use dfs_types::calls::datanode::{DataNodeCommands, Heartbeat, Register, ReportReplicas};
 
+use super::eventually;
 use super::scripted::ScriptedNameNode;
-use super::{TestNode, eventually};
 use crate::Error;
-use crate::metrics::health;
 
 fn bad_replies() -> [Response; 3] {
     let unknown_route = CallError::InvalidArgument { reason: "this server does not answer POST".into() };
@@ -56,16 +52,4 @@ async fn a_refusal_to_register_ends_a_datanode() {
         let stopped = datanode.task.join_next().await.unwrap().unwrap();
         assert!(matches!(&stopped, Err(Error::Cluster(error)) if *error == refusal), "{stopped:?}");
     }
-}
-
-#[tokio::test]
-async fn a_datanode_that_was_pointed_at_another_kind_of_server_is_not_healthy() {
-    let other = Listen::any_port().bind().await.unwrap();
-    let lost = TestNode::start(other.url()).await;
-    tokio::spawn(other.serve(Router::new(), async |_| Ok(())));
-    let namenode = ScriptedNameNode::start().await;
-    let registered = namenode.add_node().await;
-    assert_eq!(health(State(registered.node.clone())).await.0, StatusCode::OK);
-    let (status, reason) = health(State(lost.node.clone())).await;
-    assert!(status == StatusCode::SERVICE_UNAVAILABLE && reason.contains("not registered"), "{status} {reason}");
 }
