@@ -13,6 +13,7 @@ import {
   names,
   pick,
   region,
+  test as testWithSharedCluster,
   testWith,
   toast,
 } from "./fixtures.js";
@@ -110,6 +111,27 @@ test("a dead DataNode is shown with the replicas that it held, and a download th
   await expect(page.getByText("All healthy")).toBeVisible();
   await expect(page.getByRole("img", { name: "Lost replica" })).toHaveCount(0);
   expect((await download(page, link(page, "Download"))).bytes).toHaveLength(40 * 512);
+});
+
+testWithSharedCluster("the header tells when nothing can be stored", async ({ page, cluster }) => {
+  const healthy = await cluster.api("cluster");
+  const withNodes = (change) => ({
+    datanodes: healthy.datanodes.map((node, index) => ({ ...node, ...change(index) })),
+  });
+  let fault = {};
+  await page.route(/api\/v1\/cluster/, (route) => route.fulfill({ json: { ...healthy, ...fault } }));
+  await page.goto("/#/cluster");
+  expect(healthy.disk_full).toBeNull();
+  for (const [text, change] of [
+    ["DataNodes full", withNodes((index) => (index === 0 ? { duty: "decommission" } : { remaining: 4096 }))],
+    ["Healthy", withNodes((index) => (index === 0 ? {} : { remaining: 0 }))],
+    ["No DataNode in service", withNodes(() => ({ duty: "decommission" }))],
+    ["NameNode disk full", { disk_full: "the disk of /name is full" }],
+  ]) {
+    fault = change;
+    await expect(health(page)).toHaveText(text);
+  }
+  await expect(page.getByRole("alert")).toContainText("the disk of /name is full");
 });
 
 testWithDefaults(

@@ -218,8 +218,71 @@ test("a folder is uploaded by keyboard or by dropping, all but what has a bad na
     await button(tray, "Undo").click();
     await button(page.getByRole("dialog"), "Delete").click();
     await expect(tray).toBeHidden();
-    expect(await cluster.dfs("find", target)).toBe(`${target}\n`);
+    await expect.poll(() => cluster.dfs("find", target)).toBe(`${target}\n`);
   }
+});
+
+test("Undo takes back one upload, and nothing that was stored before it or since", async ({
+  page,
+  cluster,
+  provoked,
+}) => {
+  provoked.push(/400.*b%3Ad/);
+  for (const name of ["a/deep/1", "b:d/2", "c/3", "c/4"]) cluster.localFile(`partly/${name}`, name);
+  const tray = region(page, "Uploads");
+  await cluster.dfs("mkdir", "/undone");
+  await page.goto("/#/files/undone");
+  await pick(page, { before: "" });
+  await choose(page, () => button(page, "Upload folder").click(), join(cluster.dir, "partly"));
+  await expect(tray).toContainText("Uploaded 4 of 5 files, 1 failed");
+  await pick(page, { since: "" });
+  await expect(tray).toContainText("Uploaded 5 of 6 files, 1 failed");
+  await cluster.put("/undone/partly/c/added", "");
+  await cluster.put("/undone/partly/c/4", "another's", { overwrite: true });
+
+  await button(tray, "Undo").click();
+  await button(page.getByRole("dialog"), "Delete").click();
+  await expect(toast(page, "Moved 2 of 3 items")).toContainText("c/4: something else has taken its place");
+  await expect(tray).toContainText("Uploaded 2 files");
+  const left = ["", "/before", "/partly", "/partly/c", "/partly/c/4", "/partly/c/added", "/since"];
+  await expect.poll(() => cluster.dfs("find", "/undone")).toBe(left.map((path) => `/undone${path}\n`).join(""));
+});
+
+test("a slow listing is waited for, given up when it is of no use, and never left stale in silence", async ({
+  page,
+  cluster,
+}) => {
+  await Promise.all(["abc", "x"].map((name) => cluster.put(`/slow/${name}`, name)));
+  await page.clock.install();
+  await page.goto("/#/files/slow");
+  await expect(names(page)).toHaveText(["abc", "x"]);
+  const held = [];
+  await page.route(/api\/v1\/(files\?.*contains=a|trash)/, (route) => held.push(route));
+  const open = () => held.filter((route) => !route.request().failure());
+  const filters = () => open().map((route) => new URL(route.request().url()).searchParams.get("contains"));
+  for (const filter of ["a", "ab", "abc"]) {
+    await page.getByRole("searchbox").fill(filter);
+    await expect.poll(filters).toEqual([filter]);
+  }
+  await page.clock.fastForward(60_000);
+  await held.pop().continue();
+  await expect(names(page)).toHaveText(["abc"]);
+
+  await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 30_000);
+  await page.getByRole("searchbox").fill("a");
+  await page.clock.runFor(1000);
+  await expect.poll(filters).toEqual(["a"]);
+  await page.clock.fastForward(298_000);
+  // The NameNode answers other calls, so the header has nothing to tell.
+  await page.evaluate(async () => (await import("/ui/app/api.js")).examples());
+  await page.clock.fastForward(3000);
+  await expect(page.getByRole("main")).toContainText("The NameNode has not answered for 300 s.");
+  await page.clock.resume();
+
+  await link(page, "Trash").click();
+  await expect.poll(() => open().map((route) => route.request().url())).toEqual([expect.stringContaining("trash")]);
+  await link(page, "Jobs").click();
+  await expect.poll(filters).toEqual([]);
 });
 
 test("uploads that failed are all tried again at once", async ({ page, cluster, provoked }) => {

@@ -26,6 +26,52 @@ test("an example brings its data, and its jobs run in turn", async ({ page, clus
   expect(counts).toHaveLength(48);
 });
 
+test("a job whose submission gets no answer starts once, and is not said not to have started", async ({
+  page,
+  cluster,
+  provoked,
+}) => {
+  provoked.push(/net::ERR_.*api\/v1\/jobs/);
+  await cluster.put("/lost/in", "a\n");
+  const spec = (name) => `{name: ${name}, input: /lost/in, output: /lost/${name}}`;
+  const started = async (name) => (await cluster.api("jobs")).filter((job) => job.name === name).length;
+  let losses = 0;
+  let isLost = () => losses < 2;
+  await page.route(/api\/v1\/jobs\?.*user/, async (route) => {
+    if (!isLost(route.request().postData())) return route.continue();
+    await cluster.api(route.request().url().split("/api/v1/")[1], { method: "POST", body: route.request().postData() });
+    losses++;
+    await route.abort("connectionreset");
+  });
+  async function run(text) {
+    await page.goto("/#/jobs/new?spec=");
+    await editor(page).fill(text);
+    losses = 0;
+    await button(page, "Run").click();
+  }
+  async function outlastRetries() {
+    await expect.poll(() => losses).toBeGreaterThan(1);
+    await page.clock.setSystemTime((await page.evaluate(() => Date.now())) + 61_000);
+  }
+  await page.clock.install();
+  await run(spec("retried"));
+  await expect(page).toHaveTitle("retried, succeeded · dfs");
+
+  isLost = () => true;
+  await run(spec("rerun"));
+  await expect(page.getByText("Trying again…")).toBeVisible();
+  await outlastRetries();
+  await expect(page.getByRole("alert")).toContainText("The job may have started");
+  isLost = (text) => text.includes("middle");
+  await button(page, "Run").click();
+  await expect(page).toHaveTitle("rerun, succeeded · dfs");
+
+  await run(["head", "middle", "tail"].map(spec).join("\n---\n"));
+  await outlastRetries();
+  await expect(toast(page, "may have started")).toContainText("1 job after that one did not start.");
+  expect(await Promise.all(["retried", "rerun", "head", "middle", "tail"].map(started))).toEqual([1, 1, 1, 1, 0]);
+});
+
 test("a refusal is shown at its line", async ({ page, cluster, provoked }) => {
   provoked.push(/400.*api\/v1\/jobs/);
   await cluster.put("/wrong/in", "a\n");
@@ -159,7 +205,8 @@ output: {path: /copied/out, overwrite: true}
   expect(await cluster.dfs("cat", "/copied/out/part-*")).toBe("2.0\t9007199254740993\n");
 });
 
-test("neither a copy nor an output is offered once its files are gone", async ({ page, cluster }) => {
+test("neither a copy nor an output is offered once its files are gone", async ({ page, cluster, provoked }) => {
+  provoked.push(/403.*path=%2Fgone%2Fout/);
   await cluster.put("/gone/in", "a\n");
   const openNewestJob = async () => page.goto(`/#/jobs/${(await cluster.api("jobs?limit=1"))[0].id}`);
   cluster.localFile("shipping/map.sh", "cat");
@@ -170,9 +217,19 @@ test("neither a copy nor an output is offered once its files are gone", async ({
   await expect(link(page, "Open the output")).toBeVisible();
   await expect(button(page, "Edit a copy")).toBeHidden();
 
-  await cluster.dfs("sql", "SELECT * FROM '/gone/in'");
-  await openNewestJob();
+  const denied = { error: { permission_denied: {} }, message: "/gone/out: permission denied" };
+  await page.route(/files\?path=%2Fgone%2Fout/, (route) => route.fulfill({ status: 403, json: denied }), { times: 1 });
+  await page.reload();
+  await expect(page.getByText("Its output cannot be opened: /gone/out: permission denied")).toBeVisible();
+  await cluster.dfs("rm", "-r", "/gone/out");
+  await page.reload();
   await expect(page.getByText("Its output is no longer there to open.")).toBeVisible();
+
+  await cluster.dfs("sql", "SELECT * FROM '/gone/in'");
+  // This is what a page finds that watches the query end, just before `dfs sql` deletes the result.
+  await cluster.dfs("mkdir", "-p", (await cluster.api("jobs?limit=1"))[0].output);
+  await openNewestJob();
+  await expect(page.getByText("which keeps no output")).toBeVisible();
   await expect(page.locator('main a[href^="#/files"]')).toHaveCount(0);
   await button(page, "Edit a copy").click();
   await button(page, "Run").click();

@@ -4,12 +4,7 @@ import { button, confirm, expect, link, names, test, toast } from "./fixtures.js
 
 test.beforeEach(({ cluster }) => cluster.dfs("expunge", "--immediate"));
 
-test("what is deleted goes to the trash and can come back, unless the trash is skipped", async ({
-  page,
-  cluster,
-  provoked,
-}) => {
-  provoked.push(/404.*trash\/restore/);
+test("what is deleted goes to the trash and can come back, unless the trash is skipped", async ({ page, cluster }) => {
   const { trash } = await cluster.api("session");
   await Promise.all(["a", "b/inner", "c"].map((name) => cluster.put(`/bin/${name}`, name)));
   await page.goto("/#/files/bin");
@@ -19,8 +14,13 @@ test("what is deleted goes to the trash and can come back, unless the trash is s
   await expect(names(page)).toHaveText(["c"]);
   // The NameNode does this every few hours.
   await cluster.dfs("mv", `${trash}/Current`, `${trash}/991231000000`);
+  await cluster.put("/bin/a", "a later one, which takes the same place in the trash");
+  await cluster.dfs("rm", "/bin/a");
   await button(page, "Undo").click();
+  await expect(toast(page, "Restored 2 items.")).toBeVisible();
   await expect(names(page)).toHaveText(["b", "a", "c"]);
+  expect(await cluster.dfs("cat", "/bin/a")).toBe("a");
+  await cluster.dfs("expunge", "--immediate");
 
   await button(page, "Delete c").click();
   await page.getByLabel("Skip the trash").check();
@@ -83,6 +83,31 @@ test("the Trash page lists each deletion with its old path and time, and restore
   await expect(names(page)).toHaveText(["/old"]);
   await confirm(page, "Empty the trash", "Delete");
   await expect(page.getByText("The trash is empty")).toBeVisible();
+});
+
+test("a page of the trash that is out of date acts on the deletions that it shows", async ({ page, cluster }) => {
+  const { trash } = await cluster.api("session");
+  const paths = ["/stale/expired", "/stale/purged", "/stale/restored"];
+  async function deleteAll(version) {
+    for (const path of paths) await cluster.put(path, version);
+    await cluster.dfs("rm", ...paths);
+  }
+  await deleteAll("old");
+  const shown = await cluster.api("trash");
+  await page.route(/api\/v1\/trash.*limit=100$/, (route) => route.fulfill({ json: shown }));
+  await page.goto("/#/trash");
+  await cluster.dfs("mv", `${trash}/Current`, `${trash}/991231000000`);
+  await cluster.api(`files?skip_trash=true&path=${trash}/991231000000/stale/expired`, { method: "DELETE" });
+  await deleteAll("new");
+
+  await confirm(page, "Delete /stale/purged for good", "Delete");
+  await button(page, "Restore /stale/restored").click();
+  await expect(toast(page, "Restored /stale/restored.")).toBeVisible();
+  await button(page, "Restore /stale/expired").click();
+  await expect(toast(page, "was not restored")).toContainText("no longer in the trash");
+  expect(await cluster.dfs("cat", "/stale/*")).toBe("old");
+  const { entries } = await cluster.api("trash");
+  expect(entries.map(({ location }) => location).sort()).toEqual(paths.map((path) => `${trash}/Current${path}`));
 });
 
 test("an output that a job replaced is in the trash, with a link to that job", async ({ page, cluster }) => {

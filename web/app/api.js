@@ -7,7 +7,7 @@ import { authorization } from "./credentials.js";
 
 /**
  * How long a server may stay silent before a call is given up. A paused server accepts connections, and never answers.
- * `work` is for calls that plan a job or read blocks, and so may wait for other servers.
+ * `work` is for calls that scan a directory, plan a job or read blocks, which may take long on a server that is well.
  */
 const PATIENCE_MILLIS = { read: 10_000, change: 30_000, work: 300_000 };
 /** The routes that the NameNode forwards to the scheduler. */
@@ -16,7 +16,8 @@ const SCHEDULER_ROUTE = /^\/api\/v1\/(jobs|workers|preview)/;
 export class ApiError extends Error {
   /**
    * @param {string} kind Such as `not_found`. It is `offline` if the NameNode did not answer, `no_leader` if it found
-   *   no leader that did, and `unreachable` if the scheduler did not.
+   *   no leader that did, `unreachable` if the scheduler did not, and `slow` if the NameNode answered other
+   *   calls but not this read.
    * @param {string} message
    */
   constructor(kind, message) {
@@ -24,7 +25,17 @@ export class ApiError extends Error {
     this.kind = kind;
     this.isOffline = kind === "offline" || kind === "no_leader";
     /** A server is away, so the same call may succeed later. */
-    this.isOutage = this.isOffline || ["unreachable", "no_scheduler", "scheduler_replaced"].includes(kind);
+    this.isOutage = this.isOffline || ["slow", "unreachable", "no_scheduler", "scheduler_replaced"].includes(kind);
+  }
+
+  /**
+   * For `catch`: returns a lasting error as a value, and rethrows an outage.
+   * @param {unknown} thrown
+   */
+  static refusal(thrown) {
+    const error = ApiError.caught(thrown);
+    if (error.isOutage) throw error;
+    return error;
   }
 
   /**
@@ -70,9 +81,8 @@ function timeoutError(method, route, patience) {
   const silence = `has not answered for ${patience / 1000} s.${doubt}`;
   // The shell keeps calling the NameNode, which tells its silence from the scheduler's.
   const isNameNodeUp = performance.now() - lastAnswer < PATIENCE_MILLIS.read / 2;
-  return isNameNodeUp && SCHEDULER_ROUTE.test(route)
-    ? new ApiError("unreachable", `The scheduler ${silence}`)
-    : new ApiError("offline", `The NameNode ${silence}`);
+  if (isNameNodeUp && SCHEDULER_ROUTE.test(route)) return new ApiError("unreachable", `The scheduler ${silence}`);
+  return new ApiError(isNameNodeUp && method === "GET" ? "slow" : "offline", `The NameNode ${silence}`);
 }
 
 /** How far the cluster's clock is ahead of the browser's, in milliseconds. */
@@ -189,24 +199,26 @@ const webHdfsPut = async (path, parameters) =>
     ...(await asUser()),
   });
 
-/** @type {() => Promise<T.Cluster>} */
-export const cluster = () => json("GET", "/api/v1/cluster");
+/** @type {(signal: AbortSignal) => Promise<T.Cluster>} */
+export const cluster = (signal) => json("GET", "/api/v1/cluster", {}, { signal });
 
 /** @type {(signal: AbortSignal) => Promise<T.Worker[]>} */
 export const workers = (signal) => json("GET", "/api/v1/workers", {}, { signal });
 
-/** @type {(path: string, selection: Parameters) => Promise<T.Page>} */
-export const page = (path, selection) => json("GET", "/api/v1/files", { path, ...selection });
+/** @type {(path: string, selection: Parameters, signal: AbortSignal) => Promise<T.Page>} */
+export const page = (path, selection, signal) =>
+  json("GET", "/api/v1/files", { path, ...selection }, { signal, patience: "work" });
 
-/** @type {(path: string, offset: number, limit: number) => Promise<T.BlockMap>} */
-export const blockMap = (path, offset, limit) => json("GET", "/api/v1/files/blocks", { path, offset, limit });
+/** @type {(path: string, offset: number, limit: number, signal?: AbortSignal) => Promise<T.BlockMap>} */
+export const blockMap = (path, offset, limit, signal) =>
+  json("GET", "/api/v1/files/blocks", { path, offset, limit }, { signal });
 
 /**
  * A path's status, if anything is there.
- * @param {string} path
+ * @type {(path: string, signal?: AbortSignal) => Promise<T.Status | undefined>}
  */
-export async function status(path) {
-  const outcome = await page(path, { limit: 0 }).catch(ApiError.caught);
+export async function status(path, signal) {
+  const outcome = await json("GET", "/api/v1/files", { path, limit: 0 }, { signal }).catch(ApiError.caught);
   if (!(outcome instanceof ApiError)) return outcome.status;
   if (outcome.kind === "not_found") return undefined;
   throw outcome;
@@ -233,8 +245,12 @@ export const rename = (path, destination) => webHdfsPut(path, { op: "RENAME", de
 export const remove = (path, skipTrash) =>
   json("DELETE", "/api/v1/files", { path, recursive: true, skip_trash: skipTrash });
 
-/** @type {(offset: number, limit: number) => Promise<T.TrashPage>} */
-export const trash = (offset, limit) => json("GET", "/api/v1/trash", { offset, limit });
+/** @param {string} path */
+export const removeIfEmpty = (path) => send("DELETE", "/api/v1/files", { path, recursive: false, skip_trash: true });
+
+/** @type {(offset: number, limit: number, signal?: AbortSignal) => Promise<T.TrashPage>} */
+export const trash = (offset, limit, signal) =>
+  json("GET", "/api/v1/trash", { offset, limit }, { signal, patience: "work" });
 
 /** @type {(entry: T.Deletion) => Promise<T.Status>} */
 export const restore = ({ path, location }) => json("POST", "/api/v1/trash/restore", { path, location });
@@ -249,7 +265,7 @@ export const emptyTrash = () => send("DELETE", "/api/v1/trash");
  * @param {Parameters} options
  * @param {(bytes: number) => void} onProgress
  * @param {AbortSignal} signal
- * @returns {Promise<void>}
+ * @returns {Promise<T.Status>}
  */
 export function upload(path, file, options, onProgress, signal) {
   return new Promise((resolve, reject) => {
@@ -260,7 +276,7 @@ export function upload(path, file, options, onProgress, signal) {
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded);
     request.onloadend = () => {
-      if (request.status === 201) resolve();
+      if (request.status === 201 && request.response) resolve(request.response);
       else reject(request.status ? toApiError(route, request.status, request.response) : offline());
     };
     signal.addEventListener("abort", () => request.abort());
@@ -299,8 +315,9 @@ export const specText = async (id, signal) => json("GET", jobRoute(id, "/text"),
  */
 export const kill = (id) => json("DELETE", jobRoute(id), { wait: `${PATIENCE_MILLIS.change / 2}ms` });
 
-/** @type {(spec: string) => Promise<T.Job>} */
-export const submit = async (spec) => json("POST", "/api/v1/jobs", await asUser(), { body: spec, patience: "work" });
+/** @type {(spec: string, key: string) => Promise<T.Job>} */
+export const submit = async (spec, key) =>
+  json("POST", "/api/v1/jobs", { key, ...(await asUser()) }, { body: spec, patience: "work" });
 
 /** @type {(spec: string) => Promise<T.Explanation>} */
 export const explain = async (spec) =>

@@ -68,7 +68,7 @@ function watchCluster(health, user, notices) {
     render(notices, clusterNotice(cluster));
   }
   poll(api.unauthorized, {
-    load: () => Promise.all([api.cluster(), api.session()]),
+    load: (unwanted) => Promise.all([api.cluster(unwanted), api.session()]),
     keepStale: false,
     fail: (cluster) => learn({ cluster }),
     show([cluster, session]) {
@@ -99,6 +99,7 @@ function clusterNotice(cluster) {
   if (cluster instanceof Error) {
     return notice("bad", withCode(cluster.message), " This page may be out of date, and will catch up by itself.");
   }
+  if (cluster.disk_full) return notice("bad", "The NameNode refuses changes: ", withCode(cluster.disk_full));
   const safeMode = `Safe mode: ${cluster.safe_mode_reason}. Files can be read, but not changed.`;
   return cluster.safe_mode && notice("warn", withCode(safeMode));
 }

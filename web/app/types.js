@@ -9,7 +9,7 @@
  *   open: boolean }} Status
  */
 /** @typedef {{ status: Status, total: number, entries: Status[] }} Page */
-/** @typedef {{ path: string, location: string }} Deletion A path, and where it now lies in the trash. */
+/** @typedef {{ id: number, path: string, location: string }} Deletion An inode, its old path, and its path in the trash. */
 /**
  * @typedef {Deletion & { deleted: number, cause: string, job: string | null, kind: Status["kind"],
  *   length: number }} TrashEntry
@@ -40,7 +40,8 @@
  * @typedef {{ id: string, safe_mode: boolean, safe_mode_reason: string | null, files: number, directories: number,
  *   blocks: number, under_replicated_blocks: number, missing_blocks: number, single_rack_blocks: number,
  *   unplaceable_blocks: number, corrupt_replicas: number, copies_under_way: number, replicas_to_delete: number,
- *   unknown_replicas: number, surveying: boolean, datanodes: DataNode[], scheduler: string | null }} Cluster
+ *   unknown_replicas: number, surveying: boolean, datanodes: DataNode[], scheduler: string | null,
+ *   disk_full: string | null }} Cluster
  */
 /**
  * @typedef {{ name: string, datanode: string, rack: string, slots: number, running: number, live: boolean,

@@ -6,6 +6,9 @@ import { count, compareNatural } from "../app/format.js";
 /** @import { Cluster, DataNode, Worker } from "../app/types.js" */
 /** @typedef {{ tone: import("../widgets/basics.js").Tone, text: string }} Health */
 
+/** The NameNode places no block on a DataNode that has less room. */
+const MIN_FREE_BYTES = 1 << 20;
+
 /**
  * The worst that is wrong with the filesystem.
  * @param {Cluster} cluster
@@ -14,9 +17,13 @@ import { count, compareNatural } from "../app/format.js";
 export function storageProblem(cluster) {
   const dead = cluster.datanodes.filter((node) => !node.live && node.duty === "in_service").length;
   const silent = cluster.datanodes.filter((node) => node.live && node.stale && node.duty === "in_service").length;
+  const inService = cluster.datanodes.filter((node) => node.live && node.duty === "in_service");
+  if (cluster.disk_full) return { tone: "bad", text: "NameNode disk full" };
   if (cluster.safe_mode) return { tone: "warn", text: "Safe mode" };
   if (cluster.missing_blocks > 0) return { tone: "bad", text: `${count(cluster.missing_blocks, "block")} missing` };
   if (!cluster.datanodes.some((node) => node.live)) return { tone: "bad", text: "No DataNodes" };
+  if (inService.length === 0) return { tone: "bad", text: "No DataNode in service" };
+  if (inService.every((node) => node.remaining < MIN_FREE_BYTES)) return { tone: "bad", text: "DataNodes full" };
   if (cluster.copies_under_way > 0) return { tone: "busy", text: "Repairing" };
   if (dead > 0) return { tone: "warn", text: `${count(dead, "DataNode")} dead` };
   if (silent > 0) return { tone: "warn", text: `${count(silent, "DataNode")} silent` };

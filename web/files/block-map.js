@@ -39,10 +39,14 @@ const REPLICA_LABELS = {
 /** @type {import("./file.js").Panel} */
 export function blockMap(root, path, signal) {
   render(root, loading());
-  async function load() {
+  /** @param {AbortSignal} unwanted */
+  async function load(unwanted) {
     const wanted = numberInQuery("block") ?? 0;
     const first = wanted - (wanted % FETCH_SIZE);
-    const [map, { datanodes }] = await Promise.all([api.blockMap(path, first, FETCH_SIZE), api.cluster()]);
+    const [map, { datanodes }] = await Promise.all([
+      api.blockMap(path, first, FETCH_SIZE, unwanted),
+      api.cluster(unwanted),
+    ]);
     return { map, datanodes, first, wanted };
   }
   const refresh = poll(signal, {

@@ -7,21 +7,25 @@ import { confirmDialog } from "../widgets/dialog.js";
 import { toast } from "../widgets/toast.js";
 
 /** @import { Deletion } from "../app/types.js" */
-/** @typedef {{ path: string, children: number }} Entry */
+/** @typedef {{ id: number, path: string, children: number }} Entry */
 /**
  * @template T
  * @typedef {{ item: T, error: api.ApiError }} Failure
  */
 
 const MAX_CAUSES_LISTED = 3;
-/** How far back in the trash Undo looks for a deletion. */
-const MAX_SEARCHED = 1000;
+/** The most deletions that the NameNode lists at once. */
+const TRASH_PAGE_SIZE = 1000;
 
 /** @param {{ path: string }[]} entries */
 const describe = (entries) => (entries.length === 1 ? `“${nameOf(entries[0].path)}”` : count(entries.length, "item"));
 
-/** @type {(entries: Entry[], done: () => void) => Promise<void>} */
-export async function deleteDialog(entries, done) {
+/**
+ * @param {Entry[]} entries
+ * @param {() => unknown} done Called after each try at deleting them.
+ * @param {() => unknown} restored Called after an Undo.
+ */
+export async function deleteDialog(entries, done, restored = done) {
   const session = await api.session().catch(api.ApiError.caught);
   if (session instanceof Error) return void toast("bad", session.message);
   // A path inside a trash, or an ancestor of the trash, cannot be moved to the trash.
@@ -39,23 +43,27 @@ export async function deleteDialog(entries, done) {
     canTrash && h("label.check", skipTrash, "Skip the trash. This cannot be undone."),
   ];
   confirmDialog({ title: "Delete", verb: "Delete", danger: true }, body, () =>
-    deleteAll(entries, skipTrash.checked, done),
+    deleteAll(entries, skipTrash.checked, done, restored),
   );
 }
 
-/** @type {(entries: Entry[], skipTrash: boolean, done: () => void) => Promise<void>} */
-async function deleteAll(entries, skipTrash, done) {
+/** @type {(entries: Entry[], skipTrash: boolean, done: () => unknown, restored: () => unknown) => Promise<void>} */
+async function deleteAll(entries, skipTrash, done, restored) {
   /** @type {Deletion[]} Of every try, so that Undo takes back all. */
   const moved = [];
   /** @param {Entry} entry */
-  async function remove({ path }) {
+  async function remove({ id, path }) {
+    const present = await api.status(path).catch(api.ApiError.refusal);
+    if (present && !(present instanceof Error) && present.id !== id) {
+      throw new api.ApiError("replaced", `${path}: something else has taken its place, and was not deleted`);
+    }
     const { trashed } = await api.remove(path, skipTrash);
-    if (trashed) moved.push({ path, location: trashed });
+    if (trashed) moved.push({ id, path, location: trashed });
   }
   /** @param {Failure<Entry>[]} failures */
   function report(failures) {
     const what = share(entries, failures);
-    const undo = moved.length > 0 && { text: "Undo", act: () => restoreAll(moved, done) };
+    const undo = moved.length > 0 && { text: "Undo", act: () => restoreAll(moved, restored) };
     const again = retryAction(failures, async (left) => report(await tryEach(left, remove)));
     const summary = moved.length > 0 ? `Moved ${what} to the trash.` : `Deleted ${what}.`;
     toast(again ? "bad" : "good", [summary, ...causes(failures)], undo, again);
@@ -69,7 +77,7 @@ async function deleteAll(entries, skipTrash, done) {
 
 /** @type {(deletions: Deletion[], done: () => void) => Promise<void>} */
 async function restoreAll(deletions, done) {
-  const failures = await tryEach(deletions, restore);
+  const failures = await tryEach(deletions, (deletion) => locate(deletion).then(api.restore));
   const again = retryAction(failures, (left) => restoreAll(left, done));
   const rest = again ? " The rest is not back:" : "";
   toast(again ? "bad" : "good", [`Restored ${share(deletions, failures)}.${rest}`, ...causes(failures)], again);
@@ -77,17 +85,20 @@ async function restoreAll(deletions, done) {
 }
 
 /**
- * A location goes out of date when the NameNode renames the trash's `Current` to a timestamp.
- * @param {Deletion} deletion
+ * The deletion with its present location. The NameNode renames the trash's `Current` to a timestamp from time to time,
+ * and a later deletion of the same path may then take the old location.
+ * @type {(deletion: Deletion) => Promise<Deletion>}
  */
-async function restore(deletion) {
-  const outcome = await api.restore(deletion).catch(api.ApiError.caught);
-  if (!(outcome instanceof Error)) return;
-  const tail = (/** @type {Deletion} */ { location }) => location.replace(/^.*?\/\.Trash\/[^/]+/, "");
-  const newest = outcome.kind === "not_found" ? (await api.trash(0, MAX_SEARCHED)).entries : [];
-  const renamed = newest.find((entry) => tail(entry) === tail(deletion));
-  if (!renamed) throw outcome;
-  await api.restore(renamed);
+export async function locate(deletion) {
+  const present = await api.status(deletion.location).catch(api.ApiError.refusal);
+  if (!(present instanceof Error) && present?.id === deletion.id) return deletion;
+  for (let offset = 0; ; offset += TRASH_PAGE_SIZE) {
+    const { entries, total } = await api.trash(offset, TRASH_PAGE_SIZE);
+    const found = entries.find(({ id }) => id === deletion.id);
+    if (found) return { ...deletion, location: found.location };
+    if (offset + TRASH_PAGE_SIZE >= total)
+      throw new api.ApiError("not_in_trash", `${deletion.path}: this deletion is no longer in the trash`);
+  }
 }
 
 /**
@@ -102,7 +113,7 @@ async function tryEach(items, act) {
     const error = outage ?? (await act(item).catch(api.ApiError.caught));
     if (!(error instanceof api.ApiError)) continue;
     failures.push({ item, error });
-    if (error.isOffline) outage = error;
+    if (error.isOutage) outage = error;
   }
   return failures;
 }

@@ -38,7 +38,7 @@ export function pathView(root, signal) {
   }
 
   const refresh = poll(signal, {
-    load: () => api.page(path, listingQuery()),
+    load: (unwanted) => api.page(path, listingQuery(), unwanted),
     // The NameNode scans every entry for each page, so a huge directory is polled less often.
     interval: ({ status }) => 2000 + status.children / 50,
     show(page) {

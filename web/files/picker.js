@@ -10,7 +10,8 @@ import { enqueue } from "./uploads.js";
 
 /** @param {string} directory */
 export async function pickFiles(directory) {
-  for (const file of await chooseFiles({ multiple: true })) enqueue(childOf(directory, file.name), file);
+  const batch = Symbol();
+  for (const file of await chooseFiles({ multiple: true })) enqueue(batch, childOf(directory, file.name), file);
 }
 
 /** @param {string} directory */
@@ -18,7 +19,8 @@ export async function pickFolder(directory) {
   const files = await chooseFiles({ webkitdirectory: true });
   if (files.length === 0) return;
   const newFolder = await ifAbsent(childOf(directory, files[0].webkitRelativePath.split("/")[0]));
-  for (const file of files) enqueue(childOf(directory, file.webkitRelativePath), file, newFolder);
+  const batch = Symbol();
+  for (const file of files) enqueue(batch, childOf(directory, file.webkitRelativePath), file, newFolder);
 }
 
 /**
@@ -45,12 +47,13 @@ export function acceptDrops(directory, signal) {
   /** @param {DragEvent} event */
   function drop(event) {
     overlay.hidden = true;
+    const batch = Symbol();
     // `dataTransfer.items` is valid only during the event, so this loop must not await.
     for (const item of event.dataTransfer?.items ?? []) {
       const entry = item.webkitGetAsEntry();
       const file = item.getAsFile();
-      if (entry?.isDirectory) enqueueFolder(entry, directory);
-      else if (file) enqueue(childOf(directory, file.name), file);
+      if (entry?.isDirectory) enqueueFolder(batch, entry, directory);
+      else if (file) enqueue(batch, childOf(directory, file.name), file);
     }
   }
   addEventListener("dragenter", enter, { signal });
@@ -59,8 +62,8 @@ export function acceptDrops(directory, signal) {
   return overlay;
 }
 
-/** @type {(folder: FileSystemEntry, directory: string) => Promise<void>} */
-async function enqueueFolder(folder, directory) {
+/** @type {(batch: symbol, folder: FileSystemEntry, directory: string) => Promise<void>} */
+async function enqueueFolder(batch, folder, directory) {
   /** @type {string[]} */
   const unreadable = [];
   const newFolder = await ifAbsent(childOf(directory, folder.name));
@@ -68,9 +71,9 @@ async function enqueueFolder(folder, directory) {
   async function walk(entry) {
     const path = childOf(directory, entry.fullPath.slice(1));
     const contents = await contentsOf(entry).catch(() => void unreadable.push(entry.fullPath.slice(1)));
-    if (contents instanceof File) enqueue(path, contents, newFolder);
+    if (contents instanceof File) enqueue(batch, path, contents, newFolder);
     // Any other folder is made with its first file.
-    else if (contents?.length === 0) enqueue(path, undefined, newFolder);
+    else if (contents?.length === 0) enqueue(batch, path, undefined, newFolder);
     else for (const child of contents ?? []) await walk(child);
   }
   await walk(folder);

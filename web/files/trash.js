@@ -10,6 +10,7 @@ import { confirmDialog } from "../widgets/dialog.js";
 import { icon } from "../widgets/icons.js";
 import { emptyState, errorState, loading } from "../widgets/states.js";
 import { toast } from "../widgets/toast.js";
+import { locate } from "./deleting.js";
 
 /** @import { TrashEntry } from "../app/types.js" */
 
@@ -24,7 +25,7 @@ export function trashView(root, signal) {
   setTitle("Trash");
   root.append(h("div.page-head", h("h1", "Trash"), actions), list);
   const refresh = poll(signal, {
-    load: () => Promise.all([api.trash(pageIndex() * PAGE_SIZE, PAGE_SIZE), api.session()]),
+    load: (unwanted) => Promise.all([api.trash(pageIndex() * PAGE_SIZE, PAGE_SIZE, unwanted), api.session()]),
     fail(error) {
       render(actions);
       render(list, errorState(error));
@@ -56,11 +57,11 @@ const listing = (entries, refresh) =>
 
 /** @type {(entry: TrashEntry, refresh: () => void) => HTMLElement} */
 function row(entry, refresh) {
-  const { path, location, deleted, cause, job, kind, length } = entry;
+  const { id, path, location, deleted, cause, job, kind, length } = entry;
   const click = () => restore(entry, refresh);
   return h(
     "tr",
-    { key: location },
+    { key: id },
     h("td.name", h("a.entry", { href: fileLink(location), title: "Look inside" }, icon(kind), h("bdi", path))),
     h("td.muted.when", h("time", dateAndTime(deleted))),
     h("td.wide.muted", job ? h("a", { href: link(`/jobs/${job}`) }, label(cause)) : label(cause)),
@@ -76,7 +77,7 @@ function row(entry, refresh) {
 /** @type {(entry: TrashEntry, refresh: () => void) => Promise<void>} */
 async function restore(entry, refresh) {
   const { path } = entry;
-  const outcome = await api.restore(entry).catch(api.ApiError.caught);
+  const outcome = await locate(entry).then(api.restore).catch(api.ApiError.caught);
   const show = { text: "Show the folder", act: () => navigate(fileLink(parentOf(path))) };
   const failed = `“${nameOf(path)}” was not restored.`;
   if (!(outcome instanceof Error)) toast("good", `Restored ${path}.`, show);
@@ -86,11 +87,13 @@ async function restore(entry, refresh) {
 }
 
 /** @type {(entry: TrashEntry, refresh: () => void) => void} */
-function purgeDialog({ path, location }, refresh) {
-  const warning = h("p", h("strong", path), " will be deleted from the trash. This cannot be undone.");
-  confirmDialog({ title: "Delete for good", verb: "Delete", danger: true }, warning, () =>
-    api.remove(location, true).then(refresh),
-  );
+function purgeDialog(entry, refresh) {
+  const warning = h("p", h("strong", entry.path), " will be deleted from the trash. This cannot be undone.");
+  confirmDialog({ title: "Delete for good", verb: "Delete", danger: true }, warning, async () => {
+    const { location } = await locate(entry);
+    await api.remove(location, true);
+    refresh();
+  });
 }
 
 /** @type {(total: number, refresh: () => void) => void} */

@@ -2,19 +2,22 @@
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
-import { bytes, count, nameOf, number, percent, sum } from "../app/format.js";
+import { bytes, count, nameOf, number, parentOf, percent, sum } from "../app/format.js";
 import { fileLink } from "../app/router.js";
 import { iconButton, meter } from "../widgets/basics.js";
 import { confirmDialog, field } from "../widgets/dialog.js";
 import { chooseFiles } from "../widgets/file-chooser.js";
 import { icon } from "../widgets/icons.js";
 import { withCode } from "../widgets/states.js";
+import { toast } from "../widgets/toast.js";
 import { deleteDialog } from "./deleting.js";
 
 /**
  * @typedef {object} Upload
  * @property {number} key
+ * @property {symbol} batch Shared by the uploads of one pick or drop.
  * @property {string} path
+ * @property {import("../app/types.js").Status} [stored] The file that it has made.
  * @property {File} [file] Without one, the upload makes an empty folder.
  * @property {string} [newFolder] The folder that it was chosen with, unless the cluster had that already.
  * @property {{ overwrite: boolean, replication: number, block_size: number }} options
@@ -51,11 +54,12 @@ addEventListener("beforeunload", (event) => uploads.some(isPending) && event.pre
 /** @type {(listener: () => void, signal: AbortSignal) => void} */
 export const onUploaded = (listener, signal) => events.addEventListener("uploaded", listener, { signal });
 
-/** @type {(path: string, file?: File, newFolder?: string) => void} */
-export function enqueue(path, file, newFolder) {
+/** @type {(batch: symbol, path: string, file?: File, newFolder?: string) => void} */
+export function enqueue(batch, path, file, newFolder) {
   const options = { ...settings, overwrite: false };
   uploads.push({
     key: ++lastKey,
+    batch,
     path,
     file,
     newFolder,
@@ -131,7 +135,7 @@ async function store(upload) {
     upload.sent = sent;
     scheduleUpdate();
   };
-  if (!stop.signal.aborted) await api.upload(path, file, options, progress, stop.signal);
+  if (!stop.signal.aborted) upload.stored = await api.upload(path, file, options, progress, stop.signal);
 }
 
 /** @type {(error: api.ApiError, upload: Upload) => Promise<Upload["state"]>} */
@@ -153,20 +157,33 @@ async function chooseAgain(upload) {
   if (file) retry([Object.assign(upload, { file })]);
 }
 
-/** @param {Upload[]} batch */
-function retry(batch) {
-  for (const upload of batch) {
+/** @param {Upload[]} chosen */
+function retry(chosen) {
+  for (const upload of chosen) {
     upload.options.overwrite ||= upload.state === "exists";
     Object.assign(upload, { state: "waiting", sent: 0 });
   }
   scheduleUpdate();
 }
 
-/** @param {Upload[]} batch */
-function cancel(batch) {
-  for (const upload of batch) upload.stop.abort();
+/** @param {Upload[]} chosen */
+function cancel(chosen) {
+  for (const upload of chosen) upload.stop.abort();
   uploads = uploads.filter((upload) => !upload.stop.signal.aborted);
   scheduleUpdate();
+}
+
+/**
+ * Leaves out a file that replaced another, since deleting it would not bring that one back.
+ * @param {Upload[]} batch
+ */
+const addedFiles = (batch) => batch.flatMap(({ stored, options }) => (stored && !options.overwrite ? [stored] : []));
+
+/** The newest pick or drop that was stored only in part. */
+function undoableBatch() {
+  const hasFailed = (/** @type {Upload} */ { state }) => state === "failed" || state === "changed";
+  const batches = [...Map.groupBy(uploads, ({ batch }) => batch).values()];
+  return batches.findLast((batch) => batch.some(hasFailed) && addedFiles(batch).length > 0);
 }
 
 /**
@@ -174,12 +191,35 @@ function cancel(batch) {
  * @param {Upload[]} batch
  */
 function undo(batch) {
-  const added = Map.groupBy(batch, ({ path, newFolder }) => newFolder ?? path);
-  const entries = [...added].map(([path, stored]) => ({ path, children: stored[0].newFolder ? stored.length : 0 }));
-  deleteDialog(entries, () => {
-    cancel(uploads.filter(({ path, newFolder }) => added.has(newFolder ?? path)));
-    events.dispatchEvent(new Event("uploaded"));
-  });
+  const announce = () => events.dispatchEvent(new Event("uploaded"));
+  async function tidy() {
+    cancel(batch);
+    const error = await removeEmptyFolders(batch).catch(api.ApiError.caught);
+    if (error) toast("bad", ["The upload's empty folders were not all removed.", error.message]);
+    announce();
+  }
+  deleteDialog(addedFiles(batch), tidy, announce);
+}
+
+/**
+ * Removes the folders that these uploads have made, except those that hold something.
+ * @param {Upload[]} batch
+ */
+async function removeEmptyFolders(batch) {
+  /** @type {Set<string>} */
+  const made = new Set();
+  for (const { path, file, newFolder } of batch) {
+    if (!newFolder) continue;
+    for (let folder = file ? parentOf(path) : path; folder.startsWith(newFolder); folder = parentOf(folder))
+      made.add(folder);
+  }
+  // Each folder comes before its parent.
+  for (const folder of [...made].sort((a, b) => b.length - a.length)) {
+    // A folder with a bad name was never made.
+    const present = await api.status(folder).catch(api.ApiError.refusal);
+    if (!(present instanceof Error) && present?.kind === "directory" && present.children === 0)
+      await api.removeIfEmpty(folder);
+  }
 }
 
 /** @param {Upload} upload */
@@ -194,8 +234,7 @@ function showTray() {
   const files = shown.filter(({ file }) => file).length;
   const amount = done.length === files ? count(files, "file") : `${number(done.length)} of ${count(files, "file")}`;
   const failures = failed.length + changed.length;
-  // Deleting a file that replaced another would not bring that one back.
-  const added = done.filter(({ options }) => !options.overwrite);
+  const undoable = !isBusy && undoableBatch();
   const listed = STATES.flatMap((state) => byState[state] ?? []).slice(0, MAX_LISTED);
   uploadTray.hidden = shown.length === 0;
   render(
@@ -211,7 +250,7 @@ function showTray() {
       "div.actions",
       exists.length > 1 && smallButton("Replace all", () => retry(exists)),
       failed.length > 1 && smallButton("Try all again", () => retry(failed)),
-      !isBusy && failures > 0 && added.length > 0 && smallButton("Undo", () => undo(added)),
+      undoable && smallButton("Undo", () => undo(undoable)),
     ),
     isBusy && shown.length > 1 && meter("All uploads", sum(shown, sizeOf), ["busy", sum(shown, ({ sent }) => sent)]),
     h("ul", listed.map(trayRow)),

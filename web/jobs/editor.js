@@ -7,11 +7,13 @@ import { poll } from "../app/poll.js";
 import { currentRoute, navigate, link, linkWith, setTitle } from "../app/router.js";
 import { button, card } from "../widgets/basics.js";
 import { loading, notice, withCode } from "../widgets/states.js";
+import { toast } from "../widgets/toast.js";
 import { codeArea } from "./code-area.js";
 import { plan } from "./plan.js";
 import { runAfter } from "./sequence.js";
 import { documents, locate } from "./spec-text.js";
 import { jobsHeading } from "./status.js";
+import { submit } from "./submission.js";
 
 /** @import { Example } from "../app/types.js" */
 
@@ -85,15 +87,19 @@ export function editorView(root, signal) {
     root.ariaBusy = null;
     // If the spec was edited meanwhile, the plan and the error's line number are stale.
     if (text !== code.text()) render(explanation);
-    if (error) showError(error, text === code.text() ? first : undefined);
+    if (error && signal.aborted) toast("bad", error.message);
+    else if (error) showError(error, text === code.text() ? first : undefined);
     else showNotes();
     if (explanation.hasChildNodes()) explanation.scrollIntoView({ block: "nearest" });
   }
 
+  /** @param {Error} error */
+  const showRetry = ({ message }) =>
+    render(notesArea, notice("warn", h("p", withCode(message)), h("p", "Trying again…")));
   const explain = () => withSpec(async (first) => render(explanation, plan(await api.explain(first))));
   const run = () =>
     withSpec(async (first, later) => {
-      const job = await api.submit(first);
+      const job = await submit(first, showRetry);
       runAfter(job, later);
       if (!signal.aborted) navigate(link(`/jobs/${job.id}`));
     });

@@ -2,7 +2,7 @@
 
 import * as api from "../app/api.js";
 import { h, render } from "../app/dom.js";
-import { bytes, count, dateAndTime, label, number, percent } from "../app/format.js";
+import { bytes, count, dateAndTime, label, nameOf, number, parentOf, percent } from "../app/format.js";
 import { poll } from "../app/poll.js";
 import { currentRoute, fileLink, navigate, link, linkWith, setTitle } from "../app/router.js";
 import { button, card, table, tile } from "../widgets/basics.js";
@@ -19,6 +19,8 @@ import { timeline } from "./timeline.js";
 /** @import { Attempt, Job, SpecText } from "../app/types.js" */
 
 const MAX_FAILURES_LISTED = 20;
+/** `dfs sql` has its result written below a directory of this name, which it deletes once it has printed the rows. */
+const QUERY_DIR_PREFIX = ".dfs-sql-";
 /** Each counter goes under the first title that matches its name. User counters have a dot in their name. */
 const COUNTER_GROUPS = /** @type {const} */ ([
   ["From commands", /\./],
@@ -39,22 +41,22 @@ export function jobView(root, signal) {
   async function load(unwanted) {
     // Fetch the report first: polling stops once it says the job has ended, so the attempts must not be older.
     const job = await api.job(id, unwanted);
-    spec ??= await api.specText(id, unwanted).catch(refusal);
-    const output = job.state === "succeeded" && (await api.status(job.output).catch(refusal));
-    return { job, attempts: await api.attempts(id, unwanted), hasOutput: !!output && !(output instanceof Error) };
+    spec ??= await api.specText(id, unwanted).catch(api.ApiError.refusal);
+    const outputProblem = job.state === "succeeded" ? await whyNotOpen(job, unwanted) : undefined;
+    return { job, attempts: await api.attempts(id, unwanted), outputProblem };
   }
   const refresh = poll(signal, {
     load,
     interval: ({ job, attempts }) => (job.state === "running" ? 500 + attempts.length / 2 : Infinity),
     fail: (error) =>
       render(root, h("section.card", errorState(error, h("a.button", { href: link("/jobs") }, "Show all jobs")))),
-    show({ job, attempts, hasOutput }) {
+    show({ job, attempts, outputProblem }) {
       setTitle(`${job.name}, ${job.state}`);
-      const output = { path: job.output, state: job.state, exists: hasOutput };
+      const output = { path: job.output, state: job.state, exists: job.state === "succeeded" && !outputProblem };
       const stages = job.stages.length > 0 && card("Stages", null, stageGraph(job.stages, output));
       render(
         root,
-        head(job, spec instanceof Error ? undefined : spec, hasOutput, refresh),
+        head(job, spec instanceof Error ? undefined : spec, outputProblem, refresh),
         notices(job),
         totals(job),
         stages,
@@ -68,20 +70,31 @@ export function jobView(root, signal) {
   return refresh;
 }
 
+/** @param {Job} job */
+const isQuery = ({ output }) => nameOf(parentOf(output)).startsWith(QUERY_DIR_PREFIX);
+
 /**
- * For `catch`: returns a lasting error as a value. An outage is rethrown, so that the call is made again.
- * @param {unknown} thrown
+ * Why the output of a job that has succeeded cannot be opened, if it cannot.
+ * @type {(job: Job, signal: AbortSignal) => Promise<string | undefined>}
  */
-function refusal(thrown) {
-  const error = api.ApiError.caught(thrown);
-  if (error.isOutage) throw error;
-  return error;
+async function whyNotOpen(job, signal) {
+  if (isQuery(job)) return "Its rows went to `dfs sql`, which keeps no output.";
+  const status = await api.status(job.output, signal).catch(api.ApiError.refusal);
+  if (status instanceof Error) return `Its output cannot be opened: ${status.message}`;
+  return status ? undefined : "Its output is no longer there to open.";
 }
 
-/** @type {(job: Job, spec: SpecText | undefined, hasOutput: boolean, refresh: () => void) => HTMLElement} */
-function head(job, spec, hasOutput, refresh) {
+/**
+ * The copy of a query gets an output that lasts.
+ * @type {(job: Job, text: string) => string}
+ */
+const copyOf = (job, text) =>
+  isQuery(job) ? text.replace(`${nameOf(parentOf(job.output))}/${nameOf(job.output)}`, `results/${job.id}`) : text;
+
+/** @type {(job: Job, spec: SpecText | undefined, outputProblem: string | undefined, refresh: () => void) => HTMLElement} */
+function head(job, spec, outputProblem, refresh) {
   const shipped = spec?.local_files.join(", ");
-  const edit = () => navigate(link("/jobs/new", { spec: spec?.text }));
+  const edit = () => navigate(link("/jobs/new", { spec: spec && copyOf(job, spec.text) }));
   return h(
     "div.page-head",
     h(
@@ -89,13 +102,15 @@ function head(job, spec, hasOutput, refresh) {
       h("div.actions", jobsHeading(job.name), stateBadge(job)),
       h("p.subtitle", h("span.mono", job.id), ` by ${job.user}, ${dateAndTime(job.submitted)}`),
       shipped && h("p.subtitle", `It shipped local files (${shipped}), so only the command line can run it again.`),
-      job.state === "succeeded" && !hasOutput && h("p.subtitle", "Its output is no longer there to open."),
+      outputProblem && h("p.subtitle", withCode(outputProblem)),
     ),
     h(
       "div.actions",
       spec && !shipped && button("edit", "Edit a copy", edit),
       job.state === "running" && button("stop", "Kill", () => killDialog(job, refresh), "danger"),
-      hasOutput && h("a.button.primary", { href: fileLink(job.output) }, icon("files"), "Open the output"),
+      job.state === "succeeded" &&
+        !outputProblem &&
+        h("a.button.primary", { href: fileLink(job.output) }, icon("files"), "Open the output"),
     ),
   );
 }

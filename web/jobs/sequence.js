@@ -4,9 +4,7 @@ import * as api from "../app/api.js";
 import { count } from "../app/format.js";
 import { currentRoute, navigate, link } from "../app/router.js";
 import { toast } from "../widgets/toast.js";
-
-/** Between two calls, since a scheduler that is away or busy answers at once. */
-const PAUSE_MILLIS = 500;
+import { pause, submit } from "./submission.js";
 
 /** @type {Map<string, number>} How many jobs wait for each running one. */
 const waiting = new Map();
@@ -25,14 +23,17 @@ export async function runAfter({ id, name }, later) {
   waiting.set(id, later.length);
   const next = await submitAfter(id, later[0]).catch(api.ApiError.caught);
   waiting.delete(id);
-  if (!next || next instanceof Error) {
-    return void toast(
-      "bad",
-      `${count(later.length, "job")} after “${name}” did not start: ${next?.message ?? "it did not succeed."}`,
-    );
-  }
+  if (!next || next instanceof Error) return void toast("bad", whyStopped(name, later.length, next));
   if (currentRoute().names.join("/") === `jobs/${id}`) navigate(link(`/jobs/${next.id}`));
   await runAfter(next, later.slice(1));
+}
+
+/** @type {(name: string, left: number, error?: api.ApiError) => string[]} */
+function whyStopped(name, left, error) {
+  if (error?.kind !== "unanswered")
+    return [`${count(left, "job")} after “${name}” did not start: ${error?.message ?? "it did not succeed."}`];
+  const rest = left > 1 ? [`${count(left - 1, "job")} after that one did not start.`] : [];
+  return [`The job after “${name}” was submitted, but no answer came.`, error.message, ...rest];
 }
 
 /**
@@ -45,8 +46,8 @@ async function submitAfter(id, spec) {
     // The job outlives a failover, and so must the wait for it.
     if (job instanceof Error && !job.isOutage) throw job;
     if (!(job instanceof Error) && job.state !== "running") {
-      return job.state === "succeeded" ? api.submit(spec) : undefined;
+      return job.state === "succeeded" ? submit(spec) : undefined;
     }
-    await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLIS));
+    await pause();
   }
 }
