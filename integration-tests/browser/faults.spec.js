@@ -169,12 +169,12 @@ testWithThreeNameNodes(
   "the pages, and the jobs that they run in turn, carry on through a failover",
   async ({ page, cluster, provoked }) => {
     provoked.push(/status of 503/);
-    await cluster.put("/work/in", "a\n");
+    await cluster.put("/chain/in", "a\n");
     await page.goto("/#/jobs/new");
     await page.getByLabel("Job spec")
-      .fill(`{name: first, input: /work/in, map: {run: "${cluster.gate("go")}; cat"}, output: /work/1}
+      .fill(`{name: first, input: /chain/in, map: {run: "${cluster.gate("go")}; cat"}, output: /chain/1}
 ---
-{name: second, input: /work/1, output: /work/2}`);
+{name: second, input: /chain/1, output: /chain/2}`);
     await button(page, "Run").click();
     await expect(jobState(page)).toHaveText("Running");
 
@@ -184,7 +184,7 @@ testWithThreeNameNodes(
     await expect(page).toHaveTitle("second, succeeded · dfs");
     await expect(health(page)).toHaveText("Healthy");
 
-    await page.goto("/#/files/work");
+    await page.goto("/#/files/chain");
     await pick(page, { after: "the failover" });
     expect((await download(page, link(page, "Download after"))).bytes.toString()).toBe("the failover");
     await confirm(page, "Delete in", "Delete");

@@ -197,7 +197,7 @@ async fn what_cannot_run_is_refused_with_its_place_and_a_way_out() {
         ("map: SELECT * FROM input JOIN b USING (k)", "to `cache`"),
         ("reduce: [SELECT * FROM input ORDER BY k, SELECT * FROM input]", "reduce, step 1: ORDER BY without LIMIT"),
         ("reduce: SELECT idd FROM input", "reduce: unknown column `idd`; did you mean `id`?"),
-        ("map: SELECT wrods(s) FROM input", "Did you mean 'words'?"),
+        ("map: SELECT wrods(s) FROM input", "map: unknown function `wrods`; did you mean `words`?"),
         ("map: SELECT * FROM inptu", "map: unknown table `inptu`; did you mean `input`?"),
         ("map: SELECT * FROM '/etc/passwd'", "unknown table"),
         ("map: SELECT $day FROM input", "map: the parameter `day` is not declared"),
