@@ -20,14 +20,16 @@ use std::thread;
 use std::time::Instant;
 
 use chrono::Utc;
+use dfs_client::jobs::WorkerReport;
 use fastrand::Rng;
 
 use self::faults::Fault;
+use self::server::Role;
 use self::servers::Servers;
 use self::tally::Tally;
 use self::workload::Workload;
 use crate::mounts::{Mounts, with_own_mounts};
-use crate::wait::{DEADLINE, wait_until};
+use crate::wait::{DEADLINE, block_on, wait_until};
 
 const FAULTS_AT_ONCE: usize = 4;
 
@@ -79,6 +81,9 @@ fn inject_round(servers: &Servers, workload: &Workload, tally: &Tally, random: &
                 tally.add(&fault);
             } else {
                 assert!(began.elapsed() < 2 * DEADLINE, "{fault:?} never struck");
+                if fault.link().is_some_and(|link| link.to == Role::Worker) {
+                    restart_avoided_workers(servers);
+                }
                 waiting.lock().unwrap().push_back(fault);
             }
         }
@@ -88,6 +93,20 @@ fn inject_round(servers: &Servers, workload: &Workload, tally: &Tally, random: &
             scope.spawn(move || inject(random));
         }
     });
+}
+
+/// After a full disk the scheduler avoids a worker for minutes, and the other then has nobody to fetch from.
+fn restart_avoided_workers(servers: &Servers) {
+    let client = servers.client();
+    let workers = block_on(client.http().get::<Vec<WorkerReport>>(client.namenode(), "/api/v1/workers"));
+    if workers.is_ok_and(|workers| workers.iter().any(|worker| worker.live && worker.avoided)) {
+        log("restart the workers, since one is avoided");
+        for mut worker in servers.lock(|server| server.role == Role::Worker) {
+            worker.assert_running();
+            worker.kill();
+            worker.start();
+        }
+    }
 }
 
 fn wait_until_healed(servers: &Servers) {
