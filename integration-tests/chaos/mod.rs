@@ -20,7 +20,6 @@ use std::thread;
 use std::time::Instant;
 
 use chrono::Utc;
-use dfs_client::jobs::WorkerReport;
 use fastrand::Rng;
 
 use self::faults::Fault;
@@ -97,8 +96,7 @@ fn inject_round(servers: &Servers, workload: &Workload, tally: &Tally, random: &
 
 /// After a full disk the scheduler avoids a worker for minutes, and the other then has nobody to fetch from.
 fn restart_avoided_workers(servers: &Servers) {
-    let client = servers.client();
-    let workers = block_on(client.http().get::<Vec<WorkerReport>>(client.namenode(), "/api/v1/workers"));
+    let workers = block_on(servers.client().workers());
     if workers.is_ok_and(|workers| workers.iter().any(|worker| worker.live && worker.avoided)) {
         log("restart the workers, since one is avoided");
         for mut worker in servers.lock(|server| server.role == Role::Worker) {

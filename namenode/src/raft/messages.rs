@@ -8,6 +8,7 @@ use bytes::Bytes;
 use prost::{Message, Oneof};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::storage::records::Empty;
 use crate::storage::records::raft::{Entry, LogId, Position, Vote};
 
 /// About how much of the log or of a checkpoint goes in one message.
@@ -19,6 +20,7 @@ dfs_types::calls! {
     for Servers;
     "raft-append-entries": Request<AppendEntries> => Encoded<AppendReply>,
     "raft-request-vote": Request<RequestVote> => Encoded<VoteReply>,
+    "raft-last-entry": Request<Empty> => Encoded<Accepted>,
     "raft-take-leadership": Request<TransferLeader> => (),
     "raft-checkpoint-chunk": Request<CheckpointChunk> => (),
     "raft-install-checkpoint": Request<InstallCheckpoint> => Encoded<Vote>,

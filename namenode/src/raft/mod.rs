@@ -17,6 +17,7 @@ mod server;
 mod state_machine;
 #[cfg(test)]
 mod tests;
+mod vote_guard;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -42,6 +43,7 @@ use self::log_purge::LogPurger;
 use self::log_size::LogSize;
 use self::network::Network;
 use self::state_machine::StateMachine;
+use self::vote_guard::VoteGuard;
 use crate::config::Config;
 use crate::namespace::Namespace;
 use crate::state::State;
@@ -79,7 +81,8 @@ pub(crate) struct Journal {
     last_leader_contact: Arc<RwLock<Option<Instant>>>,
     /// Held during a change of members or of the leader.
     membership_lock: Mutex<()>,
-    _log_keepers: JoinSet<()>,
+    vote_guard: VoteGuard,
+    tasks: JoinSet<()>,
 }
 
 impl Journal {
@@ -107,12 +110,12 @@ impl Journal {
         let raft = Raft::new(id, config, network.clone(), log, state_machine).await.map_err(internal)?;
         let is_new = !raft.is_initialized().await.map_err(fatal)?;
         let leader_status = LeaderStatus::monitor(raft.clone());
-        let mut log_keepers = JoinSet::new();
-        log_keepers.spawn(checkpoint_when(log_is_large, raft.clone()));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(checkpoint_when(log_is_large, raft.clone()));
         let keep = if has_peers { edits_per_checkpoint / 20 } else { 0 };
-        log_keepers.spawn(LogPurger { raft: raft.clone(), network: network.clone(), state, keep }.run());
+        tasks.spawn(LogPurger { raft: raft.clone(), network: network.clone(), state, keep }.run());
 
-        let journal = Self {
+        let mut journal = Self {
             raft,
             dir,
             version: node.version(),
@@ -122,7 +125,8 @@ impl Journal {
             leader_status,
             last_leader_contact: Arc::default(),
             membership_lock: Mutex::default(),
-            _log_keepers: log_keepers,
+            vote_guard: VoteGuard::default(),
+            tasks,
         };
         if is_new && !has_peers {
             journal.raft.initialize(BTreeMap::from([(id, BasicNode::default())])).await.map_err(not_leader_or_fatal)?;
@@ -130,6 +134,9 @@ impl Journal {
             // A lone voter need not wait for an election timeout.
             journal.raft.trigger().elect(false).await.map_err(fatal)?;
         } else {
+            if !is_new {
+                journal.tasks.spawn(journal.vote_guard.begin(journal.raft.clone(), journal.network.clone()));
+            }
             return Ok(journal);
         }
         tokio::select! {

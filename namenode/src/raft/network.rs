@@ -19,7 +19,7 @@ use openraft::raft::{
     AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
     VoteRequest, VoteResponse,
 };
-use openraft::type_config::alias::{SnapshotOf, VoteOf};
+use openraft::type_config::alias::{LogIdOf, SnapshotOf, VoteOf};
 use openraft::{BasicNode, RaftNetworkFactory, RaftNetworkV2};
 use parking_lot::Mutex;
 use prost::Message;
@@ -31,7 +31,7 @@ use super::messages::{
 };
 use super::{Types, blocking, internal};
 use crate::storage::CheckpointFile;
-use crate::storage::records::known;
+use crate::storage::records::{Empty, known};
 
 /// Long enough for a slow disk to sync, and short enough to drop a connection that a partition left hanging.
 const RPC_TIMEOUT: Duration = Duration::from_secs(5);
@@ -148,6 +148,11 @@ impl PeerClient {
             AppendReplyKind::Conflict(id) => Err(AppendError::Conflict { log_id: id.into(), hint: None }),
             AppendReplyKind::HigherVote(vote) => Err(AppendError::HigherVote(vote.into())),
         })
+    }
+
+    pub(super) async fn last_entry(&self) -> Result<Option<LogIdOf<Types>>> {
+        let Encoded(reply) = with_timeout(HEARTBEAT_TIMEOUT, self.send(Empty {})).await?;
+        Ok(reply.last.map(Into::into))
     }
 
     async fn request_vote(&self, request: VoteRequest<Types>, is_pre_vote: bool) -> Result<VoteResponse<Types>> {

@@ -19,7 +19,9 @@ use super::messages::{
     MAX_MESSAGE_BYTES, Request, RequestVote, TransferLeader, VoteReply,
 };
 use super::state_machine::StateMachine;
+use super::vote_guard::{VoteGuard, last_entry};
 use super::{Journal, Types, blocking, fatal, internal, not_leader_or_fatal};
+use crate::storage::records::Empty;
 use crate::storage::records::raft::Vote;
 use crate::storage::{CheckpointFile, DataDir};
 
@@ -27,6 +29,7 @@ struct RaftServer {
     raft: Raft<Types, StateMachine>,
     dir: Arc<DataDir>,
     last_leader_contact: Arc<RwLock<Option<Instant>>>,
+    vote_guard: VoteGuard,
     /// The id and file of the checkpoint transfer in progress. A new transfer replaces it.
     incoming: Mutex<Option<(u64, CheckpointFile)>>,
 }
@@ -38,6 +41,10 @@ impl Journal {
         Router::new()
             .call(async |server: Shared, _, request| server.append(server.check_recipient(request)?).await.map(Encoded))
             .call(async |server: Shared, _, request| server.vote(server.check_recipient(request)?).await.map(Encoded))
+            .call(async |server: Shared, _, request: Request<Empty>| {
+                server.check_recipient(request)?;
+                Ok(Encoded(Accepted { last: last_entry(&server.raft).map(Into::into) }))
+            })
             .call(async |server: Shared, _, request| server.take_leadership(server.check_recipient(request)?).await)
             .call(async |server: Shared, _, request| server.write_chunk(server.check_recipient(request)?).await)
             .call(async |server: Shared, _, request| {
@@ -48,6 +55,7 @@ impl Journal {
                 raft: self.raft.clone(),
                 dir: self.dir.clone(),
                 last_leader_contact: self.last_leader_contact.clone(),
+                vote_guard: self.vote_guard.clone(),
                 incoming: Mutex::default(),
             }))
     }
@@ -83,6 +91,7 @@ impl RaftServer {
             last_log_id: last.map(Into::into),
             leadership_transfer_from: transfer_from.map(Into::into),
         };
+        self.vote_guard.check(request.last_log_id)?;
         let reply = if is_pre_vote { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
         let reply = reply.map_err(not_leader_or_fatal)?;
         Ok(VoteReply { vote: reply.vote.into(), granted: reply.vote_granted, last: reply.last_log_id.map(Into::into) })
