@@ -6,9 +6,8 @@
 use std::sync::Arc;
 
 use dfs_types::blocks::Block;
-use dfs_types::{BlockId, InodeId, RequestId, SchedulerEpoch};
+use dfs_types::{BlockId, InodeId, RequestId};
 
-use super::mutation::value_from_clock;
 use super::{Inode, ManualSafeMode, Mutation, Namespace, Outcome, ROOT};
 
 const CHILDREN_PER_RECORD: usize = 256;
@@ -96,7 +95,7 @@ impl Namespace {
 
     /// Prepares a namespace from a backup, at `now` in milliseconds. It fences every scheduler that ran since.
     pub(crate) fn prepare_restored(&mut self, now: u64) {
-        let epoch = SchedulerEpoch(value_from_clock(now).max(self.settings.scheduler_epoch().0 + 1));
+        let epoch = self.settings.next_scheduler_epoch(now);
         self.apply_without_events(&Mutation::SetScheduler { url: None, epoch }, now);
         self.apply_without_events(&Mutation::SetSafeMode(Some(ManualSafeMode::Restored)), now);
     }

@@ -7,7 +7,7 @@ use dfs_types::version::FeatureLevel;
 use dfs_types::{ClusterId, DataNodeId, SchedulerEpoch};
 use url::Url;
 
-use super::mutation::{ManualSafeMode, Mutation};
+use super::mutation::{ManualSafeMode, Mutation, value_from_clock};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ClusterSettings {
@@ -41,6 +41,11 @@ impl ClusterSettings {
 
     pub(crate) fn scheduler_epoch(&self) -> SchedulerEpoch {
         SchedulerEpoch(self.scheduler_epoch)
+    }
+
+    /// Fences every scheduler that registered before `now`, also with a newer copy of this namespace.
+    pub(super) fn next_scheduler_epoch(&self, now: u64) -> SchedulerEpoch {
+        SchedulerEpoch(value_from_clock(now).max(self.scheduler_epoch + 1))
     }
 
     pub(crate) fn duty(&self, node: DataNodeId) -> Duty {

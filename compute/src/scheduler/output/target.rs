@@ -53,7 +53,7 @@ pub(in crate::scheduler) async fn check_output(client: &Client, spec: &JobSpec) 
                 return Ok(Target { replaces: Some(old.version()), ..Target::new(path) });
             }
             Some(old) if ancestor == path && *overwrite == Overwrite::Partitions => {
-                let partitions = partition_versions(client, &path, partition_by.len()).await?;
+                let partitions = partition_versions(client, &old, partition_by.len()).await?;
                 check_partitioned_alike(client, old, partition_by).await?;
                 return Ok(Target { partitions, ..Target::new(path) });
             }
@@ -97,8 +97,8 @@ async fn check_partitioned_alike(client: &Client, mut entry: FileStatus, keys: &
 }
 
 /// Of every directory `depth` levels inside `table`, since nobody knows yet which the job will write.
-async fn partition_versions(client: &Client, table: &DfsPath, depth: usize) -> Result<BTreeMap<DfsPath, Version>> {
-    let mut level = BTreeMap::from([(table.clone(), client.status(table).await?.version())]);
+async fn partition_versions(client: &Client, table: &FileStatus, depth: usize) -> Result<BTreeMap<DfsPath, Version>> {
+    let mut level = BTreeMap::from([(table.path.clone(), table.version())]);
     for _ in 0..depth {
         let listings = stream::iter(std::mem::take(&mut level).into_keys()).map(|dir| client.list(&dir));
         let mut entries = listings.flatten_unordered(MAX_CONCURRENT_LISTINGS);
@@ -110,7 +110,7 @@ async fn partition_versions(client: &Client, table: &DfsPath, depth: usize) -> R
                 Err(error) => return Err(error.into()),
             }
             if level.len() > MAX_PARTITIONS_IN_TABLE {
-                return Err(fatal!("{table} has more than {MAX_PARTITIONS_IN_TABLE} partitions"));
+                return Err(fatal!("{} has more than {MAX_PARTITIONS_IN_TABLE} partitions", table.path));
             }
         }
     }

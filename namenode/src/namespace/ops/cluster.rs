@@ -55,7 +55,7 @@ pub(super) fn raise_feature_level(editor: &mut Editor, level: FeatureLevel) {
 }
 
 pub(super) fn register_scheduler(editor: &mut Editor, url: Url) -> SchedulerEpoch {
-    let epoch = SchedulerEpoch(value_from_clock(editor.now()).max(editor.settings().scheduler_epoch().0 + 1));
+    let epoch = editor.settings().next_scheduler_epoch(editor.now());
     editor.emit(Mutation::SetScheduler { url: Some(url), epoch });
     epoch
 }

@@ -13,7 +13,9 @@ use crate::namespace::{Attributes, Mutation, Quotas};
 
 /// `old` is what `file` has replaced in this edit. Inodes are freed only at the end of one.
 pub(super) fn inherit_file(editor: &mut Editor, file: InodeId, old: Option<InodeId>, inherit: &Inherit) {
-    if !editor.permissions().owns(file) {
+    let old = old.filter(|_| inherit.keep != Keep::Nothing);
+    let inherits_nothing = old.is_none() && inherit.source.is_none();
+    if inherits_nothing || !editor.permissions().owns(file) {
         return;
     }
     let limited = |ownership: Ownership| match &inherit.source {
@@ -21,7 +23,7 @@ pub(super) fn inherit_file(editor: &mut Editor, file: InodeId, old: Option<Inode
         None => ownership,
     };
     let mut ownership = editor.tree().ownership(file);
-    if let Some(old) = old.filter(|_| inherit.keep != Keep::Nothing) {
+    if let Some(old) = old {
         let before = editor.tree().ownership(old);
         let mode = if inherit.keep == Keep::All { before.mode } else { ownership.mode };
         let wanted = limited(Ownership { mode, ..before.clone() });

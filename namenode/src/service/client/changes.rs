@@ -10,6 +10,7 @@ use dfs_types::files::FileStatus;
 use dfs_types::{DfsPath, Result, SchedulerEpoch};
 
 use super::ClientService;
+use super::writes::file_status;
 use crate::namespace::{Change, DIRECTORY_MODE, Outcome};
 use crate::service::arguments::{check_name, check_xattr, checked_mode, checked_replication, invalid, reused_request};
 
@@ -43,10 +44,7 @@ impl ClientService {
     }
 
     pub(crate) async fn restore(&self, caller: Caller, call: Restore) -> Result<FileStatus> {
-        match self.edits.admit_and_propose(caller, Change::Restore(call)).await? {
-            Outcome::File(status) => Ok(status),
-            _ => Err(reused_request()),
-        }
+        file_status(self.edits.admit_and_propose(caller, Change::Restore(call)).await?)
     }
 
     /// With the trash off, nothing in it expires.

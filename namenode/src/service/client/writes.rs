@@ -208,7 +208,7 @@ fn check_pipeline(file: &OpenFile, nodes: &[DataNodeId]) -> Result<()> {
     Ok(())
 }
 
-fn file_status(outcome: Outcome) -> Result<FileStatus> {
+pub(super) fn file_status(outcome: Outcome) -> Result<FileStatus> {
     match outcome {
         Outcome::File(status) => Ok(status),
         _ => Err(reused_request()),
